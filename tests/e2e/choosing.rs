@@ -2,8 +2,6 @@
 
 use std::fs;
 
-use k8s_openapi::api::core::v1::PersistentVolumeClaim;
-
 use crate::harness::*;
 
 fn nightly(day: u8) -> String {
@@ -49,8 +47,7 @@ fn the_newest_finished_backup_is_taken_or_the_newest_before_a_time() {
 fn a_backup_on_another_claim_is_restored_and_left_as_it_was() {
     let site = Setup::members(2).start();
     site.make_mistake();
-    let spec = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
-    site.all::<PersistentVolumeClaim>().create(json!({"metadata": {"name": "archive"}, "spec": spec}));
+    site.add_claim(json!({"name": "archive"}));
     let folder = site.folder_of("archive").join("idm");
     fs::create_dir(&folder).expect("a folder");
     fs::rename(site.volume(0).join(BACKUP), folder.join("Before Upgrade.JSON")).expect("the backup is moved");

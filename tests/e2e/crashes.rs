@@ -149,13 +149,11 @@ fn a_target_that_is_re_created_mid_restore_is_left_alone() {
 fn a_claim_that_is_re_created_mid_restore_is_not_deleted() {
     let site = Setup::members(2).start();
     site.make_mistake();
-    let claims = site.all::<PersistentVolumeClaim>();
     let restore = site.restore_until(Phase::Verifying, "undo", json!({}));
 
-    claims.delete(&claim_of(1));
+    site.all::<PersistentVolumeClaim>().delete(&claim_of(1));
     wait_until("the claim to go", || site.claim_uid(1).is_none());
-    let spec = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
-    let new = claims.create(json!({"metadata": {"name": claim_of(1)}, "spec": spec}));
+    let new = site.add_claim(json!({"name": claim_of(1)}));
     restore.release().completed();
 
     assert_eq!(site.claim_uid(1), new.uid());

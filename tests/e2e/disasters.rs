@@ -24,21 +24,13 @@ fn await_crash(site: &Site, ordinal: usize) {
     });
 }
 
-/// The member must be stopped.
-fn corrupt(site: &Site, ordinal: usize) {
-    for side_file in ["kanidm.db-wal", "kanidm.db-shm"] {
-        let _ = fs::remove_file(site.volume(ordinal).join(side_file));
-    }
-    fs::write(site.volume(ordinal).join("kanidm.db"), [0x55; 8192]).expect("the database is overwritten");
-}
-
 #[test]
 fn a_corrupt_primary_that_crash_loops_is_restored_and_the_secondaries_keep_their_files() {
     let site = Setup::members(2).start();
     site.make_mistake();
     let claims = site.claim_uids();
     site.scale(0);
-    corrupt(&site, 0);
+    site.corrupt_database(0);
     site.patch_spec(json!({"replicas": 2}));
     await_crash(&site, 0);
 
@@ -82,12 +74,10 @@ fn a_primary_that_lost_its_claim_is_restored_with_the_identity_in_the_backup() {
     let site = Setup::members(2).start();
     site.make_mistake();
     let backup = fs::read(site.volume(0).join(BACKUP)).expect("the backup");
-    let claims = site.all::<PersistentVolumeClaim>();
-    let spec = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
-    claims.create(json!({"metadata": {"name": "backups"}, "spec": spec}));
+    site.add_claim(json!({"name": "backups"}));
     fs::write(site.folder_of("backups").join(BACKUP), backup).expect("the backup is copied");
     site.scale(0);
-    claims.delete(&claim_of(0));
+    site.all::<PersistentVolumeClaim>().delete(&claim_of(0));
     wait_until("the claim to go", || site.claim_uid(0).is_none());
 
     let source = json!({"source": {"persistentVolumeClaim": {"claimName": "backups", "path": BACKUP}}});
@@ -103,7 +93,7 @@ fn a_secondary_that_lost_its_identity_stops_the_restore_unless_a_new_one_is_allo
     let site = Setup::members(2).start();
     site.make_mistake();
     site.scale(1);
-    corrupt(&site, 1);
+    site.corrupt_database(1);
     site.patch_spec(json!({"replicas": 2}));
     await_crash(&site, 1);
 

@@ -1,25 +1,10 @@
 //! A dry run tells what the real restore would do and meet, and does none of it.
 
-use std::fs;
-use std::path::Path;
-
 use k8s_openapi::api::apps::v1::StatefulSet;
 use kube::ResourceExt;
 use reqwest::Method;
 
 use crate::harness::*;
-
-impl Site {
-    /// Every file that restores have left on the primary's volume.
-    pub fn files_of_restores(&self) -> Vec<String> {
-        files_under(&self.volume(0).join(".kanidm-restore"))
-    }
-}
-
-fn files_under(folder: &Path) -> Vec<String> {
-    let paths = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-    paths.flat_map(|path| if path.is_dir() { files_under(&path) } else { vec![path.display().to_string()] }).collect()
-}
 
 #[test]
 fn a_dry_run_previews_the_changes_of_the_real_restore_and_disturbs_nothing() {
@@ -91,8 +76,7 @@ fn a_dry_run_meets_the_refusals_and_names_the_likely_blockers() {
 
     // This refusal takes a look at a secondary's volume.
     site.scale(2);
-    fs::remove_file(site.volume(2).join("kanidm.db-wal")).ok();
-    fs::write(site.volume(2).join("kanidm.db"), "not a database".repeat(999)).expect("it is overwritten");
+    site.corrupt_database(2);
     site.patch_spec(json!({"replicas": 3}));
     let status = site.restore("no-identity", json!({"dryRun": true})).failed(Reason::LostIdentity);
     assert_mentions(&status.message, &[&member(2)]);

@@ -2,7 +2,6 @@
 
 use std::fs;
 
-use k8s_openapi::api::core::v1::PersistentVolumeClaim;
 use tempfile::NamedTempFile;
 
 use crate::harness::*;
@@ -24,8 +23,7 @@ fn the_examples_are_accepted_and_those_with_a_source_here_complete() {
     assert_eq!(accepted.lines().count(), fs::read_dir(folder).unwrap().count(), "{accepted}");
 
     site.make_mistake();
-    let spec = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
-    site.all::<PersistentVolumeClaim>().create(json!({"metadata": {"name": "backups"}, "spec": spec}));
+    site.add_claim(json!({"name": "backups"}));
     let backups = site.folder_of("backups").join("kanidm");
     fs::create_dir(&backups).unwrap();
     fs::copy(site.volume(0).join(BACKUP), backups.join("backup-2026-03-01T03:00:00Z.json.gz")).unwrap();

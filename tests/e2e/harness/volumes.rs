@@ -13,7 +13,13 @@ use serde_json::{Value, json};
 use super::cluster::cluster_wide;
 use super::{SHELL_IMAGE, Site, claim_of, wait_for};
 
-const OWNER_LABEL: &str = "e2e.test/namespace";
+/// A PersistentVolume that has a test's namespace in this label is removed with it.
+pub const OWNER_LABEL: &str = "e2e.test/namespace";
+
+/// A small claim of the default class.
+pub fn claim_spec() -> Value {
+    json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}})
+}
 
 impl Site {
     /// The folder behind a member's claim, which the member sees as `/data`.
@@ -34,6 +40,20 @@ impl Site {
         local.or(spec.host_path.map(|host| host.path)).expect("a folder").into()
     }
 
+    /// Overwrites a stopped member's database with garbage.
+    pub fn corrupt_database(&self, ordinal: usize) {
+        let volume = self.volume(ordinal);
+        for side_file in ["kanidm.db-wal", "kanidm.db-shm"] {
+            let _ = fs::remove_file(volume.join(side_file));
+        }
+        fs::write(volume.join("kanidm.db"), [0x55; 8192]).expect("the database is overwritten");
+    }
+
+    /// Every file that restores have left on the primary's volume.
+    pub fn files_of_restores(&self) -> Vec<String> {
+        files_under(&self.volume(0).join(".kanidm-restore"))
+    }
+
     /// The databases that restores have replaced on a member's volume, and kept.
     pub fn kept_databases(&self, ordinal: usize) -> Vec<String> {
         databases_under(&self.volume(ordinal).join(".kanidm-restore/previous"))
@@ -45,6 +65,11 @@ impl Site {
         let mut all = databases_under(&self.volume(0).join(".kanidm-restore"));
         all.retain(|path| !kept.contains(path));
         all
+    }
+
+    /// Adds a claim with [`claim_spec`].
+    pub fn add_claim(&self, metadata: Value) -> PersistentVolumeClaim {
+        self.all().create(json!({"metadata": metadata, "spec": claim_spec()}))
     }
 
     pub fn claim_uid(&self, ordinal: usize) -> Option<String> {
@@ -103,16 +128,12 @@ impl Site {
             self.add_static_volume(json!({"namespace": self.namespace, "name": claim_of(ordinal)}));
         }
         for _ in 0..spare {
-            self.add_spare_volume();
+            self.add_static_volume(Value::Null);
         }
     }
 
-    /// With static volumes: adds one that a new claim can bind, and returns its folder.
-    pub fn add_spare_volume(&self) -> PathBuf {
-        self.add_static_volume(Value::Null)
-    }
-
-    fn add_static_volume(&self, claim: Value) -> PathBuf {
+    /// Reserved for `claim`, or spare if that is null.
+    fn add_static_volume(&self, claim: Value) {
         let name = format!("{}-{:08x}", self.namespace, fastrand::u32(..));
         let folder = PathBuf::from("/tmp/hostpath_pv").join(&name);
         fs::create_dir(&folder).expect("a folder");
@@ -126,7 +147,6 @@ impl Site {
                 "nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": [node]}]}},
             },
         }));
-        folder
     }
 
     pub(super) fn remove_static_class(&self) {
@@ -138,10 +158,12 @@ impl Site {
     }
 }
 
-fn databases_under(path: &Path) -> Vec<String> {
-    match fs::read_dir(path) {
-        Ok(entries) => entries.flatten().flat_map(|entry| databases_under(&entry.path())).collect(),
-        Err(_) if path.extension().is_some_and(|extension| extension == "db") => vec![path.display().to_string()],
-        Err(_) => Vec::new(),
-    }
+fn databases_under(folder: &Path) -> Vec<String> {
+    files_under(folder).into_iter().filter(|path| path.ends_with(".db")).collect()
+}
+
+/// At any depth. A folder that is missing has none.
+fn files_under(folder: &Path) -> Vec<String> {
+    let paths = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    paths.flat_map(|path| if path.is_dir() { files_under(&path) } else { vec![path.display().to_string()] }).collect()
 }

@@ -161,7 +161,7 @@ fn the_claim_of_a_removed_group_is_swept_and_another_kanidms_is_not() {
     for (name, labels) in
         [(removed, shapes::group_labels("idm", "gone")), (look_alike, shapes::group_labels("idm-two", "default"))]
     {
-        claims.create(json!({"metadata": {"name": name, "labels": labels}, "spec": shapes::claim_spec()}));
+        idm.site.add_claim(json!({"name": name, "labels": labels}));
     }
 
     idm.site.restore("undo", json!({})).completed();

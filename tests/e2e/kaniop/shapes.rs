@@ -4,7 +4,7 @@ use kube::Resource;
 use serde_json::Value;
 
 use super::kanidm::{Group, Kanidm, Role};
-use crate::harness::{SHELL_IMAGE, json};
+use crate::harness::{SHELL_IMAGE, claim_spec, json};
 
 pub const CERTIFICATE_KEY: &str = "tls.der.b64url";
 pub const CONFIG_PATH: &str = "/run/kanidm/server.toml";
@@ -24,10 +24,6 @@ pub fn group_labels(name: &str, group: &str) -> Value {
     let mut labels = cluster_labels(name);
     labels["kanidm.kaniop.rs/replica-group"] = group.into();
     labels
-}
-
-pub fn claim_spec() -> Value {
-    json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}})
 }
 
 fn owned(kanidm: &Kanidm, name: &str, labels: Value) -> Value {

@@ -32,7 +32,7 @@ impl OnCsi {
         for volume in [name.clone(), format!("{name}-other")] {
             let csi = json!({"driver": DRIVER, "volumeHandle": volume, "controllerExpandSecretRef": expand_secret});
             let spec = json!({"storageClassName": name, "capacity": size, "accessModes": modes, "csi": csi});
-            let metadata = json!({"name": volume, "labels": {"e2e.test/namespace": name}});
+            let metadata = json!({"name": volume, "labels": {OWNER_LABEL: name}});
             cluster_wide::<PersistentVolume>().create(json!({"metadata": metadata, "spec": spec}));
         }
         site.all::<PersistentVolumeClaim>().create(json!({

@@ -10,7 +10,6 @@ mod sweep;
 
 use k8s_openapi::api::core::v1::{Event, PersistentVolumeClaim};
 use kanidm_restore_operator::api::{Blocker, KanidmRestoreStatus};
-use serde_json::Value;
 
 use crate::harness::*;
 
@@ -38,12 +37,6 @@ impl Site {
 
     fn claim(&self, name: &str) -> PersistentVolumeClaim {
         self.all().get(name)
-    }
-
-    /// Adds a claim of the default class that no member uses.
-    fn add_claim(&self, metadata: Value) -> PersistentVolumeClaim {
-        let spec = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
-        self.all().create(json!({"metadata": metadata, "spec": spec}))
     }
 }
 
