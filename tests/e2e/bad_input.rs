@@ -98,12 +98,10 @@ fn the_api_server_refuses_two_sources_and_edits_to_what_is_restored() {
     }
     restore.edit(json!({"timeouts": {"replicaCleanup": "1h"}, "cleanup": {"releaseFinishedPods": true}}));
 
-    let manifest = tempfile::NamedTempFile::new().expect("a file");
     for source in [json!({}), json!({"local": {}, "primary": {}})] {
         let spec = json!({"targetRef": {"name": "idm"}, "source": source});
         let object = json!({"apiVersion": "kanidm-restore.dev/v1beta1", "kind": "KanidmRestore", "metadata": {"name": "bad"}, "spec": spec});
-        fs::write(&manifest, object.to_string()).expect("the manifest is written");
-        let outcome = site.try_kubectl(&["create", "-f", &manifest.path().to_string_lossy()]);
+        let outcome = site.try_manifest(&["create"], object);
         assert_eq!(outcome.code, Some(1));
         assert_mentions(&outcome.log, &["spec.source", "exactly one"]);
     }

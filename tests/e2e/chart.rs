@@ -10,7 +10,7 @@ use crate::harness::*;
 fn a_packaged_chart_restores_in_a_restricted_namespace_with_roles_alone() {
     let site = Setup::members(2).restricted().without_operator().start();
     let folder = tempfile::tempdir().expect("a folder");
-    let chart = repository("deploy/helm/kanidm-restore-operator");
+    let chart = repository(CHART);
     run("helm", &["package", &chart.to_string_lossy(), "--destination", &folder.path().to_string_lossy()]);
     let package = folder.path().join(format!("kanidm-restore-operator-{}.tgz", env!("CARGO_PKG_VERSION")));
     site.install_chart(&package.to_string_lossy(), json!({"networkPolicy": {"enabled": true}}));
@@ -40,7 +40,7 @@ fn an_upgrade_changes_the_crd_and_an_uninstall_deletes_no_restore() {
     let kind = format!("kanidmrestores.{group}");
     let folder = tempfile::tempdir().expect("a folder");
     let chart = folder.path().to_string_lossy();
-    run("cp", &["-rT", &repository("deploy/helm/kanidm-restore-operator").to_string_lossy(), &chart]);
+    run("cp", &["-rT", &repository(CHART).to_string_lossy(), &chart]);
     let file = folder.path().join("files/kanidmrestores.yaml");
     let crd = fs::read_to_string(&file).expect("the chart's CRD");
     assert_eq!(crd, fs::read_to_string(repository("crds/kanidmrestores.yaml")).expect("the CRD"));
@@ -54,11 +54,9 @@ fn an_upgrade_changes_the_crd_and_an_uninstall_deletes_no_restore() {
     assert_eq!(install("earlier"), "earlier");
     assert_eq!(install("later"), "later");
 
-    let manifest = folder.path().join("restore.json");
     let spec = json!({"targetRef": {"name": "idm"}, "source": {"local": {}}});
     let restore = json!({"apiVersion": format!("{group}/v1beta1"), "kind": "KanidmRestore", "metadata": {"name": "kept"}, "spec": spec});
-    fs::write(&manifest, restore.to_string()).expect("the manifest is written");
-    site.kubectl(&["create", "-f", &manifest.to_string_lossy()]);
+    site.try_manifest(&["create"], restore).success();
     run("helm", &["uninstall", &site.release(), "--namespace", &site.namespace, "--wait"]);
     site.kubectl(&["get", &kind, "kept"]);
     site.kubectl(&["delete", "crd", &kind]);

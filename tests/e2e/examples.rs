@@ -2,8 +2,6 @@
 
 use std::fs;
 
-use tempfile::NamedTempFile;
-
 use crate::harness::*;
 
 fn example(name: &str) -> String {
@@ -45,11 +43,10 @@ fn gitops_tools_can_wait_for_a_restore_and_apply_the_target_afterwards() {
     let site = Setup::members(2).start();
     site.make_mistake();
     let apply_replicas = |replicas: u8, flag: &str| {
-        let (file, spec) = (NamedTempFile::new().unwrap(), json!({"replicas": replicas}));
+        let spec = json!({"replicas": replicas});
         let manifest =
             json!({"apiVersion": "apps/v1", "kind": "StatefulSet", "metadata": {"name": "idm"}, "spec": spec});
-        fs::write(&file, manifest.to_string()).unwrap();
-        site.try_kubectl(&["apply", "--server-side", flag, "-f", file.path().to_str().unwrap()])
+        site.try_manifest(&["apply", "--server-side", flag], manifest)
     };
     apply_replicas(2, "--force-conflicts").success();
 

@@ -50,9 +50,7 @@ impl Site {
     }
 
     fn apply(&self, object: Value) {
-        let file = tempfile::NamedTempFile::new().expect("a file");
-        fs::write(&file, object.to_string()).expect("the manifest is written");
-        self.kubectl(&["apply", "--server-side", "-f", &file.path().to_string_lossy()]);
+        self.try_manifest(&["apply", "--server-side"], object).success();
     }
 
     /// Creates one of Kaniop's objects, under a definition that accepts any fields.

@@ -27,7 +27,7 @@ impl Prometheus {
         let targets: Vec<_> = addresses.map(|address| format!("{address}:8080")).collect();
         let config = json!({
             "global": {"scrape_interval": "2s", "evaluation_interval": "2s"},
-            "rule_files": [repository("deploy/helm/kanidm-restore-operator/files/alerts.yaml")],
+            "rule_files": [repository(CHART).join("files/alerts.yaml")],
             "scrape_configs": [{"job_name": "operator", "honor_labels": true, "static_configs": [{"targets": targets}]}],
         });
         let folder = TempDir::new().unwrap();

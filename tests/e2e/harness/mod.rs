@@ -22,6 +22,7 @@ pub use serde_json::json;
 
 pub use self::cluster::{FIELD_MANAGER, cluster_wide, repository, run, setting};
 pub use self::members::{A, B, BACKUP, C, claim_of, member};
+pub use self::operator::CHART;
 pub use self::restore::Restore;
 pub use self::setup::{SHELL_IMAGE, Setup};
 pub use self::site::Site;

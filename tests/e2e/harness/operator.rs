@@ -16,6 +16,7 @@ use super::members::is_ready;
 use super::{Site, wait_for, wait_until};
 use crate::support::server::Outcome;
 
+pub const CHART: &str = "deploy/helm/kanidm-restore-operator";
 const SELECTOR: &str = "app.kubernetes.io/component=operator";
 
 impl Site {
@@ -26,7 +27,7 @@ impl Site {
 
     /// Installs or upgrades the chart, with `patch` merged into the tests' values.
     pub fn install_operator(&self, patch: Value) {
-        self.install_chart(&repository("deploy/helm/kanidm-restore-operator").to_string_lossy(), patch);
+        self.install_chart(&repository(CHART).to_string_lossy(), patch);
     }
 
     /// The same, from any chart folder or package.

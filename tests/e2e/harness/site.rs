@@ -1,6 +1,6 @@
 //! One test's namespace, from its creation to the report of what went wrong in it.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::Command;
 
@@ -10,7 +10,8 @@ use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::{Namespace, PersistentVolumeClaim, Pod, Secret};
 use kanidm_restore_operator::api::{KanidmRestore, keys};
 use kube::ResourceExt;
-use serde_json::json;
+use serde_json::{Value, json};
+use tempfile::NamedTempFile;
 
 use super::cluster::{Kind, Objects, cluster_wide, namespaced};
 use super::wait_until;
@@ -47,6 +48,13 @@ impl Site {
 
     pub fn try_kubectl(&self, args: &[&str]) -> Outcome {
         Outcome::of(Command::new("kubectl").args(["--namespace", &self.namespace]).args(args))
+    }
+
+    /// Runs `kubectl ARGS -f FILE`, where the file holds `object`.
+    pub fn try_manifest(&self, args: &[&str], object: Value) -> Outcome {
+        let file = NamedTempFile::new().expect("a file");
+        fs::write(&file, object.to_string()).expect("the manifest is written");
+        self.try_kubectl(&[args, &["-f", &file.path().to_string_lossy()]].concat())
     }
 
     /// The operator's Jobs, pods and Secrets.

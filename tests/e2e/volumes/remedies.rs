@@ -97,7 +97,7 @@ fn a_remedy_that_lacks_its_right_names_the_value_to_set() {
 
 #[test]
 fn a_default_install_has_the_rights_for_retain_and_both_remedies() {
-    let chart = repository("deploy/helm/kanidm-restore-operator");
+    let chart = repository(CHART);
     let rendered = run("helm", &["template", &chart.to_string_lossy(), "--show-only=templates/rbac.yaml"]);
     let roles = rendered.split("\n---\n").filter_map(|text| serde_saphyr::from_str::<ClusterRole>(text).ok());
     let rules: Vec<_> = roles.flat_map(|role| role.rules.unwrap_or_default()).collect();
