@@ -8,6 +8,7 @@
 //! ```
 
 mod cluster;
+mod data;
 mod logins;
 mod members;
 mod operator;
@@ -21,7 +22,8 @@ pub use kanidm_restore_operator::api::{Data, Phase, Reason, keys};
 pub use serde_json::json;
 
 pub use self::cluster::{FIELD_MANAGER, cluster_wide, repository, run, setting};
-pub use self::members::{A, B, BACKUP, C, claim_of, member};
+pub use self::data::{A, B, BACKUP, C, assert_writes_spread};
+pub use self::members::{claim_of, member};
 pub use self::operator::CHART;
 pub use self::restore::Restore;
 pub use self::setup::{SHELL_IMAGE, Setup};

@@ -194,13 +194,8 @@ impl Deployment {
         assert!(members.iter().all(|member| self.is_ready(member)), "a member is not ready");
         let sessions: Vec<_> = members.iter().map(|member| self.login(member)).collect();
         let writable = self.spec.replica_groups.iter().filter(|group| group.role == Role::WriteReplica);
-        for writer in writable.flat_map(Group::members) {
-            let probe = format!("probe-{:08x}", fastrand::u32(..));
-            self.login(&writer).add_group(&probe).expect("the group is added");
-            for session in &sessions {
-                wait_for(&format!("a write on {writer} to reach {session:?}"), || session.group(&probe).ok()?);
-            }
-        }
+        let writers: Vec<_> = writable.flat_map(Group::members).map(|member| self.login(&member)).collect();
+        assert_writes_spread(&writers, &sessions);
         for (member, session) in members.iter().zip(&sessions) {
             assert_eq!(session.people().expect("the people are listed"), people, "on {member}");
         }
