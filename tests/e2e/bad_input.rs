@@ -19,7 +19,7 @@ fn assert_refused(site: &Site, name: &str, patch: Value, reason: Reason, mention
     assert_eq!(site.incarnations(), before, "{name} stopped a pod");
 }
 
-fn file(name: &str) -> Value {
+fn from_file(name: &str) -> Value {
     json!({"source": {"local": {"fileName": name}}})
 }
 
@@ -37,9 +37,9 @@ fn a_request_that_names_the_wrong_thing_is_refused() {
     let wrong_image = json!({"restoreImage": "kanidm:other"});
     assert_refused(&site, "wrong-image", wrong_image, Reason::ImageMismatch, &["kanidm:other"]);
     for (name, path) in [("up", "../etc/tls/tls.key"), ("absolute", "/etc/tls/tls.key"), ("link", "link.json")] {
-        assert_refused(&site, name, file(path), Reason::InvalidPath, &[path]);
+        assert_refused(&site, name, from_file(path), Reason::InvalidPath, &[path]);
     }
-    assert_refused(&site, "missing", file("gone.json"), Reason::BackupNotFound, &["gone.json"]);
+    assert_refused(&site, "missing", from_file("gone.json"), Reason::BackupNotFound, &["gone.json"]);
 
     site.assert_not_restored();
 }
@@ -70,7 +70,7 @@ fn a_backup_that_would_not_restore_is_refused() {
     ];
     for (name, content, reason, mentions) in cases {
         fs::write(volume.join(name), content).expect("the file is written");
-        assert_refused(&site, name, file(name), reason, mentions);
+        assert_refused(&site, name, from_file(name), reason, mentions);
     }
 
     site.assert_not_restored();
@@ -93,7 +93,7 @@ fn the_api_server_refuses_two_sources_and_edits_to_what_is_restored() {
     let restore = site.restore("undo", json!({}));
     let edit = |patch: Value| site.all::<KanidmRestore>().try_patch("undo", json!({"spec": patch}));
 
-    for patch in [file("other.json"), json!({"targetRef": {"name": "other"}}), json!({"dryRun": true})] {
+    for patch in [from_file("other.json"), json!({"targetRef": {"name": "other"}}), json!({"dryRun": true})] {
         assert!(edit(patch.clone()).is_err(), "{patch} was accepted");
     }
     restore.edit(json!({"timeouts": {"replicaCleanup": "1h"}, "cleanup": {"releaseFinishedPods": true}}));

@@ -8,7 +8,7 @@ fn nightly(day: u8) -> String {
     format!("backup-2026-03-{day:02}T22:00:00Z.json.gz")
 }
 
-fn on(claim: &str, path: &str) -> serde_json::Value {
+fn from_claim(claim: &str, path: &str) -> serde_json::Value {
     json!({"source": {"persistentVolumeClaim": {"claimName": claim, "path": path}}})
 }
 
@@ -52,10 +52,10 @@ fn a_backup_on_another_claim_is_restored_and_left_as_it_was() {
     fs::create_dir(&folder).expect("a folder");
     fs::rename(site.volume(0).join(BACKUP), folder.join("Before Upgrade.JSON")).expect("the backup is moved");
 
-    let status = site.restore("typo", on("archive", "idm/before-upgrade.json")).failed(Reason::BackupNotFound);
+    let status = site.restore("typo", from_claim("archive", "idm/before-upgrade.json")).failed(Reason::BackupNotFound);
     assert_mentions(&status.message, &["idm/Before Upgrade.JSON"]);
 
-    let status = site.restore("undo", on("archive", "idm")).completed();
+    let status = site.restore("undo", from_claim("archive", "idm")).completed();
     assert_eq!(status.backup.expect("the backup").name, "idm/Before Upgrade.JSON");
     site.assert_restored();
     assert_eq!(fs::read_dir(folder).expect("the folder").count(), 1);
@@ -64,7 +64,7 @@ fn a_backup_on_another_claim_is_restored_and_left_as_it_was() {
 #[test]
 fn a_claim_that_is_not_there_is_named_at_once() {
     let site = Setup::members(1).start();
-    let status = site.restore("undo", on("absent", "idm")).failed(Reason::BackupNotFound);
+    let status = site.restore("undo", from_claim("absent", "idm")).failed(Reason::BackupNotFound);
     assert_mentions(&status.message, &["absent"]);
     site.assert_tidy();
 }

@@ -10,6 +10,7 @@ use serde_json::Value;
 use crate::harness::*;
 use crate::storage::minio::{ACCESS_KEY, BUCKET, Minio, SECRET_KEY, unused_address};
 use crate::storage::repository::{KEY, Upload};
+use crate::support::client::ADMIN;
 use crate::support::server::recovered_password;
 
 /// Where pods reach a server that a test starts.
@@ -26,7 +27,7 @@ struct Remains {
 fn lose_a_cluster() -> Remains {
     let mut site = Setup::members(0).without_operator().start();
     site.scale(1);
-    site.password = recovered_password(&site.kanidmd(0, &["scripting", "recover-account", "idm_admin"]));
+    site.password = recovered_password(&site.kanidmd(0, &["scripting", "recover-account", ADMIN]));
     let backups = [A, B, C].map(|person| {
         site.add_person(0, person);
         fs::read(site.back_up(person)).expect("the backup")

@@ -21,7 +21,7 @@ mod volumes;
 pub use kanidm_restore_operator::api::{Data, Phase, Reason, keys};
 pub use serde_json::json;
 
-pub use self::cluster::{FIELD_MANAGER, cluster_wide, repository, run, setting};
+pub use self::cluster::{FIELD_MANAGER, cluster_wide, lock_file, repository, run, setting};
 pub use self::data::{A, B, BACKUP, C, assert_writes_spread};
 pub use self::members::{claim_of, member};
 pub use self::operator::CHART;

@@ -36,7 +36,7 @@ impl Prepared {
     }
 
     fn make(folder: PathBuf) -> Self {
-        let mut site = Site::unborn(MOST_MEMBERS);
+        let mut site = Site::with_new_name(MOST_MEMBERS);
         let mut deploy = Command::new(repository("scripts/members"));
         Outcome::of(deploy.args([&site.namespace, &MOST_MEMBERS.to_string()])).success();
         let mut admin = site.all::<Secret>().get("idm-admin").data.expect("data");

@@ -133,7 +133,7 @@ impl Setup {
         let taken = if self.cluster_wide { turn.lock() } else { turn.lock_shared() };
         taken.expect("the lock");
 
-        let mut site = Site::unborn(self.members);
+        let mut site = Site::with_new_name(self.members);
         site.turn = Some(turn);
         site.password.clone_from(&prepared.password);
         if self.cluster_wide {

@@ -30,7 +30,8 @@ pub struct Site {
 }
 
 impl Site {
-    pub(super) fn unborn(members: usize) -> Self {
+    /// Only chooses the name: the caller creates the namespace.
+    pub(super) fn with_new_name(members: usize) -> Self {
         let namespace = format!("e2e-{:08x}", fastrand::u32(..));
         eprintln!("namespace {namespace}");
         Self { operator_namespace: namespace.clone(), namespace, members, password: String::new(), turn: None }

@@ -1,15 +1,15 @@
 //! Restores of a Kanidm that Kaniop manages. Kaniop itself does not run: the tests make its objects.
 
-mod deployment;
 mod kanidm;
 mod shapes;
+mod site;
 
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
 use kanidm_restore_operator::api::KanidmRestore;
 use kube::ResourceExt;
 
-use self::deployment::{ADMIN_SECRET, Deployment, PAUSE};
 use self::kanidm::Group;
+use self::site::{ADMIN_SECRET, KaniopSite, PAUSE};
 use crate::harness::*;
 
 fn one_writer_and_one_reader() -> Vec<Group> {
@@ -19,7 +19,7 @@ fn one_writer_and_one_reader() -> Vec<Group> {
 #[test]
 fn two_groups_are_restored_with_one_outage_while_kaniop_is_paused() {
     // The primary's group is neither the first listed nor the first by name.
-    let idm = Deployment::with_mistake(vec![Group::read_only("read", 1), Group::primary("write", 2)]);
+    let idm = KaniopSite::with_mistake(vec![Group::read_only("read", 1), Group::primary("write", 2)]);
     let secrets = idm.secrets();
     let logins = idm.site.keep_logging_in();
 
@@ -38,7 +38,7 @@ fn two_groups_are_restored_with_one_outage_while_kaniop_is_paused() {
 
 #[test]
 fn a_reconcile_that_missed_the_pause_starts_no_stale_member() {
-    let idm = Deployment::with_mistake(vec![Group::primary("default", 2), Group::read_only("read", 1)]);
+    let idm = KaniopSite::with_mistake(vec![Group::primary("default", 2), Group::read_only("read", 1)]);
     idm.login("idm-default-1").add_person(C).expect("the person is added");
     let secondaries = ["idm-default-1", "idm-read-0"];
     let restore = idm.site.restore_until(Phase::Quiescing, "undo", json!({}));
@@ -59,7 +59,7 @@ fn a_reconcile_that_missed_the_pause_starts_no_stale_member() {
 
 #[test]
 fn a_kanidm_that_another_has_paused_is_busy_and_stays_paused() {
-    let idm = Deployment::with_mistake(one_writer_and_one_reader());
+    let idm = KaniopSite::with_mistake(one_writer_and_one_reader());
     let pods = idm.pod_uids();
 
     for (name, key) in [("paused", PAUSE), ("maintained", "kanidm.kaniop.rs/maintenance-in-progress")] {
@@ -77,7 +77,7 @@ fn a_kanidm_that_another_has_paused_is_busy_and_stays_paused() {
 
 #[test]
 fn a_cancelled_restore_gives_every_group_back_to_kaniop() {
-    let idm = Deployment::with_mistake(one_writer_and_one_reader());
+    let idm = KaniopSite::with_mistake(one_writer_and_one_reader());
     let restore = idm.site.restore_until(Phase::Quiescing, "undo", json!({}));
     restore.until("the reader to stop", |_| idm.pod("idm-read-0").is_none());
 
@@ -90,7 +90,7 @@ fn a_cancelled_restore_gives_every_group_back_to_kaniop() {
 
 #[test]
 fn an_external_node_is_refused_until_it_is_allowed() {
-    let mut idm = Deployment::planned(one_writer_and_one_reader());
+    let mut idm = KaniopSite::planned(one_writer_and_one_reader());
     idm.add_external_node("outsider.invalid");
     idm.deploy_with_mistake();
     let pods = idm.pod_uids();
@@ -105,7 +105,7 @@ fn an_external_node_is_refused_until_it_is_allowed() {
 
 #[test]
 fn the_admin_secret_is_deleted_when_the_backup_has_another_password() {
-    let mut idm = Deployment::with_mistake(one_writer_and_one_reader());
+    let mut idm = KaniopSite::with_mistake(one_writer_and_one_reader());
     let in_the_backup = idm.site.password.clone();
     idm.reset_admin_password();
     let mut secrets = idm.secrets();
@@ -120,7 +120,7 @@ fn the_admin_secret_is_deleted_when_the_backup_has_another_password() {
 
 #[test]
 fn kaniops_manifest_works_with_only_its_api_version_changed() {
-    let idm = Deployment::with_mistake(vec![Group::primary("default", 1)]);
+    let idm = KaniopSite::with_mistake(vec![Group::primary("default", 1)]);
 
     idm.site.all::<KanidmRestore>().create(json!({
         "apiVersion": "kanidm-restore.dev/v1beta1",
@@ -140,7 +140,7 @@ fn kaniops_manifest_works_with_only_its_api_version_changed() {
 
 #[test]
 fn kaniops_crd_may_arrive_after_the_operator() {
-    let mut idm = Deployment::planned_before_the_crd(one_writer_and_one_reader());
+    let mut idm = KaniopSite::planned_before_the_crd(one_writer_and_one_reader());
     let target = json!({"targetRef": {"kind": "Kanidm"}});
     idm.site.restore("early", target.clone()).failed(Reason::TargetNotFound);
     let operator = idm.site.leader();
@@ -155,7 +155,7 @@ fn kaniops_crd_may_arrive_after_the_operator() {
 
 #[test]
 fn the_claim_of_a_removed_group_is_swept_and_another_kanidms_is_not() {
-    let idm = Deployment::with_mistake(one_writer_and_one_reader());
+    let idm = KaniopSite::with_mistake(one_writer_and_one_reader());
     let claims = idm.site.all::<PersistentVolumeClaim>();
     let (removed, look_alike) = ("kanidm-data-idm-gone-0", "kanidm-data-idm-two-default-0");
     for (name, labels) in

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::path::Path;
 
 use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::core::v1::{Pod, Secret, Service};
@@ -16,15 +15,16 @@ use crate::support::server::{DOMAIN, recovered_password, shown_certificate};
 
 pub const PAUSE: &str = "kanidm.kaniop.rs/restore-in-progress";
 pub const ADMIN_SECRET: &str = "idm-admin-passwords";
+const CRD_LOCK: &str = "kaniop-crd";
 
-pub struct Deployment {
+pub struct KaniopSite {
     pub site: Site,
     pub spec: KanidmSpec,
     /// Keeps the test that removes the CRD apart from those that use it.
     _crd: File,
 }
 
-impl Deployment {
+impl KaniopSite {
     /// Deployed, with [`A`] in [`BACKUP`] and [`B`] added after it.
     pub fn with_mistake(groups: Vec<Group>) -> Self {
         let mut idm = Self::planned(groups);
@@ -34,14 +34,14 @@ impl Deployment {
 
     /// A namespace with an operator, and no Kanidm yet.
     pub fn planned(groups: Vec<Group>) -> Self {
-        let crd = crd_lock();
+        let crd = lock_file(CRD_LOCK);
         crd.lock_shared().expect("the lock");
         Self::new(groups, crd)
     }
 
     /// The same, with an operator that has never seen Kaniop's CRD.
     pub fn planned_before_the_crd(groups: Vec<Group>) -> Self {
-        let crd = crd_lock();
+        let crd = lock_file(CRD_LOCK);
         crd.lock().expect("the lock");
         remove_crd();
         Self::new(groups, crd)
@@ -202,8 +202,4 @@ impl Deployment {
         assert_eq!((self.annotation(PAUSE), self.annotation(keys::HOLD)), (None, None));
         wait_until("the operator's Jobs, pods and Secrets to go", || self.site.leftovers().is_empty());
     }
-}
-
-fn crd_lock() -> File {
-    File::create(Path::new(&setting("CLUSTER_STATE")).join("kaniop-crd.lock")).expect("a lock file")
 }
