@@ -1,4 +1,4 @@
-# promtool tests. monitoring.rs renders rules.yaml from the chart, with a drill of idp/idm that is overdue after 3h.
+# promtool tests. chart.rs renders rules.yaml from the chart, with a drill of idp/idm that is overdue after 3h.
 rule_files: [rules.yaml]
 evaluation_interval: 1m
 tests:

@@ -1,8 +1,9 @@
-//! What ships beside the code agrees with it: the CRD, the manual, the metrics, the alerts and the Argo CD check.
+//! What ships beside the code agrees with it: the CRD, the manual, the metrics, the chart and the Argo CD check.
 
 mod argocd;
+mod chart;
 mod manual;
-mod monitoring;
+mod metrics;
 mod reference;
 
 use std::{

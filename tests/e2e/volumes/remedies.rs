@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
-use k8s_openapi::api::rbac::v1::ClusterRole;
 use kube::ResourceExt;
 
 use super::{PROTECTION, blocker, holders, is_rebuilding, lost_node::LostNode};
@@ -93,24 +92,4 @@ fn a_remedy_that_lacks_its_right_names_the_value_to_set() {
     site.install_operator(json!({"rights": {"releaseFinishedPods": true}}));
     restore.completed();
     site.assert_restored();
-}
-
-#[test]
-fn a_default_install_has_the_rights_for_retain_and_both_remedies() {
-    let chart = repository(CHART);
-    let rendered = run("helm", &["template", &chart.to_string_lossy(), "--show-only=templates/rbac.yaml"]);
-    let roles = rendered.split("\n---\n").filter_map(|text| serde_saphyr::from_str::<ClusterRole>(text).ok());
-    let rules: Vec<_> = roles.flat_map(|role| role.rules.unwrap_or_default()).collect();
-    for (verb, resource) in [
-        ("patch", "persistentvolumes"),
-        ("list", "storageclasses"),
-        ("list", "volumeattachments"),
-        ("patch", "persistentvolumeclaims"),
-        ("delete", "pods"),
-    ] {
-        let granted = rules.iter().any(|rule| {
-            rule.verbs.iter().any(|name| name == verb) && rule.resources.iter().flatten().any(|name| name == resource)
-        });
-        assert!(granted, "it cannot {verb} {resource}");
-    }
 }
