@@ -1,15 +1,30 @@
 //! `database restore` and `database verify`, and how little their exit codes say.
 
 use std::fs;
+use std::io::Write;
 
+use flate2::write::GzEncoder;
 use serde_json::json;
 
 use crate::database::{mentions, only_row, rows};
-use crate::sample::{PERSON, SAMPLE, gzip, restore};
+use crate::sample::{PERSON, SAMPLE};
 use crate::support::server::{DOMAIN, Outcome, Server};
 
 const RESTORED: &str = "Restore Success!";
 const VERIFIED: &str = "Verification passed!";
+
+fn gzip(plain: &[u8]) -> Vec<u8> {
+    let mut encoder = GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    encoder.write_all(plain).unwrap();
+    encoder.finish().unwrap()
+}
+
+/// Runs `database restore` on a file of this name and content.
+fn restore(server: &Server, name: &str, content: &[u8]) -> Outcome {
+    let path = server.folder().join(name);
+    fs::write(&path, content).unwrap();
+    Outcome::of(server.command().args(["database", "restore"]).arg(path))
+}
 
 #[test]
 fn a_restored_server_has_the_data_the_passwords_and_the_identity_of_the_backup() {

@@ -1,15 +1,13 @@
 //! One backup from the server under test, shared because making a domain takes seconds.
 
-use std::fs::{self, File};
-use std::io::Write;
+use std::fs::File;
 use std::path::Path;
 use std::sync::LazyLock;
 
 use flate2::read::GzDecoder;
-use flate2::write::GzEncoder;
 use serde_json::Value;
 
-use crate::support::server::{Outcome, Server};
+use crate::support::server::Server;
 
 /// The one person in the sample.
 pub const PERSON: &str = "person-a";
@@ -44,17 +42,4 @@ impl Sample {
 
 pub fn read_gzip(path: &Path) -> Value {
     serde_json::from_reader(GzDecoder::new(File::open(path).unwrap())).unwrap()
-}
-
-pub fn gzip(plain: &[u8]) -> Vec<u8> {
-    let mut encoder = GzEncoder::new(Vec::new(), flate2::Compression::fast());
-    encoder.write_all(plain).unwrap();
-    encoder.finish().unwrap()
-}
-
-/// Runs `database restore` on a file of this name and content.
-pub fn restore(server: &Server, name: &str, content: &[u8]) -> Outcome {
-    let path = server.folder().join(name);
-    fs::write(&path, content).unwrap();
-    Outcome::of(server.command().args(["database", "restore"]).arg(path))
 }
