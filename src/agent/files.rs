@@ -13,6 +13,8 @@ use tracing::warn;
 use super::Result;
 use crate::api::{Failure, Reason};
 
+pub const MAKE_ROOM: &str = "Free some space there, or grow the volume.";
+
 pub trait Doing<T> {
     /// Turns an error into "Cannot `verb` `path`", with the way out.
     fn doing(self, verb: &str, path: &Path) -> Result<T>;
@@ -22,15 +24,18 @@ impl<T, E: Into<io::Error>> Doing<T> for Result<T, E> {
     fn doing(self, verb: &str, path: &Path) -> Result<T> {
         self.map_err(|error| {
             let error = error.into();
-            let (reason, advice) = match error.kind() {
-                ErrorKind::StorageFull | ErrorKind::QuotaExceeded => {
-                    (Reason::InsufficientSpace, "Free some space there, or grow the volume.")
-                }
-                _ => (Reason::VolumeUnusable, "Check that the server's user can read and write that volume."),
+            let (reason, advice) = if is_full(&error) {
+                (Reason::InsufficientSpace, MAKE_ROOM)
+            } else {
+                (Reason::VolumeUnusable, "Check that the server's user can read and write that volume.")
             };
             Failure::new(reason, format!("Cannot {verb} {}: {error}. {advice}", path.display()))
         })
     }
+}
+
+pub fn is_full(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded)
 }
 
 /// For tidying, which must not fail a task that has done its work.

@@ -36,6 +36,10 @@ use crate::{
 
 type Result<T, E = Failure> = std::result::Result<T, E>;
 
+const MIB: u64 = 1 << 20;
+/// How often to look again at a process or a lock.
+const POLL: Duration = Duration::from_millis(20);
+
 #[derive(Debug, Subcommand)]
 pub enum Command {
     /// Do the task in RESTORE_TASK, and write the report to the termination message.

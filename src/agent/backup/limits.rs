@@ -1,6 +1,6 @@
 //! Bounds on a backup, far above real use. `docs/sources.md` states them.
 
-const MIB: u64 = 1 << 20;
+use crate::agent::MIB;
 
 /// The JSON, once decompressed. 200,000 people take about 370 MiB.
 pub const PLAIN_BYTES: u64 = 8192 * MIB;

@@ -13,10 +13,10 @@ use nix::{
 };
 use tracing::{info, warn};
 
-use super::DbFile;
+use super::{DbFile, KANIDMD_MODE};
 use crate::{
     agent::{
-        Result,
+        POLL, Result,
         files::{self, Doing},
     },
     api::{Failure, Reason},
@@ -31,7 +31,6 @@ const LONGER_THAN_BUSY_TIMEOUT: Duration = Duration::from_secs(7);
 const SOONER_THAN_A_RESTART: Duration = Duration::from_millis(250);
 /// How long a server that should be stopped may take to die.
 const DYING: Duration = Duration::from_secs(10);
-const POLL: Duration = Duration::from_millis(20);
 
 /// Keeps every server away from a database. The lock belongs to the open file and not to the process,
 /// so it survives SQLite closing its own descriptor of that file.
@@ -115,7 +114,7 @@ impl ServerLock {
 /// A missing database is made blank, so that a server that starts meanwhile meets the lock too.
 fn open(database: &DbFile) -> Result<File> {
     let mut options = OpenOptions::new();
-    options.read(true).write(true).create(true).truncate(false).mode(0o640);
+    options.read(true).write(true).create(true).truncate(false).mode(KANIDMD_MODE);
     options.open(database.path()).doing("open", database.path())
 }
 

@@ -24,6 +24,9 @@ use super::{
 };
 use crate::api::{Failure, Reason};
 
+/// The mode that kanidmd gives a new database.
+const KANIDMD_MODE: u32 = 0o640;
+
 /// The path of a database, and of the side files that SQLite keeps beside it.
 #[derive(Clone, Debug)]
 pub struct DbFile(PathBuf);
@@ -133,13 +136,13 @@ impl DbFile {
                 debug!(%error, "the new database keeps its owner");
             }
         }
-        let mode = model.map_or(0o640, |model| model.mode() & 0o666 | 0o600);
+        let mode = model.map_or(KANIDMD_MODE, |model| model.mode() & 0o666 | 0o600);
         fs::set_permissions(&self.0, Permissions::from_mode(mode)).doing("set the mode of", &self.0)
     }
 
     pub fn failure(&self, verb: &str, error: &rusqlite::Error) -> Failure {
         let (reason, advice) = match error.sqlite_error_code() {
-            Some(ErrorCode::DiskFull) => (Reason::InsufficientSpace, "Free some space there, or grow the volume."),
+            Some(ErrorCode::DiskFull) => (Reason::InsufficientSpace, files::MAKE_ROOM),
             _ => (Reason::VolumeUnusable, "Check the volume's health, and that the server's user can write to it."),
         };
         Failure::new(reason, format!("Cannot {verb} {}: {error}. {advice}", self.0.display()))

@@ -13,13 +13,9 @@ use std::{
     thread::sleep,
 };
 
-pub use self::{
-    log::Log,
-    process::{POLL, Process},
-    settings::Peers,
-};
+pub use self::{process::Process, settings::Peers};
 use super::{
-    Result,
+    POLL, Result,
     config::Config,
     database::{DbFile, Tables},
     files,

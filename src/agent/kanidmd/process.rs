@@ -6,7 +6,6 @@ use std::{
     process::{Child, Command, ExitStatus, Stdio},
     sync::{Arc, Mutex, MutexGuard, PoisonError},
     thread::{self, JoinHandle},
-    time::Duration,
 };
 
 use nix::{
@@ -17,10 +16,8 @@ use nix::{
     unistd::Pid,
 };
 
-use super::Log;
+use super::log::Log;
 use crate::agent::shutdown;
-
-pub const POLL: Duration = Duration::from_millis(20);
 
 /// Killed when dropped. SIGTERM can hang kanidmd, and SQLite loses nothing to SIGKILL.
 pub struct Process {

@@ -5,9 +5,13 @@ use std::{fs, path::Path};
 use serde::{Deserialize, Serialize};
 
 use super::output::unwritable;
-use crate::api::{Failure, Reason};
+use crate::{
+    agent::files,
+    api::{Failure, Reason},
+};
 
-const FILE: &str = "choice.json";
+/// It outlives an interrupted attempt: whoever empties the staging folder must spare it.
+pub const CHOICE_FILE: &str = "choice.json";
 
 #[derive(Serialize, Deserialize)]
 pub struct Choice {
@@ -19,18 +23,18 @@ pub struct Choice {
 impl Choice {
     /// A record that was cut short counts as none: nothing was done on the strength of it.
     pub fn recall(folder: &Path) -> Option<Self> {
-        serde_json::from_slice(&fs::read(folder.join(FILE)).ok()?).ok()
+        serde_json::from_slice(&fs::read(folder.join(CHOICE_FILE)).ok()?).ok()
     }
 
     pub fn record(&self, folder: &Path) -> Result<(), Failure> {
         let write = || {
-            let mut file = fs::File::create(folder.join(FILE))?;
+            let mut file = fs::File::create(folder.join(CHOICE_FILE))?;
             serde_json::to_writer(&mut file, self)?;
             file.sync_all()
         };
         match write() {
             // The backup will not fit either, and that is the error to report.
-            Err(error) if super::output::is_full(&error) => Ok(()),
+            Err(error) if files::is_full(&error) => Ok(()),
             outcome => outcome.map_err(|error| unwritable(folder, &error)),
         }
     }

@@ -12,6 +12,7 @@ use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 
+pub(super) use self::choice::CHOICE_FILE;
 pub use self::places::Places;
 use self::{
     candidate::{Found, Listing, Shelf},

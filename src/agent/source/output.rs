@@ -2,7 +2,7 @@
 
 use std::{
     fs::{self, File},
-    io::{self, BufReader, BufWriter, ErrorKind, Write},
+    io::{self, BufReader, BufWriter, Write},
     os::unix::fs::OpenOptionsExt,
     path::{Path, PathBuf},
 };
@@ -11,7 +11,7 @@ use flate2::{Compression, bufread::GzDecoder, write::GzEncoder};
 
 use super::Error;
 use crate::{
-    agent::backup::Inspection,
+    agent::{backup::Inspection, files},
     api::{Failure, Reason},
 };
 
@@ -57,7 +57,7 @@ impl Output {
             Err(error) => {
                 fs::remove_file(&path).ok();
                 let full = Error::OutOfSpace { needed, available: metered.written };
-                Err(if is_full(&error) { full } else { unwritable(&path, &error).into() })
+                Err(if files::is_full(&error) { full } else { unwritable(&path, &error).into() })
             }
         }
     }
@@ -102,10 +102,6 @@ fn create_private(path: &Path) -> io::Result<File> {
 
 fn decompress(from: &Path, to: &Path) -> io::Result<()> {
     io::copy(&mut GzDecoder::new(BufReader::new(File::open(from)?)), &mut create_private(to)?).map(drop)
-}
-
-pub fn is_full(error: &io::Error) -> bool {
-    matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded)
 }
 
 pub fn unwritable(path: &Path, error: &io::Error) -> Failure {

@@ -24,7 +24,8 @@ use crate::{
     protocol::{Link, Report, SealedIdentity, Seed, paths},
 };
 
-const POLL: Duration = Duration::from_millis(100);
+/// How often to ask the database whether the refresh has arrived.
+const REFRESH_POLL: Duration = Duration::from_millis(100);
 /// A server that has failed this many times is restarted, because one failure can stall it for good.
 const FAILURES_A_START: u32 = 3;
 /// How long errors may go on before the operator hears of them.
@@ -163,6 +164,6 @@ fn has_refreshed(
         if !running || stalled || failures >= FAILURES_A_START {
             return Ok(false);
         }
-        sleep(POLL);
+        sleep(REFRESH_POLL);
     }
 }

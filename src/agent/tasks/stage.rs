@@ -9,22 +9,20 @@ use super::{
 };
 use crate::{
     agent::{
-        Result,
+        MIB, Result,
         database::{DbFile, Live},
         files,
         kanidmd::{Kanidmd, Peers, Watch},
         member::Member,
         preview::{self, Preview},
         shutdown,
+        source::CHOICE_FILE,
         volume::{Folder, Format, space::Space},
     },
     api::{Failure, Reason},
     protocol::{Identity, Origin, Report, Stage, Staged, Surveyed},
 };
 
-/// Which backup was chosen. It outlives an interrupted attempt, so that the next takes the same one.
-const CHOICE: &str = "choice.json";
-const MIB: u64 = 1 << 20;
 /// A quarter of what a refresh can carry.
 const LARGE_REFRESH: u64 = 64 * MIB;
 
@@ -53,7 +51,7 @@ pub fn run(member: &Member, stage: &Stage) -> Result<Report> {
 fn tidy_on_stop(member: &Member, stage: &Stage, folder: &Folder) {
     let (volume, path, dry_run) = (member.volume.clone(), folder.path().to_owned(), stage.dry_run);
     shutdown::on_stop(move || {
-        Folder::remove_all_in(&path, &[CHOICE])?;
+        Folder::remove_all_in(&path, &[CHOICE_FILE])?;
         if dry_run {
             files::remove_tree(&path)?;
             volume.tidy();
@@ -63,7 +61,7 @@ fn tidy_on_stop(member: &Member, stage: &Stage, folder: &Folder) {
 }
 
 fn build(member: &Member, stage: &Stage, folder: &Folder, space: &Space) -> Result<Staged> {
-    folder.empty_except(&[CHOICE])?;
+    folder.empty_except(&[CHOICE_FILE])?;
     space.recount()?;
     check_hard_links(folder)?;
     let kanidmd = member.kanidmd()?;

@@ -8,12 +8,11 @@ use std::{
 use nix::sys::statvfs::statvfs;
 
 use crate::{
-    agent::{Result, files::Doing},
+    agent::{MIB, Result, files::Doing},
     api::{Failure, Reason},
     protocol::Report,
 };
 
-const MIB: u64 = 1 << 20;
 /// Always left free for the live server, whose WAL grows to 8 MiB between checkpoints.
 const RESERVE: u64 = 16 * MIB;
 /// The tables and indexes of a database with no entries, and their WAL.
