@@ -1,14 +1,14 @@
-//! Filling a stopped secondary from the primary, and clearing a member that will not run.
+//! Filling a stopped secondary from the primary.
 
 use std::{
     fs,
-    num::NonZeroU8,
     thread::sleep,
     time::{Duration, Instant},
 };
 
 use tracing::{info, warn};
 
+use super::clear::make_way;
 use crate::{
     agent::{
         Result,
@@ -44,25 +44,11 @@ pub fn run(member: &Member, seed: &Seed) -> Result<Report> {
     Ok(Report::Seeded)
 }
 
-pub fn clear(member: &Member, keep: NonZeroU8) -> Result<Report> {
-    let volume = &member.volume;
-    let folder = volume.staging()?;
-    let cleared = make_way(member).and_then(|()| volume.prune(Shelf::Previous, keep, None));
-    volume.discard(folder)?;
-    cleared.map(|()| Report::Tidied)
-}
-
 /// The domain's UUID cannot tell: a stale database has the same one.
 fn is_seeded(member: &Member, folder: &Folder) -> Result<bool> {
     let record = files::read_json::<Record>(&member.volume.seed_record()).ok().flatten();
     let moved = !folder.database().exists()? && !member.volume.live.is_blank()?;
     Ok(moved && record.is_some_and(|record| record.restore == member.task.restore))
-}
-
-fn make_way(member: &Member) -> Result<()> {
-    files::remove(&member.volume.seed_record())?;
-    files::or_warn(member.volume.sweep());
-    member.volume.set_aside()
 }
 
 fn fill(member: &Member, seed: &Seed, folder: &Folder) -> Result<()> {

@@ -8,7 +8,7 @@ use std::num::NonZeroU8;
 use jiff::Timestamp;
 use tracing::info;
 
-use super::manifest::Manifest;
+use super::handover::Handover;
 use crate::{
     agent::{
         Result,
@@ -40,14 +40,14 @@ fn swap_once(member: &Member, swap: &Swap) -> Result<Timestamp> {
             volume.tidy();
             return Ok(at);
         }
-        let manifest = folder.as_ref().map(Manifest::read).transpose()?.flatten();
-        let (Some(folder), Some(manifest), None) = (folder, manifest, volume.own_record(Shelf::Rejected)?) else {
+        let handover = folder.as_ref().map(Handover::read).transpose()?.flatten();
+        let (Some(folder), Some(handover), None) = (folder, handover, volume.own_record(Shelf::Rejected)?) else {
             let message = "This restore has no staged database on the primary's volume: it was rolled back, or the \
                            volume was replaced. The live database is untouched. Make a new KanidmRestore.";
             return Err(Failure::new(Reason::SwapFailed, message));
         };
         let staged = folder.database();
-        let identity = chosen_identity(&manifest, swap.identity)?;
+        let identity = chosen_identity(&handover, swap.identity)?;
         let Some(lock) = still_good(held.take(), volume)? else {
             staged.set_identity(identity)?;
             staged.own_like(&volume.live)?;
@@ -56,11 +56,11 @@ fn swap_once(member: &Member, swap: &Swap) -> Result<Timestamp> {
             continue;
         };
         volume.ready_for_exchange(&folder, &lock)?;
-        let renewed = current_identity(&volume.live, &manifest).filter(|current| Some(current) != identity);
+        let renewed = current_identity(&volume.live, &handover).filter(|current| Some(current) != identity);
         if swap.identity == IdentityChoice::Own && renewed.is_some() {
             staged.set_identity(renewed.as_ref())?;
         }
-        return volume.exchange(folder, Shelf::Staging, lock, manifest.undoes);
+        return volume.exchange(folder, Shelf::Staging, lock, handover.undoes);
     }
 }
 
@@ -129,9 +129,9 @@ fn still_good(lock: Option<ServerLock>, volume: &Volume) -> Result<Option<Server
     Ok(lock.guards(&volume.live)?.then_some(lock))
 }
 
-fn chosen_identity(manifest: &Manifest, choice: IdentityChoice) -> Result<Option<&KeyHandle>> {
-    match (choice, &manifest.backup) {
-        (IdentityChoice::Own, _) => Ok(manifest.own.as_ref()),
+fn chosen_identity(handover: &Handover, choice: IdentityChoice) -> Result<Option<&KeyHandle>> {
+    match (choice, &handover.backup) {
+        (IdentityChoice::Own, _) => Ok(handover.own.as_ref()),
         (IdentityChoice::Backup, Some(identity)) => Ok(Some(identity)),
         (IdentityChoice::Backup, None) => {
             let message = "The backup carries no replication identity to give the primary. Make a new KanidmRestore.";
@@ -141,9 +141,9 @@ fn chosen_identity(manifest: &Manifest, choice: IdentityChoice) -> Result<Option
 }
 
 /// The identity that the primary had as it stopped, if it still had the database that was surveyed.
-fn current_identity(live: &DbFile, manifest: &Manifest) -> Option<KeyHandle> {
+fn current_identity(live: &DbFile, handover: &Handover) -> Option<KeyHandle> {
     // Opening a blank file would delete its WAL.
-    let surveyed = manifest.own_domain.filter(|_| live.is_blank() == Ok(false))?;
+    let surveyed = handover.own_domain.filter(|_| live.is_blank() == Ok(false))?;
     let connection = live.open_alone().ok()?;
     connection.identity().ok()?.filter(|_| connection.domain_uuid() == Ok(Some(surveyed)))
 }

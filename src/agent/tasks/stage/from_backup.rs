@@ -1,17 +1,14 @@
 //! Turning a backup into a database in the staging folder.
 
-use std::path::PathBuf;
-
 use jiff::Timestamp;
 use tracing::info;
-use uuid::Uuid;
 
+use super::unverified::{Unverified, check_domain};
 use crate::{
     agent::{
         Result,
         database::Tables,
         files,
-        identity::KeyHandle,
         kanidmd::Kanidmd,
         member::Member,
         source::{self, Fetched, Request},
@@ -20,28 +17,17 @@ use crate::{
             space::{self, Space},
         },
     },
-    api::{BackupInfo, Failure, Period, Reason},
+    api::{Failure, Period, Reason},
     protocol::Stage,
 };
 
-/// A database in the staging folder that has yet to be verified and booted.
-pub struct Candidate {
-    pub info: BackupInfo,
-    pub domain_uuid: Uuid,
-    pub identity: Option<KeyHandle>,
-    /// The size of its entries as JSON, which is about what a refresh sends.
-    pub plain_bytes: u64,
-    pub warnings: Vec<String>,
-    pub undoes: Option<PathBuf>,
-}
-
-pub fn from_backup(
+pub fn restore(
     member: &Member,
     stage: &Stage,
     kanidmd: &Kanidmd,
     folder: &Folder,
     space: &Space,
-) -> Result<Candidate> {
+) -> Result<Unverified> {
     let Fetched { file, info, warnings, inspection } = fetch(member, stage, folder, space)?;
     check_domain(&info, &member.config.domain)?;
     check_series(&info.name, &inspection.version, &kanidmd.series)?;
@@ -62,7 +48,7 @@ pub fn from_backup(
         let message = format!("kanidmd could not restore {}. {} Choose another backup.", info.name, restore.account());
         return Err(Failure::new(Reason::RestoreFailed, message));
     }
-    Ok(Candidate {
+    Ok(Unverified {
         info,
         domain_uuid: inspection.domain_uuid,
         identity: inspection.identity.and_then(|carried| carried.key_handle.try_into().ok()),
@@ -87,17 +73,6 @@ fn fetch(member: &Member, stage: &Stage, folder: &Folder, space: &Space) -> Resu
         source::Error::Failed(failure) => failure,
         source::Error::OutOfSpace { needed, .. } => space.refuse_backup(needed),
     })
-}
-
-pub fn check_domain(backup: &BackupInfo, served: &str) -> Result<()> {
-    let BackupInfo { name, domain, .. } = backup;
-    if domain.eq_ignore_ascii_case(served) {
-        return Ok(());
-    }
-    let message = format!(
-        "{name} is of the domain {domain:?}, and this server's domain is {served:?}. Choose a backup of this domain."
-    );
-    Err(Failure::new(Reason::WrongDomain, message))
 }
 
 fn check_series(name: &str, backup: &str, server: &str) -> Result<()> {

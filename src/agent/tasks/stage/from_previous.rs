@@ -1,6 +1,6 @@
 //! `source.previous`: a copy of the database that an earlier restore replaced.
 
-use super::candidate::{Candidate, check_domain};
+use super::unverified::{Unverified, check_domain};
 use crate::{
     agent::{
         Result,
@@ -8,24 +8,16 @@ use crate::{
         database::Tables,
         files,
         member::Member,
+        tasks::list,
         volume::{
             Access, Folder, Shelf, Volume,
             space::{self, Space},
         },
     },
-    api::{AvailableBackup, BackupInfo, Failure, PreviousSource, Reason},
+    api::{BackupInfo, Failure, PreviousSource, Reason},
 };
 
-pub fn list(volume: &Volume) -> Result<Vec<AvailableBackup>> {
-    let kept = volume.kept(Shelf::Previous)?.into_iter();
-    kept.map(|kept| {
-        let bytes = files::size(kept.database().path())?;
-        Ok(AvailableBackup { name: kept.record.restore.name, taken_at: kept.record.at, bytes })
-    })
-    .collect()
-}
-
-pub fn from_previous(member: &Member, source: &PreviousSource, folder: &Folder, space: &Space) -> Result<Candidate> {
+pub fn copy(member: &Member, source: &PreviousSource, folder: &Folder, space: &Space) -> Result<Unverified> {
     let volume = &member.volume;
     let wanted = source.restore_name.as_deref();
     let mut kept = volume.kept(Shelf::Previous)?.into_iter();
@@ -59,11 +51,11 @@ pub fn from_previous(member: &Member, source: &PreviousSource, folder: &Folder, 
     let identity = counted.and_then(|()| connection.identity()).map_err(|_| damaged())?;
     check_domain(&info, &member.config.domain)?;
     let undoes = chosen.folder.file_name().map(Into::into);
-    Ok(Candidate { info, domain_uuid, identity, plain_bytes, warnings: Vec::new(), undoes })
+    Ok(Unverified { info, domain_uuid, identity, plain_bytes, warnings: Vec::new(), undoes })
 }
 
 fn not_found(volume: &Volume, wanted: Option<&str>) -> Failure {
-    let names: Vec<_> = list(volume).unwrap_or_default().into_iter().map(|kept| kept.name).collect();
+    let names: Vec<_> = list::previous(volume).unwrap_or_default().into_iter().map(|kept| kept.name).collect();
     let message = match wanted {
         Some(name) if !names.is_empty() => format!(
             "The primary's volume keeps no database that a restore named {name:?} replaced. Set restoreName to one of: {}.",

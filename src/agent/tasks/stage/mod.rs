@@ -1,12 +1,13 @@
 //! Restoring, verifying and booting a backup beside the live database.
 
+mod from_backup;
+mod from_previous;
+mod unverified;
+
 use tracing::{info, warn};
 
-use super::{
-    candidate::{self, Candidate},
-    manifest::Manifest,
-    survey, undo,
-};
+use self::unverified::Unverified;
+use super::{handover::Handover, survey};
 use crate::{
     agent::{
         MIB, Result,
@@ -65,13 +66,13 @@ fn build(member: &Member, stage: &Stage, folder: &Folder, space: &Space) -> Resu
     space.recount()?;
     check_hard_links(folder)?;
     let kanidmd = member.kanidmd()?;
-    let mut candidate = match &stage.origin {
-        Origin::Previous(source) => undo::from_previous(member, source, folder, space)?,
-        _ => candidate::from_backup(member, stage, &kanidmd, folder, space)?,
+    let mut unverified = match &stage.origin {
+        Origin::Previous(source) => from_previous::copy(member, source, folder, space)?,
+        _ => from_backup::restore(member, stage, &kanidmd, folder, space)?,
     };
     let database = folder.database();
     let watch = &|| space.watch();
-    candidate.warnings.extend(verify(&kanidmd, &database, stage, watch)?);
+    unverified.warnings.extend(verify(&kanidmd, &database, stage, watch)?);
 
     let live = Live::read(&member.volume.live, &member.scratch)?;
     let mut primary = survey::describe(member, &live);
@@ -92,10 +93,10 @@ fn build(member: &Member, stage: &Stage, folder: &Folder, space: &Space) -> Resu
     database.set_identity(own.as_ref())?;
     files::remove(&database.path().with_extension("klock"))?;
     database.own_like(&member.volume.live)?;
-    let cautions = cautions(&candidate, &primary);
-    let Candidate { info, domain_uuid, identity, warnings, undoes, .. } = candidate;
+    let cautions = cautions(&unverified, &primary);
+    let Unverified { info, domain_uuid, identity, warnings, undoes, .. } = unverified;
     let backup_identity = identity.as_ref().map(|identity| identity.certificate().fingerprint());
-    Manifest { format: Format, own, own_domain, backup: identity, undoes }.write(folder)?;
+    Handover { format: Format, own, own_domain, backup: identity, undoes }.write(folder)?;
     Ok(Staged {
         primary,
         backup: info,
@@ -144,18 +145,18 @@ fn compare(live: &Live, staged: &DbFile) -> Option<Preview> {
     staged.and_then(|staged| preview::compare(live, &staged)).inspect_err(|failure| warn!("no preview: {failure}")).ok()
 }
 
-fn cautions(candidate: &Candidate, primary: &Surveyed) -> Vec<String> {
-    let other_install = primary.domain_uuid.filter(|live| *live != candidate.domain_uuid).map(|live| {
+fn cautions(unverified: &Unverified, primary: &Surveyed) -> Vec<String> {
+    let other_install = primary.domain_uuid.filter(|live| *live != unverified.domain_uuid).map(|live| {
         format!(
             "The backup is of another installation of this domain: its domain UUID is {}, and the live one is {live}.",
-            candidate.domain_uuid
+            unverified.domain_uuid
         )
     });
-    let large = (candidate.plain_bytes > LARGE_REFRESH && !primary.peers.is_empty()).then(|| {
+    let large = (unverified.plain_bytes > LARGE_REFRESH && !primary.peers.is_empty()).then(|| {
         format!(
             "The data is about {} MiB. Kanidm sends it to each secondary in one piece, which must be under 256 MiB \
              and arrive within 5 s, so rebuilding them may fail.",
-            candidate.plain_bytes / MIB
+            unverified.plain_bytes / MIB
         )
     });
     other_install.into_iter().chain(large).collect()
@@ -170,7 +171,7 @@ mod tests {
 
     #[test]
     fn another_installation_and_a_refresh_near_its_limit_are_warned_of() {
-        let candidate = |plain_bytes| Candidate {
+        let unverified = |plain_bytes| Unverified {
             info: Default::default(),
             domain_uuid: Uuid::nil(),
             identity: None,
@@ -184,9 +185,9 @@ mod tests {
         let replicated = Surveyed { peers, ..alone.clone() };
         let reinstalled = Surveyed { domain_uuid: Some(Uuid::max()), ..alone.clone() };
 
-        assert_eq!(cautions(&candidate(200 * MIB), &alone), [""; 0]);
-        assert_eq!(cautions(&candidate(36 * MIB), &replicated), [""; 0]);
-        assert!(cautions(&candidate(200 * MIB), &replicated)[0].contains("200 MiB"));
-        assert!(cautions(&candidate(MIB), &reinstalled)[0].contains("another installation"));
+        assert_eq!(cautions(&unverified(200 * MIB), &alone), [""; 0]);
+        assert_eq!(cautions(&unverified(36 * MIB), &replicated), [""; 0]);
+        assert!(cautions(&unverified(200 * MIB), &replicated)[0].contains("200 MiB"));
+        assert!(cautions(&unverified(MIB), &reinstalled)[0].contains("another installation"));
     }
 }

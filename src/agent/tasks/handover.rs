@@ -15,7 +15,7 @@ const NAME: &str = "staged.json";
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Manifest {
+pub struct Handover {
     pub format: Format,
     /// The identity that was reported as the primary's.
     pub own: Option<KeyHandle>,
@@ -26,7 +26,7 @@ pub struct Manifest {
     pub undoes: Option<PathBuf>,
 }
 
-impl Manifest {
+impl Handover {
     pub fn write(&self, folder: &Folder) -> Result<()> {
         files::write_json(&folder.path().join(NAME), self)
     }
