@@ -67,7 +67,7 @@ pub fn size(path: &Path) -> Result<u64> {
 }
 
 /// Whether `path` still names the file that `known` describes.
-pub fn names(path: &Path, known: &Metadata) -> Result<bool> {
+pub fn is_same_file(path: &Path, known: &Metadata) -> Result<bool> {
     Ok(metadata(path)?.is_some_and(|found| (found.dev(), found.ino()) == (known.dev(), known.ino())))
 }
 

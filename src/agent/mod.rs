@@ -67,7 +67,7 @@ pub fn main(command: Command) -> ExitCode {
 
 fn run(pod: &Pod) -> bool {
     let outcome = shutdown::listen().and_then(|()| read_task()).and_then(|task| tasks::run(pod, &task));
-    shutdown::too_late();
+    shutdown::postpone_for_good();
     match &outcome {
         Ok(_) => info!("the task is done"),
         Err(failure) => error!(reason = %failure.reason, "{failure}"),

@@ -54,6 +54,6 @@ pub fn on_stop(cleanup: impl FnOnce() -> Result<()> + Send + 'static) {
 }
 
 /// The task is over. From here on a signal must not undo what the report will promise.
-pub fn too_late() {
+pub fn postpone_for_good() {
     mem::forget(postpone());
 }

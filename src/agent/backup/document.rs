@@ -107,11 +107,11 @@ impl<W: Write> Document<W> {
         self.write_key(",", &key)?;
         match key.as_str() {
             "entries" => return self.entries(scanner),
-            "version" => self.found.version = self.typed(scanner)?,
-            "db_s_uuid" => self.found.server_uuid = self.typed(scanner)?,
-            "db_d_uuid" => self.found.domain_uuid = self.typed(scanner)?,
-            "db_ts_max" => self.found.last_change = self.typed(scanner)?,
-            _ => self.pass(scanner, REPL_META_LEVELS)?,
+            "version" => self.found.version = self.copy_as(scanner)?,
+            "db_s_uuid" => self.found.server_uuid = self.copy_as(scanner)?,
+            "db_d_uuid" => self.found.domain_uuid = self.copy_as(scanner)?,
+            "db_ts_max" => self.found.last_change = self.copy_as(scanner)?,
+            _ => self.copy_nested(scanner, REPL_META_LEVELS)?,
         }
         Ok(())
     }
@@ -140,7 +140,7 @@ impl<W: Write> Document<W> {
     }
 
     /// Copies a value, and gives it if it is a `T`.
-    fn typed<T: DeserializeOwned>(&mut self, scanner: &mut Scanner<impl BufRead>) -> Result<Option<T>, Problem> {
+    fn copy_as<T: DeserializeOwned>(&mut self, scanner: &mut Scanner<impl BufRead>) -> Result<Option<T>, Problem> {
         let text = scanner.field()?;
         if serde_json::from_str::<IgnoredAny>(text).is_err() {
             return Err(scanner.syntax());
@@ -150,7 +150,7 @@ impl<W: Write> Document<W> {
     }
 
     /// Copies a value of any size, by descending so many levels into it.
-    fn pass(&mut self, scanner: &mut Scanner<impl BufRead>, levels: u8) -> Result<(), Problem> {
+    fn copy_nested(&mut self, scanner: &mut Scanner<impl BufRead>, levels: u8) -> Result<(), Problem> {
         let mut separators = [""].into_iter();
         let mut separator = || separators.next().unwrap_or(",");
         match (scanner.peek()?, levels.checked_sub(1)) {
@@ -158,7 +158,7 @@ impl<W: Write> Document<W> {
                 self.write("{")?;
                 scanner.object(|scanner, key| {
                     self.write_key(separator(), &key)?;
-                    self.pass(scanner, levels)
+                    self.copy_nested(scanner, levels)
                 })?;
                 self.write("}")
             }
@@ -166,11 +166,11 @@ impl<W: Write> Document<W> {
                 self.write("[")?;
                 scanner.array(|scanner| {
                     self.write(separator())?;
-                    self.pass(scanner, levels)
+                    self.copy_nested(scanner, levels)
                 })?;
                 self.write("]")
             }
-            _ => self.typed::<IgnoredAny>(scanner).map(drop),
+            _ => self.copy_as::<IgnoredAny>(scanner).map(drop),
         }
     }
 

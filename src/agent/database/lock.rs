@@ -90,7 +90,7 @@ impl ServerLock {
 
     /// False if another file took the path while we waited.
     pub fn guards(&self, database: &DbFile) -> Result<bool> {
-        files::names(database.path(), &self.file.metadata().doing("look at", database.path())?)
+        files::is_same_file(database.path(), &self.file.metadata().doing("look at", database.path())?)
     }
 
     /// Lets go of a file that has lost its name. A server that opened it just before is waiting for the

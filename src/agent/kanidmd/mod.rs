@@ -13,7 +13,7 @@ use std::{
     thread::sleep,
 };
 
-pub use self::{process::Process, settings::Peers};
+pub use self::{process::Process, settings::Replication};
 use super::{
     POLL, Result,
     config::Config,
@@ -56,7 +56,7 @@ impl<'a> Kanidmd<'a> {
 
     /// Runs a `kanidmd database` command to its end. Its exit code proves nothing.
     pub fn offline(&self, database: &DbFile, arguments: &[&OsStr], watch: Watch) -> Result<Process> {
-        let settings = settings::write(self, database, Peers::NoReplication)?;
+        let settings = settings::write(self, database, Replication::Off)?;
         let mut process =
             self.spawn(self.command().env("KANIDM_CONFIG", &settings.path).arg("database").args(arguments))?;
         while process.is_running() {
@@ -67,8 +67,8 @@ impl<'a> Kanidmd<'a> {
     }
 
     /// Starts a server on loopback, and waits until it listens.
-    pub fn boot(&self, database: &DbFile, peers: Peers, watch: Watch) -> Result<Process> {
-        let settings = settings::write(self, database, peers)?;
+    pub fn boot(&self, database: &DbFile, replication: Replication, watch: Watch) -> Result<Process> {
+        let settings = settings::write(self, database, replication)?;
         files::remove(&settings.admin_socket)?;
         let mut server = self.spawn(self.command().env("KANIDM_CONFIG", &settings.path).arg("server"))?;
         // The admin socket is the last thing that it opens.
@@ -79,7 +79,7 @@ impl<'a> Kanidmd<'a> {
 
     /// Boots a database that has no identity, and returns the one that the server makes.
     pub fn boot_for_identity(&self, database: &DbFile, watch: Watch) -> Result<KeyHandle> {
-        let mut server = self.boot(database, Peers::None, watch)?;
+        let mut server = self.boot(database, Replication::Alone, watch)?;
         wait_for(&mut server, watch, || database.open_beside_server().ok()?.identity().ok()?)
     }
 
@@ -117,7 +117,7 @@ fn wait_for<T>(server: &mut Process, watch: Watch, probe: impl Fn() -> Option<T>
     }
     let message = format!(
         "kanidmd did not start on a trial database. {} Check the server's TLS files and image, or choose another backup.",
-        server.account()
+        server.diagnosis()
     );
     Err(Failure::new(Reason::BootFailed, message))
 }

@@ -84,7 +84,7 @@ impl Process {
     }
 
     /// How it ended and what it complained of, in whole sentences.
-    pub fn account(&self) -> String {
+    pub fn diagnosis(&self) -> String {
         let ending = match self.status {
             Some(status) if status.signal() == Some(libc::SIGKILL) => {
                 "It was killed, most likely for want of memory: raise the server container's memory limit. ".to_owned()

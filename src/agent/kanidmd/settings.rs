@@ -25,10 +25,10 @@ const FIRST_WITH_MIGRATIONS: [u32; 2] = [1, 9];
 const POLL_INTERVAL: i64 = 3;
 
 #[derive(Clone, Copy)]
-pub enum Peers<'a> {
-    NoReplication,
-    /// Replication is on, so the server makes an identity if it has none.
-    None,
+pub enum Replication<'a> {
+    Off,
+    /// On, with no peers, so the server makes an identity if it has none.
+    Alone,
     RefreshFrom(&'a PeerConfig),
 }
 
@@ -38,7 +38,7 @@ pub struct Settings {
     pub admin_socket: PathBuf,
 }
 
-pub fn write(kanidmd: &Kanidmd, database: &DbFile, peers: Peers) -> Result<Settings> {
+pub fn write(kanidmd: &Kanidmd, database: &DbFile, replication: Replication) -> Result<Settings> {
     let Kanidmd { config, scratch, series, .. } = kanidmd;
     let [https, replication_address] = free_addresses()?;
     let settings = Settings { path: scratch.join("server.toml"), https, admin_socket: scratch.join("admin.sock") };
@@ -61,7 +61,10 @@ pub fn write(kanidmd: &Kanidmd, database: &DbFile, peers: Peers) -> Result<Setti
         ("migration_path", has_migrations.then(|| path(&scratch.join("no-migrations")))),
         (
             "replication",
-            config.replication_origin.as_ref().and_then(|url| replication(url.as_str(), replication_address, peers)),
+            config
+                .replication_origin
+                .as_ref()
+                .and_then(|url| replication_section(url.as_str(), replication_address, replication)),
         ),
     ];
     file.extend(optional.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))));
@@ -70,16 +73,16 @@ pub fn write(kanidmd: &Kanidmd, database: &DbFile, peers: Peers) -> Result<Setti
 }
 
 /// The origin is the member's own, because a new certificate is made out to its host name.
-fn replication(origin: &str, address: SocketAddr, peers: Peers) -> Option<Value> {
+fn replication_section(origin: &str, address: SocketAddr, replication: Replication) -> Option<Value> {
     let mut section = table([
         ("origin", origin.into()),
         ("bindaddress", address.to_string().into()),
         ("task_poll_interval", POLL_INTERVAL.into()),
     ]);
-    match peers {
-        Peers::NoReplication => return None,
-        Peers::None => {}
-        Peers::RefreshFrom(peer) => {
+    match replication {
+        Replication::Off => return None,
+        Replication::Alone => {}
+        Replication::RefreshFrom(peer) => {
             let certificate = peer.certificate.0.as_str().into();
             let pull =
                 table([("type", "pull".into()), ("supplier_cert", certificate), ("automatic_refresh", true.into())]);

@@ -107,7 +107,7 @@ struct Credential {
 impl Credential {
     fn new(mut content: Value) -> Self {
         let id = content.get_mut("d").and_then(Value::as_object_mut).and_then(|data| data.remove("uuid"));
-        settle(&mut content);
+        drop_login_traces(&mut content);
         Self { id, content }
     }
 
@@ -116,7 +116,7 @@ impl Credential {
     }
 }
 
-fn settle(value: &mut Value) {
+fn drop_login_traces(value: &mut Value) {
     match value {
         Value::Object(fields) => {
             fields.retain(|name, _| !AUTHENTICATOR_STATE.contains(&name.as_str()));
@@ -124,9 +124,9 @@ fn settle(value: &mut Value) {
             if let Some(Value::Array(codes)) = fields.get_mut("code_set") {
                 codes.sort_by_cached_key(Value::to_string);
             }
-            fields.values_mut().for_each(settle);
+            fields.values_mut().for_each(drop_login_traces);
         }
-        Value::Array(items) => items.iter_mut().for_each(settle),
+        Value::Array(items) => items.iter_mut().for_each(drop_login_traces),
         _ => {}
     }
 }

@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// A place that holds backups.
-pub trait Shelf {
+pub trait Store {
     /// The backup at `path`, or those under it.
     fn look(&self, path: Option<&str>) -> Result<Found, Failure>;
 
@@ -37,7 +37,7 @@ pub struct Listing {
 }
 
 pub struct Candidate {
-    /// Given back to [`Shelf::look`], it finds this backup.
+    /// Given back to [`Store::look`], it finds this backup.
     pub name: String,
     pub bytes: u64,
     pub modified: Timestamp,

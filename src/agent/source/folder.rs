@@ -12,7 +12,7 @@ use jiff::Timestamp;
 
 use super::{
     Places,
-    candidate::{Candidate, Found, Listing, Shelf, not_found},
+    candidate::{Candidate, Found, Listing, Store, not_found},
 };
 use crate::{
     agent::backup::{Glance, Problem, glance},
@@ -152,7 +152,7 @@ impl Folders {
     }
 }
 
-impl Shelf for Folders {
+impl Store for Folders {
     fn look(&self, name: Option<&str>) -> Result<Found, Failure> {
         let Some(name) = name else { return self.listing(&self.folders).map(Found::Many) };
         let present = self.locate(name)?;

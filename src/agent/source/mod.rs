@@ -15,7 +15,7 @@ use jiff::Timestamp;
 pub(super) use self::choice::CHOICE_FILE;
 pub use self::places::Places;
 use self::{
-    candidate::{Found, Listing, Shelf},
+    candidate::{Found, Listing, Store},
     choice::Choice,
     folder::Folders,
     take::{Refusal, Taken, take},
@@ -61,17 +61,17 @@ pub enum Error {
 
 /// Chooses a backup, checks all of it, and writes it to the staging folder. A second call takes the same one.
 pub fn fetch(request: &Request) -> Result<Fetched, Error> {
-    let (shelf, path, before) = shelf(request.origin, request.places)?;
+    let (store, path, before) = store(request.origin, request.places)?;
     let earlier = Choice::recall(request.folder);
-    let found = shelf.look(earlier.as_ref().map(|choice| choice.name.as_str()).or(path))?;
+    let found = store.look(earlier.as_ref().map(|choice| choice.name.as_str()).or(path))?;
     let (taken, mut warnings) = match found {
         Found::One(candidate, mut warnings) => {
             if before.is_some() {
                 warnings.push("`before` has no effect, because the source names one backup.".into());
             }
-            (take(&*shelf, &candidate, request).map_err(|refusal| refusal.failure(&candidate.name))?, warnings)
+            (take(&*store, &candidate, request).map_err(|refusal| refusal.failure(&candidate.name))?, warnings)
         }
-        Found::Many(listing) => newest(&*shelf, listing, before, request)?,
+        Found::Many(listing) => newest(&*store, listing, before, request)?,
     };
 
     let Taken { name, taken_at, inspection, output } = taken;
@@ -93,8 +93,8 @@ pub fn fetch(request: &Request) -> Result<Fetched, Error> {
 
 /// The origin's backups, newest first. Only the start of each is read, so one may yet prove unfinished.
 pub fn list(origin: &Origin, places: &Places) -> Result<Vec<AvailableBackup>, Failure> {
-    let (shelf, path, before) = shelf(origin, places)?;
-    let candidates = match shelf.look(path)? {
+    let (store, path, before) = store(origin, places)?;
+    let candidates = match store.look(path)? {
         Found::One(candidate, _) => vec![candidate],
         Found::Many(listing) => listing.newest_first(before),
     };
@@ -102,9 +102,9 @@ pub fn list(origin: &Origin, places: &Places) -> Result<Vec<AvailableBackup>, Fa
     Ok(finished.map(|found| AvailableBackup { taken_at: found.time(), name: found.name, bytes: found.bytes }).collect())
 }
 
-type Opened<'a> = (Box<dyn Shelf + 'a>, Option<&'a str>, Option<Timestamp>);
+type Opened<'a> = (Box<dyn Store + 'a>, Option<&'a str>, Option<Timestamp>);
 
-fn shelf<'a>(origin: &'a Origin, places: &'a Places) -> Result<Opened<'a>, Failure> {
+fn store<'a>(origin: &'a Origin, places: &'a Places) -> Result<Opened<'a>, Failure> {
     Ok(match origin {
         Origin::Local(local) => (Box::new(Folders::of_volume(places)), local.file_name.as_deref(), local.before),
         Origin::Claim(claim) => (Box::new(Folders::of_claim(places, claim)), claim.path.as_deref(), claim.before),
@@ -117,7 +117,7 @@ fn shelf<'a>(origin: &'a Origin, places: &'a Places) -> Result<Opened<'a>, Failu
 
 /// Takes the newest finished backup. A damaged one stops the search: going further back loses data unasked.
 fn newest(
-    shelf: &dyn Shelf,
+    store: &dyn Store,
     mut listing: Listing,
     before: Option<Timestamp>,
     request: &Request,
@@ -128,7 +128,7 @@ fn newest(
     let mut skipped = Vec::new();
     let mut candidates = listing.newest_first(before).into_iter();
     while let Some(candidate) = candidates.next() {
-        match take(shelf, &candidate, request) {
+        match take(store, &candidate, request) {
             Ok(taken) => {
                 let unnamed = skipped.len().saturating_sub(SKIPS_NAMED);
                 let named = skipped.into_iter().take(SKIPS_NAMED);

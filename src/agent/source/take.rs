@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::{
     Request,
-    candidate::{Candidate, Shelf},
+    candidate::{Candidate, Store},
     output::Output,
 };
 use crate::{
@@ -47,8 +47,8 @@ impl Refusal {
     }
 }
 
-pub fn take(shelf: &dyn Shelf, candidate: &Candidate, request: &Request) -> Result<Taken, Refusal> {
-    let mut input = Hashed::new(shelf.open(candidate).map_err(Refusal::Backup)?);
+pub fn take(store: &dyn Store, candidate: &Candidate, request: &Request) -> Result<Taken, Refusal> {
+    let mut input = Hashed::new(store.open(candidate).map_err(Refusal::Backup)?);
     let mut output = Output::create(request.folder, request.budget);
     let by_manifest = candidate.manifest().map(|manifest| (manifest.sha256(), Voucher::Manifest));
     let by_spec = request.sha256.map(|sum| (sum, Voucher::Spec));
@@ -59,7 +59,7 @@ pub fn take(shelf: &dyn Shelf, candidate: &Candidate, request: &Request) -> Resu
             let taken_at = candidate.taken_at.unwrap_or(inspection.last_change);
             Ok(Taken { name: candidate.name.clone(), taken_at, inspection, output })
         }
-        Err(Problem::Empty | Problem::Truncated) if shelf.is_growing(candidate) => {
+        Err(Problem::Empty | Problem::Truncated) if store.is_growing(candidate) => {
             Err(Refusal::Backup(Problem::Growing))
         }
         Err(problem) => {

@@ -16,7 +16,7 @@ use crate::{
         database::{DbFile, Tables},
         files,
         identity::{KeyHandle, SealingKey},
-        kanidmd::{Peers, Process},
+        kanidmd::{Process, Replication},
         member::Member,
         volume::{Folder, Record, Shelf},
     },
@@ -98,20 +98,20 @@ fn refresh(member: &Member, seed: &Seed, primary: &PeerConfig, database: &DbFile
     let mut failing_since = None;
     loop {
         info!(primary = %primary.url, "pulling from the primary");
-        let mut server = kanidmd.boot(database, Peers::RefreshFrom(primary), &|| Ok(()))?;
+        let mut server = kanidmd.boot(database, Replication::RefreshFrom(primary), &|| Ok(()))?;
         if has_refreshed(&mut server, database, seed, &mut failing_since)? {
             return Ok(());
         }
-        let account = server.account();
+        let diagnosis = server.diagnosis();
         if failing_since.get_or_insert_with(Instant::now).elapsed() > PATIENCE {
             let message = format!(
-                "{} cannot pull from the primary at {}. {account} Check that the primary is reachable there, and \
+                "{} cannot pull from the primary at {}. {diagnosis} Check that the primary is reachable there, and \
                  that each pins the other's certificate.",
                 member.task.member, primary.url
             );
             return Err(Failure::new(Reason::ReplicationFailed, message));
         }
-        warn!("restarting kanidmd. {account}");
+        warn!("restarting kanidmd. {diagnosis}");
     }
 }
 

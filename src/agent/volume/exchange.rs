@@ -77,7 +77,7 @@ impl Volume {
         let outgoing = DbFile::in_folder(&folder.outgoing());
         let found = (files::metadata(outgoing.path())?, files::metadata(&folder.outgoing().join(RECORD))?);
         if let (Some(database), Some(record)) = found
-            && files::names(self.live.path(), &database)?
+            && files::is_same_file(self.live.path(), &database)?
             && database.modified().ok() <= record.modified().ok()
             && files::exists(&outgoing.wal())?
             && files::size(&self.live.wal())? == 0

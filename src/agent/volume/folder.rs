@@ -43,7 +43,7 @@ impl Folder {
             if !opened.is_dir() || path.is_symlink() {
                 return Ok(None);
             }
-            if files::names(path, &opened)? {
+            if files::is_same_file(path, &opened)? {
                 return Ok(Some(Self { path: path.to_owned(), _lock: lock }));
             }
         }

@@ -27,7 +27,7 @@ impl Kept {
 }
 
 impl Volume {
-    /// The databases on a shelf, newest first.
+    /// The databases on a shelf: this restore's own, then the newest first.
     pub fn kept(&self, shelf: Shelf) -> Result<Vec<Kept>> {
         let mut kept = self.recorded(shelf)?;
         kept.retain(|kept| kept.database().path().exists());

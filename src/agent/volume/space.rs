@@ -55,7 +55,7 @@ impl Space {
     }
 
     /// Refuses unless `bytes` more can be written.
-    pub fn claim(&self, bytes: u64) -> Result<()> {
+    pub fn require(&self, bytes: u64) -> Result<()> {
         let free = free(&self.folder)?;
         let written = self.available.get().saturating_sub(free);
         self.needed.set(bytes.saturating_add(written + RESERVE));

@@ -15,7 +15,7 @@ pub use self::{
 };
 use super::{
     Places,
-    candidate::{Candidate, Found, Layout, Listing, Shelf, not_found},
+    candidate::{Candidate, Found, Layout, Listing, Store, not_found},
 };
 use crate::{
     agent::backup::{Glance, Problem, glance},
@@ -145,7 +145,7 @@ impl<'a> Repository<'a> {
     }
 }
 
-impl Shelf for Repository<'_> {
+impl Store for Repository<'_> {
     fn look(&self, path: Option<&str>) -> Result<Found, Failure> {
         let path = path.unwrap_or_default();
         let path = path.strip_prefix(&format!("s3://{}/", self.source.bucket)).unwrap_or(path);

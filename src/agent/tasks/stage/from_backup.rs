@@ -35,7 +35,7 @@ pub fn restore(
         check_age(&info.name, info.taken_at.unwrap_or(inspection.last_change), limit)?;
     }
     let unwritten = if file.starts_with(folder.path()) { 0 } else { files::size(&file)? };
-    space.claim(space::to_restore(inspection.plain_bytes).saturating_add(unwritten))?;
+    space.require(space::to_restore(inspection.plain_bytes).saturating_add(unwritten))?;
 
     info!(backup = ?info.name, entries = info.entries, "restoring");
     let database = folder.database();
@@ -45,7 +45,8 @@ pub fn restore(
     // Given a file that it cannot use, kanidmd may make a new domain and exit with 0.
     let restored = database.open_alone().ok().and_then(|connection| connection.sound_domain());
     if !restore.succeeded() || restored != Some(inspection.domain_uuid) {
-        let message = format!("kanidmd could not restore {}. {} Choose another backup.", info.name, restore.account());
+        let message =
+            format!("kanidmd could not restore {}. {} Choose another backup.", info.name, restore.diagnosis());
         return Err(Failure::new(Reason::RestoreFailed, message));
     }
     Ok(Unverified {

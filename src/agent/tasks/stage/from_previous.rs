@@ -32,7 +32,7 @@ pub fn copy(member: &Member, source: &PreviousSource, folder: &Folder, space: &S
     if original.is_blank()? {
         return Err(unusable(Reason::BackupEmpty, "was missing"));
     }
-    space.claim(space::to_copy(files::size(original.path())? + files::size(&original.wal())?))?;
+    space.require(space::to_copy(files::size(original.path())? + files::size(&original.wal())?))?;
     original.copy_to(&copy)?;
     drop(reading);
 

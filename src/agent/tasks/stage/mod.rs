@@ -13,7 +13,7 @@ use crate::{
         MIB, Result,
         database::{DbFile, Live},
         files,
-        kanidmd::{Kanidmd, Peers, Watch},
+        kanidmd::{Kanidmd, Replication, Watch},
         member::Member,
         preview::{self, Preview},
         shutdown,
@@ -88,7 +88,7 @@ fn build(member: &Member, stage: &Stage, folder: &Folder, space: &Space) -> Resu
         primary.identity = Identity::Made(made.certificate().clone());
         own = Some(made);
     } else {
-        kanidmd.boot(&database, Peers::NoReplication, watch)?;
+        kanidmd.boot(&database, Replication::Off, watch)?;
     }
     database.set_identity(own.as_ref())?;
     files::remove(&database.path().with_extension("klock"))?;
@@ -126,11 +126,11 @@ fn verify(kanidmd: &Kanidmd, database: &DbFile, stage: &Stage, watch: Watch) -> 
     if verify.succeeded() && verify.log().verified {
         return Ok(None);
     }
-    let account = verify.account();
+    let diagnosis = verify.diagnosis();
     if verify.was_killed() {
-        return Err(Failure::new(Reason::RestoreFailed, format!("kanidmd could not finish verifying. {account}")));
+        return Err(Failure::new(Reason::RestoreFailed, format!("kanidmd could not finish verifying. {diagnosis}")));
     }
-    let finding = format!("The restored database fails `kanidmd database verify`. {account}");
+    let finding = format!("The restored database fails `kanidmd database verify`. {diagnosis}");
     if stage.allow_failed_verify {
         return Ok(Some(finding));
     }
