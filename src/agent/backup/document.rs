@@ -2,10 +2,9 @@
 
 use std::{
     collections::BTreeSet,
-    io::{BufRead, Read, Write},
+    io::{BufRead, Write},
 };
 
-use jiff::Timestamp;
 use serde::{
     Deserialize,
     de::{DeserializeOwned, IgnoredAny},
@@ -17,48 +16,13 @@ use super::{
     CarriedIdentity, Form, Inspection, Problem,
     entry::{Entry, Time},
     foreign::Foreign,
-    form, limits,
+    limits,
     scanner::Scanner,
 };
 use crate::protocol::Certificate;
 
 /// `repl_meta` is `{"V1": {"ruv": [...]}}`, and the list grows with a week's writes.
 const REPL_META_LEVELS: u8 = 3;
-
-/// What the start of a file says about it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Glance {
-    /// It is a backup, or too little could be seen to rule that out.
-    Backup {
-        last_change: Option<Timestamp>,
-    },
-    Other,
-}
-
-/// Looks at the first fields of a file, or at as much of its start as `input` holds.
-pub fn glance(input: impl Read) -> Glance {
-    let (mut recognised, mut last_change) = (false, None);
-    let outcome = form::open(input).and_then(|(text, _)| {
-        let mut fields = 0..limits::FIELDS;
-        Scanner::new(text).object(|scanner, key| {
-            recognised |= matches!(key.as_str(), "db_s_uuid" | "db_d_uuid" | "db_ts_max" | "repl_meta");
-            // Any error stops the scan, which has seen enough.
-            if !recognised && !matches!(key.as_str(), "version" | "keyhandles" | "entries") {
-                return Err(Problem::Empty);
-            }
-            let value = scanner.field()?;
-            if key == "db_ts_max" {
-                last_change = serde_json::from_str(value).ok().map(|Time(at)| at);
-            }
-            if last_change.is_some() || fields.next().is_none() { Err(Problem::Empty) } else { Ok(()) }
-        })
-    });
-    match outcome {
-        _ if recognised => Glance::Backup { last_change },
-        Err(Problem::Truncated | Problem::WideWindow) => Glance::Backup { last_change: None },
-        _ => Glance::Other,
-    }
-}
 
 /// Copies the backup in `text` to `output`. The caller fills in the hash.
 pub fn copy(text: impl BufRead, form: Form, output: impl Write) -> Result<Inspection, Problem> {

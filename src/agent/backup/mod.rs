@@ -5,6 +5,7 @@ pub mod entry;
 mod foreign;
 mod form;
 mod frames;
+mod glance;
 mod hashed;
 pub mod limits;
 mod problem;
@@ -21,8 +22,8 @@ use jiff::Timestamp;
 use uuid::Uuid;
 
 pub use self::{
-    document::{Glance, glance},
     form::{Compression, Encoding, Form},
+    glance::{Glance, glance},
     hashed::Hashed,
     problem::Problem,
 };

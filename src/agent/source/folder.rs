@@ -12,7 +12,8 @@ use jiff::Timestamp;
 
 use super::{
     Places,
-    candidate::{Candidate, Found, Listing, Store, not_found},
+    candidate::{Candidate, Found, Listing, Store},
+    names::not_found,
 };
 use crate::{
     agent::backup::{Glance, Problem, glance},
@@ -196,6 +197,7 @@ fn invalid(name: &str, why: &str) -> Failure {
 }
 
 /// Follows links and `..` as the kernel would, but also through parts that do not exist.
+/// Unlike `mounts::resolve` it follows a dangling link, so a path that would leave the volume is always refused.
 fn resolve(path: &Path) -> PathBuf {
     fn walk(resolved: &mut PathBuf, path: &Path, links_left: &mut u8) {
         for part in path.components() {

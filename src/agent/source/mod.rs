@@ -3,6 +3,7 @@
 mod candidate;
 mod choice;
 mod folder;
+mod names;
 mod output;
 mod places;
 pub mod s3;

@@ -15,7 +15,8 @@ pub use self::{
 };
 use super::{
     Places,
-    candidate::{Candidate, Found, Layout, Listing, Store, not_found},
+    candidate::{Candidate, Found, Layout, Listing, Store},
+    names::not_found,
 };
 use crate::{
     agent::backup::{Glance, Problem, glance},
