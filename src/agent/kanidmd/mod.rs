@@ -2,6 +2,7 @@
 
 mod log;
 mod process;
+mod series;
 mod settings;
 
 use std::{
@@ -13,7 +14,8 @@ use std::{
     thread::sleep,
 };
 
-pub use self::{process::Process, settings::Replication};
+use self::settings::Settings;
+pub use self::{process::Process, series::Series, settings::Replication};
 use super::{
     POLL, Result,
     config::Config,
@@ -36,8 +38,7 @@ pub type Watch<'a> = &'a dyn Fn() -> Result<()>;
 
 pub struct Kanidmd<'a> {
     program: PathBuf,
-    /// Such as 1.10.
-    pub series: String,
+    pub series: Series,
     config: &'a Config,
     scratch: &'a Scratch,
 }
@@ -47,18 +48,17 @@ impl<'a> Kanidmd<'a> {
         let on_path =
             || env::split_paths(&env::var_os("PATH")?).map(|folder| folder.join("kanidmd")).find(|p| p.is_file());
         let program = program.map(Path::to_owned).or_else(on_path).unwrap_or_else(|| IN_IMAGE.into());
-        let mut kanidmd = Self { program, series: String::new(), config, scratch };
-        let output = kanidmd.command().arg("version").output().map_err(|error| kanidmd.unusable(&error.to_string()))?;
-        let series = series(&String::from_utf8_lossy(&output.stdout));
-        kanidmd.series = series.ok_or_else(|| kanidmd.unusable("`version` printed no version"))?;
-        Ok(kanidmd)
+        let output = command(&program, scratch).arg("version").output();
+        let output = output.map_err(|error| unusable(&program, &error.to_string()))?;
+        let series = Series::find_in(&String::from_utf8_lossy(&output.stdout))
+            .ok_or_else(|| unusable(&program, "`version` printed no version"))?;
+        Ok(Self { program, series, config, scratch })
     }
 
     /// Runs a `kanidmd database` command to its end. Its exit code proves nothing.
     pub fn offline(&self, database: &DbFile, arguments: &[&OsStr], watch: Watch) -> Result<Process> {
         let settings = settings::write(self, database, Replication::Off)?;
-        let mut process =
-            self.spawn(self.command().env("KANIDM_CONFIG", &settings.path).arg("database").args(arguments))?;
+        let mut process = self.spawn(&settings, "database", arguments)?;
         while process.is_running() {
             watch()?;
             sleep(POLL);
@@ -70,7 +70,7 @@ impl<'a> Kanidmd<'a> {
     pub fn boot(&self, database: &DbFile, replication: Replication, watch: Watch) -> Result<Process> {
         let settings = settings::write(self, database, replication)?;
         files::remove(&settings.admin_socket)?;
-        let mut server = self.spawn(self.command().env("KANIDM_CONFIG", &settings.path).arg("server"))?;
+        let mut server = self.spawn(&settings, "server", &[])?;
         // The admin socket is the last thing that it opens.
         let listening = || (settings.admin_socket.exists() && TcpStream::connect(settings.https).is_ok()).then_some(());
         wait_for(&mut server, watch, listening)?;
@@ -83,28 +83,29 @@ impl<'a> Kanidmd<'a> {
         wait_for(&mut server, watch, || database.open_beside_server().ok()?.identity().ok()?)
     }
 
-    fn command(&self) -> Command {
-        let is_scrubbed =
-            |name: &OsStr| SCRUBBED.iter().any(|start| name.as_encoded_bytes().starts_with(start.as_bytes()));
-        let mut command = Command::new(&self.program);
-        command.env_clear().envs(env::vars_os().filter(|(name, _)| !is_scrubbed(name)));
-        // The root may be read-only.
-        command.env("TMPDIR", self.scratch.path()).env("SQLITE_TMPDIR", self.scratch.path());
-        command.env("NO_COLOR", "1").stdin(Stdio::null());
-        command
+    fn spawn(&self, settings: &Settings, subcommand: &str, arguments: &[&OsStr]) -> Result<Process> {
+        let mut command = command(&self.program, self.scratch);
+        command.env("KANIDM_CONFIG", &settings.path).arg(subcommand).args(arguments);
+        Process::spawn(&mut command).map_err(|error| unusable(&self.program, &error.to_string()))
     }
+}
 
-    fn spawn(&self, command: &mut Command) -> Result<Process> {
-        Process::spawn(command).map_err(|error| self.unusable(&error.to_string()))
-    }
+fn command(program: &Path, scratch: &Scratch) -> Command {
+    let is_scrubbed = |name: &OsStr| SCRUBBED.iter().any(|start| name.as_encoded_bytes().starts_with(start.as_bytes()));
+    let mut command = Command::new(program);
+    command.env_clear().envs(env::vars_os().filter(|(name, _)| !is_scrubbed(name)));
+    // The root may be read-only.
+    command.env("TMPDIR", scratch.path()).env("SQLITE_TMPDIR", scratch.path());
+    command.env("NO_COLOR", "1").stdin(Stdio::null());
+    command
+}
 
-    fn unusable(&self, cause: &str) -> Failure {
-        let message = format!(
-            "Cannot run {} as kanidmd: {cause}. Set targetRef.container to the container that runs Kanidm.",
-            self.program.display()
-        );
-        Failure::new(Reason::UnsupportedTarget, message)
-    }
+fn unusable(program: &Path, cause: &str) -> Failure {
+    let message = format!(
+        "Cannot run {} as kanidmd: {cause}. Set targetRef.container to the container that runs Kanidm.",
+        program.display()
+    );
+    Failure::new(Reason::UnsupportedTarget, message)
 }
 
 fn wait_for<T>(server: &mut Process, watch: Watch, probe: impl Fn() -> Option<T>) -> Result<T> {
@@ -120,12 +121,4 @@ fn wait_for<T>(server: &mut Process, watch: Watch, probe: impl Fn() -> Option<T>
         server.diagnosis()
     );
     Err(Failure::new(Reason::BootFailed, message))
-}
-
-/// `1.10`, from `kanidmd 1.10.5`.
-fn series(output: &str) -> Option<String> {
-    output.split_whitespace().find_map(|word| {
-        let mut numbers = word.split('.').map(str::parse::<u32>);
-        Some(format!("{}.{}", numbers.next()?.ok()?, numbers.next()?.ok()?))
-    })
 }

@@ -8,7 +8,7 @@ use std::{
 
 use toml::{Table, Value};
 
-use super::Kanidmd;
+use super::{Kanidmd, Series};
 use crate::{
     agent::{
         Result,
@@ -20,7 +20,7 @@ use crate::{
 };
 
 /// Older servers have no migration folder, and refuse a key that they do not know.
-const FIRST_WITH_MIGRATIONS: [u32; 2] = [1, 9];
+const FIRST_WITH_MIGRATIONS: Series = Series { major: 1, minor: 9 };
 /// Seconds. If a poll falls due before the refresh that the last one asked for has begun, kanidmd loses both.
 const POLL_INTERVAL: i64 = 3;
 
@@ -53,7 +53,7 @@ pub fn write(kanidmd: &Kanidmd, database: &DbFile, replication: Replication) -> 
         ("tls_chain", path(&config.tls_chain)),
         ("tls_key", path(&config.tls_key)),
     ]);
-    let has_migrations = series.split('.').flat_map(str::parse::<u32>).ge(FIRST_WITH_MIGRATIONS);
+    let has_migrations = *series >= FIRST_WITH_MIGRATIONS;
     let optional = [
         ("db_fs_type", (config.db_fs_type == FsType::Zfs).then(|| "zfs".into())),
         ("db_arc_size", config.db_arc_size.map(Value::from)),

@@ -18,6 +18,14 @@ pub enum Kind {
     Oauth2Client,
 }
 
+/// Which of the two databases, for messages.
+#[derive(Clone, Copy, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Side {
+    Live,
+    Staged,
+}
+
 pub struct Row {
     pub uuid: Uuid,
     pub kind: Kind,
@@ -28,28 +36,28 @@ pub struct Row {
 
 pub struct Directory<'a> {
     database: &'a Connection,
-    which: &'static str,
+    side: Side,
     rows: Vec<Row>,
     /// The server goes on writing, and every read must see the same moment.
     _snapshot: Option<Transaction<'a>>,
 }
 
 impl<'a> Directory<'a> {
-    pub fn read(database: &'a Connection, which: &'static str) -> Result<Self, Failure> {
-        let failed = |error| unreadable(which, error);
+    pub fn read(database: &'a Connection, side: Side) -> Result<Self, Failure> {
+        let failed = |error| unreadable(side, error);
         let snapshot =
             database.is_autocommit().then(|| database.unchecked_transaction()).transpose().map_err(failed)?;
         let mut statement = database.prepare("SELECT data, id FROM id2entry").map_err(failed)?;
         let mut stored = statement.query([]).map_err(failed)?;
         let mut rows = Vec::new();
         while let Some(row) = stored.next().map_err(failed)? {
-            let entry = parse(row, which)?;
+            let entry = parse(row, side)?;
             if let Some((kind, uuid)) = kind_of(&entry).zip(entry.uuid()) {
                 rows.push(Row { uuid, kind, digest: digest(&entry), id: row.get(1).map_err(failed)? });
             }
         }
         rows.sort_unstable_by_key(|row| row.uuid);
-        Ok(Self { database, which, rows, _snapshot: snapshot })
+        Ok(Self { database, side, rows, _snapshot: snapshot })
     }
 
     pub fn rows(&self) -> impl Iterator<Item = &Row> {
@@ -62,17 +70,15 @@ impl<'a> Directory<'a> {
 
     /// Lends the whole entry to `read`.
     pub fn with<T>(&self, row: &Row, read: impl FnOnce(&Entry) -> Result<T, Failure>) -> Result<T, Failure> {
-        let failed = |error| unreadable(self.which, error);
+        let failed = |error| unreadable(self.side, error);
         let mut statement = self.database.prepare("SELECT data FROM id2entry WHERE id = ?1").map_err(failed)?;
-        statement
-            .query_row([row.id], |row| Ok(parse(row, self.which).and_then(|entry| read(&entry))))
-            .map_err(failed)?
+        statement.query_row([row.id], |row| Ok(parse(row, self.side).and_then(|entry| read(&entry)))).map_err(failed)?
     }
 }
 
-fn parse<'r>(row: &'r rusqlite::Row, which: &str) -> Result<Entry<'r>, Failure> {
+fn parse<'r>(row: &'r rusqlite::Row, side: Side) -> Result<Entry<'r>, Failure> {
     let data = row.get_ref(0).ok().and_then(|value| value.as_bytes().ok());
-    data.and_then(|data| Entry::parse(data).ok()).ok_or_else(|| unreadable(which, "an entry is in an unknown form"))
+    data.and_then(|data| Entry::parse(data).ok()).ok_or_else(|| unreadable(side, "an entry is in an unknown form"))
 }
 
 fn kind_of(entry: &Entry) -> Option<Kind> {
@@ -94,6 +100,6 @@ fn digest(entry: &Entry) -> u64 {
     hasher.finish()
 }
 
-fn unreadable(which: &str, why: impl std::fmt::Display) -> Failure {
-    Failure::new(Reason::VolumeUnusable, format!("The {which} database cannot be read for the preview: {why}."))
+fn unreadable(side: Side, why: impl std::fmt::Display) -> Failure {
+    Failure::new(Reason::VolumeUnusable, format!("The {side} database cannot be read for the preview: {why}."))
 }

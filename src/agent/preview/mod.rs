@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use rusqlite::Connection;
 use uuid::{Uuid, uuid};
 
-use self::directory::{Directory, Kind, Row};
+use self::directory::{Directory, Kind, Row, Side};
 use super::backup::entry::Entry;
 use crate::api::{Changes, Failure, KindChanges, Sample};
 
@@ -24,8 +24,8 @@ pub struct Preview {
 
 /// Compares two databases. It holds 32 bytes for each entry of each, and two whole entries at a time.
 pub fn compare(live: &Connection, staged: &Connection) -> Result<Preview, Failure> {
-    let live = Directory::read(live, "live")?;
-    let staged = Directory::read(staged, "staged")?;
+    let live = Directory::read(live, Side::Live)?;
+    let staged = Directory::read(staged, Side::Staged)?;
     let mut comparison = Comparison { staged: &staged, now: Timestamp::now(), preview: Preview::default() };
 
     for row in live.rows().filter(|row| staged.find(row.uuid).is_none()) {

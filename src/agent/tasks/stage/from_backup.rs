@@ -9,7 +9,7 @@ use crate::{
         Result,
         database::Tables,
         files,
-        kanidmd::Kanidmd,
+        kanidmd::{Kanidmd, Series},
         member::Member,
         source::{self, Fetched, Request},
         volume::{
@@ -30,7 +30,7 @@ pub fn restore(
 ) -> Result<Unverified> {
     let Fetched { file, info, warnings, inspection } = fetch(member, stage, folder, space)?;
     check_domain(&info, &member.config.domain)?;
-    check_series(&info.name, &inspection.version, &kanidmd.series)?;
+    check_series(&info.name, &inspection.version, kanidmd.series)?;
     if let Some(limit) = stage.max_age {
         check_age(&info.name, info.taken_at.unwrap_or(inspection.last_change), limit)?;
     }
@@ -76,8 +76,8 @@ fn fetch(member: &Member, stage: &Stage, folder: &Folder, space: &Space) -> Resu
     })
 }
 
-fn check_series(name: &str, backup: &str, server: &str) -> Result<()> {
-    if backup == server {
+fn check_series(name: &str, backup: &str, server: Series) -> Result<()> {
+    if backup == server.to_string() {
         return Ok(());
     }
     let backup = backup.escape_debug();
