@@ -117,14 +117,13 @@ fn surplus(mut drills: Vec<KanidmRestore>, keep: NonZeroUsize) -> Vec<KanidmRest
 }
 
 fn read_spec(json: &str) -> Result<Box<KanidmRestoreSpec>, String> {
-    let read = || -> serde_json::Result<_> {
-        let given: Value = serde_json::from_str(json)?;
-        let spec: Box<KanidmRestoreSpec> = serde_json::from_value(given.clone())?;
-        Ok((dropped_field(&given, &serde_json::to_value(&spec)?), spec))
-    };
-    match read().map_err(|error| error.to_string())? {
-        (Some(field), _) => Err(format!("{field} is not a field of a drill")),
-        (None, spec) => Ok(spec),
+    let text = |error: serde_json::Error| error.to_string();
+    let given: Value = serde_json::from_str(json).map_err(text)?;
+    let spec: Box<KanidmRestoreSpec> = serde_json::from_value(given.clone()).map_err(text)?;
+    let kept = serde_json::to_value(&spec).map_err(text)?;
+    match dropped_field(&given, &kept) {
+        Some(field) => Err(format!("{field} is not a field of a drill")),
+        None => Ok(spec),
     }
 }
 

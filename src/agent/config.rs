@@ -22,7 +22,7 @@ const DEFAULT_REPLICATION_ORIGIN: &str = "repl://localhost:8444";
 #[derive(Debug)]
 pub struct Config {
     /// The file that was read, if any.
-    pub path: Option<PathBuf>,
+    path: Option<PathBuf>,
     pub domain: String,
     pub origin: Url,
     /// Absolute, with links followed, and on the member's claim.
@@ -32,7 +32,7 @@ pub struct Config {
     pub thread_count: Option<u32>,
     pub tls_chain: PathBuf,
     pub tls_key: PathBuf,
-    pub tls_client_ca: Option<PathBuf>,
+    tls_client_ca: Option<PathBuf>,
     pub online_backups: Option<PathBuf>,
     /// Nothing, if the member does not replicate.
     pub replication_origin: Option<Url>,

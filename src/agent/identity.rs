@@ -79,16 +79,10 @@ impl SealingKey {
     pub fn seal(&self, identity: &KeyHandle, member: &PodName) -> Result<SealedIdentity> {
         let mut nonce = [0; NONCE_LEN];
         let mut text = identity.as_bytes().to_vec();
-        SystemRandom::new()
-            .fill(&mut nonce)
-            .and_then(|()| {
-                self.0.seal_in_place_append_tag(
-                    Nonce::assume_unique_for_key(nonce),
-                    Aad::from(member.as_str()),
-                    &mut text,
-                )
-            })
-            .map_err(|_| Failure::new(Reason::JobFailed, "The node gave no random bytes to seal an identity with."))?;
+        let failed = |_| Failure::new(Reason::JobFailed, "The node gave no random bytes to seal an identity with.");
+        SystemRandom::new().fill(&mut nonce).map_err(failed)?;
+        let bound_to = Aad::from(member.as_str());
+        self.0.seal_in_place_append_tag(Nonce::assume_unique_for_key(nonce), bound_to, &mut text).map_err(failed)?;
         Ok(SealedIdentity(STANDARD.encode([&nonce[..], &text].concat())))
     }
 

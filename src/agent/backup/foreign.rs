@@ -51,7 +51,8 @@ impl Foreign {
         if let Some(&(_, what, way_out)) = SIGNATURES.iter().find(|(start, ..)| head.starts_with(start)) {
             return Self { what, way_out };
         }
-        let is_text = str::from_utf8(head).map_or_else(|error| error.error_len().is_none(), |_| true);
+        // The head may end in the middle of a character.
+        let is_text = str::from_utf8(head).err().is_none_or(|error| error.error_len().is_none());
         match head.first() {
             Some(b'[') if is_text => Self::OTHER_JSON,
             _ if is_text && !head.contains(&0) => Self {

@@ -107,11 +107,11 @@ impl Drop for Process {
 fn kill(child: &Mutex<Child>) {
     let mut child = locked(child);
     // Once it is reaped, its number may be another's.
-    if let Ok(None) = child.try_wait()
-        && let Err(error) = killpg(Pid::from_raw(child.id().cast_signed()), Signal::SIGKILL)
-            .map_err(io::Error::from)
-            .and_then(|()| child.wait())
-    {
+    if !matches!(child.try_wait(), Ok(None)) {
+        return;
+    }
+    let killed = killpg(Pid::from_raw(child.id().cast_signed()), Signal::SIGKILL).map_err(io::Error::from);
+    if let Err(error) = killed.and_then(|()| child.wait()) {
         tracing::warn!(%error, "cannot stop kanidmd");
     }
 }

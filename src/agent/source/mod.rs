@@ -62,7 +62,7 @@ pub enum Error {
 
 /// Chooses a backup, checks all of it, and writes it to the staging folder. A second call takes the same one.
 pub fn fetch(request: &Request) -> Result<Fetched, Error> {
-    let (store, path, before) = store(request.origin, request.places)?;
+    let Opened { store, path, before } = open(request.origin, request.places)?;
     let earlier = Choice::recall(request.folder);
     let found = store.look(earlier.as_ref().map(|choice| choice.name.as_str()).or(path))?;
     let (taken, mut warnings) = match found {
@@ -94,7 +94,7 @@ pub fn fetch(request: &Request) -> Result<Fetched, Error> {
 
 /// The origin's backups, newest first. Only the start of each is read, so one may yet prove unfinished.
 pub fn list(origin: &Origin, places: &Places) -> Result<Vec<AvailableBackup>, Failure> {
-    let (store, path, before) = store(origin, places)?;
+    let Opened { store, path, before } = open(origin, places)?;
     let candidates = match store.look(path)? {
         Found::One(candidate, _) => vec![candidate],
         Found::Many(listing) => listing.newest_first(before),
@@ -103,17 +103,23 @@ pub fn list(origin: &Origin, places: &Places) -> Result<Vec<AvailableBackup>, Fa
     Ok(finished.map(|found| AvailableBackup { taken_at: found.time(), name: found.name, bytes: found.bytes }).collect())
 }
 
-type Opened<'a> = (Box<dyn Store + 'a>, Option<&'a str>, Option<Timestamp>);
+/// An origin, ready to be looked in.
+struct Opened<'a> {
+    store: Box<dyn Store + 'a>,
+    path: Option<&'a str>,
+    before: Option<Timestamp>,
+}
 
-fn store<'a>(origin: &'a Origin, places: &'a Places) -> Result<Opened<'a>, Failure> {
-    Ok(match origin {
+fn open<'a>(origin: &'a Origin, places: &'a Places) -> Result<Opened<'a>, Failure> {
+    let (store, path, before): (Box<dyn Store>, _, _) = match origin {
         Origin::Local(local) => (Box::new(Folders::of_volume(places)), local.file_name.as_deref(), local.before),
         Origin::Claim(claim) => (Box::new(Folders::of_claim(places, claim)), claim.path.as_deref(), claim.before),
         Origin::S3(s3) => (Box::new(s3::Repository::connect(s3, places)?), s3.path.as_deref(), s3.before),
         Origin::Previous(_) => {
             return Err(Failure::new(Reason::InvalidSpec, "source.previous is a database, and holds no backups."));
         }
-    })
+    };
+    Ok(Opened { store, path, before })
 }
 
 /// Takes the newest finished backup. A damaged one stops the search: going further back loses data unasked.

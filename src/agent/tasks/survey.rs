@@ -5,6 +5,7 @@ use jiff::Timestamp;
 use crate::{
     agent::{
         Result,
+        config::PeerConfig,
         database::{DbFile, Live, watermark},
         identity::SealingKey,
         member::Member,
@@ -42,17 +43,13 @@ pub fn run(member: &Member, survey: &Survey) -> Result<Report> {
 
 pub fn describe(member: &Member, live: &Live) -> Surveyed {
     let config = &member.config;
-    let peers = config.peers.iter();
+    let peer = |peer: &PeerConfig| Peer { url: peer.url.clone(), pin: peer.certificate.fingerprint(), link: peer.link };
+    let certificate = live.identity.as_ref().map(|found| found.certificate().clone());
     Surveyed {
         origin: config.replication_origin.clone(),
-        peers: peers
-            .map(|peer| Peer { url: peer.url.clone(), pin: peer.certificate.fingerprint(), link: peer.link })
-            .collect(),
+        peers: config.peers.iter().map(peer).collect(),
         domain_uuid: live.domain_uuid(),
-        identity: live
-            .identity
-            .as_ref()
-            .map_or(Identity::Missing, |found| Identity::Found(found.certificate().clone())),
+        identity: certificate.map_or(Identity::Missing, Identity::Found),
         files_on_volume: config.files_on_claim(&member.task.server),
         lock_seen: live.lock_seen,
         ..Surveyed::default()

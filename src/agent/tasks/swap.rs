@@ -36,19 +36,22 @@ fn swap_once(member: &Member, swap: &Swap) -> Result<Timestamp> {
     loop {
         let folder = volume.open(Shelf::Staging)?;
         if let Some(at) = swapped_at(volume)? {
-            folder.map(|folder| volume.discard(folder)).transpose()?;
+            if let Some(leftover) = folder {
+                volume.discard(leftover)?;
+            }
             volume.tidy();
             return Ok(at);
         }
         let handover = folder.as_ref().map(Handover::read).transpose()?.flatten();
-        let (Some(folder), Some(handover), None) = (folder, handover, volume.own_record(Shelf::Rejected)?) else {
+        let rolled_back = volume.own_record(Shelf::Rejected)?;
+        let (Some(folder), Some(handover), None) = (folder, handover, rolled_back) else {
             let message = "This restore has no staged database on the primary's volume: it was rolled back, or the \
                            volume was replaced. The live database is untouched. Make a new KanidmRestore.";
             return Err(Failure::new(Reason::SwapFailed, message));
         };
         let staged = folder.database();
         let identity = chosen_identity(&handover, swap.identity)?;
-        let Some(lock) = still_good(held.take(), volume)? else {
+        let Some(lock) = still_guarding(held.take(), volume)? else {
             staged.set_identity(identity)?;
             staged.own_like(&volume.live)?;
             drop(folder);
@@ -85,7 +88,11 @@ fn revert_once(member: &Member, locking: Locking) -> Result<Option<Timestamp>> {
             (Some(folder), Some(swapped)) => (folder, swapped),
             (leftover, _) => {
                 let reverted = volume.own_record(Shelf::Rejected)?.map(|record| record.at);
-                leftover.filter(|_| reverted.is_some()).map(|folder| folder.remove()).transpose()?;
+                if reverted.is_some()
+                    && let Some(leftover) = leftover
+                {
+                    leftover.remove()?;
+                }
                 return Ok(reverted);
             }
         };
@@ -97,7 +104,7 @@ fn revert_once(member: &Member, locking: Locking) -> Result<Option<Timestamp>> {
             );
             return Err(Failure::new(Reason::SwapFailed, message));
         }
-        let Some(lock) = still_good(held.take(), volume)? else {
+        let Some(lock) = still_guarding(held.take(), volume)? else {
             drop(folder);
             held = Some(lock_out_server(member, locking)?);
             continue;
@@ -124,7 +131,7 @@ fn lock_out_server(member: &Member, locking: Locking) -> Result<ServerLock> {
     files::remove(&armed).and(lock)
 }
 
-fn still_good(lock: Option<ServerLock>, volume: &Volume) -> Result<Option<ServerLock>> {
+fn still_guarding(lock: Option<ServerLock>, volume: &Volume) -> Result<Option<ServerLock>> {
     let Some(lock) = lock else { return Ok(None) };
     Ok(lock.guards(&volume.live)?.then_some(lock))
 }

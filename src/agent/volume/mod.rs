@@ -42,7 +42,7 @@ pub enum Shelf {
 }
 
 /// Every JSON file of ours names its format, so that no release misreads a later one's.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 #[serde(try_from = "u32", into = "u32")]
 pub struct Format;
 

@@ -152,13 +152,13 @@ impl Store for Repository<'_> {
         let path = path.strip_prefix(&format!("s3://{}/", self.source.bucket)).unwrap_or(path);
         let key = path.trim_matches('/');
         // A policy that is scoped to a prefix denies the prefix's own name, so a refusal here is not final.
-        let refusal = match (!key.is_empty() && !path.ends_with('/')).then(|| self.bucket.head(key)) {
+        let exact = match (!key.is_empty() && !path.ends_with('/')).then(|| self.bucket.head(key)) {
             Some(Ok(object)) if object.bytes > 0 => return Ok(Found::One(self.one(object)?, Vec::new())),
             Some(Err(failure)) if failure.reason == Reason::SourceUnreachable => return Err(failure),
             other => other,
         };
         let objects = self.bucket.list(key, MOST_OBJECTS + 1)?;
-        match refusal {
+        match exact {
             _ if key.is_empty() || !objects.is_empty() => self.listing(key, objects).map(Found::Many),
             Some(Ok(empty)) => Ok(Found::One(empty.into(), Vec::new())),
             Some(Err(failure)) if failure.reason != Reason::BackupNotFound => Err(failure),
