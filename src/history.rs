@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use kube::ResourceExt;
 
-use crate::api::{KanidmRestore, KanidmRestoreStatus, Phase};
+use crate::api::{Blocker, KanidmRestore, KanidmRestoreStatus, Phase};
 
 /// Label on a drill: its target's name, shortened to fit.
 pub const DRILL: &str = "kanidm-restore.dev/drill";
@@ -76,6 +76,11 @@ pub fn timeline(status: &KanidmRestoreStatus, now: Timestamp) -> Vec<Span> {
 pub fn outage(status: &KanidmRestoreStatus, now: Timestamp) -> Option<SignedDuration> {
     let outage = status.outage?;
     outage.duration().or_else(|| (!status.phase.is_finished()).then(|| since(outage.started_at, now)))
+}
+
+/// The blockers that it waits on now. In any other phase the list is a forecast or a record.
+pub(crate) fn blocking(status: &KanidmRestoreStatus) -> &[Blocker] {
+    if status.phase == Phase::RebuildingReplicas { &status.blockers } else { &[] }
 }
 
 /// The time from `start` to `end`. Clocks differ between machines, so it stops at zero.

@@ -100,9 +100,7 @@ impl Metrics {
         if let Some(outage) = history::outage(status, now) {
             self.outage.get_or_create(target).set(outage.as_secs_f64());
         }
-        // In any other phase the list is a forecast or a record, and nothing waits on it.
-        let blocked = if status.phase == Phase::RebuildingReplicas { status.blockers.len() } else { 0 };
-        self.blocked_claims.get_or_create(target).set(blocked as f64);
+        self.blocked_claims.get_or_create(target).set(history::blocking(status).len() as f64);
     }
 
     fn record_drills<'a>(&self, target: &Labels, drills: impl Iterator<Item = &'a KanidmRestore>, now: Timestamp) {

@@ -9,12 +9,15 @@ use super::{
     Cli, Error,
     page::{escape, print_verbatim},
 };
-use crate::client::Connection;
+use crate::{api::KanidmRestore, client::Connection};
 
 /// The hidden first word with which the script below calls the plugin.
 pub const HOOK: &str = "__complete";
 const PROGRAM: &str = "kubectl-kanidm_restore";
 const PATIENCE: Duration = Duration::from_secs(2);
+/// Cobra's directives, which tell the shell whether to add file names.
+const OFFER_FILES: u8 = 0;
+const NO_FILES: u8 = 4;
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
 pub enum Shell {
@@ -36,7 +39,7 @@ pub fn script(shell: Shell) -> Result<(), Error> {
     Ok(print_verbatim(&script)?)
 }
 
-/// Prints what the last of `words` could be, one a line, then Cobra's directive: 0 offers files, 4 does not.
+/// Prints what the last of `words` could be, one a line, then Cobra's directive.
 pub async fn answer(words: &[String]) -> Result<(), Error> {
     let (partial, before) = words.split_last().map_or(("", words), |(last, before)| (last.as_str(), before));
     let mut root = Cli::command();
@@ -57,12 +60,12 @@ pub async fn answer(words: &[String]) -> Result<(), Error> {
     };
 
     let matching = candidates.iter().filter(|word| word.starts_with(partial)).map(|word| escape(word) + "\n");
-    let directive = if matches!(wanted_id, Some(("file" | "kubeconfig", _))) { 0 } else { 4 };
+    let directive = if matches!(wanted_id, Some(("file" | "kubeconfig", _))) { OFFER_FILES } else { NO_FILES };
     Ok(print_verbatim(format!("{}:{directive}\n", matching.collect::<String>()).as_bytes())?)
 }
 
 /// Names from the namespace's restores. A cluster that is slow or refuses offers none.
-async fn known(connection: &Connection, name: fn(&crate::api::KanidmRestore) -> String) -> BTreeSet<String> {
+async fn known(connection: &Connection, name: fn(&KanidmRestore) -> String) -> BTreeSet<String> {
     let listed = tokio::time::timeout(PATIENCE, async { connection.open().await?.list("").await }).await;
     listed.ok().and_then(Result::ok).unwrap_or_default().iter().map(name).collect()
 }

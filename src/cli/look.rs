@@ -8,7 +8,7 @@ use serde_json::json;
 use super::{
     Error,
     args::Format,
-    page::{PLAIN, Page, WARN, print_data},
+    page::{PLAIN, Page, print_data},
     report,
     restore::verdict,
     session::Session,
@@ -34,7 +34,7 @@ pub async fn backups(
         notes.line(PLAIN, "No backups found. Without --claim or --s3, only the primary's volume is searched.");
     }
     for warning in &status.warnings {
-        notes.lead(WARN, "Warning:", warning);
+        notes.warning(warning);
     }
     notes.eprint();
 
@@ -42,11 +42,12 @@ pub async fn backups(
     let row = |it: &AvailableBackup| {
         [it.name.clone(), time::utc(it.taken_at), time::length(history::since(it.taken_at, now)), size(it.bytes)]
     };
-    Ok(match format {
-        Some(format) => print_data(&status.available, format),
-        None if status.available.is_empty() => Ok(()),
-        None => Page::default().table(["NAME", "TAKEN", "AGE", "SIZE"], status.available.iter().map(row)).print(),
-    }?)
+    match format {
+        Some(format) => print_data(&status.available, format)?,
+        None if status.available.is_empty() => {}
+        None => Page::default().table(["NAME", "TAKEN", "AGE", "SIZE"], status.available.iter().map(row)).print()?,
+    }
+    Ok(())
 }
 
 pub async fn status(

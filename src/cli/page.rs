@@ -44,6 +44,10 @@ impl Page {
         self.lead(BOLD, &format!("{:<9}", format!("{label}:")), message)
     }
 
+    pub fn warning(&mut self, message: &str) -> &mut Self {
+        self.lead(WARN, "Warning:", message)
+    }
+
     pub fn gap(&mut self) -> &mut Self {
         self.0.push('\n');
         self

@@ -117,7 +117,7 @@ fn totals(page: &mut Page, status: &KanidmRestoreStatus, now: Timestamp) {
 fn cautions(page: &mut Page, status: &KanidmRestoreStatus, blocked: &str) {
     status.blockers.iter().for_each(|it| blocker(page, blocked, it));
     for warning in &status.warnings {
-        page.lead(WARN, "Warning:", warning);
+        page.warning(warning);
     }
 }
 

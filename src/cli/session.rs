@@ -8,8 +8,8 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::{
     Error,
-    follow::Progress,
-    page::{Page, WARN, escape},
+    page::{Page, escape},
+    progress::Progress,
 };
 use crate::{
     api::{Failure, KanidmRestore, KanidmRestoreSpec, Phase},
@@ -70,7 +70,7 @@ impl Session {
         if let Err(error) = self.restores.delete(&created).await {
             let left =
                 format!("{error}\nRemove the dry run with: kubectl delete kdr {} {}", created.name_any(), self.flags);
-            Page::default().lead(WARN, "Warning:", &left).eprint();
+            Page::default().warning(&left).eprint();
         }
         let finished = finished?.ok_or_else(Error::untouched)?;
         match finished.status.as_ref().filter(|status| status.phase == Phase::Failed) {
@@ -83,7 +83,7 @@ impl Session {
     }
 
     /// Shows a restore's progress and returns it when it has finished. Nothing, if the user stopped watching.
-    pub async fn follow(&mut self, restore: &KanidmRestore) -> Result<Option<KanidmRestore>, Error> {
+    async fn follow(&mut self, restore: &KanidmRestore) -> Result<Option<KanidmRestore>, Error> {
         let mut progress = Progress::new(&restore.spec);
         let mut news = pin!(self.restores.watch(restore));
         let mut seconds = tokio::time::interval(Duration::from_secs(1));

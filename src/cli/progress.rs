@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     api::{KanidmRestoreSpec, KanidmRestoreStatus, MemberState, Phase, Reason},
-    history::{since, timeline},
+    history::{blocking, since, timeline},
 };
 
 /// An operator that is there takes a restore up well within this.
@@ -102,7 +102,7 @@ fn news(old: &KanidmRestoreStatus, new: &KanidmRestoreStatus, detail: Detail, no
         }
     }
 
-    let blocked = new.phase == Phase::RebuildingReplicas && !new.blockers.is_empty();
+    let blocked = !blocking(new).is_empty();
     let routine = matches!(new.reason, Some(Reason::Starting | Reason::JobRunning));
     let worth_saying = !new.phase.is_finished() && !blocked && (detail == Detail::Everything || !routine);
     if worth_saying && new.message != old.message && !new.message.is_empty() {
@@ -117,11 +117,11 @@ fn news(old: &KanidmRestoreStatus, new: &KanidmRestoreStatus, detail: Detail, no
             page.line(PLAIN, &format!("          {}: {}", member.name, member.state));
         }
     }
-    for blocker in new.blockers.iter().filter(|it| blocked && (old.phase != new.phase || !old.blockers.contains(it))) {
+    for blocker in blocking(new).iter().filter(|blocker| !blocking(old).contains(blocker)) {
         report::blocker(&mut page, "Blocked:", blocker);
     }
     for warning in new.warnings.iter().filter(|warning| !old.warnings.contains(warning)) {
-        page.lead(WARN, "Warning:", warning);
+        page.warning(warning);
     }
     page
 }
