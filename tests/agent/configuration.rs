@@ -7,8 +7,8 @@ use crate::{
     mock::{DOMAIN_UUID, Volume},
 };
 
-fn survey(volume: &Volume) -> Job {
-    volume.job("r", Work::Survey(Survey::default()))
+fn survey_of(volume: &Volume) -> Job {
+    volume.job("r", survey(|_| {}))
 }
 
 #[test]
@@ -20,7 +20,7 @@ fn every_kind_of_peer_is_read() {
          [replication.'repl://b:1']\ntype = 'pull'\nsupplier_cert = 'Yg'\nautomatic_refresh = true\n\
          [replication.'repl://c:1']\ntype = 'mutual-pull'\npartner_cert = 'Yw'\n",
     );
-    let (member, _) = survey(&volume).surveyed();
+    let (member, _) = survey_of(&volume).surveyed();
     let peer = |host: &str, certificate: &str, link| Peer {
         url: format!("repl://{host}:1").parse().unwrap(),
         pin: Certificate(certificate.into()).fingerprint(),
@@ -38,7 +38,7 @@ fn variables_override_the_file() {
     let moved = volume.path().join("moved.db");
     fs::rename(in_file.with_extension("db-wal"), moved.with_extension("db-wal")).unwrap();
     fs::rename(&in_file, &moved).unwrap();
-    let mut job = survey(&volume)
+    let mut job = survey_of(&volume)
         .variable("KANIDM_CONFIG", volume.path().join("server.toml").display())
         .variable("KANIDM_DB_PATH", moved.display())
         .variable("KANIDM_TLS_KEY", volume.path().join("key.pem").display())
@@ -54,7 +54,7 @@ fn variables_override_the_file() {
 fn a_database_that_is_not_on_the_claim_is_refused() {
     let (volume, elsewhere) = (Volume::empty(), Volume::new());
     let refused = |mut job: Job, cause: &str| job.fails(Reason::NoPersistentVolume, &[cause]);
-    let at = |path: std::path::PathBuf| survey(&volume).variable("KANIDM_DB_PATH", path.display());
+    let at = |path: std::path::PathBuf| survey_of(&volume).variable("KANIDM_DB_PATH", path.display());
     refused(at(elsewhere.database()), "not on its persistent volume");
 
     symlink(elsewhere.path(), volume.path().join("link")).unwrap();
@@ -65,20 +65,20 @@ fn a_database_that_is_not_on_the_claim_is_refused() {
     refused(hidden, "cache/kanidm.db");
 
     fs::write(volume.path().join("server.toml"), "domain = 'a'\norigin = 'https://a'").unwrap();
-    refused(survey(&volume), "db_path is not set");
+    refused(survey_of(&volume), "db_path is not set");
 }
 
 #[test]
 fn a_bad_configuration_is_named_with_its_cause() {
     let volume = Volume::empty();
     let invalid = |mut job: Job, parts: &[&str]| job.fails(Reason::InvalidConfiguration, parts);
-    invalid(survey(&volume).variable("KANIDM_ORIGIN", "no url"), &["KANIDM_ORIGIN"]);
+    invalid(survey_of(&volume).variable("KANIDM_ORIGIN", "no url"), &["KANIDM_ORIGIN"]);
     volume.configure("[replication.'repl://a:1']\ntype = 'push'");
-    invalid(survey(&volume), &["repl://a:1", "push"]);
+    invalid(survey_of(&volume), &["repl://a:1", "push"]);
     volume.configure("not toml");
-    invalid(survey(&volume), &["server.toml", "line 6"]);
+    invalid(survey_of(&volume), &["server.toml", "line 6"]);
     fs::write(volume.path().join("server.toml"), "").unwrap();
-    invalid(survey(&volume), &["KANIDM_DOMAIN"]);
+    invalid(survey_of(&volume), &["KANIDM_DOMAIN"]);
     fs::remove_file(volume.path().join("server.toml")).unwrap();
-    invalid(survey(&volume), &["server.toml", "targetRef.configPath"]);
+    invalid(survey_of(&volume), &["server.toml", "targetRef.configPath"]);
 }

@@ -23,6 +23,7 @@ use crate::support::{
 pub const BINARY: &str = env!("CARGO_BIN_EXE_kanidm-restore-operator");
 pub const BACKUP: &str = "backup.json.gz";
 pub const KEEP: NonZeroU8 = NonZeroU8::new(2).unwrap();
+pub const REVERT: Work = Work::Revert(Locking::Online);
 
 pub struct Job {
     root: TempDir,
@@ -203,6 +204,12 @@ pub fn stage(change: impl FnOnce(&mut Stage)) -> Work {
     let mut stage = Stage { origin, sha256: None, max_age: None, allow_failed_verify: false, dry_run: false };
     change(&mut stage);
     Work::Stage(Box::new(stage))
+}
+
+pub fn survey(change: impl FnOnce(&mut Survey)) -> Work {
+    let mut survey = Survey::default();
+    change(&mut survey);
+    Work::Survey(survey)
 }
 
 pub fn swap(locking: Locking) -> Work {

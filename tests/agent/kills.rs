@@ -8,7 +8,6 @@ use crate::{job::*, mock::Volume};
 const CHANGING: &str = "?open,openat,write,pwrite64,ftruncate,fsync,fdatasync,?rename,?renameat,renameat2,?link,linkat,\
     ?unlink,unlinkat,?mkdir,mkdirat,?rmdir,?chmod,fchmod,fchmodat,?chown,fchown,fchownat";
 const KILL: &str = "signal=KILL";
-const REVERT: Work = Work::Revert(Locking::Online);
 
 /// Each changing call that a whole run makes: its name, and which call of that name it is.
 fn changing_calls(job: &Job) -> Vec<(String, u32)> {

@@ -2,6 +2,7 @@
 
 mod job;
 mod mock;
+mod servers;
 #[path = "../support/mod.rs"]
 mod support;
 

@@ -103,7 +103,7 @@ impl Volume {
 pub struct MockServer(pub Connection);
 
 impl MockServer {
-    pub fn open(path: &Path) -> Self {
+    fn open(path: &Path) -> Self {
         let connection = Connection::open(path).unwrap();
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true).unwrap();
         connection.execute_batch("PRAGMA synchronous = OFF; SELECT count(*) FROM id2entry").unwrap();
@@ -142,7 +142,7 @@ fn create(path: &Path, identity: &str) {
 /// What a server that started now would find. It reads a copy, so the original stays as it is.
 /// Copying drops this process's locks on the file: call it with no [`MockServer`] open.
 #[track_caller]
-pub fn contents(path: &Path) -> Vec<String> {
+fn contents(path: &Path) -> Vec<String> {
     let folder = TempDir::new().unwrap();
     let copy = folder.path().join("kanidm.db");
     fs::copy(path, &copy).unwrap();

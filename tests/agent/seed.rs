@@ -6,7 +6,7 @@ use nix::sys::signal::Signal;
 
 use crate::{
     job::*,
-    stage::{A, B},
+    servers::{A, B},
     support::{
         pair::{Pair, wait_for_person},
         server::Server,
@@ -17,8 +17,8 @@ use crate::{
 /// A pair whose secondary is stopped, and alone has B; and a way to make its seed Job.
 fn stale_pair() -> (Pair, impl Fn(&Server) -> Job) {
     let mut pair = Pair::started();
-    let survey = |server| Job::on(server, "r", Work::Survey(Survey { seal: true, ..Survey::default() })).surveyed();
-    let ((primary, _), (_, sealed)) = (survey(&pair.primary), survey(&pair.secondary));
+    let read = |server| Job::on(server, "r", survey(|survey| survey.seal = true)).surveyed();
+    let ((primary, _), (_, sealed)) = (read(&pair.primary), read(&pair.secondary));
     pair.primary.kill();
     pair.secondary.login(&pair.password).add_person(B).unwrap();
     pair.secondary.kill();

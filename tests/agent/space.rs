@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::{job::*, stage::backed_up, support::server::Server};
+use crate::{job::*, servers::backed_up, support::server::Server};
 
 const MIB: u64 = 1 << 20;
 

@@ -9,18 +9,13 @@ use uuid::Uuid;
 use crate::{
     job::*,
     mock::{DOMAIN_UUID, Volume},
+    servers::{A, B, fingerprint},
     support::{
         pair::{Pair, wait_for_person},
         server::{DOMAIN, Server},
         wait::wait_until,
     },
 };
-
-fn survey(change: impl FnOnce(&mut Survey)) -> Work {
-    let mut survey = Survey::default();
-    change(&mut survey);
-    Work::Survey(survey)
-}
 
 fn bytes_of(volume: &Volume) -> Vec<(String, Vec<u8>)> {
     let read = |name: String| (name.clone(), fs::read(volume.path().join(name)).unwrap());
@@ -74,14 +69,14 @@ fn an_empty_volume_gets_a_new_identity_only_when_asked_and_stays_empty() {
 #[test]
 fn a_healthy_secondary_has_nothing_unreplicated_and_a_cut_off_one_says_since_when() {
     let Pair { mut primary, mut secondary, password } = Pair::started();
-    secondary.login(&password).add_person("person-a").unwrap();
-    wait_for_person(&primary, &password, "person-a");
+    secondary.login(&password).add_person(A).unwrap();
+    wait_for_person(&primary, &password, A);
     let since = |primary: &Server, secondary: &Server| {
         let (primary, _) = Job::on(primary, "r", survey(|survey| survey.report_watermark = true)).surveyed();
         let compare = survey(|survey| survey.compare_with = Some(primary.watermark.unwrap()));
         let (member, _) = Job::on(secondary, "r", compare).surveyed();
         assert!(member.lock_seen);
-        assert_eq!(member.identity.fingerprint(), Some(Certificate(secondary.certificate()).fingerprint()));
+        assert_eq!(member.identity.fingerprint(), fingerprint(secondary));
         member.unreplicated_since
     };
     // The last login's session may still be on its way.
@@ -92,7 +87,7 @@ fn a_healthy_secondary_has_nothing_unreplicated_and_a_cut_off_one_says_since_whe
     secondary.start();
     assert_eq!(since(&primary, &secondary), None, "a restart alone changes nothing that would be missed");
     let cut = Timestamp::now();
-    secondary.login(&password).add_person("person-b").unwrap();
+    secondary.login(&password).add_person(B).unwrap();
     assert!(since(&primary, &secondary).is_some_and(|since| cut < since && since < Timestamp::now()));
 }
 

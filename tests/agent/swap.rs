@@ -10,8 +10,6 @@ use rusqlite::{Connection, ErrorCode};
 
 use crate::{job::*, mock::Volume, support::wait::wait_until};
 
-const REVERT: Work = Work::Revert(Locking::Online);
-
 #[test]
 fn a_swap_waits_for_the_server_and_keeps_its_last_write() {
     let volume = Volume::new();

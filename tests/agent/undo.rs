@@ -5,7 +5,7 @@ use std::num::NonZeroU8;
 use crate::{
     job::*,
     mock::Volume,
-    stage::{A, B, after_mistake, swap_in},
+    servers::{A, B, after_mistake, swap_in},
     support::server::{DOMAIN, kanidmd},
 };
 

@@ -24,10 +24,6 @@ fn two_days() -> Pod {
     pod
 }
 
-fn newest() -> kanidm_restore_operator::protocol::Origin {
-    local(json!({}))
-}
-
 #[test]
 fn the_newest_goes_by_the_time_in_the_name_across_all_folders() {
     let pod = two_days();

@@ -29,7 +29,7 @@ fn every_listed_name_chooses_its_own_backup_though_two_share_a_file_name() {
     let pod = Pod::new();
     pod.write("data/online/b.json", backup_file(1));
     let twin = pod.write("data/b.json", backup_file(2));
-    let names = pod.list(&local(json!({})));
+    let names = pod.list(&newest());
     let mut sizes: Vec<_> = names.iter().map(|name| pod.fetch(&named(name)).unwrap().info.entries).collect();
     sizes.sort_unstable();
     assert_eq!(sizes, [2, 3]);
@@ -48,7 +48,7 @@ fn a_path_that_leaves_the_volume_is_refused_whether_or_not_it_exists() {
     for name in ["../database/b", "../../gone", outside.to_str().unwrap(), "link", "folder/b", "dangling", "loop"] {
         refused(pod.fetch(&named(name)), Reason::InvalidPath, &[name, "outside"]);
     }
-    assert_eq!(pod.list(&local(json!({}))), [""; 0]);
+    assert_eq!(pod.list(&newest()), [""; 0]);
 }
 
 #[test]
@@ -59,7 +59,7 @@ fn what_cannot_be_a_file_is_refused() {
     refused(pod.fetch(&named("pipe")), Reason::InvalidPath, &["not a regular file"]);
     refused(pod.fetch(&named("a\0b")), Reason::InvalidPath, &[]);
     refused(pod.fetch(&named(&"n".repeat(1000))), Reason::InvalidPath, &["too long"]);
-    refused(pod.fetch(&local(json!({}))), Reason::BackupNotFound, &[]);
+    refused(pod.fetch(&newest()), Reason::BackupNotFound, &[]);
 }
 
 #[test]
@@ -68,7 +68,7 @@ fn the_online_backup_folder_may_be_a_volume_of_its_own() {
     let server = Server { data_mounts: vec![pod.path("data")], ..Server::default() };
     pod.places = Places::new(Some(pod.path("apart")), &pod.path("data/kanidm.db"), &server);
     pod.write("apart/b", backup_file(0));
-    assert_eq!(pod.chosen(&local(json!({}))), "b");
+    assert_eq!(pod.chosen(&newest()), "b");
 }
 
 #[test]

@@ -101,6 +101,10 @@ pub fn local(source: Value) -> Origin {
     origin(json!({"local": source}))
 }
 
+pub fn newest() -> Origin {
+    local(json!({}))
+}
+
 pub fn named(name: &str) -> Origin {
     local(json!({"fileName": name}))
 }
