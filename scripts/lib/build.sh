@@ -84,6 +84,11 @@ load_published_server() {
   cluster load "$dir/image.tar"
 }
 
+# copy_libraries PROGRAM DIR: copies its shared libraries to the same paths under DIR. A static one has none.
+copy_libraries() {
+  { ldd "$1" || true; } | { grep -o '/[^ ]* (0x' || true; } | cut -d' ' -f1 | xargs -r cp --parents -L -t "$2"
+}
+
 # Laid out like Kanidm's own image: the binary, its libraries, the web folder, and no shell.
 load_server_binary() {
   local dir
@@ -94,7 +99,7 @@ load_server_binary() {
   chmod 755 "$dir"
   mkdir "$dir/sbin" "$dir/hpkg"
   strip -o "$dir/sbin/kanidmd" "$KANIDMD"
-  { ldd "$KANIDMD" || true; } | { grep -o '/[^ ]* (0x' || true; } | cut -d' ' -f1 | xargs -r cp --parents -L -t "$dir"
+  copy_libraries "$KANIDMD" "$dir"
   [ -z "$KANIDM_UI" ] || cp -rL "$KANIDM_UI/." "$dir/hpkg"
   cluster image "$SERVER_IMAGE" "$dir"
 }

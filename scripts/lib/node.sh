@@ -49,7 +49,7 @@ isolate() {
   sysctl -qw net.ipv4.ip_forward=1
 }
 
-write_config() {
+write_credentials() {
   openssl req -x509 -newkey rsa:2048 -nodes -days 30 -subj /CN=cluster-ca -keyout ca.key -out ca.crt 2>/dev/null
   openssl req -x509 -newkey rsa:2048 -nodes -days 30 -subj /CN=kubernetes -keyout api.key -out api.crt \
     -CA ca.crt -CAkey ca.key -addext basicConstraints=CA:FALSE \
@@ -60,6 +60,9 @@ write_config() {
   kubectl config set-credentials admin --token="$token" >/dev/null
   kubectl config set-context local --cluster=local --user=admin >/dev/null
   kubectl config use-context local >/dev/null
+}
+
+write_config() {
   mkdir -p cni
   cat >cni/10-pods.conflist <<END
 {"cniVersion": "0.4.0", "name": "pods", "plugins": [{"type": "bridge", "bridge": "cni0", "isGateway": true, "hairpinMode": true,
@@ -115,9 +118,32 @@ rules: [{level: None, users: [admin, "system:apiserver"]}, {level: Metadata}]
 END
 }
 
+load_busybox_images() {
+  mkdir -p busybox/bin; cp /bin/busybox busybox/bin/
+  for applet in $(busybox --list); do [ -e "busybox/bin/$applet" ] || ln -s busybox "busybox/bin/$applet"; done
+  load_folder localhost/busybox:local busybox
+  load_folder localhost/pause:local busybox '{"Entrypoint": ["sh", "-c", "trap exit TERM; sleep 2147483647 & wait"]}'
+}
+
+add_storage_classes() {
+  kubectl apply -f - >/dev/null <<END
+apiVersion: storage.k8s.io/v1
+kind: StorageClass
+metadata: {name: standard, annotations: {storageclass.kubernetes.io/is-default-class: "true"}}
+provisioner: kubernetes.io/host-path
+---
+apiVersion: storage.k8s.io/v1
+kind: StorageClass
+metadata: {name: local}
+provisioner: kubernetes.io/no-provisioner
+volumeBindingMode: WaitForFirstConsumer
+END
+}
+
 boot() {
   cd "$CLUSTER_STATE" || exit
   isolate
+  write_credentials
   write_config
   export GOGC=400 # tests are short of processor time, not of memory
   spawn etcd --data-dir /run/etcd --listen-client-urls http://127.0.0.1:2379 --advertise-client-urls http://127.0.0.1:2379
@@ -132,10 +158,7 @@ boot() {
     --runtime-config admissionregistration.k8s.io/v1beta1=true \
     --audit-policy-file audit.yaml --audit-log-path log/audit.jsonl
   await containerd ctr version
-  mkdir -p busybox/bin; cp /bin/busybox busybox/bin/
-  for applet in $(busybox --list); do [ -e "busybox/bin/$applet" ] || ln -s busybox "busybox/bin/$applet"; done
-  load_folder localhost/busybox:local busybox
-  load_folder localhost/pause:local busybox '{"Entrypoint": ["sh", "-c", "trap exit TERM; sleep 2147483647 & wait"]}'
+  load_busybox_images
   await "the API server" kubectl get --raw /readyz
   spawn kube-controller-manager --kubeconfig "$KUBECONFIG" --leader-elect=false --secure-port 0 \
     --service-account-private-key-file api.key --root-ca-file ca.crt --enable-hostpath-provisioner \
@@ -145,20 +168,10 @@ boot() {
   spawn kube-proxy --kubeconfig "$KUBECONFIG" --cluster-cidr 10.244.0.0/16 \
     --conntrack-max-per-core 0 --conntrack-tcp-timeout-established 0 --conntrack-tcp-timeout-close-wait 0
   spawn coredns -conf Corefile
-  kubectl apply -f - >/dev/null <<END
-apiVersion: storage.k8s.io/v1
-kind: StorageClass
-metadata: {name: standard, annotations: {storageclass.kubernetes.io/is-default-class: "true"}}
-provisioner: kubernetes.io/host-path
----
-apiVersion: storage.k8s.io/v1
-kind: StorageClass
-metadata: {name: local}
-provisioner: kubernetes.io/no-provisioner
-volumeBindingMode: WaitForFirstConsumer
-END
+  add_storage_classes
   await "the node" kubectl wait node/node1 --for condition=Ready --timeout 1s
   await "the default service account" kubectl get serviceaccount default
   touch ready
+  # This is PID 1: it must stay, and reap orphans.
   while :; do wait || true; sleep 1; done
 }
