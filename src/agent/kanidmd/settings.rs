@@ -54,18 +54,13 @@ pub fn write(kanidmd: &Kanidmd, database: &DbFile, replication: Replication) -> 
         ("tls_key", path(&config.tls_key)),
     ]);
     let has_migrations = *series >= FIRST_WITH_MIGRATIONS;
+    let origin = config.replication_origin.as_ref();
     let optional = [
         ("db_fs_type", (config.db_fs_type == FsType::Zfs).then(|| "zfs".into())),
         ("db_arc_size", config.db_arc_size.map(Value::from)),
         ("thread_count", config.thread_count.map(Value::from)),
         ("migration_path", has_migrations.then(|| path(&scratch.join("no-migrations")))),
-        (
-            "replication",
-            config
-                .replication_origin
-                .as_ref()
-                .and_then(|url| replication_section(url.as_str(), replication_address, replication)),
-        ),
+        ("replication", origin.and_then(|url| replication_section(url.as_str(), replication_address, replication))),
     ];
     file.extend(optional.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))));
     files::create(&settings.path)?.write_all(file.to_string().as_bytes()).doing("write", &settings.path)?;
