@@ -49,6 +49,16 @@ tests:
         eval_time: 2m
         exp_samples: [{labels: '{alertname="KanidmRestoreFailed"}', value: 1}]
 
+  - name: an outage that lasts through Staging, as with ReadWriteOncePod, alerts too
+    interval: 1m
+    input_series:
+      - {series: 'kanidm_restore_outage_seconds{namespace="idp",target="idm"}', values: 90}
+      - {series: 'kanidm_restore_phase{namespace="idp",target="idm",phase="Staging"}', values: 1}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 0m
+        exp_samples: [{labels: '{alertname="KanidmRestoreOutage"}', value: 1}]
+
   - name: drills that stop are overdue
     interval: 1m
     input_series:

@@ -12,7 +12,7 @@ groups:
       - alert: KanidmRestoreOutage
         expr: >-
           max by (namespace, target) (kanidm_restore_outage_seconds) > 60
-          and on (namespace, target) kanidm_restore_phase{phase=~"RestoringPrimary|Verifying|RollingBack"} == 1
+          and on (namespace, target) kanidm_restore_phase{phase=~"Quiescing|Staging|RestoringPrimary|Verifying|RollingBack"} == 1
         labels: {severity: critical}
         annotations:
           summary: A restore has had logins to {{ $labels.namespace }}/{{ $labels.target }} stopped for over a minute.
