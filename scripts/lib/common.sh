@@ -17,7 +17,7 @@ die() { echo "${0##*/}: $*" >&2; exit 1; }
 have() { command -v "$1" >/dev/null; }
 
 # Prints the comment at the top of the running script, and exits with the given status.
-usage() { sed -n '2,/^[^#]/s/^# \?//p' "$0"; exit "$1"; }
+usage() { sed -n '/^# shellcheck/d; 2,/^[^#]/s/^# \?//p' "$0"; exit "$1"; }
 
 need_root() { [ "$(id -u)" = 0 ] || die "$1 needs root: run it again with sudo -E env \"PATH=\$PATH\""; }
 need_cargo() { have cargo || die "cargo is missing: install Rust 1.95 or later, for example with rustup"; }
