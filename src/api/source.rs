@@ -125,3 +125,15 @@ pub struct KeyRef {
     #[schemars(length(min = 1, max = 253))]
     pub key: Option<String>,
 }
+
+impl KeyRef {
+    /// The key that holds a CA's certificates.
+    pub fn ca_key(&self) -> &str {
+        self.key.as_deref().unwrap_or("ca.crt")
+    }
+
+    /// The key that holds a backup's encryption key.
+    pub fn encryption_key(&self) -> &str {
+        self.key.as_deref().unwrap_or("encryption-key")
+    }
+}

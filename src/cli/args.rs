@@ -6,6 +6,7 @@ use clap::{
     Args, Parser, Subcommand, ValueEnum,
     builder::{PossibleValuesParser, TypedValueParser},
 };
+use strum::VariantNames;
 
 use super::{
     choice::{Choice, Place},
@@ -207,12 +208,11 @@ impl Request {
 }
 
 fn allowance() -> impl TypedValueParser<Value = Allowance> {
-    PossibleValuesParser::new(["ExternalPeers", "FailedVerify", "LostIdentity", "UnreplicatedWrites"])
-        .try_map(|reason| reason.parse::<Allowance>())
+    PossibleValuesParser::new(Allowance::VARIANTS).try_map(|reason| reason.parse::<Allowance>())
 }
 
 fn volume_policy() -> impl TypedValueParser<Value = VolumePolicy> {
-    PossibleValuesParser::new(["Delete", "Retain", "Reuse"]).try_map(|policy| policy.parse::<VolumePolicy>())
+    PossibleValuesParser::new(VolumePolicy::VARIANTS).try_map(|policy| policy.parse::<VolumePolicy>())
 }
 
 fn target_ref(text: &str) -> Result<TargetRef, String> {

@@ -7,7 +7,7 @@ use k8s_openapi::api::core::v1::{
 
 use super::{JobOrder, Scope, identity_secret_name, sealing_key_name};
 use crate::{
-    api::{KeyRef, S3Source},
+    api::S3Source,
     protocol::{Origin, Work, paths},
 };
 
@@ -54,21 +54,20 @@ fn mount_origin(origin: &Origin, pod: &mut PodSpec) {
 
 /// Each is optional, so that the agent can name a missing one instead of the pod hanging.
 fn mount_s3(s3: &S3Source, pod: &mut PodSpec) {
-    let item = |reference: &KeyRef, default_key: &str, path: &str| {
-        let key = reference.key.clone().unwrap_or_else(|| default_key.to_owned());
-        Some(vec![KeyToPath { key, path: file_name(path).to_owned(), mode: None }])
+    let item = |key: &str, path: &str| {
+        Some(vec![KeyToPath { key: key.to_owned(), path: file_name(path).to_owned(), mode: None }])
     };
     if let Some(credentials) = &s3.credentials_secret_ref {
         add(pod, "s3", paths::S3_CREDENTIALS, secret(&credentials.name, None, true));
     }
     if let Some(key) = &s3.encryption_key_secret_ref {
-        let volume = secret(&key.name, item(key, "encryption-key", paths::ENCRYPTION_KEY), true);
+        let volume = secret(&key.name, item(key.encryption_key(), paths::ENCRYPTION_KEY), true);
         add(pod, "encryption", folder(paths::ENCRYPTION_KEY), volume);
     }
     if let Some(ca) = &s3.ca_secret_ref {
-        add(pod, "ca", folder(paths::S3_CA), secret(&ca.name, item(ca, "ca.crt", paths::S3_CA), true));
+        add(pod, "ca", folder(paths::S3_CA), secret(&ca.name, item(ca.ca_key(), paths::S3_CA), true));
     } else if let Some(ca) = &s3.ca_config_map_ref {
-        let items = item(ca, "ca.crt", paths::S3_CA);
+        let items = item(ca.ca_key(), paths::S3_CA);
         let map = ConfigMapVolumeSource { name: ca.name.clone(), items, optional: Some(true), default_mode: None };
         add(pod, "ca", folder(paths::S3_CA), Volume { config_map: Some(map), ..Volume::default() });
     }

@@ -103,7 +103,7 @@ fn client_options(source: &S3Source, places: &Places) -> Result<ClientOptions, F
         webpki_root_certs::TLS_SERVER_ROOT_CERTS.iter().flat_map(|der| Certificate::from_der(der)).collect();
     let private = [("Secret", &source.ca_secret_ref), ("ConfigMap", &source.ca_config_map_ref)];
     if let Some((kind, reference)) = private.into_iter().find_map(|(kind, found)| Some((kind, found.as_ref()?))) {
-        let (name, key) = (&reference.name, reference.key.as_deref().unwrap_or("ca.crt"));
+        let (name, key) = (&reference.name, reference.ca_key());
         let pem = fs::read(&places.ca).map_err(|_| {
             invalid(format!("The CA's {kind} {name:?} is missing or has no key {key:?}. Create it in this namespace."))
         })?;

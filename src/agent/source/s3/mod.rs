@@ -140,7 +140,7 @@ impl<'a> Repository<'a> {
             return Err(refuse("and no key is given. Set source.s3.encryptionKeySecretRef.".into()));
         };
         fs::read(&self.places.encryption_key).map_err(|_| {
-            let (name, key) = (&secret.name, secret.key.as_deref().unwrap_or("encryption-key"));
+            let (name, key) = (&secret.name, secret.encryption_key());
             refuse(format!("and the Secret {name:?} is missing or has no key {key:?}. Create it in this namespace."))
         })
     }
