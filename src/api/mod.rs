@@ -1,5 +1,6 @@
 //! The `KanidmRestore` resource and its schema.
 
+mod blocker;
 mod changes;
 mod checkpoint;
 mod crd;
@@ -11,6 +12,7 @@ mod spec;
 mod status;
 mod timeouts;
 
+pub use blocker::*;
 pub use changes::*;
 pub use checkpoint::*;
 pub use crd::crd_yaml;

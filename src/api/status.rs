@@ -7,7 +7,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::{Changes, Checkpoint, ClaimName, NodeName, PodName, Reason, Uid, checkpoint, spec::is_default};
+use super::{Blocker, Changes, Checkpoint, ClaimName, NodeName, PodName, Reason, Uid, checkpoint, spec::is_default};
 
 /// How far the restore has come, and what holds it up.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -213,63 +213,6 @@ pub enum MemberState {
     Cleared,
     Restarting,
     Ready,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Blocker {
-    /// The claim that is stuck.
-    pub claim: ClaimName,
-    /// Its finalizers.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub finalizers: Vec<String>,
-    /// The pods that reference it, up to 100.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub pods: Vec<Holder>,
-    /// VolumeAttachments that still tie its volume to a node.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub attachments: Vec<String>,
-    /// What holds it, and the commands that would free it.
-    pub message: String,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Holder {
-    /// The pod's name.
-    pub name: PodName,
-    /// The pod's phase.
-    pub phase: PodPhase,
-    /// Running, Finished, Terminating, StuckTerminating, or Unscheduled (which blocks nothing).
-    pub state: HolderState,
-    /// Its owner, as Kind/name.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub owner: Option<String>,
-    /// The top of its chain of owners, when that is another object.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub top_owner: Option<String>,
-}
-
-#[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display, strum::EnumString,
-)]
-pub enum PodPhase {
-    #[default]
-    Pending,
-    Running,
-    Succeeded,
-    Failed,
-    Unknown,
-}
-
-/// In the order in which a user should hear of them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
-pub enum HolderState {
-    Running,
-    StuckTerminating,
-    Finished,
-    Terminating,
-    Unscheduled,
 }
 
 /// Leaves out what cannot be read, so that the planner writes it afresh.
