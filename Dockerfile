@@ -14,5 +14,7 @@ LABEL org.opencontainers.image.title="kanidm-restore-operator" \
       org.opencontainers.image.description="Restores a replicated Kanidm from a backup" \
       org.opencontainers.image.licenses="Apache-2.0"
 COPY --from=build /kanidm-restore-operator /kanidm-restore-operator
+# Left to adapt, the allocator would keep the buffers of a large list for good.
+ENV GLIBC_TUNABLES=glibc.malloc.mmap_threshold=131072
 USER 65532:65532
 ENTRYPOINT ["/kanidm-restore-operator"]

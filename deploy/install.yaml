@@ -1037,6 +1037,10 @@ rules:
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create]
+  # Keep stopped members' names resolving, so that the primary exits at once.
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices]
+    verbs: [create, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -1232,6 +1236,7 @@ spec:
             - "--agent-image=kanidm-restore-operator:0.1.0"
             - --agent-pull-policy=IfNotPresent
             - --persistent-volumes=true
+            - --endpoint-slices=true
             - --release-finished-pods=true
             - --log-format=text
             - --listen=0.0.0.0:8080

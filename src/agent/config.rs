@@ -36,6 +36,7 @@ pub struct Config {
     pub online_backups: Option<PathBuf>,
     /// Nothing, if the member does not replicate.
     pub replication_origin: Option<Url>,
+    pub poll_seconds: Option<u64>,
     pub peers: Vec<PeerConfig>,
 }
 
@@ -81,6 +82,7 @@ struct OnlineBackup {
 #[derive(Default, Deserialize)]
 struct Replication {
     origin: Option<Url>,
+    task_poll_interval: Option<u64>,
     /// Peers are the tables among these.
     #[serde(flatten)]
     rest: BTreeMap<String, toml::Value>,
@@ -116,6 +118,7 @@ impl Config {
             tls_client_ca: variable("tls_client_ca")?.or(file.tls_client_ca),
             online_backups: variable("online_backup_path")?.or(file.online_backup.and_then(|backup| backup.path)),
             replication_origin: variable("replication_origin")?.or(replication.origin).or_else(default_origin),
+            poll_seconds: variable("replication_task_poll_interval")?.or(replication.task_poll_interval),
             peers: peers(replication.rest)?,
             path,
         })

@@ -62,6 +62,8 @@ pub struct Checkpoint {
     #[serde(skip_serializing_if = "is_default")]
     pub litter: bool,
     #[serde(skip_serializing_if = "is_default")]
+    pub aliases: AliasState,
+    #[serde(skip_serializing_if = "is_default")]
     pub scaling: Scaling,
     #[serde(skip_serializing_if = "is_default")]
     pub swap: SwapState,
@@ -140,6 +142,9 @@ pub struct Supplier {
     pub domain_uuid: Uuid,
     pub identity: IdentityChoice,
     pub fingerprint: Option<Fingerprint>,
+    /// Its `task_poll_interval`, if it sets one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub poll_seconds: Option<u32>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -161,6 +166,17 @@ pub struct Scaling {
     /// The field manager that last did.
     #[serde(skip_serializing_if = "is_default")]
     pub rival: Option<String>,
+}
+
+/// What has been asked of the EndpointSlice that keeps the secondaries' names resolving.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum AliasState {
+    #[default]
+    NotMade,
+    /// With the UID of the pod that owns it.
+    Made(Uid),
+    Removed,
 }
 
 /// What is known of the file at the primary's database path.
@@ -189,5 +205,17 @@ pub(super) mod as_text {
 
     pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Checkpoint, D::Error> {
         serde_json::from_str(&String::deserialize(from)?).map_err(de::Error::custom)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn notes_without_a_poll_or_aliases_are_read_whole() {
+        let stored = r#"{"quiesced":true,"supplier":{"domainUuid":"00000000-0000-0000-0000-000000000001","identity":"own","fingerprint":null},"swap":"armed"}"#;
+        let read: Checkpoint = serde_json::from_str(stored).unwrap();
+        assert_eq!(serde_json::to_string(&read).unwrap(), stored);
     }
 }

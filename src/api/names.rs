@@ -59,6 +59,10 @@ name_type!(
     NodeName
 );
 name_type!(
+    /// The name of a Service.
+    ServiceName
+);
+name_type!(
     /// The name of a Job.
     JobName
 );

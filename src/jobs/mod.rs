@@ -1,5 +1,6 @@
-//! Builds what the operator creates: Jobs from a member's own pod template, placeholders, claims and Secrets.
+//! Builds what the operator creates: Jobs from a member's own pod template, placeholders, claims, Secrets and aliases.
 
+mod aliases;
 mod inputs;
 mod job;
 mod member_pod;
@@ -7,12 +8,13 @@ mod objects;
 
 use std::collections::BTreeMap;
 
+pub use aliases::{AliasOrder, aliases, aliases_name};
 pub use job::{AGENT_CONTAINER, job};
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 pub use objects::*;
 
 use crate::{
-    api::{ClaimName, JobName, KanidmRestore, NodeName, PodName, keys, label_value},
+    api::{ClaimName, JobName, KanidmRestore, NodeName, PodName, Uid, digest, keys, label_value},
     protocol::Work,
     target::Target,
 };
@@ -80,6 +82,11 @@ impl Scope<'_> {
         labels.insert(keys::MEMBER.to_owned(), label_value(member.as_str()));
         labels
     }
+}
+
+/// It depends on the target alone, so a restore that takes over a hold finds the object without reading any.
+fn name_under(target: &Uid, suffix: &str) -> String {
+    format!("kanidm-restore-{}-{suffix}", &digest(target.as_str())[..12])
 }
 
 /// Next to nothing, for where a quota insists on a figure.

@@ -9,9 +9,9 @@ use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference},
 };
 
-use super::{FENCE, Scope, inputs::file_name, token_resources};
+use super::{FENCE, Scope, inputs::file_name, name_under, token_resources};
 use crate::{
-    api::{PodName, Uid, digest, keys},
+    api::{PodName, Uid, keys},
     protocol::{Certificate, SealedIdentity, paths},
     target::{DataVolume, Target, kaniop},
 };
@@ -67,13 +67,12 @@ pub fn claim(target: &Target, member: &PodName) -> Option<PersistentVolumeClaim>
     Some(PersistentVolumeClaim { metadata, spec: Some(spec), status: None })
 }
 
-/// The names depend on the target alone, so a restore that takes over a hold finds its Secrets without reading any.
 pub fn sealing_key_name(target: &Uid) -> String {
-    format!("kanidm-restore-{}-key", &digest(target.as_str())[..12])
+    name_under(target, "key")
 }
 
 pub fn identity_secret_name(target: &Uid, member: &PodName) -> String {
-    format!("kanidm-restore-{}-{member}", &digest(target.as_str())[..12])
+    name_under(target, member.as_str())
 }
 
 pub fn sealing_key(scope: Scope, key: [u8; 32]) -> Secret {

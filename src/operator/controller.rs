@@ -24,15 +24,18 @@ use tracing::{Instrument, info_span, warn};
 use super::{
     Args, Rights,
     observe::{Observer, Wake},
-    request::{Error, PAGE_SIZE},
-    session::{Session, backoff},
+    request::Error,
+    session::Session,
     unworkable,
 };
 use crate::{
-    api::{KanidmRestore, Uid},
+    api::{KanidmRestore, KanidmRestoreStatus, Uid},
     jobs::AgentImage,
     plan,
 };
+
+/// A page is parsed whole before it is shrunk, and the memory that this takes is not given back.
+const PAGE_SIZE: u32 = 25;
 
 /// One restore that cannot be read must not end the watch of the others.
 pub type Guarded = DeserializeGuard<KanidmRestore>;
@@ -82,7 +85,7 @@ pub fn start(
     let sessions = Arc::clone(&shared);
     let restores = watcher(api, watcher::Config::default().page_size(PAGE_SIZE))
         .default_backoff()
-        .modify(|restore| restore.meta_mut().managed_fields = None)
+        .modify(shrink)
         .reflect(writer)
         .inspect(move |event| match event {
             Ok(watcher::Event::Delete(_) | watcher::Event::InitDone) => sessions.end_orphaned_sessions(),
@@ -95,6 +98,22 @@ pub fn start(
     (store, controller.run(reconcile, retry, shared).for_each(async |_| {}))
 }
 
+/// Settled restores pile up, and only the metrics read them.
+fn shrink(guarded: &mut Guarded) {
+    guarded.meta_mut().managed_fields = None;
+    let Some(restore) = guarded.0.as_mut().ok().filter(|restore| plan::is_settled(restore)) else { return };
+    restore.metadata.annotations = None;
+    restore.status = restore.status.take().map(|status| KanidmRestoreStatus {
+        phase: status.phase,
+        reason: status.reason,
+        phase_timestamps: status.phase_timestamps,
+        backup: status.backup,
+        outage: status.outage,
+        ..KanidmRestoreStatus::default()
+    });
+}
+
+/// Every restore is reconciled at once on a start, so the large futures are boxed for the few that need them.
 async fn reconcile(guarded: Arc<Guarded>, shared: Arc<Shared>) -> Result<Action, Error> {
     if !shared.may_act() {
         return Ok(Action::await_change());
@@ -107,13 +126,11 @@ async fn reconcile(guarded: Arc<Guarded>, shared: Arc<Shared>) -> Result<Action,
         }
         Ok(restore) => restore,
         Err(invalid) => {
-            return unworkable::give_up(&shared.client, &guarded, &invalid.error)
-                .instrument(span)
-                .await
-                .map(|()| Action::await_change());
+            Box::pin(unworkable::give_up(&shared.client, &guarded, &invalid.error)).instrument(span).await?;
+            return Ok(Action::await_change());
         }
     };
-    let next = drive(&shared, restore, ObjectRef::from_obj(&*guarded)).instrument(span).await?;
+    let next = Box::pin(drive(&shared, restore, ObjectRef::from_obj(&*guarded))).instrument(span).await?;
     Ok(next.map_or(Action::await_change(), |time| {
         Action::requeue(time.duration_since(Timestamp::now()).try_into().unwrap_or(Duration::ZERO))
     }))
@@ -159,7 +176,7 @@ fn retry(guarded: Arc<Guarded>, error: &Error, shared: Arc<Shared>) -> Action {
     let mut idle = shared.idle();
     let failures = &mut idle.entry(guarded.uid().unwrap_or_default().into()).or_default().failures;
     *failures += 1;
-    Action::requeue(backoff(*failures))
+    Action::requeue(plan::backoff(*failures))
 }
 
 impl Shared {
@@ -179,10 +196,7 @@ impl Shared {
             .iter()
             .filter_map(|other| other.0.as_ref().ok())
             .filter(|other| other.metadata.namespace == restore.metadata.namespace);
-        let is_running = |other: &&KanidmRestore| {
-            !plan::is_settled(other) && other.status.as_ref().is_none_or(|status| !status.phase.is_finished())
-        };
-        neighbours.filter(is_running).map(|other| other.id().uid).collect()
+        neighbours.filter(|other| plan::is_running(other)).map(KanidmRestore::id).map(|id| id.uid).collect()
     }
 
     fn idle(&self) -> MutexGuard<'_, HashMap<Uid, Idle>> {
@@ -193,5 +207,39 @@ impl Shared {
     fn end_orphaned_sessions(&self) {
         self.idle()
             .retain(|uid, _| self.store.find(|restore| restore.meta().uid.as_deref() == Some(uid.as_str())).is_some());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::metrics;
+
+    #[test]
+    fn a_shrunken_restore_gives_the_same_metrics() {
+        let (began, ended) = ("2026-01-01T10:00:00Z", "2026-01-01T10:00:20Z");
+        for labels in [json!({}), json!({crate::history::DRILL: "idm"})] {
+            let whole: KanidmRestore = serde_json::from_value(json!({
+                "metadata": {"name": "r", "namespace": "auth", "labels": labels},
+                "spec": {"targetRef": {"name": "idm"}, "source": {"local": {}}, "dryRun": labels != json!({})},
+                "status": {
+                    "phase": "Completed", "reason": "Restored", "message": "Every member holds the backup.",
+                    "phaseTimestamps": {"Staging": began, "Completed": ended},
+                    "outage": {"startedAt": began, "endedAt": ended},
+                    "backup": {"name": "b", "takenAt": began, "domain": "example.com", "entries": 1},
+                },
+            }))
+            .unwrap();
+            let mut guarded = DeserializeGuard(Ok(whole.clone()));
+            shrink(&mut guarded);
+            let shrunken = guarded.0.unwrap();
+            let render = |restore| -> BTreeSet<_> {
+                metrics::render([restore].into_iter(), ended.parse().unwrap()).lines().map(str::to_owned).collect()
+            };
+            assert_ne!(shrunken, whole);
+            assert_eq!(render(&shrunken), render(&whole));
+        }
     }
 }

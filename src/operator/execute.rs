@@ -8,6 +8,7 @@ use k8s_openapi::{
         apps::v1::StatefulSet,
         batch::v1::Job,
         core::v1::{PersistentVolume, PersistentVolumeClaim, Pod, Secret},
+        discovery::v1::EndpointSlice,
     },
 };
 use kube::{
@@ -17,6 +18,7 @@ use kube::{
 use ring::rand::{SystemRandom, generate};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
+use tracing::warn;
 
 use super::{
     observe::{Receipt, Watched},
@@ -24,7 +26,7 @@ use super::{
 };
 use crate::{
     api::{KanidmRestore, TargetKind, Uid, keys},
-    jobs::{self, AgentImage, Scope},
+    jobs::{self, AgentImage, AliasOrder, Scope},
     plan::{Action, Eviction, GRACE_SECONDS},
     target::{Target, kaniop},
 };
@@ -81,19 +83,24 @@ impl Executor<'_> {
                 }
                 self.annotate_target(resource_version, annotations).await?
             }
-            Action::Scale { group, uid, replicas, down, deletes_when_scaled } => {
-                let patch = json!({
+            Action::Scale { group, uid, resource_version, replicas, down, deletes_when_scaled } => {
+                let mut patch = json!({
                     "metadata": {"uid": uid, "annotations": {keys::SCALED_DOWN: down.then_some("true")}},
                     "spec": {
                         "replicas": replicas,
                         "persistentVolumeClaimRetentionPolicy": {"whenScaled": if *deletes_when_scaled { "Delete" } else { "Retain" }},
                     },
                 });
+                if let Some(version) = resource_version {
+                    patch["metadata"]["resourceVersion"] = version.as_str().into();
+                }
                 receipt(Watched::StatefulSet, &merge(&self.api::<StatefulSet>(), group.as_str(), patch).await?)
             }
             Action::CreatePlaceholder(name) => {
                 receipt(Watched::Pod, &self.create(&jobs::placeholder(self.scope()?, name)).await?)
             }
+            Action::CreateAliases(order) => self.create_aliases(order).await?,
+            Action::DeleteAliases => self.delete_aliases().await?,
             Action::DeletePod { name, uid, why } => {
                 let grace = matches!(why, Eviction::Stop | Eviction::Restart).then_some(GRACE_SECONDS);
                 let deleted = self.delete::<Pod>(name.as_str(), uid, grace).await?;
@@ -209,6 +216,26 @@ impl Executor<'_> {
 
     async fn patch_volume(&self, name: &str, patch: Value) -> Result<Receipt, Error> {
         Ok(receipt(Watched::Volume, &merge(&Api::<PersistentVolume>::all(self.client.clone()), name, patch).await?))
+    }
+
+    async fn create_aliases(&self, order: &AliasOrder) -> Result<Receipt, Error> {
+        match self.create(&jobs::aliases(self.scope()?, order)).await {
+            Err(error) if error.is_conflict() => {}
+            Err(error @ Error::Refused(_)) => {
+                warn!(%error, "going on without aliases, so the outage may be 2 s longer")
+            }
+            other => drop(other?),
+        }
+        Ok(Receipt::Unwatched)
+    }
+
+    /// An operator that may not delete them was not allowed to create them.
+    async fn delete_aliases(&self) -> Result<Receipt, Error> {
+        let name = jobs::aliases_name(&self.scope()?.target.uid);
+        match request::find(self.api::<EndpointSlice>().delete(&name, &DeleteParams::default())).await {
+            Err(error) if !error.is_forbidden() => Err(error),
+            _ => Ok(Receipt::Unwatched),
+        }
     }
 
     async fn create_sealing_key(&self) -> Result<Receipt, Error> {

@@ -56,6 +56,9 @@ struct Rights {
     /// Whether a restore may ask for other people's finished pods to be deleted
     #[arg(long, default_value_t = true, action = ArgAction::Set, value_name = "BOOL")]
     release_finished_pods: bool,
+    /// Whether the operator may create and delete EndpointSlices, which shortens the outage
+    #[arg(long, default_value_t = true, action = ArgAction::Set, value_name = "BOOL")]
+    endpoint_slices: bool,
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -6,7 +6,7 @@ use kube::{Api, Resource, api::ListParams};
 use serde::de::DeserializeOwned;
 
 const DEADLINE: Duration = Duration::from_secs(20);
-/// Small pages keep memory flat in a namespace of many pods.
+/// Pages keep memory flat where there are many objects.
 pub const PAGE_SIZE: u32 = 250;
 
 #[derive(Debug, thiserror::Error)]

@@ -1,6 +1,6 @@
 //! Drives one restore: observe, plan, act, until the plan says to wait. It holds nothing that a restart would miss.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 use kube::{Api, ResourceExt};
@@ -15,38 +15,24 @@ use super::{
 };
 use crate::{
     api::{KanidmRestore, KanidmRestoreStatus},
-    plan::{
-        self, Action, Freshness, Notice, Step,
-        world::{Rejection, World},
-    },
+    history,
+    plan::{self, Action, Doubt, Freshness, Notice, Step, world::World},
 };
 
 /// Events expire after an hour, so a blocker is announced again well before that.
 const REMINDER: SignedDuration = SignedDuration::from_mins(20);
-/// A conflict is tried again at once this often, and then counts as a refusal.
-const QUICK_RETRIES: u32 = 4;
 
 pub struct Session {
     observer: Observer,
     /// The newest copy known, which after a write is ahead of the watch.
     restore: Arc<KanidmRestore>,
-    /// A request has failed, or a watch lags, so the next plan reads afresh.
-    in_doubt: bool,
-    rejection: Option<Rejection>,
-    failures: u32,
+    doubt: Doubt,
     remind_at: Timestamp,
-}
-
-/// 1 s, doubling to 30 s.
-pub fn backoff(failures: u32) -> Duration {
-    Duration::from_secs((1 << failures.saturating_sub(1).min(5)).min(30))
 }
 
 impl Session {
     pub fn new(observer: Observer, restore: Arc<KanidmRestore>) -> Self {
-        // An earlier leader may have written since the watch last spoke, or died between a status and its event.
-        let in_doubt = restore.status.as_ref().is_some_and(|status| !status.phase_timestamps.is_empty());
-        Self { observer, restore, in_doubt, rejection: None, failures: 0, remind_at: Timestamp::MIN }
+        Self { observer, doubt: Doubt::on_taking_up(&restore), restore, remind_at: Timestamp::MIN }
     }
 
     /// When to run again at the latest. Nothing, once the restore needs no more.
@@ -61,10 +47,7 @@ impl Session {
                 Step::Sleep(until) => return Ok(Some(self.remind(shared).await.min(until))),
                 Step::Save(status) => self.save(shared, *status).await?,
                 Step::Act { action, then } => {
-                    let refused = self.rejection.as_ref().filter(|rejection| rejection.action == action.to_string());
-                    if let Some(retry_at) =
-                        refused.map(|rejection| rejection.retry_at).filter(|time| *time > Timestamp::now())
-                    {
+                    if let Some(retry_at) = self.doubt.postpones(&action, Timestamp::now()) {
                         return Ok(Some(retry_at));
                     }
                     if self.act(shared, &world, &action).await
@@ -87,12 +70,13 @@ impl Session {
 
     /// Whether the restore still exists.
     async fn catch_up(&mut self, shared: &Shared) -> Result<bool, Error> {
-        let seen = match self.in_doubt {
+        let in_doubt = self.doubt.freshness() > Freshness::Cached;
+        let seen = match in_doubt {
             true => request::find(self.api(shared).get(&self.restore.name_any())).await?,
             false => shared.watched_copy(&self.restore),
         };
         let Some(seen) = seen.filter(|seen| seen.uid() == self.restore.uid()) else { return Ok(false) };
-        if self.in_doubt || request::version(&seen) > request::version(&*self.restore) {
+        if in_doubt || request::version(&seen) > request::version(&*self.restore) {
             self.restore = Arc::new(seen);
         }
         Ok(true)
@@ -100,14 +84,14 @@ impl Session {
 
     /// Plans again on a fresher world for as long as the step asks for one.
     async fn plan(&mut self, shared: &Shared) -> Result<(World, Step), Error> {
-        let mut freshness = if self.in_doubt { Freshness::Fresh } else { Freshness::Cached };
+        let mut freshness = self.doubt.freshness().max(self.observer.least_freshness());
         loop {
             let mut world = self.observer.world(freshness).await?;
             world.running_restores = shared.running_beside(&self.restore);
-            world.rejection.clone_from(&self.rejection);
+            world.rejection = self.doubt.rejection().cloned();
             let step = plan::plan(&self.restore, &world, now());
             if step.freshness() <= freshness {
-                self.in_doubt = false;
+                self.doubt.planned();
                 return Ok((world, step));
             }
             freshness = step.freshness();
@@ -125,25 +109,20 @@ impl Session {
         match executor.run(action).await {
             Ok(outcome) => {
                 info!("{action}");
-                (self.failures, self.rejection) = (0, None);
-                let phase = self.restore.status.as_ref().map(|status| status.phase).unwrap_or_default();
+                self.doubt.acted();
+                let phase = history::phase(&self.restore);
                 self.publish(shared, Notice::of_action(action, phase).into_iter().collect()).await;
                 match outcome {
                     Outcome::Restore(restore) => self.restore = restore.into(),
-                    Outcome::Other(receipt) => self.in_doubt = !self.observer.shows(receipt).await,
+                    Outcome::Other(receipt) => self.observer.expect(receipt).await,
                 }
                 true
             }
             Err(error) => {
-                self.in_doubt = true;
-                self.failures += 1;
-                if error.is_outdated() && self.failures <= QUICK_RETRIES {
-                    debug!(%error, "cannot {action} yet");
-                    return false;
+                match self.doubt.failed_to_act(action, error.to_string(), error.is_outdated(), Timestamp::now()) {
+                    true => warn!(%error, "cannot {action}"),
+                    false => debug!(%error, "cannot {action} yet"),
                 }
-                warn!(%error, "cannot {action}");
-                let retry_at = Timestamp::now().checked_add(backoff(self.failures)).unwrap_or(Timestamp::MAX);
-                self.rejection = Some(Rejection { action: action.to_string(), error: error.to_string(), retry_at });
                 false
             }
         }
@@ -156,7 +135,7 @@ impl Session {
         match request::send(self.api(shared).replace_status(&edited.name_any(), &as_operator(), &edited)).await {
             Ok(saved) => self.restore = Arc::new(saved),
             Err(error) => {
-                self.in_doubt = true;
+                self.doubt.failed_to_save();
                 return if error.is_outdated() { Ok(()) } else { Err(error) };
             }
         }

@@ -1,11 +1,11 @@
-//! The writes that a plan can ask for. Each is safe to repeat, and each deletion names a UID.
+//! The writes that a plan can ask for. Each is safe to repeat, and deletes a pod, Job or claim only by its UID.
 
 use std::fmt;
 
-use super::world::SecretAddress;
+use super::world::{Pod, SecretAddress};
 use crate::{
     api::{ClaimName, GroupName, JobName, PodName, Uid, VolumeName},
-    jobs::JobOrder,
+    jobs::{AliasOrder, JobOrder},
     protocol::{Certificate, SealedIdentity, Work},
     target::{Completion, Hold},
 };
@@ -32,11 +32,16 @@ pub enum Action {
     Scale {
         group: GroupName,
         uid: Uid,
+        /// A precondition, for a write that would do harm if the replicas had changed meanwhile.
+        resource_version: Option<String>,
         replicas: u32,
         down: bool,
         deletes_when_scaled: bool,
     },
     CreatePlaceholder(PodName),
+    /// A refusal counts as done, since the restore is only slower without them.
+    CreateAliases(Box<AliasOrder>),
+    DeleteAliases,
     DeletePod {
         name: PodName,
         uid: Uid,
@@ -125,6 +130,10 @@ pub enum Freshness {
 }
 
 impl Action {
+    pub(super) fn evict(pod: &Pod, why: Eviction) -> Self {
+        Self::DeletePod { name: pod.name.clone(), uid: pod.uid.clone(), why }
+    }
+
     pub fn freshness(&self) -> Freshness {
         match self {
             Self::WriteHold { decisive: true, .. } | Self::DeleteClaim { .. } => Freshness::Fresh,
@@ -145,6 +154,8 @@ impl fmt::Display for Action {
             Self::DropHold { .. } => write!(f, "drop the hold on the target"),
             Self::Scale { group, replicas, .. } => write!(f, "scale StatefulSet {group} to {replicas}"),
             Self::CreatePlaceholder(name) => write!(f, "create placeholder pod {name}"),
+            Self::CreateAliases(_) => write!(f, "create the EndpointSlice with the secondaries' names"),
+            Self::DeleteAliases => write!(f, "delete the EndpointSlice with the secondaries' names"),
             Self::DeletePod { name, .. } => write!(f, "delete pod {name}"),
             Self::CreateJob(order) => write!(f, "create Job {}", order.name),
             Self::DeleteJob { name, .. } => write!(f, "delete Job {name}"),

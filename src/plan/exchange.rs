@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::{
-    Action, Eviction, GRACE_SECONDS, Next, Pass, Stop, Wait,
+    Action, Eviction, Next, Pass, Stop, Wait, aliases,
     fence::Primary,
     pass::after,
     tasks::{self, Progress},
@@ -39,13 +39,18 @@ pub fn run(pass: &Pass, work: Work) -> Next<Report> {
         return Err(Wait::Job { task, member: pass.primary.clone() }.into());
     }
     let restarting = Stop::from(Wait::Restarting(pass.primary.clone()));
-    let Some(primary) = pass.member_pod(&pass.primary).filter(|pod| !is_stopping(pod)) else { return Err(restarting) };
+    let Some(primary) = pass.member_pod(&pass.primary).filter(|pod| pod.prompt_termination().is_none()) else {
+        return Err(restarting);
+    };
     if pass.notes().restarted.as_ref().is_some_and(|restarted| *restarted != primary.uid) {
         let Some(started) = primary.running_since() else { return Err(restarting) };
         let lost_at = after(started.max(agent.running_since().unwrap_or(started)), LOST_RACE_SECONDS);
         if pass.now < lost_at {
             return Err(restarting.or_wake_at(lost_at));
         }
+    }
+    if task == TaskKind::Swap && pass.notes().restarted.is_none() {
+        aliases::await_last_dial(pass)?;
     }
     Err(restart(pass, primary))
 }
@@ -89,18 +94,10 @@ pub fn begin_outage(pass: &Pass, outage: &mut Option<Outage>) {
     outage.get_or_insert(Outage { started_at: pass.now, ended_at: None }).ended_at = None;
 }
 
-fn is_stopping(pod: &Pod) -> bool {
-    pod.termination.is_some_and(|termination| termination.grace_seconds <= GRACE_SECONDS)
-}
-
 /// The pod is recorded first, so that its successor is never mistaken for it.
 fn restart(pass: &Pass, primary: &Pod) -> Stop {
     if pass.notes().restarted.as_ref() == Some(&primary.uid) {
-        return Stop::act(Action::DeletePod {
-            name: primary.name.clone(),
-            uid: primary.uid.clone(),
-            why: Eviction::Restart,
-        });
+        return Stop::act(Action::evict(primary, Eviction::Restart));
     }
     pass.record(|status| {
         status.checkpoint.restarted = Some(primary.uid.clone());

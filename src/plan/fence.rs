@@ -1,9 +1,9 @@
 //! The fence: placeholder pods take the members' names, so that no scale-up can start one.
 
 use super::{
-    Action, Eviction, GRACE_SECONDS, Next, Pass, Stop, Wait,
+    Action, Eviction, Next, Pass, Stop, Wait, aliases, deadline,
     pass::{after, together, warn},
-    world::{Pod, Purpose},
+    world::{Pod, Purpose, Termination},
 };
 use crate::{
     api::{PodName, Reason},
@@ -26,7 +26,7 @@ pub enum Primary {
 pub fn keep(pass: &Pass, primary: Primary) -> Next {
     let names = names(pass, primary);
     let strays = || {
-        let pods = pass.world.pods.values().filter(|pod| pass.is_member_pod(pod));
+        let pods = pass.world.pods.values().filter(|pod| pass.world.is_member(pod));
         pods.filter(|pod| primary == Primary::Stopped || pod.name != pass.primary)
     };
     let stands =
@@ -34,6 +34,9 @@ pub fn keep(pass: &Pass, primary: Primary) -> Next {
 
     if primary == Primary::Runs {
         remove_placeholders(pass, |name| *name == pass.primary)?;
+    }
+    if let Some(pod) = strays().find(|pod| stops_before_scaling(pass, pod)) {
+        return Err(Stop::act(Action::evict(pod, Eviction::Stop)));
     }
     for group in recorded_groups(pass) {
         let runs_primary = primary == Primary::Runs && group.uid == pass.primary_group.uid;
@@ -46,6 +49,7 @@ pub fn keep(pass: &Pass, primary: Primary) -> Next {
 
 /// Removes the placeholders, then gives each group its replicas and its retention policy back.
 pub fn lift(pass: &Pass) -> Next {
+    aliases::remove(pass)?;
     remove_placeholders(pass, |_| true)?;
     for terms in &pass.notes().terms.groups {
         let Some(group) = pass.target.groups.iter().find(|group| group.uid == terms.uid) else { continue };
@@ -55,12 +59,14 @@ pub fn lift(pass: &Pass) -> Next {
             continue;
         }
         let kaniop_scales = pass.target.busy.is_some();
-        if terms.replicas == 0 && terms.deletes_when_scaled && !kaniop_scales {
+        let endangers_primary = terms.replicas == 0 && terms.deletes_when_scaled && !kaniop_scales;
+        if endangers_primary {
             empty(pass, group)?;
         }
         let action = Action::Scale {
             group: group.name.clone(),
             uid: group.uid.clone(),
+            resource_version: endangers_primary.then(|| group.resource_version.clone()),
             replicas: if kaniop_scales { group.replicas } else { terms.replicas },
             down: false,
             deletes_when_scaled: terms.deletes_when_scaled && !kaniop_scales,
@@ -75,10 +81,9 @@ pub fn lift(pass: &Pass) -> Next {
 /// `whenScaled: Delete` takes the claim of every pod that it finds above the replicas, even the primary's.
 fn empty(pass: &Pass, group: &Group) -> Next {
     if group.replicas > 0 {
-        let (group, uid) = (group.name.clone(), group.uid.clone());
-        return Err(Stop::act(Action::Scale { group, uid, replicas: 0, down: true, deletes_when_scaled: false }));
+        return Err(Stop::act(lower(group, 0)));
     }
-    let left = pass.world.pods.values().find(|pod| pass.is_member_pod(pod) && pod.is_owned_by(&group.uid));
+    let left = pass.world.pods.values().find(|pod| pass.world.is_member(pod) && pod.is_owned_by(&group.uid));
     left.map_or(Ok(()), |pod| Err(Wait::Stopping { pod: pod.name.clone(), overdue: false }.into()))
 }
 
@@ -96,11 +101,17 @@ fn names(pass: &Pass, primary: Primary) -> Vec<PodName> {
     let next = recorded_groups(pass).filter_map(|group| {
         let is_free = |name: &PodName| pass.status.members.iter().all(|member| member.name != *name);
         let next = (0..=u32::MAX).map(|position| group.member(position)).find(is_free)?;
-        let is_foreign =
-            pass.world.pods.get(&next).is_some_and(|pod| pod.purpose == Purpose::Other && !pass.is_member_pod(pod));
+        let is_foreign = pass.world.pods.get(&next).is_some_and(|pod| pass.world.is_foreign(pod));
         (!is_foreign).then_some(next)
     });
     members.chain(next).filter(|name| primary == Primary::Stopped || *name != pass.primary).collect()
+}
+
+/// The kubelet keeps to the first grace period that it hears of, and a scale-down gives the template's long one.
+/// A pod that has come back since is left to the scale-down, in case that is refused.
+fn stops_before_scaling(pass: &Pass, pod: &Pod) -> bool {
+    let is_unscaled = recorded_groups(pass).any(|group| pod.is_owned_by(&group.uid) && !group.scaled_down);
+    is_unscaled && pod.name != pass.primary && pod.termination.is_none() && pod.created < deadline::phase_began(pass)
 }
 
 fn scale_down(pass: &Pass, group: &Group, replicas: u32, harmless: bool) -> Next {
@@ -108,13 +119,7 @@ fn scale_down(pass: &Pass, group: &Group, replicas: u32, harmless: bool) -> Next
     if group.scaled_down && group.replicas == replicas && !group.deletes_when_scaled {
         return Ok(());
     }
-    let action = Action::Scale {
-        group: group.name.clone(),
-        uid: group.uid.clone(),
-        replicas,
-        down: true,
-        deletes_when_scaled: false,
-    };
+    let action = lower(group, replicas);
     if !scaling.lowered.contains(&group.name) {
         return Err(pass.act_then(action, |status| status.checkpoint.scaling.lowered.push(group.name.clone())));
     }
@@ -134,15 +139,19 @@ fn scale_down(pass: &Pass, group: &Group, replicas: u32, harmless: bool) -> Next
     }))
 }
 
-/// The controller would stop the pod too, but one at a time and with the template's long grace period.
-fn stop(pass: &Pass, pod: &Pod) -> Next {
-    let Some(termination) = pod.termination.filter(|termination| termination.grace_seconds <= GRACE_SECONDS) else {
-        return Err(Stop::act(Action::DeletePod { name: pod.name.clone(), uid: pod.uid.clone(), why: Eviction::Stop }));
-    };
-    Err(stopping(pass, pod, after(termination.due, OVERDUE_SECONDS)))
+fn lower(group: &Group, replicas: u32) -> Action {
+    let (group, uid) = (group.name.clone(), group.uid.clone());
+    Action::Scale { group, uid, resource_version: None, replicas, down: true, deletes_when_scaled: false }
 }
 
-fn stopping(pass: &Pass, pod: &Pod, overdue_at: jiff::Timestamp) -> Stop {
+/// The controller would stop the pod too, but one at a time and with the template's long grace period.
+fn stop(pass: &Pass, pod: &Pod) -> Next {
+    let Some(termination) = pod.prompt_termination() else { return Err(Stop::act(Action::evict(pod, Eviction::Stop))) };
+    Err(stopping(pass, pod, termination))
+}
+
+fn stopping(pass: &Pass, pod: &Pod, termination: Termination) -> Stop {
+    let overdue_at = after(termination.due, OVERDUE_SECONDS);
     let wait = Stop::from(Wait::Stopping { pod: pod.name.clone(), overdue: pass.now >= overdue_at });
     if pass.now < overdue_at { wait.or_wake_at(overdue_at) } else { wait }
 }
@@ -152,7 +161,7 @@ fn place(pass: &Pass, name: &PodName) -> Next {
         None => Err(Stop::act(Action::CreatePlaceholder(name.clone()))),
         Some(pod) if is_standing(pod) => Ok(()),
         Some(pod) => Err(match pod.termination {
-            Some(termination) => stopping(pass, pod, after(termination.due, OVERDUE_SECONDS)),
+            Some(termination) => stopping(pass, pod, termination),
             None => Wait::NameTaken(name.clone()).into(),
         }),
     }
@@ -161,7 +170,7 @@ fn place(pass: &Pass, name: &PodName) -> Next {
 fn remove_placeholders(pass: &Pass, chosen: impl Fn(&PodName) -> bool) -> Next {
     let placeholders = pass.world.pods.values().filter(|pod| pod.purpose == Purpose::Placeholder && chosen(&pod.name));
     together(placeholders.map(|pod| match pod.termination {
-        None => Err(Stop::act(Action::DeletePod { name: pod.name.clone(), uid: pod.uid.clone(), why: Eviction::Ours })),
-        Some(termination) => Err(stopping(pass, pod, after(termination.due, OVERDUE_SECONDS))),
+        None => Err(Stop::act(Action::evict(pod, Eviction::Ours))),
+        Some(termination) => Err(stopping(pass, pod, termination)),
     }))
 }

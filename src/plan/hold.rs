@@ -72,9 +72,7 @@ pub fn outlive_target(context: &Context, target: &Uid) -> Next {
     // While the secondaries are stale, an orphaned fence still guards the new target.
     let mut orphans = context.world.pods.values().filter(|pod| pod.owner.is_none() && pod.termination.is_none());
     match orphans.find(|pod| pod.purpose == Purpose::Placeholder && !context.notes().terms.stale) {
-        Some(pod) => {
-            Err(Stop::act(Action::DeletePod { name: pod.name.clone(), uid: pod.uid.clone(), why: Eviction::Ours }))
-        }
+        Some(pod) => Err(Stop::act(Action::evict(pod, Eviction::Ours))),
         None => Err(forget_identities(context, target)),
     }
 }

@@ -1,8 +1,10 @@
 //! The planner: from a restore, the observed world and the time, the one next step. No client, clock or I/O.
 
 mod action;
+mod aliases;
 mod blockers;
 mod deadline;
+mod doubt;
 mod exchange;
 mod failure;
 mod fence;
@@ -21,6 +23,7 @@ mod wait;
 pub mod world;
 
 pub use action::{Action, Eviction, Freshness, GRACE_SECONDS};
+pub use doubt::{Doubt, backoff};
 use jiff::Timestamp;
 pub use notice::{Notice, Severity};
 use pass::{Context, Next, Pass, Stop};
@@ -93,8 +96,16 @@ fn next_step(context: Context) -> Step {
 
 /// Whether there is nothing left to do for a restore, whatever the world looks like.
 pub fn is_settled(restore: &KanidmRestore) -> bool {
-    let finished = restore.status.as_ref().is_some_and(|status| status.phase.is_finished());
-    !has_finalizer(restore) && (finished || restore.metadata.deletion_timestamp.is_some())
+    !has_finalizer(restore) && (is_finished(restore) || restore.metadata.deletion_timestamp.is_some())
+}
+
+/// Whether a restore may yet change its target, so that no other may take over its hold.
+pub fn is_running(restore: &KanidmRestore) -> bool {
+    !is_finished(restore) && !is_settled(restore)
+}
+
+fn is_finished(restore: &KanidmRestore) -> bool {
+    restore.status.as_ref().is_some_and(|status| status.phase.is_finished())
 }
 
 fn has_finalizer(restore: &KanidmRestore) -> bool {
@@ -125,7 +136,7 @@ fn conclude(context: &Context, stop: Stop) -> Step {
     };
     match stop {
         Stop::Act { action, then } => match &context.world.rejection {
-            Some(rejection) if rejection.retry_at > context.now && rejection.action == action.to_string() => {
+            Some(rejection) if rejection.postpones(&action, context.now) => {
                 conclude(context, Wait::Rejected(rejection.clone()).into())
             }
             _ => Step::Act { action, then: then.map(save) },

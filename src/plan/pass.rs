@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::{
     Action, Wait,
-    world::{Claim, Pod, Purpose, World},
+    world::{Claim, Pod, World},
 };
 use crate::{
     api::{
@@ -124,14 +124,8 @@ impl<'a> Context<'a> {
         self.world.claims.get(&member.claim)
     }
 
-    /// Whether one of the target's StatefulSets made this pod. It owns the placeholders too.
-    pub fn is_member_pod(&self, pod: &Pod) -> bool {
-        let mut groups = self.world.target.iter().flat_map(|target| &target.groups);
-        pod.purpose == Purpose::Other && groups.any(|group| pod.is_owned_by(&group.uid))
-    }
-
     pub fn member_pod(&self, member: &PodName) -> Option<&'a Pod> {
-        self.world.pods.get(member).filter(|pod| self.is_member_pod(pod))
+        self.world.pods.get(member).filter(|pod| self.world.is_member(pod))
     }
 
     pub fn is_serving(&self, member: &PodName) -> bool {

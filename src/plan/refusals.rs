@@ -78,9 +78,7 @@ fn not_repeated(pass: &Pass) -> Result<(), Failure> {
 
 fn not_busy(pass: &Pass) -> Result<(), Failure> {
     let message = match &pass.target.holding {
-        Holding::Held(hold)
-            if !pass.is_us(&hold.restore.uid) && pass.world.running_restores.contains(&hold.restore.uid) =>
-        {
+        Holding::Held(hold) if pass.running_rival().is_some() => {
             format!(
                 "Restore {} is running on this target. Wait for it, or delete it to cancel, then restore again.",
                 hold.restore.name

@@ -3,7 +3,7 @@
 use super::{
     Context, members,
     text::some_of,
-    world::{Claim, Storage},
+    world::{Claim, Storage, Volume},
 };
 use crate::api::{Failure, Member, Reason, VolumePolicy};
 
@@ -33,10 +33,8 @@ pub fn check(context: &Context, secondaries: &[Member]) -> Result<(), Failure> {
     spares.sort_by_key(|volume| volume.capacity_bytes);
     let mut unserved = Vec::new();
     for claim in needy {
-        match spares
-            .iter()
-            .position(|volume| volume.class == claim.class && volume.capacity_bytes >= claim.requested_bytes)
-        {
+        let fits = |volume: &&Volume| volume.class == claim.class && volume.capacity_bytes >= claim.requested_bytes;
+        match spares.iter().position(fits) {
             Some(spare) => drop(spares.remove(spare)),
             None => unserved.push(&claim.name),
         }

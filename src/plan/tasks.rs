@@ -109,7 +109,7 @@ pub fn reap(context: &Context) -> Option<Action> {
     }
     let mut orphans = context.world.pods.values().filter(|pod| pod.owner.is_none() && pod.termination.is_none());
     let orphan = orphans.find(|pod| pod.assignment().is_some_and(ours_to_reap))?;
-    Some(Action::DeletePod { name: orphan.name.clone(), uid: orphan.uid.clone(), why: Eviction::Ours })
+    Some(Action::evict(orphan, Eviction::Ours))
 }
 
 fn is_wanted(context: &Context, job: &Job) -> bool {

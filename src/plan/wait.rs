@@ -42,6 +42,8 @@ pub enum Wait {
         overdue: bool,
     },
     NameTaken(PodName),
+    /// The primary may still be dialling an address that a secondary had.
+    Dialling(PodName),
     Restarting(PodName),
     Starting {
         member: PodName,
@@ -77,7 +79,7 @@ impl Wait {
             Self::JobRetry { .. } => Reason::JobRetrying,
             Self::Attached { .. } => Reason::VolumeAttachedElsewhere,
             Self::EarlierRestore(_) => Reason::AwaitingEarlierRestore,
-            Self::Stopping { .. } | Self::NameTaken(_) => Reason::StoppingMembers,
+            Self::Stopping { .. } | Self::NameTaken(_) | Self::Dialling(_) => Reason::StoppingMembers,
             Self::Restarting(_) => Reason::RestartingPrimary,
             Self::Starting { .. } => Reason::StartingMembers,
             Self::Growing { .. } => Reason::GrowingVolume,
@@ -141,6 +143,11 @@ impl Wait {
             ),
             Self::NameTaken(pod) => {
                 format!("Pod {pod} has a member's name but is not the target's. Remove it: {kubectl} delete pod {pod}")
+            }
+            Self::Dialling(primary) => {
+                format!(
+                    "Giving {primary} a few seconds to find its peers gone, so that it restarts quickly. It is serving."
+                )
             }
             Self::Restarting(primary) => format!("Restarting {primary}, so that its database can be exchanged."),
             Self::Starting { member, trouble } => format!("Waiting for {member} to turn ready{}", because(trouble)),

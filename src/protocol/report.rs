@@ -66,6 +66,9 @@ pub struct Surveyed {
     /// The member's own replication address.
     pub origin: Option<Url>,
     pub peers: Vec<Peer>,
+    /// Its `task_poll_interval`, if it sets one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub poll_seconds: Option<u32>,
     /// Nothing, if the database is absent or damaged.
     pub domain_uuid: Option<Uuid>,
     pub identity: Identity,

@@ -5,12 +5,15 @@ use std::{collections::BTreeMap, sync::Arc};
 use k8s_openapi::api::apps::v1::StatefulSet;
 
 use super::{Workload, annotation, uid_of};
-use crate::api::{Failure, GroupName, PodName, TargetRef, Uid, keys};
+use crate::api::{Failure, GroupName, PodName, ServiceName, TargetRef, Uid, keys};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Group {
     pub name: GroupName,
     pub uid: Uid,
+    pub resource_version: String,
+    /// The Service that gives the members their DNS names.
+    pub service: Option<ServiceName>,
     pub replicas: u32,
     pub first_ordinal: u32,
     pub deletes_when_scaled: bool,
@@ -37,6 +40,8 @@ impl Group {
         let name = GroupName::from(set.metadata.name.clone().unwrap_or_default());
         Self {
             uid: uid_of(&set.metadata),
+            resource_version: set.metadata.resource_version.clone().unwrap_or_default(),
+            service: spec.service_name.as_deref().filter(|name| !name.is_empty()).map(Into::into),
             replicas: count(spec.replicas, 1),
             first_ordinal: count(spec.ordinals.as_ref().and_then(|ordinals| ordinals.start), 0),
             deletes_when_scaled: when_scaled == Some("Delete"),

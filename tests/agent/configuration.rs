@@ -28,6 +28,7 @@ fn every_kind_of_peer_is_read() {
     };
     let peers = [peer("a", "YQ", Link::AllowPull), peer("b", "Yg", Link::Pull), peer("c", "Yw", Link::MutualPull)];
     assert_eq!((member.origin.unwrap().as_str(), member.peers), ("repl://idm-0:8444", peers.into()));
+    assert_eq!(member.poll_seconds, Some(1));
     assert_eq!(member.files_on_volume, [volume.path().join("server.toml")]);
 }
 
@@ -42,10 +43,11 @@ fn variables_override_the_file() {
         .variable("KANIDM_CONFIG", volume.path().join("server.toml").display())
         .variable("KANIDM_DB_PATH", moved.display())
         .variable("KANIDM_TLS_KEY", volume.path().join("key.pem").display())
-        .variable("KANIDM_REPLICATION_ORIGIN", "repl://named:8444");
+        .variable("KANIDM_REPLICATION_ORIGIN", "repl://named:8444")
+        .variable("KANIDM_REPLICATION_TASK_POLL_INTERVAL", "7");
     job.task.server.config_path = None;
     let (member, _) = job.surveyed();
-    assert_eq!(member.domain_uuid, Some(DOMAIN_UUID));
+    assert_eq!((member.domain_uuid, member.poll_seconds), (Some(DOMAIN_UUID), Some(7)));
     assert_eq!(member.origin.unwrap().as_str(), "repl://named:8444");
     assert_eq!(member.files_on_volume, ["server.toml", "key.pem"].map(|name| volume.path().join(name)));
 }

@@ -78,6 +78,20 @@ fn a_drill_that_could_never_run_is_refused_at_install() {
 }
 
 #[test]
+fn an_operator_for_some_namespaces_writes_endpoint_slices_only_if_asked() {
+    for (values, granted) in [
+        (json!({"fullnameOverride": "everywhere"}), true),
+        (json!({"rights": {"endpointSlices": false}}), false),
+        (json!({"namespaces": ["idp"]}), false),
+        (json!({"namespaces": ["idp"], "rights": {"endpointSlices": true}}), true),
+    ] {
+        let text = tool("helm", &["template", CHART, "--set-json", &values.to_string()]).unwrap();
+        assert_eq!(text.contains("resources: [endpointslices]"), granted, "{values}");
+        assert!(text.contains(&format!("--endpoint-slices={granted}")), "{values}");
+    }
+}
+
+#[test]
 fn a_default_install_has_the_rights_for_retain_and_both_remedies() {
     let rbac = tool("helm", &["template", CHART, "--show-only=templates/rbac.yaml"]).unwrap();
     let roles = rbac.split("\n---\n").filter_map(|text| serde_saphyr::from_str::<ClusterRole>(text).ok());

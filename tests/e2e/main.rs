@@ -7,6 +7,7 @@ mod storage;
 #[path = "../support/mod.rs"]
 mod support;
 
+mod aliases;
 mod bad_input;
 mod cancel;
 mod chart;

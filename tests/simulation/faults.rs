@@ -21,6 +21,8 @@ pub enum Fault {
     ClientWrite,
     /// To the scenario's replicas, and this many more.
     ScaleUp(u32),
+    /// By one, and its pod exists before the operator's next write lands.
+    QuickScaleUp,
     DeleteMember,
     DeletePlaceholder,
     ReplaceClaim,

@@ -6,6 +6,7 @@ mod cluster;
 mod faults;
 mod ledger;
 mod operator;
+mod pace;
 mod people;
 mod promises;
 mod run;
@@ -86,6 +87,12 @@ fn a_scale_up_at_any_step_with_the_operator_down_starts_nothing_stale() {
 }
 
 #[test]
+fn a_scale_up_at_any_step_costs_a_target_found_at_zero_no_claim() {
+    let scenario = Scenario { replicas: &[0], deletes_when_scaled: true, ..TWO };
+    assert_survives(&[scenario], &[&[(0, Fault::QuickScaleUp)]]);
+}
+
+#[test]
 fn a_claim_that_is_replaced_at_any_step_is_not_deleted() {
     assert_survives(&[TWO], &[REPLACED_CLAIM]);
 }
@@ -129,7 +136,10 @@ fn a_seed_always_gives_the_same_run() {
 #[test]
 fn schedules_that_once_broke_a_promise_keep_it() {
     for seed in [1764, 2649, 4812, 6263, 7113, 38190, 39781, 62709, 67668, 69929, 80710, 82474, 90390, 92936, 94664] {
-        if let Some(finding) = Finding::of(Run::random(seed, true)) {
+        let mut run = Run::random(seed, true);
+        // The aliases' writes would move every later fault.
+        run.cluster.scenario.alias_rights = false;
+        if let Some(finding) = Finding::of(run) {
             panic!("seed {seed}: {finding}");
         }
     }

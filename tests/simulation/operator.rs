@@ -4,21 +4,17 @@ use std::{collections::BTreeMap, rc::Rc};
 
 use kanidm_restore_operator::{
     api::{KanidmRestore, KanidmRestoreStatus, Uid},
-    plan::{
-        self, Action, Freshness, Step,
-        world::{Rejection, World},
-    },
+    plan::{self, Action, Doubt, Freshness, Step, world::World},
 };
 
 use crate::{
-    clock::{Millis, SECOND, millis, timestamp},
+    clock::{Millis, SECOND, millis},
     cluster::{Caller, Cluster, Refusal},
     promises::{self, Promise},
     sabotage::Sabotage,
     watches::{Kind, Watches},
 };
 
-const QUICK_RETRIES: u32 = 4;
 const RESTART: Millis = 2 * SECOND;
 
 /// What becomes of one request.
@@ -51,9 +47,7 @@ pub struct Operator {
 struct Session {
     restore: Rc<KanidmRestore>,
     watches: Watches,
-    in_doubt: bool,
-    rejection: Option<Rejection>,
-    failures: u32,
+    doubt: Doubt,
     /// It does nothing until then, unless a watch speaks.
     asleep_until: Millis,
     /// Planned and not yet sent. The world moves on meanwhile.
@@ -150,11 +144,9 @@ fn answer<T>(mishap: Option<Mishap>, request: impl FnOnce() -> Result<T, Refusal
 impl Session {
     fn new(restore: &Rc<KanidmRestore>, cluster: &Cluster) -> Self {
         Self {
-            in_doubt: restore.status.as_ref().is_some_and(|status| !status.phase_timestamps.is_empty()),
+            doubt: Doubt::on_taking_up(restore),
             restore: Rc::clone(restore),
             watches: Watches::start(cluster),
-            rejection: None,
-            failures: 0,
             asleep_until: 0,
             next: None,
         }
@@ -162,7 +154,8 @@ impl Session {
 
     fn plan(&mut self, cluster: &mut Cluster, watched: Rc<KanidmRestore>, store: usize, sabotage: &Sabotage) {
         let uid = watched.id().uid;
-        let seen = if self.in_doubt { cluster.restores.get(&uid).cloned() } else { Some(watched) };
+        let mut freshness = self.doubt.freshness();
+        let seen = if freshness > Freshness::Cached { cluster.restores.get(&uid).cloned() } else { Some(watched) };
         let exists = seen.is_some();
         if let Some(seen) = seen.filter(|seen| version(seen) > version(&self.restore)) {
             self.restore = seen;
@@ -172,10 +165,9 @@ impl Session {
         if !exists || plan::is_settled(&self.restore) {
             return;
         }
-        let mut freshness = if self.in_doubt { Freshness::Fresh } else { Freshness::Cached };
         let (world, step) = loop {
             let mut world =
-                World { rejection: self.rejection.clone(), ..self.watches.world(cluster, store, freshness) };
+                World { rejection: self.doubt.rejection().cloned(), ..self.watches.world(cluster, store, freshness) };
             sabotage.disguise(&uid, &mut world);
             let step = plan::plan(&self.restore, &world, cluster.clock.timestamp());
             if step.freshness() <= freshness {
@@ -183,7 +175,7 @@ impl Session {
             }
             freshness = step.freshness();
         };
-        self.in_doubt = false;
+        self.doubt.planned();
         match step {
             Step::Done => {}
             Step::Sleep(until) => {
@@ -195,8 +187,7 @@ impl Session {
             }
             Step::Save(status) => (self.next, self.asleep_until) = (Some(Write::Save(status)), 0),
             Step::Act { action, then } => {
-                let refused = self.rejection.as_ref().filter(|rejection| rejection.action == action.to_string());
-                self.asleep_until = refused.map_or(0, |rejection| millis(rejection.retry_at));
+                self.asleep_until = self.doubt.postpones(&action, cluster.clock.timestamp()).map_or(0, millis);
                 if self.asleep_until <= cluster.clock.now {
                     self.next = Some(Write::Act { action, then, target: world.target.unwrap().uid });
                 }
@@ -222,23 +213,18 @@ impl Session {
         });
         match answer {
             Ok(restore) => {
-                (self.failures, self.rejection) = (0, None);
+                self.doubt.acted();
                 self.restore = restore.unwrap_or_else(|| Rc::clone(&self.restore));
                 self.watches.show(cluster, action);
+                true
             }
             Err(refusal) => {
                 cluster.note(format_args!("{name}:   the answer is {refusal:?}"));
-                self.in_doubt = true;
-                self.failures += 1;
-                if refusal == Refusal::Other || self.failures > QUICK_RETRIES {
-                    let retry_at =
-                        timestamp(cluster.clock.now + (SECOND << (self.failures - 1).min(5)).min(30 * SECOND));
-                    self.rejection =
-                        Some(Rejection { action: action.to_string(), error: format!("{refusal:?}"), retry_at });
-                }
+                let (outdated, now) = (refusal != Refusal::Other, cluster.clock.timestamp());
+                self.doubt.failed_to_act(action, format!("{refusal:?}"), outdated, now);
+                false
             }
         }
-        !self.in_doubt
     }
 
     fn save(&mut self, cluster: &mut Cluster, status: KanidmRestoreStatus, mishap: Option<Mishap>) {
@@ -257,7 +243,7 @@ impl Session {
             Ok(saved) => self.restore = saved,
             Err(refusal) => {
                 cluster.note(format_args!("{name}:   the answer is {refusal:?}"));
-                self.in_doubt = true;
+                self.doubt.failed_to_save();
                 self.asleep_until = if refusal == Refusal::Other { cluster.clock.now + SECOND } else { 0 };
             }
         }

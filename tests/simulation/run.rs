@@ -153,6 +153,10 @@ impl Run {
             Fault::EvictAgent => people::evict_agent(cluster),
             Fault::ClientWrite => people::write(cluster),
             Fault::ScaleUp(extra) => self.meddler.scale_up(cluster, extra),
+            Fault::QuickScaleUp => {
+                self.meddler.scale_up(cluster, 1);
+                cluster.tick();
+            }
             Fault::DeleteMember => people::delete_member(cluster),
             Fault::DeletePlaceholder => self.meddler.delete_placeholder(cluster),
             Fault::ReplaceClaim => self.meddler.replace_claim(cluster, false),

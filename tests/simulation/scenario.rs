@@ -27,6 +27,7 @@ pub struct Scenario {
     pub obstacle: Option<(Obstacle, Remedy)>,
     pub sharing: Sharing,
     pub storage_rights: bool,
+    pub alias_rights: bool,
     pub waits_for_consumer: bool,
     /// The primary's claim must grow before a backup fits.
     pub cramped: bool,
@@ -99,6 +100,7 @@ pub const THREE: Scenario = Scenario {
     obstacle: None,
     sharing: Sharing::Shared,
     storage_rights: false,
+    alias_rights: true,
     waits_for_consumer: false,
     cramped: false,
     large: false,
@@ -182,6 +184,7 @@ impl Scenario {
             obstacle: (members > 1 && rng.u8(..4) == 0).then_some(obstacle),
             sharing,
             storage_rights: volumes == Retain || rng.bool(),
+            alias_rights: true,
             waits_for_consumer: rng.bool(),
             cramped: is_backup && rng.u8(..12) == 0,
             large: rng.u8(..4) == 0,

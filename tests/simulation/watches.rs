@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use kanidm_restore_operator::plan::{
-    Action, Freshness, is_settled,
+    Action, Freshness, is_running,
     world::{Pod, Purpose, World},
 };
 
@@ -79,9 +79,7 @@ impl Watches {
             let watched = cluster.pods.at(self.0[Kind::Pods as usize]).iter().filter(|(_, pod)| is_foreign(pod));
             pods.extend(watched.map(|(name, pod)| (name.clone(), pod.clone())));
         }
-        let running = cluster.restores.at(store).iter().filter(|(_, restore)| {
-            !is_settled(restore) && restore.status.as_ref().is_none_or(|status| !status.phase.is_finished())
-        });
+        let running = cluster.restores.at(store).iter().filter(|(_, restore)| is_running(restore));
         World {
             target: Some(cluster.target.at(target).clone()),
             pods,
@@ -93,6 +91,7 @@ impl Watches {
                 .then(|| cluster.storage.at(self.0[Kind::Storage as usize]).clone()),
             running_restores: running.map(|(uid, _)| uid.clone()).collect(),
             may_release_finished_pods: true,
+            may_create_aliases: cluster.scenario.alias_rights,
             ..World::default()
         }
     }

@@ -28,6 +28,10 @@ rights:
   persistentVolumes: null
   # Let a restore that sets cleanup.releaseFinishedPods delete finished pods that pin a claim.
   releaseFinishedPods: true
+  # Create and delete EndpointSlices, to keep stopped members' names resolving: without it, the
+  # outage can be 2 s longer. A namespace's admins do not have this right, so null means true for
+  # the whole cluster and false with `namespaces`.
+  endpointSlices: null
 
 # Roles to bind people to: <name>-restorer and <name>-viewer. Whoever may create a KanidmRestore
 # is as powerful as that Kanidm's administrator.

@@ -11,10 +11,9 @@ use serde::de::DeserializeOwned;
 use tokio::{sync::watch, task::JoinHandle, time::timeout};
 use tracing::warn;
 
-use crate::operator::request::{self, Error, PAGE_SIZE};
+use crate::operator::request::{self, Error};
 
 const FIRST_LIST: Duration = Duration::from_secs(120);
-const CATCH_UP: Duration = Duration::from_secs(2);
 
 /// Asks for the restore to be planned again.
 pub type Wake = Arc<dyn Fn() + Send + Sync>;
@@ -42,11 +41,11 @@ impl<T: Clone + PartialEq + Send + Sync + 'static> Mirror<T> {
     where
         K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
     {
-        let (sender, state) = watch::channel(State { items: BTreeMap::new(), version: 0, listed: None });
+        let (sender, state) = watch::channel(State::empty());
         let wake = Arc::clone(wake);
         let task = tokio::spawn(async move {
-            let mut events = pin!(watcher(api, config.page_size(PAGE_SIZE)).default_backoff());
-            let mut relisted = BTreeMap::new();
+            let mut events = pin!(watcher(api, config).default_backoff());
+            let mut relisted = State::empty();
             while let Some(event) = events.next().await {
                 let mut changed = false;
                 sender.send_modify(|state| changed = state.apply(event, &mut relisted, &keep));
@@ -71,51 +70,57 @@ impl<T: Clone + PartialEq + Send + Sync + 'static> Mirror<T> {
         self.state.borrow().items.values().cloned().collect()
     }
 
-    /// Whether the watch has shown the write that made `version`, within a short wait.
-    pub async fn reaches(&self, version: u64) -> bool {
-        self.comes_to(|state| version > 0 && state.version >= version).await
+    /// Ends once the watch has shown the write that made `version`.
+    pub async fn reach(&self, version: u64) {
+        self.come_to(|state| version > 0 && state.version >= version).await;
     }
 
-    pub async fn loses(&self, name: &str) -> bool {
-        self.comes_to(|state| !state.items.contains_key(name)).await
+    pub async fn lose(&self, name: &str) {
+        self.come_to(|state| !state.items.contains_key(name)).await;
     }
 
-    async fn comes_to(&self, holds: impl FnMut(&State<T>) -> bool) -> bool {
-        timeout(CATCH_UP, self.state.clone().wait_for(holds)).await.is_ok_and(|state| state.is_ok())
+    async fn come_to(&self, holds: impl FnMut(&State<T>) -> bool) {
+        if self.state.clone().wait_for(holds).await.is_err() {
+            std::future::pending().await
+        }
     }
 }
 
 impl<T: Clone + PartialEq> State<T> {
+    fn empty() -> Self {
+        Self { items: BTreeMap::new(), version: 0, listed: None }
+    }
+
+    /// Whether what is kept of the object has changed.
+    fn put<K: Resource>(&mut self, object: K, keep: impl Fn(K) -> Option<T>) -> bool {
+        self.version = self.version.max(request::version(&object));
+        let name = object.name_any();
+        match keep(object) {
+            Some(item) => self.items.insert(name, item.clone()) != Some(item),
+            None => self.items.remove(&name).is_some(),
+        }
+    }
+
     /// Whether anything that is kept has changed.
     fn apply<K: Resource>(
         &mut self,
         event: watcher::Result<watcher::Event<K>>,
-        relisted: &mut BTreeMap<String, T>,
+        relisted: &mut Self,
         keep: impl Fn(K) -> Option<T>,
     ) -> bool {
         match event {
-            Ok(watcher::Event::Init) => relisted.clear(),
+            Ok(watcher::Event::Init) => *relisted = Self::empty(),
             Ok(watcher::Event::InitApply(object)) => {
-                let name = object.name_any();
-                relisted.extend(keep(object).map(|item| (name, item)));
+                relisted.put(object, keep);
             }
             Ok(watcher::Event::InitDone) => {
-                self.items = mem::take(relisted);
+                self.items = mem::take(&mut relisted.items);
+                self.version = self.version.max(relisted.version);
                 self.listed = Some(Ok(()));
                 return true;
             }
-            Ok(watcher::Event::Apply(object)) => {
-                self.version = self.version.max(request::version(&object));
-                let name = object.name_any();
-                return match keep(object) {
-                    Some(item) => self.items.insert(name, item.clone()) != Some(item),
-                    None => self.items.remove(&name).is_some(),
-                };
-            }
-            Ok(watcher::Event::Delete(object)) => {
-                self.version = self.version.max(request::version(&object));
-                return self.items.remove(&object.name_any()).is_some();
-            }
+            Ok(watcher::Event::Apply(object)) => return self.put(object, keep),
+            Ok(watcher::Event::Delete(object)) => return self.put(object, |_| None),
             Err(error) => {
                 warn!(%error, "a watch failed, and starts again");
                 self.listed.get_or_insert(Err(error.to_string()));
@@ -128,5 +133,30 @@ impl<T: Clone + PartialEq> State<T> {
 impl<T> Drop for Mirror<T> {
     fn drop(&mut self) {
         self.task.abort();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use k8s_openapi::api::core::v1::Pod;
+    use serde_json::json;
+    use watcher::Event::{Apply, Init, InitApply, InitDone};
+
+    use super::*;
+
+    #[test]
+    fn a_relist_shows_a_write_only_once_it_is_whole() {
+        let pod = |name: &str, version: &str| -> Pod {
+            serde_json::from_value(json!({"metadata": {"name": name, "resourceVersion": version}})).unwrap()
+        };
+        let (mut state, mut relisted) = (State::empty(), State::empty());
+        let mut seen_after = |event| {
+            state.apply(Ok(event), &mut relisted, |_| Some(()));
+            (state.version, state.items.keys().cloned().collect::<String>())
+        };
+        assert_eq!(seen_after(Apply(pod("a", "5"))), (5, "a".into()));
+        seen_after(Init);
+        assert_eq!(seen_after(InitApply(pod("b", "9"))), (5, "a".into()));
+        assert_eq!(seen_after(InitDone), (9, "b".into()));
     }
 }

@@ -3,13 +3,18 @@
 mod lookups;
 mod mirror;
 mod pods;
+mod slim_pod;
 mod storage;
 mod target;
 
+use std::{mem, time::Duration};
+
+use futures::FutureExt;
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::{Api, Client, ResourceExt, api::ListParams, runtime::watcher};
 pub use mirror::Wake;
+use tokio::time::timeout;
 
 use self::{lookups::Owners, mirror::Mirror, storage::StorageMirror, target::TargetMirror};
 use super::{
@@ -20,9 +25,13 @@ use crate::{
     api::{Failure, KanidmRestore, Phase, S3Source, Source, keys, label_value},
     plan::{
         Freshness,
-        world::{Claim, Job, Pod, Purpose, World},
+        world::{Claim, Job, Pod, World},
     },
 };
+
+const CATCH_UP: Duration = Duration::from_secs(2);
+/// Every pod of the namespace is listed once a restore, to find those that pin a claim. Little of each is parsed.
+const PODS_A_PAGE: u32 = 1000;
 
 pub struct Observer {
     client: Client,
@@ -36,6 +45,8 @@ pub struct Observer {
     storage: Option<StorageMirror>,
     owners: Owners,
     backup_ref: Option<Result<S3Source, Failure>>,
+    /// Writes that the watches have yet to show.
+    unseen: Vec<Receipt>,
 }
 
 /// What a write made, so that the next plan can wait to see it.
@@ -58,10 +69,13 @@ pub enum Watched {
 impl Observer {
     pub async fn start(client: &Client, restore: &KanidmRestore, rights: Rights, wake: &Wake) -> Result<Self, Error> {
         let (namespace, target_name) = (restore.namespace().unwrap_or_default(), restore.spec.target_ref.name.clone());
-        let all = watcher::Config::default;
         let name = target_name.clone();
-        let pods =
-            Mirror::start(Api::namespaced(client.clone(), &namespace), all(), wake, move |pod| pods::pod(pod, &name));
+        let pods = Mirror::start(
+            Api::namespaced(client.clone(), &namespace),
+            all().page_size(PODS_A_PAGE),
+            wake,
+            move |pod| pods::pod(pod, &name),
+        );
         let jobs = Mirror::start(
             Api::namespaced(client.clone(), &namespace),
             all().labels(&ours(&target_name)),
@@ -95,6 +109,7 @@ impl Observer {
             storage,
             owners: Owners::default(),
             backup_ref,
+            unseen: Vec::new(),
         })
     }
 
@@ -104,6 +119,7 @@ impl Observer {
             storage: self.storage.as_ref().map(StorageMirror::read),
             backup_ref: self.backup_ref.clone(),
             may_release_finished_pods: self.rights.release_finished_pods,
+            may_create_aliases: self.rights.endpoint_slices,
             ..World::default()
         };
         let (mut pods, mut jobs, mut claims) = (self.pods.items(), self.jobs.items(), self.claims.items());
@@ -126,13 +142,13 @@ impl Observer {
                 request::list(&job_api, ListParams::default().labels(&ours), pods::job),
                 request::list(&claim_api, ListParams::default(), storage::claim),
             )?;
-            pods.retain(|pod| !members.is_empty() && is_foreign(&world, pod));
+            pods.retain(|pod| !members.is_empty() && world.is_foreign(pod));
             pods.extend(fresh_pods);
         }
         world.pods = pods.into_iter().map(|pod| (pod.name.clone(), pod)).collect();
         world.jobs = jobs.into_iter().map(|job| (job.name.clone(), job)).collect();
         world.claims = claims.into_iter().map(|claim| (claim.name.clone(), claim)).collect();
-        let holders = world.pods.values().filter(|pod| !pod.claims.is_empty() && is_foreign(&world, pod)).collect();
+        let holders = world.pods.values().filter(|pod| !pod.claims.is_empty() && world.is_foreign(pod)).collect();
         world.owners = self.owners.of(&self.client, &self.namespace, holders).await;
         Ok(world)
     }
@@ -150,28 +166,44 @@ impl Observer {
         Ok(found)
     }
 
-    /// Whether the watches show a write, within a short wait.
-    pub async fn shows(&self, receipt: Receipt) -> bool {
-        match (receipt, &self.storage, &self.target.kanidm) {
-            (Receipt::JobGone(name), ..) => self.jobs.loses(&name).await,
-            (Receipt::Version(Watched::Pod, version), ..) => self.pods.reaches(version).await,
-            (Receipt::Version(Watched::Job, version), ..) => self.jobs.reaches(version).await,
-            (Receipt::Version(Watched::Claim, version), ..) => self.claims.reaches(version).await,
-            (Receipt::Version(Watched::StatefulSet, version), ..) => self.target.sets.reaches(version).await,
-            (Receipt::Version(Watched::Volume, version), Some(storage), _) => storage.volumes.reaches(version).await,
-            (Receipt::Version(Watched::Kanidm, version), _, Some(kanidm)) => kanidm.reaches(version).await,
-            (Receipt::Unwatched | Receipt::Version(Watched::Volume | Watched::Kanidm, _), ..) => true,
+    /// Gives the watches a moment to show a write. Until they do, they are not trusted.
+    pub async fn expect(&mut self, receipt: Receipt) {
+        if timeout(CATCH_UP, self.show(&receipt)).await.is_err() {
+            self.unseen.push(receipt);
+        }
+    }
+
+    /// How current a world must be to have every write of this session in it.
+    pub fn least_freshness(&mut self) -> Freshness {
+        let unseen = mem::take(&mut self.unseen).into_iter();
+        self.unseen = unseen.filter(|receipt| self.show(receipt).now_or_never().is_none()).collect();
+        if self.unseen.is_empty() { Freshness::Cached } else { Freshness::Fresh }
+    }
+
+    async fn show(&self, receipt: &Receipt) {
+        let (kind, version) = match receipt {
+            Receipt::Unwatched => return,
+            Receipt::JobGone(name) => return self.jobs.lose(name).await,
+            Receipt::Version(kind, version) => (kind, *version),
+        };
+        match (kind, &self.storage, &self.target.kanidm) {
+            (Watched::Pod, ..) => self.pods.reach(version).await,
+            (Watched::Job, ..) => self.jobs.reach(version).await,
+            (Watched::Claim, ..) => self.claims.reach(version).await,
+            (Watched::StatefulSet, ..) => self.target.sets.reach(version).await,
+            (Watched::Volume, Some(storage), _) => storage.volumes.reach(version).await,
+            (Watched::Kanidm, _, Some(kanidm)) => kanidm.reach(version).await,
+            (Watched::Volume | Watched::Kanidm, ..) => {}
         }
     }
 }
 
-fn ours(target: &str) -> String {
-    format!("{}={}", keys::TARGET, label_value(target))
+fn all() -> watcher::Config {
+    watcher::Config::default().page_size(request::PAGE_SIZE)
 }
 
-fn is_foreign(world: &World, pod: &Pod) -> bool {
-    pod.purpose == Purpose::Other
-        && !world.target.iter().flat_map(|target| &target.groups).any(|group| pod.is_owned_by(&group.uid))
+fn ours(target: &str) -> String {
+    format!("{}={}", keys::TARGET, label_value(target))
 }
 
 fn created(metadata: &ObjectMeta) -> Timestamp {

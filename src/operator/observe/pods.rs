@@ -5,7 +5,7 @@ use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::ObjectMeta,
 };
 
-use super::created;
+use super::{created, slim_pod::SlimPod};
 use crate::{
     api::{keys, label_value},
     jobs::{AGENT_CONTAINER, FENCE},
@@ -14,10 +14,10 @@ use crate::{
 };
 
 /// Nothing for a pod that cannot matter to a restore of `target`. Members and their claims have its name in theirs.
-pub fn pod(pod: core::Pod, target: &str) -> Option<Pod> {
-    let (metadata, spec, status) = (pod.metadata, pod.spec?, pod.status.unwrap_or_default());
+pub fn pod(pod: SlimPod, target: &str) -> Option<Pod> {
+    let SlimPod { metadata, spec, status } = pod;
     let name = metadata.name.as_deref()?;
-    let claims = spec.volumes.into_iter().flatten().filter_map(|volume| volume.persistent_volume_claim);
+    let claims = spec.volumes.into_iter().filter_map(|volume| volume.persistent_volume_claim);
     let claims: Vec<_> =
         claims.filter(|claim| claim.claim_name.contains(target)).map(|claim| claim.claim_name.into()).collect();
     let purpose = purpose(&metadata, target);
@@ -41,6 +41,7 @@ pub fn pod(pod: core::Pod, target: &str) -> Option<Pod> {
         uid: uid_of(&metadata),
         owner: owner(&metadata),
         node: spec.node_name.filter(|node| !node.is_empty()).map(Into::into),
+        address: status.pod_ip.as_deref().and_then(|address| address.parse().ok()),
         phase: status.phase.as_deref().and_then(|phase| phase.parse().ok()).unwrap_or_default(),
         ready: if is_job { containers.iter().any(|agent| agent.ready) } else { is_ready },
         created: created(&metadata),

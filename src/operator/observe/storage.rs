@@ -6,10 +6,10 @@ use k8s_openapi::{
     api::{core::v1 as core, storage::v1 as storage},
     apimachinery::pkg::api::resource::Quantity,
 };
-use kube::{Api, Client, runtime::watcher};
+use kube::{Api, Client};
 
 use super::{
-    created,
+    all, created,
     mirror::{Mirror, Wake},
 };
 use crate::{
@@ -29,11 +29,9 @@ impl StorageMirror {
     pub fn start(client: &Client, namespace: &str, wake: &Wake) -> Self {
         let namespace = namespace.to_owned();
         Self {
-            volumes: Mirror::start(Api::all(client.clone()), watcher::Config::default(), wake, move |it| {
-                volume(it, &namespace)
-            }),
-            classes: Mirror::start(Api::all(client.clone()), watcher::Config::default(), wake, class),
-            attachments: Mirror::start(Api::all(client.clone()), watcher::Config::default(), wake, attachment),
+            volumes: Mirror::start(Api::all(client.clone()), all(), wake, move |it| volume(it, &namespace)),
+            classes: Mirror::start(Api::all(client.clone()), all(), wake, class),
+            attachments: Mirror::start(Api::all(client.clone()), all(), wake, attachment),
         }
     }
 

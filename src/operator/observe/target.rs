@@ -4,10 +4,12 @@ use k8s_openapi::api::apps::v1::StatefulSet;
 use kube::{
     Api, Client, ResourceExt,
     api::{DynamicObject, ListParams},
-    runtime::watcher,
 };
 
-use super::mirror::{Mirror, Wake};
+use super::{
+    all,
+    mirror::{Mirror, Wake},
+};
 use crate::{
     api::{KanidmRestore, TargetKind, TargetRef, label_value},
     operator::request::{self, Error},
@@ -36,10 +38,10 @@ impl TargetMirror {
         let is_kanidm =
             kind != Some(TargetKind::StatefulSet) && request::find(kanidm_api.get(&reference.name)).await?.is_some();
 
-        let by_name = watcher::Config::default().fields(&format!("metadata.name={}", reference.name));
+        let by_name = all().fields(&format!("metadata.name={}", reference.name));
         let (sets, kanidm) = match is_kanidm {
             true => (
-                watcher::Config::default().labels(&cluster_selector(&reference)),
+                all().labels(&cluster_selector(&reference)),
                 Some(Mirror::start(kanidm_api.clone(), by_name, wake, Some)),
             ),
             false => (by_name, None),

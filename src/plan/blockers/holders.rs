@@ -7,7 +7,7 @@ use crate::{
     plan::{
         Context,
         pass::after,
-        world::{Claim, Owner, OwnerFate, Pod, Purpose},
+        world::{Claim, Owner, OwnerFate, Pod},
     },
 };
 
@@ -26,8 +26,7 @@ pub struct Holding<'a> {
 
 /// The most pressing first.
 pub fn of<'a>(context: &Context<'a>, claim: &Claim) -> Vec<Holding<'a>> {
-    let foreign =
-        context.world.pods.values().filter(|pod| pod.purpose == Purpose::Other && !context.is_member_pod(pod));
+    let foreign = context.world.pods.values().filter(|pod| context.world.is_foreign(pod));
     let mut holders: Vec<_> =
         foreign.filter(|pod| pod.claims.contains(&claim.name)).map(|pod| Holding::new(context, pod)).collect();
     holders.sort_by_key(|holder| holder.state);

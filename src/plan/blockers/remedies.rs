@@ -16,8 +16,7 @@ pub fn remedy(context: &Context, member: &Member) -> Next {
     if cleanup.release_finished_pods && context.world.may_release_finished_pods {
         let holders = holders::of(context, claim);
         if let Some(holder) = holders.iter().find(|holder| holder.state == HolderState::Finished) {
-            let (name, uid) = (holder.pod.name.clone(), holder.pod.uid.clone());
-            return Err(Stop::act(Action::DeletePod { name, uid, why: Eviction::Release(claim.name.clone()) }));
+            return Err(Stop::act(Action::evict(holder.pod, Eviction::Release(claim.name.clone()))));
         }
     }
 

@@ -3,7 +3,7 @@
 use crate::{
     api::Phase,
     plan::{
-        Next, Pass, exchange,
+        Next, Pass, aliases, exchange,
         fence::{self, Primary},
         hold,
     },
@@ -21,6 +21,7 @@ pub fn run(pass: &Pass) -> Next<Phase> {
         }
     })?;
     hold::keep(pass)?;
+    aliases::create(pass)?;
     let primary = exchange::primary_meanwhile(pass);
     fence::keep(pass, primary)?;
     Ok(if primary == Primary::Stopped && pass.notes().supplier.is_none() { Phase::Staging } else { next(pass) })

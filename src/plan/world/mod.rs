@@ -9,6 +9,7 @@ use jiff::Timestamp;
 pub use pod::*;
 pub use storage::*;
 
+use super::Action;
 use crate::{
     api::{ClaimName, Failure, JobName, PodName, S3Source, Uid},
     target::Target,
@@ -31,6 +32,7 @@ pub struct World {
     /// Where `source.backupRef` points.
     pub backup_ref: Option<Result<S3Source, Failure>>,
     pub may_release_finished_pods: bool,
+    pub may_create_aliases: bool,
     /// The last action, if the API server would not carry it out.
     pub rejection: Option<Rejection>,
 }
@@ -41,4 +43,23 @@ pub struct Rejection {
     pub action: String,
     pub error: String,
     pub retry_at: Timestamp,
+}
+
+impl World {
+    /// Whether one of the target's StatefulSets made this pod. It owns the placeholders too.
+    pub fn is_member(&self, pod: &Pod) -> bool {
+        let mut groups = self.target.iter().flat_map(|target| &target.groups);
+        pod.purpose == Purpose::Other && groups.any(|group| pod.is_owned_by(&group.uid))
+    }
+
+    /// Whether this pod is neither a member nor the operator's.
+    pub fn is_foreign(&self, pod: &Pod) -> bool {
+        pod.purpose == Purpose::Other && !self.is_member(pod)
+    }
+}
+
+impl Rejection {
+    pub fn postpones(&self, action: &Action, now: Timestamp) -> bool {
+        self.retry_at > now && self.action == action.to_string()
+    }
 }

@@ -1,11 +1,12 @@
 //! Pods, and the Jobs that make ours.
 
-use std::fmt;
+use std::{fmt, net::IpAddr};
 
 use jiff::Timestamp;
 
 use crate::{
     api::{ClaimName, JobName, NodeName, PodName, PodPhase, Uid},
+    plan::GRACE_SECONDS,
     protocol::TaskKind,
 };
 
@@ -16,6 +17,7 @@ pub struct Pod {
     pub purpose: Purpose,
     pub owner: Option<Owner>,
     pub node: Option<NodeName>,
+    pub address: Option<IpAddr>,
     pub phase: PodPhase,
     pub ready: bool,
     pub created: Timestamp,
@@ -113,6 +115,11 @@ impl Pod {
 
     pub fn is_serving(&self) -> bool {
         self.ready && self.termination.is_none() && self.purpose == Purpose::Other
+    }
+
+    /// Its termination, unless that has a longer grace period than the operator gives a member.
+    pub fn prompt_termination(&self) -> Option<Termination> {
+        self.termination.filter(|termination| termination.grace_seconds <= GRACE_SECONDS)
     }
 
     pub fn running_since(&self) -> Option<Timestamp> {

@@ -38,7 +38,7 @@ impl Site {
             let mut down_since = None;
             loop {
                 let began = Instant::now();
-                match log_in(&namespace, &password) {
+                match log_in(ready_endpoints(&namespace), &password) {
                     Ok(()) => {
                         record.successes += 1;
                         record.outages.extend(down_since.take().map(|since: Instant| since.elapsed()));
@@ -80,8 +80,7 @@ impl Logins {
 }
 
 /// Like a load balancer, it tries another member when one does not answer, but never after a refusal.
-fn log_in(namespace: &str, password: &str) -> Result<(), Failure> {
-    let mut endpoints = ready_endpoints(namespace);
+pub fn log_in(mut endpoints: Vec<(String, String)>, password: &str) -> Result<(), Failure> {
     fastrand::shuffle(&mut endpoints);
     for (name, address) in endpoints {
         let client = Client::new(format!("https://{address}:8443")).with_timeout(TIMEOUT);

@@ -9,7 +9,7 @@
 
 mod cluster;
 mod data;
-mod logins;
+pub mod logins;
 mod members;
 mod operator;
 mod prepared;

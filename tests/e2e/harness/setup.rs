@@ -14,6 +14,7 @@ use super::{Site, claim_of, member};
 /// Busybox.
 pub const SHELL_IMAGE: &str = "localhost/busybox:local";
 const MANIFEST: &str = include_str!("../../../scripts/lib/members.yaml");
+const POLL: &str = "task_poll_interval = 1\n";
 const KANIDM_USER: u32 = 389;
 
 #[must_use]
@@ -72,6 +73,15 @@ impl Setup {
     pub fn edit(mut self, change: impl FnOnce(&mut Value)) -> Self {
         change(&mut self.stateful_set["spec"]);
         self
+    }
+
+    /// Leaves Kanidm to poll its peers every 15 s, as it does by default.
+    pub fn default_poll(self) -> Self {
+        self.edit(|spec| {
+            let script = &mut spec["template"]["spec"]["initContainers"][0]["command"][2];
+            let (before, after) = script.as_str().and_then(|text| text.split_once(POLL)).expect("the setting");
+            *script = json!([before, after].concat());
+        })
     }
 
     pub fn namespace_label(mut self, key: &str, value: &str) -> Self {

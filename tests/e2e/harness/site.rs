@@ -8,6 +8,7 @@ use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::{Namespace, PersistentVolumeClaim, Pod, Secret};
+use k8s_openapi::api::discovery::v1::EndpointSlice;
 use kanidm_restore_operator::api::{KanidmRestore, keys};
 use kube::ResourceExt;
 use serde_json::{Value, json};
@@ -58,13 +59,14 @@ impl Site {
         self.try_kubectl(&[args, &["-f", &file.path().to_string_lossy()]].concat())
     }
 
-    /// The operator's Jobs, pods and Secrets.
+    /// The operator's Jobs, pods, Secrets and aliases.
     pub fn leftovers(&self) -> Vec<String> {
         let jobs = self.all::<Job>().list(keys::TASK).into_iter().map(|job| job.name_any());
         let pods = self.all::<Pod>().list(keys::TASK).into_iter().map(|pod| pod.name_any());
         let secrets = self.all::<Secret>().list("").into_iter();
         let secrets = secrets.filter(|secret| secret.immutable == Some(true));
-        jobs.chain(pods).chain(secrets.map(|secret| secret.name_any())).collect()
+        let aliases = self.all::<EndpointSlice>().list(keys::TARGET).into_iter().map(|slice| slice.name_any());
+        jobs.chain(pods).chain(secrets.map(|secret| secret.name_any())).chain(aliases).collect()
     }
 
     /// Nothing of the operator's is left, and the target is free.
@@ -74,7 +76,7 @@ impl Site {
         for key in [keys::HOLD, keys::SCALED_DOWN] {
             assert_eq!(target.annotations().get(key), None, "{key} is left");
         }
-        wait_until("the operator's Jobs, pods and Secrets to go", || self.leftovers().is_empty());
+        wait_until("the operator's objects to go", || self.leftovers().is_empty());
     }
 
     fn report(&self) {

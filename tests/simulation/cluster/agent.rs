@@ -37,7 +37,8 @@ impl Cluster {
     pub(super) fn start_agent(&mut self, pod: &Pod, errand: &Errand, disk: Option<&Uid>) {
         self.note(format_args!("{} starts", pod.name));
         self.start_container(pod);
-        self.enter(pod, State::Working, SECOND);
+        let is_slow = self.scenario.large && matches!(errand.order.work, Work::Seed(_));
+        self.enter(pod, State::Working, if is_slow { 40 * SECOND } else { SECOND });
         let Some(disk) = disk else { return };
         match &errand.order.work {
             Work::Stage(stage) if !stage.dry_run => {
@@ -84,6 +85,7 @@ impl Cluster {
         let database = disk.and_then(|disk| self.disks[disk].readable());
         let peers = self.pins.iter().filter(|(peer, _)| *peer != member);
         Surveyed {
+            poll_seconds: Some(1),
             origin: Some(url(member)),
             peers: peers
                 .map(|(peer, key)| Peer {

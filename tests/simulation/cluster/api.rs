@@ -77,11 +77,13 @@ impl Cluster {
                     target.completed.clone_from(completed);
                 }
             }
-            Action::Scale { group, uid, replicas, down, deletes_when_scaled } => {
+            Action::Scale { group, uid, resource_version, replicas, down, deletes_when_scaled } => {
                 let index =
                     self.target.groups.iter().position(|found| found.name == *group).ok_or(Refusal::NotFound)?;
                 // A patch that would change the UID is invalid, not a conflict.
                 require(self.target.groups[index].uid == *uid, Refusal::Other)?;
+                let current = &self.target.groups[index].resource_version;
+                require(resource_version.as_ref().is_none_or(|version| version == current), Refusal::Conflict)?;
                 let group = &mut self.edit_target().groups[index];
                 // A field changes its manager only with its value.
                 group.scaled_by.take_if(|_| group.replicas != *replicas);
@@ -99,6 +101,8 @@ impl Cluster {
                     ..Pod::default()
                 });
             }
+            Action::CreateAliases(order) => drop(self.aliases.get_or_insert(order.primary_uid.clone())),
+            Action::DeleteAliases => self.aliases = None,
             Action::DeletePod { name, uid, why } => {
                 same(self.pods.get(name).map(|pod| &pod.uid), uid)?;
                 self.delete_pod(name, matches!(why, Eviction::Stop | Eviction::Restart).then_some(GRACE_SECONDS));

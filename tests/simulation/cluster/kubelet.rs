@@ -105,6 +105,7 @@ impl Cluster {
         let since = self.clock.api_time(0);
         let pod = self.edit_pod(&pod.name);
         (pod.phase, pod.container, pod.trouble) = (PodPhase::Running, ContainerState::Running { since }, None);
+        pod.address = Some([192, 0, 2, 1].into());
     }
 
     pub(super) fn end_container(&mut self, pod: &Pod, exit_code: i32, message: String) {

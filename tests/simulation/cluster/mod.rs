@@ -50,6 +50,8 @@ pub struct Cluster {
     pub claims: History<BTreeMap<ClaimName, Claim>>,
     pub storage: History<Storage>,
     pub secrets: BTreeMap<Uid, Secrets>,
+    /// The pod that owns the aliases, and whose address they give.
+    pub aliases: Option<Uid>,
 
     pub primary: PodName,
     /// The members that the scenario asks for, the primary first.
@@ -135,6 +137,7 @@ impl Cluster {
     pub fn edit_target(&mut self) -> &mut Target {
         let version = self.serial().to_string();
         let target = self.target.edit();
+        target.groups.iter_mut().for_each(|group| group.resource_version.clone_from(&version));
         target.resource_version = version;
         target
     }

@@ -46,6 +46,7 @@ impl Cluster {
             claims: Default::default(),
             storage: Default::default(),
             secrets: Default::default(),
+            aliases: None,
             primary,
             members,
             disks: Default::default(),
@@ -142,6 +143,7 @@ fn target(scenario: &Scenario, uid: &str) -> Target {
             "metadata": {"name": name, "uid": set_uid, "resourceVersion": uid, "ownerReferences": owners},
             "spec": {
                 "replicas": replicas,
+                "serviceName": "idm",
                 "selector": {"matchLabels": labels},
                 "template": {"spec": {"containers": [server]}},
                 "volumeClaimTemplates": [{"metadata": {"name": "kanidm-data"}, "spec": {"accessModes": [mode]}}],

@@ -36,10 +36,11 @@ labels:
 {{- end -}}
 {{- end -}}
 
-{{/* "true" or "false". */}}
-{{- define "operator.persistentVolumes" -}}
-{{- $asked := .Values.rights.persistentVolumes -}}
-{{- ternary $asked (empty .Values.namespaces) (kindIs "bool" $asked) -}}
+{{/* "true" or "false", for a list of the root and a key of `rights`. Unset, only a cluster-wide operator has it. */}}
+{{- define "operator.hasRight" -}}
+{{- $values := (first .).Values -}}
+{{- $asked := index $values.rights (last .) -}}
+{{- ternary $asked (empty $values.namespaces) (kindIs "bool" $asked) -}}
 {{- end -}}
 
 {{/*

@@ -33,7 +33,8 @@ spec:
             {{- range .Values.namespaces }}
             - --namespace={{ . }}
             {{- end }}
-            - --persistent-volumes={{ include "operator.persistentVolumes" . }}
+            - --persistent-volumes={{ include "operator.hasRight" (list . "persistentVolumes") }}
+            - --endpoint-slices={{ include "operator.hasRight" (list . "endpointSlices") }}
             - --release-finished-pods={{ .Values.rights.releaseFinishedPods }}
             - --log-format={{ .Values.log.format }}
             - --listen=0.0.0.0:8080

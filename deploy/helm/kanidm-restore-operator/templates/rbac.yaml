@@ -42,6 +42,12 @@
 - apiGroups: [events.k8s.io]
   resources: [events]
   verbs: [create]
+{{- if eq (include "operator.hasRight" (list . "endpointSlices")) "true" }}
+# Keep stopped members' names resolving, so that the primary exits at once.
+- apiGroups: [discovery.k8s.io]
+  resources: [endpointslices]
+  verbs: [create, delete]
+{{- end }}
 {{- end -}}
 
 {{- define "operator.rules.lease" -}}
@@ -72,7 +78,7 @@
 
 {{- include "operator.role" (merge (dict "name" (print $name "-lease") "namespace" .Release.Namespace "rules" (include "operator.rules.lease" .)) $bound) }}
 
-{{- if eq (include "operator.persistentVolumes" .) "true" }}
+{{- if eq (include "operator.hasRight" (list . "persistentVolumes")) "true" }}
 {{- /* Releases of one name in several namespaces must not share a ClusterRole. */}}
 {{- include "operator.role" (merge (dict "name" (print $name "-volumes-" .Release.Namespace) "rules" (include "operator.rules.volumes" .)) $bound) }}
 {{- end }}

@@ -53,7 +53,8 @@ pub fn reach(pass: &Pass, primary: &Member) -> Next<Stop> {
     choose_locking(pass, &found, &mut status);
     supply::check(&Context { status: &status, ..**pass }, pass.others())?;
 
-    status.checkpoint.supplier = Some(Supplier { domain_uuid, identity, fingerprint });
+    status.checkpoint.supplier =
+        Some(Supplier { domain_uuid, identity, fingerprint, poll_seconds: found.primary.poll_seconds });
     status.checkpoint.surveys.clear();
     status.checkpoint.setbacks.clear();
     Ok(Stop::Record(status))

@@ -1,24 +1,21 @@
 //! RebuildingReplicas: replace each stale claim, fill it from the primary, and only then let its member start.
 
+mod seeding;
+
 use crate::{
-    api::{Member, Phase, Reason, Role, VolumePolicy},
+    api::{Member, Phase, Role, VolumePolicy},
     plan::{
         Action, Next, Pass, Stop, Wait,
         blockers::{self, Cleanup},
         exchange,
         fence::{self, Primary},
         hold, members,
-        pass::{after, together},
+        pass::together,
         supply, tasks,
         world::Claim,
     },
-    protocol::{Report, Seed, TaskKind, Work},
+    protocol::{Report, TaskKind, Work},
 };
-
-/// Above this, refreshes that overlap may miss Kanidm's 5 s limit for a reply.
-const ENTRIES_SEEDED_TOGETHER: u32 = 5000;
-/// How long a claim of an unknown class gets to bind before a pod asks for it.
-const BINDING_SECONDS: i64 = 3;
 
 pub fn run(pass: &Pass) -> Next<Phase> {
     if !pass.notes().unfenced {
@@ -65,11 +62,11 @@ fn rebuild(pass: &Pass, member: &Member) -> Next {
         return Err(pass.record(|status| status.checkpoint.terms.in_place.push(member.name.clone())));
     }
     let work = match members::is_seeded_by_us(pass, member) {
-        true => seeding(pass, member, claim)?,
+        true => seeding::work(pass, member, claim)?,
         false => Work::Clear(pass.spec().keep_previous()),
     };
     let task = TaskKind::from(&work);
-    let report = tasks::run(pass, member, work).map_err(|stop| or_unbound(pass, member, stop))?;
+    let report = tasks::run(pass, member, work).map_err(|stop| seeding::or_unbound(pass, member, stop))?;
     Err(match report {
         Report::Seeded | Report::Tidied => pass.record(|status| {
             status.checkpoint.rebuilt.insert(member.name.clone(), claim.uid.clone());
@@ -110,57 +107,5 @@ fn retain(pass: &Pass, member: &Member, claim: &Claim) -> Next {
             member: member.name.clone(),
         })),
         None => Ok(()),
-    }
-}
-
-fn seeding(pass: &Pass, member: &Member, claim: &Claim) -> Next<Work> {
-    let supplier = pass.notes().supplier.as_ref();
-    let Some((supplier, primary)) = supplier.and_then(|supplier| Some((supplier, supplier.fingerprint.clone()?)))
-    else {
-        return Err(Stop::fail(
-            Reason::LostIdentity,
-            format!("{} has no replication identity to supply {} with.", pass.primary, member.name),
-        ));
-    };
-    if tasks::job_of(pass, TaskKind::Seed, member).is_none() {
-        await_volume(pass, member, claim)?;
-        if !pass.is_serving(&pass.primary) {
-            return Err(exchange::starting(pass, &pass.primary));
-        }
-        await_turn(pass)?;
-    }
-    Ok(Work::Seed(Seed { domain_uuid: supplier.domain_uuid, primary, keep_previous: pass.spec().keep_previous() }))
-}
-
-/// A pod that asks too early for a claim that binds by itself is put off, with a Warning.
-fn await_volume(pass: &Pass, member: &Member, claim: &Claim) -> Next {
-    let binding = Stop::from(Wait::Binding(claim.name.clone()));
-    let due = after(claim.created, BINDING_SECONDS);
-    match blockers::waits_for_consumer(pass, claim) {
-        _ if claim.volume.is_some() => Ok(()),
-        Some(false) => Err(or_unbound(pass, member, binding)),
-        None if pass.now < due => Err(binding.or_wake_at(due)),
-        Some(true) | None => Ok(()),
-    }
-}
-
-fn await_turn(pass: &Pass) -> Next {
-    if pass.status.backup.as_ref().is_some_and(|backup| backup.entries <= ENTRIES_SEEDED_TOGETHER) {
-        return Ok(());
-    }
-    let is_pulling = |member: &&Member| {
-        let pod = tasks::job_of(pass, TaskKind::Seed, member).map(|job| tasks::pod_of(pass, job));
-        pod.is_some_and(|pod| pod.is_none_or(|pod| pod.trouble.is_none() && !pod.has_ended()))
-    };
-    pass.others()
-        .iter()
-        .find(is_pulling)
-        .map_or(Ok(()), |member| Err(Wait::Job { task: TaskKind::Seed, member: member.name.clone() }.into()))
-}
-
-fn or_unbound(pass: &Pass, member: &Member, stop: Stop) -> Stop {
-    match (&stop, blockers::unbound(pass, member)) {
-        (Stop::Wait { .. }, Some(blocker)) => Wait::Blocked { message: blocker.message, unbound: true }.into(),
-        _ => stop,
     }
 }
