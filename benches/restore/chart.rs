@@ -9,7 +9,6 @@ const ROW: u32 = 22;
 fn colour(way: Way) -> &'static str {
     match way {
         Way::Floor => "#8c959f",
-        Way::Alone => "#c8d1da",
         Way::Operator => "#0969da",
         Way::Manual => "#bf8700",
         Way::Kaniop => "#8250df",

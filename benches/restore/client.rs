@@ -4,12 +4,11 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use crate::harness::Site;
+use crate::harness::{Site, logins};
 use crate::results::{Measure, Sheet};
-use crate::support::client::{ADMIN, Client, Failure};
+use crate::support::client::Failure;
 
 const PERIOD: Duration = Duration::from_millis(200);
-const TIMEOUT: Duration = Duration::from_secs(10);
 /// The client runs this long before and after what it watches.
 const MARGIN: Duration = Duration::from_secs(1);
 
@@ -44,20 +43,10 @@ pub fn during<T>(site: &Site, only: Option<&str>, work: impl FnOnce() -> T) -> (
     })
 }
 
-/// Like a load balancer, it tries another member when one does not answer, but never after a refusal.
 fn log_in(site: &Site, only: Option<&str>) -> Result<(), Failure> {
     let mut endpoints = site.endpoints();
     endpoints.retain(|(name, _)| only.is_none_or(|only| only == name));
-    fastrand::shuffle(&mut endpoints);
-    endpoints
-        .iter()
-        .map(|(_, address)| log_in_at(address, &site.password))
-        .find(|outcome| !matches!(outcome, Err(Failure::Unreachable(_))))
-        .unwrap_or_else(|| Err(Failure::Unreachable("no member answered".into())))
-}
-
-pub fn log_in_at(address: &str, password: &str) -> Result<(), Failure> {
-    Client::new(format!("https://{address}:8443")).with_timeout(TIMEOUT).login(ADMIN, password).map(drop)
+    logins::log_in(endpoints, &site.password)
 }
 
 impl Attempts {

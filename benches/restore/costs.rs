@@ -16,7 +16,7 @@ use crate::harness::{B, Reason, Restore, SHELL_IMAGE, Setup, Site, json, run, se
 use crate::ours;
 use crate::results::{Case, MIB, Measure, Results, Sheet};
 
-const MINUTE: Duration = Duration::from_mins(1);
+const QUIET: Duration = Duration::from_secs(30);
 /// Time for an operator to finish what it was doing.
 const SETTLE: Duration = Duration::from_secs(10);
 const AT_ONCE: usize = 20;
@@ -24,22 +24,26 @@ const FINISHED: usize = 1000;
 const FOREIGN_PODS: usize = 10_000;
 const HOLDER: &str = "report";
 
-pub fn quiet(results: &Results) {
+pub fn quiet(tries: u32, results: &Results) {
     let site = ours::setup(3).start();
     site.make_mistake();
     let restore = blocked_restore(&site);
     restore.reports(Reason::ReplicaCleanupBlocked);
     // The other secondary is still being rebuilt.
     restore.until("the other secondary", |status| !status.checkpoint.rebuilt.is_empty());
-    results.of(Case::Blocked).add(Measure::Requests, requests_in(&site, MINUTE));
+    sleep(SETTLE);
+    (0..tries).for_each(|_| results.of(Case::Blocked).add(Measure::Requests, requests_in(&site, QUIET)));
     site.all::<Job>().delete(HOLDER);
     ours::await_completion(&restore);
-    results.of(Case::Idle).add(Measure::IdleRequests, requests_in(&site, MINUTE));
-    results.of(Case::Idle).add(Measure::IdleMemory, memory(&site, "VmRSS"));
+    sleep(SETTLE);
+    for _ in 0..tries {
+        results.of(Case::Idle).add(Measure::IdleRequests, requests_in(&site, QUIET));
+        results.of(Case::Idle).add(Measure::IdleMemory, memory(&site, "VmRSS"));
+    }
 }
 
 /// One operator, and two members in each namespace. The others must all end while the first is blocked.
-pub fn at_once(results: &Results) {
+pub fn at_once(tries: u32, results: &Results) {
     let sheet = results.of(Case::AtOnce { restores: AT_ONCE });
     let prepare = |_| {
         let site = Setup::members(2).without_operator().start();
@@ -47,13 +51,17 @@ pub fn at_once(results: &Results) {
         site
     };
     let sites = in_parallel(0..AT_ONCE, prepare);
-    let (first, others) = sites.split_first().expect("sites");
     let namespaces: Vec<_> = sites.iter().map(|site| &site.namespace).collect();
-    first.install_operator(json!({"namespaces": namespaces, "rights": {"persistentVolumes": true}}));
+    sites[0].install_operator(json!({"namespaces": namespaces, "rights": {"persistentVolumes": true}}));
+    (0..tries).for_each(|_| restore_all(&sites, sheet));
+}
 
+/// Leaves every site with the mistake made again.
+fn restore_all(sites: &[Site], sheet: Sheet) {
+    let (first, others) = sites.split_first().expect("sites");
     let blocked = blocked_restore(first);
     let durations = in_parallel(others, |site| {
-        let (began, restore) = (Instant::now(), site.restore("bench", json!({})));
+        let (began, restore) = (Instant::now(), ours::begin(site));
         // Twenty clients that poll quickly would take a good part of the machine.
         crate::eventually("the restore to end", || {
             sleep(Duration::from_secs(1));
@@ -65,7 +73,8 @@ pub fn at_once(results: &Results) {
     blocked.reports(Reason::ReplicaCleanupBlocked);
     first.all::<Job>().delete(HOLDER);
     ours::await_completion(&blocked);
-    in_parallel(&sites, Site::assert_restored);
+    in_parallel(sites, Site::assert_restored);
+    in_parallel(sites, |site| site.add_person(0, B));
     durations.iter().for_each(|took| sheet.add(Measure::Duration, took.as_secs_f64()));
     sheet.add(Measure::PeakMemory, memory(first, "VmHWM"));
 }
@@ -123,6 +132,7 @@ pub fn image(results: &Results) {
 }
 
 fn idle_then_restoring(site: &Site, tries: u32, sheet: Sheet) {
+    sleep(SETTLE);
     sheet.add(Measure::IdleRequests, requests_in(site, SETTLE));
     sheet.add(Measure::IdleMemory, memory(site, "VmRSS"));
     for _ in 0..tries {
@@ -134,11 +144,10 @@ fn idle_then_restoring(site: &Site, tries: u32, sheet: Sheet) {
 
 fn blocked_restore(site: &Site) -> Restore<'_> {
     site.finished_job(HOLDER, 1, 0);
-    site.restore("blocked", json!({}))
+    ours::begin(site)
 }
 
 fn requests_in(site: &Site, time: Duration) -> f64 {
-    sleep(SETTLE);
     let mark = Mark::now();
     sleep(time);
     mark.requests(&site.namespace).len() as f64

@@ -7,11 +7,10 @@ use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::core::v1::{Pod, Secret, Service};
 use k8s_openapi::api::rbac::v1::{ClusterRole, ClusterRoleBinding, RoleBinding};
 use serde_json::Value;
-use tempfile::NamedTempFile;
 
 use crate::audit::Mark;
 use crate::costs::in_parallel;
-use crate::harness::{BACKUP, SHELL_IMAGE, Setup, Site, cluster_wide, json, repository, setting};
+use crate::harness::{BACKUP, SHELL_IMAGE, Setup, Site, claim_spec, cluster_wide, json, logins, repository, setting};
 use crate::results::{Case, Measure, Results, Sheet, Way};
 use crate::support::server::DOMAIN;
 use crate::{client, eventually, within};
@@ -67,9 +66,7 @@ fn empty_site() -> Site {
 }
 
 fn create(site: &Site, object: Value) {
-    let file = NamedTempFile::new().expect("a file");
-    fs::write(&file, object.to_string()).expect("the object is written");
-    site.kubectl(&["create", "-f", &file.path().to_string_lossy()]);
+    site.try_manifest(&["create"], object).success();
 }
 
 impl Managed {
@@ -81,11 +78,10 @@ impl Managed {
         site.all::<Service>().patch("idm-clients", json!({"spec": {"selector": selector}}));
         // Kaniop's own init container comes from a registry.
         let script = fs::read_to_string(repository("tests/e2e/kaniop/configure.sh")).expect("the script");
-        let claim = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
         let spec = json!({
             "domain": DOMAIN, "image": setting("KANIOP_SERVER_IMAGE"),
             "replicaGroups": [{"name": "default", "replicas": 3, "primaryNode": true}],
-            "storage": {"volumeClaimTemplate": {"spec": claim}},
+            "storage": {"volumeClaimTemplate": {"spec": claim_spec()}},
             "initContainers": [
                 {"name": "kanidm-generate-replication-config", "image": SHELL_IMAGE, "command": ["sh", "-c", script]},
             ],
@@ -102,7 +98,7 @@ impl Managed {
             std::thread::sleep(Duration::from_secs(1));
             let endpoints = site.endpoints();
             endpoints.len() == 3
-                && endpoints.iter().all(|(_, address)| client::log_in_at(address, &site.password).is_ok())
+                && endpoints.iter().all(|endpoint| logins::log_in(vec![endpoint.clone()], &site.password).is_ok())
         };
         eventually("Kaniop's members to settle", || !within(CALM, || !all_serve()));
 

@@ -60,6 +60,8 @@ enum Part {
     Compare,
     /// Kaniop's own restore, if KANIOP names it.
     Kaniop,
+    /// The operator with Kanidm's own replication poll of 15 s.
+    DefaultPoll,
     /// The API requests of an idle operator and of a blocked restore.
     Quiet,
     /// Many restores at once, one of them blocked.
@@ -82,8 +84,9 @@ impl Part {
             Self::Databases => options.sizes.iter().for_each(|&size| drop(people::Database::get(size))),
             Self::Compare => options.sizes.iter().for_each(|&size| compare::run(size, options.tries, results)),
             Self::Kaniop => kaniop::run(options.tries, Duration::from_secs(options.cap), results),
-            Self::Quiet => costs::quiet(results),
-            Self::AtOnce => costs::at_once(results),
+            Self::DefaultPoll => compare::default_poll(options.tries, results),
+            Self::Quiet => costs::quiet(options.tries, results),
+            Self::AtOnce => costs::at_once(options.tries, results),
             Self::Finished => costs::finished(options.tries, results),
             Self::Seeding => seeding::run(&options.seeding_sizes, options.tries, results),
             Self::Image => costs::image(results),

@@ -2,29 +2,39 @@
 
 use std::time::Instant;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
-use crate::audit::{self, Mark, Watches};
+use crate::audit::{self, Mark};
 use crate::harness::{B, Phase, Restore, Setup, Site, json};
 use crate::results::{Measure, Sheet};
 use crate::{client, eventually};
+
+/// How long after the fence a primary that polls every second may still be dialling a stopped secondary.
+const LAST_DIAL: SignedDuration = SignedDuration::from_millis(6500);
 
 /// Members, and an operator for their namespace with the rights that a default install has.
 pub fn setup(members: usize) -> Setup {
     Setup::members(members).values(json!({"rights": {"persistentVolumes": true}}))
 }
 
+/// A target refuses a name that it has seen before.
+pub fn begin(site: &Site) -> Restore<'_> {
+    site.restore(&format!("bench-{:08x}", fastrand::u32(..)), json!({}))
+}
+
 /// Restores a site that has made the mistake, and makes it again.
 pub fn restore(site: &Site, sheet: Sheet) {
-    let (mark, watches) = (Mark::now(), Watches::start(&site.namespace));
+    let mark = Mark::now();
     let ((applied, took, status), attempts) = client::during(site, None, || {
         let (applied, began) = (Timestamp::now(), Instant::now());
-        let restore = site.restore(&format!("bench-{:08x}", fastrand::u32(..)), json!({}));
+        let restore = begin(site);
         await_completion(&restore);
         (applied, began.elapsed(), restore.status())
     });
     let requests = mark.requests(&site.namespace);
-    let share = audit::share(applied, &requests, &watches.finish());
+    let mut changes = mark.changes(&site.namespace);
+    changes.push(status.phase_timestamps[&Phase::RestoringPrimary] + LAST_DIAL);
+    let share = audit::share(applied, &requests, &changes);
     assert_undone(site);
 
     attempts.record(sheet);

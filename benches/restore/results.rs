@@ -17,8 +17,6 @@ pub const MIB: f64 = 1024. * 1024.;
 pub enum Way {
     #[strum(to_string = "bare restart")]
     Floor,
-    #[strum(to_string = "bare restart, alone")]
-    Alone,
     #[strum(to_string = "this operator")]
     Operator,
     #[strum(to_string = "by hand")]
@@ -30,9 +28,11 @@ pub enum Way {
 pub enum Case {
     #[strum(to_string = "{people} people, {way}")]
     Compared { people: u32, way: Way },
-    #[strum(to_string = "a minute idle")]
+    #[strum(to_string = "with Kanidm's default poll")]
+    DefaultPoll,
+    #[strum(to_string = "30 s idle")]
     Idle,
-    #[strum(to_string = "a minute blocked")]
+    #[strum(to_string = "30 s blocked")]
     Blocked,
     #[strum(to_string = "{restores} at once, one blocked")]
     AtOnce { restores: usize },

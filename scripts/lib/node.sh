@@ -114,7 +114,17 @@ END
 apiVersion: audit.k8s.io/v1
 kind: Policy
 omitStages: [RequestReceived]
-rules: [{level: None, users: [admin, "system:apiserver"]}, {level: Metadata}]
+rules:
+  # The kubelet and the controllers are admin too. The benchmark times an operator from these writes of theirs.
+  - level: Metadata
+    users: [admin]
+    verbs: [create, update, patch, delete]
+    resources:
+      - {group: "", resources: [pods, pods/status, pods/binding, persistentvolumeclaims, persistentvolumeclaims/status]}
+      - {group: apps, resources: [statefulsets, statefulsets/status]}
+      - {group: batch, resources: [jobs, jobs/status]}
+  - {level: None, users: [admin, "system:apiserver"]}
+  - {level: Metadata}
 END
 }
 
@@ -156,7 +166,7 @@ boot() {
     --kubelet-preferred-address-types InternalIP --allow-privileged --enable-priority-and-fairness=false \
     --feature-gates MutatingAdmissionPolicy=true,SizeBasedListCostEstimate=false,DetectCacheInconsistency=false \
     --runtime-config admissionregistration.k8s.io/v1beta1=true \
-    --audit-policy-file audit.yaml --audit-log-path log/audit.jsonl
+    --audit-policy-file audit.yaml --audit-log-path log/audit.jsonl --audit-log-maxsize 2000
   await containerd ctr version
   load_busybox_images
   await "the API server" kubectl get --raw /readyz
