@@ -1,10 +1,12 @@
 //! What ends a restore early, and which way out it takes.
 
-use super::{Context, Next, Pass, Stop, hold};
+use super::{Context, Next, Pass, Stop, hold, pass::warn};
 use crate::{
     api::{Data, Failure, KanidmRestoreStatus, Phase, Reason, SwapState, TargetKind},
     target::Target,
 };
+
+pub const LITTER_WARNING: &str = "A staged database may be left under .kanidm-restore/staging on the primary's volume. The next restore from a backup removes it.";
 
 /// Up to and including Verifying, everything can be put back.
 fn is_reversible(phase: Phase) -> bool {
@@ -139,6 +141,9 @@ pub fn end(context: &Context, mut failure: Failure) -> Box<KanidmRestoreStatus> 
         };
         if unconfirmed {
             status.data = Data::Unknown;
+        }
+        if status.phase == Phase::RollingBack && status.checkpoint.litter {
+            warn(status, LITTER_WARNING.to_owned());
         }
         status.checkpoint.failure = Some(failure);
         context.enter(status, Phase::Failed);

@@ -146,6 +146,13 @@ fn schedules_that_once_broke_a_promise_keep_it() {
 }
 
 #[test]
+fn a_rollback_that_runs_out_of_time_names_the_staged_database_that_it_leaves() {
+    if let Some(finding) = Finding::of(Run::random(93864, true)) {
+        panic!("{finding}");
+    }
+}
+
+#[test]
 fn random_schedules_keep_every_promise() {
     let seeds = variable(SEED).map_or(0..variable(SCHEDULES).unwrap_or(USUAL_SCHEDULES), |seed| seed..seed + 1);
     let failures = in_parallel(seeds, |seed| Run::random(seed, false).finish().err());

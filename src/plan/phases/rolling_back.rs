@@ -85,9 +85,7 @@ fn discard(pass: &Pass) -> Next {
             warning.into_iter().for_each(|warning| warn(status, warning.to_owned()));
         })
     };
-    let left = Some(
-        "A staged database may be left under .kanidm-restore/staging on the primary's volume. The next restore removes it.",
-    );
+    let left = Some(failure::LITTER_WARNING);
     let due = after(deadline::phase_began(pass), DISCARD_SECONDS);
     if !failure::primary_claim_stands(pass) {
         return Err(forget(None));
