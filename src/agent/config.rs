@@ -101,9 +101,10 @@ impl Config {
         let default = || Some(PathBuf::from(DEFAULT_PATH)).filter(|path| path.exists());
         let path = server.config_path.clone().or(variable("config")?).or_else(default);
         let file = path.as_deref().map(read).transpose()?.unwrap_or_default();
+        let poll_variable = variable("replication_task_poll_interval")?;
         let replicates = file.replication.is_some()
             || variable::<String>("replication_bindaddress")?.is_some()
-            || variable::<String>("replication_task_poll_interval")?.is_some();
+            || poll_variable.is_some();
         let replication = file.replication.unwrap_or_default();
         let default_origin = || DEFAULT_REPLICATION_ORIGIN.parse().ok().filter(|_| replicates);
         Ok(Self {
@@ -118,7 +119,7 @@ impl Config {
             tls_client_ca: variable("tls_client_ca")?.or(file.tls_client_ca),
             online_backups: variable("online_backup_path")?.or(file.online_backup.and_then(|backup| backup.path)),
             replication_origin: variable("replication_origin")?.or(replication.origin).or_else(default_origin),
-            poll_seconds: variable("replication_task_poll_interval")?.or(replication.task_poll_interval),
+            poll_seconds: poll_variable.or(replication.task_poll_interval),
             peers: peers(replication.rest)?,
             path,
         })

@@ -196,7 +196,7 @@ impl Shared {
             .iter()
             .filter_map(|other| other.0.as_ref().ok())
             .filter(|other| other.metadata.namespace == restore.metadata.namespace);
-        neighbours.filter(|other| plan::is_running(other)).map(KanidmRestore::id).map(|id| id.uid).collect()
+        neighbours.filter(|other| plan::is_running(other)).map(|other| other.id().uid).collect()
     }
 
     fn idle(&self) -> MutexGuard<'_, HashMap<Uid, Idle>> {

@@ -30,7 +30,10 @@ use pass::{Context, Next, Pass, Stop};
 use wait::Wait;
 use world::World;
 
-use crate::api::{KanidmRestore, KanidmRestoreStatus, Phase, keys};
+use crate::{
+    api::{KanidmRestore, KanidmRestoreStatus, Phase, keys},
+    history,
+};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Step {
@@ -96,16 +99,12 @@ fn next_step(context: Context) -> Step {
 
 /// Whether there is nothing left to do for a restore, whatever the world looks like.
 pub fn is_settled(restore: &KanidmRestore) -> bool {
-    !has_finalizer(restore) && (is_finished(restore) || restore.metadata.deletion_timestamp.is_some())
+    !has_finalizer(restore) && (history::phase(restore).is_finished() || restore.metadata.deletion_timestamp.is_some())
 }
 
 /// Whether a restore may yet change its target, so that no other may take over its hold.
 pub fn is_running(restore: &KanidmRestore) -> bool {
-    !is_finished(restore) && !is_settled(restore)
-}
-
-fn is_finished(restore: &KanidmRestore) -> bool {
-    restore.status.as_ref().is_some_and(|status| status.phase.is_finished())
+    !history::phase(restore).is_finished() && !is_settled(restore)
 }
 
 fn has_finalizer(restore: &KanidmRestore) -> bool {
