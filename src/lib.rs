@@ -4,11 +4,13 @@ pub mod agent;
 pub mod api;
 pub mod cli;
 pub mod client;
-pub mod drill;
-pub mod history;
+mod compat;
 pub mod jobs;
-pub mod metrics;
+mod model;
 pub mod operator;
 pub mod plan;
 pub mod protocol;
 pub mod target;
+
+#[doc(hidden)]
+pub use compat::root::*;

@@ -3,7 +3,10 @@
 use std::{fmt::Display, io::Write, process::ExitCode};
 
 use clap::{Parser, Subcommand, ValueEnum};
-use kanidm_restore_operator::{agent, api, drill, operator};
+use kanidm_restore_operator::{
+    agent, api,
+    operator::{self, drill},
+};
 use tracing::error;
 use tracing_subscriber::EnvFilter;
 

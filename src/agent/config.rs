@@ -12,7 +12,7 @@ use url::Url;
 
 use super::{Result, mounts};
 use crate::{
-    api::{Failure, Reason},
+    model::{Failure, Reason},
     protocol::{Certificate, Link, Server},
 };
 

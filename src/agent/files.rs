@@ -11,7 +11,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use tracing::warn;
 
 use super::Result;
-use crate::api::{Failure, Reason};
+use crate::model::{Failure, Reason};
 
 pub const MAKE_ROOM: &str = "Free some space there, or grow the volume.";
 

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Result;
 use crate::{
-    api::{Failure, PodName, Reason},
+    model::{Failure, PodName, Reason},
     protocol::{Certificate, SealedIdentity},
 };
 

@@ -30,7 +30,7 @@ use tracing::{error, info};
 
 use self::{files::Doing, pod::Pod};
 use crate::{
-    api::{Failure, Period, Reason},
+    model::{Failure, Period, Reason},
     protocol::{Report, Task, paths},
 };
 

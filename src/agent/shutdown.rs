@@ -10,7 +10,7 @@ use nix::sys::signal::{SigSet, Signal};
 use tracing::info;
 
 use super::{Result, files};
-use crate::api::{Failure, Reason};
+use crate::model::{Failure, Reason};
 
 const STOPPED: i32 = 128 + Signal::SIGTERM as i32;
 

@@ -6,7 +6,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::{Failure, GroupName, PodName, TargetKind, Uid, spec::is_default};
+use super::TargetKind;
+use crate::model::{Failure, GroupName, PodName, Uid, is_default};
 use crate::protocol::{Fingerprint, IdentityChoice, Locking, Surveyed, TaskKind};
 
 /// Stored in `status.checkpoint` as one line of JSON. Every field has a default, so that fields can be added.

@@ -26,3 +26,5 @@ pub const MEMBER: &str = "kanidm-restore.dev/member";
 pub const DRY_RUN: &str = "kanidm-restore.dev/dry-run";
 /// The scheduling gate of a placeholder, and the readiness gate of a seed pod. Neither ever opens.
 pub const GATE: &str = "kanidm-restore.dev/fence";
+/// Label on a drill: its target's name, shortened to fit.
+pub const DRILL: &str = "kanidm-restore.dev/drill";

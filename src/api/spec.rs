@@ -6,7 +6,8 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{KanidmRestoreStatus, Period, RestoreId, Source, Timeouts, Uid, digest};
+use super::{KanidmRestoreStatus, Source, Timeouts};
+use crate::model::{Period, RestoreId, Uid, digest, is_default};
 
 /// What to restore, and from where. Only `cleanup` and `timeouts` can be edited afterwards.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
@@ -42,13 +43,13 @@ pub struct KanidmRestoreSpec {
     #[schemars(length(max = 1024))]
     pub restore_image: Option<String>,
     /// Restore, verify and boot the backup beside the live database, report what would change, and stop there.
-    #[serde(default, skip_serializing_if = "is_false")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub dry_run: bool,
     /// With dryRun: only list the source's backups, in status.available.
-    #[serde(default, skip_serializing_if = "is_false")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub list_backups: bool,
     /// Expand the primary's claim if the staged database would not fit.
-    #[serde(default, skip_serializing_if = "is_false")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub grow_volume: bool,
     /// How many replaced databases to keep on a volume, for source.previous. Default: 2.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -127,7 +128,7 @@ pub struct Cleanup {
     #[serde(default, skip_serializing_if = "is_default")]
     pub volumes: VolumePolicy,
     /// Delete Succeeded and Failed pods that pin a stale claim. Running pods and owners are never deleted.
-    #[serde(default, skip_serializing_if = "is_false")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub release_finished_pods: bool,
     /// Finalizers to remove from the claims that this restore deleted.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -205,12 +206,4 @@ impl KanidmRestore {
             uid: self.metadata.uid.as_deref().unwrap_or_default().into(),
         }
     }
-}
-
-pub(crate) fn is_false(value: &bool) -> bool {
-    !value
-}
-
-pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
 }

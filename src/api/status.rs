@@ -7,7 +7,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::{Blocker, Changes, Checkpoint, ClaimName, NodeName, PodName, Reason, Uid, checkpoint, spec::is_default};
+use super::{Blocker, Checkpoint, checkpoint};
+use crate::model::{AvailableBackup, BackupInfo, Changes, ClaimName, NodeName, PodName, Reason, Uid, is_default};
 
 /// How far the restore has come, and what holds it up.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -115,41 +116,6 @@ pub enum ConditionType {
     Reconciling,
     Stalled,
     ReplicaCleanupBlocked,
-}
-
-/// The backup that was chosen.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct BackupInfo {
-    /// What to give as `fileName`, `path` or `restoreName` to choose it again.
-    pub name: String,
-    /// The SHA-256 of the file, after any decryption.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub sha256: Option<String>,
-    /// When it was taken.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(with = "Option<String>")]
-    pub taken_at: Option<Timestamp>,
-    /// The Kanidm series that wrote it, such as 1.10.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub version: Option<String>,
-    /// The Kanidm domain that it belongs to.
-    pub domain: String,
-    /// How many entries it holds, built-in ones included.
-    pub entries: u32,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct AvailableBackup {
-    /// What to give as `fileName` or `path` to choose it.
-    pub name: String,
-    /// When it was taken.
-    #[schemars(with = "String")]
-    pub taken_at: Timestamp,
-    /// Its size as stored.
-    #[schemars(with = "i64")]
-    pub bytes: u64,
 }
 
 /// From the moment that the operator stopped the primary until a server was ready again.

@@ -1,10 +1,10 @@
 //! How long each wait may last.
 
-use std::{borrow::Cow, fmt, str::FromStr};
-
 use jiff::SignedDuration;
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+use crate::model::Period;
 
 /// How long each step may take, such as 90s, 10m or 1h30m. Editable while the restore runs.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -63,67 +63,5 @@ impl Timeouts {
             Timeout::RollingBack => (&self.rolling_back, 10),
         };
         set.map_or(SignedDuration::from_mins(default_minutes), |period| period.0)
-    }
-}
-
-/// A length of time, written as Kubernetes writes one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
-pub struct Period(pub SignedDuration);
-
-impl FromStr for Period {
-    type Err = jiff::Error;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        text.parse().map(Self)
-    }
-}
-
-impl TryFrom<String> for Period {
-    type Error = jiff::Error;
-
-    fn try_from(text: String) -> Result<Self, Self::Error> {
-        text.parse()
-    }
-}
-
-impl From<Period> for String {
-    fn from(period: Period) -> Self {
-        period.to_string()
-    }
-}
-
-impl fmt::Display for Period {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let whole = SignedDuration::from_secs(self.0.as_secs());
-        f.pad(&format!("{whole:#}").replace(' ', ""))
-    }
-}
-
-impl JsonSchema for Period {
-    fn schema_name() -> Cow<'static, str> {
-        "Period".into()
-    }
-
-    fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({
-            "type": "string",
-            "minLength": 2,
-            "maxLength": 24,
-            "pattern": "^([0-9]{1,5}h)?([0-9]{1,6}m)?([0-9]{1,7}s)?$",
-        })
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn periods_are_read_and_written_as_kubernetes_does() {
-        for (text, seconds, written) in [("90s", 90, "1m30s"), ("1h30m", 5400, "1h30m"), ("0s", 0, "0s")] {
-            let period: Period = text.parse().unwrap();
-            assert_eq!((period.0.as_secs(), period.to_string().as_str()), (seconds, written));
-        }
     }
 }

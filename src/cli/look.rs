@@ -16,9 +16,9 @@ use super::{
 };
 use crate::{
     agent::backup,
+    api::history::{self, Category},
     api::{AvailableBackup, KanidmRestore, KanidmRestoreSpec, Source, TargetRef},
     client::{Connection, Restores},
-    history::{self, Mode},
 };
 
 pub async fn backups(
@@ -75,7 +75,7 @@ pub async fn status(
 /// Last night's drill is shown only where there is no real restore to show.
 async fn current(restores: &Restores) -> Result<KanidmRestore, Error> {
     let all = restores.list("").await?;
-    let real = all.iter().filter(|restore| history::mode(restore) == Mode::Restore);
+    let real = all.iter().filter(|restore| history::category(restore) == Category::Restore);
     let found = history::current(real).or_else(|| history::current(all.iter())).cloned();
     found.ok_or_else(|| {
         Error::Failed(format!("namespace {} has no KanidmRestore. Choose another with -n.", restores.namespace))

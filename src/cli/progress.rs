@@ -9,8 +9,8 @@ use super::{
     report, time,
 };
 use crate::{
+    api::history::{blocking, since, timeline},
     api::{KanidmRestoreSpec, KanidmRestoreStatus, MemberState, Phase, Reason},
-    history::{blocking, since, timeline},
 };
 
 /// An operator that is there takes a restore up well within this.

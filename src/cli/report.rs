@@ -8,8 +8,8 @@ use super::{
     preview, time,
 };
 use crate::{
+    api::history,
     api::{Blocker, KanidmRestore, KanidmRestoreStatus, Member, Phase, Role, Source, VolumePolicy},
-    history,
 };
 
 /// Everything that is known about a restore.

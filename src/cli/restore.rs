@@ -11,9 +11,9 @@ use super::{
     session::Session,
 };
 use crate::{
+    api::history,
     api::{KanidmRestore, KanidmRestoreSpec, KanidmRestoreStatus, Phase, Reason, Source},
     client::{Connection, name_stem},
-    history,
 };
 
 pub async fn run(connection: &Connection, mut spec: KanidmRestoreSpec, request: &Request) -> Result<(), Error> {

@@ -12,9 +12,9 @@ use super::{
     progress::Progress,
 };
 use crate::{
+    api::history,
     api::{Failure, KanidmRestore, KanidmRestoreSpec, Phase},
     client::{self, Connection, News, Restores, name_stem},
-    history,
 };
 
 pub struct Session {

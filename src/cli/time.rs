@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Span, Timestamp, Zoned, civil::DateTime};
 
-use crate::history::since;
+use crate::api::history::since;
 
 /// Reads an RFC 3339 time, a local date or time, or a length of time before `now`.
 pub fn parse(text: &str, now: &Zoned) -> Result<Timestamp, String> {

@@ -215,12 +215,12 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::metrics;
+    use crate::operator::metrics;
 
     #[test]
     fn a_shrunken_restore_gives_the_same_metrics() {
         let (began, ended) = ("2026-01-01T10:00:00Z", "2026-01-01T10:00:20Z");
-        for labels in [json!({}), json!({crate::history::DRILL: "idm"})] {
+        for labels in [json!({}), json!({crate::api::keys::DRILL: "idm"})] {
             let whole: KanidmRestore = serde_json::from_value(json!({
                 "metadata": {"name": "r", "namespace": "auth", "labels": labels},
                 "spec": {"targetRef": {"name": "idm"}, "source": {"local": {}}, "dryRun": labels != json!({})},

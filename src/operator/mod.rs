@@ -1,9 +1,11 @@
 //! The running operator: it watches, observes, carries out the planner's steps, and reports.
 
 mod controller;
+pub mod drill;
 mod events;
 mod execute;
 mod leader;
+pub mod metrics;
 mod observe;
 mod request;
 mod server;

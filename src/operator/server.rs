@@ -18,7 +18,7 @@ use tokio::net::TcpListener;
 use tracing::warn;
 
 use super::controller::Guarded;
-use crate::metrics;
+use super::metrics;
 
 pub async fn serve(listener: TcpListener, stores: Arc<[Store<Guarded>]>) -> Infallible {
     loop {

@@ -14,8 +14,8 @@ use super::{
     request::{self, Error},
 };
 use crate::{
+    api::history,
     api::{KanidmRestore, KanidmRestoreStatus},
-    history,
     plan::{self, Action, Doubt, Freshness, Notice, Step, world::World},
 };
 

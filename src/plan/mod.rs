@@ -18,7 +18,6 @@ mod refusals;
 mod space;
 mod supply;
 mod tasks;
-mod text;
 mod wait;
 pub mod world;
 
@@ -31,8 +30,9 @@ use wait::Wait;
 use world::World;
 
 use crate::{
+    api::history,
     api::{KanidmRestore, KanidmRestoreStatus, Phase, keys},
-    history,
+    model::text,
 };
 
 #[derive(Clone, Debug, PartialEq)]

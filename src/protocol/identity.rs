@@ -5,7 +5,7 @@ use std::fmt;
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use serde::{Deserialize, Serialize};
 
-use crate::api::digest;
+use crate::model::digest;
 
 /// A replication certificate as `server.toml` pins it: DER, in URL-safe base64. It is public.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

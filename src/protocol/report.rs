@@ -8,7 +8,7 @@ use url::Url;
 use uuid::Uuid;
 
 use super::{Fingerprint, Identity, SealedIdentity, Watermark};
-use crate::api::{AvailableBackup, BackupInfo, Changes, Failure, Reason};
+use crate::model::{AvailableBackup, BackupInfo, Changes, Failure, Reason};
 
 /// The kubelet cuts a termination message here.
 const LIMIT: usize = 4096;

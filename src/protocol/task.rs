@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::{Fingerprint, IdentityChoice};
-use crate::api::{ClaimSource, LocalSource, Period, PodName, PreviousSource, RestoreId, S3Source};
+use crate::model::{ClaimSource, LocalSource, Period, PodName, PreviousSource, RestoreId, S3Source};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]

@@ -2,7 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use kanidm_restore_operator::{api::KanidmRestore, history::DRILL, metrics};
+use kanidm_restore_operator::{
+    api::{KanidmRestore, keys::DRILL},
+    operator::metrics,
+};
 use serde_json::{Value, json};
 
 use crate::{CHART, read};

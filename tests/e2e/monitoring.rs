@@ -7,7 +7,7 @@ use std::{
 };
 
 use k8s_openapi::api::batch::v1::{CronJob, Job};
-use kanidm_restore_operator::{api::KanidmRestore, history::DRILL};
+use kanidm_restore_operator::api::{KanidmRestore, keys::DRILL};
 use kube::ResourceExt;
 use serde_json::Value;
 use tempfile::TempDir;

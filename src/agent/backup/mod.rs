@@ -27,7 +27,7 @@ pub use self::{
     hashed::Hashed,
     problem::Problem,
 };
-use crate::{api::Failure, protocol::Certificate};
+use crate::{model::Failure, protocol::Certificate};
 
 /// What a backup holds. Every byte of it has been read.
 #[derive(Clone, Debug, PartialEq, Eq)]

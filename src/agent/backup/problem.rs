@@ -3,7 +3,7 @@
 use std::io::{self, ErrorKind};
 
 use super::{foreign::Foreign, limits};
-use crate::api::{Failure, Reason};
+use crate::model::{Failure, Reason};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Problem {

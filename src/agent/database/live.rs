@@ -8,7 +8,7 @@ use uuid::Uuid;
 use super::{DbFile, ServerLock, Tables, salvage};
 use crate::{
     agent::{Result, files, identity::KeyHandle, pod::Scratch},
-    api::{Failure, Reason},
+    model::{Failure, Reason},
 };
 
 const COPY_ATTEMPTS: u32 = 20;

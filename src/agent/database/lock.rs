@@ -19,7 +19,7 @@ use crate::{
         POLL, Result,
         files::{self, Doing},
     },
-    api::{Failure, Reason},
+    model::{Failure, Reason},
 };
 
 /// Every connection to a database in WAL mode holds a read lock on these bytes.

@@ -22,7 +22,7 @@ use super::{
     files::{self, Doing},
     identity::KeyHandle,
 };
-use crate::api::{Failure, Reason};
+use crate::model::{Failure, Reason};
 
 /// The mode that kanidmd gives a new database.
 const KANIDMD_MODE: u32 = 0o640;

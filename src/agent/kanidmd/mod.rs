@@ -25,7 +25,7 @@ use super::{
     pod::Scratch,
 };
 use crate::{
-    api::{Failure, Reason},
+    model::{Failure, Reason},
     protocol::paths,
 };
 

@@ -16,7 +16,7 @@ use crate::{
         database::DbFile,
         files::{self, Doing},
     },
-    api::{Failure, Reason},
+    model::{Failure, Reason},
 };
 
 /// Older servers have no migration folder, and refuse a key that they do not know.

@@ -8,7 +8,7 @@ use uuid::Uuid;
 use super::attributes;
 use crate::{
     agent::backup::entry::Entry,
-    api::{Failure, Reason},
+    model::{Failure, Reason},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

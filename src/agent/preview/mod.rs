@@ -9,7 +9,7 @@ use uuid::{Uuid, uuid};
 
 use self::directory::{Directory, Kind, Row, Side};
 use super::backup::entry::Entry;
-use crate::api::{Changes, Failure, KindChanges, Sample};
+use crate::model::{Changes, Failure, KindChanges, Sample};
 
 const ADMINS: [Uuid; 2] = [Uuid::nil(), uuid!("00000000-0000-0000-0000-000000000018")];
 const NAMES_KEPT: usize = 10;

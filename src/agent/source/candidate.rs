@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     agent::backup::{Glance, Problem},
-    api::{Failure, Reason},
+    model::{Failure, Reason},
 };
 
 /// A place that holds backups.

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::output::unwritable;
 use crate::{
     agent::files,
-    api::{Failure, Reason},
+    model::{Failure, Reason},
 };
 
 /// It outlives an interrupted attempt: whoever empties the staging folder must spare it.

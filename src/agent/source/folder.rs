@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     agent::backup::{Glance, Problem, glance},
-    api::{ClaimName, ClaimSource, Failure, Reason},
+    model::{ClaimName, ClaimSource, Failure, Reason},
 };
 
 /// How long a cut-off file is watched for growth.

@@ -23,7 +23,7 @@ use self::{
 };
 use super::backup::{Inspection, Problem};
 use crate::{
-    api::{AvailableBackup, BackupInfo, Failure, Reason},
+    model::{AvailableBackup, BackupInfo, Failure, Reason},
     protocol::Origin,
 };
 

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use jiff::Timestamp;
 
-use crate::api::{Failure, Reason};
+use crate::model::{Failure, Reason};
 
 /// Says that `wanted` is not in `place`, and offers the nearest of `names`.
 pub fn not_found(wanted: &str, place: &str, mut names: Vec<String>) -> Failure {

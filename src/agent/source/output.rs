@@ -12,7 +12,7 @@ use flate2::{Compression, bufread::GzDecoder, write::GzEncoder};
 use super::Error;
 use crate::{
     agent::{backup::Inspection, files},
-    api::{Failure, Reason},
+    model::{Failure, Reason},
 };
 
 const PARTIAL: &str = "backup.partial";

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     agent::backup::{self, Hashed, Inspection, Problem},
-    api::{Failure, Reason},
+    model::{Failure, Reason},
 };
 
 pub struct Taken {

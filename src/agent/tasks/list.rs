@@ -7,7 +7,7 @@ use crate::{
         source,
         volume::{Shelf, Volume},
     },
-    api::AvailableBackup,
+    model::AvailableBackup,
     protocol::{Origin, Report},
 };
 

@@ -20,7 +20,7 @@ use crate::{
         member::Member,
         volume::{Folder, Record, Shelf},
     },
-    api::{Failure, Reason},
+    model::{Failure, Reason},
     protocol::{Link, Report, SealedIdentity, Seed, paths},
 };
 

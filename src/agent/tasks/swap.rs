@@ -18,7 +18,7 @@ use crate::{
         member::Member,
         volume::{Shelf, Volume},
     },
-    api::{Failure, Reason},
+    model::{Failure, Reason},
     protocol::{IdentityChoice, Locking, Report, Swap, paths},
 };
 

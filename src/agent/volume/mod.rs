@@ -16,7 +16,7 @@ use tracing::info;
 
 pub use self::folder::{Access, Folder};
 use super::{Result, database::DbFile, files};
-use crate::api::{Failure, Reason, RestoreId};
+use crate::model::{Failure, Reason, RestoreId};
 
 const ROOT: &str = ".kanidm-restore";
 const RECORD: &str = "record.json";

@@ -9,7 +9,7 @@ use nix::sys::statvfs::statvfs;
 
 use crate::{
     agent::{MIB, Result, files::Doing},
-    api::{Failure, Reason},
+    model::{Failure, Reason},
     protocol::Report,
 };
 

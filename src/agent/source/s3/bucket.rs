@@ -14,7 +14,7 @@ use crate::{
         backup::Problem,
         source::{Places, candidate::Candidate},
     },
-    api::{Failure, Reason, S3Source},
+    model::{Failure, Reason, S3Source},
 };
 
 /// Holds any real manifest, and the first fields of a backup.

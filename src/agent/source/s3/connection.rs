@@ -11,7 +11,7 @@ use url::Url;
 use super::errors::Context;
 use crate::{
     agent::source::Places,
-    api::{Failure, Reason, S3Source},
+    model::{Failure, Reason, S3Source},
 };
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);

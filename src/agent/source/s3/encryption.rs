@@ -11,7 +11,7 @@ use serde::Deserialize;
 
 use crate::{
     agent::backup::Problem,
-    api::{Failure, Reason, digest},
+    model::{Failure, Reason, digest},
 };
 
 const ALGORITHM: &str = "AES-256-GCM";

@@ -2,7 +2,7 @@
 
 use std::{error::Error, iter};
 
-use crate::api::{Failure, Reason};
+use crate::model::{Failure, Reason};
 
 /// Codes that are about the credentials, though they come with status 400.
 const BAD_CREDENTIALS: [&str; 6] = [

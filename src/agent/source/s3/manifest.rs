@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::Envelope;
-use crate::api::{Failure, Reason};
+use crate::model::{Failure, Reason};
 
 const API_VERSION: &str = "backup.kaniop.rs/v1alpha1";
 

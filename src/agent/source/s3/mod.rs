@@ -20,7 +20,7 @@ use super::{
 };
 use crate::{
     agent::backup::{Glance, Problem, glance},
-    api::{Failure, Reason, S3Source},
+    model::{Failure, Reason, S3Source},
 };
 
 const MANIFEST: &str = "manifest.json";

@@ -17,7 +17,7 @@ use crate::{
             space::{self, Space},
         },
     },
-    api::{Failure, Period, Reason},
+    model::{Failure, Period, Reason},
     protocol::Stage,
 };
 

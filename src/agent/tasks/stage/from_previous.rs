@@ -14,7 +14,7 @@ use crate::{
             space::{self, Space},
         },
     },
-    api::{BackupInfo, Failure, PreviousSource, Reason},
+    model::{BackupInfo, Failure, PreviousSource, Reason},
 };
 
 pub fn copy(member: &Member, source: &PreviousSource, folder: &Folder, space: &Space) -> Result<Unverified> {

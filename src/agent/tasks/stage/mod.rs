@@ -20,7 +20,7 @@ use crate::{
         source::CHOICE_FILE,
         volume::{Folder, Format, space::Space},
     },
-    api::{Failure, Reason},
+    model::{Failure, Reason},
     protocol::{Identity, Origin, Report, Stage, Staged, Surveyed},
 };
 

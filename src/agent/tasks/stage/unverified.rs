@@ -6,7 +6,7 @@ use uuid::Uuid;
 
 use crate::{
     agent::{Result, identity::KeyHandle},
-    api::{BackupInfo, Failure, Reason},
+    model::{BackupInfo, Failure, Reason},
 };
 
 /// A database in the staging folder that has yet to be verified and booted.

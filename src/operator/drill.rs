@@ -10,8 +10,11 @@ use tracing::{info, warn};
 
 use crate::{
     api::{KanidmRestore, KanidmRestoreSpec, Period, Phase, label_value},
+    api::{
+        history::{self, Category},
+        keys::DRILL,
+    },
     client::{self, Connection, News, Restores, name_stem},
-    history::{self, DRILL, Mode},
 };
 
 #[derive(Clone, Debug, clap::Args)]
@@ -109,7 +112,7 @@ async fn prune(restores: &Restores, target: &str, keep: NonZeroUsize) -> Result<
 /// All but the newest `keep` and the last good one, which the metrics are read from.
 fn surplus(mut drills: Vec<KanidmRestore>, keep: NonZeroUsize) -> Vec<KanidmRestore> {
     // The label alone is not enough: deleting a real restore would cancel it.
-    drills.retain(|drill| history::mode(drill) == Mode::Drill);
+    drills.retain(|drill| history::category(drill) == Category::Drill);
     drills.sort_by_key(|drill| Reverse((history::created_at(drill), history::moved_at(drill))));
     let last_good = drills.iter().position(|drill| history::phase(drill) == Phase::Completed);
     let older = drills.into_iter().enumerate().skip(keep.get());

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::spec::is_default;
+use super::defaults::is_default;
 
 /// What the restore does to accounts, groups and OAuth2 clients, compared with the primary's live data.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

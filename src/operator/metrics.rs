@@ -14,8 +14,8 @@ use prometheus_client::{
 use strum::IntoEnumIterator;
 
 use crate::{
+    api::history::{self, Category},
     api::{KanidmRestore, Phase},
-    history::{self, Mode},
 };
 
 pub const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
@@ -38,11 +38,11 @@ pub fn render<'a>(restores: impl Iterator<Item = &'a KanidmRestore>, now: Timest
     targets.set(by_target.len() as f64);
     registry.register("targets", "How many targets have a KanidmRestore", targets);
     for (target, restores) in &by_target {
-        let of = |mode| restores.iter().copied().filter(move |restore| history::mode(restore) == mode);
-        if let Some(restore) = history::current(of(Mode::Restore)) {
+        let of = |mode| restores.iter().copied().filter(move |restore| history::category(restore) == mode);
+        if let Some(restore) = history::current(of(Category::Restore)) {
             metrics.record_restore(target, restore, now);
         }
-        metrics.record_drills(target, of(Mode::Drill), now);
+        metrics.record_drills(target, of(Category::Drill), now);
         restores.iter().for_each(|restore| metrics.record_outcome(target, restore));
     }
 
@@ -121,7 +121,7 @@ impl Metrics {
     fn record_outcome(&self, target: &Labels, restore: &KanidmRestore) {
         let Some(status) = restore.status.as_ref().filter(|status| status.phase.is_finished()) else { return };
         let reason = status.reason.map_or("", Into::into);
-        let outcome = [("mode", history::mode(restore).into()), ("phase", status.phase.into()), ("reason", reason)];
+        let outcome = [("mode", history::category(restore).into()), ("phase", status.phase.into()), ("reason", reason)];
         self.outcomes.get_or_create(&with(target, outcome)).inc();
     }
 }

@@ -3,26 +3,23 @@
 use jiff::{SignedDuration, Timestamp};
 use kube::ResourceExt;
 
-use crate::api::{Blocker, KanidmRestore, KanidmRestoreStatus, Phase};
-
-/// Label on a drill: its target's name, shortened to fit.
-pub const DRILL: &str = "kanidm-restore.dev/drill";
+use super::{Blocker, KanidmRestore, KanidmRestoreStatus, Phase, keys::DRILL};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
-pub enum Mode {
+pub enum Category {
     Restore,
     DryRun,
     Drill,
 }
 
-pub fn mode(restore: &KanidmRestore) -> Mode {
+pub fn category(restore: &KanidmRestore) -> Category {
     if !restore.spec.dry_run {
-        Mode::Restore
+        Category::Restore
     } else if restore.labels().contains_key(DRILL) {
-        Mode::Drill
+        Category::Drill
     } else {
-        Mode::DryRun
+        Category::DryRun
     }
 }
 

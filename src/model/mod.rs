@@ -1,0 +1,18 @@
+//! The plain values that every layer shares: names, reasons, and what is said about a backup.
+
+mod backup;
+mod changes;
+mod defaults;
+mod location;
+mod names;
+mod period;
+mod reason;
+pub mod text;
+
+pub use backup::*;
+pub use changes::*;
+pub use defaults::is_default;
+pub use location::*;
+pub use names::*;
+pub use period::Period;
+pub use reason::*;
