@@ -19,6 +19,7 @@ use crate::{
     api::history::{self, Category},
     api::{AvailableBackup, KanidmRestore, KanidmRestoreSpec, Source, TargetRef},
     client::{Connection, Restores},
+    model::text::size,
 };
 
 pub async fn backups(
@@ -109,9 +110,4 @@ pub fn inspect(file: &Path, format: Option<Format>) -> Result<(), Error> {
         "sha256": found.sha256,
     });
     Ok(print_data(&facts, format)?)
-}
-
-fn size(bytes: u64) -> String {
-    let fitting = [(30, "GiB"), (20, "MiB"), (10, "KiB")].into_iter().find(|(shift, _)| bytes >> shift > 0);
-    fitting.map_or(format!("{bytes} B"), |(shift, unit)| format!("{:.1} {unit}", bytes as f64 / (1u64 << shift) as f64))
 }

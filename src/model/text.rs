@@ -2,6 +2,8 @@
 
 use std::fmt::Display;
 
+use bytesize::ByteSize;
+
 /// "a, b, c and 4 more".
 pub fn some_of<T: Display>(items: impl IntoIterator<Item = T>, most: usize) -> String {
     let items: Vec<String> = items.into_iter().map(|item| item.to_string()).collect();
@@ -11,8 +13,9 @@ pub fn some_of<T: Display>(items: impl IntoIterator<Item = T>, most: usize) -> S
     }
 }
 
-pub fn mebibytes(bytes: u64) -> String {
-    format!("{:.1} MiB", bytes as f64 / f64::from(1 << 20))
+/// "1.5 MiB".
+pub fn size(bytes: u64) -> String {
+    ByteSize(bytes).display().iec().to_string()
 }
 
 /// Text from outside as one printable line of at most `limit` bytes.

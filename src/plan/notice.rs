@@ -3,7 +3,7 @@
 use super::{
     Action, Eviction,
     present::purpose,
-    text::{line, mebibytes},
+    text::{line, size},
 };
 use crate::api::{KanidmRestoreStatus, Phase, Reason};
 
@@ -69,7 +69,7 @@ impl Notice {
             Action::DeletePod { name, why: Eviction::Release(claim), .. } => ("ReleasedFinishedPod", format!("Deleted the finished pod {name}, which pinned claim {claim}.")),
             Action::SetFinalizers { claim, remove, .. } => ("RemovedFinalizers", format!("Removed {} from claim {claim}.", remove.join(", "))),
             Action::RetainVolume { volume, member, .. } => ("RetainedVolume", format!("Volume {volume}, with the old data of {member}, is kept and labelled. Delete it when it is no longer needed.")),
-            Action::GrowClaim { claim, bytes, .. } => ("ExpandedClaim", format!("Asked claim {claim} to grow to {}.", mebibytes(*bytes))),
+            Action::GrowClaim { claim, bytes, .. } => ("ExpandedClaim", format!("Asked claim {claim} to grow to {}.", size(*bytes))),
             Action::SetExpandSecret { volume, secret, .. } => ("SetExpandSecret", format!("Volume {volume} now names its class's expansion Secret, {}/{}.", secret.namespace, secret.name)),
             Action::PublishCertificate { member, .. } => ("PublishedCertificate", format!("Gave Kaniop the replication certificate of {member}.")),
             Action::DeleteAdminSecret => ("DeletedAdminSecret", "The restored admin credentials differ from Kaniop's, so its Secret was deleted. Kaniop makes new ones.".to_owned()),

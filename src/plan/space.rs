@@ -2,7 +2,7 @@
 
 use super::{
     Action, Next, Pass, Stop, Wait, failure, tasks,
-    text::mebibytes,
+    text::size,
     world::{Claim, SecretAddress, Volume},
 };
 use crate::{
@@ -39,9 +39,9 @@ pub fn answer_shortage(pass: &Pass, primary: &Member, needed: u64, available: u6
     };
     let message = format!(
         "Staging needs {} on claim {}, and {} is free. {way_out}",
-        mebibytes(needed),
+        size(needed),
         primary.claim,
-        mebibytes(available)
+        size(available)
     );
     failure::refused_in_staging(pass, Failure::new(Reason::InsufficientSpace, message))
 }

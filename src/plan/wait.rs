@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::{
     supply::PERSISTENT_VOLUMES_VALUE,
-    text::{mebibytes, sentence, some_of},
+    text::{sentence, size, some_of},
     world::{Attachment, Rejection},
 };
 use crate::{
@@ -158,7 +158,7 @@ impl Wait {
                 let hint = if *unchecked { hint.as_str() } else { "" };
                 format!(
                     "Waiting for claim {claim} to grow to {}.{hint} If it does not, see: {kubectl} describe pvc/{claim}",
-                    mebibytes(*bytes)
+                    size(*bytes)
                 )
             }
             Self::Replicating => "A secondary has recent changes. Giving them time to reach the primary.".to_owned(),
