@@ -23,3 +23,16 @@ pub mod root {
         pub use crate::api::keys::DRILL;
     }
 }
+
+pub mod api {
+    #[deprecated(note = "renamed to `FailedAttempt`")]
+    pub type Setback = crate::api::FailedAttempt;
+}
+
+pub mod plan {
+    #[deprecated(note = "use `Driver`, which keeps this state itself")]
+    pub type Doubt = crate::plan::RetryState;
+
+    #[deprecated(note = "renamed to `Event`")]
+    pub type Notice = crate::plan::Event;
+}

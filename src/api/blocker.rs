@@ -1,4 +1,4 @@
-//! A claim that is stuck, and the pods that hold it.
+//! A PVC that is stuck, and the pods that use it.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -8,7 +8,7 @@ use crate::model::{ClaimName, PodName};
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Blocker {
-    /// The claim that is stuck.
+    /// The PVC that is stuck.
     pub claim: ClaimName,
     /// Its finalizers.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -19,7 +19,7 @@ pub struct Blocker {
     /// VolumeAttachments that still tie its volume to a node.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub attachments: Vec<String>,
-    /// What holds it, and the commands that would free it.
+    /// What blocks it, and the commands that would free it, each on a line of its own.
     pub message: String,
 }
 

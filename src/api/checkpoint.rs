@@ -1,4 +1,4 @@
-//! What the operator must remember between steps, beyond the public status.
+//! The stored form of what the planner must remember, beyond the public status. `plan::restore::stored` converts it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -33,7 +33,7 @@ pub struct Checkpoint {
     /// When to look again for changes that were still on their way to the primary.
     #[serde(skip_serializing_if = "is_default")]
     pub recheck_at: Option<Timestamp>,
-    /// The claim that each member has been seeded or cleared on.
+    /// The PVC that each member has been seeded or cleared on.
     #[serde(skip_serializing_if = "is_default")]
     pub rebuilt: BTreeMap<PodName, Uid>,
     /// Every member is rebuilt, and may start.
@@ -55,8 +55,8 @@ pub struct Checkpoint {
     pub supplier: Option<Supplier>,
     /// Jobs that ended without a result.
     #[serde(skip_serializing_if = "is_default")]
-    pub setbacks: Vec<Setback>,
-    /// The size that the primary's claim was last asked to grow to.
+    pub setbacks: Vec<FailedAttempt>,
+    /// The size that the primary's PVC was last asked to grow to.
     #[serde(skip_serializing_if = "is_default")]
     pub growing_to: Option<u64>,
     /// A staging folder may be left on the primary's volume.
@@ -71,15 +71,18 @@ pub struct Checkpoint {
     /// The primary pod that the operator last chose to restart.
     #[serde(skip_serializing_if = "is_default")]
     pub restarted: Option<Uid>,
-    /// When the last stale claim was seen gone.
+    /// When the last stale PVC was seen gone.
     #[serde(skip_serializing_if = "is_default")]
     pub cleaned_at: Option<Timestamp>,
     /// Members whose certificate Kaniop has been given.
     #[serde(skip_serializing_if = "is_default")]
     pub published: Vec<PodName>,
-    /// Why the restore is rolling back.
+    /// Why the restore is rolling back, or the dry run is cleaning up.
     #[serde(skip_serializing_if = "is_default")]
     pub failure: Option<Failure>,
+    /// When the dry run began to clean up, which has no phase of its own.
+    #[serde(skip_serializing_if = "is_default")]
+    pub failed_at: Option<Timestamp>,
     /// All that is left is to drop the hold.
     #[serde(skip_serializing_if = "is_default")]
     pub releasing: bool,
@@ -104,13 +107,13 @@ pub struct Terms {
     /// Secondaries whose identity waits in a Secret.
     #[serde(skip_serializing_if = "is_default")]
     pub identities: BTreeMap<PodName, Fingerprint>,
-    /// The primary's identity, if those secondaries were seen to pin it.
+    /// The primary's identity, if those secondaries were seen to trust it.
     #[serde(skip_serializing_if = "is_default")]
     pub pinned_primary: Option<Fingerprint>,
     /// Every secondary and leftover that a restore has recorded under this hold. Each may have a Secret.
     #[serde(skip_serializing_if = "is_default")]
     pub recorded: BTreeSet<PodName>,
-    /// Secondaries whose claims must be kept, whatever `cleanup.volumes` says.
+    /// Secondaries whose PVCs must be kept, whatever `cleanup.volumes` says.
     #[serde(skip_serializing_if = "is_default")]
     pub in_place: Vec<PodName>,
     /// Kaniop's admin Secret does not match the restored data.
@@ -149,7 +152,7 @@ pub struct Supplier {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Setback {
+pub struct FailedAttempt {
     pub task: TaskKind,
     pub member: PodName,
     pub count: u32,

@@ -14,7 +14,7 @@ pub enum Category {
 }
 
 pub fn category(restore: &KanidmRestore) -> Category {
-    if !restore.spec.dry_run {
+    if restore.spec.mode().holds_target() {
         Category::Restore
     } else if restore.labels().contains_key(DRILL) {
         Category::Drill

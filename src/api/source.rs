@@ -11,7 +11,7 @@ use crate::model::{ClaimSource, LocalSource, NameRef, PreviousSource, S3Source};
 pub enum Source {
     /// A backup on the primary's own volume.
     Local(LocalSource),
-    /// A backup on another claim in this namespace.
+    /// A backup on another PVC in this namespace.
     PersistentVolumeClaim(ClaimSource),
     /// A backup, or a Kaniop backup repository, in an S3 bucket.
     S3(Box<S3Source>),

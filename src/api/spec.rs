@@ -6,8 +6,8 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{KanidmRestoreStatus, Source, Timeouts};
-use crate::model::{Period, RestoreId, Uid, digest, is_default};
+use super::{KanidmRestoreStatus, Mode, Operation, Source, TargetRef, Timeouts};
+use crate::model::{Period, RestoreId, digest, is_default};
 
 /// What to restore, and from where. Only `cleanup` and `timeouts` can be edited afterwards.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
@@ -25,6 +25,8 @@ use crate::model::{Period, RestoreId, Uid, digest, is_default};
     printcolumn = r#"{"name":"Reason","type":"string","jsonPath":".status.reason"}"#,
     printcolumn = r#"{"name":"Data","type":"string","jsonPath":".status.data","priority":1}"#,
     printcolumn = r#"{"name":"Backup","type":"string","jsonPath":".status.backup.name","priority":1}"#,
+    // A column of type date would show a time in the future as <invalid>.
+    printcolumn = r#"{"name":"Deadline","type":"string","jsonPath":".status.deadline","priority":1}"#,
     printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#
 )]
 #[serde(rename_all = "camelCase")]
@@ -48,7 +50,7 @@ pub struct KanidmRestoreSpec {
     /// With dryRun: only list the source's backups, in status.available.
     #[serde(default, skip_serializing_if = "is_default")]
     pub list_backups: bool,
-    /// Expand the primary's claim if the staged database would not fit.
+    /// Expand the primary's PVC if the staged database would not fit.
     #[serde(default, skip_serializing_if = "is_default")]
     pub grow_volume: bool,
     /// How many replaced databases to keep on a volume, for source.previous. Default: 2.
@@ -67,37 +69,6 @@ pub struct KanidmRestoreSpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(extend("type" = "object", "x-kubernetes-preserve-unknown-fields" = true))]
     pub safety_backup: Option<serde_json::Value>,
-}
-
-/// The Kanidm to restore, in this namespace.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct TargetRef {
-    /// The name of a Kaniop Kanidm or of a StatefulSet.
-    #[schemars(length(min = 1, max = 253), regex(pattern = "^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"))]
-    pub name: String,
-    /// Kanidm or StatefulSet. Default: the Kanidm of that name, else the StatefulSet.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub kind: Option<TargetKind>,
-    /// If set, the restore is refused unless the target has this UID.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(length(max = 64))]
-    pub uid: Option<Uid>,
-    /// The container that runs kanidmd. Default: the only one, or the one that is named for it or runs it.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(length(max = 63))]
-    pub container: Option<String>,
-    /// The path of server.toml in that container. Default: its -c argument, KANIDM_CONFIG, or /data/server.toml.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(length(max = 1024))]
-    pub config_path: Option<String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display, strum::EnumString)]
-#[strum(ascii_case_insensitive)]
-pub enum TargetKind {
-    StatefulSet,
-    Kanidm,
 }
 
 #[derive(
@@ -124,13 +95,13 @@ pub enum Allowance {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Cleanup {
-    /// Delete (default) deletes the claims. Retain does too, but keeps and labels their volumes. Reuse keeps the claims and rebuilds in place.
+    /// Delete (default) deletes the PVCs. Retain does too, but keeps and labels their volumes. Reuse keeps the PVCs and rebuilds in place.
     #[serde(default, skip_serializing_if = "is_default")]
     pub volumes: VolumePolicy,
-    /// Delete Succeeded and Failed pods that pin a stale claim. Running pods and owners are never deleted.
+    /// Delete Succeeded and Failed pods that use a stale PVC. Running pods and owners are never deleted.
     #[serde(default, skip_serializing_if = "is_default")]
     pub release_finished_pods: bool,
-    /// Finalizers to remove from the claims that this restore deleted.
+    /// Finalizers to remove from the PVCs that this restore deleted.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 32), inner(length(max = 317)))]
     pub remove_finalizers: Vec<String>,
@@ -187,9 +158,17 @@ impl KanidmRestoreSpec {
         self.keep_previous.unwrap_or(DEFAULT)
     }
 
+    pub(crate) fn mode(&self) -> Mode {
+        match (self.list_backups, self.dry_run) {
+            (true, _) => Mode::List,
+            (false, true) => Mode::DryRun(Operation::of(&self.source)),
+            (false, false) => Mode::Real(Operation::of(&self.source)),
+        }
+    }
+
     /// Whether the primary's database is replaced, as it is by every source but `primary`.
     pub fn swaps(&self) -> bool {
-        !matches!(self.source, Source::Primary(_))
+        Operation::of(&self.source).replaces_data()
     }
 
     /// Identifies what is restored. Targets store it, so unset fields must never change it.

@@ -7,7 +7,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::{Blocker, Checkpoint, checkpoint};
+use super::{Blocker, Checkpoint, FoundTarget, checkpoint};
 use crate::model::{AvailableBackup, BackupInfo, Changes, ClaimName, NodeName, PodName, Reason, Uid, is_default};
 
 /// How far the restore has come, and what holds it up.
@@ -27,6 +27,12 @@ pub struct KanidmRestoreStatus {
     /// What the primary holds: Untouched, Restored, RolledBack or Unknown.
     #[serde(default)]
     pub data: Data,
+    /// When the restore gives up on the current step. Edit spec.timeouts to move it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub deadline: Option<Timestamp>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub target: Option<FoundTarget>,
     /// When each phase began. Deadlines count from these.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty", deserialize_with = "readable_times")]
     #[schemars(with = "BTreeMap<String, String>")]
@@ -41,7 +47,7 @@ pub struct KanidmRestoreStatus {
     /// Every member, the primary first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub members: Vec<Member>,
-    /// Claims that cannot be replaced yet. For a dry run, those that would block a real one.
+    /// PVCs that cannot be replaced yet. For a dry run, those that would block a real one.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub blockers: Vec<Blocker>,
     /// What did not stop the restore but is worth knowing.
@@ -59,6 +65,14 @@ pub struct KanidmRestoreStatus {
     #[serde(default, skip_serializing_if = "is_default", with = "checkpoint::as_text")]
     #[schemars(with = "String")]
     pub checkpoint: Checkpoint,
+}
+
+impl KanidmRestoreStatus {
+    /// `target`, which release 0.1.0 kept in the checkpoint alone.
+    pub(crate) fn found_target(&self) -> Option<FoundTarget> {
+        let recorded = self.checkpoint.target.as_ref().map(|it| FoundTarget { kind: it.kind, uid: it.uid.clone() });
+        recorded.or_else(|| self.target.clone())
+    }
 }
 
 #[derive(
@@ -142,19 +156,19 @@ impl Outage {
 pub struct Member {
     /// The member's pod.
     pub name: PodName,
-    /// Primary, Secondary, or Leftover: a claim whose ordinal or group is scaled away.
+    /// Primary, Secondary, or Leftover: a PVC whose ordinal or group is scaled away.
     pub role: Role,
     /// Untouched, Fenced, Clearing, Blocked, Seeding, Seeded, Cleared, Restarting or Ready.
     pub state: MemberState,
-    /// The claim that holds its database.
+    /// The PVC that holds its database.
     pub claim: ClaimName,
-    /// That claim's UID when the restore began. No other claim of that name is deleted.
+    /// That PVC's UID when the restore began. No other PVC of that name is deleted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub claim_uid: Option<Uid>,
     /// The node that it ran on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub node: Option<NodeName>,
-    /// Its replication certificate, shown when its peers do not pin it yet.
+    /// Its replication certificate, shown when its peers do not trust it yet.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub certificate: Option<String>,
 }

@@ -22,16 +22,16 @@ pub struct Timeouts {
     /// The restored primary turning ready, after which it is rolled back. Default: 5m.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub verifying: Option<Period>,
-    /// The secondaries' old claims going, counted from the start of RebuildingReplicas. Default: 10m.
+    /// The secondaries' old PVCs going, counted from the start of RebuildingReplicas. Default: 10m.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub replica_cleanup: Option<Period>,
-    /// The secondaries pulling the data and turning ready, counted from when the old claims are gone. Default: 30m.
+    /// The secondaries pulling the data and turning ready, counted from when the old PVCs are gone. Default: 30m.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub replica_sync: Option<Period>,
     /// Putting back what was suspended. Default: 5m.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub resuming: Option<Period>,
-    /// Putting the old cluster back. Default: 10m.
+    /// Putting the old cluster back, or cleaning up after a dry run that failed. Default: 10m.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rolling_back: Option<Period>,
 }

@@ -8,10 +8,7 @@ use clap::{
 };
 use strum::VariantNames;
 
-use super::{
-    choice::{Choice, Place},
-    complete::Shell,
-};
+use super::choice::{Choice, Place};
 use crate::{
     api::{Allowance, Cleanup, KanidmRestoreSpec, Period, Source, TargetKind, TargetRef, VolumePolicy},
     client::{Connection, object_name},
@@ -140,6 +137,14 @@ pub enum Format {
     Yaml,
 }
 
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub enum Shell {
+    Kubectl,
+    Bash,
+    Zsh,
+    Fish,
+}
+
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Restoring")]
 pub struct Request {
@@ -164,7 +169,7 @@ pub struct Request {
     /// Refusals to go past
     #[arg(long, value_name = "REASON", value_delimiter = ',', value_parser = allowance())]
     allow: Vec<Allowance>,
-    /// Expand the primary's claim if the staged database would not fit
+    /// Expand the primary's PVC if the staged database would not fit
     #[arg(long)]
     grow_volume: bool,
     /// How many replaced databases to keep for undo. Default: 2
@@ -173,16 +178,16 @@ pub struct Request {
     /// What happens to the secondaries' volumes
     #[arg(long, value_name = "POLICY", default_value = "Delete", ignore_case = true, value_parser = volume_policy())]
     volumes: VolumePolicy,
-    /// Delete Succeeded and Failed pods that pin a secondary's claim
+    /// Delete Succeeded and Failed pods that use a secondary's PVC
     #[arg(long)]
     release_finished_pods: bool,
-    /// A finalizer to remove from the claims that the restore deletes
+    /// A finalizer to remove from the PVCs that the restore deletes
     #[arg(long, value_name = "FINALIZER")]
     remove_finalizer: Vec<String>,
     /// How long staging may take. Default: 30m
     #[arg(long, value_name = "PERIOD")]
     staging_timeout: Option<Period>,
-    /// How long the secondaries' claims may take to go. Default: 10m
+    /// How long the secondaries' PVCs may take to go. Default: 10m
     #[arg(long, value_name = "PERIOD")]
     cleanup_timeout: Option<Period>,
 }

@@ -27,8 +27,8 @@ pub struct Place {
     /// Only backups from before this: '2 hours ago', 2026-03-01, '2026-03-01 18:00' (local time) or RFC 3339
     #[arg(long, value_name = "TIME", value_parser = |text: &str| time::parse(text, &Zoned::now()))]
     before: Option<Timestamp>,
-    /// Look on another claim
-    #[arg(long, value_name = "CLAIM[/PATH]", conflicts_with = "s3")]
+    /// Look on another PVC
+    #[arg(long, value_name = "PVC[/PATH]", conflicts_with = "s3")]
     claim: Option<String>,
     /// Look in an S3 bucket
     #[arg(long, value_name = "BUCKET[/PATH]")]
@@ -76,7 +76,7 @@ impl Choice {
 }
 
 impl Place {
-    /// `backup` is a whole path, as `backups` lists it, so it replaces the one that follows the claim or bucket.
+    /// `backup` is a whole path, as `backups` lists it, so it replaces the one that follows the PVC or bucket.
     pub fn source(self, backup: Option<String>) -> Result<Source, Error> {
         let Self { before, claim, s3, access } = self;
         // An unset shell variable must not turn into "the newest".

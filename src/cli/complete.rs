@@ -2,11 +2,12 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
-use clap::{Arg, Command, CommandFactory, ValueEnum};
+use clap::{Arg, Command, CommandFactory};
 use kube::ResourceExt;
 
 use super::{
     Cli, Error,
+    args::Shell,
     page::{escape, print_verbatim},
 };
 use crate::{api::KanidmRestore, client::Connection};
@@ -18,14 +19,6 @@ const PATIENCE: Duration = Duration::from_secs(2);
 /// Cobra's directives, which tell the shell whether to add file names.
 const OFFER_FILES: u8 = 0;
 const NO_FILES: u8 = 4;
-
-#[derive(Clone, Copy, Debug, ValueEnum)]
-pub enum Shell {
-    Kubectl,
-    Bash,
-    Zsh,
-    Fish,
-}
 
 pub fn script(shell: Shell) -> Result<(), Error> {
     let shell = match shell {

@@ -8,9 +8,9 @@ use super::{
     page::{BOLD, PLAIN, Page, WARN},
     report, time,
 };
-use crate::{
-    api::history::{blocking, since, timeline},
-    api::{KanidmRestoreSpec, KanidmRestoreStatus, MemberState, Phase, Reason},
+use crate::api::{
+    KanidmRestoreSpec, KanidmRestoreStatus, MemberState, Mode, Phase, Reason,
+    history::{blocking, since, timeline},
 };
 
 /// An operator that is there takes a restore up well within this.
@@ -26,7 +26,7 @@ enum Detail {
     Everything,
 }
 
-/// Writes to standard error. On a terminal, a last line counts the seconds of the current phase.
+/// Writes to standard error. On a terminal, a last line counts the seconds of the current phase, and those left.
 pub struct Progress {
     shown: KanidmRestoreStatus,
     detail: Detail,
@@ -38,10 +38,10 @@ pub struct Progress {
 
 impl Progress {
     pub fn new(spec: &KanidmRestoreSpec) -> Self {
-        let detail = match (spec.list_backups, spec.dry_run) {
-            (true, _) => Detail::Delays,
-            (_, true) => Detail::Phases,
-            _ => Detail::Everything,
+        let detail = match spec.mode() {
+            Mode::List => Detail::Delays,
+            Mode::DryRun(_) => Detail::Phases,
+            Mode::Real(_) => Detail::Everything,
         };
         let ticks = std::io::stderr().is_terminal() && std::env::var_os("TERM").is_some_and(|term| term != "dumb");
         let (shown, began) = (KanidmRestoreStatus::default(), Timestamp::now());
@@ -68,7 +68,9 @@ impl Progress {
             self.say(Page::default().lead(WARN, "Waiting:", &hint));
         }
         let start = self.shown.phase_timestamps.get(&self.shown.phase).copied().unwrap_or(self.began);
-        self.overwrite(&format!("        {} for {}s ", self.shown.phase, since(start, Timestamp::now()).as_secs()));
+        let now = Timestamp::now();
+        let left = self.shown.deadline.map(|deadline| format!(", {}", time::left(deadline, now))).unwrap_or_default();
+        self.overwrite(&format!("        {} for {}s{left} ", self.shown.phase, since(start, now).as_secs()));
     }
 
     fn say(&self, page: &Page) {
@@ -108,9 +110,20 @@ fn news(old: &KanidmRestoreStatus, new: &KanidmRestoreStatus, detail: Detail, no
     if worth_saying && new.message != old.message && !new.message.is_empty() {
         page.lead(PLAIN, "         ", &new.message);
     }
-    if detail < Detail::Everything {
-        return page;
+    if detail == Detail::Everything {
+        member_news(&mut page, old, new);
     }
+    let needs_help = |status: &KanidmRestoreStatus| {
+        !blocking(status).is_empty() || status.reason.is_some_and(Reason::needs_attention)
+    };
+    let is_new = !needs_help(old) || new.deadline != old.deadline;
+    if let Some(deadline) = new.deadline.filter(|_| needs_help(new) && is_new) {
+        page.lead(WARN, "Deadline:", &format!("{} ({})", time::utc(deadline), time::left(deadline, now)));
+    }
+    page
+}
+
+fn member_news(page: &mut Page, old: &KanidmRestoreStatus, new: &KanidmRestoreStatus) {
     for member in &new.members {
         let before = old.members.iter().find(|it| it.name == member.name).map_or(MemberState::Untouched, |it| it.state);
         if member.state != before {
@@ -118,10 +131,9 @@ fn news(old: &KanidmRestoreStatus, new: &KanidmRestoreStatus, detail: Detail, no
         }
     }
     for blocker in blocking(new).iter().filter(|blocker| !blocking(old).contains(blocker)) {
-        report::blocker(&mut page, "Blocked:", blocker);
+        report::blocker(page, "Blocked:", blocker);
     }
     for warning in new.warnings.iter().filter(|warning| !old.warnings.contains(warning)) {
         page.warning(warning);
     }
-    page
 }

@@ -7,15 +7,13 @@ use super::{
     page::{BAD, BOLD, GOOD, PLAIN, Page, WARN},
     preview, time,
 };
-use crate::{
-    api::history,
-    api::{Blocker, KanidmRestore, KanidmRestoreStatus, Member, Phase, Role, Source, VolumePolicy},
-};
+use crate::api::{Blocker, KanidmRestore, KanidmRestoreStatus, Member, Operation, Phase, Role, VolumePolicy, history};
 
 /// Everything that is known about a restore.
 pub fn status(restore: &KanidmRestore, now: Timestamp) -> Page {
     let status = restore.status.clone().unwrap_or_default();
-    let dry_run = if restore.spec.dry_run { " (dry run)" } else { "" };
+    let (dry_run, blocked) =
+        if restore.spec.mode().holds_target() { ("", "Blocked:") } else { (" (dry run)", "Would block:") };
     let mut page = Page::default();
     page.field("Name", &format!("{}{dry_run}", restore.name_any())).field("Target", &restore.spec.target_ref.name);
     page.field("Phase", &status.reason.map_or(status.phase.to_string(), |why| format!("{} ({why})", status.phase)));
@@ -24,6 +22,9 @@ pub fn status(restore: &KanidmRestore, now: Timestamp) -> Page {
     }
     page.field("Data", &status.data.to_string());
     totals(&mut page, &status, now);
+    if let Some(deadline) = status.deadline {
+        page.field("Deadline", &format!("{} ({})", time::utc(deadline), time::left(deadline, now)));
+    }
     contents(&mut page, &status, now);
 
     let timeline = history::timeline(&status, now);
@@ -35,10 +36,10 @@ pub fn status(restore: &KanidmRestore, now: Timestamp) -> Page {
     }
     if !status.members.is_empty() {
         let row = |it: &Member| [it.name.to_string(), it.role.to_string(), it.state.to_string(), it.claim.to_string()];
-        page.gap().table(["MEMBER", "ROLE", "STATE", "CLAIM"], status.members.iter().map(row));
+        page.gap().table(["MEMBER", "ROLE", "STATE", "PVC"], status.members.iter().map(row));
     }
     if !(status.blockers.is_empty() && status.warnings.is_empty()) {
-        cautions(page.gap(), &status, if restore.spec.dry_run { "Would block:" } else { "Blocked:" });
+        cautions(page.gap(), &status, blocked);
     }
     certificates(&mut page, &status);
     page
@@ -58,17 +59,17 @@ pub fn preview(dry_run: &KanidmRestore, now: Timestamp) -> Page {
     let others: Vec<_> =
         status.members.iter().filter(|it| it.role != Role::Primary).map(|it| it.name.as_str()).collect();
     if let Some(primary) = status.members.iter().find(|member| member.role == Role::Primary) {
-        let fate = match spec.source {
-            Source::Primary(_) => "keeps its data and keeps serving",
-            _ => "restarts once, and its present database is kept for undo",
+        let fate = match Operation::of(&spec.source) {
+            Operation::Rebuild => "keeps its data and keeps serving",
+            Operation::Restore | Operation::Undo => "restarts once, and its present database is kept for undo",
         };
         page.field("Primary", &format!("{} {fate}", primary.name));
     }
     if !others.is_empty() {
         let volumes = match spec.cleanup.volumes {
-            VolumePolicy::Delete => "their claims are deleted",
-            VolumePolicy::Retain => "their claims are deleted and their volumes kept",
-            VolumePolicy::Reuse => "their claims are kept",
+            VolumePolicy::Delete => "their PVCs are deleted",
+            VolumePolicy::Retain => "their PVCs are deleted and their volumes kept",
+            VolumePolicy::Reuse => "their PVCs are kept",
         };
         page.field("Rebuilt", &format!("{}; {volumes}", others.join(", ")));
     }
@@ -83,13 +84,18 @@ pub fn outcome(status: &KanidmRestoreStatus, now: Timestamp) -> Page {
     let style = if status.phase == Phase::Completed { GOOD } else { BAD };
     page.gap().lead(style, &format!("{}:", status.phase), &status.message).field("Data", &status.data.to_string());
     totals(&mut page, status, now);
+    // The commands that were shown while it ran may have edited the restore, which no longer helps.
+    if status.phase == Phase::Failed {
+        status.blockers.iter().for_each(|it| blocker(&mut page, "Blocked:", it));
+    }
     certificates(&mut page, status);
     page
 }
 
+/// The diagnosis, and any pods for which it had no room.
 pub fn blocker(page: &mut Page, lead: &str, blocker: &Blocker) {
     page.lead(WARN, lead, &blocker.message);
-    for pod in &blocker.pods {
+    for pod in blocker.pods.iter().filter(|pod| !blocker.message.contains(&format!("{} (", pod.name))) {
         let owner = pod.top_owner.as_ref().or(pod.owner.as_ref()).map_or("no owner", String::as_str);
         page.line(PLAIN, &format!("  {} is used by pod {} ({}, {owner})", blocker.claim, pod.name, pod.phase));
     }
@@ -124,7 +130,7 @@ fn cautions(page: &mut Page, status: &KanidmRestoreStatus, blocked: &str) {
 fn certificates(page: &mut Page, status: &KanidmRestoreStatus) {
     for member in &status.members {
         if let Some(certificate) = &member.certificate {
-            page.line(BOLD, &format!("The peers of {} must pin its certificate:", member.name))
+            page.line(BOLD, &format!("The peers of {} must trust its certificate:", member.name))
                 .line(PLAIN, certificate);
         }
     }

@@ -11,8 +11,7 @@ use super::{
     session::Session,
 };
 use crate::{
-    api::history,
-    api::{KanidmRestore, KanidmRestoreSpec, KanidmRestoreStatus, Phase, Reason, Source},
+    api::{KanidmRestore, KanidmRestoreSpec, KanidmRestoreStatus, Operation, Phase, Reason, Source, history},
     client::{Connection, name_stem},
 };
 
@@ -34,7 +33,7 @@ pub async fn run(connection: &Connection, mut spec: KanidmRestoreSpec, request: 
         if request.dry_run {
             return Ok(());
         }
-        pin(&mut spec, dry_run.status.unwrap_or_default())?;
+        require_previewed(&mut spec, dry_run.status.unwrap_or_default())?;
     }
     if !request.yes {
         session.confirm(&question(&spec)).await?;
@@ -50,14 +49,14 @@ pub async fn run(connection: &Connection, mut spec: KanidmRestoreSpec, request: 
 
     let finished = session.follow_to_end(&restore).await?;
     let mut outcome = report::outcome(&finished.status.clone().unwrap_or_default(), Timestamp::now());
-    if history::phase(&finished) == Phase::Completed && finished.spec.swaps() {
+    if history::phase(&finished) == Phase::Completed && finished.spec.mode().swaps() {
         outcome.field("Undo", &format!("kubectl kanidm-restore undo {target} --restore {name} {}", session.flags));
     }
     outcome.print()?;
     verdict(&finished)
 }
 
-/// A dry run stops no member and makes or grows no claim, so it fails in places where a real restore need not.
+/// A dry run stops no member and makes or grows no PVC, so it fails in places where a real restore need not.
 fn with_way_past(mut error: Error, spec: &KanidmRestoreSpec) -> Error {
     if let Error::Refused(failure) = &mut error {
         let only_the_preview = match failure.reason {
@@ -81,11 +80,7 @@ pub fn verdict(restore: &KanidmRestore) -> Result<(), Error> {
 }
 
 fn manifest(spec: KanidmRestoreSpec, request: &Request) -> KanidmRestore {
-    let action = match spec.source {
-        Source::Previous(_) => "undo",
-        Source::Primary(_) => "rebuild",
-        _ => "restore",
-    };
+    let action = Operation::of(&spec.source);
     let now = Timestamp::now().strftime("%Y%m%d-%H%M%S");
     let name = request.name.clone().unwrap_or_else(|| format!("{}-{action}-{now}", name_stem(&spec.target_ref.name)));
     KanidmRestore::new(&name, spec)
@@ -93,16 +88,16 @@ fn manifest(spec: KanidmRestoreSpec, request: &Request) -> KanidmRestore {
 
 fn question(spec: &KanidmRestoreSpec) -> String {
     let target = &spec.target_ref.name;
-    match spec.source {
-        Source::Previous(_) => format!("Put {target} back to this database?"),
-        Source::Primary(_) => format!("Rebuild the secondaries of {target}?"),
-        _ => format!("Restore {target} to this backup?"),
+    match Operation::of(&spec.source) {
+        Operation::Restore => format!("Restore {target} to this backup?"),
+        Operation::Undo => format!("Put {target} back to this database?"),
+        Operation::Rebuild => format!("Rebuild the secondaries of {target}?"),
     }
 }
 
 /// Narrows `spec` to what was previewed. A newer backup, perhaps with the mistake in it, may appear at any time.
-fn pin(spec: &mut KanidmRestoreSpec, previewed: KanidmRestoreStatus) -> Result<(), Error> {
-    if let Some(target) = previewed.checkpoint.target {
+fn require_previewed(spec: &mut KanidmRestoreSpec, previewed: KanidmRestoreStatus) -> Result<(), Error> {
+    if let Some(target) = previewed.found_target() {
         (spec.target_ref.kind, spec.target_ref.uid) = (Some(target.kind), Some(target.uid));
     }
     if !spec.swaps() {

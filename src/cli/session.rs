@@ -12,9 +12,9 @@ use super::{
     progress::Progress,
 };
 use crate::{
-    api::history,
-    api::{Failure, KanidmRestore, KanidmRestoreSpec, Phase},
+    api::{Failure, KanidmRestore, KanidmRestoreSpec, Phase, history},
     client::{self, Connection, News, Restores, name_stem},
+    model::shell_word,
 };
 
 pub struct Session {
@@ -34,7 +34,7 @@ impl Session {
 
         let kubeconfig = connection.kubeconfig.as_ref().map(|path| path.display().to_string());
         let given = [("context", &connection.context), ("kubeconfig", &kubeconfig), ("as", &connection.impersonate)];
-        let flags = given.iter().filter_map(|(flag, value)| Some(format!(" --{flag} {}", quoted(value.as_ref()?))));
+        let flags = given.iter().filter_map(|(flag, value)| Some(format!(" --{flag} {}", shell_word(value.as_ref()?))));
         Ok(Self { flags: format!("-n {}{}", restores.namespace, flags.collect::<String>()), restores, signals })
     }
 
@@ -51,8 +51,7 @@ impl Session {
         }
         self.restores.create(restore).await.map_err(|error| match error {
             client::Error::Unreachable(_) => Error::Failed(format!(
-                "{error}\nThe restore may have been created. Before you try again: kubectl get kdr {} {}",
-                restore.name_any(),
+                "{error}\nThe restore may have been created. Before you try again, run:\nkubectl get kdr {}",
                 self.flags
             )),
             refusal => refusal.into(),
@@ -68,8 +67,11 @@ impl Session {
 
         let finished = self.follow(&created).await;
         if let Err(error) = self.restores.delete(&created).await {
-            let left =
-                format!("{error}\nRemove the dry run with: kubectl delete kdr {} {}", created.name_any(), self.flags);
+            let left = format!(
+                "{error}\nTo remove the dry run, run:\nkubectl delete kdr {} {}",
+                created.name_any(),
+                self.flags
+            );
             Page::default().warning(&left).eprint();
         }
         let finished = finished?.ok_or_else(Error::untouched)?;
@@ -100,7 +102,7 @@ impl Session {
                     }
                     Some(News::Reconnecting(why)) => progress.lost(&why),
                     Some(News::Gone) | None => return Err(Error::Failed(format!(
-                        "{} was deleted. Its events say how it ended: kubectl events --for kdr/{0} {}",
+                        "{} was deleted. Its events say how it ended:\nkubectl events --for kdr/{0} {}",
                         restore.name_any(),
                         self.flags
                     ))),
@@ -119,9 +121,9 @@ impl Session {
 
     pub fn next_steps(&self, name: &str) -> String {
         format!(
-            "Watch it:  kubectl kanidm-restore status {name} --watch {0}\n\
-             Cancel it: kubectl delete kdr {name} {0}\n\
-             Cancelling puts everything back until Verifying ends. After that the restore finishes first.",
+            "To watch it:\n  kubectl kanidm-restore status {name} --watch {0}\n\
+             To cancel it:\n  kubectl delete kdr {name} {0}\n\
+             Until Verifying ends, cancelling puts everything back. After that, the restore finishes first.",
             self.flags
         )
     }
@@ -142,10 +144,4 @@ impl Session {
         Page::default().gap().eprint();
         Err(refusal)
     }
-}
-
-/// `word` as a shell would read it back.
-fn quoted(word: &str) -> String {
-    let plain = !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:@".contains(c));
-    if plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
 }

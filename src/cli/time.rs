@@ -29,6 +29,10 @@ pub fn utc(time: Timestamp) -> String {
     format!("{time:.0}")
 }
 
+pub fn left(deadline: Timestamp, now: Timestamp) -> String {
+    format!("{} left", length(since(now, deadline)))
+}
+
 pub fn with_age(time: Timestamp, now: Timestamp) -> String {
     format!("{} ({} ago)", utc(time), length(since(time, now)))
 }

@@ -7,7 +7,7 @@ use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference},
 };
 
-use super::{Scope, name_under};
+use super::{Scope, scope::name_under};
 use crate::api::{PodName, ServiceName, Uid, keys};
 
 #[derive(Clone, Debug, PartialEq)]

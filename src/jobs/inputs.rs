@@ -5,21 +5,21 @@ use k8s_openapi::api::core::v1::{
     VolumeMount,
 };
 
-use super::{JobOrder, Scope, identity_secret_name, sealing_key_name};
+use super::{JobOrder, identity_secret_name, scope::file_name, sealing_key_name};
 use crate::{
-    api::S3Source,
+    api::{S3Source, Uid},
     protocol::{Origin, Work, paths},
 };
 
-pub fn mount(scope: Scope, order: &JobOrder, pod: &mut PodSpec) {
-    let sealing_key = || secret(&sealing_key_name(&scope.target.uid), None, false);
+pub fn mount(target: &Uid, order: &JobOrder, pod: &mut PodSpec) {
+    let sealing_key = || secret(&sealing_key_name(target), None, false);
     match &order.work {
         Work::Stage(stage) => mount_origin(&stage.origin, pod),
         Work::List(origin) => mount_origin(origin, pod),
         Work::Survey(survey) if survey.seal => add(pod, "sealing", folder(paths::SEALING_KEY), sealing_key()),
         Work::Seed(_) => {
             add(pod, "sealing", folder(paths::SEALING_KEY), sealing_key());
-            let identity = secret(&identity_secret_name(&scope.target.uid, &order.member), None, false);
+            let identity = secret(&identity_secret_name(target, &order.member), None, false);
             add(pod, "identity", folder(paths::SEALED_IDENTITY), identity);
         }
         Work::Survey(_) | Work::Swap(_) | Work::Revert(_) | Work::Discard | Work::Clear(_) => {}
@@ -35,7 +35,7 @@ fn mount_origin(origin: &Origin, pod: &mut PodSpec) {
             let is_same = |volume: &&Volume| {
                 volume.persistent_volume_claim.as_ref().is_some_and(|claim| claim.claim_name == claim_name)
             };
-            // The kubelet cannot mount one claim as two volumes.
+            // The kubelet cannot mount one PVC as two volumes.
             match pod.volumes.iter().flatten().find(is_same).map(|volume| volume.name.clone()) {
                 Some(name) => add_mount(pod, name, paths::SOURCE_CLAIM),
                 None => {
@@ -78,10 +78,6 @@ fn mount_s3(s3: &S3Source, pod: &mut PodSpec) {
 
 fn folder(file: &str) -> &str {
     file.rsplit_once('/').map_or(file, |(folder, _)| folder)
-}
-
-pub(super) fn file_name(file: &str) -> &str {
-    file.rsplit_once('/').map_or(file, |(_, name)| name)
 }
 
 fn secret(name: &str, items: Option<Vec<KeyToPath>>, optional: bool) -> Volume {

@@ -12,12 +12,12 @@ use k8s_openapi::{
     },
     apimachinery::pkg::apis::meta::v1::ObjectMeta,
 };
-use kube::Resource;
 
-use super::{JobOrder, Scope, inputs, member_pod, token_resources};
+use super::{AgentImage, JobOrder, JobOwner, Scope, inputs, member_pod, scope::token_resources};
 use crate::{
     api::{Failure, Reason, keys},
     protocol::{Locking, Task, TaskKind, Work, paths},
+    target::Target,
 };
 
 pub const AGENT_CONTAINER: &str = "kanidm-restore-agent";
@@ -26,12 +26,16 @@ const SCRATCH_VOLUME: &str = "kanidm-restore-scratch";
 const GRACE_SECONDS: i64 = 5;
 
 pub fn job(scope: Scope, order: &JobOrder) -> Result<Job, Failure> {
+    job_for(&scope.restore.into(), scope.target, scope.image, order)
+}
+
+fn job_for(owner: &JobOwner, target: &Target, image: &AgentImage, order: &JobOrder) -> Result<Job, Failure> {
     let no_group =
         || Failure::new(Reason::TargetReplaced, format!("The StatefulSet of {} is gone.", order.template_of));
-    let group = scope.target.group_of(&order.template_of).ok_or_else(no_group)?;
+    let group = target.group_of(&order.template_of).ok_or_else(no_group)?;
     let workload = group.workload.as_ref().map_err(Failure::clone)?;
     let task = Task {
-        restore: scope.restore.id(),
+        restore: owner.id.clone(),
         member: order.member.clone(),
         server: workload.server.clone(),
         work: order.work.clone(),
@@ -47,16 +51,16 @@ pub fn job(scope: Scope, order: &JobOrder) -> Result<Job, Failure> {
         pod.resources = None;
         pod.containers.iter_mut().chain(pod.init_containers.iter_mut().flatten()).for_each(ask_for_little);
     }
-    add_installer(scope, &mut pod);
-    inputs::mount(scope, order, &mut pod);
+    add_installer(image, &mut pod);
+    inputs::mount(&target.uid, order, &mut pod);
     pod.restart_policy = Some("Never".to_owned());
     pod.termination_grace_period_seconds = Some(GRACE_SECONDS);
     pod.automount_service_account_token = Some(false);
     pod.readiness_gates = is_seed.then(|| vec![PodReadinessGate { condition_type: keys::GATE.to_owned() }]);
 
-    let mut labels = scope.member_labels(&order.member);
+    let mut labels = owner.labels(target, Some(&order.member));
     labels.insert(keys::TASK.to_owned(), TaskKind::from(&order.work).to_string());
-    labels.extend(scope.restore.spec.dry_run.then(|| (keys::DRY_RUN.to_owned(), "true".to_owned())));
+    labels.extend(owner.dry_run.then(|| (keys::DRY_RUN.to_owned(), "true".to_owned())));
     let annotations = BTreeMap::from([(keys::MEMBER.to_owned(), order.member.to_string())]);
 
     let template = workload.template.metadata.clone().unwrap_or_default();
@@ -72,7 +76,7 @@ pub fn job(scope: Scope, order: &JobOrder) -> Result<Job, Failure> {
             name: Some(order.name.to_string()),
             labels: Some(labels),
             annotations: Some(annotations),
-            owner_references: Some(scope.restore.owner_ref(&()).into_iter().collect()),
+            owner_references: Some(vec![owner.reference()]),
             ..ObjectMeta::default()
         },
         spec: Some(JobSpec {
@@ -153,12 +157,12 @@ fn ask_for_little(container: &mut Container) {
 }
 
 /// Kanidm's image has no shell, so an init container of ours copies the agent in.
-fn add_installer(scope: Scope, pod: &mut PodSpec) {
+fn add_installer(image: &AgentImage, pod: &mut PodSpec) {
     let agent = pod.containers.first().cloned().unwrap_or_default();
     pod.init_containers.get_or_insert_default().push(Container {
         name: "kanidm-restore-install".to_owned(),
-        image: Some(scope.image.reference.clone()),
-        image_pull_policy: scope.image.pull_policy.clone(),
+        image: Some(image.reference.clone()),
+        image_pull_policy: image.pull_policy.clone(),
         command: command(paths::OPERATOR, "install"),
         volume_mounts: Some(vec![scratch_mount()]),
         resources: agent.resources,
@@ -173,7 +177,7 @@ fn add_installer(scope: Scope, pod: &mut PodSpec) {
     };
     pod.volumes.get_or_insert_default().push(scratch);
     let secrets = pod.image_pull_secrets.get_or_insert_default();
-    for name in &scope.image.pull_secrets {
+    for name in &image.pull_secrets {
         if secrets.iter().all(|secret| secret.name != *name) {
             secrets.push(LocalObjectReference { name: name.clone() });
         }

@@ -1,4 +1,4 @@
-//! Placeholders, claims and Secrets. The target owns those that must outlive a failed restore.
+//! Placeholders, PVCs and Secrets. The target owns those that must outlive a failed restore.
 
 use k8s_openapi::{
     ByteString,
@@ -9,12 +9,18 @@ use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference},
 };
 
-use super::{FENCE, Scope, inputs::file_name, name_under, token_resources};
+use super::{
+    Scope,
+    scope::{file_name, name_under, token_resources},
+};
 use crate::{
     api::{PodName, Uid, keys},
     protocol::{Certificate, SealedIdentity, paths},
     target::{DataVolume, Target, kaniop},
 };
+
+/// The value of the task label on a placeholder.
+pub const FENCE: &str = "fence";
 
 /// A pod that never runs, and that nothing of the target's selects.
 pub fn placeholder(scope: Scope, name: &PodName) -> Pod {
@@ -49,7 +55,7 @@ pub fn placeholder(scope: Scope, name: &PodName) -> Pod {
     Pod { metadata, spec: Some(spec), status: None }
 }
 
-/// The claim that the StatefulSet controller would make, less any data source: it must start empty.
+/// The PVC that the StatefulSet controller would make, less any data source: it must start empty.
 pub fn claim(target: &Target, member: &PodName) -> Option<PersistentVolumeClaim> {
     let group = target.group_of(member)?;
     let data = &group.workload.as_ref().ok()?.data;

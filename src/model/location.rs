@@ -22,10 +22,10 @@ pub struct LocalSource {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ClaimSource {
-    /// The claim that holds the backup. It is mounted read-only, on the primary's node.
+    /// The PVC that holds the backup. It is mounted read-only, on the primary's node.
     #[schemars(length(min = 1, max = 253))]
     pub claim_name: ClaimName,
-    /// A file on that claim, or a folder to take the newest backup from. Default: the top folder.
+    /// A file on that PVC, or a folder to take the newest backup from. Default: the top folder.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 1024))]
     pub path: Option<String>,

@@ -103,7 +103,17 @@ pub enum Reason {
 impl Reason {
     /// Whether a restore that waits for this reason may need a user's help.
     pub fn needs_attention(self) -> bool {
-        (Self::JobPending..=Self::MissingRight).contains(&self) || self == Self::NoReplacementVolume
+        matches!(
+            self,
+            Self::JobPending
+                | Self::JobRetrying
+                | Self::RequestRefused
+                | Self::ReplicaCleanupBlocked
+                | Self::ClaimUnbound
+                | Self::VolumeAttachedElsewhere
+                | Self::MissingRight
+                | Self::NoReplacementVolume
+        )
     }
 }
 

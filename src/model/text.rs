@@ -4,18 +4,18 @@ use std::fmt::Display;
 
 use bytesize::ByteSize;
 
-/// "a, b, c and 4 more".
+/// "a, b, c and 4 more", on one line.
 pub fn some_of<T: Display>(items: impl IntoIterator<Item = T>, most: usize) -> String {
-    let items: Vec<String> = items.into_iter().map(|item| item.to_string()).collect();
+    let items: Vec<String> = items.into_iter().map(|item| line(&item.to_string(), usize::MAX)).collect();
     match items.split_at_checked(most) {
         Some((shown, rest)) if !rest.is_empty() => format!("{} and {} more", shown.join(", "), rest.len()),
         _ => items.join(", "),
     }
 }
 
-/// "1.5 MiB".
+/// "1.5 MiB", or "32 MiB".
 pub fn size(bytes: u64) -> String {
-    ByteSize(bytes).display().iec().to_string()
+    ByteSize(bytes).display().iec().to_string().replace(".0 ", " ")
 }
 
 /// Text from outside as one printable line of at most `limit` bytes.

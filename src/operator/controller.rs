@@ -1,7 +1,7 @@
 //! Watches KanidmRestores, and gives each one that is not settled a session.
 
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::HashMap,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
@@ -10,7 +10,6 @@ use futures::{StreamExt, channel::mpsc, stream};
 use jiff::Timestamp;
 use kube::{
     Api, Client, Resource, ResourceExt,
-    core::DeserializeGuard,
     runtime::{
         Controller, WatchStreamExt,
         controller::Action,
@@ -22,32 +21,24 @@ use tokio::sync::watch;
 use tracing::{Instrument, info_span, warn};
 
 use super::{
-    Args, Rights,
+    args::{Args, Rights},
+    invalid,
     observe::{Observer, Wake},
     request::Error,
     session::Session,
-    unworkable,
+    shared::{Guarded, Shared},
 };
 use crate::{
     api::{KanidmRestore, KanidmRestoreStatus, Uid},
-    jobs::AgentImage,
     plan,
 };
 
 /// A page is parsed whole before it is shrunk, and the memory that this takes is not given back.
 const PAGE_SIZE: u32 = 25;
 
-/// One restore that cannot be read must not end the watch of the others.
-pub type Guarded = DeserializeGuard<KanidmRestore>;
-
-pub struct Shared {
-    pub client: Client,
-    pub image: AgentImage,
-    /// This replica's name.
-    pub instance: String,
+struct Sessions {
+    shared: Shared,
     rights: Rights,
-    leading: watch::Receiver<bool>,
-    store: Store<Guarded>,
     wake: mpsc::UnboundedSender<ObjectRef<Guarded>>,
     /// A session is taken out of here while it runs.
     idle: Mutex<HashMap<Uid, Idle>>,
@@ -72,30 +63,28 @@ pub fn start(
         .map_or_else(|| Api::<Guarded>::all(client.clone()), |namespace| Api::namespaced(client.clone(), namespace));
     let (store, writer) = reflector::store();
     let (wake, woken) = mpsc::unbounded();
-    let shared = Arc::new(Shared {
+    let shared = Shared {
         client: client.clone(),
         image: args.image.clone(),
         instance: args.pod_name.clone(),
-        rights: args.rights,
         leading: leading.clone(),
         store: store.clone(),
-        wake,
-        idle: Mutex::default(),
-    });
-    let sessions = Arc::clone(&shared);
+    };
+    let sessions = Arc::new(Sessions { shared, rights: args.rights, wake, idle: Mutex::default() });
+    let watched = Arc::clone(&sessions);
     let restores = watcher(api, watcher::Config::default().page_size(PAGE_SIZE))
         .default_backoff()
         .modify(shrink)
         .reflect(writer)
         .inspect(move |event| match event {
-            Ok(watcher::Event::Delete(_) | watcher::Event::InitDone) => sessions.end_orphaned_sessions(),
+            Ok(watcher::Event::Delete(_) | watcher::Event::InitDone) => watched.end_orphaned(),
             Err(error) => warn!(%error, "cannot watch KanidmRestores, and will try again"),
             Ok(_) => {}
         })
         .applied_objects();
     let elections = stream::unfold(leading, async |mut leading| leading.changed().await.ok().map(|()| ((), leading)));
     let controller = Controller::for_stream(restores, store.clone()).reconcile_on(woken).reconcile_all_on(elections);
-    (store, controller.run(reconcile, retry, shared).for_each(async |_| {}))
+    (store, controller.run(reconcile, retry, sessions).for_each(async |_| {}))
 }
 
 /// Settled restores pile up, and only the metrics read them.
@@ -114,104 +103,89 @@ fn shrink(guarded: &mut Guarded) {
 }
 
 /// Every restore is reconciled at once on a start, so the large futures are boxed for the few that need them.
-async fn reconcile(guarded: Arc<Guarded>, shared: Arc<Shared>) -> Result<Action, Error> {
-    if !shared.may_act() {
+async fn reconcile(guarded: Arc<Guarded>, sessions: Arc<Sessions>) -> Result<Action, Error> {
+    if !sessions.shared.may_act() {
         return Ok(Action::await_change());
     }
     let span = info_span!("restore", namespace = guarded.namespace(), name = guarded.name_any());
     let restore = match &guarded.0 {
         Ok(restore) if plan::is_settled(restore) => {
-            shared.idle().remove(&restore.id().uid);
+            sessions.idle().remove(&restore.id().uid);
             return Ok(Action::await_change());
         }
         Ok(restore) => restore,
         Err(invalid) => {
-            Box::pin(unworkable::give_up(&shared.client, &guarded, &invalid.error)).instrument(span).await?;
+            Box::pin(invalid::give_up(&sessions.shared.client, &guarded, &invalid.error)).instrument(span).await?;
             return Ok(Action::await_change());
         }
     };
-    let next = Box::pin(drive(&shared, restore, ObjectRef::from_obj(&*guarded))).instrument(span).await?;
+    let next = Box::pin(drive(&sessions, restore, ObjectRef::from_obj(&*guarded))).instrument(span).await?;
     Ok(next.map_or(Action::await_change(), |time| {
         Action::requeue(time.duration_since(Timestamp::now()).try_into().unwrap_or(Duration::ZERO))
     }))
 }
 
 async fn drive(
-    shared: &Shared,
+    sessions: &Sessions,
     restore: &KanidmRestore,
     reference: ObjectRef<Guarded>,
 ) -> Result<Option<Timestamp>, Error> {
     let uid = restore.id().uid;
-    if shared.idle().get(&uid).is_some_and(|idle| idle.settled) {
+    if sessions.idle().get(&uid).is_some_and(|idle| idle.settled) {
         return Ok(None);
     }
-    let kept = shared.idle().get_mut(&uid).and_then(|idle| idle.session.take());
+    let kept = sessions.idle().get_mut(&uid).and_then(|idle| idle.session.take());
     let mut session = match kept {
         Some(session) => session,
-        None => open(shared, restore, reference).await?,
+        None => open(sessions, restore, reference).await?,
     };
-    let next = session.run(shared).await;
+    let next = session.run(&sessions.shared).await;
     match next {
-        Ok(None) => drop(shared.idle().insert(uid, Idle { settled: session.is_settled(), ..Idle::default() })),
-        Ok(Some(_)) => drop(shared.idle().insert(uid, Idle { session: Some(session), ..Idle::default() })),
-        Err(_) => shared.idle().entry(uid).or_default().session = Some(session),
+        Ok(None) => drop(sessions.idle().insert(uid, Idle { settled: session.is_settled(), ..Idle::default() })),
+        Ok(Some(_)) => drop(sessions.idle().insert(uid, Idle { session: Some(session), ..Idle::default() })),
+        Err(_) => sessions.idle().entry(uid).or_default().session = Some(session),
     }
     next
 }
 
-async fn open(shared: &Shared, restore: &KanidmRestore, reference: ObjectRef<Guarded>) -> Result<Session, Error> {
-    let sender = shared.wake.clone();
+async fn open(sessions: &Sessions, restore: &KanidmRestore, reference: ObjectRef<Guarded>) -> Result<Session, Error> {
+    let sender = sessions.wake.clone();
     let wake: Wake = Arc::new(move || drop(sender.unbounded_send(reference.clone())));
-    match Observer::start(&shared.client, restore, shared.rights, &wake).await {
+    match Observer::start(&sessions.shared.client, restore, sessions.rights, &wake).await {
         Ok(observer) => Ok(Session::new(observer, Arc::new(restore.clone()))),
         Err(error) => {
-            unworkable::explain_blindness(&shared.client, restore, &error).await?;
+            invalid::report_unreadable_world(&sessions.shared.client, restore, &error).await?;
             Err(error)
         }
     }
 }
 
-fn retry(guarded: Arc<Guarded>, error: &Error, shared: Arc<Shared>) -> Action {
+fn retry(guarded: Arc<Guarded>, error: &Error, sessions: Arc<Sessions>) -> Action {
     warn!(namespace = guarded.namespace(), name = guarded.name_any(), %error, "will try again");
-    let mut idle = shared.idle();
+    let mut idle = sessions.idle();
     let failures = &mut idle.entry(guarded.uid().unwrap_or_default().into()).or_default().failures;
     *failures += 1;
     Action::requeue(plan::backoff(*failures))
 }
 
-impl Shared {
-    pub fn may_act(&self) -> bool {
-        *self.leading.borrow()
-    }
-
-    pub fn watched_copy(&self, restore: &KanidmRestore) -> Option<KanidmRestore> {
-        let reference = ObjectRef::new(&restore.name_any()).within(&restore.namespace()?);
-        self.store.get(&reference)?.0.as_ref().ok().cloned()
-    }
-
-    /// The unfinished restores in this one's namespace.
-    pub fn running_beside(&self, restore: &KanidmRestore) -> BTreeSet<Uid> {
-        let restores = self.store.state();
-        let neighbours = restores
-            .iter()
-            .filter_map(|other| other.0.as_ref().ok())
-            .filter(|other| other.metadata.namespace == restore.metadata.namespace);
-        neighbours.filter(|other| plan::is_running(other)).map(|other| other.id().uid).collect()
-    }
-
+impl Sessions {
     fn idle(&self) -> MutexGuard<'_, HashMap<Uid, Idle>> {
         self.idle.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// A restore whose finalizer was removed by hand is never reconciled again.
-    fn end_orphaned_sessions(&self) {
-        self.idle()
-            .retain(|uid, _| self.store.find(|restore| restore.meta().uid.as_deref() == Some(uid.as_str())).is_some());
+    fn end_orphaned(&self) {
+        self.idle().retain(|uid, _| {
+            self.shared.store.find(|restore| restore.meta().uid.as_deref() == Some(uid.as_str())).is_some()
+        });
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use std::collections::BTreeSet;
+
+    use kube::core::DeserializeGuard;
     use serde_json::json;
 
     use super::*;

@@ -9,10 +9,11 @@ use tokio::signal::unix::{SignalKind, signal};
 use tracing::{info, warn};
 
 use crate::{
-    api::{KanidmRestore, KanidmRestoreSpec, Period, Phase, label_value},
     api::{
+        KanidmRestore, KanidmRestoreSpec, Period, Phase,
         history::{self, Category},
         keys::DRILL,
+        label_value,
     },
     client::{self, Connection, News, Restores, name_stem},
 };
@@ -89,7 +90,8 @@ async fn result_of(restores: &Restores, drill: &KanidmRestore) -> Result<(), Err
         };
         match status.phase {
             Phase::Completed => {
-                info!(drill = name, backup = ?status.backup, warnings = ?status.warnings, "passed");
+                let blockers: Vec<_> = status.blockers.iter().map(|blocker| &blocker.message).collect();
+                info!(drill = name, backup = ?status.backup, warnings = ?status.warnings, ?blockers, "passed");
                 return Ok(());
             }
             Phase::Failed => {

@@ -1,4 +1,4 @@
-//! Publishes notices as events. kube's `Recorder` would merge two that differ only in their note.
+//! Publishes events. kube's `Recorder` would merge two that differ only in their note.
 
 use jiff::Timestamp;
 use k8s_openapi::{
@@ -8,17 +8,17 @@ use k8s_openapi::{
 use kube::{Api, Client, Resource, ResourceExt};
 use tracing::{info, warn};
 
-use super::{execute::as_operator, request::send};
+use super::request::{as_operator, send};
 use crate::{
     api::{KanidmRestore, keys},
-    plan::Notice,
+    plan,
 };
 
 /// An event is a courtesy: the status has the same facts, so a failure here is only logged.
-pub async fn publish(client: &Client, instance: &str, restore: &KanidmRestore, notices: Vec<Notice>) {
+pub async fn publish(client: &Client, instance: &str, restore: &KanidmRestore, events: Vec<plan::Event>) {
     let api = Api::namespaced(client.clone(), &restore.namespace().unwrap_or_default());
-    for notice in notices {
-        info!(reason = notice.reason, "{}", notice.note);
+    for planned in events {
+        info!(reason = planned.reason, "{}", planned.note.replace('\n', " "));
         let now = Timestamp::now();
         let event = Event {
             metadata: ObjectMeta {
@@ -29,10 +29,10 @@ pub async fn publish(client: &Client, instance: &str, restore: &KanidmRestore, n
             regarding: Some(restore.object_ref(&())),
             reporting_controller: Some(keys::MANAGER.to_owned()),
             reporting_instance: Some(instance.to_owned()),
-            type_: Some(notice.severity.to_string()),
-            reason: Some(notice.reason.to_owned()),
-            action: Some(notice.action.to_owned()),
-            note: Some(notice.note),
+            type_: Some(planned.severity.to_string()),
+            reason: Some(planned.reason.to_owned()),
+            action: Some(planned.action.to_owned()),
+            note: Some(planned.note),
             ..Event::default()
         };
         if let Err(error) = send(api.create(&as_operator(), &event)).await {

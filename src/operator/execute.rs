@@ -13,7 +13,7 @@ use k8s_openapi::{
 };
 use kube::{
     Api, Client, Resource, ResourceExt,
-    api::{DeleteParams, DynamicObject, Patch, PatchParams, PostParams, Preconditions},
+    api::{DeleteParams, DynamicObject, Preconditions},
 };
 use ring::rand::{SystemRandom, generate};
 use serde::{Serialize, de::DeserializeOwned};
@@ -22,13 +22,13 @@ use tracing::warn;
 
 use super::{
     observe::{Receipt, Watched},
-    request::{self, Error, send},
+    request::{self, Error, as_operator, finalizer_patch, merge, send},
 };
 use crate::{
-    api::{KanidmRestore, TargetKind, Uid, keys},
+    api::{KanidmRestore, Uid, keys},
     jobs::{self, AgentImage, AliasOrder, Scope},
     plan::{Action, Eviction, GRACE_SECONDS},
-    target::{Target, kaniop},
+    target::{Target, kaniop, resource_of, version_of},
 };
 
 pub enum Outcome {
@@ -41,22 +41,6 @@ pub struct Executor<'a> {
     pub restore: &'a KanidmRestore,
     pub target: Option<&'a Target>,
     pub image: &'a AgentImage,
-}
-
-pub fn as_operator() -> PostParams {
-    PostParams { field_manager: Some(keys::MANAGER.to_owned()), dry_run: false }
-}
-
-pub async fn merge<K: Clone + DeserializeOwned + Debug>(api: &Api<K>, name: &str, patch: Value) -> Result<K, Error> {
-    let params = PatchParams { field_manager: Some(keys::MANAGER.to_owned()), ..PatchParams::default() };
-    send(api.patch(name, &params, &Patch::Merge(patch))).await
-}
-
-/// Adds or removes our finalizer, and keeps the others.
-pub fn finalizer_patch(object: &impl ResourceExt, present: bool) -> Value {
-    let others = object.finalizers().iter().map(String::as_str).filter(|finalizer| *finalizer != keys::FINALIZER);
-    let finalizers: Vec<_> = others.chain(present.then_some(keys::FINALIZER)).collect();
-    json!({"metadata": {"resourceVersion": object.resource_version(), "finalizers": finalizers}})
 }
 
 impl Executor<'_> {
@@ -115,7 +99,7 @@ impl Executor<'_> {
                 deleted.map_or(Receipt::JobGone(name.to_string()), |job| receipt(Watched::Job, &job))
             }
             Action::CreateClaim { member } => {
-                let no_template = || Error::Unsendable(format!("{member} has no claim template"));
+                let no_template = || Error::Unsendable(format!("{member} has no volumeClaimTemplate"));
                 receipt(
                     Watched::Claim,
                     &self.create(&jobs::claim(self.scope()?.target, member).ok_or_else(no_template)?).await?,
@@ -197,17 +181,9 @@ impl Executor<'_> {
     async fn annotate_target(&self, resource_version: &str, annotations: Value) -> Result<Receipt, Error> {
         let target = self.scope()?.target;
         let patch = json!({"metadata": {"resourceVersion": resource_version, "annotations": annotations}});
-        Ok(match target.kind {
-            TargetKind::StatefulSet => {
-                receipt(Watched::StatefulSet, &merge(&self.api::<StatefulSet>(), &target.name, patch).await?)
-            }
-            TargetKind::Kanidm => {
-                let namespace = self.restore.namespace().unwrap_or_default();
-                let api =
-                    Api::<DynamicObject>::namespaced_with(self.client.clone(), &namespace, &kaniop::kanidm_resource());
-                receipt(Watched::Kanidm, &merge(&api, &target.name, patch).await?)
-            }
-        })
+        let namespace = self.restore.namespace().unwrap_or_default();
+        let api = Api::<DynamicObject>::namespaced_with(self.client.clone(), &namespace, &resource_of(target.kind));
+        Ok(receipt(Watched::Target, &merge(&api, &target.name, patch).await?))
     }
 
     async fn patch_claim(&self, name: &str, patch: Value) -> Result<Receipt, Error> {
@@ -268,7 +244,7 @@ impl Executor<'_> {
 }
 
 fn receipt(kind: Watched, object: &impl Resource) -> Receipt {
-    Receipt::Version(kind, request::version(object))
+    Receipt::Version(kind, version_of(object.meta()))
 }
 
 fn text(value: &impl Serialize) -> Result<String, Error> {

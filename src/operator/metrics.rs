@@ -13,9 +13,9 @@ use prometheus_client::{
 };
 use strum::IntoEnumIterator;
 
-use crate::{
-    api::history::{self, Category},
-    api::{KanidmRestore, Phase},
+use crate::api::{
+    KanidmRestore, Phase,
+    history::{self, Category},
 };
 
 pub const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
@@ -79,8 +79,11 @@ impl Metrics {
             blocked_claims: gauges("blocked_claims", "Claims that the current restore waits for and cannot free"),
             outcomes: gauges("outcomes", "Finished KanidmRestores that still exist"),
             drill_passed: gauges("drill_passed", "1 if the last drill to finish passed, else 0"),
-            last_good_drill: gauges("drill_last_success_timestamp_seconds", "When the last good drill finished"),
-            backup_age: gauges("backup_age_seconds", "The present age of the backup that the last good drill restored"),
+            last_good_drill: gauges("drill_last_success_timestamp_seconds", "When the last successful drill finished"),
+            backup_age: gauges(
+                "backup_age_seconds",
+                "The present age of the backup that the last successful drill restored",
+            ),
         }
     }
 

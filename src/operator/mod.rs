@@ -1,20 +1,22 @@
 //! The running operator: it watches, observes, carries out the planner's steps, and reports.
 
+mod args;
 mod controller;
 pub mod drill;
 mod events;
 mod execute;
+mod invalid;
 mod leader;
 pub mod metrics;
 mod observe;
 mod request;
 mod server;
 mod session;
-mod unworkable;
+mod shared;
 
 use std::{io, net::SocketAddr, time::Duration};
 
-use clap::ArgAction;
+pub use args::Args;
 use futures::future::join_all;
 use kube::{Client, Config};
 use tokio::{
@@ -25,43 +27,6 @@ use tokio::{
 use tracing::info;
 
 use self::leader::Election;
-use crate::{api::keys, jobs::AgentImage};
-
-#[derive(Clone, Debug, clap::Args)]
-pub struct Args {
-    #[command(flatten)]
-    image: AgentImage,
-    /// A namespace to watch. May be repeated. Default: all
-    #[arg(long = "namespace", value_name = "NAME")]
-    namespaces: Vec<String>,
-    #[command(flatten)]
-    rights: Rights,
-    /// Where to serve /healthz, /readyz and /metrics
-    #[arg(long, default_value = "0.0.0.0:8080", value_name = "ADDRESS")]
-    listen: SocketAddr,
-    /// The Lease that replicas elect their leader with
-    #[arg(long, default_value = keys::MANAGER, value_name = "NAME")]
-    lease_name: String,
-    /// This replica's name
-    #[arg(long, env = "POD_NAME", value_name = "NAME")]
-    pod_name: String,
-    /// The namespace of the Lease. Default: the operator's own
-    #[arg(long, env = "POD_NAMESPACE", value_name = "NAME")]
-    pod_namespace: Option<String>,
-}
-
-#[derive(Clone, Copy, Debug, clap::Args)]
-struct Rights {
-    /// Whether the operator may read and patch PersistentVolumes, and read their classes and attachments
-    #[arg(long, default_value_t = true, action = ArgAction::Set, value_name = "BOOL")]
-    persistent_volumes: bool,
-    /// Whether a restore may ask for other people's finished pods to be deleted
-    #[arg(long, default_value_t = true, action = ArgAction::Set, value_name = "BOOL")]
-    release_finished_pods: bool,
-    /// Whether the operator may create and delete EndpointSlices, which shortens the outage
-    #[arg(long, default_value_t = true, action = ArgAction::Set, value_name = "BOOL")]
-    endpoint_slices: bool,
-}
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

@@ -1,9 +1,15 @@
 //! Every call to the API server has a deadline.
 
-use std::time::Duration;
+use std::{fmt::Debug, time::Duration};
 
-use kube::{Api, Resource, api::ListParams};
+use kube::{
+    Api, Resource, ResourceExt,
+    api::{ListParams, Patch, PatchParams, PostParams},
+};
 use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use crate::{api::keys, plan::RequestError};
 
 const DEADLINE: Duration = Duration::from_secs(20);
 /// Pages keep memory flat where there are many objects.
@@ -30,6 +36,11 @@ impl Error {
         self.has_code(404)
     }
 
+    /// A missing object is named in the details, and a missing resource type is not.
+    pub fn is_unknown_resource(&self) -> bool {
+        matches!(self, Self::Refused(status) if status.code == 404 && status.details.iter().all(|it| it.name.is_empty()))
+    }
+
     pub fn is_forbidden(&self) -> bool {
         self.has_code(403)
     }
@@ -41,6 +52,12 @@ impl Error {
     /// The request rested on a view that was out of date.
     pub fn is_outdated(&self) -> bool {
         self.is_not_found() || self.is_conflict()
+    }
+}
+
+impl From<Error> for RequestError {
+    fn from(error: Error) -> Self {
+        Self { message: error.to_string(), outdated: error.is_outdated() }
     }
 }
 
@@ -64,7 +81,7 @@ pub async fn find<T>(request: impl Future<Output = kube::Result<T>>) -> Result<O
 /// Lists page by page, keeping only what `keep` makes of each object.
 pub async fn list<K, T>(api: &Api<K>, params: ListParams, keep: impl Fn(K) -> Option<T>) -> Result<Vec<T>, Error>
 where
-    K: Resource + Clone + DeserializeOwned + std::fmt::Debug,
+    K: Resource + Clone + DeserializeOwned + Debug,
 {
     let (mut params, mut kept) = (params.limit(PAGE_SIZE), Vec::new());
     loop {
@@ -77,7 +94,18 @@ where
     }
 }
 
-/// Versions of one resource type rise with each write.
-pub fn version(object: &impl Resource) -> u64 {
-    object.meta().resource_version.as_deref().and_then(|version| version.parse().ok()).unwrap_or(0)
+pub fn as_operator() -> PostParams {
+    PostParams { field_manager: Some(keys::MANAGER.to_owned()), dry_run: false }
+}
+
+pub async fn merge<K: Clone + DeserializeOwned + Debug>(api: &Api<K>, name: &str, patch: Value) -> Result<K, Error> {
+    let params = PatchParams { field_manager: Some(keys::MANAGER.to_owned()), ..PatchParams::default() };
+    send(api.patch(name, &params, &Patch::Merge(patch))).await
+}
+
+/// Adds or removes our finalizer, and keeps the others.
+pub fn finalizer_patch(object: &impl ResourceExt, present: bool) -> Value {
+    let others = object.finalizers().iter().map(String::as_str).filter(|finalizer| *finalizer != keys::FINALIZER);
+    let finalizers: Vec<_> = others.chain(present.then_some(keys::FINALIZER)).collect();
+    json!({"metadata": {"resourceVersion": object.resource_version(), "finalizers": finalizers}})
 }

@@ -17,8 +17,7 @@ use kube::runtime::reflector::Store;
 use tokio::net::TcpListener;
 use tracing::warn;
 
-use super::controller::Guarded;
-use super::metrics;
+use super::{metrics, shared::Guarded};
 
 pub async fn serve(listener: TcpListener, stores: Arc<[Store<Guarded>]>) -> Infallible {
     loop {

@@ -1,167 +1,100 @@
-//! Drives one restore: observe, plan, act, until the plan says to wait. It holds nothing that a restart would miss.
+//! Answers one restore's [`Driver`] from the cluster, until it asks to sleep.
 
 use std::sync::Arc;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use kube::{Api, ResourceExt};
 use tracing::{debug, info, warn};
 
 use super::{
-    controller::Shared,
     events,
-    execute::{Executor, Outcome, as_operator},
+    execute::{Executor, Outcome},
     observe::Observer,
-    request::{self, Error},
+    request::{self, Error, as_operator},
+    shared::Shared,
 };
 use crate::{
-    api::history,
-    api::{KanidmRestore, KanidmRestoreStatus},
-    plan::{self, Action, Doubt, Freshness, Notice, Step, world::World},
+    api::KanidmRestore,
+    plan::{self, Act, Driver, Freshness, Request},
 };
-
-/// Events expire after an hour, so a blocker is announced again well before that.
-const REMINDER: SignedDuration = SignedDuration::from_mins(20);
 
 pub struct Session {
     observer: Observer,
-    /// The newest copy known, which after a write is ahead of the watch.
-    restore: Arc<KanidmRestore>,
-    doubt: Doubt,
-    remind_at: Timestamp,
+    driver: Driver,
 }
 
 impl Session {
     pub fn new(observer: Observer, restore: Arc<KanidmRestore>) -> Self {
-        Self { observer, doubt: Doubt::on_taking_up(&restore), restore, remind_at: Timestamp::MIN }
+        Self { observer, driver: Driver::new(restore) }
     }
 
     /// When to run again at the latest. Nothing, once the restore needs no more.
     pub async fn run(&mut self, shared: &Shared) -> Result<Option<Timestamp>, Error> {
-        loop {
-            if !shared.may_act() || !self.catch_up(shared).await? || self.is_settled() {
-                return Ok(None);
-            }
-            let (world, step) = self.plan(shared).await?;
-            match step {
-                Step::Done => return Ok(None),
-                Step::Sleep(until) => return Ok(Some(self.remind(shared).await.min(until))),
-                Step::Save(status) => self.save(shared, *status).await?,
-                Step::Act { action, then } => {
-                    if let Some(retry_at) = self.doubt.postpones(&action, Timestamp::now()) {
-                        return Ok(Some(retry_at));
-                    }
-                    if self.act(shared, &world, &action).await
-                        && let Some(status) = then
-                    {
-                        self.save(shared, *status).await?;
-                    }
-                }
-            }
+        let mut request = self.driver.wake();
+        while shared.may_act() {
+            request = match request {
+                Request::ReadRestore(freshness) => self.read_restore(shared, freshness).await?,
+                Request::ReadWorld(freshness) => self.read_world(shared, freshness).await?,
+                Request::Act(act) => self.act(shared, *act).await,
+                Request::Save(restore) => self.save(shared, &restore).await,
+                Request::Sleep(until) | Request::BackOff(until) => return Ok(Some(until)),
+                Request::Done => break,
+            };
+            let events = self.driver.take_events();
+            events::publish(&shared.client, &shared.instance, self.driver.restore(), events).await;
         }
+        Ok(None)
     }
 
     pub fn is_settled(&self) -> bool {
-        plan::is_settled(&self.restore)
+        plan::is_settled(self.driver.restore())
     }
 
     fn api(&self, shared: &Shared) -> Api<KanidmRestore> {
-        Api::namespaced(shared.client.clone(), &self.restore.namespace().unwrap_or_default())
+        Api::namespaced(shared.client.clone(), &self.driver.restore().namespace().unwrap_or_default())
     }
 
-    /// Whether the restore still exists.
-    async fn catch_up(&mut self, shared: &Shared) -> Result<bool, Error> {
-        let in_doubt = self.doubt.freshness() > Freshness::Cached;
-        let seen = match in_doubt {
-            true => request::find(self.api(shared).get(&self.restore.name_any())).await?,
-            false => shared.watched_copy(&self.restore),
+    async fn read_restore(&mut self, shared: &Shared, freshness: Freshness) -> Result<Request, Error> {
+        let seen = match freshness {
+            Freshness::Cached => shared.watched_copy(self.driver.restore()),
+            _ => request::find(self.api(shared).get(&self.driver.restore().name_any())).await?,
         };
-        let Some(seen) = seen.filter(|seen| seen.uid() == self.restore.uid()) else { return Ok(false) };
-        if in_doubt || request::version(&seen) > request::version(&*self.restore) {
-            self.restore = Arc::new(seen);
-        }
-        Ok(true)
+        Ok(self.driver.restore_read(seen.map(Arc::new)))
     }
 
-    /// Plans again on a fresher world for as long as the step asks for one.
-    async fn plan(&mut self, shared: &Shared) -> Result<(World, Step), Error> {
-        let mut freshness = self.doubt.freshness().max(self.observer.least_freshness());
-        loop {
-            let mut world = self.observer.world(freshness).await?;
-            world.running_restores = shared.running_beside(&self.restore);
-            world.rejection = self.doubt.rejection().cloned();
-            let step = plan::plan(&self.restore, &world, now());
-            if step.freshness() <= freshness {
-                self.doubt.planned();
-                return Ok((world, step));
+    async fn read_world(&mut self, shared: &Shared, freshness: Freshness) -> Result<Request, Error> {
+        let freshness = freshness.max(self.observer.least_freshness());
+        let mut world = self.observer.world(freshness).await?;
+        world.running_restores = shared.running_beside(self.driver.restore());
+        Ok(self.driver.world_read(world, freshness, now()))
+    }
+
+    async fn act(&mut self, shared: &Shared, act: Act) -> Request {
+        let (action, restore) = (&act.action, self.driver.restore());
+        let executor = Executor { client: &shared.client, restore, target: act.target.as_ref(), image: &shared.image };
+        let answer = match logged(action, executor.run(action).await).inspect(|_| info!("{action}")) {
+            Ok(Outcome::Restore(restore)) => Ok(Some(restore.into())),
+            Ok(Outcome::Other(receipt)) => {
+                self.observer.expect(receipt).await;
+                Ok(None)
             }
-            freshness = step.freshness();
-        }
-    }
-
-    /// Whether it was carried out.
-    async fn act(&mut self, shared: &Shared, world: &World, action: &Action) -> bool {
-        let executor = Executor {
-            client: &shared.client,
-            restore: &self.restore,
-            target: world.target.as_ref(),
-            image: &shared.image,
+            Err(error) => Err(error.into()),
         };
-        match executor.run(action).await {
-            Ok(outcome) => {
-                info!("{action}");
-                self.doubt.acted();
-                let phase = history::phase(&self.restore);
-                self.publish(shared, Notice::of_action(action, phase).into_iter().collect()).await;
-                match outcome {
-                    Outcome::Restore(restore) => self.restore = restore.into(),
-                    Outcome::Other(receipt) => self.observer.expect(receipt).await,
-                }
-                true
-            }
-            Err(error) => {
-                match self.doubt.failed_to_act(action, error.to_string(), error.is_outdated(), Timestamp::now()) {
-                    true => warn!(%error, "cannot {action}"),
-                    false => debug!(%error, "cannot {action} yet"),
-                }
-                false
-            }
-        }
+        self.driver.acted(act, answer, now())
     }
 
-    /// The write carries the restore's resourceVersion, so a plan made from an old copy is never saved.
-    async fn save(&mut self, shared: &Shared, status: KanidmRestoreStatus) -> Result<(), Error> {
-        let notices = Notice::of_change(&self.restore.status.clone().unwrap_or_default(), &status);
-        let edited = KanidmRestore { status: Some(status), ..(*self.restore).clone() };
-        match request::send(self.api(shared).replace_status(&edited.name_any(), &as_operator(), &edited)).await {
-            Ok(saved) => self.restore = Arc::new(saved),
-            Err(error) => {
-                self.doubt.failed_to_save();
-                return if error.is_outdated() { Ok(()) } else { Err(error) };
-            }
-        }
-        if self.remind_at == Timestamp::MIN && !notices.is_empty() {
-            self.postpone_reminder();
-        }
-        self.publish(shared, notices).await;
-        Ok(())
+    async fn save(&mut self, shared: &Shared, restore: &KanidmRestore) -> Request {
+        let saved = request::send(self.api(shared).replace_status(&restore.name_any(), &as_operator(), restore)).await;
+        self.driver.saved(logged(&"save the status", saved).map(Arc::new).map_err(Error::into), now())
     }
+}
 
-    /// The time of the next reminder.
-    async fn remind(&mut self, shared: &Shared) -> Timestamp {
-        if Timestamp::now() >= self.remind_at {
-            self.postpone_reminder();
-            self.publish(shared, self.restore.status.iter().flat_map(Notice::of_blockers).collect()).await;
-        }
-        self.remind_at
-    }
-
-    fn postpone_reminder(&mut self) {
-        self.remind_at = Timestamp::now().checked_add(REMINDER).unwrap_or(Timestamp::MAX);
-    }
-
-    async fn publish(&self, shared: &Shared, notices: Vec<Notice>) {
-        events::publish(&shared.client, &shared.instance, &self.restore, notices).await;
-    }
+/// A request that was out of date is routine. One that stays so is reported in the status.
+fn logged<T>(what: &impl std::fmt::Display, answer: Result<T, Error>) -> Result<T, Error> {
+    answer.inspect_err(|error| match error.is_outdated() {
+        true => debug!(%error, "cannot {what} yet"),
+        false => warn!(%error, "cannot {what}"),
+    })
 }
 
 /// Whole milliseconds, since the status shows these times to people.

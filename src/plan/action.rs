@@ -1,8 +1,10 @@
-//! The writes that a plan can ask for. Each is safe to repeat, and deletes a pod, Job or claim only by its UID.
+//! The writes that a plan can ask for. Each is safe to repeat, and deletes a pod, Job or PVC only by its UID.
 
 use std::fmt;
 
-use super::world::{Pod, SecretAddress};
+use jiff::Timestamp;
+
+use super::world::{Pod, Rejection, SecretAddress};
 use crate::{
     api::{ClaimName, GroupName, JobName, PodName, Uid, VolumeName},
     jobs::{AliasOrder, JobOrder},
@@ -52,7 +54,7 @@ pub enum Action {
         name: JobName,
         uid: Uid,
     },
-    /// Makes a member's claim from its group's template.
+    /// Makes a member's PVC from its group's template.
     CreateClaim {
         member: PodName,
     },
@@ -111,19 +113,16 @@ pub enum Eviction {
     Restart,
     /// A placeholder, or a pod that has lost its Job.
     Ours,
-    /// A finished pod of someone else's, which pins this claim.
+    /// A finished pod of someone else's, which uses this PVC.
     Release(ClaimName),
 }
-
-/// A member's grace period. Kanidm can hang on SIGTERM, and 0 would free the pod's name while it still runs.
-pub const GRACE_SECONDS: u32 = 1;
 
 /// How current the world must be for an action to be safe.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Freshness {
     /// Watches will do, however far they lag.
     Cached,
-    /// The target, its pods, claims and Jobs have just been read from the API server.
+    /// The target, its pods, PVCs and Jobs have just been read from the API server.
     Fresh,
     /// So has every other pod in the namespace.
     EveryPod,
@@ -145,6 +144,12 @@ impl Action {
     }
 }
 
+impl Rejection {
+    pub fn postpones(&self, action: &Action, now: Timestamp) -> bool {
+        self.retry_at > now && self.action == action.to_string()
+    }
+}
+
 impl fmt::Display for Action {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -159,10 +164,10 @@ impl fmt::Display for Action {
             Self::DeletePod { name, .. } => write!(f, "delete pod {name}"),
             Self::CreateJob(order) => write!(f, "create Job {}", order.name),
             Self::DeleteJob { name, .. } => write!(f, "delete Job {name}"),
-            Self::CreateClaim { member } => write!(f, "create the claim of {member}"),
-            Self::DeleteClaim { name, .. } => write!(f, "delete claim {name}"),
-            Self::SetFinalizers { claim, remove, .. } => write!(f, "remove {} from claim {claim}", remove.join(", ")),
-            Self::GrowClaim { claim, .. } => write!(f, "expand claim {claim}"),
+            Self::CreateClaim { member } => write!(f, "create the PVC of {member}"),
+            Self::DeleteClaim { name, .. } => write!(f, "delete PVC {name}"),
+            Self::SetFinalizers { claim, remove, .. } => write!(f, "remove {} from PVC {claim}", remove.join(", ")),
+            Self::GrowClaim { claim, .. } => write!(f, "expand PVC {claim}"),
             Self::RetainVolume { volume, .. } => write!(f, "retain volume {volume}"),
             Self::SetExpandSecret { volume, .. } => write!(f, "set the expansion Secret of volume {volume}"),
             Self::CreateSealingKey => write!(f, "create the Secret with the sealing key"),

@@ -21,7 +21,7 @@ pub struct Group {
     pub scaled_down: bool,
     /// The field manager that last set `replicas`, unless that was the operator.
     pub scaled_by: Option<String>,
-    /// The selector's labels, which the controller also puts on the claims that it makes.
+    /// The selector's labels, which the controller also puts on the PVCs that it makes.
     pub labels: BTreeMap<String, String>,
     /// A partitioned rollout would restart the first pod from an older template.
     pub pinned_to_old_template: bool,

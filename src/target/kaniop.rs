@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::{api::apps::v1::StatefulSet, apimachinery::pkg::apis::meta::v1::OwnerReference};
-use kube::api::{ApiResource, DynamicObject, GroupVersionKind};
+use kube::api::{ApiResource, DynamicObject};
 use serde::Deserialize;
 
-use super::{Group, Target, annotation};
+use super::{Group, Target, annotation, resource_of};
 use crate::api::{ClaimName, PodName, TargetKind, TargetRef, keys};
 
 pub const API_VERSION: &str = "kaniop.rs/v1beta1";
@@ -18,7 +18,7 @@ const GROUP_LABEL: &str = "kanidm.kaniop.rs/replica-group";
 pub const CERTIFICATE_KEY: &str = "tls.der.b64url";
 
 pub fn kanidm_resource() -> ApiResource {
-    ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk("kaniop.rs", "v1beta1", "Kanidm"), "kanidms")
+    resource_of(TargetKind::Kanidm)
 }
 
 pub(super) fn is_kanidm(owner: &OwnerReference) -> bool {
@@ -42,9 +42,9 @@ pub fn certificate_labels(group: &Group, member: &PodName) -> BTreeMap<String, S
     labels
 }
 
-/// The member that a claim was made for, in any group that this Kanidm has or had.
+/// The member that a PVC was made for, in any group that this Kanidm has or had.
 pub fn member_of_claim(target: &Target, claim: &ClaimName, labels: &BTreeMap<String, String>) -> Option<PodName> {
-    if target.kind != TargetKind::Kanidm || labels.get(CLUSTER_LABEL) != Some(&target.name) {
+    if !target.capabilities().labels_claims || labels.get(CLUSTER_LABEL) != Some(&target.name) {
         return None;
     }
     let pod = claim.as_str().strip_prefix("kanidm-data-")?;

@@ -19,7 +19,7 @@ pub struct Workload {
     pub container: Container,
     pub server: Server,
     pub data: DataVolume,
-    /// The names of all the claim templates.
+    /// The names of all the volumeClaimTemplates.
     pub claim_templates: Vec<String>,
     /// Changes when the pod would start differently.
     pub digest: String,
@@ -32,7 +32,7 @@ pub enum DataVolume {
         volume: String,
         template: Box<PersistentVolumeClaim>,
     },
-    /// One claim named in the pod template, which only a lone member can have.
+    /// One PVC named in the pod template, which only a lone member can have.
     Fixed {
         volume: String,
         claim: ClaimName,
@@ -53,7 +53,7 @@ impl DataVolume {
         }
     }
 
-    /// Whether a new claim would be ReadWriteOncePod.
+    /// Whether a new PVC would be ReadWriteOncePod.
     pub fn is_exclusive(&self) -> bool {
         let Self::Template { template, .. } = self else { return false };
         template.spec.iter().flat_map(|spec| spec.access_modes.iter().flatten()).any(|mode| mode == "ReadWriteOncePod")
@@ -69,13 +69,19 @@ impl DataVolume {
 }
 
 impl Workload {
+    /// How long a member's pod is given to stop, unless its deletion says otherwise.
+    pub(crate) fn grace_seconds(&self) -> i64 {
+        const DEFAULT: i64 = 30;
+        self.template.spec.as_ref().and_then(|pod| pod.termination_grace_period_seconds).unwrap_or(DEFAULT)
+    }
+
     pub(super) fn read(group: &GroupName, spec: StatefulSetSpec, reference: &TargetRef) -> Result<Self, Failure> {
         let pod = spec.template.spec.clone().unwrap_or_default();
         let templates = spec.volume_claim_templates.unwrap_or_default();
         let container = server_container(group, &pod, reference)?.clone();
         let data = data_volume(&container, &pod, &templates).ok_or_else(|| {
             let message = format!(
-                "Container {} of StatefulSet {group} mounts no persistent volume claim, so a restored database would not outlive its pod. Give it a volumeClaimTemplate.",
+                "Container {} of StatefulSet {group} mounts no PVC, so a restored database would not outlive its pod. Give it a volumeClaimTemplate.",
                 container.name
             );
             Failure::new(Reason::NoPersistentVolume, message)
@@ -156,7 +162,7 @@ fn config_argument(container: &Container) -> Option<&str> {
     None
 }
 
-/// Of the claims that the server mounts, the one nearest to its database. The agent checks the guess.
+/// Of the PVCs that the server mounts, the one nearest to its database. The agent checks the guess.
 fn data_volume(container: &Container, pod: &PodSpec, templates: &[PersistentVolumeClaim]) -> Option<DataVolume> {
     let variable = container.env.iter().flatten().rfind(|variable| variable.name == "KANIDM_DB_PATH");
     let database = Path::new(variable.and_then(|variable| variable.value.as_deref()).unwrap_or("/data/kanidm.db"));
@@ -215,7 +221,7 @@ mod tests {
     }
 
     #[test]
-    fn an_unclear_container_and_a_missing_claim_are_named() {
+    fn an_unclear_container_and_a_missing_pvc_are_named() {
         let unclear = read(json!([{"name": "a"}, {"name": "b"}])).unwrap_err();
         assert!(unclear.message.ends_with("one of: a, b."), "{unclear}");
         assert_eq!(read(json!([{"name": "a"}])).unwrap_err().reason, Reason::NoPersistentVolume);

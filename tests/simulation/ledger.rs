@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    rc::Rc,
+    sync::Arc,
 };
 
 use kanidm_restore_operator::api::{Data, KanidmRestore, KanidmRestoreStatus, PodName, Uid};
@@ -32,7 +32,7 @@ pub struct Ledger {
 
 #[derive(Clone, Default)]
 pub struct Deeds {
-    pub last_seen: Option<Rc<KanidmRestore>>,
+    pub last_seen: Option<Arc<KanidmRestore>>,
     pub staged: Option<Lineage>,
     /// Its stage Job could see no server's lock.
     pub missed_lock: bool,

@@ -1,11 +1,12 @@
-//! The loop of `operator::session`, one request a step, around the real planner.
+//! Answers the operator's own driver from the simulated cluster, one write a step.
 
-use std::{collections::BTreeMap, rc::Rc};
+use std::{collections::BTreeMap, sync::Arc};
 
 use kanidm_restore_operator::{
     api::{KanidmRestore, KanidmRestoreStatus, Uid},
-    plan::{self, Action, Doubt, Freshness, Step, world::World},
+    plan::{self, Act, Action, Driver, Freshness, Request, RequestError},
 };
+use kube::ResourceExt;
 
 use crate::{
     clock::{Millis, SECOND, millis},
@@ -45,23 +46,10 @@ pub struct Operator {
 
 #[derive(Clone)]
 struct Session {
-    restore: Rc<KanidmRestore>,
+    driver: Driver,
     watches: Watches,
-    doubt: Doubt,
-    /// It does nothing until then, unless a watch speaks.
-    asleep_until: Millis,
-    /// Planned and not yet sent. The world moves on meanwhile.
-    next: Option<Write>,
-}
-
-#[derive(Clone)]
-enum Write {
-    Act { action: Action, then: Option<Box<KanidmRestoreStatus>>, target: Uid },
-    Save(Box<KanidmRestoreStatus>),
-}
-
-fn version(restore: &KanidmRestore) -> u64 {
-    restore.metadata.resource_version.as_ref().unwrap().parse().unwrap()
+    /// What the driver has asked for. The world moves on until a write is sent.
+    request: Request,
 }
 
 impl Operator {
@@ -94,37 +82,33 @@ impl Operator {
         }
         self.sessions.retain(|uid, session| {
             let spoke = session.watches.catch_up(cluster, &self.stalls) | store_spoke;
-            if spoke {
-                session.asleep_until = 0;
-            }
-            let watched = cluster.restores.at(self.store).get(uid).cloned();
-            if session.next.is_some() {
+            if session.has_write() {
                 return true;
             }
-            let Some(watched) = watched.filter(|watched| !plan::is_settled(watched)) else { return false };
-            if cluster.clock.reached(session.asleep_until) && cluster.clock.acts() {
-                session.plan(cluster, watched, self.store, &self.sabotage);
+            if cluster.restores.at(self.store).get(uid).is_none_or(|watched| plan::is_settled(watched)) {
+                return false;
+            }
+            session.wake_if(spoke, cluster);
+            if matches!(session.request, Request::ReadRestore(_)) && cluster.clock.acts() {
+                session.read(cluster, self.store, &self.sabotage);
             }
             true
         });
-        let ready = self.sessions.iter().filter(|(_, session)| session.next.is_some() && cluster.clock.acts());
+        let ready = self.sessions.iter().filter(|(_, session)| session.has_write() && cluster.clock.acts());
         ready.map(|(uid, _)| uid.clone()).collect()
     }
 
     pub fn send(&mut self, cluster: &mut Cluster, restore: &Uid) {
-        let Some(session) = self.sessions.get_mut(restore) else { return };
-        let Some(write) = session.next.take() else { return };
+        let Some(session) = self.sessions.get_mut(restore).filter(|session| session.has_write()) else { return };
         self.requests += 1;
         let mishap = self.mishaps.pop();
         if mishap != Some(Mishap::CrashBefore) {
-            match write {
-                Write::Save(status) => session.save(cluster, *status, mishap),
-                Write::Act { action, then, target } => {
-                    if session.act(cluster, &action, &target, mishap, &mut self.sabotage) {
-                        session.next = then.map(Write::Save);
-                    }
-                }
-            }
+            session.request = match std::mem::replace(&mut session.request, Request::Done) {
+                Request::Save(restore) => session.save(cluster, *restore, mishap),
+                Request::Act(act) => session.act(cluster, *act, mishap, &mut self.sabotage),
+                other => unreachable!("{other:?} is no write"),
+            };
+            session.publish(cluster);
         }
         if matches!(mishap, Some(Mishap::CrashBefore | Mishap::CrashAfter)) {
             self.crash(cluster, RESTART);
@@ -133,119 +117,101 @@ impl Operator {
 }
 
 /// What the operator hears of a request.
-fn answer<T>(mishap: Option<Mishap>, request: impl FnOnce() -> Result<T, Refusal>) -> Result<T, Refusal> {
-    match mishap {
+fn answer<T>(
+    cluster: &mut Cluster,
+    mishap: Option<Mishap>,
+    request: impl FnOnce(&mut Cluster) -> Result<T, Refusal>,
+) -> Result<T, RequestError> {
+    let answer = match mishap {
         Some(Mishap::Failed) => Err(Refusal::Other),
-        Some(Mishap::Ambiguous) => request().map_or(Err(Refusal::Other), |_| Err(Refusal::Other)),
-        _ => request(),
-    }
+        Some(Mishap::Ambiguous) => request(cluster).map_or(Err(Refusal::Other), |_| Err(Refusal::Other)),
+        _ => request(cluster),
+    };
+    answer.map_err(|refusal| {
+        cluster.note(format_args!("  the answer is {refusal:?}"));
+        RequestError { message: format!("{refusal:?}"), outdated: refusal != Refusal::Other }
+    })
 }
 
 impl Session {
-    fn new(restore: &Rc<KanidmRestore>, cluster: &Cluster) -> Self {
-        Self {
-            doubt: Doubt::on_taking_up(restore),
-            restore: Rc::clone(restore),
-            watches: Watches::start(cluster),
-            asleep_until: 0,
-            next: None,
+    fn new(restore: &Arc<KanidmRestore>, cluster: &Cluster) -> Self {
+        let driver = Driver::new(Arc::clone(restore));
+        Self { request: driver.wake(), driver, watches: Watches::start(cluster) }
+    }
+
+    fn has_write(&self) -> bool {
+        matches!(self.request, Request::Act(_) | Request::Save(_))
+    }
+
+    fn wake_if(&mut self, a_watch_spoke: bool, cluster: &mut Cluster) {
+        let wakes = match self.request {
+            Request::Sleep(until) | Request::BackOff(until) => a_watch_spoke || cluster.clock.reached(millis(until)),
+            Request::Done => a_watch_spoke,
+            _ => false,
+        };
+        if wakes {
+            self.request = self.driver.wake();
         }
     }
 
-    fn plan(&mut self, cluster: &mut Cluster, watched: Rc<KanidmRestore>, store: usize, sabotage: &Sabotage) {
-        let uid = watched.id().uid;
-        let mut freshness = self.doubt.freshness();
-        let seen = if freshness > Freshness::Cached { cluster.restores.get(&uid).cloned() } else { Some(watched) };
-        let exists = seen.is_some();
-        if let Some(seen) = seen.filter(|seen| version(seen) > version(&self.restore)) {
-            self.restore = seen;
+    /// Answers reads until the driver asks for something else.
+    fn read(&mut self, cluster: &mut Cluster, store: usize, sabotage: &Sabotage) {
+        let uid = self.driver.restore().id().uid;
+        loop {
+            self.request = match self.request {
+                Request::ReadRestore(Freshness::Cached) => {
+                    self.driver.restore_read(cluster.restores.at(store).get(&uid).cloned())
+                }
+                Request::ReadRestore(_) => self.driver.restore_read(cluster.restores.get(&uid).cloned()),
+                Request::ReadWorld(freshness) => {
+                    let mut world = self.watches.world(cluster, store, freshness);
+                    sabotage.disguise(&uid, &mut world);
+                    self.driver.world_read(world, freshness, cluster.clock.timestamp())
+                }
+                _ => break,
+            };
         }
-        // Only the watch can end a session, so one that has nothing to do waits for it.
-        self.asleep_until = cluster.clock.now + 3600 * SECOND;
-        if !exists || plan::is_settled(&self.restore) {
-            return;
-        }
-        let (world, step) = loop {
-            let mut world =
-                World { rejection: self.doubt.rejection().cloned(), ..self.watches.world(cluster, store, freshness) };
-            sabotage.disguise(&uid, &mut world);
-            let step = plan::plan(&self.restore, &world, cluster.clock.timestamp());
-            if step.freshness() <= freshness {
-                break (world, step);
-            }
-            freshness = step.freshness();
-        };
-        self.doubt.planned();
-        match step {
-            Step::Done => {}
-            Step::Sleep(until) => {
-                promises::check_sleep(cluster, &self.restore, until);
-                self.asleep_until = millis(until);
-            }
-            Step::Save(status) if self.restore.status.as_ref() == Some(&status) => {
+        self.publish(cluster);
+        match &self.request {
+            Request::Sleep(until) => promises::check_sleep(cluster, self.driver.restore(), *until),
+            Request::Save(restore) if restore.status == self.driver.restore().status => {
                 cluster.ledger.breaks(Promise::Settles, "it saves a status that changes nothing, forever".to_owned());
             }
-            Step::Save(status) => (self.next, self.asleep_until) = (Some(Write::Save(status)), 0),
-            Step::Act { action, then } => {
-                self.asleep_until = self.doubt.postpones(&action, cluster.clock.timestamp()).map_or(0, millis);
-                if self.asleep_until <= cluster.clock.now {
-                    self.next = Some(Write::Act { action, then, target: world.target.unwrap().uid });
-                }
-            }
+            _ => {}
         }
     }
 
-    /// Whether the operator knows it to be carried out.
-    fn act(
-        &mut self,
-        cluster: &mut Cluster,
-        action: &Action,
-        target: &Uid,
-        mishap: Option<Mishap>,
-        sabotage: &mut Sabotage,
-    ) -> bool {
-        let name = self.restore.metadata.name.clone().unwrap();
-        cluster.note(format_args!("{name}: {action}{}", Detail(action)));
-        let caller = Caller { restore: &self.restore, target };
-        let answer = answer(mishap, || {
+    fn act(&mut self, cluster: &mut Cluster, act: Act, mishap: Option<Mishap>, sabotage: &mut Sabotage) -> Request {
+        let (action, restore) = (&act.action, self.driver.restore());
+        cluster.note(format_args!("{}: {action}{}", restore.name_any(), Detail(action)));
+        let caller = Caller { restore, target: &act.target.as_ref().unwrap().uid };
+        let answer = answer(cluster, mishap, |cluster| {
             let Some(action) = sabotage.tamper(cluster, &caller, action) else { return Ok(None) };
             promises::watching(cluster, &caller, &action, |cluster| cluster.apply(&caller, &action))
         });
-        match answer {
-            Ok(restore) => {
-                self.doubt.acted();
-                self.restore = restore.unwrap_or_else(|| Rc::clone(&self.restore));
-                self.watches.show(cluster, action);
-                true
-            }
-            Err(refusal) => {
-                cluster.note(format_args!("{name}:   the answer is {refusal:?}"));
-                let (outdated, now) = (refusal != Refusal::Other, cluster.clock.timestamp());
-                self.doubt.failed_to_act(action, format!("{refusal:?}"), outdated, now);
-                false
-            }
+        if answer.is_ok() {
+            self.watches.show(cluster, action);
         }
+        self.driver.acted(act, answer, cluster.clock.timestamp())
     }
 
-    fn save(&mut self, cluster: &mut Cluster, status: KanidmRestoreStatus, mishap: Option<Mishap>) {
-        let (name, notes) = (self.restore.metadata.name.clone().unwrap(), &status.checkpoint);
-        let KanidmRestoreStatus { phase, data, message, .. } = &status;
-        cluster.note(format_args!(
-            "{name}: save {phase}, {data}, {:?}, stale {}: {message}",
-            notes.swap, notes.terms.stale
-        ));
-        let saved = answer(mishap, || {
-            let saved = cluster.save_status(&self.restore, status)?;
-            promises::check_save(cluster, &self.restore, &saved);
+    fn save(&mut self, cluster: &mut Cluster, restore: KanidmRestore, mishap: Option<Mishap>) -> Request {
+        let (before, status) = (self.driver.restore(), restore.status.clone().unwrap());
+        let KanidmRestoreStatus { phase, data, message, checkpoint, .. } = &status;
+        let (name, swap, stale) = (restore.name_any(), checkpoint.swap, checkpoint.terms.stale);
+        cluster.note(format_args!("{name}: save {phase}, {data}, {swap:?}, stale {stale}: {message:?}"));
+        let answer = answer(cluster, mishap, |cluster| {
+            let saved = cluster.save_status(&restore, status)?;
+            promises::check_save(cluster, before, &saved);
             Ok(saved)
         });
-        match saved {
-            Ok(saved) => self.restore = saved,
-            Err(refusal) => {
-                cluster.note(format_args!("{name}:   the answer is {refusal:?}"));
-                self.doubt.failed_to_save();
-                self.asleep_until = if refusal == Refusal::Other { cluster.clock.now + SECOND } else { 0 };
-            }
+        self.driver.saved(answer, cluster.clock.timestamp())
+    }
+
+    fn publish(&mut self, cluster: &mut Cluster) {
+        for event in self.driver.take_events() {
+            cluster.note(format_args!("  event {}: {:?}", event.reason, event.note));
+            promises::check_event(cluster, self.driver.restore(), &event);
         }
     }
 }

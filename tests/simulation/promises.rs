@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use kanidm_restore_operator::{
     api::{Data, KanidmRestore, KanidmRestoreStatus, Phase, Role, TargetKind, Timeout, VolumePolicy},
     plan::{
-        Action,
+        Action, Event,
         world::{CLAIM_PROTECTION, Claim, Pod, Purpose},
     },
 };
@@ -33,12 +33,14 @@ pub enum Promise {
     Completed,
     /// 7. Every wait has a deadline that survives a restart, and says what it waits for.
     Deadlines,
-    /// 8. Only what was recorded is deleted, and never the primary's claim.
+    /// 8. Only what was recorded is deleted, and never the primary's PVC.
     Deletions,
     /// One restore at a time changes the target, and a dry run never does.
     Hold,
     /// `status.data` is true, or says Unknown.
     TrueStatus,
+    /// Each command stands alone on its line, and a dry run never speaks of rolling back.
+    Wording,
     /// Once faults stop it ends, as it should, and leaves nothing behind.
     Settles,
 }
@@ -222,20 +224,20 @@ fn is_recorded(status: &KanidmRestoreStatus, claim: &Claim) -> bool {
 
 fn check_claim(cluster: &Cluster, restore: &KanidmRestore, status: &KanidmRestoreStatus, claim: &Claim) -> Kept {
     let name = &claim.name;
-    promise!(Deletions, *name != claim_of(&cluster.primary), "it deleted the primary's claim");
-    promise!(Deletions, is_recorded(status, claim), "it deleted claim {name} ({}), which it never recorded", claim.uid);
+    promise!(Deletions, *name != claim_of(&cluster.primary), "it deleted the primary's PVC");
+    promise!(Deletions, is_recorded(status, claim), "it deleted PVC {name} ({}), which it never recorded", claim.uid);
     let is_kept = match restore.spec.cleanup.volumes {
         VolumePolicy::Delete => true,
         VolumePolicy::Retain => cluster.storage.volume_of(claim).is_none_or(|volume| volume.retained),
         VolumePolicy::Reuse => false,
     };
-    promise!(Deletions, is_kept, "it deleted claim {name}, against cleanup.volumes");
+    promise!(Deletions, is_kept, "it deleted PVC {name}, against cleanup.volumes");
     let is_original = cluster.members.iter().any(|member| claim_of(member) == *name);
     let (ledger, lineage) = (&cluster.ledger, cluster.disks.get(&claim.uid).and_then(Disk::lineage));
     let was_lost_at_first = cluster.scenario.primary != Primary::Healthy && lineage == Some(Lineage(0));
     let was_lost_since = ledger.deeds[&restore.id().uid].found_primary_lost && lineage.is_some();
     let is_only_copy = is_original && (was_lost_at_first || was_lost_since) && !ledger.fence_lost;
-    promise!(WholeDatabase, !is_only_copy, "it deleted claim {name}, though the primary's copy of its data was lost");
+    promise!(WholeDatabase, !is_only_copy, "it deleted PVC {name}, though the primary's copy of its data was lost");
     Ok(())
 }
 
@@ -275,9 +277,29 @@ pub fn check_save(cluster: &mut Cluster, before: &KanidmRestore, after: &KanidmR
         promise!(TrueStatus, !was.phase.is_finished(), "a finished restore's status was written again");
         let handed_back = after.spec.dry_run || cluster.ledger.deeds[&after.id().uid].handed_back;
         promise!(Completed, is.phase != Phase::Completed || handed_back, "it never handed the target back");
-        Ok(())
+        promise!(Deadlines, is.deadline.is_none() == is.phase.is_finished(), "{} shows {:?}", is.phase, is.deadline);
+        let blockers = is.blockers.iter().map(|blocker| &blocker.message);
+        check_wording(after, &format!("{} {:?}", is.phase, is.reason))?;
+        blockers.chain(&is.warnings).chain([&is.message]).try_for_each(|text| check_wording(after, text))
     })();
     record(cluster, kept);
+}
+
+pub fn check_event(cluster: &mut Cluster, restore: &KanidmRestore, event: &Event) {
+    record(cluster, check_wording(restore, &format!("{}\n{}", event.reason, event.note)));
+}
+
+fn check_wording(restore: &KanidmRestore, text: &str) -> Kept {
+    let rolls_back = text.contains("RollingBack") || text.contains("olling back");
+    promise!(Wording, !(restore.spec.dry_run && rolls_back), "a dry run says: {text}");
+    let has_ended = restore.status.as_ref().is_some_and(|status| status.phase.is_finished());
+    for command in text.lines().filter(|line| line.contains("kubectl ")) {
+        let stands_alone = command.starts_with("kubectl -n auth ") && !command.ends_with(['.', ')']);
+        let names_what_is_gone = (restore.spec.dry_run && command.contains(" kdr/"))
+            || (has_ended && (command.contains(" kdr/") || command.contains("describe job/")));
+        promise!(Wording, stands_alone && !names_what_is_gone, "this cannot be pasted: {command}");
+    }
+    Ok(())
 }
 
 pub fn check_sleep(cluster: &mut Cluster, restore: &KanidmRestore, until: Timestamp) {
@@ -287,7 +309,9 @@ pub fn check_sleep(cluster: &mut Cluster, restore: &KanidmRestore, until: Timest
         return cluster.ledger.breaks(Promise::Deadlines, format!("{} waits with no saved start", status.phase));
     };
     let deadline = match status.phase {
-        Phase::Pending | Phase::Validating | Phase::Staging => end(began, Timeout::Staging),
+        Phase::Pending | Phase::Validating | Phase::Staging => {
+            status.checkpoint.failed_at.map_or(end(began, Timeout::Staging), |at| end(at, Timeout::RollingBack))
+        }
         Phase::Quiescing => end(began, Timeout::Quiescing),
         Phase::RestoringPrimary => end(began, Timeout::RestoringPrimary),
         Phase::Verifying => end(began, Timeout::Verifying),
@@ -301,6 +325,8 @@ pub fn check_sleep(cluster: &mut Cluster, restore: &KanidmRestore, until: Timest
     let kept = (|| {
         let in_time = cluster.clock.timestamp() < until && until <= deadline;
         promise!(Deadlines, in_time, "{} sleeps until {until}, and its deadline is {deadline}", status.phase);
+        let shown = status.deadline.filter(|shown| until.as_second() <= shown.as_second());
+        promise!(Deadlines, shown.is_some(), "it sleeps until {until}, and shows the deadline {:?}", status.deadline);
         promise!(Deadlines, status.reason.is_some() && !status.message.is_empty(), "it waits without saying for what");
         Ok(())
     })();

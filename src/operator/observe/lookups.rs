@@ -10,6 +10,7 @@ use kube::{
 use super::pods;
 use crate::{
     api::{Failure, Reason, S3Source, Uid},
+    model::Message,
     operator::request::{self, Error},
     plan::world::{Owner, OwnerFate, Pod},
     target::{kaniop_backup, uid_of},
@@ -18,7 +19,7 @@ use crate::{
 /// A diagnosis names only a few holders, so a crowd is not worth a request each.
 const MOST_OWNERS: usize = 40;
 
-/// The owners of the pods that hold a claim, followed by UID to the top.
+/// The owners of the pods that use a PVC, followed by UID to the top.
 #[derive(Default)]
 pub struct Owners {
     /// An owner is looked up again once its pod is terminating, which it is if the owner has gone.
@@ -65,17 +66,22 @@ pub async fn backup_ref(client: &Client, namespace: &str, name: &str) -> Result<
     let get = async |resource: ApiResource, name: &str| {
         let api = Api::<DynamicObject>::namespaced_with(client.clone(), namespace, &resource);
         let kind = &resource.kind;
-        match request::find(api.get(name)).await {
-            Ok(found) => Ok(found.ok_or_else(|| {
-                let message = format!(
-                    "There is no {kind} named {name:?} in namespace {namespace}. See: kubectl -n {namespace} get {}",
-                    resource.plural
-                );
-                Failure::new(Reason::BackupNotFound, message)
-            })),
-            Err(error) if error.is_forbidden() => {
-                Ok(Err(Failure::new(Reason::MissingRight, format!("Cannot read the {kind}: {error}"))))
+        match request::send(api.get(name)).await {
+            Ok(found) => Ok(Ok(found)),
+            Err(error) if error.is_not_found() => {
+                let missing = Message::new(format!("There is no {kind} named {name:?} in namespace {namespace}."));
+                let message = match error.is_unknown_resource() {
+                    true => missing.and("This cluster does not have that CRD. Give source.s3 instead."),
+                    false => missing
+                        .and("To list them, run:")
+                        .kubectl(namespace, format!("get {}.{}", resource.plural, resource.group)),
+                };
+                Ok(Err(Failure::new(Reason::BackupNotFound, message.to_string())))
             }
+            Err(error) if error.is_forbidden() => Ok(Err(Failure::new(
+                Reason::MissingRight,
+                Message::new(format!("Cannot read the {kind}: {error}")).to_string(),
+            ))),
             Err(error) => Err(error),
         }
     };

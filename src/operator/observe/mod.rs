@@ -1,7 +1,7 @@
 //! Builds one restore's [`World`]. Its watches last only while that restore runs.
 
+mod cache;
 mod lookups;
-mod mirror;
 mod pods;
 mod slim_pod;
 mod storage;
@@ -9,28 +9,31 @@ mod target;
 
 use std::{mem, time::Duration};
 
+pub use cache::Wake;
 use futures::FutureExt;
-use jiff::Timestamp;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use kube::{Api, Client, ResourceExt, api::ListParams, runtime::watcher};
-pub use mirror::Wake;
+use kube::{Api, Client, ResourceExt, api::ListParams};
 use tokio::time::timeout;
 
-use self::{lookups::Owners, mirror::Mirror, storage::StorageMirror, target::TargetMirror};
+use self::{
+    cache::{Cache, all},
+    lookups::Owners,
+    storage::StorageCache,
+    target::TargetCache,
+};
 use super::{
-    Rights,
+    args::Rights,
     request::{self, Error},
 };
 use crate::{
-    api::{Failure, KanidmRestore, Phase, S3Source, Source, keys, label_value},
+    api::{Failure, KanidmRestore, S3Source, Source, keys, label_value},
     plan::{
-        Freshness,
+        self, Freshness,
         world::{Claim, Job, Pod, World},
     },
 };
 
 const CATCH_UP: Duration = Duration::from_secs(2);
-/// Every pod of the namespace is listed once a restore, to find those that pin a claim. Little of each is parsed.
+/// Every pod of the namespace is listed once a restore, to find those that use a PVC. Little of each is parsed.
 const PODS_A_PAGE: u32 = 1000;
 
 pub struct Observer {
@@ -38,11 +41,11 @@ pub struct Observer {
     namespace: String,
     target_name: String,
     rights: Rights,
-    target: TargetMirror,
-    pods: Mirror<Pod>,
-    jobs: Mirror<Job>,
-    claims: Mirror<Claim>,
-    storage: Option<StorageMirror>,
+    target: TargetCache,
+    pods: Cache<Pod>,
+    jobs: Cache<Job>,
+    claims: Cache<Claim>,
+    storage: Option<StorageCache>,
     owners: Owners,
     backup_ref: Option<Result<S3Source, Failure>>,
     /// Writes that the watches have yet to show.
@@ -63,36 +66,34 @@ pub enum Watched {
     Claim,
     Volume,
     StatefulSet,
-    Kanidm,
+    /// The object that carries the hold.
+    Target,
 }
 
 impl Observer {
     pub async fn start(client: &Client, restore: &KanidmRestore, rights: Rights, wake: &Wake) -> Result<Self, Error> {
         let (namespace, target_name) = (restore.namespace().unwrap_or_default(), restore.spec.target_ref.name.clone());
         let name = target_name.clone();
-        let pods = Mirror::start(
-            Api::namespaced(client.clone(), &namespace),
-            all().page_size(PODS_A_PAGE),
-            wake,
-            move |pod| pods::pod(pod, &name),
-        );
-        let jobs = Mirror::start(
+        let pods =
+            Cache::start(Api::namespaced(client.clone(), &namespace), all().page_size(PODS_A_PAGE), wake, move |pod| {
+                pods::pod(pod, &name)
+            });
+        let jobs = Cache::start(
             Api::namespaced(client.clone(), &namespace),
             all().labels(&ours(&target_name)),
             wake,
             pods::job,
         );
-        let claims = Mirror::start(Api::namespaced(client.clone(), &namespace), all(), wake, storage::claim);
-        let storage = rights.persistent_volumes.then(|| StorageMirror::start(client, &namespace, wake));
-        let target = TargetMirror::start(client, restore, wake).await?;
+        let claims = Cache::start(Api::namespaced(client.clone(), &namespace), all(), wake, storage::claim);
+        let storage = rights.persistent_volumes.then(|| StorageCache::start(client, &namespace, wake));
+        let target = TargetCache::start(client, restore, wake).await?;
         pods.ready().await.and(jobs.ready().await).and(claims.ready().await)?;
         if let Some(storage) = &storage {
             storage.ready().await?;
         }
 
-        let is_staged = restore.status.as_ref().is_some_and(|status| status.phase > Phase::Quiescing);
         let backup_ref = match &restore.spec.source {
-            Source::BackupRef(backup) if !is_staged => {
+            Source::BackupRef(backup) if plan::needs_source(restore) => {
                 Some(lookups::backup_ref(client, &namespace, &backup.name).await?)
             }
             _ => None,
@@ -116,7 +117,7 @@ impl Observer {
     pub async fn world(&mut self, freshness: Freshness) -> Result<World, Error> {
         let mut world = World {
             target: self.target.cached(),
-            storage: self.storage.as_ref().map(StorageMirror::read),
+            storage: self.storage.as_ref().map(StorageCache::read),
             backup_ref: self.backup_ref.clone(),
             may_release_finished_pods: self.rights.release_finished_pods,
             may_create_aliases: self.rights.endpoint_slices,
@@ -186,26 +187,18 @@ impl Observer {
             Receipt::JobGone(name) => return self.jobs.lose(name).await,
             Receipt::Version(kind, version) => (kind, *version),
         };
-        match (kind, &self.storage, &self.target.kanidm) {
-            (Watched::Pod, ..) => self.pods.reach(version).await,
-            (Watched::Job, ..) => self.jobs.reach(version).await,
-            (Watched::Claim, ..) => self.claims.reach(version).await,
-            (Watched::StatefulSet, ..) => self.target.sets.reach(version).await,
-            (Watched::Volume, Some(storage), _) => storage.volumes.reach(version).await,
-            (Watched::Kanidm, _, Some(kanidm)) => kanidm.reach(version).await,
-            (Watched::Volume | Watched::Kanidm, ..) => {}
+        match (kind, &self.storage) {
+            (Watched::Pod, _) => self.pods.reach(version).await,
+            (Watched::Job, _) => self.jobs.reach(version).await,
+            (Watched::Claim, _) => self.claims.reach(version).await,
+            (Watched::StatefulSet, _) => self.target.sets.reach(version).await,
+            (Watched::Volume, Some(storage)) => storage.volumes.reach(version).await,
+            (Watched::Volume, None) => {}
+            (Watched::Target, _) => self.target.reach(version).await,
         }
     }
 }
 
-fn all() -> watcher::Config {
-    watcher::Config::default().page_size(request::PAGE_SIZE)
-}
-
 fn ours(target: &str) -> String {
     format!("{}={}", keys::TARGET, label_value(target))
-}
-
-fn created(metadata: &ObjectMeta) -> Timestamp {
-    metadata.creation_timestamp.as_ref().map(|time| time.0).unwrap_or_default()
 }

@@ -5,15 +5,15 @@ use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::ObjectMeta,
 };
 
-use super::{created, slim_pod::SlimPod};
+use super::slim_pod::SlimPod;
 use crate::{
     api::{keys, label_value},
     jobs::{AGENT_CONTAINER, FENCE},
     plan::world::{Assignment, ContainerState, Job, Owner, Pod, Purpose, Termination},
-    target::{annotation, label, uid_of},
+    target::{annotation, created_at, label, uid_of},
 };
 
-/// Nothing for a pod that cannot matter to a restore of `target`. Members and their claims have its name in theirs.
+/// Nothing for a pod that cannot matter to a restore of `target`. Members and their PVCs have its name in theirs.
 pub fn pod(pod: SlimPod, target: &str) -> Option<Pod> {
     let SlimPod { metadata, spec, status } = pod;
     let name = metadata.name.as_deref()?;
@@ -44,7 +44,7 @@ pub fn pod(pod: SlimPod, target: &str) -> Option<Pod> {
         address: status.pod_ip.as_deref().and_then(|address| address.parse().ok()),
         phase: status.phase.as_deref().and_then(|phase| phase.parse().ok()).unwrap_or_default(),
         ready: if is_job { containers.iter().any(|agent| agent.ready) } else { is_ready },
-        created: created(&metadata),
+        created: created_at(&metadata),
         termination: metadata.deletion_timestamp.as_ref().map(|due| Termination {
             due: due.0,
             grace_seconds: metadata
@@ -67,7 +67,7 @@ pub fn job(job: batch::Job) -> Option<Job> {
         name: job.metadata.name.as_deref()?.into(),
         uid: uid_of(&job.metadata),
         assignment: assignment(&job.metadata)?,
-        created: created(&job.metadata),
+        created: created_at(&job.metadata),
         terminating: job.metadata.deletion_timestamp.is_some(),
         finished: conditions
             .any(|condition| ["Complete", "Failed"].contains(&condition.type_.as_str()) && condition.status == "True"),

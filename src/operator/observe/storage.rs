@@ -8,30 +8,27 @@ use k8s_openapi::{
 };
 use kube::{Api, Client};
 
-use super::{
-    all, created,
-    mirror::{Mirror, Wake},
-};
+use super::cache::{Cache, Wake, all};
 use crate::{
     api::keys,
     operator::request::Error,
     plan::world::{Attachment, Claim, SecretAddress, Storage, StorageClass, Volume},
-    target::{label, uid_of},
+    target::{created_at, label, uid_of},
 };
 
-pub struct StorageMirror {
-    pub volumes: Mirror<Volume>,
-    classes: Mirror<(String, StorageClass)>,
-    attachments: Mirror<Attachment>,
+pub struct StorageCache {
+    pub volumes: Cache<Volume>,
+    classes: Cache<(String, StorageClass)>,
+    attachments: Cache<Attachment>,
 }
 
-impl StorageMirror {
+impl StorageCache {
     pub fn start(client: &Client, namespace: &str, wake: &Wake) -> Self {
         let namespace = namespace.to_owned();
         Self {
-            volumes: Mirror::start(Api::all(client.clone()), all(), wake, move |it| volume(it, &namespace)),
-            classes: Mirror::start(Api::all(client.clone()), all(), wake, class),
-            attachments: Mirror::start(Api::all(client.clone()), all(), wake, attachment),
+            volumes: Cache::start(Api::all(client.clone()), all(), wake, move |it| volume(it, &namespace)),
+            classes: Cache::start(Api::all(client.clone()), all(), wake, class),
+            attachments: Cache::start(Api::all(client.clone()), all(), wake, attachment),
         }
     }
 
@@ -53,7 +50,7 @@ pub fn claim(claim: core::PersistentVolumeClaim) -> Option<Claim> {
     Some(Claim {
         name: metadata.name.as_deref()?.into(),
         uid: uid_of(&metadata),
-        created: created(&metadata),
+        created: created_at(&metadata),
         resource_version: metadata.resource_version.unwrap_or_default(),
         labels: metadata.labels.unwrap_or_default(),
         annotations: metadata.annotations.unwrap_or_default(),

@@ -6,34 +6,30 @@ use kube::{
     api::{DynamicObject, ListParams},
 };
 
-use super::{
-    all,
-    mirror::{Mirror, Wake},
-};
+use super::cache::{Cache, Wake, all};
 use crate::{
     api::{KanidmRestore, TargetKind, TargetRef, label_value},
     operator::request::{self, Error},
     target::{Target, kaniop},
 };
 
-pub struct TargetMirror {
+pub struct TargetCache {
     reference: TargetRef,
     set_api: Api<StatefulSet>,
     kanidm_api: Api<DynamicObject>,
-    pub sets: Mirror<StatefulSet>,
+    pub sets: Cache<StatefulSet>,
     /// Only for a Kanidm.
-    pub kanidm: Option<Mirror<DynamicObject>>,
+    kanidm: Option<Cache<DynamicObject>>,
 }
 
-impl TargetMirror {
+impl TargetCache {
     pub async fn start(client: &Client, restore: &KanidmRestore, wake: &Wake) -> Result<Self, Error> {
         let (namespace, reference) = (restore.namespace().unwrap_or_default(), restore.spec.target_ref.clone());
         let set_api = Api::namespaced(client.clone(), &namespace);
         let kanidm_api = Api::namespaced_with(client.clone(), &namespace, &kaniop::kanidm_resource());
 
         // Asked for each restore, so Kaniop's CRD may be absent, or arrive at any time.
-        let recorded =
-            restore.status.as_ref().and_then(|status| status.checkpoint.target.as_ref()).map(|target| target.kind);
+        let recorded = restore.status.as_ref().and_then(|status| status.found_target()).map(|target| target.kind);
         let kind = recorded.or(reference.kind);
         let is_kanidm =
             kind != Some(TargetKind::StatefulSet) && request::find(kanidm_api.get(&reference.name)).await?.is_some();
@@ -42,17 +38,25 @@ impl TargetMirror {
         let (sets, kanidm) = match is_kanidm {
             true => (
                 all().labels(&cluster_selector(&reference)),
-                Some(Mirror::start(kanidm_api.clone(), by_name, wake, Some)),
+                Some(Cache::start(kanidm_api.clone(), by_name, wake, Some)),
             ),
             false => (by_name, None),
         };
         let is_missing = kind == Some(TargetKind::Kanidm) && !is_kanidm;
-        let sets = Mirror::start(set_api.clone(), sets, wake, move |set| (!is_missing).then_some(set));
+        let sets = Cache::start(set_api.clone(), sets, wake, move |set| (!is_missing).then_some(set));
         sets.ready().await?;
         if let Some(kanidm) = &kanidm {
             kanidm.ready().await?;
         }
         Ok(Self { reference: TargetRef { kind, ..reference }, set_api, kanidm_api, sets, kanidm })
+    }
+
+    /// Ends once the watch has shown this version of the target itself.
+    pub async fn reach(&self, version: u64) {
+        match &self.kanidm {
+            Some(kanidm) => kanidm.reach(version).await,
+            None => self.sets.reach(version).await,
+        }
     }
 
     pub fn cached(&self) -> Option<Target> {

@@ -9,23 +9,26 @@ use jiff::Timestamp;
 pub use pod::*;
 pub use storage::*;
 
-use super::Action;
+use super::time::after;
 use crate::{
     api::{ClaimName, Failure, JobName, PodName, S3Source, Uid},
     target::Target,
 };
 
+/// A kubelet that is alive has confirmed a pod's end this long after its grace period.
+const OVERDUE_SECONDS: i64 = 15;
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct World {
     pub target: Option<Target>,
-    /// The members, pods with a member's name, pods of ours, and pods that reference a member's claim.
+    /// The members, pods with a member's name, pods of ours, and pods that reference a member's PVC.
     pub pods: BTreeMap<PodName, Pod>,
     /// The Jobs of every restore of this target.
     pub jobs: BTreeMap<JobName, Job>,
     pub claims: BTreeMap<ClaimName, Claim>,
     /// Nothing, without the right to read it.
     pub storage: Option<Storage>,
-    /// What became of the owners of pods that hold a claim. One that could not be looked up is absent.
+    /// What became of the owners of pods that use a PVC. One that could not be looked up is absent.
     pub owners: BTreeMap<Uid, OwnerFate>,
     /// The restores in this namespace that have not finished.
     pub running_restores: BTreeSet<Uid>,
@@ -56,10 +59,21 @@ impl World {
     pub fn is_foreign(&self, pod: &Pod) -> bool {
         pod.purpose == Purpose::Other && !self.is_member(pod)
     }
-}
 
-impl Rejection {
-    pub fn postpones(&self, action: &Action, now: Timestamp) -> bool {
-        self.retry_at > now && self.action == action.to_string()
+    pub(crate) fn member_pod(&self, member: &PodName) -> Option<&Pod> {
+        self.pods.get(member).filter(|pod| self.is_member(pod))
+    }
+
+    /// When a terminating pod should surely have gone.
+    ///
+    /// The kubelet keeps to the first grace period that it hears of. For a member that may be the template's, although
+    /// the API shows the shorter one that the operator asked for afterwards.
+    pub(crate) fn overdue_at(&self, pod: &Pod) -> Option<Timestamp> {
+        let termination = pod.termination?;
+        let mut groups = self.target.iter().flat_map(|target| &target.groups);
+        let group = groups.find(|group| pod.purpose == Purpose::Other && pod.is_owned_by(&group.uid));
+        let usual = group.and_then(|group| group.workload.as_ref().ok()).map_or(0, |it| it.grace_seconds());
+        let hidden = usual.saturating_sub(termination.grace_seconds.into()).max(0);
+        Some(after(termination.due, hidden.saturating_add(OVERDUE_SECONDS)))
     }
 }

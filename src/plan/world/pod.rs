@@ -6,9 +6,11 @@ use jiff::Timestamp;
 
 use crate::{
     api::{ClaimName, JobName, NodeName, PodName, PodPhase, Uid},
-    plan::GRACE_SECONDS,
     protocol::TaskKind,
 };
+
+/// A member's grace period. Kanidm can hang on SIGTERM, and 0 would free the pod's name while it still runs.
+pub const GRACE_SECONDS: u32 = 1;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Pod {

@@ -1,4 +1,4 @@
-//! Claims, and the cluster-wide objects behind them.
+//! PVCs, and the cluster-wide objects behind them.
 
 use std::collections::BTreeMap;
 
@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use crate::api::{ClaimName, NodeName, Uid, VolumeName};
 
-/// Keeps a claim while any scheduled pod references it, even a finished one.
+/// Keeps a PVC while any scheduled pod references it, even a finished one.
 pub const CLAIM_PROTECTION: &str = "kubernetes.io/pvc-protection";
 
 #[derive(Clone, Debug, Default, PartialEq)]

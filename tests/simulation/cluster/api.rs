@@ -1,6 +1,6 @@
 //! The API server: carries out the operator's writes as `operator::execute` sends them, preconditions included.
 
-use std::rc::Rc;
+use std::{rc::Rc, sync::Arc};
 
 use kanidm_restore_operator::{
     api::{ClaimName, KanidmRestore, KanidmRestoreStatus, PodName, Uid, keys},
@@ -46,14 +46,14 @@ impl Cluster {
         &mut self,
         seen: &KanidmRestore,
         status: KanidmRestoreStatus,
-    ) -> Result<Rc<KanidmRestore>, Refusal> {
+    ) -> Result<Arc<KanidmRestore>, Refusal> {
         self.is_current(seen)?;
         let (metadata, spec) = (seen.metadata.clone(), seen.spec.clone());
         Ok(self.put_restore(KanidmRestore { metadata, spec, status: Some(status) }))
     }
 
     /// Answers with the restore, if that is what was written.
-    pub fn apply(&mut self, caller: &Caller, action: &Action) -> Result<Option<Rc<KanidmRestore>>, Refusal> {
+    pub fn apply(&mut self, caller: &Caller, action: &Action) -> Result<Option<Arc<KanidmRestore>>, Refusal> {
         match action {
             Action::AddFinalizer | Action::RemoveFinalizer => {
                 self.is_current(caller.restore)?;

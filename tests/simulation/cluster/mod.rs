@@ -15,6 +15,7 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     fmt,
     rc::Rc,
+    sync::Arc,
 };
 
 pub use api::{Caller, Refusal};
@@ -43,7 +44,7 @@ pub struct Cluster {
     /// Kept only when a run is replayed.
     pub trace: Option<Vec<String>>,
 
-    pub restores: History<BTreeMap<Uid, Rc<KanidmRestore>>>,
+    pub restores: History<BTreeMap<Uid, Arc<KanidmRestore>>>,
     pub target: History<Target>,
     pub pods: History<BTreeMap<PodName, Pod>>,
     pub jobs: History<BTreeMap<JobName, Job>>,
@@ -154,16 +155,16 @@ impl Cluster {
     }
 
     /// Stores a restore, or removes one that is deleted and has no finalizer.
-    pub fn put_restore(&mut self, mut restore: KanidmRestore) -> Rc<KanidmRestore> {
+    pub fn put_restore(&mut self, mut restore: KanidmRestore) -> Arc<KanidmRestore> {
         restore.metadata.resource_version = Some(self.serial().to_string());
-        let (uid, restore) = (restore.id().uid, Rc::new(restore));
+        let (uid, restore) = (restore.id().uid, Arc::new(restore));
         let metadata = &restore.metadata;
         if metadata.deletion_timestamp.is_some() && metadata.finalizers.as_ref().is_none_or(Vec::is_empty) {
             self.restores.edit().remove(&uid);
         } else {
-            self.restores.edit().insert(uid.clone(), Rc::clone(&restore));
+            self.restores.edit().insert(uid.clone(), Arc::clone(&restore));
         }
-        self.ledger.of(&uid).last_seen = Some(Rc::clone(&restore));
+        self.ledger.of(&uid).last_seen = Some(Arc::clone(&restore));
         self.clock.stir();
         restore
     }

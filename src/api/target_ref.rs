@@ -1,0 +1,46 @@
+//! How a restore names its target.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::model::Uid;
+
+/// The Kanidm to restore, in this namespace.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct TargetRef {
+    /// The name of a Kaniop Kanidm or of a StatefulSet.
+    #[schemars(length(min = 1, max = 253), regex(pattern = "^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"))]
+    pub name: String,
+    /// Kanidm or StatefulSet. Default: the Kanidm of that name, else the StatefulSet.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kind: Option<TargetKind>,
+    /// If set, the restore is refused unless the target has this UID.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 64))]
+    pub uid: Option<Uid>,
+    /// The container that runs kanidmd. Default: the only one, or the one that is named for it or runs it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 63))]
+    pub container: Option<String>,
+    /// The path of server.toml in that container. Default: its -c argument, KANIDM_CONFIG, or /data/server.toml.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 1024))]
+    pub config_path: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display, strum::EnumString)]
+#[strum(ascii_case_insensitive)]
+pub enum TargetKind {
+    StatefulSet,
+    Kanidm,
+}
+
+/// The target that the restore found. It changes no other object of that name.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct FoundTarget {
+    /// Kanidm or StatefulSet.
+    pub kind: TargetKind,
+    /// Its UID.
+    pub uid: Uid,
+}

@@ -1,0 +1,43 @@
+//! The flags of `run`.
+
+use std::net::SocketAddr;
+
+use clap::ArgAction;
+
+use crate::{api::keys, jobs::AgentImage};
+
+#[derive(Clone, Debug, clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    pub(super) image: AgentImage,
+    /// A namespace to watch. May be repeated. Default: all
+    #[arg(long = "namespace", value_name = "NAME")]
+    pub(super) namespaces: Vec<String>,
+    #[command(flatten)]
+    pub(super) rights: Rights,
+    /// Where to serve /healthz, /readyz and /metrics
+    #[arg(long, default_value = "0.0.0.0:8080", value_name = "ADDRESS")]
+    pub(super) listen: SocketAddr,
+    /// The Lease that replicas elect their leader with
+    #[arg(long, default_value = keys::MANAGER, value_name = "NAME")]
+    pub(super) lease_name: String,
+    /// This replica's name
+    #[arg(long, env = "POD_NAME", value_name = "NAME")]
+    pub(super) pod_name: String,
+    /// The namespace of the Lease. Default: the operator's own
+    #[arg(long, env = "POD_NAMESPACE", value_name = "NAME")]
+    pub(super) pod_namespace: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, clap::Args)]
+pub(super) struct Rights {
+    /// Whether the operator may read and patch PersistentVolumes, and read their classes and attachments
+    #[arg(long, default_value_t = true, action = ArgAction::Set, value_name = "BOOL")]
+    pub(super) persistent_volumes: bool,
+    /// Whether a restore may ask for other people's finished pods to be deleted
+    #[arg(long, default_value_t = true, action = ArgAction::Set, value_name = "BOOL")]
+    pub(super) release_finished_pods: bool,
+    /// Whether the operator may create and delete EndpointSlices, which shortens the outage
+    #[arg(long, default_value_t = true, action = ArgAction::Set, value_name = "BOOL")]
+    pub(super) endpoint_slices: bool,
+}

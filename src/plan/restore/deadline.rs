@@ -1,0 +1,38 @@
+//! Deadlines count from saved times, so they outlive the operator.
+
+use jiff::Timestamp;
+
+use super::context::Context;
+use crate::{
+    api::{Failure, Period, Reason, Timeout},
+    model::Message,
+    plan::{time::after, wait::Wait},
+};
+
+pub struct Deadline {
+    pub at: Timestamp,
+    timeout: Timeout,
+    length: Period,
+}
+
+impl Deadline {
+    pub fn new(context: &Context, timeout: Timeout, from: Timestamp) -> Self {
+        let length = context.spec().timeouts.get(timeout);
+        Self { at: after(from, length.as_secs()), timeout, length: Period(length) }
+    }
+
+    pub fn missed(&self, context: &Context, wait: &Wait) -> Failure {
+        let reason = match self.timeout {
+            Timeout::Staging => Reason::StagingTimedOut,
+            Timeout::Quiescing => Reason::QuiescingTimedOut,
+            Timeout::RestoringPrimary => Reason::RestoringPrimaryTimedOut,
+            Timeout::Verifying => Reason::VerifyingTimedOut,
+            Timeout::ReplicaCleanup => Reason::ReplicaCleanupTimedOut,
+            Timeout::ReplicaSync => Reason::ReplicaSyncTimedOut,
+            Timeout::Resuming => Reason::ResumingTimedOut,
+            Timeout::RollingBack => Reason::RollingBackTimedOut,
+        };
+        let gave_up = Message::new(format!("Gave up after {} (spec.timeouts.{}).", self.length, self.timeout));
+        Failure::new(reason, gave_up.then(wait.cause.final_message(context.namespace())).to_string())
+    }
+}

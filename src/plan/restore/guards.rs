@@ -1,0 +1,71 @@
+//! What is checked before every phase: that the target is still the one that the restore began with.
+
+use super::{
+    context::{Context, Next, Stop, TargetContext},
+    shared::{hold, members, refusals},
+};
+use crate::{
+    api::{Failure, Reason, TargetKind},
+    target::Target,
+};
+
+/// `may_have_secrets`: the restore may have made Secrets and placeholders, and has not removed them yet.
+pub fn find_target<'a, S>(context: &Context<'a>, may_have_secrets: bool) -> Next<S, &'a Target> {
+    let reference = &context.spec().target_ref;
+    let target = context.world.target.as_ref().filter(|target| !target.terminating);
+    match (target, context.record.map(|record| &record.target)) {
+        (Some(target), None) => Ok(target),
+        (Some(target), Some(recorded)) if recorded.uid == target.uid => Ok(target),
+        (_, Some(recorded)) => {
+            let failure = replaced(format!("{} {}", recorded.kind, reference.name));
+            Err(if may_have_secrets {
+                hold::outlive_target(context, &recorded.uid, failure)
+            } else {
+                Stop::abort(failure)
+            })
+        }
+        (None, None) => {
+            let kind = reference
+                .kind
+                .map_or(format!("{} or {}", TargetKind::Kanidm, TargetKind::StatefulSet), |kind| kind.to_string());
+            let message = format!(
+                "There is no {kind} named {} in namespace {}. Correct spec.targetRef, or create the restore in the target's namespace.",
+                reference.name,
+                context.namespace()
+            );
+            Err(Stop::fail(Reason::TargetNotFound, message))
+        }
+    }
+}
+
+/// Stops when someone else has changed what the restore rests on. One that `has_failed` goes on putting things back.
+pub fn check_interference<S>(context: &TargetContext, has_failed: bool) -> Next<S> {
+    let holds_target = context.mode.holds_target();
+    if let Some(hold) = context.target.holding.hold().filter(|hold| holds_target && !context.is_us(&hold.restore.uid)) {
+        let message = format!("Restore {:?} has taken over the target.", hold.restore.name);
+        return Err(Stop::abort(Failure::new(Reason::TargetBusy, message)));
+    }
+    match interference(context) {
+        None => Ok(()),
+        // Going either way would touch what is no longer ours, and the fence is what keeps it safe.
+        Some(failure) if holds_target && context.terms().stale => Err(Stop::abort(failure)),
+        Some(_) if has_failed => Ok(()),
+        Some(failure) => Err(failure.into()),
+    }
+}
+
+fn interference(context: &TargetContext) -> Option<Failure> {
+    let mut recorded = context.terms().groups.iter();
+    if let Some(group) = recorded.find(|terms| !context.target.groups.iter().any(|group| group.uid == terms.uid)) {
+        return Some(replaced(format!("StatefulSet {}", group.name)));
+    }
+    if !members::primary_claim_stands(context) {
+        return Some(replaced(format!("The PVC of the primary, {},", context.primary)));
+    }
+    refusals::busy_with_kaniop(context.target).filter(|_| context.mode.holds_target())
+}
+
+fn replaced(what: String) -> Failure {
+    let message = format!("{what} was deleted during the restore. Anything new of that name was left alone.");
+    Failure::new(Reason::TargetReplaced, message)
+}

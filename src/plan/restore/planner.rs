@@ -1,0 +1,255 @@
+//! Runs the phase that a restore is in, and turns the way in which it stopped into a step.
+
+use jiff::Timestamp;
+
+use super::{
+    context::{Context, Next, Stop, TargetContext, Update, edited_status},
+    guards,
+    lifecycle::{has_finalizer, is_settled},
+    sequence,
+    shared::{discard, members},
+    state::{State, WayOut},
+    status::{self, News},
+    stored::{self, Loaded},
+};
+use crate::{
+    api::{Data, Failure, KanidmRestore, KanidmRestoreStatus, Mode, Phase, Reason},
+    jobs::JobOwner,
+    model::Message,
+    plan::{Action, Step, time::after, wait::Wait, world::World},
+};
+
+/// Far more saves in a row than any phase makes.
+const MOST_MERGED: usize = 32;
+/// A saved time further ahead than this is not the work of a skewed clock.
+const SKEW_SECONDS: i64 = 300;
+
+pub fn plan(restore: &KanidmRestore, world: &World, now: Timestamp) -> Step {
+    if is_settled(restore) {
+        return Step::Done;
+    }
+    let inputs = Inputs { restore, mode: restore.spec.mode(), owner: restore.into(), world, now };
+    let unset = KanidmRestoreStatus::default();
+    let saved = restore.status.as_ref().unwrap_or(&unset);
+    let mut step = inputs.step(saved);
+    // Saves with no act between them become one, so long as every phase is still seen.
+    for _ in 0..MOST_MERGED {
+        let Step::Save(status) = &step else { break };
+        match inputs.step(status) {
+            Step::Save(next) if next.phase == status.phase || status.phase == saved.phase => step = Step::Save(next),
+            _ => break,
+        }
+    }
+    step
+}
+
+struct Inputs<'a> {
+    restore: &'a KanidmRestore,
+    mode: Mode,
+    owner: JobOwner,
+    world: &'a World,
+    now: Timestamp,
+}
+
+impl Inputs<'_> {
+    fn context<'a>(&'a self, status: &KanidmRestoreStatus, loaded: &'a Loaded) -> Context<'a> {
+        Context {
+            restore: self.restore,
+            mode: self.mode,
+            owner: &self.owner,
+            world: self.world,
+            now: self.now,
+            began: status.phase_timestamps.get(&status.phase).copied().unwrap_or(self.now),
+            quiesced: loaded.quiesced,
+            record: loaded.record.as_ref(),
+            progress: &loaded.progress,
+        }
+    }
+
+    fn step(&self, status: &KanidmRestoreStatus) -> Step {
+        let loaded = stored::load(status, self.mode);
+        let planner = Planner { inputs: self, status, context: self.context(status, &loaded), state: &loaded.state };
+        if status.phase.is_finished() {
+            return Step::Act { action: planner.reap().unwrap_or(Action::RemoveFinalizer), then: None };
+        }
+        match planner.advance() {
+            Ok(()) => Step::Save(planner.complete_phase()),
+            Err(stop) => planner.conclude(stop),
+        }
+    }
+}
+
+/// One step from one saved status.
+struct Planner<'a> {
+    inputs: &'a Inputs<'a>,
+    status: &'a KanidmRestoreStatus,
+    context: Context<'a>,
+    state: &'a State,
+}
+
+type Status = Box<KanidmRestoreStatus>;
+
+impl Planner<'_> {
+    fn advance(&self) -> Next<State> {
+        let (context, state) = (&self.context, self.state);
+        if !has_finalizer(context.restore) {
+            return Err(Stop::act(Action::AddFinalizer));
+        }
+        match state {
+            State::Pending => return Ok(()),
+            State::Damaged => return Err(Stop::abort(edited_status())),
+            _ if !self.has_start_time() => return Err(Stop::Save(self.unchanged())),
+            _ => {}
+        }
+        if context.restore.metadata.deletion_timestamp.is_some() && state.way_out(context).is_some() {
+            return Err(Stop::fail(Reason::Cancelled, "The restore was deleted."));
+        }
+        let target = guards::find_target(context, context.mode.holds_target() && state.relies_on_record())?;
+        let context = TargetContext::new(*context, target)?;
+        if state.relies_on_record() {
+            guards::check_interference(&context, state.failure().is_some())?;
+        }
+        self.reap().map_or_else(|| state.run(&context), |action| Err(Stop::act(action)))
+    }
+
+    fn reap(&self) -> Option<Action> {
+        self.context.runner().reap(self.context.has_hold(), |job| self.state.awaits(&self.context, job))
+    }
+
+    fn conclude(&self, stop: Stop<State>) -> Step {
+        match stop {
+            Stop::Act { action, then } => self.act(action, then.map(|update| self.saving(update))),
+            Stop::Save(update) => Step::Save(self.saving(update)),
+            Stop::Wait(wait) => self.wait(&wait),
+            Stop::Fail { failure, saving } => Step::Save(self.fail(failure, saving)),
+            Stop::Abort { failure, after: None } => Step::Save(self.abort(failure)),
+            Stop::Abort { failure, after: Some(action) } => self.act(action, Some(self.abort(failure))),
+        }
+    }
+
+    fn act(&self, action: Action, then: Option<Status>) -> Step {
+        match self.context.world.rejection.as_ref().filter(|it| it.postpones(&action, self.context.now)) {
+            Some(rejection) => self.wait(&Wait::until(rejection.clone(), rejection.retry_at)),
+            None => Step::Act { action, then },
+        }
+    }
+
+    fn wait(&self, wait: &Wait) -> Step {
+        let (context, deadline) = (&self.context, self.state.deadline(&self.context, Some(wait)));
+        if context.now >= deadline.at {
+            return Step::Save(self.fail(deadline.missed(context, wait), None));
+        }
+        let mut status = self.written(self.unchanged());
+        status::refresh(context, self.state, &mut status, News::Waiting(wait));
+        if status::differs(&status, self.status) {
+            return Step::Save(status);
+        }
+        let times = [wait.wake, self.state.next_change(context)].into_iter().flatten();
+        Step::Sleep(times.filter(|time| *time > context.now).fold(deadline.at, Timestamp::min))
+    }
+
+    fn complete_phase(&self) -> Status {
+        // Pending has a start time only if it has had to wait, as it does when the finalizer is refused.
+        let status = match self.state {
+            State::Pending => Box::new(self.status.clone()),
+            _ => self.written(self.unchanged()),
+        };
+        if let Some((failure, _)) = self.state.failure() {
+            return self.finish(status, News::Failed(failure));
+        }
+        match sequence::after(status.phase, self.context.mode, self.context.is_exclusive()) {
+            Some(Phase::Completed) => self.finish(status, News::Completed),
+            Some(phase) => self.enter(status, phase),
+            None => self.abort(edited_status()),
+        }
+    }
+
+    fn fail(&self, failure: Failure, saving: Option<Box<Update<State>>>) -> Status {
+        let mut status = self.written(saving.unwrap_or_else(|| self.unchanged()));
+        match self.state.way_out(&self.context) {
+            Some(WayOut::RollBack) => {
+                stored::begin_rollback(&mut status, failure);
+                // The revert happens on the disk first, and the operator may be away when it does.
+                if status.data == Data::Restored {
+                    status.data = Data::Unknown;
+                }
+                self.enter(status, Phase::RollingBack)
+            }
+            Some(WayOut::CleanUp) => {
+                stored::begin_cleanup(&mut status, failure, self.context.now);
+                self.refreshed(status, News::Entered)
+            }
+            Some(WayOut::End) | None => self.abort(failure),
+        }
+    }
+
+    /// Ends the restore where it stands.
+    fn abort(&self, failure: Failure) -> Status {
+        let mut update = self.unchanged();
+        if update.progress.data == Data::Restored && !members::primary_claim_stands(&self.context) {
+            update.progress.data = Data::Unknown;
+        }
+        let failure = match self.state.failure() {
+            None => failure,
+            Some((first, staging_left)) => {
+                discard::give_up(&mut update.progress, staging_left);
+                second_failure(self.context.mode, first, failure)
+            }
+        };
+        self.finish(self.written(update), News::Failed(&failure))
+    }
+
+    fn enter(&self, mut status: Status, phase: Phase) -> Status {
+        status.phase = phase;
+        status.phase_timestamps.insert(phase, self.context.now);
+        self.refreshed(status, News::Entered)
+    }
+
+    /// The last status is worded from the state that the restore ends in.
+    fn finish(&self, mut status: Status, news: News) -> Status {
+        let loaded = stored::load(&status, self.context.mode);
+        status.phase = if matches!(news, News::Completed) { Phase::Completed } else { Phase::Failed };
+        status.phase_timestamps.insert(status.phase, self.context.now);
+        status::refresh(&self.inputs.context(&status, &loaded), &loaded.state, &mut status, news);
+        stored::finish(&mut status);
+        status
+    }
+
+    fn saving(&self, update: Box<Update<State>>) -> Status {
+        self.refreshed(self.written(update), News::None)
+    }
+
+    fn refreshed(&self, mut status: Status, news: News) -> Status {
+        let loaded = stored::load(&status, self.context.mode);
+        status::refresh(&self.inputs.context(&status, &loaded), &loaded.state, &mut status, news);
+        status
+    }
+
+    /// A phase's start time that is missing or unreadable is written afresh. It never means "no deadline".
+    fn written(&self, update: Box<Update<State>>) -> Status {
+        let mut status = Box::new(self.status.clone());
+        stored::store(&mut status, *update);
+        if !self.has_start_time() {
+            status.phase_timestamps.insert(status.phase, self.context.now);
+        }
+        status
+    }
+
+    fn has_start_time(&self) -> bool {
+        let began = self.status.phase_timestamps.get(&self.status.phase);
+        began.is_some_and(|began| *began <= after(self.context.now, SKEW_SECONDS))
+    }
+
+    fn unchanged(&self) -> Box<Update<State>> {
+        Box::new(Update { progress: self.context.progress.clone(), state: self.state.clone() })
+    }
+}
+
+/// A dry run changes nothing, so its first failure is the whole story.
+fn second_failure(mode: Mode, first: &Failure, second: Failure) -> Failure {
+    if !mode.holds_target() {
+        return first.clone();
+    }
+    let message = Message::stored(&second.message).and(format!("It was rolling back from {}:", first.reason));
+    Failure::new(second.reason, message.then(Message::stored(&first.message)).to_string())
+}

@@ -1,0 +1,88 @@
+//! When a secondary may be filled from the primary.
+
+use super::{state::RebuildingReplicas, waits::ClaimWait};
+use crate::{
+    api::{Member, Reason},
+    plan::{
+        restore::{
+            context::{Context, Next, PhaseContext, Stop},
+            shared::{blockers, exchange, tasks},
+        },
+        runner::JobWait,
+        stop::together,
+        time::after,
+        wait::Wait,
+        world::{Claim, Pod},
+    },
+    protocol::{Seed, TaskKind, Work},
+};
+
+/// Above this, replies that overlap may miss Kanidm's 5 s limit.
+const ENTRIES_SEEDED_TOGETHER: u32 = 5000;
+/// A seed that has run this long has booted its server, and had its reply or given up on it.
+const REPLY_SECONDS: i64 = 15;
+/// How long a PVC of an unknown class gets to bind before a pod asks for it.
+const BINDING_SECONDS: i64 = 3;
+
+/// The seed Job's task, once its PVC, the primary and the other seeds allow it to start.
+pub fn work(
+    context: &PhaseContext<RebuildingReplicas>,
+    member: &Member,
+    claim: &Claim,
+) -> Next<RebuildingReplicas, Work> {
+    let supplier = &context.state.supplier;
+    let Some(primary) = supplier.fingerprint.clone() else {
+        let message = format!("{} has no replication identity to supply {} with.", context.primary, member.name);
+        return Err(Stop::fail(Reason::LostIdentity, message));
+    };
+    if tasks::job(context, TaskKind::Seed, member).is_none() {
+        await_volume(context, member, claim)?;
+        if !context.is_serving(&context.primary) {
+            return Err(exchange::starting(context, &context.primary));
+        }
+        await_turn(context)?;
+    }
+    Ok(Work::Seed(Seed { domain_uuid: supplier.domain_uuid, primary, keep_previous: context.spec().keep_previous() }))
+}
+
+/// A pod that asks too early for a PVC that binds by itself is put off, with a Warning.
+fn await_volume<S>(context: &Context, member: &Member, claim: &Claim) -> Next<S> {
+    let binding = ClaimWait::Binding(claim.name.clone());
+    let due = after(claim.created, BINDING_SECONDS);
+    match blockers::waits_for_consumer(context, claim) {
+        _ if claim.volume.is_some() => Ok(()),
+        Some(false) => Err(or_unbound(context, member, binding.into())),
+        None if context.now < due => Err(Wait::until(binding, due).into()),
+        Some(true) | None => Ok(()),
+    }
+}
+
+/// Only the primary's reply is pressed for time. Applying it takes far longer, and that may overlap.
+fn await_turn<S>(context: &Context) -> Next<S> {
+    if context.progress.backup.as_ref().is_some_and(|backup| backup.entries <= ENTRIES_SEEDED_TOGETHER) {
+        return Ok(());
+    }
+    // After a failure, a seed may be asking again at any time.
+    let has_failed = context.progress.attempts.any_of(TaskKind::Seed);
+    together(context.others().iter().map(|member| {
+        let Some(job) = tasks::job(context, TaskKind::Seed, member) else { return Ok(()) };
+        let pod = context.runner().pod(job);
+        if pod.is_some_and(|pod| pod.trouble.is_some() || pod.has_ended()) {
+            return Ok(());
+        }
+        let seeding = JobWait::Running { task: TaskKind::Seed, member: member.name.clone() };
+        match pod.and_then(Pod::running_since).filter(|_| !has_failed).map(|since| after(since, REPLY_SECONDS)) {
+            Some(answered) if context.now >= answered => Ok(()),
+            Some(answered) => Err(Wait::until(seeding, answered).into()),
+            None => Err(seeding.into()),
+        }
+    }))
+}
+
+/// Explains a wait by the member's new PVC, if that cannot bind.
+pub fn or_unbound<S>(context: &Context, member: &Member, stop: Stop<S>) -> Stop<S> {
+    match (&stop, blockers::unbound(context, member)) {
+        (Stop::Wait(_), Some(blocker)) => ClaimWait::Unbound(blocker.claim).into(),
+        _ => stop,
+    }
+}

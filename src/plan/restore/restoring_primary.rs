@@ -1,0 +1,89 @@
+//! RestoringPrimary: arm the swap behind the fence, and restart the primary.
+
+use derive_more::{AsMut, AsRef};
+use jiff::Timestamp;
+
+use super::{
+    context::{Next, PhaseContext, Stop, TargetContext},
+    shared::{
+        aliases,
+        exchange::{self, Exchange},
+        fence::{self, Fence},
+        hold,
+        roster::{self, Published},
+        tasks,
+    },
+};
+use crate::{
+    api::{Data, Reason, Supplier},
+    protocol::{self, Report, TaskKind, Work},
+};
+
+#[derive(Clone, Debug, PartialEq, AsRef, AsMut)]
+pub struct RestoringPrimary {
+    #[as_ref]
+    #[as_mut]
+    pub fence: Fence,
+    #[as_ref]
+    #[as_mut]
+    pub exchange: Exchange,
+    #[as_ref]
+    #[as_mut]
+    pub published: Published,
+    pub supplier: Supplier,
+    /// The staged admin credentials differ from the live ones.
+    pub admin_changed: bool,
+    pub swap: Swap,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Swap {
+    NotArmed,
+    /// A swap Job may exist, so only the disk knows which database the primary has.
+    Armed,
+    Done(Timestamp),
+}
+
+impl RestoringPrimary {
+    pub fn awaits(&self, task: TaskKind) -> bool {
+        task == TaskKind::Swap && self.swap == Swap::Armed
+    }
+}
+
+pub fn run(context: &PhaseContext<RestoringPrimary>) -> Next<RestoringPrimary> {
+    let RestoringPrimary { fence, exchange: Exchange { locking, .. }, supplier, admin_changed, .. } = context.state;
+    if matches!(context.state.swap, Swap::Done(_)) {
+        return Ok(());
+    }
+    hold::keep(context)?;
+    fence::keep(context, (*locking).into())?;
+    template_is_as_staged(context)?;
+    roster::settle(context)?;
+
+    context.ensure(|progress, state| {
+        (state.swap, progress.data, progress.terms.stale) = (Swap::Armed, Data::Unknown, true);
+        progress.terms.admin_changed |= *admin_changed && context.target.capabilities().resets_admin_passwords;
+    })?;
+    let keep_previous = context.spec().keep_previous();
+    let swap = Work::Swap(protocol::Swap { locking: *locking, identity: supplier.identity, keep_previous });
+    let may_restart = aliases::await_last_dial(context, &fence.aliases, supplier.poll_seconds);
+    Err(match exchange::run(context, swap, may_restart)? {
+        Report::Swapped { at } => {
+            context.save(|progress, state| (state.swap, progress.data) = (Swap::Done(at), Data::Restored))
+        }
+        other => tasks::refusal(other),
+    })
+}
+
+fn template_is_as_staged(context: &TargetContext) -> Next<RestoringPrimary> {
+    let group = context.primary_group;
+    let now = group.workload.as_ref().ok().map(|workload| &workload.digest);
+    if now == context.record.map(|record| &record.target.template) && !group.pinned_to_old_template {
+        return Ok(());
+    }
+    let message = format!(
+        "The pod template of StatefulSet {} changed after the restore began, and the backup was not tried with the new one. Restore again.",
+        group.name
+    );
+    Err(Stop::fail(Reason::TargetChanged, message))
+}

@@ -1,0 +1,21 @@
+//! Resuming: leave nothing of the restore behind, and hand the target back.
+
+use derive_more::{AsMut, AsRef};
+
+use super::{
+    context::{Next, PhaseContext},
+    shared::hold::{self, Release},
+};
+
+#[derive(Clone, Debug, PartialEq, AsRef, AsMut)]
+pub struct Resuming {
+    pub release: Release,
+}
+
+pub fn run(context: &PhaseContext<Resuming>) -> Next<Resuming> {
+    if context.state.release == Release::NotBegun {
+        hold::keep(context)?;
+        context.runner().all_gone()?;
+    }
+    hold::release(context, Some(hold::completions(context)))
+}

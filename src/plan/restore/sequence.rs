@@ -1,0 +1,43 @@
+//! The order of the phases, by mode. Nothing else knows it, and the order of the enum `Phase` means nothing.
+
+use crate::api::{
+    Mode, Operation,
+    Phase::{self, *},
+};
+
+/// `exclusive`: no Job can mount a member's volume beside its server, so the members stop before Staging.
+#[rustfmt::skip]
+fn phases(mode: Mode, exclusive: bool) -> &'static [Phase] {
+    use Operation::*;
+    match (mode, exclusive) {
+        (Mode::List | Mode::DryRun(_), _) =>
+            &[Pending, Validating, Staging, Completed],
+        (Mode::Real(Restore | Undo), false) =>
+            &[Pending, Validating, Staging, Quiescing, RestoringPrimary, Verifying, RebuildingReplicas, Resuming, Completed],
+        (Mode::Real(Restore | Undo), true) =>
+            &[Pending, Validating, Quiescing, Staging, RestoringPrimary, Verifying, RebuildingReplicas, Resuming, Completed],
+        (Mode::Real(Rebuild), false) =>
+            &[Pending, Validating, Staging, Quiescing, Verifying, RebuildingReplicas, Resuming, Completed],
+        (Mode::Real(Rebuild), true) =>
+            &[Pending, Validating, Quiescing, Staging, Verifying, RebuildingReplicas, Resuming, Completed],
+    }
+}
+
+/// Nothing, if this mode never enters `phase` on its way to Completed.
+pub fn after(phase: Phase, mode: Mode, exclusive: bool) -> Option<Phase> {
+    phases(mode, exclusive).iter().copied().skip_while(|it| *it != phase).nth(1)
+}
+
+pub fn purpose(phase: Phase) -> &'static str {
+    match phase {
+        Pending | Validating => "Checking the target and recording its members.",
+        Staging => "Trying the source beside the live data.",
+        Quiescing => "Stopping and fencing the secondaries.",
+        RestoringPrimary => "Swapping the restored database in, with one restart of the primary.",
+        Verifying => "Waiting for the primary to turn ready.",
+        RebuildingReplicas => "The primary is serving. Rebuilding the secondaries from it.",
+        Resuming => "Handing the target back.",
+        RollingBack => "Putting everything back.",
+        Completed | Failed => "",
+    }
+}

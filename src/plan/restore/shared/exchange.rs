@@ -1,0 +1,144 @@
+//! Exchanging the primary's database, forwards or back, and seeing a server start on the result.
+
+use jiff::Timestamp;
+
+use super::tasks;
+use crate::{
+    api::{Outage, PodName, Reason, Uid},
+    model::{Message, text::sentence},
+    plan::{
+        Action, Eviction,
+        restore::context::{Context, Has, Next, PhaseContext, Progress, Stop},
+        runner::{Poll, Slot},
+        time::after,
+        wait::{Cause, Wait},
+        world::Pod,
+    },
+    protocol::{Locking, Report, TaskKind, Work},
+};
+
+/// An agent that still runs this long after a new server started has lost the race for the lock.
+const LOST_RACE_SECONDS: i64 = 15;
+/// Time for the kubelet to report a server that has ended.
+const STALE_STATUS_SECONDS: i64 = 5;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Exchange {
+    pub locking: Locking,
+    /// The primary pod that the operator last chose to restart.
+    pub restarted: Option<Uid>,
+}
+
+#[derive(Debug)]
+enum MemberWait {
+    Restarting(PodName),
+    Starting { member: PodName, trouble: Option<String> },
+}
+
+impl Cause for MemberWait {
+    fn reason(&self) -> Reason {
+        match self {
+            Self::Restarting(_) => Reason::RestartingPrimary,
+            Self::Starting { .. } => Reason::StartingMembers,
+        }
+    }
+
+    fn message(&self, _: &str) -> Message {
+        Message::new(match self {
+            Self::Restarting(primary) => format!("Restarting {primary}, so that its database can be exchanged."),
+            Self::Starting { member, trouble: None } => format!("Waiting for {member} to turn ready."),
+            Self::Starting { member, trouble: Some(trouble) } => {
+                format!("Waiting for {member} to turn ready: {}", sentence(trouble))
+            }
+        })
+    }
+}
+
+/// Runs a swap or a revert. Once the agent waits for the primary's lock, and `may_restart` holds, restarts the primary.
+pub fn run<S: Has<Exchange>>(context: &PhaseContext<S>, work: Work, may_restart: Next<S>) -> Next<S, Report> {
+    let slot = tasks::slot(context, TaskKind::from(&work), context.primary_member()?);
+    let is_online = context.state.as_ref().locking == Locking::Online;
+    Err(match context.runner().poll(slot) {
+        Poll::Reported(report) => return Ok(report),
+        Poll::Due => tasks::start(context, slot, work),
+        Poll::Waiting(wait) => wait.into(),
+        Poll::Lost(cause) => retry(context, slot, &cause),
+        Poll::Running(agent) if is_online && agent.ready && agent.termination.is_none() => {
+            let primary = pod_to_restart(context, agent)?;
+            if context.state.as_ref().restarted.is_none() {
+                may_restart?;
+            }
+            restart(context, primary)
+        }
+        Poll::Running(_) => context.runner().working(slot).into(),
+    })
+}
+
+/// The next Job needs a restart of its own.
+pub fn retry<S: Has<Exchange>>(context: &PhaseContext<S>, slot: Slot, cause: &str) -> Stop<S> {
+    tasks::retry(context, slot, cause, |state| state.as_mut().restarted = None)
+}
+
+/// The primary's successor is restarted only if it has won the race for the lock.
+fn pod_to_restart<'a, S: Has<Exchange>>(context: &PhaseContext<'a, S>, agent: &Pod) -> Next<S, &'a Pod> {
+    let restarting = || MemberWait::Restarting(context.primary.clone());
+    let primary = context.member_pod(&context.primary).filter(|pod| pod.prompt_termination().is_none());
+    let primary = primary.ok_or_else(restarting)?;
+    if context.state.as_ref().restarted.as_ref().is_some_and(|restarted| *restarted != primary.uid) {
+        let started = primary.running_since().ok_or_else(restarting)?;
+        let lost_at = after(started.max(agent.running_since().unwrap_or(started)), LOST_RACE_SECONDS);
+        if context.now < lost_at {
+            return Err(Wait::until(restarting(), lost_at).into());
+        }
+    }
+    Ok(primary)
+}
+
+/// Goes on only once a server that started after the exchange is ready.
+pub fn primary_serves<S: Has<Exchange>>(context: &PhaseContext<S>, exchanged_at: Option<Timestamp>) -> Next<S> {
+    // A stopped primary comes back as a new pod, perhaps on a node with another clock.
+    let exchanged_at = exchanged_at.filter(|_| context.state.as_ref().locking == Locking::Online);
+    let pod = context.member_pod(&context.primary).filter(|pod| pod.termination.is_none());
+    if let Some((pod, at)) = pod.zip(exchanged_at) {
+        // The API's times are whole seconds.
+        let is_older = |time: Timestamp| time.as_second() < at.as_second();
+        let backing_off = pod.restarts > 0 && is_older(pod.created) && !pod.ready;
+        if backing_off || pod.running_since().is_some_and(is_older) {
+            let due = after(at, STALE_STATUS_SECONDS);
+            return Err(match context.now < due {
+                true => starting(context, &context.primary).or_wake_at(due),
+                false => restart(context, pod),
+            });
+        }
+    }
+    if !context.is_serving(&context.primary) {
+        return Err(starting(context, &context.primary));
+    }
+    context.ensure(|progress, _| {
+        if let Some(outage) = &mut progress.outage {
+            outage.ended_at.get_or_insert(context.now);
+        }
+    })
+}
+
+pub fn starting<S>(context: &Context, member: &PodName) -> Stop<S> {
+    // How the pod that was told to stop ended is no news.
+    let pod = context.member_pod(member).filter(|pod| pod.termination.is_none());
+    MemberWait::Starting { member: member.clone(), trouble: pod.and_then(|pod| pod.trouble.clone()) }.into()
+}
+
+/// Notes that logins are about to stop, unless they have already.
+pub fn begin_outage(progress: &mut Progress, now: Timestamp) {
+    progress.outage.get_or_insert(Outage { started_at: now, ended_at: None }).ended_at = None;
+}
+
+/// The pod is recorded first, so that its successor is never mistaken for it.
+fn restart<S: Has<Exchange>>(context: &PhaseContext<S>, primary: &Pod) -> Stop<S> {
+    if context.state.as_ref().restarted.as_ref() == Some(&primary.uid) {
+        return Stop::act(Action::evict(primary, Eviction::Restart));
+    }
+    context.save(|progress, state| {
+        state.as_mut().restarted = Some(primary.uid.clone());
+        begin_outage(progress, context.now);
+    })
+}

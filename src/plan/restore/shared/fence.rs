@@ -1,0 +1,233 @@
+//! The fence: placeholder pods take the members' names, so that no scale-up can start one.
+
+use super::aliases;
+use crate::{
+    api::{AliasState, GroupName, PodName, Reason},
+    model::{Message, text::some_of},
+    plan::{
+        Action, Eviction,
+        restore::context::{Context, Has, Next, PhaseContext, Stop, TargetContext},
+        stop::together,
+        wait::{Cause, Wait},
+        world::{Pod, Purpose},
+    },
+    protocol::Locking,
+    target::Group,
+};
+
+/// With the fence standing a scale-up is harmless, so after this many the operator stops answering them.
+const ANSWERED_CONFLICTS: u32 = 3;
+/// Without it, each one may restart a member.
+const MOST_CONFLICTS: u32 = 40;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Fence {
+    /// The groups that this restore has scaled down.
+    pub lowered: Vec<GroupName>,
+    /// How often someone else has undone the scale-down.
+    pub conflicts: u32,
+    /// The field manager that last did.
+    pub other_manager: Option<String>,
+    pub aliases: AliasState,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Primary {
+    Runs,
+    Stopped,
+}
+
+/// What the primary does while its files are exchanged.
+impl From<Locking> for Primary {
+    fn from(locking: Locking) -> Self {
+        match locking {
+            Locking::Online => Self::Runs,
+            Locking::Stopped => Self::Stopped,
+        }
+    }
+}
+
+#[derive(Debug)]
+enum FenceWait {
+    Stopping(PodName),
+    Overdue { pod: PodName, finalizers: Vec<String> },
+    NameTaken(PodName),
+}
+
+impl Cause for FenceWait {
+    fn reason(&self) -> Reason {
+        Reason::StoppingMembers
+    }
+
+    fn message(&self, namespace: &str) -> Message {
+        match self {
+            Self::Stopping(pod) => Message::new(format!("Waiting for {pod} to stop, within its grace period.")),
+            Self::Overdue { pod, finalizers } if finalizers.is_empty() => Message::new(format!(
+                "Pod {pod} is past its grace period, so its node may be lost. Once that node is surely off, run:"
+            ))
+            .kubectl(namespace, format!("delete pod {pod} --force")),
+            Self::Overdue { pod, finalizers } => Message::new(format!(
+                "Pod {pod} is past its grace period, and still has the finalizer {}. Repair the controller that set it.",
+                some_of(finalizers, 3)
+            )),
+            Self::NameTaken(pod) => {
+                Message::new(format!("Pod {pod} has a member's name but is not the target's. Delete it:"))
+                    .kubectl(namespace, format!("delete pod {pod}"))
+            }
+        }
+    }
+}
+
+/// Goes on only while every placeholder stands and no member runs but, perhaps, the primary.
+pub fn keep<S: Has<Fence>>(context: &PhaseContext<S>, primary: Primary) -> Next<S> {
+    let (world, names) = (context.world, names(context, primary));
+    let strays = || {
+        let pods = world.pods.values().filter(|pod| world.is_member(pod));
+        pods.filter(|pod| primary == Primary::Stopped || pod.name != context.primary)
+    };
+    let stands = strays().next().is_none() && names.iter().all(|name| world.pods.get(name).is_some_and(is_standing));
+
+    if primary == Primary::Runs {
+        remove_placeholders(context, |name| *name == context.primary)?;
+    }
+    if let Some(pod) = strays().find(|pod| stops_before_scaling(context, pod)) {
+        return Err(Stop::act(Action::evict(pod, Eviction::Stop)));
+    }
+    for group in recorded_groups(context) {
+        let runs_primary = primary == Primary::Runs && group.uid == context.primary_group.uid;
+        // After a create has failed on a placeholder, only a write wakes the StatefulSet controller promptly.
+        let harmless = stands && (!runs_primary || world.pods.contains_key(&context.primary));
+        scale_down(context, group, runs_primary.into(), harmless)?;
+    }
+    together(strays().map(|pod| stop(context, pod)).chain(names.iter().map(|name| place(context, name))))
+}
+
+/// Removes the aliases and the placeholders, then gives each group its replicas and its retention policy back.
+pub fn lift<S: Has<Fence>>(context: &PhaseContext<S>) -> Next<S> {
+    let fence = context.state.as_ref();
+    if aliases::may_exist(context, &fence.aliases) {
+        return Err(context.act_then(Action::DeleteAliases, |_, state| state.as_mut().aliases = AliasState::Removed));
+    }
+    remove_placeholders(context, |_| true)?;
+    for terms in &context.terms().groups {
+        let Some(group) = context.target.groups.iter().find(|group| group.uid == terms.uid) else { continue };
+        // Whoever removed our mark may have left the scale-down in place.
+        if !group.scaled_down && !fence.lowered.contains(&group.name) {
+            continue;
+        }
+        let kaniop_scales = context.target.busy.is_some();
+        let endangers_primary = terms.replicas == 0 && terms.deletes_when_scaled && !kaniop_scales;
+        if endangers_primary {
+            empty(context, group)?;
+        }
+        let action = Action::Scale {
+            group: group.name.clone(),
+            uid: group.uid.clone(),
+            resource_version: endangers_primary.then(|| group.resource_version.clone()),
+            replicas: if kaniop_scales { group.replicas } else { terms.replicas },
+            down: false,
+            deletes_when_scaled: terms.deletes_when_scaled && !kaniop_scales,
+        };
+        return Err(context.act_then(action, |_, state| state.as_mut().lowered.retain(|name| *name != group.name)));
+    }
+    Ok(())
+}
+
+/// `whenScaled: Delete` takes the PVC of every pod that it finds above the replicas, even the primary's.
+fn empty<S>(context: &Context, group: &Group) -> Next<S> {
+    if group.replicas > 0 {
+        return Err(Stop::act(lower(group, 0)));
+    }
+    let left = context.world.pods.values().find(|pod| context.world.is_member(pod) && pod.is_owned_by(&group.uid));
+    left.map_or(Ok(()), |pod| Err(stopping(context, pod)))
+}
+
+fn recorded_groups<'a>(context: &'a TargetContext) -> impl Iterator<Item = &'a Group> {
+    context.target.groups.iter().filter(|group| context.terms().groups.iter().any(|terms| terms.uid == group.uid))
+}
+
+fn is_standing(pod: &Pod) -> bool {
+    pod.purpose == Purpose::Placeholder && pod.termination.is_none()
+}
+
+/// Every member's name and, for each group, the next ordinal's: the controller goes no further than a name that is taken.
+fn names(context: &TargetContext, primary: Primary) -> Vec<PodName> {
+    let members = || context.progress.members.iter().map(|member| &member.name);
+    let next = recorded_groups(context).filter_map(|group| {
+        let is_free = |name: &PodName| members().all(|member| member != name);
+        let next = (0..=u32::MAX).map(|position| group.member(position)).find(is_free)?;
+        let is_foreign = context.world.pods.get(&next).is_some_and(|pod| context.world.is_foreign(pod));
+        (!is_foreign).then_some(next)
+    });
+    members().cloned().chain(next).filter(|name| primary == Primary::Stopped || *name != context.primary).collect()
+}
+
+/// The kubelet keeps to the first grace period that it hears of, and a scale-down gives the template's long one.
+/// A pod that has come back since is left to the scale-down, in case that is refused.
+fn stops_before_scaling(context: &TargetContext, pod: &Pod) -> bool {
+    let is_unscaled = recorded_groups(context).any(|group| pod.is_owned_by(&group.uid) && !group.scaled_down);
+    is_unscaled && pod.name != context.primary && pod.termination.is_none() && pod.created < context.began
+}
+
+fn scale_down<S: Has<Fence>>(context: &PhaseContext<S>, group: &Group, replicas: u32, harmless: bool) -> Next<S> {
+    let fence = context.state.as_ref();
+    if group.scaled_down && group.replicas == replicas && !group.deletes_when_scaled {
+        return Ok(());
+    }
+    let action = lower(group, replicas);
+    if !fence.lowered.contains(&group.name) {
+        return Err(context.act_then(action, |_, state| state.as_mut().lowered.push(group.name.clone())));
+    }
+    let Some(manager) = &group.scaled_by else { return Err(Stop::act(action)) };
+    if harmless && group.replicas >= replicas && fence.conflicts >= ANSWERED_CONFLICTS {
+        return Ok(());
+    }
+    let complaint = format!("Field manager {manager:?} is resetting the replicas of StatefulSet {}.", group.name);
+    if fence.conflicts >= MOST_CONFLICTS && !context.terms().stale {
+        let message = format!("{complaint} The secondaries could not be kept down. Suspend it, then restore again.");
+        return Err(Stop::fail(Reason::ScaleConflict, message));
+    }
+    Err(context.act_then(action, |progress, state| {
+        state.as_mut().conflicts += 1;
+        state.as_mut().other_manager = Some(manager.clone());
+        progress.warn(format!("{complaint} The fence keeps stale members from starting."));
+    }))
+}
+
+fn lower(group: &Group, replicas: u32) -> Action {
+    let (group, uid) = (group.name.clone(), group.uid.clone());
+    Action::Scale { group, uid, resource_version: None, replicas, down: true, deletes_when_scaled: false }
+}
+
+/// The controller would stop the pod too, but one at a time and with the template's long grace period.
+fn stop<S>(context: &Context, pod: &Pod) -> Next<S> {
+    Err(match pod.prompt_termination() {
+        Some(_) => stopping(context, pod),
+        None => Stop::act(Action::evict(pod, Eviction::Stop)),
+    })
+}
+
+fn stopping<S>(context: &Context, pod: &Pod) -> Stop<S> {
+    let name = pod.name.clone();
+    match context.world.overdue_at(pod) {
+        Some(at) if context.now >= at => FenceWait::Overdue { pod: name, finalizers: pod.finalizers.clone() }.into(),
+        wake => Wait { wake, ..Wait::new(FenceWait::Stopping(name)) }.into(),
+    }
+}
+
+fn place<S>(context: &Context, name: &PodName) -> Next<S> {
+    Err(match context.world.pods.get(name) {
+        None => Stop::act(Action::CreatePlaceholder(name.clone())),
+        Some(pod) if is_standing(pod) => return Ok(()),
+        Some(pod) if pod.termination.is_some() => stopping(context, pod),
+        Some(_) => FenceWait::NameTaken(name.clone()).into(),
+    })
+}
+
+fn remove_placeholders<S>(context: &Context, chosen: impl Fn(&PodName) -> bool) -> Next<S> {
+    let placeholders = context.world.pods.values().filter(|it| it.purpose == Purpose::Placeholder && chosen(&it.name));
+    together(placeholders.map(|pod| match pod.termination {
+        None => Err(Stop::act(Action::evict(pod, Eviction::Ours))),
+        Some(_) => Err(stopping(context, pod)),
+    }))
+}

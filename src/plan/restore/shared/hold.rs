@@ -1,0 +1,93 @@
+//! The hold: one restore at a time has the target, and the target itself says what must be put back.
+
+use std::collections::BTreeSet;
+
+use crate::{
+    api::{Failure, Uid},
+    plan::{
+        Action, Eviction,
+        restore::context::{Context, Has, Next, PhaseContext, PhaseState, Stop, TargetContext},
+        world::Purpose,
+    },
+    target::{Completion, Hold},
+};
+
+/// How many completed restores a target remembers.
+const REMEMBERED: usize = 20;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Release {
+    NotBegun,
+    /// All that is left is to drop the hold.
+    SecretsGone,
+}
+
+/// Goes on only once the hold on the target has the saved terms.
+pub fn keep<S>(context: &TargetContext) -> Next<S> {
+    if !context.mode.holds_target() {
+        return Ok(());
+    }
+    let (target, terms) = (context.target, context.terms());
+    let pause = target.capabilities().pauses && !target.paused && target.busy.is_none() && context.quiesced;
+    let written = target.holding.hold().is_some_and(|hold| context.is_us(&hold.restore.uid) && hold.terms == *terms);
+    if written && !pause {
+        return Ok(());
+    }
+    let says_stale = target.holding.hold().is_some_and(|hold| hold.terms.stale);
+    Err(Stop::act(Action::WriteHold {
+        resource_version: target.resource_version.clone(),
+        hold: Box::new(Hold::new(context.owner.id.clone(), terms.clone())),
+        pause,
+        decisive: !context.has_hold() || (says_stale && !terms.stale),
+    }))
+}
+
+/// Says on the target whether the secondaries are stale, before anything depends on it.
+pub fn mark_stale<S: PhaseState>(context: &PhaseContext<S>, stale: bool) -> Next<S> {
+    context.ensure(|progress, _| progress.terms.stale = stale)?;
+    keep(context)
+}
+
+/// Removes the Secrets that the hold needed, then the hold. `completed` replaces the target's list of restores.
+pub fn release<S: Has<Release>>(context: &PhaseContext<S>, completed: Option<Vec<Completion>>) -> Next<S> {
+    let secrets_gone = |_: &mut _, state: &mut S| *state.as_mut() = Release::SecretsGone;
+    Err(match context.state.as_ref() {
+        Release::NotBegun if context.terms().admin_changed => {
+            context.act_then(Action::DeleteAdminSecret, |progress, _| progress.terms.admin_changed = false)
+        }
+        Release::NotBegun => match forget_identities(context, &context.target.uid) {
+            Some(action) => context.act_then(action, secrets_gone),
+            None => context.save(secrets_gone),
+        },
+        Release::SecretsGone if context.has_hold() => Stop::act(Action::DropHold {
+            resource_version: context.target.resource_version.clone(),
+            unpause: context.target.paused,
+            completed,
+        }),
+        Release::SecretsGone => return Ok(()),
+    })
+}
+
+/// The target's list of completed restores, with this one added.
+pub fn completions(context: &TargetContext) -> Vec<Completion> {
+    let (id, earlier) = (context.owner.id.clone(), &context.target.completed);
+    let this = Completion { name: id.name, uid: id.uid, spec: context.spec().fingerprint() };
+    earlier.iter().skip(earlier.len().saturating_sub(REMEMBERED - 1)).cloned().chain([this]).collect()
+}
+
+/// The garbage collector takes the Secrets and placeholders with a deleted target, unless it was told to orphan them.
+pub fn outlive_target<S>(context: &Context, target: &Uid, failure: Failure) -> Stop<S> {
+    // While the secondaries are stale, an orphaned fence still guards the new target.
+    let mut orphans = context.world.pods.values().filter(|pod| pod.owner.is_none() && pod.termination.is_none());
+    match orphans.find(|pod| pod.purpose == Purpose::Placeholder && !context.terms().stale) {
+        Some(pod) => Stop::act(Action::evict(pod, Eviction::Ours)),
+        None => Stop::Abort { failure, after: forget_identities(context, target) },
+    }
+}
+
+fn forget_identities(context: &Context, target: &Uid) -> Option<Action> {
+    // A leftover whose PVC an earlier restore deleted is no member any more, but still has its Secret.
+    let names = context.others().iter().map(|member| &member.name).chain(&context.terms().recorded);
+    let members: Vec<_> = BTreeSet::from_iter(names).into_iter().cloned().collect();
+    (!members.is_empty()).then(|| Action::ForgetIdentities { target: target.clone(), members })
+}

@@ -1,0 +1,87 @@
+//! Who the members are. They are counted from PVCs as well as from replicas, since a PVC can come back as a pod.
+
+use crate::{
+    api::{ClaimName, Failure, GroupTerms, Member, PodName, Role, VolumePolicy},
+    plan::{
+        restore::context::{Context, TargetContext},
+        world::Claim,
+    },
+    target::{Group, Target, kaniop},
+};
+
+/// The members that these replica counts ask for, the primary first, then the leftover PVCs.
+pub fn find(context: &TargetContext, counts: &[GroupTerms]) -> Result<Vec<Member>, Failure> {
+    let mut members = Vec::new();
+    for (group, terms) in context.target.groups.iter().zip(counts) {
+        let workload = group.workload.clone()?;
+        let is_primary_group = members.is_empty();
+        for position in 0..terms.replicas.max(is_primary_group.into()) {
+            let name = group.member(position);
+            let role = if members.is_empty() { Role::Primary } else { Role::Secondary };
+            members.push(member(context, workload.data.claim_of(&name), name, role));
+        }
+    }
+    members.extend(leftovers(context, &members));
+    Ok(members)
+}
+
+/// The target's PVCs that are not among `known`. Only labels make a PVC the target's, never its name alone.
+pub fn leftovers(context: &TargetContext, known: &[Member]) -> Vec<Member> {
+    unknown_claims(context, known)
+        .filter_map(|claim| {
+            let by_group =
+                named_for(context.target, claim).filter(|(group, _)| group.marks(&claim.labels)).map(|(_, name)| name);
+            let name = by_group.or_else(|| kaniop::member_of_claim(context.target, &claim.name, &claim.labels))?;
+            Some(member(context, claim.name.clone(), name, Role::Leftover))
+        })
+        .collect()
+}
+
+/// PVCs that a scale-up would hand to a member, but that nothing marks as the target's.
+pub fn lookalikes<'a>(context: &'a TargetContext, known: &'a [Member]) -> impl Iterator<Item = &'a ClaimName> {
+    unknown_claims(context, known).filter(|claim| named_for(context.target, claim).is_some()).map(|claim| &claim.name)
+}
+
+fn unknown_claims<'a>(context: &'a TargetContext, known: &'a [Member]) -> impl Iterator<Item = &'a Claim> {
+    context.world.claims.values().filter(|claim| known.iter().all(|member| member.claim != claim.name))
+}
+
+fn named_for<'a>(target: &'a Target, claim: &Claim) -> Option<(&'a Group, PodName)> {
+    target.groups.iter().find_map(|group| {
+        let pod = group.workload.as_ref().ok()?.data.pod_of(&claim.name)?;
+        group.ordinal_of(pod).map(|_| (group, pod.into()))
+    })
+}
+
+fn member(context: &TargetContext, claim: ClaimName, name: PodName, role: Role) -> Member {
+    Member {
+        claim_uid: context.world.claims.get(&claim).map(|claim| claim.uid.clone()),
+        node: context.member_pod(&name).and_then(|pod| pod.node.clone()),
+        name,
+        role,
+        claim,
+        ..Member::default()
+    }
+}
+
+/// The member's PVC, if it is still the one that was recorded.
+pub fn recorded_claim<'a>(context: &Context<'a>, member: &Member) -> Option<&'a Claim> {
+    context.claim(member).filter(|claim| member.claim_uid.as_ref() == Some(&claim.uid))
+}
+
+/// The member's PVC, if it has yet to go before the member can be rebuilt.
+pub fn claim_to_delete<'a>(context: &Context<'a>, member: &Member) -> Option<&'a Claim> {
+    let kept = context.spec().cleanup.volumes == VolumePolicy::Reuse || context.terms().in_place.contains(&member.name);
+    let claim = context.claim(member)?;
+    (claim.deleted.is_some() || (!kept && recorded_claim(context, member).is_some())).then_some(claim)
+}
+
+/// Whether the member gets the restored data. A leftover that the primary does not know is only cleared.
+pub fn is_seeded_by_us(context: &Context, member: &Member) -> bool {
+    member.role == Role::Secondary || context.terms().identities.contains_key(&member.name)
+}
+
+pub fn primary_claim_stands(context: &Context) -> bool {
+    let primary = context.progress.members.first();
+    primary.and_then(|primary| recorded_claim(context, primary)).is_some_and(|claim| claim.deleted.is_none())
+}

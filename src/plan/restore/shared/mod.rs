@@ -1,0 +1,13 @@
+//! What several phases do. A phase that has a part's state as a field can use that part.
+
+pub mod aliases;
+pub mod blockers;
+pub mod discard;
+pub mod exchange;
+pub mod fence;
+pub mod hold;
+pub mod members;
+pub mod provisioning;
+pub mod refusals;
+pub mod roster;
+pub mod tasks;

@@ -1,0 +1,59 @@
+//! Whether the PVCs that a restore would delete can be deleted as asked, and replaced.
+
+use super::members;
+use crate::{
+    api::{Failure, Reason, VolumePolicy},
+    model::text::some_of,
+    plan::{
+        restore::context::Context,
+        world::{Claim, Storage, Volume},
+    },
+};
+
+pub const PERSISTENT_VOLUMES_VALUE: &str = "rights.persistentVolumes=true";
+
+pub fn check(context: &Context) -> Result<(), Failure> {
+    let (secondaries, policy) = (context.others(), context.spec().cleanup.volumes);
+    let to_delete = |member| members::claim_to_delete(context, member).filter(|claim| claim.deleted.is_none());
+    if secondaries.iter().all(|member| to_delete(member).is_none()) {
+        return Ok(());
+    }
+    let Some(storage) = &context.world.storage else {
+        return match policy {
+            VolumePolicy::Retain => Err(Failure::new(
+                Reason::MissingRight,
+                format!(
+                    "cleanup.volumes: Retain needs rights over PersistentVolumes. Set the chart value {PERSISTENT_VOLUMES_VALUE}, or choose Delete or Reuse."
+                ),
+            )),
+            VolumePolicy::Delete | VolumePolicy::Reuse => Ok(()),
+        };
+    };
+    let seeded = secondaries.iter().filter(|member| members::is_seeded_by_us(context, member));
+    let needy: Vec<_> = seeded.filter_map(to_delete).filter(|claim| needs_spare(storage, claim, policy)).collect();
+    let mut spares: Vec<_> =
+        storage.volumes.values().filter(|volume| volume.available && !volume.terminating).collect();
+    spares.sort_by_key(|volume| volume.capacity_bytes);
+    let mut unserved = Vec::new();
+    for claim in needy {
+        let fits = |volume: &&Volume| volume.class == claim.class && volume.capacity_bytes >= claim.requested_bytes;
+        match spares.iter().position(fits) {
+            Some(spare) => drop(spares.remove(spare)),
+            None => unserved.push(&claim.name),
+        }
+    }
+    if unserved.is_empty() {
+        return Ok(());
+    }
+    let message = format!(
+        "PVC {} could not get a new volume: the storage class makes none, and too few are Available. Set spec.cleanup.volumes: Reuse to rebuild in place, or add volumes.",
+        some_of(unserved, 5)
+    );
+    Err(Failure::new(Reason::NoReplacementVolume, message))
+}
+
+/// A static volume that is not retained is wiped by its provisioner, and offered again.
+fn needs_spare(storage: &Storage, claim: &Claim, policy: VolumePolicy) -> bool {
+    let provisions = storage.class_of(claim).is_some_and(|class| class.provisions);
+    !provisions && storage.volume_of(claim).is_some_and(|volume| volume.retained || policy == VolumePolicy::Retain)
+}

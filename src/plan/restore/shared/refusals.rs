@@ -1,0 +1,189 @@
+//! What is refused before any Job runs.
+
+use std::path::{Component, Path};
+
+use crate::{
+    api::{Allowance, Failure, Mode, Reason, Source, keys},
+    model::text::some_of,
+    plan::restore::context::TargetContext,
+    protocol::Origin,
+    target::{DataVolume, Holding, Target, Workload},
+};
+
+pub fn check(context: &TargetContext) -> Result<(), Failure> {
+    right_target(context)?;
+    if context.mode.holds_target() {
+        not_repeated(context)?;
+        not_busy(context)?;
+    }
+    for group in &context.target.groups {
+        group.workload.as_ref().map_err(Failure::clone)?;
+    }
+    let workload = context.primary_group.workload.as_ref().map_err(Failure::clone)?;
+    usable_primary(context, workload)?;
+    if context.mode.reads_source() {
+        stays_on_volume(&origin(context)?)?;
+        source_claim_exists(context)?;
+    }
+    no_external_nodes(context)
+}
+
+/// What a Job reads, for every source but `primary`.
+pub fn origin(context: &TargetContext) -> Result<Origin, Failure> {
+    Ok(match &context.spec().source {
+        Source::Local(local) => Origin::Local(local.clone()),
+        Source::PersistentVolumeClaim(claim) => Origin::Claim(claim.clone()),
+        Source::S3(s3) => Origin::S3(s3.clone()),
+        Source::Previous(previous) => Origin::Previous(previous.clone()),
+        Source::BackupRef(backup) => {
+            let missing =
+                || Failure::new(Reason::BackupNotFound, format!("There is no KanidmBackup named {}.", backup.name));
+            Origin::S3(Box::new(context.world.backup_ref.clone().ok_or_else(missing)??))
+        }
+        Source::Primary(_) => return Err(Failure::new(Reason::InvalidSpec, "source.primary has no backups.")),
+    })
+}
+
+fn right_target(context: &TargetContext) -> Result<(), Failure> {
+    let target = context.target;
+    if let Some(wanted) = context.spec().target_ref.uid.as_ref().filter(|uid| **uid != target.uid) {
+        let message = format!(
+            "{} {} has UID {}, not {:?}. It may have been re-created: correct or remove spec.targetRef.uid.",
+            target.kind,
+            target.name,
+            target.uid,
+            wanted.as_str()
+        );
+        return Err(Failure::new(Reason::TargetUidMismatch, message));
+    }
+    if let Some(kanidm) = &target.owning_kanidm {
+        let message = format!(
+            "StatefulSet {} belongs to Kaniop, which would undo the restore. Set spec.targetRef to the Kanidm {kanidm:?}.",
+            target.name
+        );
+        return Err(Failure::new(Reason::UnsupportedTarget, message));
+    }
+    Ok(())
+}
+
+fn not_repeated(context: &TargetContext) -> Result<(), Failure> {
+    let (name, spec) = (&context.owner.id.name, context.spec().fingerprint());
+    if context.target.completed.iter().any(|done| done.name == *name && done.spec == spec) {
+        let message = format!(
+            "A restore named {name} with this source has completed on this target before, and running it again would discard what was written since. To restore again, use a new name."
+        );
+        return Err(Failure::new(Reason::AlreadyRestored, message));
+    }
+    Ok(())
+}
+
+fn not_busy(context: &TargetContext) -> Result<(), Failure> {
+    let message = match &context.target.holding {
+        Holding::Held(hold) if context.other_running_hold().is_some() => {
+            format!(
+                "Restore {:?} is running on this target. Wait for it, or delete it to cancel, then restore again.",
+                hold.restore.name
+            )
+        }
+        Holding::Unreadable => format!(
+            "The target's annotation {} cannot be read: it was edited, or a later release of the operator wrote it. The secondaries may be stale. Put it back, or use that release.",
+            keys::HOLD
+        ),
+        Holding::Held(_) | Holding::Free => return busy_with_kaniop(context.target).map_or(Ok(()), Err),
+    };
+    Err(Failure::new(Reason::TargetBusy, message))
+}
+
+pub fn busy_with_kaniop(target: &Target) -> Option<Failure> {
+    let annotation = target.busy?;
+    let message = format!(
+        "Kaniop is restoring or maintaining Kanidm {}: it has the annotation {annotation}. Let that finish, or end it, then restore again.",
+        target.name
+    );
+    Some(Failure::new(Reason::TargetBusy, message))
+}
+
+fn usable_primary(context: &TargetContext, workload: &Workload) -> Result<(), Failure> {
+    let (group, primary) = (context.primary_group, &context.primary);
+    let image = workload.container.image.as_deref().unwrap_or_default();
+    let claim_name = workload.data.claim_of(primary);
+    let claim = context.world.claims.get(&claim_name);
+    let is_fixed = matches!(workload.data, DataVolume::Fixed { .. });
+    let (reason, message) = match &context.spec().restore_image {
+        Some(wanted) if wanted != image => (
+            Reason::ImageMismatch,
+            format!(
+                "spec.restoreImage is {wanted:?}, and the primary runs {image:?}. A backup is restored with the target's own image: correct or remove the field."
+            ),
+        ),
+        _ if group.pinned_to_old_template => (
+            Reason::UnsupportedTarget,
+            format!(
+                "StatefulSet {} is in a partitioned rollout, so {primary} would restart from an older template. Set its partition to 0.",
+                group.name
+            ),
+        ),
+        _ if is_fixed && (group.replicas > 1 || context.target.groups.len() > 1) => (
+            Reason::UnsupportedTarget,
+            format!("All members share PVC {claim_name}. Each needs its own, from a volumeClaimTemplate."),
+        ),
+        _ if is_fixed && claim.is_none() => {
+            (Reason::NoPersistentVolume, format!("PVC {claim_name} does not exist. Create it."))
+        }
+        _ if claim.is_some_and(|claim| claim.deleted.is_some()) => (
+            Reason::PrimaryUnusable,
+            format!(
+                "The primary's PVC {claim_name} is being deleted, and goes when {primary} stops. Copy off what you need, delete the pod, then restore again."
+            ),
+        ),
+        _ => return Ok(()),
+    };
+    Err(Failure::new(reason, message))
+}
+
+/// The agent checks again, with symbolic links followed.
+fn stays_on_volume(origin: &Origin) -> Result<(), Failure> {
+    let path = match origin {
+        Origin::Local(local) => local.file_name.as_deref(),
+        Origin::Claim(claim) => claim.path.as_deref(),
+        Origin::S3(_) | Origin::Previous(_) => None,
+    };
+    match path.filter(|path| Path::new(path).components().any(|part| part == Component::ParentDir)) {
+        Some(path) => Err(Failure::new(
+            Reason::InvalidPath,
+            format!("The path {path:?} leaves the volume. Name the backup without \"..\"."),
+        )),
+        None => Ok(()),
+    }
+}
+
+/// A pod that names a missing or terminating PVC would wait for it until the deadline.
+fn source_claim_exists(context: &TargetContext) -> Result<(), Failure> {
+    let Source::PersistentVolumeClaim(source) = &context.spec().source else { return Ok(()) };
+    let name = &source.claim_name;
+    let why = match context.world.claims.get(name) {
+        None => "is not in this namespace",
+        Some(claim) if claim.deleted.is_some() => "is being deleted",
+        Some(_) => return Ok(()),
+    };
+    let message = format!("PVC {:?} {why}. Check source.persistentVolumeClaim.claimName.", name.as_str());
+    Err(Failure::new(Reason::BackupNotFound, message))
+}
+
+fn no_external_nodes(context: &TargetContext) -> Result<(), Failure> {
+    if context.target.external_nodes.is_empty() || context.mode == Mode::List {
+        return Ok(());
+    }
+    external_peers(context, &context.target.external_nodes)
+}
+
+pub fn external_peers(context: &TargetContext, peers: &[String]) -> Result<(), Failure> {
+    if context.spec().allows(Allowance::ExternalPeers) {
+        return Ok(());
+    }
+    let message = format!(
+        "The target replicates with {}, outside it, which would bring back what the restore removes. Stop those servers, restore with spec.allow: [ExternalPeers], then refresh them.",
+        some_of(peers, 5)
+    );
+    Err(Failure::new(Reason::ExternalPeers, message))
+}

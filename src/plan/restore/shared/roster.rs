@@ -1,0 +1,29 @@
+//! With the fence standing no member can start, so the list of members is final, and so are their certificates.
+
+use super::members;
+use crate::{
+    api::PodName,
+    plan::{
+        Action,
+        restore::context::{Has, Next, PhaseContext},
+    },
+    protocol::Certificate,
+};
+
+/// Members whose new certificate the target's own operator has been given.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Published(pub Vec<PodName>);
+
+pub fn settle<S: Has<Published>>(context: &PhaseContext<S>) -> Next<S> {
+    context.ensure(|progress, _| progress.members.extend(members::leftovers(context, &context.progress.members)))?;
+    if context.target.capabilities().distributes_certificates { publish_certificates(context) } else { Ok(()) }
+}
+
+/// The primary's restart then picks them up.
+fn publish_certificates<S: Has<Published>>(context: &PhaseContext<S>) -> Next<S> {
+    let mut unpublished = context.progress.members.iter().filter(|it| !context.state.as_ref().0.contains(&it.name));
+    let next = unpublished.find_map(|member| Some((member.name.clone(), member.certificate.clone()?)));
+    let Some((member, certificate)) = next else { return Ok(()) };
+    let action = Action::PublishCertificate { member: member.clone(), certificate: Certificate(certificate) };
+    Err(context.act_then(action, |_, state| state.as_mut().0.push(member)))
+}

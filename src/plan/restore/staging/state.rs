@@ -1,0 +1,67 @@
+//! What Staging has learnt so far.
+
+use std::collections::BTreeMap;
+
+use derive_more::{AsMut, AsRef};
+use jiff::Timestamp;
+
+use crate::{
+    api::{Member, PodName, StagedFacts, Supplier},
+    plan::{
+        restore::{
+            context::Context,
+            shared::{discard::StagingLeft, fence::Fence, tasks},
+        },
+        runner::Slot,
+    },
+    protocol::{Locking, Surveyed, TaskKind},
+};
+
+#[derive(Clone, Debug, PartialEq, AsRef, AsMut)]
+pub struct Staging {
+    /// It stands only if the members had to stop first.
+    #[as_ref]
+    #[as_mut]
+    pub fence: Fence,
+    pub staging_left: StagingLeft,
+    /// The members whose Job has answered, and what it found on their volumes.
+    pub surveys: BTreeMap<PodName, Option<Surveyed>>,
+    pub staged: Option<StagedFacts>,
+    /// Secondaries whose volume could not be mounted for a survey.
+    pub unreachable: Vec<PodName>,
+    /// When to look again for changes that were still on their way to the primary.
+    pub recheck_at: Option<Timestamp>,
+    pub sealing_key_made: bool,
+    /// The size that the primary's PVC was last asked to grow to.
+    pub growing_to: Option<u64>,
+    pub verdict: Option<Verdict>,
+}
+
+/// How the restore will go, once every check has passed.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Verdict {
+    pub supplier: Supplier,
+    pub locking: Locking,
+}
+
+impl Staging {
+    pub fn has_answer(&self, member: &Member) -> bool {
+        self.surveys.contains_key(&member.name)
+    }
+
+    pub fn survey_of(&self, member: &PodName) -> Option<&Surveyed> {
+        self.surveys.get(member)?.as_ref()
+    }
+
+    /// The survey of an unreachable member gets an empty volume.
+    pub fn slot<'a>(&self, context: &Context<'a>, task: TaskKind, member: &'a Member) -> Slot<'a> {
+        let slot = tasks::slot(context, task, member);
+        let is_given_up = task == TaskKind::Survey && self.unreachable.contains(&member.name);
+        Slot { claim: slot.claim.filter(|_| !is_given_up), ..slot }
+    }
+
+    pub fn awaits<'a>(&self, context: &Context<'a>, task: TaskKind, member: &'a Member) -> Option<Slot<'a>> {
+        let is_ours = matches!(task, TaskKind::Stage | TaskKind::List | TaskKind::Survey);
+        (is_ours && self.verdict.is_none() && !self.has_answer(member)).then(|| self.slot(context, task, member))
+    }
+}

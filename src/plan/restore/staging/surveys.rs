@@ -1,0 +1,131 @@
+//! Reads each member's configuration and identity, and saves the identity before its PVC can go.
+
+use super::state::Staging;
+use crate::{
+    api::{Allowance, Member, Reason, Role},
+    model::Message,
+    plan::{
+        Action,
+        restore::{
+            context::{Context, Next, PhaseContext, Stop},
+            shared::tasks,
+        },
+        time::after,
+        wait::{Cause, Wait},
+    },
+    protocol::{Report, Survey, Surveyed, TaskKind, Work},
+};
+
+/// How long a volume that the restore can do without may keep its survey from starting.
+const PATIENCE_SECONDS: i64 = 60;
+
+#[derive(Debug)]
+struct Replicating;
+
+impl Cause for Replicating {
+    fn reason(&self) -> Reason {
+        Reason::AwaitingReplication
+    }
+
+    fn message(&self, _: &str) -> Message {
+        Message::new("A secondary has recent changes. Giving them time to reach the primary.")
+    }
+}
+
+/// For a rebuild, which stages nothing.
+pub fn primary(context: &PhaseContext<Staging>, primary: &Member) -> Next<Staging> {
+    if let Some(until) = context.state.recheck_at.filter(|until| context.now < *until) {
+        return Err(Wait::until(Replicating, until).into());
+    }
+    Err(match run(context, primary, Survey { report_watermark: true, ..Survey::default() })? {
+        Report::Surveyed { member, .. } => save(context, primary, Some(*member)),
+        other => tasks::refusal(other),
+    })
+}
+
+pub fn other(context: &PhaseContext<Staging>, member: &Member) -> Next<Staging> {
+    if context.state.has_answer(member) {
+        return Ok(());
+    }
+    if let Some(hold) = context.other_running_hold() {
+        return Err(context.save(|progress, state| {
+            state.surveys.insert(member.name.clone(), None);
+            progress.warn(format!(
+                "Restore {} is running, so the secondaries were not checked. A real restore would fail with TargetBusy.",
+                hold.restore.name
+            ));
+        }));
+    }
+    if is_remembered(context, member) {
+        return Err(save(context, member, None));
+    }
+    let primary = context.state.survey_of(&context.primary);
+    let is_leftover = member.role == Role::Leftover;
+    if primary.is_none() && (is_leftover || !context.mode.reads_source()) {
+        return Ok(());
+    }
+    if is_leftover && !primary.is_some_and(|primary| may_return(context, member, primary)) {
+        return Err(save(context, member, None));
+    }
+    let seal = context.mode.holds_target();
+    if seal && !context.state.sealing_key_made {
+        return Err(context.act_then(Action::CreateSealingKey, |_, state| state.sealing_key_made = true));
+    }
+
+    let survey = Survey {
+        seal,
+        make_identity: !is_leftover && context.spec().allows(Allowance::LostIdentity),
+        report_watermark: false,
+        compare_with: primary.and_then(|primary| primary.watermark.clone()).filter(|_| !context.found_stale()),
+    };
+    Err(match run(context, member, survey).map_err(|stop| skip_if_unreachable(context, member, stop))? {
+        Report::Surveyed { member: found, sealed: Some(sealed) } => {
+            context.act_then(Action::SaveIdentity { member: member.name.clone(), sealed }, |_, state| {
+                state.surveys.insert(member.name.clone(), Some(*found));
+            })
+        }
+        Report::Surveyed { member: found, sealed: None } => save(context, member, Some(*found)),
+        _ if is_leftover => save(context, member, None),
+        other => tasks::refusal(other),
+    })
+}
+
+/// Its PVC may be gone by now, and the hold that was taken over has what was on it.
+pub fn is_remembered(context: &Context, member: &Member) -> bool {
+    context.found_stale() && context.terms().identities.contains_key(&member.name)
+}
+
+fn run(context: &PhaseContext<Staging>, member: &Member, survey: Survey) -> Next<Staging, Report> {
+    tasks::run_in(context, context.state.slot(context, TaskKind::Survey, member), Work::Survey(survey))
+}
+
+fn save(context: &PhaseContext<Staging>, member: &Member, found: Option<Surveyed>) -> Stop<Staging> {
+    context.save(|_, state| drop(state.surveys.insert(member.name.clone(), found)))
+}
+
+/// A leftover is worth a survey only if the primary has a peer to spare, and its own template still works.
+fn may_return(context: &PhaseContext<Staging>, leftover: &Member, primary: &Surveyed) -> bool {
+    let secondaries = context.others().iter().filter(|member| member.role == Role::Secondary).count();
+    primary.peers.len() > secondaries
+        && context.target.group_of(&leftover.name).is_some()
+        && context.claim(leftover).is_some_and(|claim| claim.volume.is_some() && claim.deleted.is_none())
+        && context.progress.attempts.last(TaskKind::Survey, &leftover.name).is_none()
+}
+
+/// Goes on without a volume that cannot be mounted, where the restore may.
+fn skip_if_unreachable(context: &PhaseContext<Staging>, member: &Member, stop: Stop<Staging>) -> Stop<Staging> {
+    let (runner, is_leftover) = (context.runner(), member.role == Role::Leftover);
+    let dispensable = is_leftover
+        || (context.spec().allows(Allowance::LostIdentity) && !context.state.unreachable.contains(&member.name));
+    let job = runner.job(context.state.slot(context, TaskKind::Survey, member));
+    let Some(job) = job.filter(|_| dispensable) else { return stop };
+    let due = after(job.created, PATIENCE_SECONDS);
+    let started = runner.pod(job).is_some_and(|pod| pod.running_since().is_some());
+    match stop {
+        Stop::Wait(_) if started => stop,
+        Stop::Wait(_) if context.now < due => stop.or_wake_at(due),
+        Stop::Wait(_) if is_leftover => save(context, member, None),
+        Stop::Wait(_) => context.save(|_, state| state.unreachable.push(member.name.clone())),
+        other => other,
+    }
+}

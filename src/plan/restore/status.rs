@@ -1,0 +1,156 @@
+//! The parts of the status that are for reading: reason, message, deadline, member states, blockers and conditions.
+
+use super::{
+    conditions, context::Context, rebuilding_replicas, sequence::purpose, shared::blockers::Tense, state::State,
+};
+use crate::{
+    api::{Data, Failure, FoundTarget, KanidmRestoreStatus, Member, MemberState, Mode, Operation, Phase, Reason, Role},
+    model::Message,
+    plan::{time::whole_second, wait::Wait, world::Purpose},
+};
+
+/// Well within the 32,768 bytes that a condition's message holds.
+const MESSAGE_BYTES: usize = 16_000;
+
+/// What the reason and the message are to say.
+#[derive(Clone, Copy)]
+pub enum News<'a> {
+    /// They stay as they are.
+    None,
+    Entered,
+    Waiting(&'a Wait),
+    Completed,
+    Failed(&'a Failure),
+}
+
+/// Brings what is derived up to date in a status that is about to be saved.
+pub fn refresh(context: &Context, state: &State, status: &mut KanidmRestoreStatus, news: News) {
+    if let Some((reason, message)) = wording(context, state, status.phase, news) {
+        (status.reason, status.message) = (Some(reason), message.within(MESSAGE_BYTES));
+    }
+    let wait = if let News::Waiting(wait) = news { Some(wait) } else { None };
+    let is_running = !status.phase.is_finished();
+    status.deadline = is_running.then(|| whole_second(state.deadline(context, wait).at));
+    status.target = context.record.map(|it| FoundTarget { kind: it.target.kind, uid: it.target.uid.clone() });
+    for member in &mut status.members {
+        member.state = state_of(context, state, member);
+    }
+    let cleaned = match state {
+        State::RebuildingReplicas(state) => {
+            status.blockers = state.blockers(context, if is_running { Tense::Present } else { Tense::Past });
+            Some(state.cleaned_at.is_some())
+        }
+        State::Resuming(_) => Some(true),
+        _ => None,
+    };
+    status.observed_generation = context.restore.metadata.generation;
+    status.conditions = conditions::of(status, cleaned, context.now);
+}
+
+/// Whether `new` is worth a write. The CRD of release 0.1.0 drops the deadline and the target, so it is not for
+/// their absence alone.
+pub fn differs(new: &KanidmRestoreStatus, saved: &KanidmRestoreStatus) -> bool {
+    *saved
+        != KanidmRestoreStatus {
+            deadline: saved.deadline.and(new.deadline),
+            target: saved.target.clone(),
+            ..new.clone()
+        }
+}
+
+fn wording(context: &Context, state: &State, phase: Phase, news: News) -> Option<(Reason, Message)> {
+    let failure = state.failure().map(|(failure, _)| failure);
+    let way_out = if context.mode.holds_target() { "Rolling back" } else { "Cleaning up" };
+    Some(match (news, failure) {
+        (News::None, _) => return None,
+        (News::Completed, _) => completed(context),
+        (News::Failed(failure), _) => (failure.reason, Message::stored(&failure.message).and(aftermath(context))),
+        (News::Entered, None) => (Reason::Starting, Message::new(purpose(phase))),
+        (News::Entered, Some(failure)) => {
+            (failure.reason, Message::stored(&failure.message).and(format!("{way_out}.")))
+        }
+        (News::Waiting(wait), None) => (wait.cause.reason(), waiting(context, state, wait)),
+        (News::Waiting(wait), Some(failure)) => (
+            Some(wait.cause.reason()).filter(|reason| reason.needs_attention()).unwrap_or(failure.reason),
+            Message::stored(&failure.message).and(format!("{way_out}:")).then(waiting(context, state, wait)),
+        ),
+    })
+}
+
+fn waiting(context: &Context, state: &State, wait: &Wait) -> Message {
+    let message = wait.cause.message(context.namespace());
+    match state.fence().and_then(|fence| fence.other_manager.as_ref()) {
+        Some(manager) => message.and(format!("Field manager {manager:?} keeps resetting the replicas.")),
+        None => message,
+    }
+}
+
+fn completed(context: &Context) -> (Reason, Message) {
+    let progress = context.progress;
+    let name = progress.backup.as_ref().map_or("", |backup| backup.name.as_str());
+    let what = |operation| match operation {
+        Operation::Restore => format!("backup {name}"),
+        Operation::Undo => format!("the data from before restore {name}"),
+        Operation::Rebuild => "the primary's data".to_owned(),
+    };
+    match context.mode {
+        Mode::List => {
+            let listed = format!("Backups listed in status.available: {}.", progress.available.len());
+            (Reason::BackupsListed, Message::new(listed))
+        }
+        Mode::DryRun(operation) => {
+            let passed = Message::new(format!("Every check passed for {}. Nothing was changed.", what(operation)));
+            let blocked = "The PVCs in status.blockers would hold up the rebuild of their members.";
+            (Reason::DryRunPassed, if progress.blockers.is_empty() { passed } else { passed.and(blocked) })
+        }
+        Mode::Real(operation) => {
+            let message = Message::new(format!("Every member holds {}.", what(operation))).and(outage(context));
+            match operation {
+                Operation::Rebuild => (Reason::Rebuilt, message),
+                Operation::Restore | Operation::Undo => {
+                    (Reason::Restored, message.and("To undo, restore with source.previous: {}."))
+                }
+            }
+        }
+    }
+}
+
+fn outage(context: &Context) -> String {
+    if context.terms().groups.first().is_some_and(|group| group.replicas == 0) {
+        return "The target is scaled to zero, as it was found: scale it up.".to_owned();
+    }
+    let length = context.progress.outage.and_then(|outage| outage.duration());
+    length.map(|length| format!("The primary was down for {:.1} s.", length.as_secs_f64())).unwrap_or_default()
+}
+
+fn aftermath(context: &Context) -> &'static str {
+    let stale = context.terms().stale;
+    match context.progress.data {
+        _ if !context.mode.holds_target() => "Nothing was changed.",
+        _ if stale && !context.has_hold() && !context.found_stale() => {
+            "The secondaries' PVCs may hold other data than the primary's. Restore with source.primary: {} before they serve."
+        }
+        _ if stale => {
+            "The secondaries may be stale, so the hold and the placeholder pods stay. Do not remove them by hand. To finish, restore with source.primary: {}, or from a backup."
+        }
+        _ if context.has_hold() => "The target is still held. To release it, restore with source.primary: {}.",
+        Data::Untouched => "No data was changed.",
+        Data::RolledBack => "The old database is back.",
+        Data::Restored | Data::Unknown => "",
+    }
+}
+
+fn state_of(context: &Context, state: &State, member: &Member) -> MemberState {
+    let is_fenced = context.world.pods.get(&member.name).is_some_and(|pod| pod.purpose == Purpose::Placeholder);
+    let is_down = context.progress.outage.is_some_and(|outage| outage.ended_at.is_none());
+    match (member.role, state) {
+        (Role::Primary, _) if is_fenced => MemberState::Fenced,
+        (Role::Primary, _) if is_down => MemberState::Restarting,
+        (Role::Primary, _) if context.quiesced && context.is_serving(&member.name) => MemberState::Ready,
+        (Role::Primary, _) => MemberState::Untouched,
+        (_, State::RebuildingReplicas(state)) => state.state_of(context, member),
+        (_, State::Resuming(_)) => rebuilding_replicas::state_once_unfenced(context, member),
+        _ if is_fenced => MemberState::Fenced,
+        _ => MemberState::Untouched,
+    }
+}

@@ -1,0 +1,204 @@
+//! Converts between the status, with its checkpoint, and the planner's typed state.
+//!
+//! A phase's state is written over the checkpoint, and leaves the other fields as earlier phases wrote them. The next
+//! phase is then read from the result, just as it would be after a restart.
+
+use jiff::Timestamp;
+
+use super::{
+    cleaning_up::CleaningUp,
+    context::{Progress, Record, Update},
+    quiescing::Quiescing,
+    rebuilding_replicas::{Rebuild, RebuildingReplicas},
+    restoring_primary::{RestoringPrimary, Swap},
+    resuming::Resuming,
+    rolling_back::RollingBack,
+    shared::{discard::StagingLeft, exchange::Exchange, fence::Fence, hold::Release, roster::Published},
+    staging::{Staging, Verdict},
+    state::State,
+    validating::Validating,
+    verifying::Verifying,
+};
+use crate::{
+    api::{Checkpoint, Failure, KanidmRestoreStatus, Mode, Phase, Scaling, SwapState},
+    plan::runner::Attempts,
+    protocol::Locking,
+};
+
+pub struct Loaded {
+    pub record: Option<Record>,
+    pub quiesced: bool,
+    pub progress: Progress,
+    pub state: State,
+}
+
+pub fn load(status: &KanidmRestoreStatus, mode: Mode) -> Loaded {
+    let stored = &status.checkpoint;
+    let record = stored.target.clone().map(|target| Record {
+        target,
+        found_stale: stored.found_stale,
+        were_ready: stored.were_ready.clone(),
+        exclusive: stored.exclusive,
+    });
+    let progress = Progress {
+        members: status.members.clone(),
+        data: status.data,
+        outage: status.outage,
+        backup: status.backup.clone(),
+        changes: status.changes.clone(),
+        available: status.available.clone(),
+        blockers: status.blockers.clone(),
+        warnings: status.warnings.clone(),
+        terms: stored.terms.clone(),
+        attempts: Attempts(stored.setbacks.clone()),
+    };
+    let state = load_state(status, mode, record.as_ref()).unwrap_or(State::Damaged);
+    Loaded { record, quiesced: stored.quiesced || status.phase == Phase::Quiescing, progress, state }
+}
+
+fn load_state(status: &KanidmRestoreStatus, mode: Mode, record: Option<&Record>) -> Option<State> {
+    let stored = &status.checkpoint;
+    let locking = if stored.exclusive { Locking::Stopped } else { stored.locking };
+    let Scaling { lowered, conflicts, rival } = stored.scaling.clone();
+    let fence = Fence { lowered, conflicts, other_manager: rival, aliases: stored.aliases.clone() };
+    let exchange = Exchange { locking, restarted: stored.restarted.clone() };
+    let published = Published(stored.published.clone());
+    let staging_left = if stored.litter { StagingLeft::Maybe } else { StagingLeft::No };
+    let release = if stored.releasing { Release::SecretsGone } else { Release::NotBegun };
+    let supplier = stored.supplier.clone();
+
+    Some(match (status.phase, stored.failure.clone()) {
+        (Phase::Pending, _) => State::Pending,
+        (Phase::Validating, _) => State::Validating(Validating { record: record.cloned() }),
+        (Phase::Completed | Phase::Failed, _) => State::Finished,
+        _ if record.is_none() => return None,
+        // Release 0.1.0 put a dry run in RollingBack.
+        (Phase::Staging | Phase::RollingBack, Some(failure)) if !mode.holds_target() => {
+            let since = stored.failed_at.or_else(|| status.phase_timestamps.get(&status.phase).copied())?;
+            State::CleaningUp(CleaningUp { failure, since, staging_left })
+        }
+        (Phase::Staging, _) => State::Staging(Box::new(Staging {
+            fence,
+            staging_left,
+            surveys: stored.surveys.clone(),
+            staged: stored.staged.clone(),
+            unreachable: stored.unreachable.clone(),
+            recheck_at: stored.recheck_at,
+            sealing_key_made: stored.sealing_key_made,
+            growing_to: stored.growing_to,
+            verdict: supplier.map(|supplier| Verdict { supplier, locking }),
+        })),
+        _ if !mode.holds_target() => return None,
+        (Phase::Quiescing, _) => {
+            if supplier.is_none() && !stored.exclusive {
+                return None;
+            }
+            State::Quiescing(Quiescing { fence, locking, poll_seconds: supplier.and_then(|it| it.poll_seconds) })
+        }
+        (Phase::RestoringPrimary, _) => State::RestoringPrimary(RestoringPrimary {
+            fence,
+            exchange,
+            published,
+            supplier: supplier?,
+            admin_changed: stored.staged.as_ref()?.admin_changed,
+            swap: match stored.swap {
+                SwapState::NotArmed => Swap::NotArmed,
+                SwapState::Armed => Swap::Armed,
+                SwapState::Swapped(at) => Swap::Done(at),
+                SwapState::Disarmed | SwapState::Reverted(_) => return None,
+            },
+        }),
+        (Phase::Verifying, _) => {
+            let swapped_at = match (stored.swap, mode.swaps()) {
+                (SwapState::Swapped(at), true) => Some(at),
+                (SwapState::NotArmed, false) => None,
+                _ => return None,
+            };
+            State::Verifying(Verifying { fence, exchange, published, swapped_at })
+        }
+        (Phase::RebuildingReplicas, _) => State::RebuildingReplicas(RebuildingReplicas {
+            fence,
+            supplier: supplier?,
+            cleaned_at: stored.cleaned_at,
+            rebuild: if stored.unfenced { Rebuild::Done } else { Rebuild::Fenced(stored.rebuilt.clone()) },
+        }),
+        (Phase::Resuming, _) => State::Resuming(Resuming { release }),
+        (Phase::RollingBack, failure) => State::RollingBack(RollingBack {
+            failure: failure?,
+            fence,
+            exchange,
+            swap: stored.swap,
+            staging_left,
+            release,
+        }),
+    })
+}
+
+pub fn store(status: &mut KanidmRestoreStatus, Update { progress, state }: Update<State>) {
+    let Progress { members, data, outage, backup, changes, available, blockers, warnings, terms, attempts } = progress;
+    (status.members, status.data, status.outage) = (members, data, outage);
+    (status.backup, status.changes, status.available) = (backup, changes, available);
+    (status.blockers, status.warnings) = (blockers, warnings);
+    (status.checkpoint.terms, status.checkpoint.setbacks) = (terms, attempts.0);
+    store_state(&mut status.checkpoint, state);
+}
+
+fn store_state(stored: &mut Checkpoint, state: State) {
+    if let Some(Fence { lowered, conflicts, other_manager, aliases }) = state.fence().cloned() {
+        (stored.scaling, stored.aliases) = (Scaling { lowered, conflicts, rival: other_manager }, aliases);
+    }
+    match state {
+        State::Pending | State::Validating(Validating { record: None }) | State::Finished | State::Damaged => {}
+        State::Validating(Validating { record: Some(Record { target, found_stale, were_ready, exclusive }) }) => {
+            (stored.target, stored.found_stale) = (Some(target), found_stale);
+            (stored.were_ready, stored.exclusive) = (were_ready, exclusive);
+        }
+        State::Staging(state) => {
+            stored.litter = state.staging_left == StagingLeft::Maybe;
+            (stored.surveys, stored.staged, stored.unreachable) = (state.surveys, state.staged, state.unreachable);
+            (stored.recheck_at, stored.growing_to) = (state.recheck_at, state.growing_to);
+            stored.sealing_key_made = state.sealing_key_made;
+            if let Some(Verdict { supplier, locking }) = state.verdict {
+                (stored.supplier, stored.locking) = (Some(supplier), locking);
+            }
+        }
+        State::Quiescing(state) => (stored.quiesced, stored.locking) = (true, state.locking),
+        State::RestoringPrimary(state) => {
+            (stored.restarted, stored.published) = (state.exchange.restarted, state.published.0);
+            (stored.swap, stored.litter) = match state.swap {
+                Swap::NotArmed => (SwapState::NotArmed, true),
+                Swap::Armed => (SwapState::Armed, true),
+                Swap::Done(at) => (SwapState::Swapped(at), false),
+            };
+        }
+        State::Verifying(state) => (stored.restarted, stored.published) = (state.exchange.restarted, state.published.0),
+        State::RebuildingReplicas(state) => {
+            stored.cleaned_at = state.cleaned_at;
+            match state.rebuild {
+                Rebuild::Fenced(rebuilt) => stored.rebuilt = rebuilt,
+                Rebuild::Done => stored.unfenced = true,
+            }
+        }
+        State::Resuming(state) => stored.releasing = state.release == Release::SecretsGone,
+        State::RollingBack(state) => {
+            (stored.restarted, stored.swap) = (state.exchange.restarted, state.swap);
+            stored.litter = state.staging_left == StagingLeft::Maybe;
+            stored.releasing = state.release == Release::SecretsGone;
+        }
+        State::CleaningUp(state) => stored.litter = state.staging_left == StagingLeft::Maybe,
+    }
+}
+
+/// Turns the stored state into that of RollingBack, whose restart of the primary is a new one.
+pub fn begin_rollback(status: &mut KanidmRestoreStatus, failure: Failure) {
+    (status.checkpoint.failure, status.checkpoint.restarted) = (Some(failure), None);
+}
+
+pub fn begin_cleanup(status: &mut KanidmRestoreStatus, failure: Failure, now: Timestamp) {
+    (status.checkpoint.failure, status.checkpoint.failed_at) = (Some(failure), Some(now));
+}
+
+/// The plugin of release 0.1.0 reads the target from here.
+pub fn finish(status: &mut KanidmRestoreStatus) {
+    status.checkpoint = Checkpoint { target: status.checkpoint.target.take(), ..Checkpoint::default() };
+}

@@ -1,0 +1,138 @@
+//! Validating: refuse what can be refused from the API alone, record the members, and take the hold.
+
+use super::{
+    context::{Context, Next, PhaseContext, Progress, Record, Stop, TargetContext, Update},
+    shared::{blockers, hold, members, provisioning, refusals},
+};
+use crate::{
+    api::{Failure, GroupTerms, Mode, PodName, Reason, RecordedTarget, Role, Terms},
+    model::{Message, text::some_of},
+    plan::{Action, wait::Cause},
+};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Validating {
+    pub record: Option<Record>,
+}
+
+#[derive(Debug)]
+struct EarlierRestore(Vec<PodName>);
+
+impl Cause for EarlierRestore {
+    fn reason(&self) -> Reason {
+        Reason::AwaitingEarlierRestore
+    }
+
+    fn message(&self, _: &str) -> Message {
+        Message::new(format!("Waiting for the pods of an earlier restore to end: {}.", some_of(&self.0, 5)))
+    }
+}
+
+pub fn run(context: &PhaseContext<Validating>) -> Next<Validating> {
+    // Until the hold is ours the target can change under us, so the record follows it.
+    if context.state.record.is_none() || (context.mode.holds_target() && !context.has_hold()) {
+        refusals::check(context)?;
+        let recorded = record(context)?;
+        context.ensure(|progress, state| (*progress, *state) = (recorded.progress, recorded.state))?;
+    }
+    if context.mode.holds_target() {
+        hold::keep(context)?;
+        await_earlier_restores(context)?;
+    }
+    record_primary_claim(context)
+}
+
+fn record(context: &TargetContext) -> Result<Update<Validating>, Failure> {
+    let mut terms = terms(context);
+    let mut members = members::find(context, &terms.groups)?;
+    // Each save works the states out, so a record without them would never match the saved one.
+    members.iter_mut().zip(&context.progress.members).for_each(|(member, saved)| member.state = saved.state);
+    terms.recorded.extend(members.iter().skip(1).map(|member| member.name.clone()));
+    let (target, workload) = (context.target, context.primary_group.workload.clone()?);
+    let is_exclusive = |member| context.claim(member).map_or(workload.data.is_exclusive(), |claim| claim.exclusive);
+    let record = Record {
+        target: RecordedTarget { kind: target.kind, uid: target.uid.clone(), template: workload.digest.clone() },
+        found_stale: terms.stale,
+        were_ready: members.iter().map(|member| member.name.clone()).filter(|name| context.is_serving(name)).collect(),
+        exclusive: members.iter().any(is_exclusive),
+    };
+    if record.exclusive && !context.mode.holds_target() {
+        let message = "A member's PVC is ReadWriteOncePod, so no Job can read it beside its server, and a dry run stops nothing. A real restore works: it stops the members first.";
+        return Err(Failure::new(Reason::VolumeNotShareable, message));
+    }
+    let mut progress = Progress { members, terms, warnings: Vec::new(), ..context.progress.clone() };
+    if context.mode != Mode::List {
+        look_ahead(context, &record, &mut progress)?;
+    }
+    Ok(Update { progress, state: Validating { record: Some(record) } })
+}
+
+/// A hold that is taken over knows the counts from before its restore scaled down.
+fn terms(context: &TargetContext) -> Terms {
+    let found = context.target.holding.hold().map(|hold| hold.terms.clone()).unwrap_or_default();
+    let groups = context.target.groups.iter().map(|group| {
+        let earlier = found.groups.iter().find(|terms| terms.name == group.name && (group.scaled_down || found.stale));
+        GroupTerms {
+            name: group.name.clone(),
+            uid: group.uid.clone(),
+            replicas: earlier.map_or(group.replicas, |terms| terms.replicas),
+            deletes_when_scaled: earlier.map_or(group.deletes_when_scaled, |terms| terms.deletes_when_scaled),
+        }
+    });
+    let groups = groups.collect();
+    match found.stale {
+        true => Terms { groups, ..found },
+        false => Terms { groups, admin_changed: found.admin_changed, recorded: found.recorded, ..Terms::default() },
+    }
+}
+
+/// Refuses, or warns of, what the later phases would meet.
+fn look_ahead(context: &TargetContext, record: &Record, progress: &mut Progress) -> Result<(), Failure> {
+    let recorded = Context { progress, ..**context };
+    provisioning::check(&recorded)?;
+    let likely = blockers::likely(&recorded);
+    let lookalikes = some_of(members::lookalikes(context, &progress.members), 5);
+    if record.exclusive {
+        progress.warn("A PVC is ReadWriteOncePod, so the restore must stop the primary first. Logins stop until the backup is staged and swapped in.");
+    }
+    if context.spec().safety_backup.is_some() {
+        progress.warn("spec.safetyBackup is not needed: the replaced database is always kept, and source.previous brings it back.");
+    }
+    if !lookalikes.is_empty() {
+        progress.warn(format!(
+            "PVC {lookalikes} has a member's name but not the target's labels, so it is left alone. If it holds old Kanidm data, delete it before scaling up."
+        ));
+    }
+    if context.mode.holds_target() {
+        likely.iter().for_each(|blocker| progress.warn(blockers::forecast(blocker)));
+    } else {
+        progress.blockers = likely;
+    }
+    Ok(())
+}
+
+/// A swap that an earlier restore armed must not fire in the middle of this one.
+fn await_earlier_restores(context: &Context) -> Next<Validating> {
+    let pods = context.world.pods.values().filter(|pod| !pod.has_ended());
+    let earlier = pods.filter(|pod| pod.assignment().is_some_and(|job| !job.dry_run && !context.is_us(&job.restore)));
+    let names: Vec<_> = earlier.map(|pod| pod.name.clone()).collect();
+    if names.is_empty() { Ok(()) } else { Err(EarlierRestore(names).into()) }
+}
+
+/// A primary that has lost its PVC gets a new one.
+fn record_primary_claim(context: &PhaseContext<Validating>) -> Next<Validating> {
+    let primary = context.primary_member()?;
+    match context.claim(primary) {
+        _ if primary.claim_uid.is_some() => Ok(()),
+        None if context.mode.swaps() => Err(Stop::act(Action::CreateClaim { member: primary.name.clone() })),
+        None => {
+            let message =
+                format!("The primary has no PVC {}. Only a real restore from a backup makes one.", primary.claim);
+            Err(Stop::fail(Reason::PrimaryUnusable, message))
+        }
+        Some(claim) => context.ensure(|progress, _| {
+            let primaries = progress.members.iter_mut().filter(|member| member.role == Role::Primary);
+            primaries.for_each(|primary| primary.claim_uid = Some(claim.uid.clone()));
+        }),
+    }
+}

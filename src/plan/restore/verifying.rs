@@ -1,0 +1,51 @@
+//! Verifying: the last point from which everything can be put back.
+
+use derive_more::{AsMut, AsRef};
+use jiff::Timestamp;
+
+use super::{
+    context::{Next, PhaseContext, Stop, TargetContext},
+    shared::{
+        exchange::{self, Exchange},
+        fence::{self, Fence, Primary},
+        hold,
+        roster::{self, Published},
+    },
+};
+use crate::{api::Reason, model::text::sentence};
+
+/// Nobody can log in meanwhile, so a server that keeps crashing is not given the whole timeout.
+const MOST_RESTARTS: u32 = 3;
+
+#[derive(Clone, Debug, PartialEq, AsRef, AsMut)]
+pub struct Verifying {
+    #[as_ref]
+    #[as_mut]
+    pub fence: Fence,
+    #[as_ref]
+    #[as_mut]
+    pub exchange: Exchange,
+    #[as_ref]
+    #[as_mut]
+    pub published: Published,
+    /// Nothing in a rebuild, which comes here without RestoringPrimary.
+    pub swapped_at: Option<Timestamp>,
+}
+
+pub fn run(context: &PhaseContext<Verifying>) -> Next<Verifying> {
+    hold::keep(context)?;
+    fence::keep(context, Primary::Runs)?;
+    match context.state.swapped_at {
+        Some(at) => is_not_crashing(context, at)?,
+        None => roster::settle(context)?,
+    }
+    exchange::primary_serves(context, context.state.swapped_at)
+}
+
+fn is_not_crashing(context: &TargetContext, swapped_at: Timestamp) -> Next<Verifying> {
+    let primary = context.member_pod(&context.primary).filter(|pod| pod.created.as_second() >= swapped_at.as_second());
+    let Some(pod) = primary.filter(|pod| pod.restarts >= MOST_RESTARTS && !pod.ready) else { return Ok(()) };
+    let trouble = sentence(pod.trouble.as_deref().unwrap_or("no reason given"));
+    let message = format!("{} crashed {} times on the restored database: {trouble}", pod.name, pod.restarts);
+    Err(Stop::fail(Reason::BootFailed, message))
+}

@@ -1,0 +1,222 @@
+//! One owner's Jobs, as the world shows them.
+
+use jiff::Timestamp;
+
+use super::{Attempts, JobWait, attempts::retry_at};
+use crate::{
+    api::{Failure, JobName, NodeName, PodName, digest},
+    jobs::{JobOrder, JobOwner, Placement},
+    model::text::line,
+    plan::{
+        Action, Eviction,
+        stop::{Stop, together},
+        time::after,
+        wait::Wait,
+        world::{Assignment, Claim, ContainerState, Job, Pod, Purpose, World},
+    },
+    protocol::{Report, TaskKind, Work},
+};
+
+/// A pod that has not started by now is worth a user's attention.
+const SLOW_START_SECONDS: i64 = 45;
+/// Kubernetes has said why a pod cannot start, and that has not passed by now.
+const TROUBLE_SECONDS: i64 = 10;
+/// A pod that is this long past its grace period is on a node that will not confirm its end.
+const UNCONFIRMED_SECONDS: i64 = 45;
+
+#[derive(Clone, Copy)]
+pub struct Runner<'a> {
+    pub owner: &'a JobOwner,
+    pub attempts: &'a Attempts,
+    pub world: &'a World,
+    pub now: Timestamp,
+}
+
+/// One task on one member's volume. It has one Job at a time.
+#[derive(Clone, Copy)]
+pub struct Slot<'a> {
+    pub task: TaskKind,
+    pub member: &'a PodName,
+    /// Without one, the Job gets an empty volume.
+    pub claim: Option<&'a Claim>,
+}
+
+pub enum Poll<'a> {
+    /// There is no Job, and one may be started.
+    Due,
+    Waiting(Wait),
+    Running(&'a Pod),
+    Reported(Report),
+    /// The Job ended without a report, for this cause.
+    Lost(String),
+}
+
+impl<'a> Runner<'a> {
+    pub fn poll(&self, slot: Slot) -> Poll<'a> {
+        let name = self.name(slot);
+        let is_its = |pod: &&Pod| matches!(&pod.purpose, Purpose::Job(job, _) if *job == name);
+        let pods = || self.world.pods.values().filter(is_its);
+        if let Some(report) = pods().find_map(report_of) {
+            return Poll::Reported(report);
+        }
+        let Some(job) = self.world.jobs.get(&name) else { return self.delay(slot).map_or(Poll::Due, Poll::Waiting) };
+        match pods().find(|pod| pod.is_owned_by(&job.uid)) {
+            Some(pod) if pod.has_ended() => Poll::Lost(ending_of(pod)),
+            Some(pod) if pod.running_since().is_some() => Poll::Running(pod),
+            None if job.finished => Poll::Lost("its pod was evicted or deleted".to_owned()),
+            pod => Poll::Waiting(self.not_started(slot, job, pod)),
+        }
+    }
+
+    /// The Job imitates the pod of `template_of`. `last_node` is where its member ran.
+    pub fn start(
+        &self,
+        slot: Slot,
+        work: Work,
+        template_of: &PodName,
+        last_node: Option<&NodeName>,
+    ) -> Result<Action, Failure> {
+        if let Some(group) = self.world.target.as_ref().and_then(|target| target.group_of(template_of)) {
+            group.workload.as_ref().map_err(Failure::clone)?;
+        }
+        let node = self.world.member_pod(slot.member).and_then(|pod| pod.node.clone());
+        let placement = match (slot.claim, node) {
+            (None, _) => Placement::Anywhere,
+            _ if slot.task == TaskKind::Seed => Placement::AsMember { prefer: last_node.cloned() },
+            (Some(_), Some(node)) => Placement::Node(node),
+            (Some(claim), None) if claim.volume.is_some() => Placement::Anywhere,
+            (Some(_), None) => Placement::AsMember { prefer: None },
+        };
+        Ok(Action::CreateJob(Box::new(JobOrder {
+            name: self.name(slot),
+            member: slot.member.clone(),
+            template_of: template_of.clone(),
+            claim: slot.claim.map(|claim| claim.name.clone()),
+            placement,
+            work,
+        })))
+    }
+
+    pub fn job(&self, slot: Slot) -> Option<&'a Job> {
+        self.world.jobs.get(&self.name(slot))
+    }
+
+    pub fn pod(&self, job: &Job) -> Option<&'a Pod> {
+        self.world.pods.values().find(|pod| pod.is_owned_by(&job.uid))
+    }
+
+    /// A seed that is being run again keeps saying why, so that the cause does not flicker.
+    pub fn working(&self, slot: Slot) -> JobWait {
+        let (task, member) = (slot.task, slot.member.clone());
+        match self.attempts.last(task, &member).filter(|_| task == TaskKind::Seed) {
+            Some(attempt) => JobWait::Retrying { task, member, cause: attempt.cause.clone() },
+            None => JobWait::Running { task, member },
+        }
+    }
+
+    /// Goes on once none of the owner's pods is left. One that a lost node never confirms holds nothing up.
+    pub fn all_gone<U>(&self) -> Result<(), Stop<U>> {
+        let ours = self.world.pods.values().filter(|pod| pod.assignment().is_some_and(|job| self.owns(job)));
+        together(ours.map(|pod| {
+            let ending = JobWait::Ending(vec![pod.name.clone()]);
+            match pod.termination.map(|termination| after(termination.due, UNCONFIRMED_SECONDS)) {
+                Some(given_up) if self.now >= given_up => Ok(()),
+                Some(given_up) => Err(Wait::until(ending, given_up).into()),
+                None => Err(ending.into()),
+            }
+        }))
+    }
+
+    /// Deletes a Job that fills no slot which its owner still awaits, or a pod that has lost its Job.
+    /// An owner that holds the target also deletes what earlier holders left.
+    pub fn reap(&self, holds_target: bool, awaited: impl Fn(&Assignment) -> Option<Slot<'a>>) -> Option<Action> {
+        let is_ours = |job: &Assignment| self.owns(job) || (holds_target && !job.dry_run);
+        let mut jobs = self.world.jobs.values().filter(|job| !job.terminating && is_ours(&job.assignment));
+        if let Some(job) = jobs.find(|job| awaited(&job.assignment).is_none_or(|slot| self.name(slot) != job.name)) {
+            return Some(Action::DeleteJob { name: job.name.clone(), uid: job.uid.clone() });
+        }
+        let mut orphans = self.world.pods.values().filter(|pod| pod.owner.is_none() && pod.termination.is_none());
+        let orphan = orphans.find(|pod| pod.assignment().is_some_and(is_ours))?;
+        Some(Action::evict(orphan, Eviction::Ours))
+    }
+
+    fn owns(&self, job: &Assignment) -> bool {
+        job.restore == self.owner.id.uid
+    }
+
+    /// Another attempt or another PVC makes another name, so that an old report is never taken for a new one.
+    fn name(&self, Slot { task, member, claim }: Slot) -> JobName {
+        let (claim, attempt) = (claim.map_or("", |claim| claim.uid.as_str()), self.attempts.count(task, member));
+        let hash = digest(format!("{member}/{claim}/{attempt}"));
+        format!("{}-{task}-{}", self.owner.id.slug(), &hash[..8]).into()
+    }
+
+    /// What must pass before a Job may start: other writers on the volume, then the pause after a failed attempt.
+    fn delay(&self, Slot { task, member, .. }: Slot) -> Option<Wait> {
+        let writes_here = |job: &Assignment| {
+            let collides = self.owns(job) || !(job.dry_run || self.owner.dry_run);
+            job.member == *member && job.task != TaskKind::Survey && collides
+        };
+        let may_write = |pod: &&Pod| !pod.has_ended() && pod.assignment().is_some_and(writes_here);
+        let writers: Vec<_> = self.world.pods.values().filter(may_write).map(|pod| pod.name.clone()).collect();
+        if !writers.is_empty() {
+            return Some(Wait::new(JobWait::Ending(writers)));
+        }
+        let attempt = self.attempts.last(task, member).filter(|attempt| self.now < retry_at(attempt))?;
+        let retrying = JobWait::Retrying { task, member: member.clone(), cause: attempt.cause.clone() };
+        Some(Wait::until(retrying, retry_at(attempt)))
+    }
+
+    fn not_started(&self, slot: Slot, job: &Job, pod: Option<&Pod>) -> Wait {
+        let attached = slot.claim.zip(pod.and_then(|pod| pod.node.as_ref()));
+        let attached = attached.and_then(|(claim, node)| self.attached_elsewhere(claim, node));
+        let trouble = match pod {
+            Some(pod) => pod.trouble.clone(),
+            None => Some("it has no pod, which a quota or an admission policy can cause".to_owned()),
+        };
+        let patience = if attached.is_some() || trouble.is_some() { TROUBLE_SECONDS } else { SLOW_START_SECONDS };
+        let slow_at = after(job.created, patience);
+        if self.now < slow_at {
+            return Wait::until(self.working(slot), slow_at);
+        }
+        attached.unwrap_or_else(|| Wait::new(JobWait::Pending { job: job.name.clone(), task: slot.task, trouble }))
+    }
+
+    fn attached_elsewhere(&self, claim: &Claim, node: &NodeName) -> Option<Wait> {
+        let attachment = self.world.storage.as_ref()?.attachments_of(claim).find(|it| it.node != *node)?;
+        let user = self.world.pods.values().find(|pod| {
+            let is_there = pod.node.as_ref() == Some(&attachment.node) && pod.claims.contains(&claim.name);
+            is_there && !pod.is_finished() && self.world.overdue_at(pod).map_or(pod.ready, |at| self.now < at)
+        });
+        let (claim, attachment) = (claim.name.clone(), attachment.clone());
+        let wait = Wait::new(JobWait::Attached { claim, attachment, user: user.map(|pod| pod.name.clone()) });
+        Some(Wait { wake: user.and_then(|pod| self.world.overdue_at(pod)), ..wait })
+    }
+}
+
+/// For a report that does not answer the task: the agent's failure, or nonsense.
+pub fn cause_of(report: Report) -> String {
+    match report {
+        Report::Failed(failure) => failure.message,
+        _ => "it answered another task. Is the agent's image the operator's own?".to_owned(),
+    }
+}
+
+fn report_of(pod: &Pod) -> Option<Report> {
+    let ContainerState::Ended { message, .. } = &pod.container else { return None };
+    Some(match Report::from_message(message)? {
+        // It may quote a file's name, in which a line break could pass for the start of a command.
+        Report::Failed(failure) => Report::Failed(Failure::new(failure.reason, line(&failure.message, usize::MAX))),
+        report => report,
+    })
+}
+
+fn ending_of(pod: &Pod) -> String {
+    let trouble = pod.trouble.as_deref().unwrap_or("no reason given");
+    match &pod.container {
+        ContainerState::Ended { exit_code, message } => {
+            format!("the agent exited with code {exit_code} ({trouble}) {message}")
+        }
+        ContainerState::Waiting | ContainerState::Running { .. } => format!("its pod failed ({trouble})"),
+    }
+}

@@ -1,0 +1,103 @@
+//! What a Job can be waited for.
+
+use crate::{
+    api::{ClaimName, JobName, PodName, Reason},
+    model::{
+        Message,
+        text::{sentence, some_of},
+    },
+    plan::{wait::Cause, world::Attachment},
+    protocol::TaskKind,
+};
+
+#[derive(Debug)]
+pub enum JobWait {
+    Running {
+        task: TaskKind,
+        member: PodName,
+    },
+    Pending {
+        job: JobName,
+        task: TaskKind,
+        trouble: Option<String>,
+    },
+    Retrying {
+        task: TaskKind,
+        member: PodName,
+        cause: String,
+    },
+    /// `user` is a pod on that node which runs, or is within its grace period.
+    Attached {
+        claim: ClaimName,
+        attachment: Attachment,
+        user: Option<PodName>,
+    },
+    /// Pods of ours that must end first.
+    Ending(Vec<PodName>),
+}
+
+impl Cause for JobWait {
+    fn reason(&self) -> Reason {
+        match self {
+            Self::Running { .. } | Self::Ending(_) => Reason::JobRunning,
+            Self::Pending { .. } => Reason::JobPending,
+            Self::Retrying { .. } => Reason::JobRetrying,
+            Self::Attached { .. } => Reason::VolumeAttachedElsewhere,
+        }
+    }
+
+    fn message(&self, namespace: &str) -> Message {
+        match self {
+            Self::Pending { job, .. } => {
+                self.facts().and("For its events, run:").kubectl(namespace, format!("describe job/{job}"))
+            }
+            _ => self.facts(),
+        }
+    }
+
+    fn final_message(&self, _: &str) -> Message {
+        self.facts()
+    }
+}
+
+impl JobWait {
+    fn facts(&self) -> Message {
+        Message::new(match self {
+            Self::Running { task, member } => doing(*task, member),
+            Self::Pending { job, task, trouble } => {
+                let why = trouble.as_ref().map_or(".".to_owned(), |trouble| format!(": {}", sentence(trouble)));
+                let way_out = match task {
+                    TaskKind::Survey => " If that member's volume is lost, restore with spec.allow: [LostIdentity].",
+                    _ => "",
+                };
+                format!("Job {job} has not started{why}{way_out}")
+            }
+            Self::Retrying { task, member, cause } => {
+                format!("The {task} Job of {member} did not finish, and is run again. Last time: {}", sentence(cause))
+            }
+            Self::Attached { claim, attachment: Attachment { name, node, .. }, user } => {
+                let way_out = match user {
+                    Some(pod) => format!("Pod {pod} still uses it there."),
+                    None => "Bring that node back or, once it is surely off, taint it node.kubernetes.io/out-of-service:NoExecute.".to_owned(),
+                };
+                format!(
+                    "The volume of PVC {claim} is still attached to node {node}, by VolumeAttachment {name}. {way_out} The operator never forces a detach."
+                )
+            }
+            Self::Ending(pods) => format!("Waiting for the pods of its own Jobs to end: {}.", some_of(pods, 5)),
+        })
+    }
+}
+
+fn doing(task: TaskKind, member: &PodName) -> String {
+    match task {
+        TaskKind::Stage => format!("Restoring, verifying and booting the backup beside the database of {member}."),
+        TaskKind::List => "Listing backups.".to_owned(),
+        TaskKind::Survey => format!("Reading the configuration and replication identity of {member}."),
+        TaskKind::Swap => format!("Swapping the restored database in on {member}."),
+        TaskKind::Revert => format!("Making sure that {member} has its old database."),
+        TaskKind::Discard => format!("Removing the staged database from the volume of {member}."),
+        TaskKind::Seed => format!("Filling {member} from the primary. Clients cannot reach it yet."),
+        TaskKind::Clear => format!("Moving the stale database of {member} aside."),
+    }
+}

@@ -1,0 +1,69 @@
+//! The target, whatever its kind.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
+
+use super::{Capabilities, Completion, Group, Holding, annotation, resource_of, uid_of};
+use crate::api::{PodName, TargetKind, Uid, keys};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Target {
+    pub kind: TargetKind,
+    pub name: String,
+    pub uid: Uid,
+    pub resource_version: String,
+    pub terminating: bool,
+    pub holding: Holding,
+    /// Oldest first.
+    pub completed: Vec<Completion>,
+    /// A restore of ours has paused Kaniop.
+    pub paused: bool,
+    /// The annotation by which Kaniop's own restore or maintenance has the target.
+    pub busy: Option<&'static str>,
+    /// The primary's group comes first.
+    pub groups: Vec<Group>,
+    /// Kaniop's `externalReplicationNodes`.
+    pub external_nodes: Vec<String>,
+    /// The Kanidm that owns this StatefulSet, and would undo our scaling.
+    pub owning_kanidm: Option<String>,
+}
+
+impl Target {
+    pub(super) fn bare(kind: TargetKind, metadata: &ObjectMeta) -> Self {
+        Self {
+            kind,
+            name: metadata.name.clone().unwrap_or_default(),
+            uid: uid_of(metadata),
+            resource_version: metadata.resource_version.clone().unwrap_or_default(),
+            terminating: metadata.deletion_timestamp.is_some(),
+            holding: Holding::read(annotation(metadata, keys::HOLD)),
+            completed: annotation(metadata, keys::COMPLETED)
+                .and_then(|text| serde_json::from_str(text).ok())
+                .unwrap_or_default(),
+            paused: false,
+            busy: None,
+            groups: Vec::new(),
+            external_nodes: Vec::new(),
+            owning_kanidm: None,
+        }
+    }
+
+    pub fn group_of(&self, member: &PodName) -> Option<&Group> {
+        self.groups.iter().find(|group| group.ordinal_of(member.as_str()).is_some())
+    }
+
+    pub(crate) fn capabilities(&self) -> Capabilities {
+        Capabilities::of(self.kind)
+    }
+
+    /// Not a controller's reference: the StatefulSet controller would disown a pod that it does not select.
+    pub fn owner_reference(&self) -> OwnerReference {
+        let resource = resource_of(self.kind);
+        OwnerReference {
+            api_version: resource.api_version,
+            kind: resource.kind,
+            name: self.name.clone(),
+            uid: self.uid.to_string(),
+            ..OwnerReference::default()
+        }
+    }
+}
