@@ -19,9 +19,9 @@ use std::{
 use fixture::{backup_of, cid, entry, fill, group, id, password, person};
 use flate2::{Compression, write::GzEncoder};
 use kanidm_restore_operator::{
-    agent::{backup, preview, source},
     api::LocalSource,
-    protocol::{Origin, Server},
+    kanidm::{Server, backup, preview},
+    storage::{self, Mounts, Origin, Places},
 };
 use rusqlite::Connection;
 use serde_json::json;
@@ -91,10 +91,12 @@ fn measure(folder: &Path) -> Outcome {
     report(format!("inspected {} entries, {} MiB of JSON", inspection.entries, inspection.plain_bytes >> 20))?;
 
     let server = Server { data_mounts: vec![folder.into()], ..Server::default() };
-    let places = &source::Places::new(None, &folder.join("live.db"), &server);
+    let unused = || folder.join("unused");
+    let mounts = Mounts { claim: unused(), credentials: unused(), ca: unused(), encryption_key: unused() };
+    let places = &Places::of_member(None, &folder.join("live.db"), &server, mounts);
     let origin = &Origin::Local(LocalSource::default());
     let fetched =
-        source::fetch(&source::Request { origin, places, folder, budget: u64::MAX, sha256: None, domain: None })?;
+        storage::fetch(&storage::Request { origin, places, folder, budget: u64::MAX, sha256: None, domain: None })?;
     report(format!("normalised {}", fetched.info.name))?;
 
     let [live, staged] = ["live.db", "staged.db"].map(|name| Connection::open(folder.join(name)));

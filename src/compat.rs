@@ -23,3 +23,45 @@ pub mod root {
         pub use crate::api::keys::DRILL;
     }
 }
+
+pub mod agent {
+    #[deprecated(note = "moved to `kanidm::backup`")]
+    pub mod backup {
+        pub use crate::kanidm::backup::{
+            CarriedIdentity, Compression, Encoding, Form, Glance, Hashed, Inspection, Problem, entry, glance, inspect,
+            limits, normalise,
+        };
+    }
+
+    #[deprecated(note = "moved to `kanidm::preview`")]
+    pub mod preview {
+        pub use crate::kanidm::preview::{Preview, compare};
+    }
+
+    #[deprecated(note = "moved to `storage`")]
+    pub mod source {
+        use std::path::{Path, PathBuf};
+
+        pub use crate::storage::{Error, Fetched, Places, Request, fetch, list};
+        use crate::{kanidm::Server, protocol::paths, storage::Mounts};
+
+        #[deprecated(note = "moved to `storage::kaniop`")]
+        pub mod s3 {
+            pub use crate::storage::kaniop::{Decrypted, Envelope, Manifest};
+        }
+
+        impl Places {
+            #[doc(hidden)]
+            #[deprecated(note = "use `Places::of_member`")]
+            pub fn new(online_backup_folder: Option<PathBuf>, db_path: &Path, server: &Server) -> Self {
+                let mounts = Mounts {
+                    claim: paths::SOURCE_CLAIM.into(),
+                    credentials: paths::S3_CREDENTIALS.into(),
+                    ca: paths::S3_CA.into(),
+                    encryption_key: paths::ENCRYPTION_KEY.into(),
+                };
+                Self::of_member(online_backup_folder, db_path, server, mounts)
+            }
+        }
+    }
+}

@@ -6,10 +6,12 @@ pub mod cli;
 pub mod client;
 mod compat;
 pub mod jobs;
+pub mod kanidm;
 mod model;
 pub mod operator;
 pub mod plan;
 pub mod protocol;
+pub mod storage;
 pub mod target;
 
 #[doc(hidden)]

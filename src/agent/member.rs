@@ -1,15 +1,16 @@
 //! What every task starts from.
 
-use super::{
-    Result,
-    config::Config,
-    database::DbFile,
-    kanidmd::Kanidmd,
-    pod::{Pod, Scratch},
-    source::Places,
-    volume::Volume,
+use super::{pod::Pod, volume::Volume};
+use crate::{
+    kanidm::{
+        config::Config,
+        database::DbFile,
+        host::{Result, Scratch},
+        kanidmd::Kanidmd,
+    },
+    protocol::{Task, paths},
+    storage::{Mounts, Places},
 };
-use crate::protocol::{Task, paths};
 
 /// The member whose volume this Job has mounted.
 pub struct Member<'a> {
@@ -28,16 +29,17 @@ impl<'a> Member<'a> {
     }
 
     pub fn kanidmd(&self) -> Result<Kanidmd<'_>> {
-        Kanidmd::find(self.task.server.program.as_deref(), &self.config, &self.scratch)
+        Kanidmd::find(self.task.server.program.as_deref(), &self.config, &self.scratch, paths::TASK_VARIABLE)
     }
 
     /// Where backups, and the means to read them, may be.
     pub fn places(&self) -> Places {
-        let mut places = Places::new(self.config.online_backups.clone(), &self.config.db_path, &self.task.server);
-        places.claim = self.pod.path(paths::SOURCE_CLAIM);
-        places.credentials = self.pod.path(paths::S3_CREDENTIALS);
-        places.ca = self.pod.path(paths::S3_CA);
-        places.encryption_key = self.pod.path(paths::ENCRYPTION_KEY);
-        places
+        let mounts = Mounts {
+            claim: self.pod.path(paths::SOURCE_CLAIM),
+            credentials: self.pod.path(paths::S3_CREDENTIALS),
+            ca: self.pod.path(paths::S3_CA),
+            encryption_key: self.pod.path(paths::ENCRYPTION_KEY),
+        };
+        Places::of_member(self.config.online_backups.clone(), &self.config.db_path, &self.task.server, mounts)
     }
 }

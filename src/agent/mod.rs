@@ -1,17 +1,8 @@
 //! What runs in Jobs, in place of kanidmd: it does one task on a member's volume and reports.
 
-pub mod backup;
-mod config;
-mod database;
-mod files;
-mod identity;
-mod kanidmd;
 mod member;
-mod mounts;
 mod pod;
-pub mod preview;
-mod shutdown;
-pub mod source;
+mod sealing;
 mod tasks;
 mod volume;
 
@@ -28,17 +19,18 @@ use std::{
 use clap::Subcommand;
 use tracing::{error, info};
 
-use self::{files::Doing, pod::Pod};
+use self::pod::Pod;
+#[doc(hidden)]
+pub use crate::compat::agent::*;
 use crate::{
+    kanidm::host::{
+        Result,
+        files::{self, Doing},
+        shutdown,
+    },
     model::{Failure, Period, Reason},
     protocol::{Report, Task, paths},
 };
-
-type Result<T, E = Failure> = std::result::Result<T, E>;
-
-const MIB: u64 = 1 << 20;
-/// How often to look again at a process or a lock.
-const POLL: Duration = Duration::from_millis(20);
 
 #[derive(Debug, Subcommand)]
 pub enum Command {

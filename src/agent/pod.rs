@@ -2,8 +2,10 @@
 
 use std::path::PathBuf;
 
-use super::{Result, files, shutdown};
-use crate::protocol::paths;
+use crate::{
+    kanidm::host::{Result, Scratch},
+    protocol::paths,
+};
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct Pod {
@@ -19,30 +21,6 @@ impl Pod {
     }
 
     pub(super) fn scratch(&self) -> Result<Scratch> {
-        let path = self.path(paths::SCRATCH).join("work");
-        files::remove_tree(&path)?;
-        files::create_folder(&path)?;
-        let doomed = path.clone();
-        shutdown::on_stop(move || files::remove_tree(&doomed));
-        Ok(Scratch(path))
-    }
-}
-
-/// A private folder off the member's volume, removed when dropped: it can hold copies of a database.
-pub(super) struct Scratch(PathBuf);
-
-impl Scratch {
-    pub fn join(&self, name: &str) -> PathBuf {
-        self.0.join(name)
-    }
-
-    pub fn path(&self) -> &std::path::Path {
-        &self.0
-    }
-}
-
-impl Drop for Scratch {
-    fn drop(&mut self) {
-        files::or_warn(files::remove_tree(&self.0));
+        Scratch::create(self.path(paths::SCRATCH).join("work"))
     }
 }

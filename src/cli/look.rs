@@ -15,10 +15,10 @@ use super::{
     time,
 };
 use crate::{
-    agent::backup,
     api::history::{self, Category},
     api::{AvailableBackup, KanidmRestore, KanidmRestoreSpec, Source, TargetRef},
     client::{Connection, Restores},
+    kanidm::backup,
     model::text::size,
 };
 

@@ -8,3 +8,8 @@ mod task;
 pub use identity::*;
 pub use report::*;
 pub use task::*;
+
+pub use crate::{
+    kanidm::{Certificate, Fingerprint, Link, Peer, Server, Watermark},
+    storage::Origin,
+};

@@ -7,8 +7,11 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 use uuid::Uuid;
 
-use super::{Fingerprint, Identity, SealedIdentity, Watermark};
-use crate::model::{AvailableBackup, BackupInfo, Changes, Failure, Reason};
+use super::{Identity, SealedIdentity};
+use crate::{
+    kanidm::{Fingerprint, Link, Peer, Watermark},
+    model::{AvailableBackup, BackupInfo, Changes, Failure, Reason},
+};
 
 /// The kubelet cuts a termination message here.
 const LIMIT: usize = 4096;
@@ -81,24 +84,6 @@ pub struct Surveyed {
     pub watermark: Option<Watermark>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unreplicated_since: Option<Timestamp>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Peer {
-    pub url: Url,
-    pub pin: Fingerprint,
-    pub link: Link,
-}
-
-/// A peer's `type` in `server.toml`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Link {
-    /// The peer may pull from this member.
-    AllowPull,
-    /// This member pulls from the peer.
-    Pull,
-    MutualPull,
 }
 
 impl Surveyed {

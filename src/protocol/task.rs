@@ -1,13 +1,16 @@
 //! What the operator asks of the agent. Every task is safe to run twice, and to kill at any point.
 
-use std::{collections::BTreeMap, num::NonZeroU8, path::PathBuf};
+use std::num::NonZeroU8;
 
-use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::{Fingerprint, IdentityChoice};
-use crate::model::{ClaimSource, LocalSource, Period, PodName, PreviousSource, RestoreId, S3Source};
+use super::IdentityChoice;
+use crate::{
+    kanidm::{Fingerprint, Server, Watermark},
+    model::{Period, PodName, RestoreId},
+    storage::Origin,
+};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -16,20 +19,6 @@ pub struct Task {
     pub member: PodName,
     pub server: Server,
     pub work: Work,
-}
-
-/// What the pod template says about the member's kanidmd. Its `KANIDM_*` variables are the agent's own.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Server {
-    /// Without one: `kanidmd` on the PATH, else `/sbin/kanidmd`.
-    pub program: Option<PathBuf>,
-    /// Without one: `KANIDM_CONFIG`, else `/data/server.toml` if it exists, else the environment alone.
-    pub config_path: Option<PathBuf>,
-    /// Where the member's claim is mounted. The database must lie under one of these.
-    pub data_mounts: Vec<PathBuf>,
-    /// Where other volumes are mounted. One may hide a part of the claim.
-    pub other_mounts: Vec<PathBuf>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, strum::EnumDiscriminants)]
@@ -59,16 +48,6 @@ pub enum Work {
     Clear(NonZeroU8),
 }
 
-/// A source that a Job can read. A `backupRef` has become `S3` by now.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum Origin {
-    Local(LocalSource),
-    Claim(ClaimSource),
-    S3(Box<S3Source>),
-    Previous(PreviousSource),
-}
-
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Stage {
@@ -91,15 +70,6 @@ pub struct Survey {
     pub report_watermark: bool,
     /// Report the oldest change that this member has and the primary lacks.
     pub compare_with: Option<Watermark>,
-}
-
-/// How far a database has come: its newest change from each server.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Watermark {
-    pub domain_uuid: Uuid,
-    pub read_at: Timestamp,
-    pub newest: BTreeMap<Uuid, Timestamp>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,6 +1,6 @@
 //! Files as people keep them.
 
-use kanidm_restore_operator::agent::backup::{entry::Entry, inspect};
+use kanidm_restore_operator::kanidm::backup::{entry::Entry, inspect};
 
 use crate::kit::*;
 

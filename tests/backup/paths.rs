@@ -2,8 +2,6 @@
 
 use std::os::unix::fs::symlink;
 
-use kanidm_restore_operator::agent::source::Places;
-use kanidm_restore_operator::protocol::Server;
 use nix::{sys::stat::Mode, unistd::mkfifo};
 
 use crate::kit::*;
@@ -65,8 +63,7 @@ fn what_cannot_be_a_file_is_refused() {
 #[test]
 fn the_online_backup_folder_may_be_a_volume_of_its_own() {
     let mut pod = Pod::new();
-    let server = Server { data_mounts: vec![pod.path("data")], ..Server::default() };
-    pod.places = Places::new(Some(pod.path("apart")), &pod.path("data/kanidm.db"), &server);
+    pod.places = places(&pod.path(""), "apart");
     pod.write("apart/b", backup_file(0));
     assert_eq!(pod.chosen(&newest()), "b");
 }

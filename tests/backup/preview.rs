@@ -1,6 +1,6 @@
 //! The preview, on made-up databases.
 
-use kanidm_restore_operator::agent::preview::{Preview, compare};
+use kanidm_restore_operator::kanidm::preview::{Preview, compare};
 use rusqlite::Connection;
 use uuid::Uuid;
 

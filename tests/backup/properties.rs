@@ -3,7 +3,7 @@
 use std::io::{self, Read};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
-use kanidm_restore_operator::agent::source::s3::Envelope;
+use kanidm_restore_operator::storage::kaniop::Envelope;
 use proptest::collection::{btree_map, vec};
 use proptest::prelude::*;
 use proptest::sample::Index;

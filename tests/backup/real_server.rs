@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use kanidm_restore_operator::agent::preview::{Preview, compare};
+use kanidm_restore_operator::kanidm::preview::{Preview, compare};
 use reqwest::Method;
 use rusqlite::{Connection, OpenFlags};
 
@@ -38,7 +38,7 @@ fn a_real_backup_restores_from_any_form_and_previews_what_was_done_since() {
     let rows: u32 = open(&staged.db_path()).query_row("SELECT count(*) FROM id2entry", [], |row| row.get(0)).unwrap();
     assert_eq!((rows, &*fetched.info.domain), (fetched.info.entries, DOMAIN));
 
-    let identity = kanidm_restore_operator::agent::backup::inspect(&live.folder().join("b.json.gz")).unwrap().identity;
+    let identity = kanidm_restore_operator::kanidm::backup::inspect(&live.folder().join("b.json.gz")).unwrap().identity;
     let pinned = kanidm_restore_operator::protocol::Certificate(live.certificate());
     assert_eq!(identity.unwrap().certificate.fingerprint(), pinned.fingerprint());
 

@@ -3,7 +3,8 @@
 use std::num::NonZeroU8;
 
 use crate::{
-    agent::{Result, files, member::Member, volume::Shelf},
+    agent::{member::Member, volume::Shelf},
+    kanidm::host::{Result, files},
     protocol::Report,
 };
 

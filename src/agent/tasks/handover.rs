@@ -5,10 +5,12 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::agent::{
-    Result, files,
-    identity::KeyHandle,
-    volume::{Folder, Format},
+use crate::{
+    agent::volume::{Folder, Format},
+    kanidm::{
+        host::{Result, files},
+        replication::KeyHandle,
+    },
 };
 
 const NAME: &str = "staged.json";

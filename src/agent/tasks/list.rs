@@ -2,13 +2,13 @@
 
 use crate::{
     agent::{
-        Result, files,
         member::Member,
-        source,
         volume::{Shelf, Volume},
     },
+    kanidm::host::{Result, files},
     model::AvailableBackup,
-    protocol::{Origin, Report},
+    protocol::Report,
+    storage::{self, Origin},
 };
 
 /// More than a report can hold.
@@ -17,7 +17,7 @@ const LISTED: usize = 100;
 pub fn run(member: &Member, origin: &Origin) -> Result<Report> {
     let mut backups = match origin {
         Origin::Previous(_) => previous(&member.volume)?,
-        _ => source::list(origin, &member.places())?,
+        _ => storage::list(origin, &member.places())?,
     };
     let total = u32::try_from(backups.len()).unwrap_or(u32::MAX);
     backups.truncate(LISTED);

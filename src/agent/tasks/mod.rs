@@ -10,8 +10,11 @@ mod swap;
 
 use tracing::info;
 
-use super::{Result, files, member::Member, pod::Pod, volume::Shelf};
-use crate::protocol::{Report, Task, TaskKind, Work, paths};
+use super::{member::Member, pod::Pod, volume::Shelf};
+use crate::{
+    kanidm::host::{Result, files},
+    protocol::{Report, Task, TaskKind, Work, paths},
+};
 
 pub fn run(pod: &Pod, task: &Task) -> Result<Report> {
     info!(task = %TaskKind::from(&task.work), restore = task.restore.name, member = %task.member, "starting");

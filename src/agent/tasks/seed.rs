@@ -11,17 +11,20 @@ use tracing::{info, warn};
 use super::clear::make_way;
 use crate::{
     agent::{
-        Result,
-        config::PeerConfig,
-        database::{DbFile, Tables},
-        files,
-        identity::{KeyHandle, SealingKey},
-        kanidmd::{Process, Replication},
         member::Member,
+        sealing::SealingKey,
         volume::{Folder, Record, Shelf},
     },
+    kanidm::{
+        Link,
+        config::PeerConfig,
+        database::{DbFile, Tables},
+        host::{Result, files},
+        kanidmd::{Process, Replication},
+        replication::KeyHandle,
+    },
     model::{Failure, Reason},
-    protocol::{Link, Report, SealedIdentity, Seed, paths},
+    protocol::{Report, SealedIdentity, Seed, paths},
 };
 
 /// How often to ask the database whether the refresh has arrived.

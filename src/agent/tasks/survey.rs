@@ -3,14 +3,14 @@
 use jiff::Timestamp;
 
 use crate::{
-    agent::{
-        Result,
+    agent::{member::Member, sealing::SealingKey},
+    kanidm::{
+        Peer,
         config::PeerConfig,
         database::{DbFile, Live, watermark},
-        identity::SealingKey,
-        member::Member,
+        host::Result,
     },
-    protocol::{Identity, Peer, Report, Survey, Surveyed, paths},
+    protocol::{Identity, Report, Survey, Surveyed, paths},
 };
 
 pub fn run(member: &Member, survey: &Survey) -> Result<Report> {

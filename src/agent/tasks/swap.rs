@@ -11,12 +11,13 @@ use tracing::info;
 use super::handover::Handover;
 use crate::{
     agent::{
-        Result,
-        database::{DbFile, ServerLock, Tables},
-        files,
-        identity::KeyHandle,
         member::Member,
         volume::{Shelf, Volume},
+    },
+    kanidm::{
+        database::{DbFile, ServerLock, Tables},
+        host::{Result, files},
+        replication::KeyHandle,
     },
     model::{Failure, Reason},
     protocol::{IdentityChoice, Locking, Report, Swap, paths},

@@ -7,11 +7,10 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 
-use super::{Folder, RECORD, Shelf, Volume};
-use crate::agent::{
-    Result,
+use super::{Folder, Shelf, Volume, record::RECORD};
+use crate::kanidm::{
     database::{DbFile, ServerLock},
-    files, shutdown,
+    host::{Result, files, shutdown},
 };
 
 impl Volume {

@@ -5,11 +5,13 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::RECORD;
-use crate::agent::{
-    Result,
+use super::record::RECORD;
+use crate::kanidm::{
     database::DbFile,
-    files::{self, Doing},
+    host::{
+        Result,
+        files::{self, Doing},
+    },
 };
 
 #[derive(Clone, Copy)]

@@ -8,11 +8,10 @@ use std::{
 
 use tracing::{info, warn};
 
-use super::{Access, Folder, RECORD, Record, Shelf, Volume};
-use crate::agent::{
-    Result,
+use super::{Access, Folder, Record, Shelf, Volume, record::RECORD};
+use crate::kanidm::{
     database::{DbFile, ServerLock},
-    files,
+    host::{Result, files},
 };
 
 pub struct Kept {

@@ -5,10 +5,11 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use bytesize::MIB;
 use nix::sys::statvfs::statvfs;
 
 use crate::{
-    agent::{MIB, Result, files::Doing},
+    kanidm::host::{Result, files::Doing},
     model::{Failure, Reason},
     protocol::Report,
 };

@@ -6,9 +6,9 @@ mod pod;
 
 use std::fmt::Debug;
 
-use kanidm_restore_operator::agent::backup::{Hashed, normalise};
-pub use kanidm_restore_operator::agent::{backup::Inspection, source::Error};
 pub use kanidm_restore_operator::api::{Failure, Reason, digest};
+use kanidm_restore_operator::kanidm::backup::{Hashed, normalise};
+pub use kanidm_restore_operator::{kanidm::backup::Inspection, storage::Error};
 use ruzstd::encoding::{CompressionLevel, compress_to_vec};
 pub use serde_json::{Value, json};
 

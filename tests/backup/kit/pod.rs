@@ -2,10 +2,10 @@
 
 use std::fs;
 use std::net::Ipv4Addr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use kanidm_restore_operator::agent::source::{self, Error, Fetched, Places, Request};
-use kanidm_restore_operator::protocol::{Origin, Server};
+use kanidm_restore_operator::kanidm::Server;
+use kanidm_restore_operator::storage::{self, Error, Fetched, Mounts, Origin, Places, Request};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -19,21 +19,24 @@ pub struct Pod {
     pub sha256: Option<String>,
 }
 
+/// The places of a pod under `root`, whose server writes its online backups to `online`.
+pub fn places(root: &Path, online: &str) -> Places {
+    let at = |path: &str| root.join(path);
+    let server = Server { data_mounts: vec![at("data")], ..Server::default() };
+    let mounts =
+        Mounts { claim: at("claim"), credentials: at("s3"), ca: at("ca.crt"), encryption_key: at("encryption-key") };
+    Places {
+        // Should the client ever look for a node's role, it stays on this machine.
+        aws_variables: [("AWS_EC2_METADATA_SERVICE_ENDPOINT".into(), closed_endpoint())].into(),
+        ..Places::of_member(Some(at(online)), &at("data/kanidm.db"), &server, mounts)
+    }
+}
+
 impl Pod {
     /// Its volume is `data`, and the server's online backups go to `data/online`.
     pub fn new() -> Self {
         let root = TempDir::new().expect("a folder");
-        let at = |path: &str| root.path().join(path);
-        let server = Server { data_mounts: vec![at("data")], ..Server::default() };
-        let places = Places {
-            claim: at("claim"),
-            credentials: at("s3"),
-            ca: at("ca.crt"),
-            encryption_key: at("encryption-key"),
-            // Should the client ever look for a node's role, it stays on this machine.
-            aws_variables: [("AWS_EC2_METADATA_SERVICE_ENDPOINT".into(), closed_endpoint())].into(),
-            ..Places::new(Some(at("data/online")), &at("data/kanidm.db"), &server)
-        };
+        let places = places(root.path(), "data/online");
         let pod = Self { root, places, budget: u64::MAX, sha256: None };
         pod.write("s3/AWS_ACCESS_KEY_ID", ACCESS_KEY);
         pod.write("s3/AWS_SECRET_ACCESS_KEY", format!("{SECRET_KEY}\r\n"));
@@ -67,7 +70,7 @@ impl Pod {
         let folder = &self.path("staging");
         fs::create_dir_all(folder).expect("the staging folder");
         let (places, budget, sha256) = (&self.places, self.budget, self.sha256.as_deref());
-        source::fetch(&Request { origin, places, folder, budget, sha256, domain: Some(DOMAIN) })
+        storage::fetch(&Request { origin, places, folder, budget, sha256, domain: Some(DOMAIN) })
     }
 
     /// The name of the backup that is chosen.
@@ -78,7 +81,7 @@ impl Pod {
 
     #[track_caller]
     pub fn list(&self, origin: &Origin) -> Vec<String> {
-        source::list(origin, &self.places).expect("a list").into_iter().map(|backup| backup.name).collect()
+        storage::list(origin, &self.places).expect("a list").into_iter().map(|backup| backup.name).collect()
     }
 
     pub fn staged(&self) -> Vec<String> {

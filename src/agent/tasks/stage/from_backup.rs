@@ -6,19 +6,20 @@ use tracing::info;
 use super::unverified::{Unverified, check_domain};
 use crate::{
     agent::{
-        Result,
-        database::Tables,
-        files,
-        kanidmd::{Kanidmd, Series},
         member::Member,
-        source::{self, Fetched, Request},
         volume::{
             Folder,
             space::{self, Space},
         },
     },
+    kanidm::{
+        database::Tables,
+        host::{Result, files},
+        kanidmd::{Kanidmd, Series},
+    },
     model::{Failure, Period, Reason},
     protocol::Stage,
+    storage::{self, Fetched, Request},
 };
 
 pub fn restore(
@@ -62,17 +63,17 @@ pub fn restore(
 fn fetch(member: &Member, stage: &Stage, folder: &Folder, space: &Space) -> Result<Fetched> {
     let (origin, places) = (&stage.origin, &member.places());
     let (sha256, domain) = (stage.sha256.as_deref(), Some(member.config.domain.as_str()));
-    let into = |folder, budget| source::fetch(&Request { origin, places, folder, budget, sha256, domain });
+    let into = |folder, budget| storage::fetch(&Request { origin, places, folder, budget, sha256, domain });
     // One that does not fit is read off the volume, to learn all that it needs and whether it is worth growing for.
     let fetched = match into(folder.path(), space.budget()?) {
-        Err(source::Error::OutOfSpace { .. }) => {
+        Err(storage::Error::OutOfSpace { .. }) => {
             into(member.scratch.path(), Space::of(member.scratch.path())?.budget()?)
         }
         fetched => fetched,
     };
     fetched.map_err(|error| match error {
-        source::Error::Failed(failure) => failure,
-        source::Error::OutOfSpace { needed, .. } => space.refuse_backup(needed),
+        storage::Error::Failed(failure) => failure,
+        storage::Error::OutOfSpace { needed, .. } => space.refuse_backup(needed),
     })
 }
 

@@ -3,16 +3,17 @@
 use super::unverified::{Unverified, check_domain};
 use crate::{
     agent::{
-        Result,
-        backup::entry::Entry,
-        database::Tables,
-        files,
         member::Member,
         tasks::list,
         volume::{
             Access, Folder, Shelf, Volume,
             space::{self, Space},
         },
+    },
+    kanidm::{
+        backup::entry::Entry,
+        database::Tables,
+        host::{Result, files},
     },
     model::{BackupInfo, Failure, PreviousSource, Reason},
 };

@@ -4,24 +4,25 @@ mod from_backup;
 mod from_previous;
 mod unverified;
 
+use bytesize::MIB;
 use tracing::{info, warn};
 
 use self::unverified::Unverified;
 use super::{handover::Handover, survey};
 use crate::{
     agent::{
-        MIB, Result,
-        database::{DbFile, Live},
-        files,
-        kanidmd::{Kanidmd, Replication, Watch},
         member::Member,
-        preview::{self, Preview},
-        shutdown,
-        source::CHOICE_FILE,
         volume::{Folder, Format, space::Space},
     },
+    kanidm::{
+        database::{DbFile, Live},
+        host::{Result, files, shutdown},
+        kanidmd::{Kanidmd, Replication, Watch},
+        preview::{self, Preview},
+    },
     model::{Failure, Reason},
-    protocol::{Identity, Origin, Report, Stage, Staged, Surveyed},
+    protocol::{Identity, Report, Stage, Staged, Surveyed},
+    storage::{CHOICE_FILE, Origin},
 };
 
 /// A quarter of what a refresh can carry.
@@ -167,7 +168,7 @@ mod tests {
     use uuid::Uuid;
 
     use super::*;
-    use crate::protocol::{Certificate, Link, Peer};
+    use crate::kanidm::{Certificate, Link, Peer};
 
     #[test]
     fn another_installation_and_a_refresh_near_its_limit_are_warned_of() {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use uuid::Uuid;
 
 use crate::{
-    agent::{Result, identity::KeyHandle},
+    kanidm::{host::Result, replication::KeyHandle},
     model::{BackupInfo, Failure, Reason},
 };
 

@@ -1,0 +1,44 @@
+//! A quick look at a file, to choose among many without reading them whole.
+
+use std::io::Read;
+
+use jiff::Timestamp;
+
+use super::{Problem, decode, entry::Time, limits, scanner::Scanner};
+
+/// Only an error stops a scan early. This one is never shown.
+const SEEN_ENOUGH: Problem = Problem::Empty;
+
+/// What the start of a file says about it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Glance {
+    /// It is a backup, or too little could be seen to rule that out.
+    Backup {
+        last_change: Option<Timestamp>,
+    },
+    Other,
+}
+
+/// Looks at the first fields of a file, or at as much of its start as `input` holds.
+pub fn glance(input: impl Read) -> Glance {
+    let (mut recognised, mut last_change) = (false, None);
+    let outcome = decode::open(input).and_then(|(text, _)| {
+        let mut fields = 0..limits::FIELDS;
+        Scanner::new(text).object(|scanner, key| {
+            recognised |= matches!(key.as_str(), "db_s_uuid" | "db_d_uuid" | "db_ts_max" | "repl_meta");
+            if !recognised && !matches!(key.as_str(), "version" | "keyhandles" | "entries") {
+                return Err(SEEN_ENOUGH);
+            }
+            let value = scanner.field()?;
+            if key == "db_ts_max" {
+                last_change = serde_json::from_str(value).ok().map(|Time(at)| at);
+            }
+            if last_change.is_some() || fields.next().is_none() { Err(SEEN_ENOUGH) } else { Ok(()) }
+        })
+    });
+    match outcome {
+        _ if recognised => Glance::Backup { last_change },
+        Err(Problem::Truncated | Problem::WideWindow) => Glance::Backup { last_change: None },
+        _ => Glance::Other,
+    }
+}

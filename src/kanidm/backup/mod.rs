@@ -1,0 +1,24 @@
+//! Reads a Kanidm backup as a stream, in whatever form it was kept.
+
+mod decode;
+mod document;
+pub mod entry;
+mod foreign;
+mod form;
+mod frames;
+mod glance;
+mod hashed;
+mod inspect;
+mod inspection;
+pub mod limits;
+mod problem;
+mod scanner;
+
+pub use self::{
+    form::{Compression, Encoding, Form},
+    glance::{Glance, glance},
+    hashed::Hashed,
+    inspect::{inspect, normalise},
+    inspection::{CarriedIdentity, Inspection},
+    problem::Problem,
+};

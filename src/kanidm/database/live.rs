@@ -1,0 +1,88 @@
+//! Reading a member's database without changing it, whether or not its server runs.
+
+use std::{fs::File, io::Read, thread::sleep, time::Duration};
+
+use rusqlite::Connection;
+use uuid::Uuid;
+
+use super::{DbFile, ServerLock, Tables, salvage};
+use crate::{
+    kanidm::{
+        host::{Result, Scratch, files},
+        replication::KeyHandle,
+    },
+    model::{Failure, Reason},
+};
+
+const COPY_ATTEMPTS: u32 = 20;
+const WAL_HEADER: u64 = 32;
+
+/// One moment of a database. Keep it briefly: it may hold a lock that a swap would wait for.
+pub struct Live {
+    /// Nothing, if the database is absent or damaged.
+    sound: Option<(Connection, Uuid)>,
+    pub identity: Option<KeyHandle>,
+    pub lock_seen: bool,
+}
+
+impl Live {
+    pub fn read(file: &DbFile, scratch: &Scratch) -> Result<Self> {
+        if file.is_blank()? {
+            return Ok(Self { sound: None, identity: None, lock_seen: false });
+        }
+        let lock_seen = ServerLock::is_held(file)?;
+        let mut sound = lock_seen.then(|| snapshot(file.open_beside_server())).flatten();
+        let mut salvaged = None;
+        // With no server in sight, SQLite would recover the WAL in place. And a hidden server would not
+        // respect our locks. Only a copy can also say that a database is damaged, not just busy.
+        if sound.is_none() {
+            let copy = DbFile::new(scratch.join("live.db"));
+            // A full scratch folder is no reason to grow the member's volume.
+            copy_at_rest(file, &copy).map_err(|failure| Failure::new(Reason::VolumeUnusable, failure.message))?;
+            sound = snapshot(copy.open_alone());
+            if sound.is_none() {
+                salvaged = salvage::identity(&copy)?;
+            }
+        }
+        let identity = sound.as_ref().and_then(|(connection, _)| connection.identity().ok()?).or(salvaged);
+        Ok(Self { sound, identity, lock_seen })
+    }
+
+    pub fn connection(&self) -> Option<&Connection> {
+        self.sound.as_ref().map(|(connection, _)| connection)
+    }
+
+    pub fn domain_uuid(&self) -> Option<Uuid> {
+        self.sound.as_ref().map(|(_, domain)| *domain)
+    }
+}
+
+fn snapshot(opened: rusqlite::Result<Connection>) -> Option<(Connection, Uuid)> {
+    let connection = opened.ok()?;
+    connection.execute_batch("BEGIN").ok()?;
+    let domain = connection.sound_domain()?;
+    Some((connection, domain))
+}
+
+/// A server may append to the WAL during the copy, but not checkpoint it or start it afresh.
+fn copy_at_rest(file: &DbFile, copy: &DbFile) -> Result<()> {
+    let generation = || -> Result<_> {
+        let written = files::metadata(file.path())?.map(|found| (found.len(), found.modified().ok()));
+        let mut header = Vec::new();
+        let read = File::open(file.wal()).and_then(|wal| wal.take(WAL_HEADER).read_to_end(&mut header));
+        Ok((written, read.ok().map(|_| header)))
+    };
+    for _ in 0..COPY_ATTEMPTS {
+        let before = generation()?;
+        file.copy_to(copy)?;
+        if generation()? == before {
+            return Ok(());
+        }
+        sleep(Duration::from_millis(100));
+    }
+    let message = format!(
+        "{} changes too fast to be copied, and its server's lock cannot be seen from a Job. Try again when it is quieter.",
+        file.path().display()
+    );
+    Err(Failure::new(Reason::VolumeUnusable, message))
+}

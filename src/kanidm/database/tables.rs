@@ -1,0 +1,63 @@
+//! The tables that the agent reads. Kanidm keeps JSON in them, as BLOBs.
+
+use rusqlite::{Connection, OptionalExtension, Result};
+use uuid::Uuid;
+
+use crate::kanidm::replication::KeyHandle;
+
+/// The `id` of the identity's row: JSON too, so with its quotes.
+pub const REPLICATION_KEY: &[u8] = br#""ReplicationKey""#;
+
+pub trait Tables {
+    /// The domain's UUID, if the file is sound and holds entries.
+    fn sound_domain(&self) -> Option<Uuid>;
+    fn domain_uuid(&self) -> Result<Option<Uuid>>;
+    fn identity(&self) -> Result<Option<KeyHandle>>;
+    fn set_identity(&self, identity: Option<&KeyHandle>) -> Result<()>;
+    /// Visits the one column that `query` selects.
+    fn for_each(&self, query: &str, visit: impl FnMut(&[u8])) -> Result<()>;
+
+    fn for_each_entry(&self, visit: impl FnMut(&[u8])) -> Result<()> {
+        self.for_each("SELECT data FROM id2entry", visit)
+    }
+}
+
+impl Tables for Connection {
+    fn sound_domain(&self) -> Option<Uuid> {
+        let verdict: String = self.query_row("PRAGMA quick_check(1)", [], |row| row.get(0)).ok()?;
+        let filled: bool = self.query_row("SELECT EXISTS (SELECT 1 FROM id2entry)", [], |row| row.get(0)).ok()?;
+        self.domain_uuid().ok()?.filter(|_| verdict == "ok" && filled)
+    }
+
+    fn domain_uuid(&self) -> Result<Option<Uuid>> {
+        let mut found = None;
+        self.for_each("SELECT data FROM db_did", |data| found = serde_json::from_slice(data).ok())?;
+        Ok(found)
+    }
+
+    fn identity(&self) -> Result<Option<KeyHandle>> {
+        let query = "SELECT data FROM keyhandles WHERE id = ?1";
+        let row = self.query_row(query, [REPLICATION_KEY], |row| Ok(KeyHandle::parse(row.get_ref(0)?.as_bytes()?)));
+        Ok(row.optional()?.flatten())
+    }
+
+    fn set_identity(&self, identity: Option<&KeyHandle>) -> Result<()> {
+        let transaction = self.unchecked_transaction()?;
+        transaction.execute("CREATE TABLE IF NOT EXISTS keyhandles (id TEXT PRIMARY KEY, data TEXT)", [])?;
+        transaction.execute("DELETE FROM keyhandles WHERE id = ?1", [REPLICATION_KEY])?;
+        if let Some(identity) = identity {
+            let insert = "INSERT INTO keyhandles (id, data) VALUES (?1, ?2)";
+            transaction.execute(insert, [REPLICATION_KEY, identity.as_bytes()])?;
+        }
+        transaction.commit()
+    }
+
+    fn for_each(&self, query: &str, mut visit: impl FnMut(&[u8])) -> Result<()> {
+        let mut statement = self.prepare(query)?;
+        let mut rows = statement.query([])?;
+        while let Some(row) = rows.next()? {
+            visit(row.get_ref(0)?.as_bytes()?);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,71 @@
+//! Whether a secondary holds changes that the primary lacks.
+
+use std::{cmp::Reverse, collections::BTreeMap};
+
+use jiff::{SignedDuration, Timestamp};
+use rusqlite::{Connection, Result};
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::Tables;
+use crate::kanidm::backup::entry::{Cid, Entry};
+
+/// As many servers as fit in a report. Every refresh of a member adds one.
+const MOST_SERVERS: usize = 20;
+/// Built-in entries have UUIDs below this.
+const FIRST_DYNAMIC: Uuid = Uuid::from_u128(1 << 48);
+/// After this long each server reaps a tombstone, in its own time.
+const TOMBSTONE_LIFE: SignedDuration = SignedDuration::from_hours(7 * 24);
+
+/// How far a database has come: its newest change from each server.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Watermark {
+    pub domain_uuid: Uuid,
+    pub read_at: Timestamp,
+    pub newest: BTreeMap<Uuid, Timestamp>,
+}
+
+/// `read_at` must be from before the snapshot began.
+pub fn read(database: &Connection, domain_uuid: Uuid, read_at: Timestamp) -> Result<Watermark> {
+    let mut newest = BTreeMap::new();
+    let mut note = |change: Cid| {
+        let known = newest.entry(change.server).or_insert(change.at);
+        *known = change.at.max(*known);
+    };
+    database.for_each("SELECT cid FROM ruv", |row| serde_json::from_slice(row).into_iter().for_each(&mut note))?;
+    // Kanidm trims a server from its RUV a week after its last change, but entries remember it.
+    database.for_each_entry(|row| {
+        Entry::parse(row).and_then(|entry| entry.changes()).into_iter().flatten().for_each(&mut note);
+    })?;
+    let mut servers: Vec<_> = newest.into_iter().collect();
+    servers.sort_by_key(|(_, at)| Reverse(*at));
+    servers.truncate(MOST_SERVERS);
+    Ok(Watermark { domain_uuid, read_at, newest: servers.into_iter().collect() })
+}
+
+/// When the oldest change was made that `database` has and the watermark does not cover.
+pub fn unreplicated_since(database: &Connection, domain_uuid: Uuid, primary: &Watermark) -> Result<Option<Timestamp>> {
+    let same_domain = domain_uuid == primary.domain_uuid;
+    // A full watermark may have left out servers, all of which stopped before those that it names.
+    let left_out = primary.newest.values().min().filter(|_| primary.newest.len() >= MOST_SERVERS);
+    let covered = |change: &Cid| {
+        let known = primary.newest.get(&change.server).or(left_out).filter(|_| same_domain);
+        change.at <= known.copied().unwrap_or(Timestamp::UNIX_EPOCH)
+    };
+    let mut oldest = None;
+    database.for_each_entry(|row| {
+        let Ok(entry) = Entry::parse(row) else { return };
+        // Every start rewrites the built-in schema. A server that never joined made all its built-in entries.
+        let is_schema = || entry.has_class("attributetype") || entry.has_class("classtype");
+        if entry.uuid().is_none_or(|uuid| uuid < FIRST_DYNAMIC) && (!same_domain || is_schema()) {
+            return;
+        }
+        let reaped =
+            |change: &Cid| primary.read_at.duration_since(change.at) > TOMBSTONE_LIFE && entry.has_class("tombstone");
+        let changes = entry.changes().unwrap_or_default();
+        let missing = changes.iter().filter(|change| !covered(change) && !reaped(change));
+        oldest = missing.map(|change| change.at).chain(oldest).min();
+    })?;
+    Ok(oldest)
+}

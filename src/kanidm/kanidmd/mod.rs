@@ -1,0 +1,131 @@
+//! Running the member's own kanidmd on a database of ours, out of everyone's sight.
+
+mod log;
+mod process;
+mod series;
+mod settings;
+
+use std::{
+    env,
+    ffi::OsStr,
+    net::TcpStream,
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+    thread::sleep,
+    time::Duration,
+};
+
+use self::settings::Settings;
+pub use self::{process::Process, series::Series, settings::Replication};
+use super::{
+    config::Config,
+    database::{DbFile, Tables},
+    host::{Result, Scratch, files},
+    replication::KeyHandle,
+};
+use crate::model::{Failure, Reason};
+
+const IN_IMAGE: &str = "/sbin/kanidmd";
+/// Variables that would override our settings, send data elsewhere, or are none of kanidmd's business.
+const SCRUBBED: [&str; 5] = ["KANIDM_", "OTEL_", "AWS_", "NOTIFY_SOCKET", "RUST_LOG"];
+/// How often to look again at a process.
+const POLL: Duration = Duration::from_millis(20);
+
+/// Asked over and over while kanidmd runs. An error stops it.
+pub type Watch<'a> = &'a dyn Fn() -> Result<()>;
+
+pub struct Kanidmd<'a> {
+    program: PathBuf,
+    pub series: Series,
+    config: &'a Config,
+    scratch: &'a Scratch,
+    /// The caller's own variable, which kanidmd does not inherit.
+    own_variable: &'a str,
+}
+
+impl<'a> Kanidmd<'a> {
+    pub fn find(
+        program: Option<&Path>,
+        config: &'a Config,
+        scratch: &'a Scratch,
+        own_variable: &'a str,
+    ) -> Result<Self> {
+        let on_path =
+            || env::split_paths(&env::var_os("PATH")?).map(|folder| folder.join("kanidmd")).find(|p| p.is_file());
+        let program = program.map(Path::to_owned).or_else(on_path).unwrap_or_else(|| IN_IMAGE.into());
+        let output = command(&program, scratch, own_variable).arg("version").output();
+        let output = output.map_err(|error| unusable(&program, &error.to_string()))?;
+        let series = Series::find_in(&String::from_utf8_lossy(&output.stdout))
+            .ok_or_else(|| unusable(&program, "`version` printed no version"))?;
+        Ok(Self { program, series, config, scratch, own_variable })
+    }
+
+    /// Runs a `kanidmd database` command to its end. Its exit code proves nothing.
+    pub fn offline(&self, database: &DbFile, arguments: &[&OsStr], watch: Watch) -> Result<Process> {
+        let settings = settings::write(self.config, self.scratch, self.series, database, Replication::Off)?;
+        let mut process = self.spawn(&settings, "database", arguments)?;
+        while process.is_running() {
+            watch()?;
+            sleep(POLL);
+        }
+        Ok(process)
+    }
+
+    /// Starts a server on loopback, and waits until it listens.
+    pub fn boot(&self, database: &DbFile, replication: Replication, watch: Watch) -> Result<Process> {
+        let settings = settings::write(self.config, self.scratch, self.series, database, replication)?;
+        files::remove(&settings.admin_socket)?;
+        let mut server = self.spawn(&settings, "server", &[])?;
+        // The admin socket is the last thing that it opens.
+        let listening = || (settings.admin_socket.exists() && TcpStream::connect(settings.https).is_ok()).then_some(());
+        wait_for(&mut server, watch, listening)?;
+        Ok(server)
+    }
+
+    /// Boots a database that has no identity, and returns the one that the server makes.
+    pub fn boot_for_identity(&self, database: &DbFile, watch: Watch) -> Result<KeyHandle> {
+        let mut server = self.boot(database, Replication::Alone, watch)?;
+        wait_for(&mut server, watch, || database.open_beside_server().ok()?.identity().ok()?)
+    }
+
+    fn spawn(&self, settings: &Settings, subcommand: &str, arguments: &[&OsStr]) -> Result<Process> {
+        let mut command = command(&self.program, self.scratch, self.own_variable);
+        command.env("KANIDM_CONFIG", &settings.path).arg(subcommand).args(arguments);
+        Process::spawn(&mut command).map_err(|error| unusable(&self.program, &error.to_string()))
+    }
+}
+
+fn command(program: &Path, scratch: &Scratch, own_variable: &str) -> Command {
+    let is_scrubbed = |name: &OsStr| {
+        SCRUBBED.iter().chain([&own_variable]).any(|start| name.as_encoded_bytes().starts_with(start.as_bytes()))
+    };
+    let mut command = Command::new(program);
+    command.env_clear().envs(env::vars_os().filter(|(name, _)| !is_scrubbed(name)));
+    // The root may be read-only.
+    command.env("TMPDIR", scratch.path()).env("SQLITE_TMPDIR", scratch.path());
+    command.env("NO_COLOR", "1").stdin(Stdio::null());
+    command
+}
+
+fn unusable(program: &Path, cause: &str) -> Failure {
+    let message = format!(
+        "Cannot run {} as kanidmd: {cause}. Set targetRef.container to the container that runs Kanidm.",
+        program.display()
+    );
+    Failure::new(Reason::UnsupportedTarget, message)
+}
+
+fn wait_for<T>(server: &mut Process, watch: Watch, probe: impl Fn() -> Option<T>) -> Result<T> {
+    while server.is_running() {
+        if let Some(found) = probe() {
+            return Ok(found);
+        }
+        watch()?;
+        sleep(POLL);
+    }
+    let message = format!(
+        "kanidmd did not start on a trial database. {} Check the server's TLS files and image, or choose another backup.",
+        server.diagnosis()
+    );
+    Err(Failure::new(Reason::BootFailed, message))
+}

@@ -1,0 +1,33 @@
+//! The public half of a replication identity.
+
+use std::fmt;
+
+use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
+use serde::{Deserialize, Serialize};
+
+use crate::model::digest;
+
+/// A replication certificate as `server.toml` pins it: DER, in URL-safe base64. It is public.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Certificate(pub String);
+
+impl Certificate {
+    /// The same for every spelling of one certificate, padded or not.
+    pub fn fingerprint(&self) -> Fingerprint {
+        let text = self.0.trim().trim_end_matches('=').replace('+', "-").replace('/', "_");
+        let der = URL_SAFE_NO_PAD.decode(&text).unwrap_or_else(|_| text.into_bytes());
+        Fingerprint(digest(der)[..16].to_owned())
+    }
+}
+
+/// The first 8 bytes of a certificate's SHA-256, in hex. It tells certificates apart; TLS does the trusting.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Fingerprint(String);
+
+impl fmt::Display for Fingerprint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}

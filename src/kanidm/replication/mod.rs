@@ -1,0 +1,11 @@
+//! How replicating servers know each other: keys, certificates and peers.
+
+mod certificate;
+mod key_handle;
+mod peer;
+
+pub use self::{
+    certificate::{Certificate, Fingerprint},
+    key_handle::KeyHandle,
+    peer::{Link, Peer},
+};

@@ -1,0 +1,66 @@
+//! A member's server container, and which of its files are on the member's PVC.
+
+use std::path::{self, Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+/// What the pod template says about the member's kanidmd. Its `KANIDM_*` variables are the agent's own.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Server {
+    /// Without one: `kanidmd` on the PATH, else `/sbin/kanidmd`.
+    pub program: Option<PathBuf>,
+    /// Without one: `KANIDM_CONFIG`, else `/data/server.toml` if it exists, else the environment alone.
+    pub config_path: Option<PathBuf>,
+    /// Where the member's claim is mounted. The database must lie under one of these.
+    pub data_mounts: Vec<PathBuf>,
+    /// Where other volumes are mounted. One may hide a part of the claim.
+    pub other_mounts: Vec<PathBuf>,
+}
+
+impl Server {
+    /// Whether the innermost mount that holds `path` is of the member's PVC.
+    pub(crate) fn is_on_pvc(&self, path: &Path) -> bool {
+        let path = resolve(path);
+        let innermost = |mounts: &[PathBuf]| {
+            let holding = mounts.iter().map(|mount| resolve(mount)).filter(|mount| path.starts_with(mount));
+            holding.map(|mount| mount.components().count()).max()
+        };
+        innermost(&self.data_mounts) > innermost(&self.other_mounts)
+    }
+}
+
+/// `path` made absolute, with links followed as far as it exists.
+pub fn resolve(path: &Path) -> PathBuf {
+    let path = path::absolute(path).unwrap_or_else(|_| path.to_owned());
+    if let Ok(real) = path.canonicalize() {
+        return real;
+    }
+    match (path.parent(), path.file_name()) {
+        (Some(parent), Some(name)) => resolve(parent).join(name),
+        _ => path,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_innermost_mount_decides() {
+        let server = Server {
+            data_mounts: vec!["/absent/data".into(), "/absent/data/tls/inner".into()],
+            other_mounts: vec!["/absent".into(), "/absent/data/tls".into()],
+            ..Server::default()
+        };
+        for (path, expected) in [
+            ("/absent/data/kanidm.db", true),
+            ("/absent/data/tls/key.pem", false),
+            ("/absent/data/tls/inner/key.pem", true),
+            ("/absent/database/kanidm.db", false),
+            ("/elsewhere/kanidm.db", false),
+        ] {
+            assert_eq!(server.is_on_pvc(Path::new(path)), expected, "{path}");
+        }
+    }
+}
