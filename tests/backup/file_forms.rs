@@ -26,7 +26,7 @@ fn every_everyday_form_gives_the_same_backup() {
     let marked = format!("\u{feff}{text}");
     let (start, end) = text.as_bytes().split_at(700);
     let skipped_frame = b"\x50\x2a\x4d\x18\x02\0\0\0ab".to_vec();
-    let forms: [(Vec<u8>, &str); 17] = [
+    let forms: [(Vec<u8>, &str); 20] = [
         (text.clone().into(), "UTF-8"),
         (pretty.replace('\n', "\r\n").into(), "UTF-8"),
         (format!("{}{}", " \n".repeat(400), pretty.replace("  ", "\t")).into(), "UTF-8"),
@@ -41,7 +41,10 @@ fn every_everyday_form_gives_the_same_backup() {
         ([gzip(start), gzip(end)].concat(), "gzip, UTF-8"),
         ([gzip(&text), b"\n".into()].concat(), "gzip, UTF-8"),
         ([gzip(&text), vec![0; 4096]].concat(), "gzip, UTF-8"),
+        ([gzip(start), vec![0; 512], gzip(end)].concat(), "gzip, UTF-8"),
         (zstd(&text), "zstd, UTF-8"),
+        ([zstd(start), vec![0; 512], zstd(end), b"\n".into()].concat(), "zstd, UTF-8"),
+        ([zstd(&text), skipped_frame.clone()].concat(), "zstd, UTF-8"),
         ([skipped_frame, zstd(start), zstd(end)].concat(), "zstd, UTF-8"),
         (zstd(gzip(&pretty)), "zstd, gzip, UTF-8"),
     ];
@@ -70,7 +73,7 @@ fn something_else_is_named_for_what_it_is() {
     let mut tar = b"backup.json".to_vec();
     tar.resize(257, 0);
     tar.extend(b"ustar\0");
-    let others: [(&[u8], &str); 14] = [
+    let others: [(&[u8], &str); 16] = [
         (b"SQLite format 3\0\x10\0", "SQLite database"),
         (&tar, "tar archive"),
         (&gzip(&tar), "tar archive"),
@@ -79,6 +82,8 @@ fn something_else_is_named_for_what_it_is() {
         (b"PK\x03\x04", "zip archive"),
         (b"\xfd7zXZ\0", "xz file"),
         (b"age-encryption.org/v1\n", "encrypted with age"),
+        (b"\xff\xfe\0\0{\0\0\0", "UTF-32"),
+        (b"\0\0\xfe\xff\0\0\0{", "UTF-32"),
         (b"H4sIAAAAAAAA", "base64"),
         (b"Defaulted container \"kanidm\"\n{}", "log lines"),
         (b"{\"error\": \"denied\"}", "JSON of another kind"),
@@ -122,9 +127,13 @@ fn damage_is_refused_and_never_repaired_into_something_else() {
     let mut bad_sum = gzip(&text);
     let at = bad_sum.len() - 6;
     bad_sum[at] ^= 1;
+    let mut bad_zstd_sum = zstd(&text);
+    *bad_zstd_sum.last_mut().unwrap() ^= 1;
     let latin1: Vec<u8> = text.chars().map(|c| u8::try_from(c).unwrap_or(b'?')).collect();
-    let damaged: [(Vec<u8>, &str); 7] = [
+    let damaged: [(Vec<u8>, &str); 9] = [
         (bad_sum, "gzip data is corrupt"),
+        (bad_zstd_sum, "zstd data is corrupt"),
+        ([zstd(&text), b"command terminated".into()].concat(), "follows its zstd data"),
         (latin1, "not UTF-8"),
         (text.repeat(2).into(), "follows the end"),
         ([gzip(&text), b"command terminated".into()].concat(), "follows its gzip data"),

@@ -2,12 +2,13 @@
 
 use std::io::{BufReader, Cursor, Read};
 
+use encoding_rs::{UTF_8, UTF_16BE, UTF_16LE};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::{
     Compression, Encoding, Form, Problem,
+    decompress::{Decompressed, Stream},
     foreign::Foreign,
-    frames::{Frames, Stream},
     limits,
 };
 
@@ -24,17 +25,23 @@ pub fn open<'a>(input: impl Read + 'a) -> Result<(Stream<'a>, Form), Problem> {
             return Err(Problem::TooLarge(format!("it is compressed more than {} times", compression.len())));
         }
         compression.push(layer);
-        (head, stream) = peek(Frames::new(layer, stream))?;
+        (head, stream) = peek(Decompressed::new(layer, stream))?;
     }
 
-    let (encoding, missing_bom) = encoding_of(&head)?;
-    if encoding != Encoding::Utf8 {
-        let mut decoder = DecodeReaderBytesBuilder::new();
-        (head, stream) = peek(decoder.utf8_passthru(true).strip_bom(true).build(missing_bom.chain(stream)))?;
-    }
-    match head.trim_ascii_start().first() {
-        None | Some(b'{') => Ok((stream, Form { compression, encoding })),
-        Some(_) => Err(Problem::Foreign(Foreign::identify(&head))),
+    let unmarked = utf16_without_bom(&head);
+    let (text_head, text) =
+        peek(DecodeReaderBytesBuilder::new().encoding(unmarked).utf8_passthru(true).strip_bom(true).build(stream))?;
+    let encoding = match encoding_rs::Encoding::for_bom(&head).map(|(marked, _)| marked).or(unmarked) {
+        None => Encoding::Utf8,
+        Some(marked) if marked == UTF_8 => Encoding::Utf8Bom,
+        Some(_) => Encoding::Utf16,
+    };
+    match text_head.trim_ascii_start().first() {
+        None | Some(b'{') => Ok((text, Form { compression, encoding })),
+        _ if matches!(head[..], [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..]) => {
+            Err(Problem::Foreign(Foreign::UTF_32))
+        }
+        _ => Err(Problem::Foreign(Foreign::identify(&text_head))),
     }
 }
 
@@ -55,14 +62,11 @@ fn compression_of(head: &[u8]) -> Result<Option<Compression>, Problem> {
     }
 }
 
-/// The encoding, and the byte order mark to put in front where the file has none.
-fn encoding_of(head: &[u8]) -> Result<(Encoding, &'static [u8]), Problem> {
+/// The decoder goes by the BOM alone. JSON starts with ASCII, so its zero bytes give the byte order (RFC 4627).
+fn utf16_without_bom(head: &[u8]) -> Option<&'static encoding_rs::Encoding> {
     match head {
-        [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..] => Err(Problem::Foreign(Foreign::UTF_32)),
-        [0xef, 0xbb, 0xbf, ..] => Ok((Encoding::Utf8Bom, &[])),
-        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => Ok((Encoding::Utf16, &[])),
-        [1..0x80, 0, 1..0x80, 0, ..] => Ok((Encoding::Utf16, &[0xff, 0xfe])),
-        [0, 1..0x80, 0, 1..0x80, ..] => Ok((Encoding::Utf16, &[0xfe, 0xff])),
-        _ => Ok((Encoding::Utf8, &[])),
+        [1..0x80, 0, 1..0x80, 0, ..] => Some(UTF_16LE),
+        [0, 1..0x80, 0, 1..0x80, ..] => Some(UTF_16BE),
+        _ => None,
     }
 }

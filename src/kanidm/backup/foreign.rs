@@ -42,7 +42,7 @@ impl Foreign {
         way_out: "Give a Kaniop manifest.json through source.s3, or give the file in the payload folder beside it.",
     };
 
-    /// What a file that starts with `head`, and not with a JSON object, is.
+    /// Names a file that starts with `head` and is not a JSON object.
     pub fn identify(head: &[u8]) -> Self {
         if head.get(257..262) == Some(b"ustar") {
             return Self { what: "a tar archive", way_out: UNPACK };

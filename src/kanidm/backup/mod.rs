@@ -1,11 +1,11 @@
 //! Reads a Kanidm backup as a stream, in whatever form it was kept.
 
 mod decode;
+mod decompress;
 mod document;
 pub mod entry;
 mod foreign;
 mod form;
-mod frames;
 mod glance;
 mod hashed;
 mod inspect;

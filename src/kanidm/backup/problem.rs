@@ -3,7 +3,7 @@
 use std::io::{self, ErrorKind};
 
 use super::{foreign::Foreign, limits};
-use crate::model::{Failure, Reason};
+use crate::model::{Failure, Reason, text::size};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Problem {
@@ -29,8 +29,8 @@ pub enum Problem {
     #[error("is past a limit: {0}. Check that it is the right file. A real one needs `kanidmd database restore`.")]
     TooLarge(String),
     #[error(
-        "needs a zstd window of more than {} MiB. Compress it again without --long or --ultra.",
-        limits::ZSTD_WINDOW_BYTES >> 20
+        "needs a zstd window of more than {}. Compress it again without --long or --ultra.",
+        size(limits::ZSTD_WINDOW_BYTES)
     )]
     WideWindow,
     #[error("cannot be read: {1}. Check the path, and that this user may read it.")]
@@ -69,7 +69,7 @@ impl Problem {
     }
 
     pub(super) fn larger_than(what: &str, bytes: u64) -> Self {
-        Self::TooLarge(format!("{what} is larger than {} MiB", bytes >> 20))
+        Self::TooLarge(format!("{what} is larger than {}", size(bytes)))
     }
 }
 

@@ -11,7 +11,7 @@ use serde::Deserialize;
 
 use crate::{
     kanidm::backup::Problem,
-    model::{Failure, Reason, digest},
+    model::{Failure, Reason, digest, text::size},
 };
 
 const ALGORITHM: &str = "AES-256-GCM";
@@ -48,7 +48,7 @@ impl Envelope {
             return Err(malformed("encryption algorithm"));
         }
         if !(1..=LARGEST_CHUNK).contains(&self.chunk_size_bytes) {
-            return Err(malformed("chunkSizeBytes (1 byte to 32 MiB)"));
+            return Err(malformed(&format!("chunkSizeBytes (at most {})", size(LARGEST_CHUNK))));
         }
         let salt = STANDARD.decode(&self.nonce_salt).ok().and_then(|salt| salt.try_into().ok());
         let salt = salt.ok_or_else(|| malformed("nonceSalt"))?;

@@ -2,6 +2,7 @@
 
 use std::{fs, time::Duration};
 
+use encoding_rs::UTF_8;
 use object_store::{
     BackoffConfig, Certificate, ClientOptions, RetryConfig,
     aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey as Key},
@@ -125,7 +126,7 @@ fn with_keys(builder: AmazonS3Builder, secret: &str, places: &Places) -> Result<
     let read = |key: &str| {
         // `echo` and editors leave a line end, and no key contains one.
         let text = fs::read(places.credentials.join(key)).unwrap_or_default();
-        match String::from_utf8_lossy(&text).trim_start_matches('\u{feff}').trim() {
+        match UTF_8.decode_with_bom_removal(&text).0.trim() {
             "" => Ok(None),
             value if value.contains(char::is_control) => Err(denied(format!("has more than one line in {key}."))),
             value => Ok(Some(value.to_owned())),

@@ -20,13 +20,14 @@ use crate::{
         kanidmd::{Kanidmd, Replication, Watch},
         preview::{self, Preview},
     },
-    model::{Failure, Reason},
+    model::{Failure, Reason, text::size},
     protocol::{Identity, Report, Stage, Staged, Surveyed},
     storage::{CHOICE_FILE, Origin},
 };
 
-/// A quarter of what a refresh can carry.
-const LARGE_REFRESH: u64 = 64 * MIB;
+/// The most that Kanidm sends in one refresh.
+const REFRESH_LIMIT: u64 = 256 * MIB;
+const LARGE_REFRESH: u64 = REFRESH_LIMIT / 4;
 
 pub fn run(member: &Member, stage: &Stage) -> Result<Report> {
     let volume = &member.volume;
@@ -155,9 +156,10 @@ fn cautions(unverified: &Unverified, primary: &Surveyed) -> Vec<String> {
     });
     let large = (unverified.plain_bytes > LARGE_REFRESH && !primary.peers.is_empty()).then(|| {
         format!(
-            "The data is about {} MiB. Kanidm sends it to each secondary in one piece, which must be under 256 MiB \
+            "The data is about {}. Kanidm sends it to each secondary in one piece, which must be under {} \
              and arrive within 5 s, so rebuilding them may fail.",
-            unverified.plain_bytes / MIB
+            size(unverified.plain_bytes),
+            size(REFRESH_LIMIT)
         )
     });
     other_install.into_iter().chain(large).collect()
@@ -188,7 +190,7 @@ mod tests {
 
         assert_eq!(cautions(&unverified(200 * MIB), &alone), [""; 0]);
         assert_eq!(cautions(&unverified(36 * MIB), &replicated), [""; 0]);
-        assert!(cautions(&unverified(200 * MIB), &replicated)[0].contains("200 MiB"));
+        assert!(cautions(&unverified(200 * MIB), &replicated)[0].contains(&size(200 * MIB)));
         assert!(cautions(&unverified(MIB), &reinstalled)[0].contains("another installation"));
     }
 }
