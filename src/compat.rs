@@ -28,8 +28,8 @@ pub mod agent {
     #[deprecated(note = "moved to `kanidm::backup`")]
     pub mod backup {
         pub use crate::kanidm::backup::{
-            CarriedIdentity, Compression, Encoding, Form, Glance, Hashed, Inspection, Problem, entry, glance, inspect,
-            limits, normalise,
+            CarriedIdentity, Compression, Encoding, Form, Hashed, Inspection, Problem, Sniffed as Glance, entry,
+            inspect, limits, normalise, sniff as glance,
         };
     }
 

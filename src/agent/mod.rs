@@ -25,7 +25,7 @@ pub use crate::compat::agent::*;
 use crate::{
     kanidm::host::{
         Result,
-        files::{self, Doing},
+        files::{self, PathContext},
         shutdown,
     },
     model::{Failure, Period, Reason},
@@ -66,7 +66,7 @@ fn run(pod: &Pod) -> bool {
     }
     let succeeded = outcome.is_ok();
     let path = pod.path(paths::REPORT);
-    let written = fs::write(&path, outcome.unwrap_or_else(Report::Failed).into_message()).doing("write", &path);
+    let written = fs::write(&path, outcome.unwrap_or_else(Report::Failed).into_message()).context("write", &path);
     written.inspect_err(|failure| error!("{failure}")).is_ok() && succeeded
 }
 
@@ -95,7 +95,7 @@ fn install(pod: &Pod) -> Result<()> {
     let program = env::current_exe().unwrap_or_else(|_| PathBuf::from(paths::OPERATOR));
     let target = pod.path(paths::AGENT);
     let partial = target.with_extension("part");
-    fs::copy(&program, &partial).doing("write", &partial)?;
-    fs::set_permissions(&partial, Permissions::from_mode(0o755)).doing("set the mode of", &partial)?;
+    fs::copy(&program, &partial).context("write", &partial)?;
+    fs::set_permissions(&partial, Permissions::from_mode(0o755)).context("set the mode of", &partial)?;
     files::rename(&partial, &target)
 }

@@ -31,7 +31,9 @@ impl SealingKey {
     pub fn seal(&self, identity: &KeyHandle, member: &PodName) -> Result<SealedIdentity> {
         let mut nonce = [0; NONCE_LEN];
         let mut text = identity.as_bytes().to_vec();
-        let failed = |_| Failure::new(Reason::JobFailed, "The node gave no random bytes to seal an identity with.");
+        let failed = |_| {
+            Failure::new(Reason::JobFailed, "Cannot encrypt the replication identity: the node gave no random bytes.")
+        };
         SystemRandom::new().fill(&mut nonce).map_err(failed)?;
         let bound_to = Aad::from(member.as_str());
         self.0.seal_in_place_append_tag(Nonce::assume_unique_for_key(nonce), bound_to, &mut text).map_err(failed)?;

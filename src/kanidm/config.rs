@@ -22,7 +22,7 @@ pub struct Config {
     path: Option<PathBuf>,
     pub domain: String,
     pub origin: Url,
-    /// Absolute, with links followed, and on the member's claim.
+    /// Absolute, with links followed, and on the member's PVC.
     pub db_path: PathBuf,
     pub db_fs_type: FsType,
     pub db_arc_size: Option<u32>,
@@ -122,12 +122,12 @@ impl Config {
         })
     }
 
-    /// The files that the server cannot start without, and that would go with its claim.
-    pub fn files_on_claim(&self, server: &Server) -> Vec<PathBuf> {
+    /// The files that the server cannot start without, and that would be deleted with its PVC.
+    pub fn files_on_pvc(&self, server: &Server) -> Vec<PathBuf> {
         let needed = [self.path.as_ref(), Some(&self.tls_chain), Some(&self.tls_key), self.tls_client_ca.as_ref()];
-        let linked_from_claim =
+        let linked_from_pvc =
             |path: &Path| path.is_symlink() && path.parent().is_some_and(|folder| server.is_on_pvc(folder));
-        needed.into_iter().flatten().filter(|path| server.is_on_pvc(path) || linked_from_claim(path)).cloned().collect()
+        needed.into_iter().flatten().filter(|path| server.is_on_pvc(path) || linked_from_pvc(path)).cloned().collect()
     }
 }
 
@@ -176,7 +176,7 @@ fn required<T: FromStr<Err: std::fmt::Display>>(key: &str, in_file: Option<T>, p
 fn persistent(server: &Server, db_path: Option<PathBuf>) -> Result<PathBuf> {
     let refuse = |cause: String| {
         let mounts: Vec<_> = server.data_mounts.iter().map(|mount| mount.display().to_string()).collect();
-        let advice = format!("Keep the database in a folder of the member's claim, mounted at {}.", mounts.join(", "));
+        let advice = format!("Keep the database in a folder of the member's PVC, mounted at {}.", mounts.join(", "));
         Failure::new(Reason::NoPersistentVolume, format!("{cause} {advice}"))
     };
     let path = resolve(&db_path.ok_or_else(|| refuse("The server's db_path is not set.".into()))?);

@@ -12,9 +12,9 @@ pub struct Server {
     pub program: Option<PathBuf>,
     /// Without one: `KANIDM_CONFIG`, else `/data/server.toml` if it exists, else the environment alone.
     pub config_path: Option<PathBuf>,
-    /// Where the member's claim is mounted. The database must lie under one of these.
+    /// Where the member's PVC is mounted. The database must lie under one of these.
     pub data_mounts: Vec<PathBuf>,
-    /// Where other volumes are mounted. One may hide a part of the claim.
+    /// Where other volumes are mounted. One may hide a part of the PVC.
     pub other_mounts: Vec<PathBuf>,
 }
 

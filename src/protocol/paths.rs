@@ -16,7 +16,7 @@ pub const REPORT: &str = "/dev/termination-log";
 pub const SEALING_KEY: &str = "/kanidm-restore/sealing/key";
 /// The sealed identity that a seed Job gives its member.
 pub const SEALED_IDENTITY: &str = "/kanidm-restore/identity/sealed";
-/// The claim of `source.persistentVolumeClaim`, read-only.
+/// The PVC of `source.persistentVolumeClaim`, read-only.
 pub const SOURCE_CLAIM: &str = "/kanidm-restore/source";
 /// One file for each key of the S3 credentials Secret. Empty if the Secret is missing.
 pub const S3_CREDENTIALS: &str = "/kanidm-restore/s3";

@@ -75,7 +75,7 @@ pub struct Surveyed {
     /// Nothing, if the database is absent or damaged.
     pub domain_uuid: Option<Uuid>,
     pub identity: Identity,
-    /// Configuration and TLS files that live on the member's claim.
+    /// Configuration and TLS files that live on the member's PVC.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub files_on_volume: Vec<PathBuf>,
     /// A server's lock on the database can be seen from the Job.
@@ -99,7 +99,7 @@ impl Surveyed {
 }
 
 impl Report {
-    /// The report as JSON that the kubelet will not cut. Names and wording give way; facts do not.
+    /// The report as JSON that the kubelet will not cut. Only lists of names, warnings and wording are shortened.
     pub fn into_message(mut self) -> String {
         loop {
             let message = serde_json::to_string(&self).unwrap_or_default();

@@ -55,7 +55,7 @@ pub struct Stage {
     pub sha256: Option<String>,
     pub max_age: Option<Period>,
     pub allow_failed_verify: bool,
-    /// A dry run removes its own folder and touches no other. A real one sweeps the folders that no agent is using.
+    /// A dry run removes its own folder and touches no other. A real one also removes any that are unused.
     pub dry_run: bool,
 }
 
@@ -96,7 +96,7 @@ pub enum Locking {
 pub struct Seed {
     /// The seed is done when the member's database is of this domain.
     pub domain_uuid: Uuid,
-    /// Pull from the peer that the member's own configuration pins with this certificate.
+    /// Pull from the peer for which the member's own configuration trusts this certificate.
     pub primary: Fingerprint,
     pub keep_previous: NonZeroU8,
 }

@@ -9,7 +9,7 @@ use super::{
     names::{base_name, time_in_name},
 };
 use crate::{
-    kanidm::backup::Glance,
+    kanidm::backup::Sniffed,
     model::{Failure, Reason},
 };
 
@@ -56,8 +56,8 @@ impl Candidate {
         matches!(self.layout, Layout::Uncommitted)
     }
 
-    /// Whether it is an error, and not just another file, if this proves to be no backup.
-    pub fn claims_to_be_backup(&self) -> bool {
+    /// If such a file proves not to be a backup, that is an error. Any other is skipped.
+    pub fn is_named_as_backup(&self) -> bool {
         let name = base_name(&self.name).to_lowercase();
         let stem = name.trim_end_matches(".gz").trim_end_matches(".zst");
         !matches!(self.layout, Layout::File) || (stem.starts_with("backup") && stem.ends_with(".json"))
@@ -65,16 +65,16 @@ impl Candidate {
 
     /// Whether its name alone says what it is and when it was taken.
     pub fn is_known(&self) -> bool {
-        self.claims_to_be_backup() && self.taken_at.is_some()
+        self.is_named_as_backup() && self.taken_at.is_some()
     }
 
-    /// Adds what the start of the file says. Nothing is left of a file that is plainly something else.
-    pub fn glanced(self, glance: Glance) -> Option<Self> {
-        match glance {
-            Glance::Backup { last_change } if self.bytes > 0 => {
+    /// Adds what the start of the file says. Nothing, if the file is clearly not a backup.
+    pub fn with_sniffed(self, sniff: Sniffed) -> Option<Self> {
+        match sniff {
+            Sniffed::Backup { last_change } if self.bytes > 0 => {
                 Some(Self { taken_at: self.taken_at.or(last_change), ..self })
             }
-            _ => self.claims_to_be_backup().then_some(self),
+            _ => self.is_named_as_backup().then_some(self),
         }
     }
 }

@@ -21,12 +21,12 @@ pub struct Choice {
 }
 
 impl Choice {
-    /// A record that was cut short counts as none: nothing was done on the strength of it.
-    pub fn recall(folder: &Path) -> Option<Self> {
+    /// A record that was cut short counts as none: nothing has relied on it yet.
+    pub fn read(folder: &Path) -> Option<Self> {
         serde_json::from_slice(&fs::read(folder.join(CHOICE_FILE)).ok()?).ok()
     }
 
-    pub fn record(&self, folder: &Path) -> Result<(), Failure> {
+    pub fn write(&self, folder: &Path) -> Result<(), Failure> {
         let write = || {
             let mut file = fs::File::create(folder.join(CHOICE_FILE))?;
             serde_json::to_writer(&mut file, self)?;

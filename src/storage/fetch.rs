@@ -8,9 +8,9 @@ use super::{
     Error, Request,
     candidate::Listing,
     choice::Choice,
+    load::{Loaded, Refusal, load},
     origin::{Opened, open},
     store::{Found, Store},
-    take::{Refusal, Taken, take},
 };
 use crate::{
     kanidm::backup::{Inspection, Problem},
@@ -32,23 +32,23 @@ pub struct Fetched {
 /// Chooses a backup, checks all of it, and writes it to the staging folder. A second call takes the same one.
 pub fn fetch(request: &Request) -> Result<Fetched, Error> {
     let Opened { store, path, before } = open(request.origin, request.places)?;
-    let earlier = Choice::recall(request.folder);
+    let earlier = Choice::read(request.folder);
     let found = store.look(earlier.as_ref().map(|choice| choice.name.as_str()).or(path))?;
-    let (taken, mut warnings) = match found {
+    let (loaded, mut warnings) = match found {
         Found::One(candidate, mut warnings) => {
             if before.is_some() {
-                warnings.push("`before` has no effect, because the source names one backup.".into());
+                warnings.push("The \"before\" time has no effect, because the source names one backup.".into());
             }
-            (take(&*store, &candidate, request).map_err(|refusal| refusal.failure(&candidate.name))?, warnings)
+            (load(&*store, &candidate, request).map_err(|refusal| refusal.failure(&candidate.name))?, warnings)
         }
         Found::Many(listing) => newest(&*store, listing, before, request)?,
     };
 
-    let Taken { name, taken_at, inspection, output } = taken;
+    let Loaded { name, taken_at, inspection, output } = loaded;
     match earlier {
         Some(choice) => warnings = choice.confirm(&inspection.sha256)?,
         None => Choice { name: name.clone(), sha256: inspection.sha256.clone(), warnings: warnings.clone() }
-            .record(request.folder)?,
+            .write(request.folder)?,
     }
     let info = BackupInfo {
         name,
@@ -67,23 +67,23 @@ fn newest(
     mut listing: Listing,
     before: Option<Timestamp>,
     request: &Request,
-) -> Result<(Taken, Vec<String>), Failure> {
+) -> Result<(Loaded, Vec<String>), Failure> {
     listing.prefer_domain(request.domain);
     let mut warnings = std::mem::take(&mut listing.warnings);
     let nothing = listing.nothing_found(before);
     let mut skipped = Vec::new();
     let mut candidates = listing.newest_first(before).into_iter();
     while let Some(candidate) = candidates.next() {
-        match take(store, &candidate, request) {
-            Ok(taken) => {
+        match load(store, &candidate, request) {
+            Ok(loaded) => {
                 let unnamed = skipped.len().saturating_sub(SKIPS_NAMED);
                 let named = skipped.into_iter().take(SKIPS_NAMED);
                 warnings.extend(named.map(|(name, _)| format!("Skipped the newer backup {name:?}: it is unfinished.")));
                 warnings.extend((unnamed > 0).then(|| format!("Skipped {unnamed} more unfinished backups.")));
-                return Ok((taken, warnings));
+                return Ok((loaded, warnings));
             }
             Err(Refusal::Backup(problem)) if problem.is_unfinished() => skipped.push((candidate.name, problem)),
-            Err(Refusal::Backup(Problem::Foreign(_))) if !candidate.claims_to_be_backup() => {}
+            Err(Refusal::Backup(Problem::Foreign(_))) if !candidate.is_named_as_backup() => {}
             Err(refusal) => {
                 let mut failure = refusal.failure(&candidate.name);
                 if let (Reason::BackupInvalid, Some(older)) = (failure.reason, candidates.next()) {

@@ -1,4 +1,4 @@
-//! Backups in folders: on the primary's volume, or on another claim.
+//! Backups in folders: on the primary's volume, or on another PVC.
 
 use std::{
     fs::{self, File},
@@ -17,7 +17,7 @@ use super::{
     store::{Found, Store},
 };
 use crate::{
-    kanidm::backup::{Glance, Problem, glance},
+    kanidm::backup::{Problem, Sniffed, sniff},
     model::{ClaimName, ClaimSource, Failure, Reason},
 };
 
@@ -31,7 +31,7 @@ pub struct Folders {
     roots: Vec<PathBuf>,
     /// Where a relative path is looked for, in order.
     folders: Vec<PathBuf>,
-    /// On a claim, the user's paths start at its top, and its mount is not shown.
+    /// On a PVC, the user's paths start at its top, and its mount is not shown.
     claim: Option<ClaimName>,
 }
 
@@ -47,13 +47,13 @@ impl Folders {
         Self { roots, folders, claim: None }
     }
 
-    pub fn of_claim(places: &Places, source: &ClaimSource) -> Self {
+    pub fn of_pvc(places: &Places, source: &ClaimSource) -> Self {
         let top = vec![resolve(&places.claim)];
         Self { roots: top.clone(), folders: top, claim: Some(source.claim_name.clone()) }
     }
 
     /// Every place on the volume that `name` may mean, whether or not something is there.
-    fn meanings(&self, name: &str) -> Vec<PathBuf> {
+    fn possible_paths(&self, name: &str) -> Vec<PathBuf> {
         let name = if self.claim.is_some() { name.trim_start_matches('/') } else { name };
         self.folders.iter().map(|folder| resolve(&folder.join(name))).collect()
     }
@@ -61,7 +61,7 @@ impl Folders {
     /// What `name` leads to, best first.
     fn locate(&self, name: &str) -> Result<Vec<PathBuf>, Failure> {
         let (mut inside, outside): (Vec<_>, Vec<_>) =
-            self.meanings(name).into_iter().partition(|path| self.holds(path));
+            self.possible_paths(name).into_iter().partition(|path| self.holds(path));
         let mut present = Vec::new();
         inside.dedup();
         for path in inside {
@@ -114,13 +114,13 @@ impl Folders {
             }
             // Closing any descriptor of a database drops this process's SQLite locks on it.
             let opened = (!is_database(path)).then(|| File::open(path).ok()).flatten();
-            candidate.glanced(opened.map_or(Glance::Other, glance))
+            candidate.with_sniffed(opened.map_or(Sniffed::Other, sniff))
         });
         Ok(Listing { place: self.describe(folders), candidates: candidates.collect(), warnings: Vec::new() })
     }
 
     fn missing(&self, name: &str) -> Failure {
-        let beside = self.meanings(name).into_iter().filter_map(|path| path.parent().map(Path::to_owned));
+        let beside = self.possible_paths(name).into_iter().filter_map(|path| path.parent().map(Path::to_owned));
         let mut folders: Vec<_> = beside.chain(self.folders.iter().cloned()).filter(|path| self.holds(path)).collect();
         if self.claim.is_some() {
             let below =
@@ -143,8 +143,8 @@ impl Folders {
     fn describe(&self, folders: &[PathBuf]) -> String {
         let names = folders.iter().map(|folder| format!("{:?}", self.shown(folder))).collect::<Vec<_>>().join(", ");
         match &self.claim {
-            Some(claim) if folders == self.roots => format!("claim {claim}"),
-            Some(claim) => format!("{names} on claim {claim}"),
+            Some(claim) if folders == self.roots => format!("PVC {claim}"),
+            Some(claim) => format!("{names} on PVC {claim}"),
             None => format!("{names} on the primary"),
         }
     }
@@ -164,12 +164,12 @@ impl Store for Folders {
         }
         let mut candidate = self.candidate(path).ok_or_else(|| invalid(name, "is not a regular file"))?;
         if let (None, Ok(file)) = (candidate.taken_at, File::open(path))
-            && let Glance::Backup { last_change } = glance(file)
+            && let Sniffed::Backup { last_change } = sniff(file)
         {
             candidate.taken_at = last_change;
         }
         let twin = others.iter().find(|other| *other != path);
-        let warning = twin.map(|twin| format!("Took {path:?}. There is also {twin:?}: give that path to take it."));
+        let warning = twin.map(|twin| format!("Using {path:?}. There is also {twin:?}: give that path to use it."));
         Ok(Found::One(candidate, warning.into_iter().collect()))
     }
 
@@ -198,7 +198,7 @@ fn invalid(name: &str, why: &str) -> Failure {
 }
 
 /// Follows links and `..` as the kernel would, but also through parts that do not exist.
-/// Unlike `kanidm::server::resolve` it follows a dangling link, so a path that would leave the volume is always refused.
+/// Unlike `kanidm::server::resolve` it follows a dangling link, so a path out of the volume is always refused.
 fn resolve(path: &Path) -> PathBuf {
     fn walk(resolved: &mut PathBuf, path: &Path, links_left: &mut u8) {
         for part in path.components() {

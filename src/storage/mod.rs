@@ -7,6 +7,7 @@ mod fetch;
 mod folder;
 pub mod kaniop;
 mod list;
+mod load;
 mod names;
 mod origin;
 mod output;
@@ -14,7 +15,6 @@ mod places;
 mod request;
 mod s3;
 mod store;
-mod take;
 
 pub(crate) use self::choice::CHOICE_FILE;
 pub use self::{

@@ -26,7 +26,7 @@ pub struct Opened<'a> {
 pub fn open<'a>(origin: &'a Origin, places: &'a Places) -> Result<Opened<'a>, Failure> {
     let (store, path, before): (Box<dyn Store>, _, _) = match origin {
         Origin::Local(local) => (Box::new(Folders::of_volume(places)), local.file_name.as_deref(), local.before),
-        Origin::Claim(claim) => (Box::new(Folders::of_claim(places, claim)), claim.path.as_deref(), claim.before),
+        Origin::Claim(claim) => (Box::new(Folders::of_pvc(places, claim)), claim.path.as_deref(), claim.before),
         Origin::S3(s3) => (Box::new(s3::Repository::connect(s3, places)?), s3.path.as_deref(), s3.before),
         Origin::Previous(_) => {
             return Err(Failure::new(Reason::InvalidSpec, "source.previous is a database, and holds no backups."));

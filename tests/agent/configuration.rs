@@ -53,7 +53,7 @@ fn variables_override_the_file() {
 }
 
 #[test]
-fn a_database_that_is_not_on_the_claim_is_refused() {
+fn a_database_that_is_not_on_the_pvc_is_refused() {
     let (volume, elsewhere) = (Volume::empty(), Volume::new());
     let refused = |mut job: Job, cause: &str| job.fails(Reason::NoPersistentVolume, &[cause]);
     let at = |path: std::path::PathBuf| survey_of(&volume).variable("KANIDM_DB_PATH", path.display());

@@ -1,4 +1,4 @@
-//! What a name or path may mean, on the primary's volume and on another claim.
+//! What a name or path may mean, on the primary's volume and on another PVC.
 
 use std::os::unix::fs::symlink;
 
@@ -69,7 +69,7 @@ fn the_online_backup_folder_may_be_a_volume_of_its_own() {
 }
 
 #[test]
-fn paths_on_a_claim_start_at_its_top_and_stay_on_it() {
+fn paths_on_a_pvc_start_at_its_top_and_stay_on_it() {
     let pod = Pod::new();
     pod.write("claim/top.json", backup_file(1));
     pod.write("claim/idm/night ly.json", backup_file(2));
@@ -80,6 +80,6 @@ fn paths_on_a_claim_start_at_its_top_and_stay_on_it() {
     for path in ["idm", "/idm/", "idm/night ly.json", "/idm/night ly.json"] {
         assert_eq!(pod.chosen(&claim(Some(path))), "idm/night ly.json");
     }
-    refused(pod.fetch(&claim(Some("../data/b"))), Reason::InvalidPath, &["claim archive"]);
-    refused(pod.fetch(&claim(Some("nightly.json"))), Reason::BackupNotFound, &["claim archive", "idm/night ly.json"]);
+    refused(pod.fetch(&claim(Some("../data/b"))), Reason::InvalidPath, &["PVC archive"]);
+    refused(pod.fetch(&claim(Some("nightly.json"))), Reason::BackupNotFound, &["PVC archive", "idm/night ly.json"]);
 }

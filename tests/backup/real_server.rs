@@ -39,8 +39,8 @@ fn a_real_backup_restores_from_any_form_and_previews_what_was_done_since() {
     assert_eq!((rows, &*fetched.info.domain), (fetched.info.entries, DOMAIN));
 
     let identity = kanidm_restore_operator::kanidm::backup::inspect(&live.folder().join("b.json.gz")).unwrap().identity;
-    let pinned = kanidm_restore_operator::protocol::Certificate(live.certificate());
-    assert_eq!(identity.unwrap().certificate.fingerprint(), pinned.fingerprint());
+    let trusted = kanidm_restore_operator::protocol::Certificate(live.certificate());
+    assert_eq!(identity.unwrap().certificate.fingerprint(), trusted.fingerprint());
 
     let writes =
         || open(&live.db_path()).query_row("SELECT count(*) FROM ruv", [], |row| row.get::<_, u32>(0)).unwrap();

@@ -3,7 +3,7 @@
 use std::num::NonZeroU8;
 
 use crate::{
-    agent::{member::Member, volume::Shelf},
+    agent::{member::Member, volume::Subfolder},
     kanidm::host::{Result, files},
     protocol::Report,
 };
@@ -11,13 +11,13 @@ use crate::{
 pub fn run(member: &Member, keep: NonZeroU8) -> Result<Report> {
     let volume = &member.volume;
     let folder = volume.staging()?;
-    let cleared = make_way(member).and_then(|()| volume.prune(Shelf::Previous, keep, None));
+    let cleared = move_database_aside(member).and_then(|()| volume.prune(Subfolder::Previous, keep, None));
     volume.discard(folder)?;
     cleared.map(|()| Report::Tidied)
 }
 
-pub fn make_way(member: &Member) -> Result<()> {
+pub fn move_database_aside(member: &Member) -> Result<()> {
     files::remove(&member.volume.seed_record())?;
-    files::or_warn(member.volume.sweep());
+    files::or_warn(member.volume.remove_stale_staging());
     member.volume.set_aside()
 }

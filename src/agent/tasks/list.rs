@@ -3,7 +3,7 @@
 use crate::{
     agent::{
         member::Member,
-        volume::{Shelf, Volume},
+        volume::{Subfolder, Volume},
     },
     kanidm::host::{Result, files},
     model::AvailableBackup,
@@ -26,7 +26,7 @@ pub fn run(member: &Member, origin: &Origin) -> Result<Report> {
 
 /// The databases that restores replaced, each under the name of its restore.
 pub fn previous(volume: &Volume) -> Result<Vec<AvailableBackup>> {
-    let kept = volume.kept(Shelf::Previous)?.into_iter();
+    let kept = volume.kept(Subfolder::Previous)?.into_iter();
     kept.map(|kept| {
         let bytes = files::size(kept.database().path())?;
         Ok(AvailableBackup { name: kept.record.restore.name, taken_at: kept.record.at, bytes })

@@ -1,16 +1,16 @@
 //! Each kind of [`Work`], and the choice among them.
 
 mod clear;
-mod handover;
 mod list;
 mod seed;
 mod stage;
+mod staged_record;
 mod survey;
 mod swap;
 
 use tracing::info;
 
-use super::{member::Member, pod::Pod, volume::Shelf};
+use super::{member::Member, pod::Pod, volume::Subfolder};
 use crate::{
     kanidm::host::{Result, files},
     protocol::{Report, Task, TaskKind, Work, paths},
@@ -33,9 +33,9 @@ pub fn run(pod: &Pod, task: &Task) -> Result<Report> {
 }
 
 fn discard(member: &Member) -> Result<Report> {
-    if let Some(folder) = member.volume.open(Shelf::Staging)? {
+    if let Some(folder) = member.volume.open(Subfolder::Staging)? {
         member.volume.discard(folder)?;
     }
-    member.volume.tidy();
+    member.volume.remove_empty_folders();
     Ok(Report::Tidied)
 }

@@ -8,12 +8,12 @@ use std::{
 
 use tracing::{info, warn};
 
-use super::clear::make_way;
+use super::clear::move_database_aside;
 use crate::{
     agent::{
         member::Member,
         sealing::SealingKey,
-        volume::{Folder, Record, Shelf},
+        volume::{Folder, Record, Subfolder},
     },
     kanidm::{
         Link,
@@ -30,9 +30,9 @@ use crate::{
 /// How often to ask the database whether the refresh has arrived.
 const REFRESH_POLL: Duration = Duration::from_millis(100);
 /// A server that has failed this many times is restarted, because one failure can stall it for good.
-const FAILURES_A_START: u32 = 3;
+const FAILURES_PER_START: u32 = 3;
 /// How long errors may go on before the operator hears of them.
-const PATIENCE: Duration = Duration::from_secs(15);
+const ERROR_TIMEOUT: Duration = Duration::from_secs(15);
 
 pub fn run(member: &Member, seed: &Seed) -> Result<Report> {
     let volume = &member.volume;
@@ -43,7 +43,7 @@ pub fn run(member: &Member, seed: &Seed) -> Result<Report> {
     }
     files::or_warn(volume.discard(folder));
     filled?;
-    files::or_warn(volume.prune(Shelf::Previous, seed.keep_previous, None));
+    files::or_warn(volume.prune(Subfolder::Previous, seed.keep_previous, None));
     Ok(Report::Seeded)
 }
 
@@ -58,7 +58,7 @@ fn fill(member: &Member, seed: &Seed, folder: &Folder) -> Result<()> {
     let (volume, database) = (&member.volume, folder.database());
     let identity = saved_identity(member)?;
     let primary = primary(member, seed)?;
-    make_way(member)?;
+    move_database_aside(member)?;
     folder.empty_except(&[])?;
     database.create(&identity, member.config.db_fs_type)?;
     refresh(member, seed, primary, &database)?;
@@ -77,19 +77,19 @@ fn saved_identity(member: &Member) -> Result<KeyHandle> {
     let sealed = fs::read_to_string(member.pod.path(paths::SEALED_IDENTITY)).map(SealedIdentity);
     sealed.ok().and_then(|sealed| key.open(&sealed, name)).ok_or_else(|| {
         let message = format!(
-            "The saved replication identity of {name} is missing, or was not sealed for it with this key. \
-             Make a new KanidmRestore with source.primary, and LostIdentity in spec.allow."
+            "The saved replication identity of {name} is missing, or cannot be decrypted. \
+             Make a new KanidmRestore with source.primary, and add LostIdentity to spec.allow."
         );
         Failure::new(Reason::LostIdentity, message)
     })
 }
 
 fn primary<'a>(member: &'a Member, seed: &Seed) -> Result<&'a PeerConfig> {
-    let pinning = member.config.peers.iter().filter(|peer| peer.certificate.fingerprint() == seed.primary);
-    pinning.min_by_key(|peer| peer.link == Link::AllowPull).ok_or_else(|| {
+    let trusted = member.config.peers.iter().filter(|peer| peer.certificate.fingerprint() == seed.primary);
+    trusted.min_by_key(|peer| peer.link == Link::AllowPull).ok_or_else(|| {
         let message = format!(
-            "No replication peer of {} has the primary's certificate (fingerprint {}). Pin it in that member's \
-             configuration: `kanidmd show-replication-certificate` on the primary prints it.",
+            "No replication peer of {} has the primary's certificate (fingerprint {}). Add the primary's \
+             replication certificate to that member's configuration.",
             member.task.member, seed.primary
         );
         Failure::new(Reason::ReplicationFailed, message)
@@ -106,10 +106,10 @@ fn refresh(member: &Member, seed: &Seed, primary: &PeerConfig, database: &DbFile
             return Ok(());
         }
         let diagnosis = server.diagnosis();
-        if failing_since.get_or_insert_with(Instant::now).elapsed() > PATIENCE {
+        if failing_since.get_or_insert_with(Instant::now).elapsed() > ERROR_TIMEOUT {
             let message = format!(
                 "{} cannot pull from the primary at {}. {diagnosis} Check that the primary is reachable there, and \
-                 that each pins the other's certificate.",
+                 that each trusts the other's certificate.",
                 member.task.member, primary.url
             );
             return Err(Failure::new(Reason::ReplicationFailed, message));
@@ -118,7 +118,7 @@ fn refresh(member: &Member, seed: &Seed, primary: &PeerConfig, database: &DbFile
     }
 }
 
-/// False once the server needs a restart. Silence is no reason: applying a large refresh takes minutes.
+/// False once the server needs a restart. A silent one does not: applying a large refresh takes minutes.
 fn has_refreshed(
     server: &mut Process,
     database: &DbFile,
@@ -150,7 +150,7 @@ fn has_refreshed(
         if failures > 0 {
             failing_since.get_or_insert_with(Instant::now);
         }
-        if !running || stalled || failures >= FAILURES_A_START {
+        if !running || stalled || failures >= FAILURES_PER_START {
             return Ok(false);
         }
         sleep(REFRESH_POLL);

@@ -51,7 +51,7 @@ pub fn describe(member: &Member, live: &Live) -> Surveyed {
         poll_seconds: config.poll_seconds.and_then(|seconds| seconds.try_into().ok()),
         domain_uuid: live.domain_uuid(),
         identity: certificate.map_or(Identity::Missing, Identity::Found),
-        files_on_volume: config.files_on_claim(&member.task.server),
+        files_on_volume: config.files_on_pvc(&member.task.server),
         lock_seen: live.lock_seen,
         ..Surveyed::default()
     }

@@ -8,11 +8,11 @@ use std::num::NonZeroU8;
 use jiff::Timestamp;
 use tracing::info;
 
-use super::handover::Handover;
+use super::staged_record::StagedRecord;
 use crate::{
     agent::{
         member::Member,
-        volume::{Shelf, Volume},
+        volume::{Subfolder, Volume},
     },
     kanidm::{
         database::{DbFile, ServerLock, Tables},
@@ -26,8 +26,8 @@ use crate::{
 pub fn swap(member: &Member, swap: &Swap) -> Result<Report> {
     let at = swap_once(member, swap).map_err(as_swap_failure)?;
     info!(%at, "the restored database is in place");
-    let undone = member.volume.own_record(Shelf::Previous).ok().flatten().and_then(|record| record.undoes);
-    files::or_warn(member.volume.prune(Shelf::Previous, swap.keep_previous, undone.as_deref()));
+    let undone = member.volume.own_record(Subfolder::Previous).ok().flatten().and_then(|record| record.undoes);
+    files::or_warn(member.volume.prune(Subfolder::Previous, swap.keep_previous, undone.as_deref()));
     Ok(Report::Swapped { at })
 }
 
@@ -35,23 +35,23 @@ fn swap_once(member: &Member, swap: &Swap) -> Result<Timestamp> {
     let volume = &member.volume;
     let mut held = None;
     loop {
-        let folder = volume.open(Shelf::Staging)?;
+        let folder = volume.open(Subfolder::Staging)?;
         if let Some(at) = swapped_at(volume)? {
             if let Some(leftover) = folder {
                 volume.discard(leftover)?;
             }
-            volume.tidy();
+            volume.remove_empty_folders();
             return Ok(at);
         }
-        let handover = folder.as_ref().map(Handover::read).transpose()?.flatten();
-        let rolled_back = volume.own_record(Shelf::Rejected)?;
-        let (Some(folder), Some(handover), None) = (folder, handover, rolled_back) else {
+        let record = folder.as_ref().map(StagedRecord::read).transpose()?.flatten();
+        let rolled_back = volume.own_record(Subfolder::Rejected)?;
+        let (Some(folder), Some(record), None) = (folder, record, rolled_back) else {
             let message = "This restore has no staged database on the primary's volume: it was rolled back, or the \
                            volume was replaced. The live database is untouched. Make a new KanidmRestore.";
             return Err(Failure::new(Reason::SwapFailed, message));
         };
         let staged = folder.database();
-        let identity = chosen_identity(&handover, swap.identity)?;
+        let identity = chosen_identity(&record, swap.identity)?;
         let Some(lock) = still_guarding(held.take(), volume)? else {
             staged.set_identity(identity)?;
             staged.own_like(&volume.live)?;
@@ -60,35 +60,35 @@ fn swap_once(member: &Member, swap: &Swap) -> Result<Timestamp> {
             continue;
         };
         volume.ready_for_exchange(&folder, &lock)?;
-        let renewed = current_identity(&volume.live, &handover).filter(|current| Some(current) != identity);
+        let renewed = current_identity(&volume.live, &record).filter(|current| Some(current) != identity);
         if swap.identity == IdentityChoice::Own && renewed.is_some() {
             staged.set_identity(renewed.as_ref())?;
         }
-        return volume.exchange(folder, Shelf::Staging, lock, handover.undoes);
+        return volume.exchange(folder, Subfolder::Staging, lock, record.undoes);
     }
 }
 
 pub fn revert(member: &Member, locking: Locking) -> Result<Report> {
     let at = revert_once(member, locking).map_err(as_swap_failure)?;
     if at.is_some() {
-        files::or_warn(member.volume.prune(Shelf::Rejected, NonZeroU8::MIN, None));
+        files::or_warn(member.volume.prune(Subfolder::Rejected, NonZeroU8::MIN, None));
     }
-    member.volume.tidy();
+    member.volume.remove_empty_folders();
     Ok(Report::Reverted { at })
 }
 
 fn revert_once(member: &Member, locking: Locking) -> Result<Option<Timestamp>> {
     let volume = &member.volume;
-    if let Some(unused) = volume.open(Shelf::Staging)? {
+    if let Some(unused) = volume.open(Subfolder::Staging)? {
         volume.discard(unused)?;
     }
     let mut held = None;
     loop {
-        let folder = volume.open(Shelf::Previous)?;
+        let folder = volume.open(Subfolder::Previous)?;
         let (folder, swapped) = match (folder, swapped_at(volume)?) {
             (Some(folder), Some(swapped)) => (folder, swapped),
             (leftover, _) => {
-                let reverted = volume.own_record(Shelf::Rejected)?.map(|record| record.at);
+                let reverted = volume.own_record(Subfolder::Rejected)?.map(|record| record.at);
                 if reverted.is_some()
                     && let Some(leftover) = leftover
                 {
@@ -97,10 +97,10 @@ fn revert_once(member: &Member, locking: Locking) -> Result<Option<Timestamp>> {
                 return Ok(reverted);
             }
         };
-        if let Some(later) = volume.kept(Shelf::Previous)?.into_iter().find(|kept| kept.record.at > swapped) {
+        if let Some(later) = volume.kept(Subfolder::Previous)?.into_iter().find(|kept| kept.record.at > swapped) {
             let message = format!(
                 "The restore {} has replaced the primary's database since, so this one cannot be rolled back. \
-                 To return to the data from before it, use source.previous with restoreName.",
+                 To return to earlier data, use source.previous with restoreName.",
                 later.record.restore.name
             );
             return Err(Failure::new(Reason::SwapFailed, message));
@@ -111,14 +111,14 @@ fn revert_once(member: &Member, locking: Locking) -> Result<Option<Timestamp>> {
             continue;
         };
         volume.ready_for_exchange(&folder, &lock)?;
-        return volume.exchange(folder, Shelf::Previous, lock, None).map(Some);
+        return volume.exchange(folder, Subfolder::Previous, lock, None).map(Some);
     }
 }
 
 /// When this restore's swap took place, if it did and still stands.
 fn swapped_at(volume: &Volume) -> Result<Option<Timestamp>> {
-    let stands = DbFile::in_folder(&volume.own(Shelf::Previous)).exists()?;
-    Ok(volume.own_record(Shelf::Previous)?.filter(|_| stands).map(|record| record.at))
+    let stands = DbFile::in_folder(&volume.own(Subfolder::Previous)).exists()?;
+    Ok(volume.own_record(Subfolder::Previous)?.filter(|_| stands).map(|record| record.at))
 }
 
 fn lock_out_server(member: &Member, locking: Locking) -> Result<ServerLock> {
@@ -137,9 +137,9 @@ fn still_guarding(lock: Option<ServerLock>, volume: &Volume) -> Result<Option<Se
     Ok(lock.guards(&volume.live)?.then_some(lock))
 }
 
-fn chosen_identity(handover: &Handover, choice: IdentityChoice) -> Result<Option<&KeyHandle>> {
-    match (choice, &handover.backup) {
-        (IdentityChoice::Own, _) => Ok(handover.own.as_ref()),
+fn chosen_identity(record: &StagedRecord, choice: IdentityChoice) -> Result<Option<&KeyHandle>> {
+    match (choice, &record.backup) {
+        (IdentityChoice::Own, _) => Ok(record.own.as_ref()),
         (IdentityChoice::Backup, Some(identity)) => Ok(Some(identity)),
         (IdentityChoice::Backup, None) => {
             let message = "The backup carries no replication identity to give the primary. Make a new KanidmRestore.";
@@ -149,9 +149,9 @@ fn chosen_identity(handover: &Handover, choice: IdentityChoice) -> Result<Option
 }
 
 /// The identity that the primary had as it stopped, if it still had the database that was surveyed.
-fn current_identity(live: &DbFile, handover: &Handover) -> Option<KeyHandle> {
+fn current_identity(live: &DbFile, record: &StagedRecord) -> Option<KeyHandle> {
     // Opening a blank file would delete its WAL.
-    let surveyed = handover.own_domain.filter(|_| live.is_blank() == Ok(false))?;
+    let surveyed = record.own_domain.filter(|_| live.is_blank() == Ok(false))?;
     let connection = live.open_alone().ok()?;
     connection.identity().ok()?.filter(|_| connection.domain_uuid() == Ok(Some(surveyed)))
 }

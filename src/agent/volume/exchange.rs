@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 
-use super::{Folder, Shelf, Volume, record::RECORD};
+use super::{Folder, Subfolder, Volume, record::RECORD};
 use crate::kanidm::{
     database::{DbFile, ServerLock},
     host::{Result, files, shutdown},
@@ -17,14 +17,14 @@ impl Volume {
     /// Leaves the live database whole in one file, unless it is damaged.
     pub fn ready_for_exchange(&self, folder: &Folder, _: &ServerLock) -> Result<()> {
         self.abandon_exchange(folder)?;
-        self.live.fold()
+        self.live.checkpoint()
     }
 
-    /// Exchanges the databases, keeps the one that was live on the next shelf, and removes the folder.
+    /// Exchanges the databases, keeps the one that was live in the next subfolder, and removes the folder.
     pub fn exchange(
         &self,
         folder: Folder,
-        shelf: Shelf,
+        subfolder: Subfolder,
         lock: ServerLock,
         undoes: Option<PathBuf>,
     ) -> Result<Timestamp> {
@@ -43,13 +43,13 @@ impl Volume {
 
         files::rename(folder.database().path(), self.live.path())?;
 
-        let settled = files::sync_parent(self.live.path()).and_then(|()| self.settle(folder, shelf));
+        let settled = files::sync_parent(self.live.path()).and_then(|()| self.finish_exchange(folder, subfolder));
         lock.release_replaced();
         settled.map(|_| at)
     }
 
     /// Finishes an exchange that got past its rename. Any other folder is handed back.
-    pub(super) fn settle(&self, folder: Folder, shelf: Shelf) -> Result<Option<Folder>> {
+    pub(super) fn finish_exchange(&self, folder: Folder, subfolder: Subfolder) -> Result<Option<Folder>> {
         let incoming = folder.database();
         if incoming.exists()? || !files::exists(&folder.outgoing().join(RECORD))? {
             return Ok(Some(folder));
@@ -58,16 +58,16 @@ impl Volume {
         if files::size(&incoming.wal())? > 0 && files::size(&self.live.wal())? == 0 {
             files::rename(&incoming.wal(), &self.live.wal())?;
         }
-        let next = self.shelf(match shelf {
-            Shelf::Staging => Shelf::Previous,
-            Shelf::Previous | Shelf::Rejected => Shelf::Rejected,
+        let next = self.subfolder(match subfolder {
+            Subfolder::Staging => Subfolder::Previous,
+            Subfolder::Previous | Subfolder::Rejected => Subfolder::Rejected,
         });
         files::create_folder(&next)?;
         files::sync(&self.root)?;
         files::rename(&folder.outgoing(), &next.join(folder.path().file_name().unwrap_or_default()))?;
         files::sync(&next)?;
         folder.remove()?;
-        self.tidy();
+        self.remove_empty_folders();
         Ok(None)
     }
 

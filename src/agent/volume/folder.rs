@@ -10,7 +10,7 @@ use crate::kanidm::{
     database::DbFile,
     host::{
         Result,
-        files::{self, Doing},
+        files::{self, PathContext},
     },
 };
 
@@ -28,10 +28,10 @@ pub struct Folder {
 }
 
 impl Folder {
-    /// Nothing, if there is no such folder by the time that the lock is had.
+    /// Nothing, if there is no such folder once the lock is granted.
     pub fn open(path: &Path, access: Access) -> Result<Option<Self>> {
         loop {
-            let Some(lock) = files::if_present(File::open(path)).doing("open", path)? else { return Ok(None) };
+            let Some(lock) = files::if_present(File::open(path)).context("open", path)? else { return Ok(None) };
             let locked = match access {
                 Access::Read => lock.lock_shared(),
                 Access::Write => lock.lock(),
@@ -40,8 +40,8 @@ impl Folder {
                     other => other.map_err(Into::into),
                 },
             };
-            locked.doing("lock", path)?;
-            let opened = lock.metadata().doing("look at", path)?;
+            locked.context("lock", path)?;
+            let opened = lock.metadata().context("look at", path)?;
             if !opened.is_dir() || path.is_symlink() {
                 return Ok(None);
             }
@@ -84,12 +84,12 @@ impl Folder {
     /// Looks again until nothing is left, because on a signal another thread may still be writing.
     pub fn remove_all_in(path: &Path, kept: &[&str]) -> Result<()> {
         loop {
-            let mut doomed = files::children(path)?;
-            doomed.retain(|child| !kept.iter().any(|name| child.ends_with(name)));
-            if doomed.is_empty() {
+            let mut to_remove = files::children(path)?;
+            to_remove.retain(|child| !kept.iter().any(|name| child.ends_with(name)));
+            if to_remove.is_empty() {
                 return Ok(());
             }
-            doomed.iter().try_for_each(|child| files::remove_tree(child))?;
+            to_remove.iter().try_for_each(|child| files::remove_tree(child))?;
         }
     }
 

@@ -8,7 +8,7 @@ use std::{
 
 use tracing::{info, warn};
 
-use super::{Access, Folder, Record, Shelf, Volume, record::RECORD};
+use super::{Access, Folder, Record, Subfolder, Volume, record::RECORD};
 use crate::kanidm::{
     database::{DbFile, ServerLock},
     host::{Result, files},
@@ -26,28 +26,28 @@ impl Kept {
 }
 
 impl Volume {
-    /// The databases on a shelf: this restore's own, then the newest first.
-    pub fn kept(&self, shelf: Shelf) -> Result<Vec<Kept>> {
-        let mut kept = self.recorded(shelf)?;
+    /// The databases in a subfolder: this restore's own, then the newest first.
+    pub fn kept(&self, subfolder: Subfolder) -> Result<Vec<Kept>> {
+        let mut kept = self.recorded(subfolder)?;
         kept.retain(|kept| kept.database().path().exists());
         Ok(kept)
     }
 
     /// A folder with no record that we can read is not ours to use or remove.
-    fn recorded(&self, shelf: Shelf) -> Result<Vec<Kept>> {
+    fn recorded(&self, subfolder: Subfolder) -> Result<Vec<Kept>> {
         let read = |folder: PathBuf| {
             let record = files::read_json(&folder.join(RECORD)).inspect_err(|failure| warn!("{failure}"));
             Some(Kept { folder, record: record.ok()?? })
         };
-        let mut kept: Vec<_> = files::children(&self.shelf(shelf))?.into_iter().filter_map(read).collect();
+        let mut kept: Vec<_> = files::children(&self.subfolder(subfolder))?.into_iter().filter_map(read).collect();
         kept.sort_by_key(|kept| (kept.record.restore != self.restore, Reverse(kept.record.at)));
         Ok(kept)
     }
 
-    /// Keeps the newest `keep` on a shelf, and also `spared` and any that another agent is reading.
-    pub fn prune(&self, shelf: Shelf, keep: NonZeroU8, spared: Option<&Path>) -> Result<()> {
+    /// Keeps the newest `keep` in a subfolder, and also `spared` and any that another agent is reading.
+    pub fn prune(&self, subfolder: Subfolder, keep: NonZeroU8, spared: Option<&Path>) -> Result<()> {
         let mut room = keep.get();
-        for kept in self.recorded(shelf)? {
+        for kept in self.recorded(subfolder)? {
             let database = kept.database();
             // A blank file stands for a database that was missing. It must not push out a real one.
             if room > 0 && !database.is_blank()? {
@@ -59,7 +59,7 @@ impl Volume {
                 continue;
             }
             let Some(folder) = Folder::open(&kept.folder, Access::WriteIfIdle)? else { continue };
-            if let Some(folder) = self.settle(folder, shelf)? {
+            if let Some(folder) = self.finish_exchange(folder, subfolder)? {
                 info!(folder = %kept.folder.display(), "removing an old database");
                 folder.remove()?;
             }
@@ -73,8 +73,8 @@ impl Volume {
             return self.live.remove_side_files();
         }
         let _lock = ServerLock::of_stopped(&self.live)?;
-        self.live.fold()?;
-        let mut folder = self.own(Shelf::Previous);
+        self.live.checkpoint()?;
+        let mut folder = self.own(Subfolder::Previous);
         while DbFile::in_folder(&folder).exists()? {
             folder.as_mut_os_string().push("-again");
         }
@@ -86,7 +86,9 @@ impl Volume {
         }
         self.live.remove_side_files()?;
         files::rename(self.live.path(), kept.path())?;
-        [&folder, &self.shelf(Shelf::Previous), &self.root].into_iter().try_for_each(|path| files::sync(path))?;
+        [&folder, &self.subfolder(Subfolder::Previous), &self.root]
+            .into_iter()
+            .try_for_each(|path| files::sync(path))?;
         files::sync_parent(self.live.path())
     }
 }

@@ -26,10 +26,10 @@ pub struct Volume {
     pub(super) restore: RestoreId,
 }
 
-/// The folders under the root. Each holds one folder a restore.
+/// The folders under the root. Each holds one folder per restore.
 #[derive(Clone, Copy, strum::IntoStaticStr)]
 #[strum(serialize_all = "lowercase")]
-pub enum Shelf {
+pub enum Subfolder {
     /// Databases being built.
     Staging,
     /// Databases that a restore replaced.
@@ -43,18 +43,18 @@ impl Volume {
         Self { root: live.path().with_file_name(ROOT), live, restore }
     }
 
-    pub(super) fn shelf(&self, shelf: Shelf) -> PathBuf {
-        self.root.join(<&str>::from(shelf))
+    pub(super) fn subfolder(&self, subfolder: Subfolder) -> PathBuf {
+        self.root.join(<&str>::from(subfolder))
     }
 
-    /// This restore's folder on a shelf.
-    pub fn own(&self, shelf: Shelf) -> PathBuf {
-        self.shelf(shelf).join(self.restore.slug())
+    /// This restore's folder in a subfolder.
+    pub fn own(&self, subfolder: Subfolder) -> PathBuf {
+        self.subfolder(subfolder).join(self.restore.slug())
     }
 
-    /// The record that this restore left on a shelf.
-    pub fn own_record(&self, shelf: Shelf) -> Result<Option<Record>> {
-        files::read_json(&self.own(shelf).join(RECORD))
+    /// The record that this restore left in a subfolder.
+    pub fn own_record(&self, subfolder: Subfolder) -> Result<Option<Record>> {
+        files::read_json(&self.own(subfolder).join(RECORD))
     }
 
     /// The record of the last seed, which stays after its folder has gone.
@@ -69,9 +69,10 @@ impl Volume {
     }
 
     /// Removes whichever of our folders are empty.
-    pub fn tidy(&self) {
-        let shelves = [Shelf::Staging, Shelf::Previous, Shelf::Rejected].map(|shelf| self.shelf(shelf));
-        // Removing a folder that is in use fails, which is the test.
-        shelves.iter().chain([&self.root]).for_each(|folder| drop(fs::remove_dir(folder)));
+    pub fn remove_empty_folders(&self) {
+        let subfolders =
+            [Subfolder::Staging, Subfolder::Previous, Subfolder::Rejected].map(|subfolder| self.subfolder(subfolder));
+        // A folder that is not empty cannot be removed, and stays.
+        subfolders.iter().chain([&self.root]).for_each(|folder| drop(fs::remove_dir(folder)));
     }
 }

@@ -10,6 +10,6 @@ mod staging;
 
 pub use self::{
     folder::{Access, Folder},
-    layout::{Shelf, Volume},
+    layout::{Subfolder, Volume},
     record::{Format, Record},
 };

@@ -9,7 +9,7 @@ use bytesize::MIB;
 use nix::sys::statvfs::statvfs;
 
 use crate::{
-    kanidm::host::{Result, files::Doing},
+    kanidm::host::{Result, files::PathContext},
     model::{Failure, Reason},
     protocol::Report,
 };
@@ -69,13 +69,13 @@ impl Space {
         exhausted()
     }
 
-    /// Refuses once the reserve is touched, whoever is writing.
-    pub fn watch(&self) -> Result<()> {
+    /// Refuses once less than the reserve is free, whoever is writing.
+    pub fn check_reserve(&self) -> Result<()> {
         if free(&self.folder)? < RESERVE { Err(exhausted()) } else { Ok(()) }
     }
 
     /// The report for any failure whose reason is `InsufficientSpace`.
-    pub fn shortage(&self) -> Report {
+    pub fn out_of_space(&self) -> Report {
         let (needed, available) = (self.needed.get(), self.available.get());
         // If the estimate fitted, it was wrong.
         let needed = if needed > available { needed } else { available.saturating_add(needed / 2) };
@@ -88,6 +88,6 @@ fn exhausted() -> Failure {
 }
 
 fn free(folder: &Path) -> Result<u64> {
-    let stats = statvfs(folder).doing("measure the free space of", folder)?;
+    let stats = statvfs(folder).context("measure the free space of", folder)?;
     Ok(stats.blocks_available().saturating_mul(stats.fragment_size()))
 }

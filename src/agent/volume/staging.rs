@@ -2,26 +2,26 @@
 
 use tracing::info;
 
-use super::{Access, Folder, Shelf, Volume};
+use super::{Access, Folder, Subfolder, Volume};
 use crate::{
     kanidm::host::{Result, files},
     model::{Failure, Reason},
 };
 
 impl Volume {
-    /// Takes this restore's folder on a shelf, if it has one, once no other agent is in it.
-    pub fn open(&self, shelf: Shelf) -> Result<Option<Folder>> {
-        let folder = Folder::open(&self.own(shelf), Access::Write)?;
-        folder.map_or(Ok(None), |folder| self.settle(folder, shelf))
+    /// Takes this restore's folder in a subfolder, if it has one, once no other agent is in it.
+    pub fn open(&self, subfolder: Subfolder) -> Result<Option<Folder>> {
+        let folder = Folder::open(&self.own(subfolder), Access::Write)?;
+        folder.map_or(Ok(None), |folder| self.finish_exchange(folder, subfolder))
     }
 
     /// Takes this restore's staging folder, and makes it if need be.
     pub fn staging(&self) -> Result<Folder> {
-        let path = self.own(Shelf::Staging);
+        let path = self.own(Subfolder::Staging);
         for _ in 0..3 {
-            // Another agent may sweep the folder, or remove its empty parents, before we hold it.
+            // Another agent may remove the folder, or its empty parents, before we hold it.
             files::create_folder(&path).or_else(|_| files::create_folder(&path))?;
-            if let Some(folder) = self.open(Shelf::Staging)? {
+            if let Some(folder) = self.open(Subfolder::Staging)? {
                 return Ok(folder);
             }
         }
@@ -29,11 +29,11 @@ impl Volume {
     }
 
     /// Removes other restores' staging folders, unless an agent is using them.
-    pub fn sweep(&self) -> Result<()> {
-        let own = self.own(Shelf::Staging);
-        for path in files::children(&self.shelf(Shelf::Staging))?.into_iter().filter(|path| *path != own) {
+    pub fn remove_stale_staging(&self) -> Result<()> {
+        let own = self.own(Subfolder::Staging);
+        for path in files::children(&self.subfolder(Subfolder::Staging))?.into_iter().filter(|path| *path != own) {
             let Some(folder) = Folder::open(&path, Access::WriteIfIdle)? else { continue };
-            if let Some(folder) = self.settle(folder, Shelf::Staging)? {
+            if let Some(folder) = self.finish_exchange(folder, Subfolder::Staging)? {
                 info!(folder = %path.display(), "removing what an earlier restore left");
                 self.discard(folder)?;
             }
@@ -45,7 +45,7 @@ impl Volume {
     pub fn discard(&self, folder: Folder) -> Result<()> {
         self.abandon_exchange(&folder)?;
         folder.remove()?;
-        self.tidy();
+        self.remove_empty_folders();
         Ok(())
     }
 }

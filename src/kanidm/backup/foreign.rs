@@ -10,10 +10,10 @@ const UNPACK: &str = "Unpack it, and give the backup that is inside.";
 const RECOMPRESS: &str = "Decompress it first: only gzip and zstd are read.";
 const DECRYPT: &str = "Decrypt it first.";
 const DOWNLOAD: &str = "The download probably saved an error page: fetch the backup again.";
-const CHOOSE: &str = "Give a file that Kanidm's online backup or `kanidmd database backup` wrote.";
+const CHOOSE: &str = "Give a backup file that Kanidm wrote.";
 
 const SIGNATURES: &[(&[u8], &str, &str)] = &[
-    (b"SQLite format 3\0", "a SQLite database", "Make a backup from it with `kanidmd database backup`."),
+    (b"SQLite format 3\0", "a SQLite database", "Take a backup of it with kanidmd, and give that."),
     (b"\x37\x7f\x06", "a SQLite write-ahead log", CHOOSE),
     (b"PK\x03\x04", "a zip archive", UNPACK),
     (b"7z\xbc\xaf", "a 7-Zip archive", UNPACK),
@@ -25,9 +25,9 @@ const SIGNATURES: &[(&[u8], &str, &str)] = &[
     (b"-----BEGIN PGP", "a PGP message", DECRYPT),
     (b"Salted__", "a file encrypted with OpenSSL", DECRYPT),
     (b"-----BEGIN ", "a PEM key or certificate", CHOOSE),
-    (b"H4sI", "base64 text", "Decode it with `base64 -d`."),
-    (b"eyJ", "base64 text", "Decode it with `base64 -d`."),
-    (b"version https://git-lfs", "a Git LFS pointer", "Fetch the real file with `git lfs pull`."),
+    (b"H4sI", "base64 text", "Decode it first."),
+    (b"eyJ", "base64 text", "Decode it first."),
+    (b"version https://git-lfs", "a Git LFS pointer", "Fetch the real file from Git LFS."),
     (b"\x1f\xef\xbf\xbd", "a gzip file that was mangled as text", "Copy it again in binary mode, with no terminal."),
     (b"<?xml", "an XML document", DOWNLOAD),
     (b"<Error", "an XML document", DOWNLOAD),

@@ -6,19 +6,19 @@ mod document;
 pub mod entry;
 mod foreign;
 mod form;
-mod glance;
 mod hashed;
 mod inspect;
 mod inspection;
 pub mod limits;
 mod problem;
 mod scanner;
+mod sniff;
 
 pub use self::{
     form::{Compression, Encoding, Form},
-    glance::{Glance, glance},
     hashed::Hashed,
     inspect::{inspect, normalise},
     inspection::{CarriedIdentity, Inspection},
     problem::Problem,
+    sniff::{Sniffed, sniff},
 };

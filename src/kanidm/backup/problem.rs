@@ -26,7 +26,7 @@ pub enum Problem {
          Restore it with the release that wrote it, upgrade that server, and take a new backup."
     )]
     Unversioned,
-    #[error("is past a limit: {0}. Check that it is the right file. A real one needs `kanidmd database restore`.")]
+    #[error("exceeds a limit: {0}. Check that it is the right file. If it is, restore it by hand with kanidmd.")]
     TooLarge(String),
     #[error(
         "needs a zstd window of more than {}. Compress it again without --long or --ultra.",

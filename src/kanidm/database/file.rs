@@ -15,7 +15,7 @@ use crate::{
         config::FsType,
         host::{
             Result,
-            files::{self, Doing},
+            files::{self, PathContext},
         },
         replication::KeyHandle,
     },
@@ -86,17 +86,17 @@ impl DbFile {
     }
 
     /// Moves what the WAL holds into the file, and leaves the WAL empty. A damaged database keeps its WAL.
-    pub fn fold(&self) -> Result<()> {
+    pub fn checkpoint(&self) -> Result<()> {
         // SQLite would delete the WAL of a blank file.
         if self.is_blank()? || files::size(&self.wal())? + files::size(&self.side_file("-journal"))? == 0 {
             return Ok(());
         }
-        match self.open_alone().and_then(|connection| checkpoint(&connection)) {
+        match self.open_alone().and_then(|connection| truncate_wal(&connection)) {
             Err(error) if is_damage(&error) => {
                 debug!(%error, "the WAL stays beside its damaged database");
                 Ok(())
             }
-            other => other.map_err(|error| self.failure("fold the WAL into", &error)),
+            other => other.map_err(|error| self.failure("checkpoint the WAL of", &error)),
         }
     }
 
@@ -118,7 +118,7 @@ impl DbFile {
 
     fn rewrite(&self, change: impl FnOnce(&Connection) -> rusqlite::Result<()>) -> Result<()> {
         let changed =
-            self.open_alone().and_then(|connection| change(&connection).and_then(|()| checkpoint(&connection)));
+            self.open_alone().and_then(|connection| change(&connection).and_then(|()| truncate_wal(&connection)));
         changed.map_err(|error| self.failure("write", &error))?;
         self.remove_side_files()?;
         files::sync(&self.0)
@@ -135,7 +135,7 @@ impl DbFile {
             }
         }
         let mode = model.map_or(KANIDMD_MODE, |model| model.mode() & 0o666 | 0o600);
-        fs::set_permissions(&self.0, Permissions::from_mode(mode)).doing("set the mode of", &self.0)
+        fs::set_permissions(&self.0, Permissions::from_mode(mode)).context("set the mode of", &self.0)
     }
 
     pub fn failure(&self, verb: &str, error: &rusqlite::Error) -> Failure {
@@ -147,7 +147,7 @@ impl DbFile {
     }
 }
 
-fn checkpoint(connection: &Connection) -> rusqlite::Result<()> {
+fn truncate_wal(connection: &Connection) -> rusqlite::Result<()> {
     match connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))? {
         0 => Ok(()),
         _ => Err(rusqlite::Error::SqliteFailure(rusqlite::ffi::Error::new(rusqlite::ffi::SQLITE_BUSY), None)),

@@ -20,7 +20,7 @@ const WAL_HEADER: u64 = 32;
 /// One moment of a database. Keep it briefly: it may hold a lock that a swap would wait for.
 pub struct Live {
     /// Nothing, if the database is absent or damaged.
-    sound: Option<(Connection, Uuid)>,
+    intact: Option<(Connection, Uuid)>,
     pub identity: Option<KeyHandle>,
     pub lock_seen: bool,
 }
@@ -28,39 +28,39 @@ pub struct Live {
 impl Live {
     pub fn read(file: &DbFile, scratch: &Scratch) -> Result<Self> {
         if file.is_blank()? {
-            return Ok(Self { sound: None, identity: None, lock_seen: false });
+            return Ok(Self { intact: None, identity: None, lock_seen: false });
         }
         let lock_seen = ServerLock::is_held(file)?;
-        let mut sound = lock_seen.then(|| snapshot(file.open_beside_server())).flatten();
+        let mut intact = lock_seen.then(|| snapshot(file.open_beside_server())).flatten();
         let mut salvaged = None;
-        // With no server in sight, SQLite would recover the WAL in place. And a hidden server would not
-        // respect our locks. Only a copy can also say that a database is damaged, not just busy.
-        if sound.is_none() {
+        // Read a copy: with no server, SQLite would recover the WAL in place, and a server whose lock we cannot see
+        // would not see ours. A copy also tells a damaged database from a busy one.
+        if intact.is_none() {
             let copy = DbFile::new(scratch.join("live.db"));
             // A full scratch folder is no reason to grow the member's volume.
             copy_at_rest(file, &copy).map_err(|failure| Failure::new(Reason::VolumeUnusable, failure.message))?;
-            sound = snapshot(copy.open_alone());
-            if sound.is_none() {
+            intact = snapshot(copy.open_alone());
+            if intact.is_none() {
                 salvaged = salvage::identity(&copy)?;
             }
         }
-        let identity = sound.as_ref().and_then(|(connection, _)| connection.identity().ok()?).or(salvaged);
-        Ok(Self { sound, identity, lock_seen })
+        let identity = intact.as_ref().and_then(|(connection, _)| connection.identity().ok()?).or(salvaged);
+        Ok(Self { intact, identity, lock_seen })
     }
 
     pub fn connection(&self) -> Option<&Connection> {
-        self.sound.as_ref().map(|(connection, _)| connection)
+        self.intact.as_ref().map(|(connection, _)| connection)
     }
 
     pub fn domain_uuid(&self) -> Option<Uuid> {
-        self.sound.as_ref().map(|(_, domain)| *domain)
+        self.intact.as_ref().map(|(_, domain)| *domain)
     }
 }
 
 fn snapshot(opened: rusqlite::Result<Connection>) -> Option<(Connection, Uuid)> {
     let connection = opened.ok()?;
     connection.execute_batch("BEGIN").ok()?;
-    let domain = connection.sound_domain()?;
+    let domain = connection.domain_if_intact()?;
     Some((connection, domain))
 }
 
@@ -81,7 +81,7 @@ fn copy_at_rest(file: &DbFile, copy: &DbFile) -> Result<()> {
         sleep(Duration::from_millis(100));
     }
     let message = format!(
-        "{} changes too fast to be copied, and its server's lock cannot be seen from a Job. Try again when it is quieter.",
+        "{} changes too fast to be copied, and its server's lock cannot be seen from a Job. Try again when there are fewer writes.",
         file.path().display()
     );
     Err(Failure::new(Reason::VolumeUnusable, message))

@@ -17,7 +17,7 @@ use super::file::{DbFile, KANIDMD_MODE};
 use crate::{
     kanidm::host::{
         Result,
-        files::{self, Doing},
+        files::{self, PathContext},
     },
     model::{Failure, Reason},
 };
@@ -39,12 +39,12 @@ const POLL: Duration = Duration::from_millis(20);
 pub struct ServerLock {
     file: File,
     granted: Instant,
-    kept_out: KeptOut,
+    contender: Contender,
 }
 
 /// Who might open the database while it is locked.
 #[derive(Clone, Copy, PartialEq)]
-enum KeptOut {
+enum Contender {
     Nobody,
     /// The successor of a server that has only just let go.
     Successor,
@@ -55,7 +55,7 @@ impl ServerLock {
     /// Whether some process has the database open. Closing the probe drops this process's own
     /// SQLite locks on the file, so call it with no connection open.
     pub fn is_held(database: &DbFile) -> Result<bool> {
-        let file = File::open(database.path()).doing("read", database.path())?;
+        let file = File::open(database.path()).context("read", database.path())?;
         let mut range = shared_bytes();
         Ok(fcntl(&file, FcntlArg::F_OFD_GETLK(&mut range)).is_ok() && i32::from(range.l_type) != libc::F_UNLCK)
     }
@@ -63,14 +63,14 @@ impl ServerLock {
     /// Waits, for as long as it takes, until the server lets go.
     pub fn wait(database: &DbFile) -> Result<Self> {
         let file = open(database)?;
-        let kept_out =
-            if try_lock(&file).doing("lock", database.path())? { KeptOut::Anybody } else { KeptOut::Successor };
+        let contender =
+            if try_lock(&file).context("lock", database.path())? { Contender::Anybody } else { Contender::Successor };
         while let Err(error) = fcntl(&file, FcntlArg::F_OFD_SETLKW(&shared_bytes())) {
             if error != Errno::EINTR {
-                return Err(error).doing("lock", database.path());
+                return Err(error).context("lock", database.path());
             }
         }
-        Ok(Self { file, granted: Instant::now(), kept_out })
+        Ok(Self { file, granted: Instant::now(), contender })
     }
 
     /// Locks the database of a member that is stopped and fenced, if its volume has locks at all.
@@ -80,26 +80,26 @@ impl ServerLock {
         while try_lock(&file) == Ok(false) {
             if Instant::now() > deadline {
                 let message = format!(
-                    "A process still has {} open, though its member is stopped. Stop the pod that uses that claim.",
+                    "A process still has {} open, though its member is stopped. Stop the pod that uses that PVC.",
                     database.path().display()
                 );
                 return Err(Failure::new(Reason::VolumeUnusable, message));
             }
             sleep(POLL);
         }
-        Ok(Self { file, granted: Instant::now(), kept_out: KeptOut::Nobody })
+        Ok(Self { file, granted: Instant::now(), contender: Contender::Nobody })
     }
 
     /// False if another file took the path while we waited.
     pub fn guards(&self, database: &DbFile) -> Result<bool> {
-        files::is_same_file(database.path(), &self.file.metadata().doing("look at", database.path())?)
+        files::is_same_file(database.path(), &self.file.metadata().context("look at", database.path())?)
     }
 
     /// Lets go of a file that has lost its name. A server that opened it just before is waiting for the
     /// lock, and would pair the old file with the new one's WAL, so it must give up first.
     pub fn release_replaced(self) {
-        let in_time = self.kept_out == KeptOut::Successor && self.granted.elapsed() < SOONER_THAN_A_RESTART;
-        if self.kept_out == KeptOut::Nobody || open_elsewhere(&self.file).map_or(in_time, |open| !open) {
+        let in_time = self.contender == Contender::Successor && self.granted.elapsed() < SOONER_THAN_A_RESTART;
+        if self.contender == Contender::Nobody || open_elsewhere(&self.file).map_or(in_time, |open| !open) {
             return;
         }
         info!("holding the old database until any server that opened it has given up");
@@ -117,7 +117,7 @@ impl ServerLock {
 fn open(database: &DbFile) -> Result<File> {
     let mut options = OpenOptions::new();
     options.read(true).write(true).create(true).truncate(false).mode(KANIDMD_MODE);
-    options.open(database.path()).doing("open", database.path())
+    options.open(database.path()).context("open", database.path())
 }
 
 fn shared_bytes() -> libc::flock {

@@ -8,7 +8,7 @@ use super::{DbFile, Tables, tables::REPLICATION_KEY};
 use crate::kanidm::{
     host::{
         Result,
-        files::{self, Doing},
+        files::{self, PathContext},
     },
     replication::KeyHandle,
 };
@@ -17,7 +17,7 @@ const CHUNK: u64 = 1 << 20;
 /// More than a row's length, so that a row cut by one chunk is whole in the next.
 const OVERLAP: usize = 4096;
 
-/// Asks SQLite, and failing that looks for the row's bytes. Peers' pins decide whether it is the right one.
+/// Asks SQLite, and failing that looks for the row's bytes. The certificates that peers trust show if it is right.
 pub fn identity(file: &DbFile) -> Result<Option<KeyHandle>> {
     if let Ok(Some(identity)) = file.open_alone().and_then(|connection| connection.identity()) {
         return Ok(Some(identity));
@@ -29,9 +29,9 @@ pub fn identity(file: &DbFile) -> Result<Option<KeyHandle>> {
 }
 
 fn last_in(path: &Path) -> Result<Option<KeyHandle>> {
-    let Some(file) = files::if_present(File::open(path)).doing("read", path)? else { return Ok(None) };
+    let Some(file) = files::if_present(File::open(path)).context("read", path)? else { return Ok(None) };
     let (mut window, mut found) = (Vec::new(), None);
-    while (&file).take(CHUNK).read_to_end(&mut window).doing("read", path)? > 0 {
+    while (&file).take(CHUNK).read_to_end(&mut window).context("read", path)? > 0 {
         // A row's columns lie end to end, so the value follows the key.
         let rows = (0..window.len()).filter_map(|start| window[start..].strip_prefix(REPLICATION_KEY));
         found = rows.filter_map(leading_key_handle).next_back().or(found);

@@ -9,8 +9,8 @@ use crate::kanidm::replication::KeyHandle;
 pub const REPLICATION_KEY: &[u8] = br#""ReplicationKey""#;
 
 pub trait Tables {
-    /// The domain's UUID, if the file is sound and holds entries.
-    fn sound_domain(&self) -> Option<Uuid>;
+    /// The domain's UUID, if the file is intact and holds entries.
+    fn domain_if_intact(&self) -> Option<Uuid>;
     fn domain_uuid(&self) -> Result<Option<Uuid>>;
     fn identity(&self) -> Result<Option<KeyHandle>>;
     fn set_identity(&self, identity: Option<&KeyHandle>) -> Result<()>;
@@ -23,7 +23,7 @@ pub trait Tables {
 }
 
 impl Tables for Connection {
-    fn sound_domain(&self) -> Option<Uuid> {
+    fn domain_if_intact(&self) -> Option<Uuid> {
         let verdict: String = self.query_row("PRAGMA quick_check(1)", [], |row| row.get(0)).ok()?;
         let filled: bool = self.query_row("SELECT EXISTS (SELECT 1 FROM id2entry)", [], |row| row.get(0)).ok()?;
         self.domain_uuid().ok()?.filter(|_| verdict == "ok" && filled)

@@ -15,13 +15,13 @@ use crate::model::{Failure, Reason};
 
 pub const MAKE_ROOM: &str = "Free some space there, or grow the volume.";
 
-pub trait Doing<T> {
+pub trait PathContext<T> {
     /// Turns an error into "Cannot `verb` `path`", with the way out.
-    fn doing(self, verb: &str, path: &Path) -> Result<T>;
+    fn context(self, verb: &str, path: &Path) -> Result<T>;
 }
 
-impl<T, E: Into<io::Error>> Doing<T> for Result<T, E> {
-    fn doing(self, verb: &str, path: &Path) -> Result<T> {
+impl<T, E: Into<io::Error>> PathContext<T> for Result<T, E> {
+    fn context(self, verb: &str, path: &Path) -> Result<T> {
         self.map_err(|error| {
             let error = error.into();
             let (reason, advice) = if is_full(&error) {
@@ -38,7 +38,7 @@ pub fn is_full(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded)
 }
 
-/// For tidying, which must not fail a task that has done its work.
+/// For cleanup, which must not fail a task that has done its work.
 pub fn or_warn(result: Result<()>) {
     if let Err(failure) = result {
         warn!("{failure}");
@@ -54,7 +54,7 @@ pub fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
 }
 
 pub fn metadata(path: &Path) -> Result<Option<Metadata>> {
-    if_present(fs::metadata(path)).doing("look at", path)
+    if_present(fs::metadata(path)).context("look at", path)
 }
 
 pub fn exists(path: &Path) -> Result<bool> {
@@ -73,51 +73,51 @@ pub fn is_same_file(path: &Path, known: &Metadata) -> Result<bool> {
 
 /// What a folder holds, in order. A missing folder holds nothing.
 pub fn children(folder: &Path) -> Result<Vec<PathBuf>> {
-    let entries = if_present(fs::read_dir(folder)).doing("list", folder)?.into_iter().flatten();
-    let mut paths = entries.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>().doing("list", folder)?;
+    let entries = if_present(fs::read_dir(folder)).context("list", folder)?.into_iter().flatten();
+    let mut paths = entries.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>().context("list", folder)?;
     paths.sort();
     Ok(paths)
 }
 
 /// Makes a folder and its parents, for their owner alone.
 pub fn create_folder(path: &Path) -> Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(path).doing("create", path)
+    DirBuilder::new().recursive(true).mode(0o700).create(path).context("create", path)
 }
 
 /// Makes or empties a file, for its owner alone.
 pub fn create(path: &Path) -> Result<File> {
-    OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(path).doing("create", path)
+    OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(path).context("create", path)
 }
 
 /// Copies a file if it is there. The copy is private.
 pub fn copy(from: &Path, to: &Path) -> Result<()> {
-    let Some(mut source) = if_present(File::open(from)).doing("read", from)? else { return remove(to) };
-    io::copy(&mut source, &mut create(to)?).map(drop).doing(&format!("copy {} to", from.display()), to)
+    let Some(mut source) = if_present(File::open(from)).context("read", from)? else { return remove(to) };
+    io::copy(&mut source, &mut create(to)?).map(drop).context(&format!("copy {} to", from.display()), to)
 }
 
 pub fn link(from: &Path, to: &Path) -> Result<()> {
-    fs::hard_link(from, to).doing("make a hard link to", from)
+    fs::hard_link(from, to).context("make a hard link to", from)
 }
 
 pub fn rename(from: &Path, to: &Path) -> Result<()> {
-    fs::rename(from, to).doing(&format!("move {} to", from.display()), to)
+    fs::rename(from, to).context(&format!("move {} to", from.display()), to)
 }
 
 pub fn remove(path: &Path) -> Result<()> {
-    if_present(fs::remove_file(path)).map(drop).doing("remove", path)
+    if_present(fs::remove_file(path)).map(drop).context("remove", path)
 }
 
 /// Removes a file, or a folder with all that it holds. Links are not followed.
 pub fn remove_tree(path: &Path) -> Result<()> {
-    match if_present(fs::symlink_metadata(path)).doing("look at", path)? {
-        Some(found) if found.is_dir() => if_present(fs::remove_dir_all(path)).map(drop).doing("remove", path),
+    match if_present(fs::symlink_metadata(path)).context("look at", path)? {
+        Some(found) if found.is_dir() => if_present(fs::remove_dir_all(path)).map(drop).context("remove", path),
         Some(_) => remove(path),
         None => Ok(()),
     }
 }
 
 pub fn sync(path: &Path) -> Result<()> {
-    File::open(path).and_then(|file| file.sync_all()).doing("sync", path)
+    File::open(path).and_then(|file| file.sync_all()).context("sync", path)
 }
 
 /// Makes the creation, renaming or removal of `path` survive a loss of power.
@@ -128,15 +128,15 @@ pub fn sync_parent(path: &Path) -> Result<()> {
 /// Writes a private file that is whole or absent, whenever the writer is killed.
 pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
     let partial = path.with_extension("part");
-    let text = serde_json::to_vec(value).doing("write", path)?;
+    let text = serde_json::to_vec(value).context("write", path)?;
     let mut file = create(&partial)?;
-    file.write_all(&text).and_then(|()| file.sync_all()).doing("write", &partial)?;
+    file.write_all(&text).and_then(|()| file.sync_all()).context("write", &partial)?;
     rename(&partial, path)?;
     sync_parent(path)
 }
 
 pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
-    let Some(text) = if_present(fs::read(path)).doing("read", path)? else { return Ok(None) };
+    let Some(text) = if_present(fs::read(path)).context("read", path)? else { return Ok(None) };
     // The parser's own message may quote the file, which may hold a key.
     serde_json::from_slice(&text).map(Some).map_err(|_| {
         let message = format!(

@@ -18,7 +18,7 @@ type Cleanup = Box<dyn FnOnce() -> Result<()> + Send>;
 
 static CLEANUPS: Mutex<Vec<Cleanup>> = Mutex::new(Vec::new());
 
-/// While this lives, a signal waits. Once a signal is being handled, no other can be had.
+/// While this lives, a signal waits. Once a signal is being handled, `postpone` blocks until the exit.
 pub struct Postponed(MutexGuard<'static, Vec<Cleanup>>);
 
 impl Postponed {

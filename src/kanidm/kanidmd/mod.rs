@@ -1,4 +1,4 @@
-//! Running the member's own kanidmd on a database of ours, out of everyone's sight.
+//! Runs the member's own kanidmd on a database of ours, listening only on loopback.
 
 mod log;
 mod process;
@@ -26,13 +26,13 @@ use super::{
 use crate::model::{Failure, Reason};
 
 const IN_IMAGE: &str = "/sbin/kanidmd";
-/// Variables that would override our settings, send data elsewhere, or are none of kanidmd's business.
+/// Variables that would override our settings, send data elsewhere, or hold credentials.
 const SCRUBBED: [&str; 5] = ["KANIDM_", "OTEL_", "AWS_", "NOTIFY_SOCKET", "RUST_LOG"];
 /// How often to look again at a process.
 const POLL: Duration = Duration::from_millis(20);
 
-/// Asked over and over while kanidmd runs. An error stops it.
-pub type Watch<'a> = &'a dyn Fn() -> Result<()>;
+/// Called repeatedly while kanidmd runs. An error stops it.
+pub type HealthCheck<'a> = &'a dyn Fn() -> Result<()>;
 
 pub struct Kanidmd<'a> {
     program: PathBuf,
@@ -56,36 +56,36 @@ impl<'a> Kanidmd<'a> {
         let output = command(&program, scratch, own_variable).arg("version").output();
         let output = output.map_err(|error| unusable(&program, &error.to_string()))?;
         let series = Series::find_in(&String::from_utf8_lossy(&output.stdout))
-            .ok_or_else(|| unusable(&program, "`version` printed no version"))?;
+            .ok_or_else(|| unusable(&program, "it did not print its version"))?;
         Ok(Self { program, series, config, scratch, own_variable })
     }
 
     /// Runs a `kanidmd database` command to its end. Its exit code proves nothing.
-    pub fn offline(&self, database: &DbFile, arguments: &[&OsStr], watch: Watch) -> Result<Process> {
+    pub fn offline(&self, database: &DbFile, arguments: &[&OsStr], check: HealthCheck) -> Result<Process> {
         let settings = settings::write(self.config, self.scratch, self.series, database, Replication::Off)?;
         let mut process = self.spawn(&settings, "database", arguments)?;
         while process.is_running() {
-            watch()?;
+            check()?;
             sleep(POLL);
         }
         Ok(process)
     }
 
     /// Starts a server on loopback, and waits until it listens.
-    pub fn boot(&self, database: &DbFile, replication: Replication, watch: Watch) -> Result<Process> {
+    pub fn boot(&self, database: &DbFile, replication: Replication, check: HealthCheck) -> Result<Process> {
         let settings = settings::write(self.config, self.scratch, self.series, database, replication)?;
         files::remove(&settings.admin_socket)?;
         let mut server = self.spawn(&settings, "server", &[])?;
         // The admin socket is the last thing that it opens.
         let listening = || (settings.admin_socket.exists() && TcpStream::connect(settings.https).is_ok()).then_some(());
-        wait_for(&mut server, watch, listening)?;
+        wait_for(&mut server, check, listening)?;
         Ok(server)
     }
 
     /// Boots a database that has no identity, and returns the one that the server makes.
-    pub fn boot_for_identity(&self, database: &DbFile, watch: Watch) -> Result<KeyHandle> {
-        let mut server = self.boot(database, Replication::Alone, watch)?;
-        wait_for(&mut server, watch, || database.open_beside_server().ok()?.identity().ok()?)
+    pub fn boot_for_identity(&self, database: &DbFile, check: HealthCheck) -> Result<KeyHandle> {
+        let mut server = self.boot(database, Replication::Alone, check)?;
+        wait_for(&mut server, check, || database.open_beside_server().ok()?.identity().ok()?)
     }
 
     fn spawn(&self, settings: &Settings, subcommand: &str, arguments: &[&OsStr]) -> Result<Process> {
@@ -115,12 +115,12 @@ fn unusable(program: &Path, cause: &str) -> Failure {
     Failure::new(Reason::UnsupportedTarget, message)
 }
 
-fn wait_for<T>(server: &mut Process, watch: Watch, probe: impl Fn() -> Option<T>) -> Result<T> {
+fn wait_for<T>(server: &mut Process, check: HealthCheck, probe: impl Fn() -> Option<T>) -> Result<T> {
     while server.is_running() {
         if let Some(found) = probe() {
             return Ok(found);
         }
-        watch()?;
+        check()?;
         sleep(POLL);
     }
     let message = format!(

@@ -42,9 +42,9 @@ impl Process {
         let child = Arc::new(Mutex::new(command.spawn()?));
         // The command keeps its copies of the pipe, and the reader would never see the end.
         command.stdout(Stdio::null()).stderr(Stdio::null());
-        let doomed = Arc::clone(&child);
+        let to_kill = Arc::clone(&child);
         postponed.on_stop(move || {
-            kill(&doomed);
+            kill(&to_kill);
             Ok(())
         });
 
@@ -87,7 +87,7 @@ impl Process {
     pub fn diagnosis(&self) -> String {
         let ending = match self.status {
             Some(status) if status.signal() == Some(libc::SIGKILL) => {
-                "It was killed, most likely for want of memory: raise the server container's memory limit. ".to_owned()
+                "It was killed, most likely for lack of memory: raise the server container's memory limit. ".to_owned()
             }
             Some(status) if !status.success() => format!("It ended with {status}. "),
             _ => String::new(),

@@ -15,7 +15,7 @@ use crate::{
         database::DbFile,
         host::{
             Result, Scratch,
-            files::{self, Doing},
+            files::{self, PathContext},
         },
     },
     model::{Failure, Reason},
@@ -70,7 +70,7 @@ pub fn write(
         ("replication", origin.and_then(|url| replication_section(url.as_str(), replication_address, replication))),
     ];
     file.extend(optional.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))));
-    files::create(&settings.path)?.write_all(file.to_string().as_bytes()).doing("write", &settings.path)?;
+    files::create(&settings.path)?.write_all(file.to_string().as_bytes()).context("write", &settings.path)?;
     Ok(settings)
 }
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::digest;
 
-/// A replication certificate as `server.toml` pins it: DER, in URL-safe base64. It is public.
+/// A replication certificate as `server.toml` holds it: DER, in URL-safe base64. It is public.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Certificate(pub String);
@@ -21,7 +21,7 @@ impl Certificate {
     }
 }
 
-/// The first 8 bytes of a certificate's SHA-256, in hex. It tells certificates apart; TLS does the trusting.
+/// The first 8 bytes of a certificate's SHA-256, in hex. It only tells certificates apart: trust is left to TLS.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Fingerprint(String);

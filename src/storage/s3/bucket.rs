@@ -118,7 +118,8 @@ impl From<ObjectMeta> for Object {
 
 fn path(key: &str) -> Result<Path, Failure> {
     Path::parse(key).map_err(|_| {
-        let why = "has an empty part, `.`, `..` or a control character. Give the key as the bucket lists it.";
+        let why =
+            "has a control character, or a part that is empty, \".\" or \"..\". Give the key as the bucket lists it.";
         Failure::new(Reason::InvalidPath, format!("{key:?} {why}"))
     })
 }

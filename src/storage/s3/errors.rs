@@ -45,7 +45,7 @@ impl Context {
                 (Reason::BackupNotFound, "there is no such bucket. Check source.s3.bucket.".into())
             }
             _ if code == "RequestTimeTooSkewed" => {
-                (Reason::AccessDenied, "the server's clock and the node's disagree. Set them right.".into())
+                (Reason::AccessDenied, "the server's clock and the node's disagree. Synchronise them.".into())
             }
             _ if code == "InvalidObjectState" => {
                 (Reason::AccessDenied, "it is archived. Restore it from cold storage first.".into())
@@ -57,7 +57,7 @@ impl Context {
             ),
             Some(412) => (Reason::ChecksumMismatch, "it was overwritten meanwhile. Create a new restore.".into()),
             Some(429 | 500..) => {
-                (Reason::SourceUnreachable, format!("the server keeps answering {answer}. Try again when it is well."))
+                (Reason::SourceUnreachable, format!("the server keeps answering {answer}. Try again later."))
             }
             Some(_) => (
                 Reason::InvalidSpec,

@@ -15,7 +15,7 @@ use super::{
     store::{Found, Store},
 };
 use crate::{
-    kanidm::backup::{Glance, Problem, glance},
+    kanidm::backup::{Problem, Sniffed, sniff},
     model::{Failure, Reason, S3Source},
 };
 
@@ -76,7 +76,7 @@ impl<'a> Repository<'a> {
                     let is_ours = found.manifest().is_some() || is_kaniop(&found.name, "/backups/");
                     candidates.extend(is_ours.then_some(found));
                 }
-                Ok(start) => candidates.extend(candidate.glanced(glance(start.as_slice()))),
+                Ok(start) => candidates.extend(candidate.with_sniffed(sniff(start.as_slice()))),
                 // Retention may delete an object between the listing and this read.
                 Err(failure) if failure.reason == Reason::BackupNotFound => {}
                 // An archived or forbidden object matters only if the search gets as far back as it.
@@ -97,7 +97,7 @@ impl<'a> Repository<'a> {
             return Ok(with_manifest(candidate, &start));
         }
         if candidate.taken_at.is_none()
-            && let Glance::Backup { last_change } = glance(self.bucket.start(&candidate)?.as_slice())
+            && let Sniffed::Backup { last_change } = sniff(self.bucket.start(&candidate)?.as_slice())
         {
             candidate.taken_at = last_change;
         }

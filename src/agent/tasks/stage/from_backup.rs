@@ -40,11 +40,11 @@ pub fn restore(
 
     info!(backup = ?info.name, entries = info.entries, "restoring");
     let database = folder.database();
-    let restore = kanidmd.offline(&database, &["restore".as_ref(), file.as_os_str()], &|| space.watch())?;
+    let restore = kanidmd.offline(&database, &["restore".as_ref(), file.as_os_str()], &|| space.check_reserve())?;
     files::remove(&file)?;
-    space.watch()?;
+    space.check_reserve()?;
     // Given a file that it cannot use, kanidmd may make a new domain and exit with 0.
-    let restored = database.open_alone().ok().and_then(|connection| connection.sound_domain());
+    let restored = database.open_alone().ok().and_then(|connection| connection.domain_if_intact());
     if !restore.succeeded() || restored != Some(inspection.domain_uuid) {
         let message =
             format!("kanidmd could not restore {}. {} Choose another backup.", info.name, restore.diagnosis());
@@ -64,7 +64,7 @@ fn fetch(member: &Member, stage: &Stage, folder: &Folder, space: &Space) -> Resu
     let (origin, places) = (&stage.origin, &member.places());
     let (sha256, domain) = (stage.sha256.as_deref(), Some(member.config.domain.as_str()));
     let into = |folder, budget| storage::fetch(&Request { origin, places, folder, budget, sha256, domain });
-    // One that does not fit is read off the volume, to learn all that it needs and whether it is worth growing for.
+    // If it does not fit, read it into scratch: that shows whether it is valid, and how much space it needs.
     let fetched = match into(folder.path(), space.budget()?) {
         Err(storage::Error::OutOfSpace { .. }) => {
             into(member.scratch.path(), Space::of(member.scratch.path())?.budget()?)

@@ -6,7 +6,7 @@ use crate::{
         member::Member,
         tasks::list,
         volume::{
-            Access, Folder, Shelf, Volume,
+            Access, Folder, Subfolder, Volume,
             space::{self, Space},
         },
     },
@@ -21,7 +21,7 @@ use crate::{
 pub fn copy(member: &Member, source: &PreviousSource, folder: &Folder, space: &Space) -> Result<Unverified> {
     let volume = &member.volume;
     let wanted = source.restore_name.as_deref();
-    let mut kept = volume.kept(Shelf::Previous)?.into_iter();
+    let mut kept = volume.kept(Subfolder::Previous)?.into_iter();
     let chosen = kept.find(|kept| wanted.is_none_or(|name| name == kept.record.restore.name));
     let Some(chosen) = chosen else { return Err(not_found(volume, wanted)) };
     let Some(reading) = Folder::open(&chosen.folder, Access::Read)? else { return Err(not_found(volume, wanted)) };
@@ -39,7 +39,7 @@ pub fn copy(member: &Member, source: &PreviousSource, folder: &Folder, space: &S
 
     let damaged = || unusable(Reason::BackupInvalid, "is damaged");
     let connection = copy.open_alone().map_err(|_| damaged())?;
-    let domain_uuid = connection.sound_domain().ok_or_else(damaged)?;
+    let domain_uuid = connection.domain_if_intact().ok_or_else(damaged)?;
     let mut info = BackupInfo { name: name.clone(), taken_at: Some(chosen.record.at), ..BackupInfo::default() };
     let mut plain_bytes = 0;
     let counted = connection.for_each_entry(|row| {
@@ -59,10 +59,11 @@ fn not_found(volume: &Volume, wanted: Option<&str>) -> Failure {
     let names: Vec<_> = list::previous(volume).unwrap_or_default().into_iter().map(|kept| kept.name).collect();
     let message = match wanted {
         Some(name) if !names.is_empty() => format!(
-            "The primary's volume keeps no database that a restore named {name:?} replaced. Set restoreName to one of: {}.",
+            "The primary's volume has no previous database from a restore named {name:?}. \
+             Set restoreName to one of: {}.",
             names.join(", ")
         ),
-        _ => "The primary's volume keeps no database that a restore replaced, so there is nothing to undo. \
+        _ => "The primary's volume has no previous database, so there is nothing to undo. \
               Restore a backup."
             .to_owned(),
     };

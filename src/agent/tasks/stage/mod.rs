@@ -8,7 +8,7 @@ use bytesize::MIB;
 use tracing::{info, warn};
 
 use self::unverified::Unverified;
-use super::{handover::Handover, survey};
+use super::{staged_record::StagedRecord, survey};
 use crate::{
     agent::{
         member::Member,
@@ -17,7 +17,7 @@ use crate::{
     kanidm::{
         database::{DbFile, Live},
         host::{Result, files, shutdown},
-        kanidmd::{Kanidmd, Replication, Watch},
+        kanidmd::{HealthCheck, Kanidmd, Replication},
         preview::{self, Preview},
     },
     model::{Failure, Reason, text::size},
@@ -33,31 +33,31 @@ pub fn run(member: &Member, stage: &Stage) -> Result<Report> {
     let volume = &member.volume;
     let space = Space::of(&member.config.db_path.with_file_name(""))?;
     if !stage.dry_run {
-        files::or_warn(volume.sweep());
+        files::or_warn(volume.remove_stale_staging());
     }
     let staged = volume.staging().and_then(|folder| {
-        tidy_on_stop(member, stage, &folder);
+        clean_up_on_stop(member, stage, &folder);
         let staged = build(member, stage, &folder, &space);
         if stage.dry_run || staged.is_err() {
             files::or_warn(volume.discard(folder));
         }
         staged
     });
-    volume.tidy();
+    volume.remove_empty_folders();
     match staged {
         Ok(staged) => Ok(Report::Staged(Box::new(staged))),
-        Err(failure) if failure.reason == Reason::InsufficientSpace => Ok(space.shortage()),
+        Err(failure) if failure.reason == Reason::InsufficientSpace => Ok(space.out_of_space()),
         Err(failure) => Err(failure),
     }
 }
 
-fn tidy_on_stop(member: &Member, stage: &Stage, folder: &Folder) {
+fn clean_up_on_stop(member: &Member, stage: &Stage, folder: &Folder) {
     let (volume, path, dry_run) = (member.volume.clone(), folder.path().to_owned(), stage.dry_run);
     shutdown::on_stop(move || {
         Folder::remove_all_in(&path, &[CHOICE_FILE])?;
         if dry_run {
             files::remove_tree(&path)?;
-            volume.tidy();
+            volume.remove_empty_folders();
         }
         Ok(())
     });
@@ -73,8 +73,8 @@ fn build(member: &Member, stage: &Stage, folder: &Folder, space: &Space) -> Resu
         _ => from_backup::restore(member, stage, &kanidmd, folder, space)?,
     };
     let database = folder.database();
-    let watch = &|| space.watch();
-    unverified.warnings.extend(verify(&kanidmd, &database, stage, watch)?);
+    let check = &|| space.check_reserve();
+    unverified.warnings.extend(verify(&kanidmd, &database, stage, check)?);
 
     let live = Live::read(&member.volume.live, &member.scratch)?;
     let mut primary = survey::describe(member, &live);
@@ -86,19 +86,19 @@ fn build(member: &Member, stage: &Stage, folder: &Folder, space: &Space) -> Resu
     info!("booting the restored database");
     if own.is_none() && primary.origin.is_some() {
         database.set_identity(None)?;
-        let made = kanidmd.boot_for_identity(&database, watch)?;
+        let made = kanidmd.boot_for_identity(&database, check)?;
         primary.identity = Identity::Made(made.certificate().clone());
         own = Some(made);
     } else {
-        kanidmd.boot(&database, Replication::Off, watch)?;
+        kanidmd.boot(&database, Replication::Off, check)?;
     }
     database.set_identity(own.as_ref())?;
     files::remove(&database.path().with_extension("klock"))?;
     database.own_like(&member.volume.live)?;
-    let cautions = cautions(&unverified, &primary);
+    let more_warnings = warnings_about(&unverified, &primary);
     let Unverified { info, domain_uuid, identity, warnings, undoes, .. } = unverified;
     let backup_identity = identity.as_ref().map(|identity| identity.certificate().fingerprint());
-    Handover { format: Format, own, own_domain, backup: identity, undoes }.write(folder)?;
+    StagedRecord { format: Format, own, own_domain, backup: identity, undoes }.write(folder)?;
     Ok(Staged {
         primary,
         backup: info,
@@ -106,11 +106,11 @@ fn build(member: &Member, stage: &Stage, folder: &Folder, space: &Space) -> Resu
         backup_identity,
         admin_changed: preview.as_ref().is_none_or(|preview| preview.admin_changed),
         changes: preview.map(|preview| preview.changes),
-        warnings: [warnings, cautions].concat(),
+        warnings: [warnings, more_warnings].concat(),
     })
 }
 
-/// The swap keeps the old database by a hard link. Better to learn now that it cannot.
+/// The swap keeps the old database by a hard link. Find out now if the file system has none.
 fn check_hard_links(folder: &Folder) -> Result<()> {
     let (file, link) = (folder.path().join("probe"), folder.path().join("probe-link"));
     files::create(&file)?;
@@ -122,9 +122,9 @@ fn check_hard_links(folder: &Folder) -> Result<()> {
 }
 
 /// Returns a warning, if the database fails and the restore allows that.
-fn verify(kanidmd: &Kanidmd, database: &DbFile, stage: &Stage, watch: Watch) -> Result<Option<String>> {
+fn verify(kanidmd: &Kanidmd, database: &DbFile, stage: &Stage, check: HealthCheck) -> Result<Option<String>> {
     info!("verifying the restored database");
-    let verify = kanidmd.offline(database, &["verify".as_ref()], watch)?;
+    let verify = kanidmd.offline(database, &["verify".as_ref()], check)?;
     if verify.succeeded() && verify.log().verified {
         return Ok(None);
     }
@@ -132,7 +132,7 @@ fn verify(kanidmd: &Kanidmd, database: &DbFile, stage: &Stage, watch: Watch) -> 
     if verify.was_killed() {
         return Err(Failure::new(Reason::RestoreFailed, format!("kanidmd could not finish verifying. {diagnosis}")));
     }
-    let finding = format!("The restored database fails `kanidmd database verify`. {diagnosis}");
+    let finding = format!("The restored database fails Kanidm's verification. {diagnosis}");
     if stage.allow_failed_verify {
         return Ok(Some(finding));
     }
@@ -147,10 +147,11 @@ fn compare(live: &Live, staged: &DbFile) -> Option<Preview> {
     staged.and_then(|staged| preview::compare(live, &staged)).inspect_err(|failure| warn!("no preview: {failure}")).ok()
 }
 
-fn cautions(unverified: &Unverified, primary: &Surveyed) -> Vec<String> {
+fn warnings_about(unverified: &Unverified, primary: &Surveyed) -> Vec<String> {
     let other_install = primary.domain_uuid.filter(|live| *live != unverified.domain_uuid).map(|live| {
         format!(
-            "The backup is of another installation of this domain: its domain UUID is {}, and the live one is {live}.",
+            "The backup is from another installation of this domain: its domain UUID is {}, \
+             and the live one is {live}.",
             unverified.domain_uuid
         )
     });
@@ -188,9 +189,9 @@ mod tests {
         let replicated = Surveyed { peers, ..alone.clone() };
         let reinstalled = Surveyed { domain_uuid: Some(Uuid::max()), ..alone.clone() };
 
-        assert_eq!(cautions(&unverified(200 * MIB), &alone), [""; 0]);
-        assert_eq!(cautions(&unverified(36 * MIB), &replicated), [""; 0]);
-        assert!(cautions(&unverified(200 * MIB), &replicated)[0].contains(&size(200 * MIB)));
-        assert!(cautions(&unverified(MIB), &reinstalled)[0].contains("another installation"));
+        assert_eq!(warnings_about(&unverified(200 * MIB), &alone), [""; 0]);
+        assert_eq!(warnings_about(&unverified(36 * MIB), &replicated), [""; 0]);
+        assert!(warnings_about(&unverified(200 * MIB), &replicated)[0].contains(&size(200 * MIB)));
+        assert!(warnings_about(&unverified(MIB), &reinstalled)[0].contains("another installation"));
     }
 }

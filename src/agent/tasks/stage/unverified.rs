@@ -27,7 +27,8 @@ pub fn check_domain(backup: &BackupInfo, served: &str) -> Result<()> {
         return Ok(());
     }
     let message = format!(
-        "{name} is of the domain {domain:?}, and this server's domain is {served:?}. Choose a backup of this domain."
+        "{name} is a backup of the domain {domain:?}, but this server's domain is {served:?}. \
+         Choose a backup of this domain."
     );
     Err(Failure::new(Reason::WrongDomain, message))
 }

@@ -1,4 +1,4 @@
-//! Reads one backup from end to end, and holds it to its checksums.
+//! Reads one backup from end to end, and verifies its checksums.
 
 use jiff::Timestamp;
 
@@ -8,7 +8,7 @@ use crate::{
     model::{Failure, Reason},
 };
 
-pub struct Taken {
+pub struct Loaded {
     pub name: String,
     pub taken_at: Timestamp,
     pub inspection: Inspection,
@@ -17,12 +17,12 @@ pub struct Taken {
 
 pub enum Refusal {
     Backup(Problem),
-    Checksum { actual: String, expected: String, by: Voucher },
+    Checksum { actual: String, expected: String, by: ChecksumSource },
 }
 
-/// Who says what a backup's hash should be.
+/// Where a backup's expected hash comes from.
 #[derive(Clone, Copy)]
-pub enum Voucher {
+pub enum ChecksumSource {
     Manifest,
     Spec,
 }
@@ -33,8 +33,8 @@ impl Refusal {
             Self::Backup(problem) => problem.failure(name),
             Self::Checksum { actual, expected, by } => {
                 let (who, way_out) = match by {
-                    Voucher::Manifest => ("its manifest", "The payload is damaged: choose another backup."),
-                    Voucher::Spec => ("spec.sha256", "Name the backup that you meant, or correct spec.sha256."),
+                    ChecksumSource::Manifest => ("its manifest", "The payload is damaged: choose another backup."),
+                    ChecksumSource::Spec => ("spec.sha256", "Name the backup that you meant, or correct spec.sha256."),
                 };
                 let message = format!("The SHA-256 of {name:?} is {actual}, but {who} says {expected:?}. {way_out}");
                 Failure::new(Reason::ChecksumMismatch, message)
@@ -43,17 +43,17 @@ impl Refusal {
     }
 }
 
-pub fn take(store: &dyn Store, candidate: &Candidate, request: &Request) -> Result<Taken, Refusal> {
+pub fn load(store: &dyn Store, candidate: &Candidate, request: &Request) -> Result<Loaded, Refusal> {
     let mut input = Hashed::new(store.open(candidate).map_err(Refusal::Backup)?);
     let mut output = Output::create(request.folder, request.budget);
-    let by_manifest = candidate.manifest().map(|manifest| (manifest.sha256(), Voucher::Manifest));
-    let by_spec = request.sha256.map(|sum| (sum, Voucher::Spec));
+    let by_manifest = candidate.manifest().map(|manifest| (manifest.sha256(), ChecksumSource::Manifest));
+    let by_spec = request.sha256.map(|sum| (sum, ChecksumSource::Spec));
 
     match backup::normalise(&mut input, output.writer()) {
         Ok(inspection) => {
             by_manifest.into_iter().chain(by_spec).try_for_each(|sum| verify(&inspection.sha256, sum))?;
             let taken_at = candidate.taken_at.unwrap_or(inspection.last_change);
-            Ok(Taken { name: candidate.name.clone(), taken_at, inspection, output })
+            Ok(Loaded { name: candidate.name.clone(), taken_at, inspection, output })
         }
         Err(Problem::Empty | Problem::Truncated) if store.is_growing(candidate) => {
             Err(Refusal::Backup(Problem::Growing))
@@ -73,7 +73,7 @@ pub fn take(store: &dyn Store, candidate: &Candidate, request: &Request) -> Resu
     }
 }
 
-fn verify(actual: &str, (expected, by): (&str, Voucher)) -> Result<(), Refusal> {
+fn verify(actual: &str, (expected, by): (&str, ChecksumSource)) -> Result<(), Refusal> {
     if expected.trim().trim_start_matches("sha256:").eq_ignore_ascii_case(actual) {
         return Ok(());
     }

@@ -17,18 +17,18 @@ const NAME: &str = "staged.json";
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Handover {
+pub struct StagedRecord {
     pub format: Format,
     /// The identity that was reported as the primary's.
     pub own: Option<KeyHandle>,
-    /// The domain of the database that it was read from. Only there is another identity its renewal.
+    /// The domain of the database that it was read from. A different identity in that domain is a renewal.
     pub own_domain: Option<Uuid>,
     pub backup: Option<KeyHandle>,
     /// For an undo, the name of the folder in `previous` that was copied.
     pub undoes: Option<PathBuf>,
 }
 
-impl Handover {
+impl StagedRecord {
     pub fn write(&self, folder: &Folder) -> Result<()> {
         files::write_json(&folder.path().join(NAME), self)
     }

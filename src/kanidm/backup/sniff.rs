@@ -11,7 +11,7 @@ const SEEN_ENOUGH: Problem = Problem::Empty;
 
 /// What the start of a file says about it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Glance {
+pub enum Sniffed {
     /// It is a backup, or too little could be seen to rule that out.
     Backup {
         last_change: Option<Timestamp>,
@@ -20,7 +20,7 @@ pub enum Glance {
 }
 
 /// Looks at the first fields of a file, or at as much of its start as `input` holds.
-pub fn glance(input: impl Read) -> Glance {
+pub fn sniff(input: impl Read) -> Sniffed {
     let (mut recognised, mut last_change) = (false, None);
     let outcome = decode::open(input).and_then(|(text, _)| {
         let mut fields = 0..limits::FIELDS;
@@ -37,8 +37,8 @@ pub fn glance(input: impl Read) -> Glance {
         })
     });
     match outcome {
-        _ if recognised => Glance::Backup { last_change },
-        Err(Problem::Truncated | Problem::WideWindow) => Glance::Backup { last_change: None },
-        _ => Glance::Other,
+        _ if recognised => Sniffed::Backup { last_change },
+        Err(Problem::Truncated | Problem::WideWindow) => Sniffed::Backup { last_change: None },
+        _ => Sniffed::Other,
     }
 }
