@@ -1,17 +1,8 @@
 //! What runs in Jobs, in place of kanidmd: it does one task on a member's volume and reports.
 
-pub mod backup;
-mod config;
-mod database;
-mod files;
-mod identity;
-mod kanidmd;
 mod member;
-mod mounts;
 mod pod;
-pub mod preview;
-mod shutdown;
-pub mod source;
+mod sealing;
 mod tasks;
 mod volume;
 
@@ -28,17 +19,18 @@ use std::{
 use clap::Subcommand;
 use tracing::{error, info};
 
-use self::{files::Doing, pod::Pod};
+use self::pod::Pod;
+#[doc(hidden)]
+pub use crate::compat::agent::*;
 use crate::{
+    kanidm::host::{
+        Result,
+        files::{self, PathContext},
+        shutdown,
+    },
     model::{Failure, Period, Reason},
     protocol::{Report, Task, paths},
 };
-
-type Result<T, E = Failure> = std::result::Result<T, E>;
-
-const MIB: u64 = 1 << 20;
-/// How often to look again at a process or a lock.
-const POLL: Duration = Duration::from_millis(20);
 
 #[derive(Debug, Subcommand)]
 pub enum Command {
@@ -74,7 +66,7 @@ fn run(pod: &Pod) -> bool {
     }
     let succeeded = outcome.is_ok();
     let path = pod.path(paths::REPORT);
-    let written = fs::write(&path, outcome.unwrap_or_else(Report::Failed).into_message()).doing("write", &path);
+    let written = fs::write(&path, outcome.unwrap_or_else(Report::Failed).into_message()).context("write", &path);
     written.inspect_err(|failure| error!("{failure}")).is_ok() && succeeded
 }
 
@@ -103,7 +95,7 @@ fn install(pod: &Pod) -> Result<()> {
     let program = env::current_exe().unwrap_or_else(|_| PathBuf::from(paths::OPERATOR));
     let target = pod.path(paths::AGENT);
     let partial = target.with_extension("part");
-    fs::copy(&program, &partial).doing("write", &partial)?;
-    fs::set_permissions(&partial, Permissions::from_mode(0o755)).doing("set the mode of", &partial)?;
+    fs::copy(&program, &partial).context("write", &partial)?;
+    fs::set_permissions(&partial, Permissions::from_mode(0o755)).context("set the mode of", &partial)?;
     files::rename(&partial, &target)
 }

@@ -7,8 +7,11 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 use uuid::Uuid;
 
-use super::{Fingerprint, Identity, SealedIdentity, Watermark};
-use crate::model::{AvailableBackup, BackupInfo, Changes, Failure, Reason};
+use super::{Identity, SealedIdentity};
+use crate::{
+    kanidm::{Fingerprint, Link, Peer, Watermark},
+    model::{AvailableBackup, BackupInfo, Changes, Failure, Reason},
+};
 
 /// The kubelet cuts a termination message here.
 const LIMIT: usize = 4096;
@@ -72,7 +75,7 @@ pub struct Surveyed {
     /// Nothing, if the database is absent or damaged.
     pub domain_uuid: Option<Uuid>,
     pub identity: Identity,
-    /// Configuration and TLS files that live on the member's claim.
+    /// Configuration and TLS files that live on the member's PVC.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub files_on_volume: Vec<PathBuf>,
     /// A server's lock on the database can be seen from the Job.
@@ -81,24 +84,6 @@ pub struct Surveyed {
     pub watermark: Option<Watermark>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unreplicated_since: Option<Timestamp>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Peer {
-    pub url: Url,
-    pub pin: Fingerprint,
-    pub link: Link,
-}
-
-/// A peer's `type` in `server.toml`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Link {
-    /// The peer may pull from this member.
-    AllowPull,
-    /// This member pulls from the peer.
-    Pull,
-    MutualPull,
 }
 
 impl Surveyed {
@@ -114,7 +99,7 @@ impl Surveyed {
 }
 
 impl Report {
-    /// The report as JSON that the kubelet will not cut. Names and wording give way; facts do not.
+    /// The report as JSON that the kubelet will not cut. Only lists of names, warnings and wording are shortened.
     pub fn into_message(mut self) -> String {
         loop {
             let message = serde_json::to_string(&self).unwrap_or_default();

@@ -1,9 +1,7 @@
-//! What a name or path may mean, on the primary's volume and on another claim.
+//! What a name or path may mean, on the primary's volume and on another PVC.
 
 use std::os::unix::fs::symlink;
 
-use kanidm_restore_operator::agent::source::Places;
-use kanidm_restore_operator::protocol::Server;
 use nix::{sys::stat::Mode, unistd::mkfifo};
 
 use crate::kit::*;
@@ -65,14 +63,13 @@ fn what_cannot_be_a_file_is_refused() {
 #[test]
 fn the_online_backup_folder_may_be_a_volume_of_its_own() {
     let mut pod = Pod::new();
-    let server = Server { data_mounts: vec![pod.path("data")], ..Server::default() };
-    pod.places = Places::new(Some(pod.path("apart")), &pod.path("data/kanidm.db"), &server);
+    pod.places = places(&pod.path(""), "apart");
     pod.write("apart/b", backup_file(0));
     assert_eq!(pod.chosen(&newest()), "b");
 }
 
 #[test]
-fn paths_on_a_claim_start_at_its_top_and_stay_on_it() {
+fn paths_on_a_pvc_start_at_its_top_and_stay_on_it() {
     let pod = Pod::new();
     pod.write("claim/top.json", backup_file(1));
     pod.write("claim/idm/night ly.json", backup_file(2));
@@ -83,6 +80,6 @@ fn paths_on_a_claim_start_at_its_top_and_stay_on_it() {
     for path in ["idm", "/idm/", "idm/night ly.json", "/idm/night ly.json"] {
         assert_eq!(pod.chosen(&claim(Some(path))), "idm/night ly.json");
     }
-    refused(pod.fetch(&claim(Some("../data/b"))), Reason::InvalidPath, &["claim archive"]);
-    refused(pod.fetch(&claim(Some("nightly.json"))), Reason::BackupNotFound, &["claim archive", "idm/night ly.json"]);
+    refused(pod.fetch(&claim(Some("../data/b"))), Reason::InvalidPath, &["PVC archive"]);
+    refused(pod.fetch(&claim(Some("nightly.json"))), Reason::BackupNotFound, &["PVC archive", "idm/night ly.json"]);
 }

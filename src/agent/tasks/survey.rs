@@ -3,14 +3,14 @@
 use jiff::Timestamp;
 
 use crate::{
-    agent::{
-        Result,
+    agent::{member::Member, sealing::SealingKey},
+    kanidm::{
+        Peer,
         config::PeerConfig,
         database::{DbFile, Live, watermark},
-        identity::SealingKey,
-        member::Member,
+        host::Result,
     },
-    protocol::{Identity, Peer, Report, Survey, Surveyed, paths},
+    protocol::{Identity, Report, Survey, Surveyed, paths},
 };
 
 pub fn run(member: &Member, survey: &Survey) -> Result<Report> {
@@ -51,7 +51,7 @@ pub fn describe(member: &Member, live: &Live) -> Surveyed {
         poll_seconds: config.poll_seconds.and_then(|seconds| seconds.try_into().ok()),
         domain_uuid: live.domain_uuid(),
         identity: certificate.map_or(Identity::Missing, Identity::Found),
-        files_on_volume: config.files_on_claim(&member.task.server),
+        files_on_volume: config.files_on_pvc(&member.task.server),
         lock_seen: live.lock_seen,
         ..Surveyed::default()
     }

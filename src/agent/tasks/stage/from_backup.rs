@@ -6,19 +6,20 @@ use tracing::info;
 use super::unverified::{Unverified, check_domain};
 use crate::{
     agent::{
-        Result,
-        database::Tables,
-        files,
-        kanidmd::{Kanidmd, Series},
         member::Member,
-        source::{self, Fetched, Request},
         volume::{
             Folder,
             space::{self, Space},
         },
     },
+    kanidm::{
+        database::Tables,
+        host::{Result, files},
+        kanidmd::{Kanidmd, Series},
+    },
     model::{Failure, Period, Reason},
     protocol::Stage,
+    storage::{self, Fetched, Request},
 };
 
 pub fn restore(
@@ -39,11 +40,11 @@ pub fn restore(
 
     info!(backup = ?info.name, entries = info.entries, "restoring");
     let database = folder.database();
-    let restore = kanidmd.offline(&database, &["restore".as_ref(), file.as_os_str()], &|| space.watch())?;
+    let restore = kanidmd.offline(&database, &["restore".as_ref(), file.as_os_str()], &|| space.check_reserve())?;
     files::remove(&file)?;
-    space.watch()?;
+    space.check_reserve()?;
     // Given a file that it cannot use, kanidmd may make a new domain and exit with 0.
-    let restored = database.open_alone().ok().and_then(|connection| connection.sound_domain());
+    let restored = database.open_alone().ok().and_then(|connection| connection.domain_if_intact());
     if !restore.succeeded() || restored != Some(inspection.domain_uuid) {
         let message =
             format!("kanidmd could not restore {}. {} Choose another backup.", info.name, restore.diagnosis());
@@ -62,17 +63,17 @@ pub fn restore(
 fn fetch(member: &Member, stage: &Stage, folder: &Folder, space: &Space) -> Result<Fetched> {
     let (origin, places) = (&stage.origin, &member.places());
     let (sha256, domain) = (stage.sha256.as_deref(), Some(member.config.domain.as_str()));
-    let into = |folder, budget| source::fetch(&Request { origin, places, folder, budget, sha256, domain });
-    // One that does not fit is read off the volume, to learn all that it needs and whether it is worth growing for.
+    let into = |folder, budget| storage::fetch(&Request { origin, places, folder, budget, sha256, domain });
+    // If it does not fit, read it into scratch: that shows whether it is valid, and how much space it needs.
     let fetched = match into(folder.path(), space.budget()?) {
-        Err(source::Error::OutOfSpace { .. }) => {
+        Err(storage::Error::OutOfSpace { .. }) => {
             into(member.scratch.path(), Space::of(member.scratch.path())?.budget()?)
         }
         fetched => fetched,
     };
     fetched.map_err(|error| match error {
-        source::Error::Failed(failure) => failure,
-        source::Error::OutOfSpace { needed, .. } => space.refuse_backup(needed),
+        storage::Error::Failed(failure) => failure,
+        storage::Error::OutOfSpace { needed, .. } => space.refuse_backup(needed),
     })
 }
 
