@@ -1,4 +1,4 @@
-# Restore the newest backup from before a mistake, out of a folder on another claim.
+# Restore the newest backup from before a mistake, from a folder on another PVC.
 apiVersion: kanidm-restore.dev/v1beta1
 kind: KanidmRestore
 metadata:

@@ -1,4 +1,4 @@
-# Try the newest backup beside the live database, and report what would change. Nothing stops.
+# Test the newest backup, and report what restoring it would change. Kanidm keeps serving.
 apiVersion: kanidm-restore.dev/v1beta1
 kind: KanidmRestore
 metadata:

@@ -1,4 +1,4 @@
-# Keep the primary's data and rebuild the secondaries on the claims they have. Logins never stop.
+# Keep the primary's data and rebuild the secondaries on their existing PVCs. Logins never stop.
 apiVersion: kanidm-restore.dev/v1beta1
 kind: KanidmRestore
 metadata:

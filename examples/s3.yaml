@@ -1,4 +1,4 @@
-# Restore the newest backup under a prefix, unless it is more than a day old.
+# Restore the newest backup under a prefix, unless it is more than 26 hours old.
 apiVersion: kanidm-restore.dev/v1beta1
 kind: KanidmRestore
 metadata:

@@ -1,4 +1,4 @@
-# Clear away what usually pins a secondary's claim, and wait longer for the rest.
+# Remove the finished pods and the finalizer that block a secondary's PVC, and wait longer for anything else.
 apiVersion: kanidm-restore.dev/v1beta1
 kind: KanidmRestore
 metadata:

@@ -49,7 +49,7 @@ chapter "Deploying three Kanidm members in the namespace $NAMESPACE"
 echo "The server is $SERVER_NAME." | indent
 "$ROOT/scripts/members" "$NAMESPACE" ${#MEMBERS[@]}
 
-chapter "Installing the chart, for this namespace alone"
+chapter "Installing the chart, limited to this namespace"
 helm install kanidm-restore-operator "$CHART" --namespace "$NAMESPACE" --wait --timeout 5m \
   --set-string "image.repository=${OPERATOR_IMAGE%:*},image.tag=${OPERATOR_IMAGE##*:}" \
   --set "namespaces={$NAMESPACE},crds.install=$own_crd" >/dev/null
@@ -65,7 +65,7 @@ add_person idm-2 person-b
 for member in "${MEMBERS[@]}"; do await "the mistake to reach $member" has_people "$member" person-b; done
 show_people
 
-chapter "A finished Job has left a pod on the claim of idm-1, as often happens"
+chapter "Running a Job whose finished pod will still use the PVC of idm-1"
 # It must run beside the member, in case the volume attaches to one node at a time.
 k create -f - >/dev/null <<END
 apiVersion: batch/v1
@@ -94,20 +94,20 @@ began=$SECONDS
 k create -f - <<<"$manifest" >/dev/null
 follow '.reason == "ReplicaCleanupBlocked"'
 
-chapter "The claim is pinned. From kubectl describe kdr undo:"
+chapter "The PVC is stuck in Terminating. From kubectl describe kdr undo:"
 has_warning() { [ -n "$(k get events --field-selector reason=ReplicaCleanupBlocked -o name)" ]; }
 await "the Warning event" has_warning
 k describe kdr undo | sed -n '/^  Blockers:/,/^  [A-Z]/{/^  Blockers:/p;/^   /p}; /^Events:/,$p' | indent
 echo && echo "Meanwhile the primary serves, and has: $(people idm-0)" | indent
 
-chapter "Freeing it: kubectl delete job report"
+chapter "Unblocking it: kubectl delete job report"
 k delete job report >/dev/null
 follow '.phase == "Completed"'
 k get kdr undo -o jsonpath='{.status.message}{"\n"}' | indent
 
 chapter "Asking each member"
 show_people
-for member in "${MEMBERS[@]}"; do has_people "$member" person-a || die "$member does not hold the backup's data"; done
+for member in "${MEMBERS[@]}"; do has_people "$member" person-a || die "$member does not have the backup's data"; done
 add_person idm-2 person-c
 for member in "${MEMBERS[@]}"; do await "a new write to reach $member" has_people "$member" "person-a person-c"; done
 echo "A new write on idm-2 has reached them all." | indent

@@ -2,7 +2,7 @@
 rule_files: [rules.yaml]
 evaluation_interval: 1m
 tests:
-  - name: a blocked claim alerts once for two replicas, after a minute, until it is freed
+  - name: a blocked PVC alerts once for two replicas, after a minute, until it is freed
     interval: 1m
     input_series:
       - {series: 'kanidm_restore_blocked_claims{namespace="idp",target="idm",pod="a"}', values: 0 2 2 0}
@@ -14,8 +14,8 @@ tests:
         exp_alerts:
           - exp_labels: &warning {namespace: idp, target: idm, severity: warning}
             exp_annotations:
-              summary: The restore of idp/idm waits for 2 stuck claim(s).
-              description: "The primary serves alone. See what frees them: kubectl kanidm-restore status -n idp"
+              summary: The restore of idp/idm waits for 2 stuck PVC(s).
+              description: "Only the primary is serving. See how to unblock them:\nkubectl kanidm-restore status -n idp"
       - {alertname: KanidmRestoreBlocked, eval_time: 3m}
 
   - name: a failed drill alerts until one passes
@@ -30,7 +30,7 @@ tests:
           - exp_labels: *warning
             exp_annotations:
               summary: The newest backup of idp/idm failed its drill.
-              description: "See why: kubectl get kdr -n idp -l kanidm-restore.dev/drill"
+              description: "See why:\nkubectl get kdr -n idp -l kanidm-restore.dev/drill"
       - {alertname: KanidmDrillFailed, eval_time: 2m}
 
   - name: a long outage alerts only while it lasts

@@ -1,20 +1,21 @@
-# The operator's image. The Jobs that it starts take their agent from the same image.
+# The operator's image. Its Jobs copy their binary from the same image.
 image:
   repository: kanidm-restore-operator
   # Empty means the chart's appVersion.
   tag: ""
-  # "sha256:…". It wins over the tag.
+  # "sha256:…". If set, it is used instead of the tag.
   digest: ""
   pullPolicy: IfNotPresent
 
-# For a private registry, as [{name: …}]. Jobs name these Secrets too, so each must also exist in
-# every namespace that holds a Kanidm.
+# For a private registry, as [{name: …}]. Jobs use these Secrets too, so each must also exist in
+# every namespace that contains a Kanidm.
 imagePullSecrets: []
 
-# One replica leads and the others stand by.
+# Replicas of the operator. One is elected leader, and the others stand by.
 replicas: 1
 
-# The namespaces to restore in, with Roles alone. Empty means the whole cluster.
+# Limit the operator to these namespaces, using Roles instead of a ClusterRole. Empty means the
+# whole cluster.
 namespaces: []
 
 crds:
@@ -22,22 +23,23 @@ crds:
   install: true
 
 rights:
-  # Read and patch PersistentVolumes, and read StorageClasses and VolumeAttachments: needed to keep
-  # or grow volumes and to explain storage that is stuck. These are cluster-wide rights, so null
-  # means true for the whole cluster and false with `namespaces`.
+  # Read and patch PersistentVolumes, and read StorageClasses and VolumeAttachments. Needed to retain
+  # or expand volumes, and to diagnose stuck storage. These permissions are cluster-wide, so null
+  # means false if `namespaces` is set, and true otherwise.
   persistentVolumes: null
-  # Let a restore that sets cleanup.releaseFinishedPods delete finished pods that pin a claim.
+  # Let a restore that sets cleanup.releaseFinishedPods delete finished pods that block a PVC.
   releaseFinishedPods: true
-  # Create and delete EndpointSlices, to keep stopped members' names resolving: without it, the
-  # outage can be 2 s longer. A namespace's admins do not have this right, so null means true for
-  # the whole cluster and false with `namespaces`.
+  # Create and delete EndpointSlices, so that stopped members' DNS names keep resolving. Without it,
+  # the outage can be 2 s longer. Namespace admins do not have this permission, so null means false
+  # if `namespaces` is set, and true otherwise.
   endpointSlices: null
 
-# Roles to bind people to: <name>-restorer and <name>-viewer. Whoever may create a KanidmRestore
+# Roles to bind people to: <name>-restorer and <name>-viewer. Anyone who can create a KanidmRestore
 # is as powerful as that Kanidm's administrator.
 userRoles:
   create: true
-  # Built-in ClusterRoles (admin, edit, view) that gain each role. Only without `namespaces`.
+  # Built-in ClusterRoles (admin, edit, view) to aggregate each role into. Cannot be used with
+  # `namespaces`.
   aggregateRestorerTo: []
   aggregateViewerTo: []
 
@@ -47,21 +49,22 @@ log:
   # A tracing filter, such as "debug" or "info,kube=debug".
   level: info
 
-# A drill is a scheduled dry run of a target's newest backup. Nothing stops.
+# A drill is a scheduled dry run of a target's newest backup. Kanidm keeps serving.
 drills:
-  # As [{namespace: kanidm, name: idm}]. Each may also set any of the four values below; kind,
-  # container and configPath, as in targetRef; and source (default: the primary's volume), allow,
-  # growVolume and timeouts, as in a KanidmRestore.
+  # As [{namespace: kanidm, name: idm}]. Each target may also set:
+  # - schedule, timeZone, maxAge and history, to override the values below
+  # - kind, container and configPath, as in a KanidmRestore's targetRef
+  # - source (default: the primary's volume), allow, growVolume and timeouts, as in its spec
   targets: []
   schedule: "0 4 * * *"
   # Empty means the time zone of the cluster's controller manager.
   timeZone: ""
   # The drill fails when the newest backup is older than this.
   maxAge: 26h
-  # How many drills of a target to keep. The last good one is kept as well.
+  # How many drills of a target to keep. The last one that passed is always kept.
   history: 3
 
-# Each `labels` is for the selector by which your Prometheus or Grafana finds the object.
+# Set each `labels` to match the selector that your Prometheus or Grafana uses to find the object.
 monitoring:
   serviceMonitor:
     enabled: false

@@ -7,28 +7,28 @@ groups:
         for: 1m
         labels: {severity: warning}
         annotations:
-          summary: The restore of {{ $labels.namespace }}/{{ $labels.target }} waits for {{ $value }} stuck claim(s).
-          description: "The primary serves alone. See what frees them: kubectl kanidm-restore status -n {{ $labels.namespace }}"
+          summary: The restore of {{ $labels.namespace }}/{{ $labels.target }} waits for {{ $value }} stuck PVC(s).
+          description: "Only the primary is serving. See how to unblock them:\nkubectl kanidm-restore status -n {{ $labels.namespace }}"
       - alert: KanidmRestoreOutage
         expr: >-
           max by (namespace, target) (kanidm_restore_outage_seconds) > 60
           and on (namespace, target) kanidm_restore_phase{phase=~"Quiescing|Staging|RestoringPrimary|Verifying|RollingBack"} == 1
         labels: {severity: critical}
         annotations:
-          summary: A restore has had logins to {{ $labels.namespace }}/{{ $labels.target }} stopped for over a minute.
-          description: "See what it waits for: kubectl kanidm-restore status -n {{ $labels.namespace }}"
+          summary: Logins to {{ $labels.namespace }}/{{ $labels.target }} have been down for over a minute during a restore.
+          description: "See what it waits for:\nkubectl kanidm-restore status -n {{ $labels.namespace }}"
       - alert: KanidmRestoreFailed
         expr: max by (namespace, target) (kanidm_restore_phase{phase="Failed"}) == 1
         labels: {severity: warning}
         annotations:
           summary: The last restore of {{ $labels.namespace }}/{{ $labels.target }} failed.
-          description: "See why, and what the primary holds: kubectl kanidm-restore status -n {{ $labels.namespace }}"
+          description: "See why, and which data the primary has:\nkubectl kanidm-restore status -n {{ $labels.namespace }}"
       - alert: KanidmDrillFailed
         expr: max by (namespace, target) (kanidm_restore_drill_passed) == 0
         labels: {severity: warning}
         annotations:
           summary: The newest backup of {{ $labels.namespace }}/{{ $labels.target }} failed its drill.
-          description: "See why: kubectl get kdr -n {{ $labels.namespace }} -l kanidm-restore.dev/drill"
+          description: "See why:\nkubectl get kdr -n {{ $labels.namespace }} -l kanidm-restore.dev/drill"
       - alert: KanidmDrillOverdue
         # The chart puts monitoring.prometheusRule.drillOverdueHours in place of this number.
         expr: time() - max by (namespace, target) (kanidm_restore_drill_last_success_timestamp_seconds) > 50 * 3600

@@ -19,7 +19,7 @@ spec:
   endpoints:
     - port: http
       interval: {{ .interval }}
-      # `namespace` is the target's, and must not give way to the operator's.
+      # Keep the target's `namespace` label, which Prometheus would replace with the operator's.
       honorLabels: true
 {{- end }}
 {{- end }}
@@ -34,7 +34,7 @@ metadata:
 spec:
   {{- $overdue := printf "%d * 3600" (int .drillOverdueHours) }}
   {{- $rules := $.Files.Get "files/alerts.yaml" | replace "50 * 3600" $overdue | fromYaml }}
-  {{- /* A drill that has never passed has no series to grow old, so only the chart can know to expect one. */}}
+  {{- /* A drill that has never passed has no series for KanidmDrillOverdue to check. Only the chart knows to expect one. */}}
   {{- $expected := list }}
   {{- $hours := int .drillOverdueHours }}
   {{- range $.Values.drills.targets }}

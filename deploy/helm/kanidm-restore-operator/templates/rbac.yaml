@@ -8,7 +8,7 @@
 - apiGroups: [kanidm-restore.dev]
   resources: [kanidmrestores/finalizers]
   verbs: [update]
-# Targets: hold, pause and scale them.
+# Annotate, pause and scale the target.
 - apiGroups: [apps]
   resources: [statefulsets]
   verbs: [get, list, watch, patch]
@@ -28,14 +28,14 @@
 - apiGroups: [batch]
   resources: [jobs]
   verbs: [get, list, watch, create, delete]
-# Name the owner of a pod that pins a claim.
+# Name the owner of a pod that blocks a PVC's deletion.
 - apiGroups: [batch]
   resources: [cronjobs]
   verbs: [get]
 - apiGroups: [apps]
   resources: [replicasets, deployments, daemonsets]
   verbs: [get]
-# Keep sealed identities for Jobs. The operator cannot read any Secret.
+# Store the secondaries' encrypted replication keys for Jobs. The operator cannot read any Secret.
 - apiGroups: [""]
   resources: [secrets]
   verbs: [create, delete]
@@ -43,7 +43,7 @@
   resources: [events]
   verbs: [create]
 {{- if eq (include "operator.hasRight" (list . "endpointSlices")) "true" }}
-# Keep stopped members' names resolving, so that the primary exits at once.
+# Keep stopped members' DNS names resolving, so that the primary exits at once.
 - apiGroups: [discovery.k8s.io]
   resources: [endpointslices]
   verbs: [create, delete]
