@@ -1,9 +1,10 @@
-//! The manual's links lead somewhere, and its commands and flags are the plugin's.
+//! The manual's links lead somewhere, and its commands, flags and reasons are the product's.
 
 use std::fs;
 
 use clap::{CommandFactory, Parser};
-use kanidm_restore_operator::cli::Cli;
+use kanidm_restore_operator::{api::Reason, cli::Cli};
+use strum::IntoEnumIterator;
 
 use crate::{read, repository};
 
@@ -37,10 +38,42 @@ fn every_link_leads_to_a_file() {
     assert_eq!(broken, [""; 0]);
 }
 
+/// The anchors that GitHub gives a page's headings.
+fn anchors(page: &str) -> Vec<String> {
+    let prose = page.split("```").step_by(2).flat_map(str::lines);
+    let headings = prose.filter(|line| line.starts_with('#')).map(|line| line.trim_start_matches('#').trim());
+    let is_dropped = |c: char| !c.is_alphanumeric() && !" -_".contains(c);
+    headings.map(|heading| heading.to_lowercase().replace(is_dropped, "").replace(' ', "-")).collect()
+}
+
+#[test]
+fn every_anchor_leads_to_a_heading() {
+    let mut broken = Vec::new();
+    for page in all_pages() {
+        for after in read(&page).split("](").skip(1) {
+            let link = after.split(')').next().unwrap();
+            let Some((file, anchor)) = link.split_once('#').filter(|_| !link.contains("://")) else { continue };
+            let target = if file.is_empty() { repository(&page) } else { repository(&page).with_file_name(file) };
+            if !anchors(&fs::read_to_string(target).unwrap_or_default()).iter().any(|found| found == anchor) {
+                broken.push(format!("{page}: {link}"));
+            }
+        }
+    }
+    assert_eq!(broken, [""; 0]);
+}
+
+#[test]
+fn every_reason_has_a_row_in_troubleshooting() {
+    let page = read("docs/troubleshooting.md");
+    let missing: Vec<_> = Reason::iter().filter(|reason| !page.contains(&format!("\n| `{reason}` |"))).collect();
+    assert_eq!(missing, []);
+}
+
 #[test]
 fn every_plugin_command_in_the_manual_parses() {
     let text: String = all_pages().map(|page| read(&page).replace("\\\n", "")).collect();
-    let commands: Vec<_> = text.lines().filter_map(|line| line.strip_prefix("kubectl kanidm-restore ")).collect();
+    let commands: Vec<_> =
+        text.lines().filter_map(|line| line.trim_start().strip_prefix("kubectl kanidm-restore ")).collect();
     assert!(commands.len() > 10);
     for command in commands {
         let command = command.split(['#', '|', '>']).next().unwrap();
