@@ -63,10 +63,18 @@ scratch_dir() {
 
 cluster() { "$ROOT/scripts/cluster" "$@"; }
 
-# Starts the local cluster for the length of this script. One that is already up is left up.
+# Starts the local cluster for the length of this script. One that was there is left up, and replaced if broken.
 borrow_cluster() {
-  if cluster status >/dev/null; then return; fi
-  say "Starting the local cluster"
-  at_exit cluster down
+  if [ "$(cluster status)" = down ]; then
+    say "Starting the local cluster"
+    at_exit cluster down
+  fi
   cluster up
+  at_exit report_broken_cluster
+}
+
+# A dead component explains failures that would look like the product's.
+report_broken_cluster() {
+  local state
+  state=$(cluster status) || say "The local cluster is $state"
 }

@@ -3,7 +3,11 @@
 
 NODE_IP=10.200.0.1
 
-spawn() { "$@" >"$CLUSTER_STATE/log/$1.log" 2>&1 & }
+# Nothing restarts a component, so `scripts/cluster status` checks each one on the list.
+spawn() {
+  echo "$1" >>"$CLUSTER_STATE/components"
+  "$@" >"$CLUSTER_STATE/log/$1.log" 2>&1 &
+}
 
 # load_folder NAME DIR [CONFIG]: loads DIR as the one-layer image NAME.
 load_folder() {
@@ -99,7 +103,8 @@ kubeAPIBurst: 400
 localStorageCapacityIsolation: false
 volumeStatsAggPeriod: 1h
 crashLoopBackOff: {maxContainerRestartPeriod: 10s}
-featureGates: {KubeletCrashLoopBackOffMax: true}
+# With in-place resizing on, the kubelet panics in doPodResizeAction when pods are force-deleted in quick succession.
+featureGates: {KubeletCrashLoopBackOffMax: true, InPlacePodVerticalScaling: false}
 END
   cat >Corefile <<END
 .:53 {
