@@ -9,6 +9,7 @@ mod operator;
 mod pace;
 mod people;
 mod promises;
+mod regressions;
 mod run;
 mod sabotage;
 mod scenario;
@@ -130,26 +131,6 @@ fn a_seed_always_gives_the_same_run() {
     };
     assert_eq!(trace(1), trace(1));
     assert_ne!(trace(1), trace(2));
-}
-
-/// They hold their meaning only while the scenarios and faults are drawn as they are now.
-#[test]
-fn schedules_that_once_broke_a_promise_keep_it() {
-    for seed in [1764, 2649, 4812, 6263, 7113, 38190, 39781, 62709, 67668, 69929, 80710, 82474, 90390, 92936, 94664] {
-        let mut run = Run::random(seed, true);
-        // The aliases' writes would move every later fault.
-        run.cluster.scenario.alias_rights = false;
-        if let Some(finding) = Finding::of(run) {
-            panic!("seed {seed}: {finding}");
-        }
-    }
-}
-
-#[test]
-fn a_rollback_that_runs_out_of_time_names_the_staged_database_that_it_leaves() {
-    if let Some(finding) = Finding::of(Run::random(93864, true)) {
-        panic!("{finding}");
-    }
 }
 
 #[test]

@@ -1,0 +1,52 @@
+//! Faults that random schedules once found. Each is a scenario and an incident, which strikes at every write in turn,
+//! so none depends on a seed or on how many writes come before it.
+
+use crate::{
+    clock::{Millis, SECOND},
+    faults::Fault::{self, *},
+    operator::Mishap::Ambiguous,
+    sabotage::Sabotage,
+    scenario::{self, Backup, GOOD_BACKUP, Primary, Scenario, THREE, TWO},
+    search::sweep,
+    watches::Kind,
+};
+
+const ZERO: Scenario = Scenario { replicas: &[0], deletes_when_scaled: true, ..THREE };
+const LONG: Millis = 2000 * SECOND;
+
+fn survives(scenario: Scenario, incident: &[(Millis, Fault)]) {
+    sweep(&scenario, incident, &Sabotage::None).unwrap_or_else(|finding| panic!("{finding}"));
+}
+
+#[test]
+fn a_new_pvc_that_the_watch_has_not_shown_yet_is_not_taken_for_deleted() {
+    let scenario = Scenario { primary: Primary::Unclaimed, ..ZERO };
+    survives(scenario, &[(0, Stall(Kind::Claims, 15 * SECOND)), (0, Request(Ambiguous))]);
+}
+
+#[test]
+fn a_finished_job_whose_pod_the_watch_has_not_shown_yet_is_not_taken_for_lost() {
+    let scenario = Scenario { request: scenario::Request::Backup(Backup::Invalid), ..TWO };
+    survives(scenario, &[(0, Stall(Kind::Pods, 120 * SECOND))]);
+}
+
+#[test]
+fn a_takeover_deletes_the_saved_identity_of_a_leftover_whose_pvc_is_gone() {
+    let scenario = Scenario { leftovers: 1, leftovers_pinned: true, ..TWO };
+    survives(scenario, &[(0, Vanish), (SECOND, Another(GOOD_BACKUP))]);
+}
+
+#[test]
+fn a_target_that_goes_back_to_zero_keeps_the_pvc_of_its_primary() {
+    survives(Scenario { leftovers: 1, ..ZERO }, &[(0, Request(Ambiguous))]);
+}
+
+#[test]
+fn the_fence_is_not_lifted_past_a_placeholder_that_the_watch_has_not_shown_yet() {
+    survives(TWO, &[(0, Stall(Kind::Pods, 20 * SECOND)), (0, Request(Ambiguous)), (300, Cancel)]);
+}
+
+#[test]
+fn a_rollback_that_runs_out_of_time_names_the_staged_database_that_it_leaves() {
+    survives(TWO, &[(0, Downtime(LONG)), (LONG + 300, Downtime(LONG))]);
+}
