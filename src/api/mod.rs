@@ -27,6 +27,6 @@ pub use crate::compat::api::*;
 
 pub use crate::model::{
     AvailableBackup, BackupInfo, Changes, ClaimName, ClaimSource, Failure, GroupName, JobName, KeyRef, KindChanges,
-    LocalSource, NameRef, NodeName, Period, PodName, PreviousSource, Reason, RestoreId, S3Source, Sample,
+    LocalSource, NameRef, NodeName, Period, PodName, PreviousSource, Reason, ReasonIter, RestoreId, S3Source, Sample,
     SecurityChanges, ServiceName, Uid, VolumeName, digest, label_value,
 };

@@ -17,6 +17,9 @@ mod shared;
 use std::{io, net::SocketAddr, time::Duration};
 
 pub use args::Args;
+/// Public so that the end-to-end tests can run it against an API server.
+#[doc(hidden)]
+pub use execute::Executor;
 use futures::future::join_all;
 use kube::{Client, Config};
 use tokio::{

@@ -43,7 +43,8 @@ fn a_target_that_goes_back_to_zero_keeps_the_pvc_of_its_primary() {
 
 #[test]
 fn the_fence_is_not_lifted_past_a_placeholder_that_the_watch_has_not_shown_yet() {
-    survives(TWO, &[(0, Stall(Kind::Pods, 20 * SECOND)), (0, Request(Ambiguous)), (300, Cancel)]);
+    let rebuild = Scenario { request: scenario::Request::Primary, replicas: &[1], ..TWO };
+    survives(rebuild, &[(0, Stall(Kind::Pods, 20 * SECOND)), (0, Request(Ambiguous))]);
 }
 
 #[test]
