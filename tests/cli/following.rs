@@ -23,13 +23,16 @@ fn progress_shows_each_phase_member_and_blocker_once_and_a_failure_exits_with_1(
         let pods = json!([{"name": "holder-x", "phase": "Succeeded", "state": "Finished", "owner": "Job/holder"}]);
         let blockers = json!([{"claim": "data-idm-1", "pods": pods, "message": "Run kubectl delete job holder"}]);
         let phases = ["Staging", "Verifying", "RebuildingReplicas", "Failed"];
-        let blocked = through(&phases[..3], json!({"members": member("Blocked"), "blockers": blockers}));
+        let shown = json!({"members": member("Blocked"), "blockers": blockers, "deadline": "2099-01-01T00:00:00Z"});
+        let blocked = through(&phases[..3], shown);
         let failed = through(&phases, json!({"reason": "ReplicaCleanupTimedOut", "data": "Restored"}));
         vec![through(&phases[..1], json!({})), blocked.clone(), blocked, failed]
     });
     let ran = Ran::of(server.plugin(&["run", "idm", "--yes", "--no-preview"]));
     ran.shows(1, &["Data:     Restored", "failed with ReplicaCleanupTimedOut"]);
-    for once in ["2.0s  Verifying", "idm-1: Blocked", "kubectl delete job holder", "holder-x (Succeeded, Job/holder)"] {
+    let blocker =
+        ["kubectl delete job holder", "holder-x (Succeeded, Job/holder)", "2099-01-01T00:00:00Z (", "h left)"];
+    for once in ["2.0s  Verifying", "idm-1: Blocked"].into_iter().chain(blocker) {
         assert_eq!(ran.err.matches(once).count(), 1, "{once} in:\n{}", ran.err);
     }
     assert!(!(ran.err + &ran.out).contains(['\u{1b}', '\r']), "plain text off a terminal");

@@ -143,3 +143,18 @@ fn a_cluster_that_refuses_is_explained() {
         Ran::of(ApiServer::refusing(code, message).plugin(&["run", "idm"])).shows(1, &[hint]);
     }
 }
+
+#[test]
+fn the_restore_requires_the_target_that_was_previewed() {
+    let found = json!({"kind": "StatefulSet", "uid": "7"});
+    let of_0_1_0 = json!({"target": {"kind": "StatefulSet", "uid": "7", "template": ""}}).to_string();
+    for (field, value) in [("target", found), ("checkpoint", of_0_1_0.into())] {
+        let server = ApiServer::start(move |_| {
+            let mut status = passed();
+            status[field] = value.clone();
+            vec![status]
+        });
+        Ran::of(server.plugin(&["run", "idm", "--yes"])).shows(0, &["Completed"]);
+        assert_eq!(server.created_specs()[1]["targetRef"], json!({"name": "idm", "kind": "StatefulSet", "uid": "7"}));
+    }
+}

@@ -116,6 +116,8 @@ fn a_new_deployment_is_restored_from_a_file_a_repository_and_a_backup_ref() {
     site.add_kaniop_object("KanidmBackup", "kanidmbackups", "nightly", backup);
     assert_mentions(&refusal("no-repository"), &["offsite"]);
     site.add_kaniop_object("KanidmBackupRepository", "kanidmbackuprepositories", "offsite", repository);
+    let mistyped = site.restore("mistyped", json!({"source": {"backupRef": {"name": "nighty"}}}));
+    assert_mentions(&follow_advice(&mistyped.failed(Reason::BackupNotFound).message), &["nightly"]);
     site.restore("reference", by_reference()).completed();
     site.assert_whole(&[A, B]);
 

@@ -7,6 +7,7 @@ mod storage;
 #[path = "../support/mod.rs"]
 mod support;
 
+mod advice;
 mod aliases;
 mod bad_input;
 mod cancel;
@@ -20,6 +21,7 @@ mod kaniop;
 mod lost_cluster;
 mod monitoring;
 mod plugin;
+mod preconditions;
 mod replication;
 mod restore;
 mod second_thoughts;

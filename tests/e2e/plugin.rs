@@ -11,12 +11,24 @@ use serde_json::Value;
 
 use crate::{harness::*, support::server::Outcome};
 
-fn plugin(site: &Site, user: &str, args: &[&str]) -> Command {
+fn kubectl_plugin(site: &Site, args: &[&str]) -> Command {
     let folder = Path::new(env!("CARGO_BIN_EXE_kubectl-kanidm_restore")).with_file_name("");
     let mut command = Command::new("kubectl");
     command.env("PATH", format!("{}:{}", folder.display(), setting("PATH")));
-    command.arg("kanidm-restore").args(args).args(["-n", &site.namespace, "--as", user]);
+    command.arg("kanidm-restore").args(args).args(["-n", &site.namespace]);
     command
+}
+
+fn plugin(site: &Site, user: &str, args: &[&str]) -> Command {
+    let mut command = kubectl_plugin(site, args);
+    command.args(["--as", user]);
+    command
+}
+
+/// All that the plugin prints for the cluster's administrator. It must succeed.
+#[track_caller]
+pub fn plugin_output(site: &Site, args: &[&str]) -> String {
+    Outcome::of(&mut kubectl_plugin(site, args)).success()
 }
 
 #[track_caller]

@@ -14,6 +14,7 @@ mod run;
 mod sabotage;
 mod scenario;
 mod search;
+mod status;
 mod watches;
 
 use clock::{Millis, SECOND};

@@ -116,7 +116,7 @@ impl Run {
     }
 
     /// False once nothing will ever happen again.
-    fn step(&mut self) -> Result<bool, Broken> {
+    pub fn step(&mut self) -> Result<bool, Broken> {
         self.steps += 1;
         promise!(Settles, self.steps < MOST_STEPS, "it is still going after {MOST_STEPS} steps");
         self.strike_when_due();

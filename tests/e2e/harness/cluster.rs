@@ -31,6 +31,14 @@ static CLIENT: LazyLock<Client> = LazyLock::new(|| {
     RUNTIME.block_on(Client::try_default()).expect("a client")
 });
 
+pub fn client() -> &'static Client {
+    &CLIENT
+}
+
+pub fn block_on<T>(future: impl Future<Output = T>) -> T {
+    RUNTIME.block_on(future)
+}
+
 /// A variable that `scripts/test` sets.
 pub fn setting(name: &str) -> String {
     std::env::var(name).unwrap_or_else(|_| panic!("{name} is not set: run these tests with scripts/test e2e"))

@@ -7,6 +7,7 @@
 //! site.assert_restored();
 //! ```
 
+mod advice;
 mod cluster;
 mod data;
 pub mod logins;
@@ -21,7 +22,10 @@ mod volumes;
 pub use kanidm_restore_operator::api::{Data, Phase, Reason, keys};
 pub use serde_json::json;
 
-pub use self::cluster::{FIELD_MANAGER, cluster_wide, lock_file, repository, run, setting};
+pub use self::advice::{commands_in, follow_advice};
+pub use self::cluster::{
+    FIELD_MANAGER, Kind, Objects, block_on, client, cluster_wide, lock_file, repository, run, setting,
+};
 pub use self::data::{A, B, BACKUP, C, assert_writes_spread};
 pub use self::members::{claim_of, member};
 pub use self::operator::CHART;

@@ -6,17 +6,8 @@ use k8s_openapi::api::core::v1::Pod;
 use kanidm_restore_operator::api::HolderState;
 use kube::ResourceExt;
 
-use super::{blocker, holders, is_rebuilding, lost_node::LostNode};
+use super::{blocker, is_rebuilding, lost_node::LostNode};
 use crate::harness::*;
-
-/// Runs the command in `message` that starts with `verb` and ends with `end`, as a user would paste it.
-#[track_caller]
-fn follow_advice(site: &Site, message: &str, verb: &str, end: &str) {
-    let start = message.find(&format!("kubectl -n {} {verb}", site.namespace));
-    let advice = &message[start.unwrap_or_else(|| panic!("no advice to {verb} in: {message}"))..];
-    let length = advice.find(end).unwrap_or_else(|| panic!("no {end} in: {advice}")) + end.len();
-    run("sh", &["-c", &advice[..length]]);
-}
 
 fn add_running_deployment(site: &Site, name: &str, ordinal: usize) {
     let mut pod = site.holder_spec(ordinal, "trap exit TERM; sleep 3600 & wait");
@@ -80,9 +71,8 @@ fn each_kind_of_holder_is_told_apart_and_its_advice_frees_the_claim() {
     site.await_event("ReplicaCleanupBlocked", &lost.name);
     assert_eq!(site.people(0), [A], "the primary serves meanwhile");
 
-    follow_advice(&site, &first.message, "scale", "--replicas=0");
-    follow_advice(&site, &first.message, "delete pod", holders(&status, 1)[1]);
-    follow_advice(&site, &second.message, "delete pod", "--force");
+    follow_advice(&first.message);
+    follow_advice(&second.message);
     restore.completed();
     site.assert_restored();
     assert_eq!(site.all::<Pod>().get("waiting").uid(), waiting.uid(), "an unscheduled pod blocks nothing, and stays");

@@ -55,7 +55,7 @@ impl OnCsi {
             "state": {"terminated": {"exitCode": 0, "message": message}},
         });
         node.report(site, &[&pod.name_any()], json!({"phase": "Succeeded", "containerStatuses": [ended]}));
-        restore.reports(Reason::GrowingVolume);
+        assert_mentions(&follow_advice(&restore.reports(Reason::GrowingVolume).message), &[&claim_of(0)]);
         site.await_event("ExpandedClaim", &claim_of(0));
         self.expand_secret(&site.namespace)
     }

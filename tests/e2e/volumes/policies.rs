@@ -99,7 +99,9 @@ fn a_claim_that_cannot_bind_is_named_and_a_volume_that_comes_back_dirty_never_re
     }
     site.set_finalizers(1, &[]);
     let status = restore.reports(Reason::ClaimUnbound);
-    assert_mentions(&blocker(&status, 1).expect("a blocker").message, &[&site.namespace, "no Available volume"]);
+    let diagnosis = &blocker(&status, 1).expect("a blocker").message;
+    assert_mentions(diagnosis, &[&site.namespace, "no Available volume"]);
+    assert_mentions(&follow_advice(diagnosis), &["Pending"]);
     assert_eq!(site.people(0), [A], "the primary serves meanwhile");
 
     await_release(&dirty);

@@ -51,7 +51,8 @@ fn remedies_that_are_switched_on_while_blocked_touch_only_what_they_name() {
     assert_eq!(site.await_event("ReplicaCleanupBlocked", "batch-000").message.as_ref(), Some(message));
     assert!(site.all::<Pod>().find(&failed).is_some() && has(&claim_of(2), LISTED));
 
-    restore.edit(json!({"cleanup": {"releaseFinishedPods": true, "removeFinalizers": [LISTED, PROTECTION]}}));
+    follow_advice(commands_in(message).iter().find(|it| it.contains("releaseFinishedPods")).expect("a command"));
+    restore.edit(json!({"cleanup": {"removeFinalizers": [LISTED, PROTECTION]}}));
     restore.until("only the running pod and the unlisted finalizer to be left", |status| {
         holders(status, 1) == ["shell"] && blocker(status, 2).is_some_and(|claim| claim.finalizers == [UNLISTED])
     });

@@ -1,0 +1,22 @@
+//! Runs the commands in a message as a user would: by pasting each line into a shell.
+
+use super::run;
+
+/// Every line that speaks of kubectl, once.
+pub fn commands_in(text: &str) -> Vec<&str> {
+    let mut commands = Vec::new();
+    for line in text.lines().filter(|line| line.contains("kubectl ")).map(str::trim) {
+        if !commands.contains(&line) {
+            commands.push(line);
+        }
+    }
+    commands
+}
+
+/// The output of the commands in `text`. There must be one, and each must succeed.
+#[track_caller]
+pub fn follow_advice(text: &str) -> String {
+    let commands = commands_in(text);
+    assert!(!commands.is_empty(), "there is no command in:\n{text}");
+    commands.into_iter().map(|command| run("sh", &["-c", command])).collect()
+}

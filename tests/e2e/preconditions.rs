@@ -1,0 +1,110 @@
+//! The operator's own executor against the API server: a write that names a UID never reaches a namesake.
+
+use k8s_openapi::api::apps::v1::StatefulSet;
+use k8s_openapi::api::batch::v1::Job;
+use k8s_openapi::api::core::v1::{PersistentVolume, PersistentVolumeClaim, Pod};
+use kanidm_restore_operator::{
+    api::{KanidmRestore, TargetRef, Uid},
+    jobs::AgentImage,
+    operator::Executor,
+    plan::{Action, Eviction, world::SecretAddress},
+    target::Target,
+};
+use kube::ResourceExt;
+use serde_json::Value;
+
+use crate::harness::*;
+
+const NAME: &str = "namesake";
+
+fn execute(site: &Site, action: &Action) -> Result<(), String> {
+    let restore: KanidmRestore = serde_json::from_value(json!({
+        "metadata": {"name": "undo", "namespace": site.namespace, "uid": "1"},
+        "spec": {"targetRef": {"name": "idm"}, "source": {"local": {}}},
+    }))
+    .expect("a restore");
+    let target = Target::from_stateful_set(&site.all::<StatefulSet>().get("idm"), &TargetRef::default());
+    let executor =
+        Executor { client: client(), restore: &restore, target: Some(&target), image: &AgentImage::default() };
+    block_on(executor.run(action)).map(drop).map_err(|error| error.to_string())
+}
+
+/// Makes `object` twice. Each action is refused with the first one's UID, and takes effect with the second's.
+fn spares_a_namesake<K: Kind>(site: &Site, objects: Objects<K>, object: Value, actions: &[&dyn Fn(Uid) -> Action]) {
+    let first = objects.create(object.clone());
+    let name = first.name_any();
+    objects.delete(&name);
+    wait_until("the first to go", || objects.find(&name).is_none());
+    let second = objects.create(object);
+    // Controllers add finalizers and a status of their own.
+    let state = || {
+        let found = objects.find(&name).filter(|found| found.meta().deletion_timestamp.is_none())?;
+        Some(json!(found)["spec"].clone())
+    };
+    for action in actions {
+        let [stale, current] = [&first, &second].map(|object| action(object.uid().expect("a UID").into()));
+        let before = state();
+        let refusal = execute(site, &stale).expect_err("the write reached a namesake");
+        assert!(refusal.to_lowercase().contains("uid"), "{stale}: {refusal}");
+        assert_eq!(state(), before, "{stale}");
+        execute(site, &current).unwrap_or_else(|error| panic!("{current}: {error}"));
+        assert_ne!(state(), before, "{current}");
+    }
+}
+
+#[test]
+fn deletes_and_patches_spare_an_object_that_was_made_again() {
+    let site = Setup::members(0).values(json!({"replicas": 0})).start();
+    let metadata = json!({"name": NAME});
+    let mut pod = site.holder_spec(0, "true");
+    pod["schedulingGates"] = json!([{"name": "example.com/later"}]);
+
+    spares_a_namesake(
+        &site,
+        site.all::<Pod>(),
+        json!({"metadata": metadata, "spec": pod}),
+        &[&|uid| Action::DeletePod { name: NAME.into(), uid, why: Eviction::Stop }],
+    );
+
+    let job = json!({"metadata": metadata, "spec": {"suspend": true, "template": {"spec": pod}}});
+    spares_a_namesake(&site, site.all::<Job>(), job, &[&|uid| Action::DeleteJob { name: NAME.into(), uid }]);
+
+    let mut claim = json!({"metadata": metadata, "spec": claim_spec()});
+    claim["spec"]["storageClassName"] = "none".into();
+    let claims = site.all::<PersistentVolumeClaim>();
+    spares_a_namesake(&site, claims, claim, &[&|uid| Action::DeleteClaim { name: NAME.into(), uid }]);
+
+    let mut set = json!({"metadata": metadata, "spec": site.all::<StatefulSet>().get("idm").spec});
+    set["spec"]["persistentVolumeClaimRetentionPolicy"]["whenScaled"] = "Delete".into();
+    spares_a_namesake(
+        &site,
+        site.all::<StatefulSet>(),
+        set,
+        &[&|uid| Action::Scale {
+            group: NAME.into(),
+            uid,
+            resource_version: None,
+            replicas: 0,
+            down: true,
+            deletes_when_scaled: false,
+        }],
+    );
+
+    let name = site.namespace.as_str();
+    let volume = json!({
+        "metadata": {"name": name, "labels": {OWNER_LABEL: name}},
+        "spec": {
+            "storageClassName": name, "capacity": {"storage": "1Gi"}, "accessModes": ["ReadWriteOnce"],
+            "persistentVolumeReclaimPolicy": "Delete", "csi": {"driver": "csi.example.com", "volumeHandle": name},
+        },
+    });
+    let secret = SecretAddress { namespace: name.to_owned(), name: NAME.to_owned() };
+    spares_a_namesake(
+        &site,
+        cluster_wide::<PersistentVolume>(),
+        volume,
+        &[&|uid| Action::RetainVolume { volume: name.into(), uid, member: member(1).into() }, &|uid| {
+            Action::SetExpandSecret { volume: name.into(), uid, secret: secret.clone() }
+        }],
+    );
+}

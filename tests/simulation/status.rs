@@ -1,0 +1,114 @@
+//! What a waiting restore says, in worlds that the simulated cluster does not make by itself.
+
+use jiff::{SignedDuration, Timestamp};
+use kanidm_restore_operator::{
+    api::{KanidmRestore, KanidmRestoreStatus, Phase, Reason},
+    plan::{
+        Freshness, Step, plan,
+        world::{Attachment, ContainerState, Owner, Pod, Termination, World},
+    },
+};
+
+use crate::{
+    cluster::{HOLDER, claim_of},
+    run::Run,
+    scenario::{Obstacle, Remedy, Scenario, TWO},
+    watches::Watches,
+};
+
+struct Moment {
+    restore: KanidmRestore,
+    world: World,
+    now: Timestamp,
+}
+
+impl Moment {
+    /// The first moment of a calm run at which the restore waits, and `holds`.
+    fn when(scenario: Scenario, holds: impl Fn(&KanidmRestoreStatus, &World) -> bool) -> Self {
+        let mut run = Run::calm(scenario, false);
+        loop {
+            assert!(run.step().unwrap(), "the moment never came");
+            let cluster = &run.cluster;
+            let world = Watches::start(cluster).world(cluster, cluster.restores.version(), Freshness::EveryPod);
+            let restore = (**cluster.restores.values().next().unwrap()).clone();
+            let now = cluster.clock.timestamp();
+            let waits = matches!(plan(&restore, &world, now), Step::Sleep(_));
+            if waits && restore.status.as_ref().is_some_and(|status| holds(status, &world)) {
+                return Self { restore, world, now };
+            }
+        }
+    }
+
+    /// The status if nothing moves for this long.
+    fn after(&self, seconds: i64) -> KanidmRestoreStatus {
+        match plan(&self.restore, &self.world, self.now + SignedDuration::from_secs(seconds)) {
+            Step::Save(status) => *status,
+            Step::Sleep(_) => self.restore.status.clone().unwrap(),
+            other => panic!("it does not wait: {other:?}"),
+        }
+    }
+}
+
+#[test]
+fn a_node_is_called_lost_only_after_the_grace_period_of_the_template() {
+    let moment = Moment::when(TWO, |status, _| status.reason == Some(Reason::StoppingMembers));
+    assert_eq!(moment.world.pods[&"idm-1".into()].termination.unwrap().grace_seconds, 1);
+
+    assert!(!moment.after(29).message.contains("lost"), "{}", moment.after(29).message);
+    assert!(moment.after(60).message.ends_with("run:\nkubectl -n auth delete pod idm-1 --force"));
+}
+
+#[test]
+fn a_volume_that_a_stopping_pod_has_attached_does_not_call_its_node_lost() {
+    let is_starting = |pod: &Pod| pod.claims.contains(&claim_of(&"idm-0".into())) && pod.assignment().is_some();
+    let mut moment = Moment::when(Scenario { storage_rights: true, ..TWO }, |_, world| {
+        world
+            .pods
+            .values()
+            .any(|pod| is_starting(pod) && pod.node.is_some() && pod.container == ContainerState::Waiting)
+    });
+    let claim = moment.world.claims[&claim_of(&"idm-0".into())].clone();
+    let attachment = Attachment { name: "csi-1".into(), volume: claim.volume.unwrap(), node: "other".into() };
+    moment.world.storage.as_mut().unwrap().attachments.push(attachment);
+    let termination = Some(Termination { due: moment.now + SignedDuration::from_secs(30), grace_seconds: 30 });
+    let stopping =
+        Pod { name: "old".into(), node: Some("other".into()), claims: vec![claim.name], termination, ..Pod::default() };
+    moment.world.pods.insert(stopping.name.clone(), stopping);
+
+    let (within, past) = (moment.after(20), moment.after(60));
+    assert_eq!([within.reason, past.reason], [Some(Reason::VolumeAttachedElsewhere); 2]);
+    assert!(within.message.contains("Pod old") && !within.message.contains("out-of-service"), "{}", within.message);
+    assert!(past.message.contains("out-of-service"), "{}", past.message);
+}
+
+#[test]
+fn the_name_of_an_owner_stays_one_word_of_a_command() {
+    let scenario = Scenario { obstacle: Some((Obstacle::RunningPod, Remedy::Never)), ..TWO };
+    let mut moment = Moment::when(scenario, |status, _| !status.blockers.is_empty());
+    let owner = Owner { kind: "Job".into(), name: "a'; reboot\nkubectl b".into(), uid: "1".into() };
+    moment.world.pods.get_mut(&HOLDER.into()).unwrap().owner = Some(owner);
+
+    let message = moment.after(0).blockers.remove(0).message;
+    let commands: Vec<_> = message.lines().filter(|line| line.starts_with("kubectl")).map(shlex::split).collect();
+    let words = ["kubectl", "-n", "auth", "delete", "job/a'; reboot kubectl b"];
+    assert_eq!(commands, [Some(words.map(String::from).to_vec())]);
+}
+
+#[test]
+fn a_crd_that_drops_the_newer_fields_causes_no_endless_saves() {
+    let mut moment = Moment::when(TWO, |status, _| status.phase == Phase::Staging);
+    let status = moment.restore.status.as_mut().unwrap();
+    assert!(status.deadline.take().is_some() && status.target.take().is_some());
+
+    assert!(matches!(plan(&moment.restore, &moment.world, moment.now), Step::Sleep(_)));
+}
+
+#[test]
+fn a_checkpoint_that_does_not_fit_its_phase_ends_the_restore_and_leaves_the_hold() {
+    let mut moment = Moment::when(TWO, |status, _| status.phase == Phase::Verifying);
+    moment.restore.status.as_mut().unwrap().checkpoint = Default::default();
+
+    let status = moment.after(0);
+    assert_eq!((status.phase, status.reason), (Phase::Failed, Some(Reason::InvalidSpec)));
+    assert!(status.message.contains("source.primary"), "{}", status.message);
+}
