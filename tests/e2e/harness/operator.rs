@@ -101,11 +101,15 @@ impl Site {
     }
 
     fn await_operator(&self) {
-        let deployment = namespaced::<Deployment>(&self.operator_namespace).get(&self.release());
-        let wanted = deployment.spec.and_then(|spec| spec.replicas).expect("replicas");
         wait_until("the operator to be ready", || {
+            let deployment = namespaced::<Deployment>(&self.operator_namespace).get(&self.release());
+            let wanted = deployment.spec.and_then(|spec| spec.replicas).expect("replicas");
+            let status = deployment.status.unwrap_or_default();
+            // Just after an upgrade, the pods that are ready are the old ones.
+            let rolled_out = status.observed_generation == deployment.metadata.generation
+                && [status.updated_replicas, status.replicas].map(Option::unwrap_or_default) == [wanted; 2];
             let pods = self.operator_pods();
-            i32::try_from(pods.len()) == Ok(wanted) && pods.iter().all(is_ready)
+            rolled_out && i32::try_from(pods.len()) == Ok(wanted) && pods.iter().all(is_ready)
         });
     }
 

@@ -9,7 +9,7 @@ use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use serde::{Deserialize, Serialize};
 
 use super::cluster::{lock_file, repository, setting, shared_path};
-use super::{Site, member};
+use super::{Site, assert_writes_spread, member};
 use crate::support::server::Outcome;
 
 pub const MOST_MEMBERS: usize = 5;
@@ -43,9 +43,11 @@ impl Prepared {
         let password = admin.remove("password").expect("a password");
         site.password = String::from_utf8(password.0).expect("text");
 
-        // A login is a write too, so the last ones need time to reach every member.
-        site.assert_replicating();
-        std::thread::sleep(std::time::Duration::from_secs(5));
+        // A login is a write too, which the server makes after it has answered. The second round follows those.
+        let sessions: Vec<_> = (0..MOST_MEMBERS).map(|ordinal| site.login(ordinal)).collect();
+        for _ in 0..2 {
+            assert_writes_spread(&sessions, &sessions);
+        }
         site.scale(0);
         for ordinal in 0..MOST_MEMBERS {
             copy_database(&site.volume(ordinal), &folder.join(member(ordinal)));
