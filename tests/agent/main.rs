@@ -15,3 +15,4 @@ mod stage;
 mod survey;
 mod swap;
 mod undo;
+mod upgrade;

@@ -1,0 +1,169 @@
+//! Carrying on from what the agent of 965e109 left. `tests/fixtures/965e109/README.md` describes the fixtures.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use rusqlite::{Connection, MAIN_DB};
+
+use crate::{
+    job::*,
+    mock::Volume,
+    servers::{A, B, after_mistake, fingerprint, swap_in},
+    support::{
+        pair::{Link, peer_table, wait_for_person},
+        server::{DOMAIN, Server},
+    },
+};
+
+/// The restore that the fixtures belong to.
+const OLD: &str = "mistake";
+const SEALING_KEY: [u8; 32] = [7; 32];
+
+fn fixture(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/965e109").join(path)
+}
+
+fn old_report(task: &str) -> Report {
+    let message = fs::read_to_string(fixture(&format!("reports/{task}.json"))).unwrap();
+    Report::from_message(&message).expect("a report")
+}
+
+/// Copies a fixture onto `volume`, with `database` in place of its empty database file.
+fn lay_out(name: &str, volume: &Path, database: &[u8]) {
+    let source = fixture("volumes").join(name);
+    let files = files_under(&source);
+    assert!(!files.is_empty(), "there is no fixture {name}");
+    for file in files {
+        let content = if file.ends_with(".db") { database.to_vec() } else { fs::read(source.join(&file)).unwrap() };
+        let path = volume.join(file);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, content).unwrap();
+    }
+}
+
+fn snapshot(database: &Path) -> Vec<u8> {
+    let folder = tempfile::tempdir().unwrap();
+    let copy = folder.path().join("copy.db");
+    Connection::open(database).unwrap().backup(MAIN_DB, &copy, None::<fn(_)>).unwrap();
+    fs::read(copy).unwrap()
+}
+
+/// A running server that has A, with a fixture whose kept database has B too; and its admin's password.
+fn after_swap(name: &str) -> (Server, String) {
+    let (server, password) = after_mistake();
+    lay_out(name, server.folder(), &snapshot(&server.db_path()));
+    server.login(&password).delete_person(B).unwrap();
+    (server, password)
+}
+
+fn revert(server: &mut Server) {
+    let mut job = Job::on(server, OLD, REVERT).armed();
+    server.kill();
+    assert_ne!(job.reverted(), None);
+    server.start();
+}
+
+#[test]
+fn a_database_that_was_staged_is_swapped_in_with_its_identity() {
+    let mut server = Server::started();
+    let password = server.reset_admin_password();
+    let session = server.login(&password);
+    session.add_person(A).unwrap();
+    lay_out("staged", server.folder(), &snapshot(&server.db_path()));
+    session.add_person(B).unwrap();
+
+    swap_in(&mut server, OLD);
+
+    let Report::Staged(staged) = old_report("stage") else { panic!("not staged") };
+    assert_eq!(server.login(&password).people().unwrap(), [A]);
+    assert_eq!(fingerprint(&server), staged.backup_identity);
+    assert_eq!(shelved(server.folder(), "previous"), [OLD]);
+    assert_eq!(shelved(server.folder(), "staging"), [""; 0]);
+}
+
+#[test]
+fn a_stage_that_runs_again_insists_on_the_backup_that_was_chosen() {
+    let (server, _) = after_mistake();
+    lay_out("staged", server.folder(), b"");
+    Job::on(&server, OLD, stage(|_| {})).fails(Reason::ChecksumMismatch, &[BACKUP]);
+}
+
+#[test]
+fn a_swap_that_was_killed_after_its_rename_is_finished_and_can_be_reverted() {
+    let (mut server, password) = after_swap("half-swapped");
+
+    Job::on(&server, OLD, swap(Locking::Online)).swapped();
+    assert_eq!(server.login(&password).people().unwrap(), [A]);
+    assert_eq!(shelved(server.folder(), "staging"), [""; 0]);
+
+    revert(&mut server);
+    assert_eq!(server.login(&password).people().unwrap(), [A, B]);
+}
+
+#[test]
+fn a_finished_swap_is_not_repeated_and_can_be_reverted() {
+    let (mut server, password) = after_swap("swapped");
+
+    assert_eq!(Job::on(&server, OLD, swap(Locking::Online)).finish(), old_report("swap"));
+    assert_eq!(server.login(&password).people().unwrap(), [A]);
+
+    revert(&mut server);
+    assert_eq!(server.login(&password).people().unwrap(), [A, B]);
+}
+
+#[test]
+fn a_completed_restore_is_undone() {
+    let (mut server, password) = after_swap("swapped");
+
+    let undo = stage(|stage| stage.origin = Origin::Previous(PreviousSource { restore_name: None }));
+    assert_eq!(Job::on(&server, "undo", undo).staged().backup.name, OLD);
+    swap_in(&mut server, "undo");
+
+    assert_eq!(server.login(&password).people().unwrap(), [A, B]);
+}
+
+#[test]
+fn a_finished_revert_or_seed_is_not_repeated() {
+    let seed =
+        Seed { domain_uuid: uuid::Uuid::nil(), primary: Certificate(String::new()).fingerprint(), keep_previous: KEEP };
+    for (name, task, work) in [("reverted", "revert", REVERT), ("seeded", "seed", Work::Seed(seed))] {
+        let volume = Volume::new();
+        lay_out(name, volume.path(), &snapshot(&Volume::new().database()));
+        assert_eq!(volume.job(OLD, work).finish(), old_report(task));
+        assert_eq!(volume.holds(), ["old"]);
+    }
+}
+
+#[test]
+fn a_sealed_identity_seeds_a_member_that_its_primary_knows() {
+    let Report::Surveyed { member, sealed } = old_report("survey") else { panic!("not surveyed") };
+    let certificate = &member.identity.certificate().unwrap().0;
+    let (mut primary, mut secondary) = (Server::started(), Server::new(DOMAIN));
+    let password = primary.reset_admin_password();
+    let link = |automatic_refresh| Link::MutualPull { automatic_refresh };
+    secondary.configure(&peer_table(&primary.replication_origin(), &primary.certificate(), link(true)));
+    primary.configure(&peer_table(&secondary.replication_origin(), certificate, link(false)));
+    primary.stop();
+    primary.start();
+    primary.login(&password).add_person(A).unwrap();
+    let (supplier, _) = Job::on(&primary, OLD, survey(|_| {})).surveyed();
+    let seed = Seed {
+        domain_uuid: supplier.domain_uuid.unwrap(),
+        primary: supplier.identity.fingerprint().unwrap(),
+        keep_previous: KEEP,
+    };
+    let mut job = Job::on(&secondary, OLD, Work::Seed(seed))
+        .offer(paths::SEALING_KEY, &SEALING_KEY)
+        .offer(paths::SEALED_IDENTITY, sealed.unwrap().0.as_bytes());
+    job.task.member = "idm-1".into();
+
+    assert_eq!(job.finish(), Report::Seeded);
+
+    secondary.start();
+    assert_eq!(fingerprint(&secondary), member.identity.fingerprint());
+    secondary.login(&password).add_person(B).unwrap();
+    wait_for_person(&primary, &password, B);
+    assert_eq!(secondary.login(&password).people().unwrap(), [A, B]);
+}
