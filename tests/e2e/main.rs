@@ -24,4 +24,5 @@ mod replication;
 mod restore;
 mod second_thoughts;
 mod stuck_claims;
+mod upgrade;
 mod volumes;

@@ -11,7 +11,7 @@ use kube::api::{DeleteParams, ListParams, Patch, PatchParams, PostParams};
 use kube::{Api, Client, Resource};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::runtime::{Builder, Runtime};
 
 use crate::support::server::Outcome;
@@ -130,6 +130,11 @@ impl<K: Kind> Objects<K> {
     pub fn try_patch(&self, name: &str, patch: Value) -> kube::Result<K> {
         let params = PatchParams { field_manager: Some(FIELD_MANAGER.into()), ..PatchParams::default() };
         RUNTIME.block_on(self.0.patch(name, &params, &Patch::Merge(patch)))
+    }
+
+    /// Asks whether a write to the status would be admitted, and changes nothing.
+    pub fn try_status(&self, name: &str) -> kube::Result<K> {
+        RUNTIME.block_on(self.0.patch_status(name, &PatchParams::default().dry_run(), &Patch::Merge(json!({}))))
     }
 
     /// Does not wait. Pods get one second, because kanidmd can hang on SIGTERM.

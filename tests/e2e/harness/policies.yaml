@@ -19,6 +19,28 @@ kind: ValidatingAdmissionPolicyBinding
 metadata: {name: stay-in-phase}
 spec: {policyName: stay-in-phase, validationActions: [Deny]}
 ---
+# Lets a test stop a restore at one exact status: once that is stored, the API server refuses any other.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: freeze-status}
+spec:
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [kanidm-restore.dev], apiVersions: ["*"], operations: [UPDATE], resources: [kanidmrestores/status]}
+  variables:
+    - name: point
+      expression: oldObject.metadata.?annotations[?'e2e.test/freeze-at'].orValue('^never')
+    - name: stored
+      expression: oldObject.?status.?phase.orValue('') + ' ' + oldObject.?status.?checkpoint.orValue('')
+  validations:
+    - expression: "!variables.stored.matches(variables.point)"
+      message: the test has frozen this status with e2e.test/freeze-at
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: freeze-status}
+spec: {policyName: freeze-status, validationActions: [Deny]}
+---
 # Does what a service mesh does: gives every Job's pod a container that never ends.
 apiVersion: admissionregistration.k8s.io/v1beta1
 kind: MutatingAdmissionPolicy

@@ -11,11 +11,17 @@ use super::{BACKUP, Site, wait_for, wait_until};
 
 /// `policies.yaml` has the API server refuse a status that leaves the phase named here.
 const STAY_IN: &str = "e2e.test/stay-in";
+/// It refuses every status once `<phase> <checkpoint>` matches the regular expression given here.
+const FREEZE_AT: &str = "e2e.test/freeze-at";
 
 pub struct Restore<'a> {
     site: &'a Site,
     pub name: String,
     created: Instant,
+}
+
+fn freezing_point(phase: Phase, pattern: &str) -> String {
+    format!("^{phase} .*{pattern}")
 }
 
 impl Site {
@@ -30,6 +36,13 @@ impl Site {
         let restore = self.create_restore(json!({"name": name, "annotations": {STAY_IN: phase}}), patch);
         restore.reaches(phase);
         restore
+    }
+
+    /// The same, but its status stays at the first one in `phase` whose checkpoint matches `pattern`, as if the
+    /// operator could save nothing more.
+    pub fn restore_frozen(&self, phase: Phase, pattern: &str, name: &str, patch: Value) -> Restore<'_> {
+        let metadata = json!({"name": name, "annotations": {FREEZE_AT: freezing_point(phase, pattern)}});
+        self.create_restore(metadata, patch)
     }
 
     /// One that something else has created.
@@ -112,7 +125,31 @@ impl Restore<'_> {
     }
 
     fn stay_in(&self, phase: Option<Phase>) {
-        self.objects().patch(&self.name, json!({"metadata": {"annotations": {STAY_IN: phase}}}));
+        self.annotate(STAY_IN, json!(phase));
+    }
+
+    /// As [`Site::restore_frozen`], for one that is under way.
+    pub fn freeze_at(&self, phase: Phase, pattern: &str) -> &Self {
+        self.annotate(FREEZE_AT, json!(freezing_point(phase, pattern)));
+        self
+    }
+
+    /// Waits until the API server refuses a change to its status.
+    #[track_caller]
+    pub fn await_freeze(&self) {
+        wait_until("the status to freeze", || {
+            let status = self.status();
+            assert!(!status.phase.is_finished(), "{} ended {}: {}", self.name, status.phase, status.message);
+            self.objects().try_status(&self.name).is_err_and(|refusal| refusal.to_string().contains(FREEZE_AT))
+        });
+    }
+
+    pub fn thaw(&self) {
+        self.annotate(FREEZE_AT, Value::Null);
+    }
+
+    fn annotate(&self, key: &str, value: Value) {
+        self.objects().patch(&self.name, json!({"metadata": {"annotations": {key: value}}}));
     }
 
     /// Merges `patch` into the spec.
