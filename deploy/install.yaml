@@ -53,6 +53,10 @@ spec:
       name: Backup
       priority: 1
       type: string
+    - jsonPath: .status.deadline
+      name: Deadline
+      priority: 1
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -83,11 +87,11 @@ spec:
                   while the restore runs.
                 properties:
                   releaseFinishedPods:
-                    description: Delete Succeeded and Failed pods that pin a stale
-                      claim. Running pods and owners are never deleted.
+                    description: Delete Succeeded and Failed pods that use a stale
+                      PVC. Running pods and owners are never deleted.
                     type: boolean
                   removeFinalizers:
-                    description: Finalizers to remove from the claims that this restore
+                    description: Finalizers to remove from the PVCs that this restore
                       deleted.
                     items:
                       maxLength: 317
@@ -95,9 +99,9 @@ spec:
                     maxItems: 32
                     type: array
                   volumes:
-                    description: Delete (default) deletes the claims. Retain does
-                      too, but keeps and labels their volumes. Reuse keeps the claims
-                      and rebuilds in place.
+                    description: Delete (default) deletes the PVCs. Retain does too,
+                      but keeps and labels their volumes. Reuse keeps the PVCs and
+                      rebuilds in place.
                     enum:
                     - Delete
                     - Retain
@@ -109,7 +113,7 @@ spec:
                   report what would change, and stop there.
                 type: boolean
               growVolume:
-                description: Expand the primary's claim if the staged database would
+                description: Expand the primary's PVC if the staged database would
                   not fit.
                 type: boolean
               keepPrevious:
@@ -177,7 +181,7 @@ spec:
                     - message: set fileName or before, not both
                       rule: '!(has(self.fileName) && has(self.before))'
                   persistentVolumeClaim:
-                    description: A backup on another claim in this namespace.
+                    description: A backup on another PVC in this namespace.
                     properties:
                       before:
                         description: When no file is named, take the newest backup
@@ -185,13 +189,13 @@ spec:
                         format: date-time
                         type: string
                       claimName:
-                        description: The claim that holds the backup. It is mounted
+                        description: The PVC that holds the backup. It is mounted
                           read-only, on the primary's node.
                         maxLength: 253
                         minLength: 1
                         type: string
                       path:
-                        description: 'A file on that claim, or a folder to take the
+                        description: 'A file on that PVC, or a folder to take the
                           newest backup from. Default: the top folder.'
                         maxLength: 1024
                         type: string
@@ -371,15 +375,15 @@ spec:
                     pattern: ^([0-9]{1,5}h)?([0-9]{1,6}m)?([0-9]{1,7}s)?$
                     type: string
                   replicaCleanup:
-                    description: 'The secondaries'' old claims going, counted from
-                      the start of RebuildingReplicas. Default: 10m.'
+                    description: 'The secondaries'' old PVCs going, counted from the
+                      start of RebuildingReplicas. Default: 10m.'
                     maxLength: 24
                     minLength: 2
                     pattern: ^([0-9]{1,5}h)?([0-9]{1,6}m)?([0-9]{1,7}s)?$
                     type: string
                   replicaSync:
                     description: 'The secondaries pulling the data and turning ready,
-                      counted from when the old claims are gone. Default: 30m.'
+                      counted from when the old PVCs are gone. Default: 30m.'
                     maxLength: 24
                     minLength: 2
                     pattern: ^([0-9]{1,5}h)?([0-9]{1,6}m)?([0-9]{1,7}s)?$
@@ -397,7 +401,8 @@ spec:
                     pattern: ^([0-9]{1,5}h)?([0-9]{1,6}m)?([0-9]{1,7}s)?$
                     type: string
                   rollingBack:
-                    description: 'Putting the old cluster back. Default: 10m.'
+                    description: 'Putting the old cluster back, or cleaning up after
+                      a dry run that failed. Default: 10m.'
                     maxLength: 24
                     minLength: 2
                     pattern: ^([0-9]{1,5}h)?([0-9]{1,6}m)?([0-9]{1,7}s)?$
@@ -522,7 +527,7 @@ spec:
                 - name
                 type: object
               blockers:
-                description: Claims that cannot be replaced yet. For a dry run, those
+                description: PVCs that cannot be replaced yet. For a dry run, those
                   that would block a real one.
                 items:
                   properties:
@@ -533,7 +538,7 @@ spec:
                         type: string
                       type: array
                     claim:
-                      description: The claim that is stuck.
+                      description: The PVC that is stuck.
                       type: string
                     finalizers:
                       description: Its finalizers.
@@ -541,8 +546,8 @@ spec:
                         type: string
                       type: array
                     message:
-                      description: What holds it, and the commands that would free
-                        it.
+                      description: What blocks it, and the commands that would free
+                        it, each on a line of its own.
                       type: string
                     pods:
                       description: The pods that reference it, up to 100.
@@ -872,20 +877,24 @@ spec:
                 - RolledBack
                 - Unknown
                 type: string
+              deadline:
+                description: When the restore gives up on the current step. Edit spec.timeouts
+                  to move it.
+                type: string
               members:
                 description: Every member, the primary first.
                 items:
                   properties:
                     certificate:
                       description: Its replication certificate, shown when its peers
-                        do not pin it yet.
+                        do not trust it yet.
                       type: string
                     claim:
-                      description: The claim that holds its database.
+                      description: The PVC that holds its database.
                       type: string
                     claimUid:
-                      description: That claim's UID when the restore began. No other
-                        claim of that name is deleted.
+                      description: That PVC's UID when the restore began. No other
+                        PVC of that name is deleted.
                       type: string
                     name:
                       description: The member's pod.
@@ -894,8 +903,8 @@ spec:
                       description: The node that it ran on.
                       type: string
                     role:
-                      description: 'Primary, Secondary, or Leftover: a claim whose
-                        ordinal or group is scaled away.'
+                      description: 'Primary, Secondary, or Leftover: a PVC whose ordinal
+                        or group is scaled away.'
                       enum:
                       - Primary
                       - Secondary
@@ -969,6 +978,23 @@ spec:
                 description: Why it is there, in one word that the troubleshooting
                   page explains.
                 type: string
+              target:
+                description: The target that the restore found. It changes no other
+                  object of that name.
+                properties:
+                  kind:
+                    description: Kanidm or StatefulSet.
+                    enum:
+                    - StatefulSet
+                    - Kanidm
+                    type: string
+                  uid:
+                    description: Its UID.
+                    type: string
+                required:
+                - kind
+                - uid
+                type: object
               warnings:
                 description: What did not stop the restore but is worth knowing.
                 items:
@@ -1003,7 +1029,7 @@ rules:
   - apiGroups: [kanidm-restore.dev]
     resources: [kanidmrestores/finalizers]
     verbs: [update]
-  # Targets: hold, pause and scale them.
+  # Annotate, pause and scale the target.
   - apiGroups: [apps]
     resources: [statefulsets]
     verbs: [get, list, watch, patch]
@@ -1023,21 +1049,21 @@ rules:
   - apiGroups: [batch]
     resources: [jobs]
     verbs: [get, list, watch, create, delete]
-  # Name the owner of a pod that pins a claim.
+  # Name the owner of a pod that blocks a PVC's deletion.
   - apiGroups: [batch]
     resources: [cronjobs]
     verbs: [get]
   - apiGroups: [apps]
     resources: [replicasets, deployments, daemonsets]
     verbs: [get]
-  # Keep sealed identities for Jobs. The operator cannot read any Secret.
+  # Store the secondaries' encrypted replication keys for Jobs. The operator cannot read any Secret.
   - apiGroups: [""]
     resources: [secrets]
     verbs: [create, delete]
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create]
-  # Keep stopped members' names resolving, so that the primary exits at once.
+  # Keep stopped members' DNS names resolving, so that the primary exits at once.
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
     verbs: [create, delete]
