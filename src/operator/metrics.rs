@@ -76,7 +76,7 @@ impl Metrics {
             phase_start: gauges("phase_start_timestamp_seconds", "When the current restore entered its phase"),
             phase_duration: gauges("phase_duration_seconds", "The time that the current restore spent in each phase"),
             outage: gauges("outage_seconds", "How long the current restore had the primary down"),
-            blocked_claims: gauges("blocked_claims", "Claims that the current restore waits for and cannot free"),
+            blocked_claims: gauges("blocked_claims", "PVCs that the current restore waits for and cannot free"),
             outcomes: gauges("outcomes", "Finished KanidmRestores that still exist"),
             drill_passed: gauges("drill_passed", "1 if the last drill to finish passed, else 0"),
             last_good_drill: gauges("drill_last_success_timestamp_seconds", "When the last successful drill finished"),
