@@ -11,9 +11,9 @@ fn endless_input_is_refused_at_its_limit() {
     let endless = [
         ("{\"entries\":[", b'[', "nested more than 100"),
         ("{\"repl_meta\":", b'[', "nested more than 100"),
-        ("{\"entries\":[\"", b'a', "larger than 32.0 MiB"),
-        ("{\"version\":\"", b'a', "larger than 1.0 MiB"),
-        ("{\"", b'a', "larger than 1.0 MiB"),
+        ("{\"entries\":[\"", b'a', "larger than 32 MiB"),
+        ("{\"version\":\"", b'a', "larger than 1 MiB"),
+        ("{\"", b'a', "larger than 1 MiB"),
         ("{\"entries\":[{", b' ', "blank space"),
         ("", b'\n', "blank space"),
     ];
@@ -32,7 +32,7 @@ fn compression_is_limited_in_layers_and_window() {
     let empty_with_window = |descriptor: u8| [0x28, 0xb5, 0x2f, 0xfd, 0, descriptor, 1, 0, 0];
     let (of_32_mib, of_36_mib) = (empty_with_window(0x78), empty_with_window(0x79));
     refused(read(&of_32_mib[..]), Reason::BackupEmpty, &["is empty"]);
-    refused(read(&of_36_mib[..]), Reason::BackupTooLarge, &["32.0 MiB"]);
+    refused(read(&of_36_mib[..]), Reason::BackupTooLarge, &["32 MiB"]);
 }
 
 #[test]
