@@ -7,6 +7,7 @@ spec:
       jsonPointers:
         - /spec/replicas
         - /spec/persistentVolumeClaimRetentionPolicy/whenScaled
+        - /spec/updateStrategy
   syncPolicy:
     syncOptions:
       - RespectIgnoreDifferences=true

@@ -46,7 +46,7 @@ pub struct Checkpoint {
     pub locking: Locking,
     #[serde(skip_serializing_if = "is_default")]
     pub sealing_key_made: bool,
-    /// What Jobs found on each member's volume. Emptied at the end of Staging.
+    /// What Jobs found on each member's volume. Emptied at the end of Staging, and filled again by a rebuild.
     #[serde(skip_serializing_if = "is_default")]
     pub surveys: BTreeMap<PodName, Option<Surveyed>>,
     #[serde(skip_serializing_if = "is_default")]

@@ -11,6 +11,8 @@ pub const HOLD: &str = "kanidm-restore.dev/hold";
 pub const COMPLETED: &str = "kanidm-restore.dev/completed";
 /// Annotation on a StatefulSet that a restore has scaled down.
 pub const SCALED_DOWN: &str = "kanidm-restore.dev/scaled-down";
+/// Annotation on a StatefulSet whose rollouts a restore holds back: the update strategy to put back.
+pub const HELD_ROLLOUTS: &str = "kanidm-restore.dev/held-rollouts";
 
 /// Label: what a Job or pod of ours is for. A task's name, or `fence`.
 pub const TASK: &str = "kanidm-restore.dev/task";

@@ -25,10 +25,10 @@ use super::{
     request::{self, Error, as_operator, finalizer_patch, merge, send},
 };
 use crate::{
-    api::{KanidmRestore, Uid, keys},
+    api::{GroupName, KanidmRestore, Uid, keys},
     jobs::{self, AgentImage, AliasOrder, Scope},
     plan::{Action, Eviction, GRACE_SECONDS},
-    target::{Target, kaniop, resource_of, version_of},
+    target::{Rollouts, Target, kaniop, resource_of, version_of},
 };
 
 pub enum Outcome {
@@ -78,7 +78,17 @@ impl Executor<'_> {
                 if let Some(version) = resource_version {
                     patch["metadata"]["resourceVersion"] = version.as_str().into();
                 }
-                receipt(Watched::StatefulSet, &merge(&self.api::<StatefulSet>(), group.as_str(), patch).await?)
+                if *down {
+                    let held = text(&self.rollouts(group)?.annotation())?;
+                    patch["metadata"]["annotations"][keys::HELD_ROLLOUTS] = held.into();
+                    patch["spec"]["updateStrategy"] = json!({"type": "OnDelete", "rollingUpdate": null});
+                }
+                self.patch_group(group, patch).await?
+            }
+            Action::ReleaseRollouts { group, uid } => {
+                let metadata = json!({"uid": uid, "annotations": {keys::HELD_ROLLOUTS: null}});
+                let spec = json!({"updateStrategy": self.rollouts(group)?.strategy});
+                self.patch_group(group, json!({"metadata": metadata, "spec": spec})).await?
             }
             Action::CreatePlaceholder(name) => {
                 receipt(Watched::Pod, &self.create(&jobs::placeholder(self.scope()?, name)).await?)
@@ -184,6 +194,15 @@ impl Executor<'_> {
         let namespace = self.restore.namespace().unwrap_or_default();
         let api = Api::<DynamicObject>::namespaced_with(self.client.clone(), &namespace, &resource_of(target.kind));
         Ok(receipt(Watched::Target, &merge(&api, &target.name, patch).await?))
+    }
+
+    fn rollouts(&self, name: &GroupName) -> Result<&Rollouts, Error> {
+        let group = self.scope()?.target.groups.iter().find(|group| group.name == *name);
+        group.map(|group| &group.rollouts).ok_or_else(|| Error::Unsendable(format!("StatefulSet {name} is gone")))
+    }
+
+    async fn patch_group(&self, name: &GroupName, patch: Value) -> Result<Receipt, Error> {
+        Ok(receipt(Watched::StatefulSet, &merge(&self.api::<StatefulSet>(), name.as_str(), patch).await?))
     }
 
     async fn patch_claim(&self, name: &str, patch: Value) -> Result<Receipt, Error> {

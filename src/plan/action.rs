@@ -30,7 +30,7 @@ pub enum Action {
         unpause: bool,
         completed: Option<Vec<Completion>>,
     },
-    /// `down` marks the group and sets `whenScaled: Retain`; its opposite unmarks it.
+    /// `down` marks the group, sets `whenScaled: Retain` and holds its rollouts back. Its opposite unmarks it.
     Scale {
         group: GroupName,
         uid: Uid,
@@ -39,6 +39,11 @@ pub enum Action {
         replicas: u32,
         down: bool,
         deletes_when_scaled: bool,
+    },
+    /// Gives the group its own update strategy back.
+    ReleaseRollouts {
+        group: GroupName,
+        uid: Uid,
     },
     CreatePlaceholder(PodName),
     /// A refusal counts as done, since the restore is only slower without them.
@@ -158,6 +163,7 @@ impl fmt::Display for Action {
             Self::WriteHold { .. } => write!(f, "write the hold on the target"),
             Self::DropHold { .. } => write!(f, "drop the hold on the target"),
             Self::Scale { group, replicas, .. } => write!(f, "scale StatefulSet {group} to {replicas}"),
+            Self::ReleaseRollouts { group, .. } => write!(f, "let StatefulSet {group} roll out again"),
             Self::CreatePlaceholder(name) => write!(f, "create placeholder pod {name}"),
             Self::CreateAliases(_) => write!(f, "create the EndpointSlice with the secondaries' names"),
             Self::DeleteAliases => write!(f, "delete the EndpointSlice with the secondaries' names"),

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use k8s_openapi::api::apps::v1::StatefulSet;
 
-use super::{Workload, annotation, uid_of};
+use super::{Rollouts, Workload, annotation, uid_of};
 use crate::api::{Failure, GroupName, PodName, ServiceName, TargetRef, Uid, keys};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -17,6 +17,7 @@ pub struct Group {
     pub replicas: u32,
     pub first_ordinal: u32,
     pub deletes_when_scaled: bool,
+    pub rollouts: Rollouts,
     /// It carries the mark that a restore leaves when it scales down.
     pub scaled_down: bool,
     /// The field manager that last set `replicas`, unless that was the operator.
@@ -45,6 +46,7 @@ impl Group {
             replicas: count(spec.replicas, 1),
             first_ordinal: count(spec.ordinals.as_ref().and_then(|ordinals| ordinals.start), 0),
             deletes_when_scaled: when_scaled == Some("Delete"),
+            rollouts: Rollouts::read(set),
             scaled_down: annotation(&set.metadata, keys::SCALED_DOWN).is_some(),
             scaled_by: replicas_manager(set),
             labels: spec.selector.match_labels.clone().unwrap_or_default(),

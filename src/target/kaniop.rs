@@ -6,7 +6,7 @@ use k8s_openapi::{api::apps::v1::StatefulSet, apimachinery::pkg::apis::meta::v1:
 use kube::api::{ApiResource, DynamicObject};
 use serde::Deserialize;
 
-use super::{Group, Target, annotation, resource_of};
+use super::{Group, Target, Unreadable, annotation, resource_of};
 use crate::api::{ClaimName, PodName, TargetKind, TargetRef, keys};
 
 pub const API_VERSION: &str = "kaniop.rs/v1beta1";
@@ -81,7 +81,10 @@ impl Target {
         reference: &TargetRef,
     ) -> Self {
         let mut target = Self::bare(TargetKind::Kanidm, &kanidm.metadata);
-        let spec = Spec::deserialize(&kanidm.data["spec"]).unwrap_or_default();
+        let spec = Spec::deserialize(&kanidm.data["spec"]).unwrap_or_else(|error| {
+            target.unreadable = Some(Unreadable::Spec(error.to_string()));
+            Spec::default()
+        });
 
         let is_owned = |set: &&StatefulSet| {
             set.metadata.owner_references.iter().flatten().any(|owner| owner.uid == target.uid.as_str())

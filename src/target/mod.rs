@@ -7,6 +7,7 @@ pub mod kaniop_backup;
 mod kind;
 mod metadata;
 mod object;
+mod rollouts;
 mod stateful_set;
 mod workload;
 
@@ -15,5 +16,6 @@ pub use hold::{Completion, Hold, Holding};
 pub(crate) use kind::{Capabilities, resource_of};
 pub use metadata::{annotation, label, uid_of};
 pub(crate) use metadata::{created_at, version_of};
-pub use object::Target;
+pub use object::{Target, Unreadable};
+pub use rollouts::Rollouts;
 pub use workload::{DataVolume, Workload};

@@ -25,20 +25,29 @@ pub struct Target {
     pub external_nodes: Vec<String>,
     /// The Kanidm that owns this StatefulSet, and would undo our scaling.
     pub owning_kanidm: Option<String>,
+    pub unreadable: Option<Unreadable>,
+}
+
+/// A part of the target that a guard needs, and that could not be read.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Unreadable {
+    /// With the parser's error.
+    Spec(String),
+    Completed,
 }
 
 impl Target {
     pub(super) fn bare(kind: TargetKind, metadata: &ObjectMeta) -> Self {
+        let completed = annotation(metadata, keys::COMPLETED).map_or(Ok(Vec::new()), serde_json::from_str);
         Self {
             kind,
+            unreadable: completed.is_err().then_some(Unreadable::Completed),
             name: metadata.name.clone().unwrap_or_default(),
             uid: uid_of(metadata),
             resource_version: metadata.resource_version.clone().unwrap_or_default(),
             terminating: metadata.deletion_timestamp.is_some(),
             holding: Holding::read(annotation(metadata, keys::HOLD)),
-            completed: annotation(metadata, keys::COMPLETED)
-                .and_then(|text| serde_json::from_str(text).ok())
-                .unwrap_or_default(),
+            completed: completed.unwrap_or_default(),
             paused: false,
             busy: None,
             groups: Vec::new(),

@@ -69,6 +69,16 @@ impl DataVolume {
 }
 
 impl Workload {
+    /// The PVCs that a member's pod has besides the one with its database.
+    pub(crate) fn other_claims(&self, member: &PodName) -> Vec<ClaimName> {
+        let volumes = self.template.spec.iter().flat_map(|pod| pod.volumes.iter().flatten());
+        let fixed = volumes.filter(|volume| !self.claim_templates.contains(&volume.name));
+        let fixed =
+            fixed.filter_map(|volume| Some(volume.persistent_volume_claim.as_ref()?.claim_name.as_str().into()));
+        let own = self.claim_templates.iter().map(|name| ClaimName::from(format!("{name}-{member}")));
+        own.chain(fixed).filter(|claim| *claim != self.data.claim_of(member)).collect()
+    }
+
     /// How long a member's pod is given to stop, unless its deletion says otherwise.
     pub(crate) fn grace_seconds(&self) -> i64 {
         const DEFAULT: i64 = 30;

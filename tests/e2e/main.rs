@@ -25,6 +25,7 @@ mod preconditions;
 mod replication;
 mod restore;
 mod second_thoughts;
+mod serving_alone;
 mod stuck_claims;
 mod upgrade;
 mod volumes;

@@ -23,7 +23,8 @@ fn execute(site: &Site, action: &Action) -> Result<(), String> {
         "spec": {"targetRef": {"name": "idm"}, "source": {"local": {}}},
     }))
     .expect("a restore");
-    let target = Target::from_stateful_set(&site.all::<StatefulSet>().get("idm"), &TargetRef::default());
+    let sets = site.all::<StatefulSet>();
+    let target = Target::from_stateful_set(&sets.find(NAME).unwrap_or_else(|| sets.get("idm")), &TargetRef::default());
     let executor =
         Executor { client: client(), restore: &restore, target: Some(&target), image: &AgentImage::default() };
     block_on(executor.run(action)).map(drop).map_err(|error| error.to_string())
@@ -80,14 +81,17 @@ fn deletes_and_patches_spare_an_object_that_was_made_again() {
         &site,
         site.all::<StatefulSet>(),
         set,
-        &[&|uid| Action::Scale {
-            group: NAME.into(),
-            uid,
-            resource_version: None,
-            replicas: 0,
-            down: true,
-            deletes_when_scaled: false,
-        }],
+        &[
+            &|uid| Action::Scale {
+                group: NAME.into(),
+                uid,
+                resource_version: None,
+                replicas: 0,
+                down: true,
+                deletes_when_scaled: false,
+            },
+            &|uid| Action::ReleaseRollouts { group: NAME.into(), uid },
+        ],
     );
 
     let name = site.namespace.as_str();

@@ -43,6 +43,7 @@ pub fn check_released(cluster: &Cluster) -> Kept {
         let (name, replicas) = (&group.name, group.replicas);
         let was_asked_for = replicas == scenario.replicas[index] || ledger.raised_to.contains(&(index, replicas));
         promise!(Settles, was_asked_for && !group.scaled_down, "{name} is left at {replicas}, or marked");
+        promise!(Settles, !group.rollouts.held, "the rollouts of {name} are still held back");
         promise!(Settles, group.deletes_when_scaled == scenario.deletes_when_scaled, "{name} has another whenScaled");
     }
     let Some(primary) = cluster.disk_of(&cluster.primary).filter(|_| !ledger.fence_lost) else { return Ok(()) };

@@ -4,7 +4,9 @@ mod aftermath;
 mod clock;
 mod cluster;
 mod faults;
+mod guards;
 mod ledger;
+mod moment;
 mod operator;
 mod pace;
 mod people;
@@ -35,6 +37,9 @@ type Incident<'a> = &'a [(Millis, Fault)];
 
 const SCALE_UP_UNWATCHED: Incident = &[(0, Fault::Downtime(60 * SECOND)), (10 * SECOND, Fault::ScaleUp(0))];
 const REPLACED_CLAIM: Incident = &[(0, Fault::ReplaceClaim)];
+/// Each goes to a member that is chosen by chance.
+const WRITES: Incident = &[(0, Fault::ClientWrite); 4];
+const REBUILD: Scenario = Scenario { request: Request::Primary, ..TWO };
 const FAILED_TAKEOVER: Incident = &[(0, Fault::Vanish), (SECOND, Fault::Another(Request::Backup(Backup::Invalid)))];
 
 fn variable(name: &str) -> Option<u64> {
@@ -54,8 +59,8 @@ fn assert_survives(usual: &[Scenario], incidents: &[Incident]) {
     println!("{runs} runs");
 }
 
-fn assert_breaks(promise: Promise, incident: Incident, sabotage: Sabotage) {
-    let Err(finding) = sweep(&TWO, incident, &sabotage) else { panic!("the sabotage went unnoticed") };
+fn assert_breaks(promise: Promise, scenario: &Scenario, incident: Incident, sabotage: Sabotage) {
+    let Err(finding) = sweep(scenario, incident, &sabotage) else { panic!("the sabotage went unnoticed") };
     assert_eq!(finding.broken.promise, promise, "{finding}");
 }
 
@@ -110,18 +115,34 @@ fn a_primary_that_loses_its_volume_at_any_step_can_be_restored_again() {
 }
 
 #[test]
+fn a_rebuild_loses_no_write_that_is_made_at_any_step() {
+    assert_survives(&[REBUILD], &[WRITES]);
+}
+
+#[test]
+fn a_large_parallel_scale_up_gets_past_a_placeholder_but_starts_nothing_stale() {
+    let scenario = Scenario { replicas: &[1], leftovers: 1, parallel: true, ..TWO };
+    assert_survives(&[scenario], &[&[(0, Fault::Downtime(60 * SECOND)), (10 * SECOND, Fault::ScaleUp(8))]]);
+}
+
+#[test]
+fn without_the_last_comparison_a_rebuild_loses_a_write() {
+    assert_breaks(Promise::NoLostWrite, &REBUILD, WRITES, Sabotage::NoLastComparison);
+}
+
+#[test]
 fn without_the_fence_a_stale_secondary_starts() {
-    assert_breaks(Promise::Fence, SCALE_UP_UNWATCHED, Sabotage::NoFence(Default::default()));
+    assert_breaks(Promise::Fence, &TWO, SCALE_UP_UNWATCHED, Sabotage::NoFence(Default::default()));
 }
 
 #[test]
 fn without_the_uid_precondition_a_strangers_claim_is_deleted() {
-    assert_breaks(Promise::Deletions, REPLACED_CLAIM, Sabotage::NoUidPrecondition);
+    assert_breaks(Promise::Deletions, &TWO, REPLACED_CLAIM, Sabotage::NoUidPrecondition);
 }
 
 #[test]
 fn without_the_stale_mark_a_failed_takeover_lifts_the_fence() {
-    assert_breaks(Promise::Fence, FAILED_TAKEOVER, Sabotage::NoStaleMark(Default::default()));
+    assert_breaks(Promise::Fence, &TWO, FAILED_TAKEOVER, Sabotage::NoStaleMark(Default::default()));
 }
 
 #[test]

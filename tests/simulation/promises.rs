@@ -7,6 +7,7 @@ use kanidm_restore_operator::{
         Action, Event,
         world::{CLAIM_PROTECTION, Claim, Pod, Purpose},
     },
+    protocol::Work,
 };
 
 use crate::{
@@ -35,6 +36,8 @@ pub enum Promise {
     Deadlines,
     /// 8. Only what was recorded is deleted, and never the primary's PVC.
     Deletions,
+    /// 9. A rebuild loses no write that a member has acknowledged.
+    NoLostWrite,
     /// One restore at a time changes the target, and a dry run never does.
     Hold,
     /// `status.data` is true, or says Unknown.
@@ -124,7 +127,7 @@ fn check_write(cluster: &Cluster, restore: &KanidmRestore, action: &Action) -> K
     );
     promise!(Hold, is_own || !restore.spec.dry_run, "a dry run would {action}");
     match action {
-        Action::WriteHold { .. } | Action::DropHold { .. } | Action::Scale { .. } => {
+        Action::WriteHold { .. } | Action::DropHold { .. } | Action::Scale { .. } | Action::ReleaseRollouts { .. } => {
             check_hold(cluster, restore, status)?
         }
         Action::DeletePod { name, .. } => {
@@ -132,6 +135,10 @@ fn check_write(cluster: &Cluster, restore: &KanidmRestore, action: &Action) -> K
         }
         Action::DeleteClaim { name, .. } => {
             cluster.claims.get(name).map_or(Ok(()), |claim| check_claim(cluster, restore, status, claim))?;
+        }
+        Action::CreateJob(order) if matches!(order.work, Work::Seed(_) | Work::Clear(_)) => {
+            let claim = order.claim.as_ref().and_then(|claim| cluster.claims.get(claim));
+            claim.map_or(Ok(()), |claim| check_writes(cluster, restore, status, claim))?;
         }
         Action::SetFinalizers { claim, keep, .. } => {
             let Some(claim) = cluster.claims.get(claim) else { return Ok(()) };
@@ -238,6 +245,20 @@ fn check_claim(cluster: &Cluster, restore: &KanidmRestore, status: &KanidmRestor
     let was_lost_since = ledger.deeds[&restore.id().uid].found_primary_lost && lineage.is_some();
     let is_only_copy = is_original && (was_lost_at_first || was_lost_since) && !ledger.fence_lost;
     promise!(WholeDatabase, !is_only_copy, "it deleted PVC {name}, though the primary's copy of its data was lost");
+    check_writes(cluster, restore, status, claim)
+}
+
+/// The database on `claim` is about to go. A takeover of stale members finishes what its user asked for before.
+fn check_writes(cluster: &Cluster, restore: &KanidmRestore, status: &KanidmRestoreStatus, claim: &Claim) -> Kept {
+    if restore.spec.swaps() || status.checkpoint.found_stale || cluster.ledger.fence_lost {
+        return Ok(());
+    }
+    let ours = cluster.disks.get(&claim.uid).and_then(Disk::readable);
+    let Some((ours, theirs)) = ours.zip(cluster.disk_of(&cluster.primary).and_then(Disk::readable)) else {
+        return Ok(());
+    };
+    let lost = if ours.lineage == theirs.lineage { ours.writes & !theirs.writes } else { 0 };
+    promise!(NoLostWrite, lost == 0, "a rebuild destroys the writes {lost:b}, which only {} has", claim.name);
     Ok(())
 }
 

@@ -8,6 +8,7 @@ use kanidm_restore_operator::{
         Action, Eviction,
         world::{Pod, Purpose, World},
     },
+    protocol::Work,
     target::Holding,
 };
 
@@ -23,6 +24,8 @@ pub enum Sabotage {
     NoUidPrecondition,
     /// The hold never says that the secondaries are stale. Only its writer is shown what it wrote.
     NoStaleMark(BTreeMap<Uid, bool>),
+    /// Secondaries are compared with the primary only while they still run.
+    NoLastComparison,
 }
 
 impl Sabotage {
@@ -43,6 +46,11 @@ impl Sabotage {
             }
             (Self::NoStaleMark(written), Action::WriteHold { hold, .. }) => {
                 written.insert(caller.restore.id().uid, std::mem::take(&mut hold.terms.stale));
+            }
+            (Self::NoLastComparison, Action::CreateJob(order)) if !cluster.is_serving(&order.member) => {
+                if let Work::Survey(survey) = &mut order.work {
+                    survey.compare_with = None;
+                }
             }
             _ => {}
         }

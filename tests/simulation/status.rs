@@ -1,53 +1,19 @@
 //! What a waiting restore says, in worlds that the simulated cluster does not make by itself.
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::SignedDuration;
 use kanidm_restore_operator::{
-    api::{KanidmRestore, KanidmRestoreStatus, Phase, Reason},
+    api::{Phase, Reason},
     plan::{
-        Freshness, Step, plan,
-        world::{Attachment, ContainerState, Owner, Pod, Termination, World},
+        Step,
+        world::{Attachment, ContainerState, Owner, Pod, Termination},
     },
 };
 
 use crate::{
     cluster::{HOLDER, claim_of},
-    run::Run,
+    moment::Moment,
     scenario::{Obstacle, Remedy, Scenario, TWO},
-    watches::Watches,
 };
-
-struct Moment {
-    restore: KanidmRestore,
-    world: World,
-    now: Timestamp,
-}
-
-impl Moment {
-    /// The first moment of a calm run at which the restore waits, and `holds`.
-    fn when(scenario: Scenario, holds: impl Fn(&KanidmRestoreStatus, &World) -> bool) -> Self {
-        let mut run = Run::calm(scenario, false);
-        loop {
-            assert!(run.step().unwrap(), "the moment never came");
-            let cluster = &run.cluster;
-            let world = Watches::start(cluster).world(cluster, cluster.restores.version(), Freshness::EveryPod);
-            let restore = (**cluster.restores.values().next().unwrap()).clone();
-            let now = cluster.clock.timestamp();
-            let waits = matches!(plan(&restore, &world, now), Step::Sleep(_));
-            if waits && restore.status.as_ref().is_some_and(|status| holds(status, &world)) {
-                return Self { restore, world, now };
-            }
-        }
-    }
-
-    /// The status if nothing moves for this long.
-    fn after(&self, seconds: i64) -> KanidmRestoreStatus {
-        match plan(&self.restore, &self.world, self.now + SignedDuration::from_secs(seconds)) {
-            Step::Save(status) => *status,
-            Step::Sleep(_) => self.restore.status.clone().unwrap(),
-            other => panic!("it does not wait: {other:?}"),
-        }
-    }
-}
 
 #[test]
 fn a_node_is_called_lost_only_after_the_grace_period_of_the_template() {
@@ -100,7 +66,7 @@ fn a_crd_that_drops_the_newer_fields_causes_no_endless_saves() {
     let status = moment.restore.status.as_mut().unwrap();
     assert!(status.deadline.take().is_some() && status.target.take().is_some());
 
-    assert!(matches!(plan(&moment.restore, &moment.world, moment.now), Step::Sleep(_)));
+    assert!(matches!(moment.step(), Step::Sleep(_)));
 }
 
 #[test]

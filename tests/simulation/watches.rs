@@ -58,7 +58,7 @@ impl Watches {
     pub fn show(&mut self, cluster: &Cluster, action: &Action) {
         use Action::*;
         let kind = match action {
-            WriteHold { .. } | DropHold { .. } | Scale { .. } => Kind::Target,
+            WriteHold { .. } | DropHold { .. } | Scale { .. } | ReleaseRollouts { .. } => Kind::Target,
             CreatePlaceholder(_) | DeletePod { .. } => Kind::Pods,
             CreateJob(_) | DeleteJob { .. } => Kind::Jobs,
             CreateClaim { .. } | DeleteClaim { .. } | SetFinalizers { .. } | GrowClaim { .. } => Kind::Claims,

@@ -36,6 +36,7 @@ pub fn pod(pod: SlimPod, target: &str) -> Option<Pod> {
         .collect();
     let is_ready =
         status.conditions.iter().flatten().any(|condition| condition.type_ == "Ready" && condition.status == "True");
+    let restarts = || containers.iter().map(|it| (&it.name, it.restart_count.try_into().unwrap_or(0)));
     Some(Pod {
         name: name.into(),
         uid: uid_of(&metadata),
@@ -53,7 +54,8 @@ pub fn pod(pod: SlimPod, target: &str) -> Option<Pod> {
                 .unwrap_or(0),
         }),
         container: container_state(&containers, is_job),
-        restarts: containers.iter().filter_map(|container| container.restart_count.try_into().ok()).max().unwrap_or(0),
+        restarts: restarts().map(|(_, count)| count).max().unwrap_or(0),
+        container_restarts: restarts().map(|(name, count)| (name.clone(), count)).collect(),
         trouble: trouble(&status),
         finalizers: metadata.finalizers.clone().unwrap_or_default(),
         purpose,

@@ -7,7 +7,7 @@ use super::{
     shared::{
         aliases, exchange,
         fence::{self, Fence},
-        hold,
+        hold, refusals,
     },
 };
 use crate::{api::AliasState, plan::Action, protocol::Locking};
@@ -23,6 +23,7 @@ pub struct Quiescing {
 }
 
 pub fn run(context: &PhaseContext<Quiescing>) -> Next<Quiescing> {
+    refusals::template_unchanged(context)?;
     let locking = context.state.locking;
     if locking == Locking::Stopped || !context.is_serving(&context.primary) {
         context.ensure(|progress, _| exchange::begin_outage(progress, context.now))?;

@@ -4,18 +4,18 @@ use derive_more::{AsMut, AsRef};
 use jiff::Timestamp;
 
 use super::{
-    context::{Next, PhaseContext, Stop, TargetContext},
+    context::{Next, PhaseContext},
     shared::{
         aliases,
         exchange::{self, Exchange},
         fence::{self, Fence},
-        hold,
+        hold, refusals,
         roster::{self, Published},
         tasks,
     },
 };
 use crate::{
-    api::{Data, Reason, Supplier},
+    api::{Data, Supplier},
     protocol::{self, Report, TaskKind, Work},
 };
 
@@ -57,7 +57,7 @@ pub fn run(context: &PhaseContext<RestoringPrimary>) -> Next<RestoringPrimary> {
     }
     hold::keep(context)?;
     fence::keep(context, (*locking).into())?;
-    template_is_as_staged(context)?;
+    refusals::template_unchanged(context)?;
     roster::settle(context)?;
 
     context.ensure(|progress, state| {
@@ -73,17 +73,4 @@ pub fn run(context: &PhaseContext<RestoringPrimary>) -> Next<RestoringPrimary> {
         }
         other => tasks::refusal(other),
     })
-}
-
-fn template_is_as_staged(context: &TargetContext) -> Next<RestoringPrimary> {
-    let group = context.primary_group;
-    let now = group.workload.as_ref().ok().map(|workload| &workload.digest);
-    if now == context.record.map(|record| &record.target.template) && !group.pinned_to_old_template {
-        return Ok(());
-    }
-    let message = format!(
-        "The pod template of StatefulSet {} changed after the restore began, and the backup was not tried with the new one. Restore again.",
-        group.name
-    );
-    Err(Stop::fail(Reason::TargetChanged, message))
 }

@@ -113,6 +113,7 @@ impl State {
         let member = context.progress.members.iter().find(|member| member.name == job.member)?;
         let is_awaited = match self {
             Self::Staging(state) => return state.awaits(context, job.task, member),
+            Self::Verifying(state) => return state.last_writes.awaits(context, job.task, member),
             Self::RestoringPrimary(state) => state.awaits(job.task),
             Self::RebuildingReplicas(state) => state.awaits(context, job.task, member),
             Self::RollingBack(state) => state.awaits(job.task),
@@ -120,7 +121,6 @@ impl State {
             Self::Pending
             | Self::Validating(_)
             | Self::Quiescing(_)
-            | Self::Verifying(_)
             | Self::Resuming(_)
             | Self::Finished
             | Self::Damaged => false,

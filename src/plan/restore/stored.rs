@@ -13,7 +13,10 @@ use super::{
     restoring_primary::{RestoringPrimary, Swap},
     resuming::Resuming,
     rolling_back::RollingBack,
-    shared::{discard::StagingLeft, exchange::Exchange, fence::Fence, hold::Release, roster::Published},
+    shared::{
+        discard::StagingLeft, exchange::Exchange, fence::Fence, hold::Release, last_writes::LastWrites,
+        roster::Published,
+    },
     staging::{Staging, Verdict},
     state::State,
     validating::Validating,
@@ -114,7 +117,8 @@ fn load_state(status: &KanidmRestoreStatus, mode: Mode, record: Option<&Record>)
                 (SwapState::NotArmed, false) => None,
                 _ => return None,
             };
-            State::Verifying(Verifying { fence, exchange, published, swapped_at })
+            let last_writes = LastWrites { surveys: stored.surveys.clone(), unreachable: stored.unreachable.clone() };
+            State::Verifying(Verifying { fence, exchange, published, last_writes, swapped_at })
         }
         (Phase::RebuildingReplicas, _) => State::RebuildingReplicas(RebuildingReplicas {
             fence,
@@ -171,7 +175,10 @@ fn store_state(stored: &mut Checkpoint, state: State) {
                 Swap::Done(at) => (SwapState::Swapped(at), false),
             };
         }
-        State::Verifying(state) => (stored.restarted, stored.published) = (state.exchange.restarted, state.published.0),
+        State::Verifying(state) => {
+            (stored.restarted, stored.published) = (state.exchange.restarted, state.published.0);
+            stored.surveys = state.last_writes.surveys;
+        }
         State::RebuildingReplicas(state) => {
             stored.cleaned_at = state.cleaned_at;
             match state.rebuild {

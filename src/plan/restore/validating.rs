@@ -88,6 +88,7 @@ fn terms(context: &TargetContext) -> Terms {
 
 /// Refuses, or warns of, what the later phases would meet.
 fn look_ahead(context: &TargetContext, record: &Record, progress: &mut Progress) -> Result<(), Failure> {
+    refusals::other_claims_stand(context, &progress.members)?;
     let recorded = Context { progress, ..**context };
     provisioning::check(&recorded)?;
     let likely = blockers::likely(&recorded);

@@ -9,6 +9,7 @@ use super::{
         exchange::{self, Exchange},
         fence::{self, Fence, Primary},
         hold,
+        last_writes::{self, LastWrites},
         roster::{self, Published},
     },
 };
@@ -28,6 +29,9 @@ pub struct Verifying {
     #[as_ref]
     #[as_mut]
     pub published: Published,
+    #[as_ref]
+    #[as_mut]
+    pub last_writes: LastWrites,
     /// Nothing in a rebuild, which comes here without RestoringPrimary.
     pub swapped_at: Option<Timestamp>,
 }
@@ -36,16 +40,23 @@ pub fn run(context: &PhaseContext<Verifying>) -> Next<Verifying> {
     hold::keep(context)?;
     fence::keep(context, Primary::Runs)?;
     match context.state.swapped_at {
-        Some(at) => is_not_crashing(context, at)?,
-        None => roster::settle(context)?,
+        Some(at) => {
+            is_not_crashing(context, at)?;
+            exchange::primary_serves(context, Some(at))
+        }
+        None => {
+            roster::settle(context)?;
+            exchange::primary_serves(context, None)?;
+            last_writes::compare(context)
+        }
     }
-    exchange::primary_serves(context, context.state.swapped_at)
 }
 
 fn is_not_crashing(context: &TargetContext, swapped_at: Timestamp) -> Next<Verifying> {
     let primary = context.member_pod(&context.primary).filter(|pod| pod.created.as_second() >= swapped_at.as_second());
-    let Some(pod) = primary.filter(|pod| pod.restarts >= MOST_RESTARTS && !pod.ready) else { return Ok(()) };
+    let crashes = primary.map_or(0, |pod| exchange::server_restarts(context, pod));
+    let Some(pod) = primary.filter(|pod| crashes >= MOST_RESTARTS && !pod.ready) else { return Ok(()) };
     let trouble = sentence(pod.trouble.as_deref().unwrap_or("no reason given"));
-    let message = format!("{} crashed {} times on the restored database: {trouble}", pod.name, pod.restarts);
+    let message = format!("{} crashed {crashes} times on the restored database: {trouble}", pod.name);
     Err(Stop::fail(Reason::BootFailed, message))
 }

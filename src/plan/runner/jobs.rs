@@ -39,6 +39,8 @@ pub struct Slot<'a> {
     pub member: &'a PodName,
     /// Without one, the Job gets an empty volume.
     pub claim: Option<&'a Claim>,
+    /// The owner has run this task here before, and wants a newer answer.
+    pub is_repeat: bool,
 }
 
 pub enum Poll<'a> {
@@ -145,9 +147,9 @@ impl<'a> Runner<'a> {
     }
 
     /// Another attempt or another PVC makes another name, so that an old report is never taken for a new one.
-    fn name(&self, Slot { task, member, claim }: Slot) -> JobName {
+    fn name(&self, Slot { task, member, claim, is_repeat }: Slot) -> JobName {
         let (claim, attempt) = (claim.map_or("", |claim| claim.uid.as_str()), self.attempts.count(task, member));
-        let hash = digest(format!("{member}/{claim}/{attempt}"));
+        let hash = digest(format!("{member}/{claim}/{attempt}{}", if is_repeat { "/repeat" } else { "" }));
         format!("{}-{task}-{}", self.owner.id.slug(), &hash[..8]).into()
     }
 

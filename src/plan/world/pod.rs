@@ -1,6 +1,6 @@
 //! Pods, and the Jobs that make ours.
 
-use std::{fmt, net::IpAddr};
+use std::{collections::BTreeMap, fmt, net::IpAddr};
 
 use jiff::Timestamp;
 
@@ -28,7 +28,10 @@ pub struct Pod {
     pub claims: Vec<ClaimName>,
     /// The container that runs kanidmd or, in a Job's pod, the agent.
     pub container: ContainerState,
+    /// The most of any container.
     pub restarts: u32,
+    /// By the name of the container.
+    pub container_restarts: BTreeMap<String, u32>,
     /// Why it has not started or is not running, in Kubernetes' words.
     pub trouble: Option<String>,
 }

@@ -73,7 +73,7 @@ impl Site {
     #[track_caller]
     pub fn assert_tidy(&self) {
         let target = self.all::<StatefulSet>().get("idm");
-        for key in [keys::HOLD, keys::SCALED_DOWN] {
+        for key in [keys::HOLD, keys::SCALED_DOWN, keys::HELD_ROLLOUTS] {
             assert_eq!(target.annotations().get(key), None, "{key} is left");
         }
         wait_until("the operator's objects to go", || self.leftovers().is_empty());

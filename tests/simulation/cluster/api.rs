@@ -89,6 +89,11 @@ impl Cluster {
                 group.scaled_by.take_if(|_| group.replicas != *replicas);
                 (group.replicas, group.scaled_down, group.deletes_when_scaled) =
                     (*replicas, *down, *deletes_when_scaled);
+                group.rollouts.held |= down;
+            }
+            Action::ReleaseRollouts { uid, .. } => {
+                let index = self.target.groups.iter().position(|found| found.uid == *uid).ok_or(Refusal::Other)?;
+                self.edit_target().groups[index].rollouts.held = false;
             }
             Action::CreatePlaceholder(name) => {
                 require(!self.pods.contains_key(name), Refusal::AlreadyExists)?;

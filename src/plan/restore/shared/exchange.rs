@@ -8,7 +8,7 @@ use crate::{
     model::{Message, text::sentence},
     plan::{
         Action, Eviction,
-        restore::context::{Context, Has, Next, PhaseContext, Progress, Stop},
+        restore::context::{Context, Has, Next, PhaseContext, Progress, Stop, TargetContext},
         runner::{Poll, Slot},
         time::after,
         wait::{Cause, Wait},
@@ -102,7 +102,7 @@ pub fn primary_serves<S: Has<Exchange>>(context: &PhaseContext<S>, exchanged_at:
     if let Some((pod, at)) = pod.zip(exchanged_at) {
         // The API's times are whole seconds.
         let is_older = |time: Timestamp| time.as_second() < at.as_second();
-        let backing_off = pod.restarts > 0 && is_older(pod.created) && !pod.ready;
+        let backing_off = server_restarts(context, pod) > 0 && is_older(pod.created) && !pod.ready;
         if backing_off || pod.running_since().is_some_and(is_older) {
             let due = after(at, STALE_STATUS_SECONDS);
             return Err(match context.now < due {
@@ -119,6 +119,12 @@ pub fn primary_serves<S: Has<Exchange>>(context: &PhaseContext<S>, exchanged_at:
             outage.ended_at.get_or_insert(context.now);
         }
     })
+}
+
+/// How often the primary's kanidmd has been restarted. A sidecar's crash says nothing about the database.
+pub fn server_restarts(context: &TargetContext, primary: &Pod) -> u32 {
+    let server = context.primary_group.workload.as_ref().ok().map(|workload| &workload.container.name);
+    server.and_then(|name| primary.container_restarts.get(name).copied()).unwrap_or(primary.restarts)
 }
 
 pub fn starting<S>(context: &Context, member: &PodName) -> Stop<S> {

@@ -150,7 +150,7 @@ fn is_standing(pod: &Pod) -> bool {
     pod.purpose == Purpose::Placeholder && pod.termination.is_none()
 }
 
-/// Every member's name and, for each group, the next ordinal's: the controller goes no further than a name that is taken.
+/// Every member's name and, for each group, the next ordinal's: under OrderedReady a scale-up stops there.
 fn names(context: &TargetContext, primary: Primary) -> Vec<PodName> {
     let members = || context.progress.members.iter().map(|member| &member.name);
     let next = recorded_groups(context).filter_map(|group| {

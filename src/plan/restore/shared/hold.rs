@@ -48,8 +48,13 @@ pub fn mark_stale<S: PhaseState>(context: &PhaseContext<S>, stale: bool) -> Next
     keep(context)
 }
 
-/// Removes the Secrets that the hold needed, then the hold. `completed` replaces the target's list of restores.
+/// Lets rollouts go on, and removes the Secrets and then the hold. `completed` replaces the target's list of restores.
 pub fn release<S: Has<Release>>(context: &PhaseContext<S>, completed: Option<Vec<Completion>>) -> Next<S> {
+    let may_write = *context.state.as_ref() == Release::NotBegun || context.has_hold();
+    let is_recorded = |uid: &Uid| context.terms().groups.iter().any(|terms| terms.uid == *uid);
+    if let Some(group) = context.target.groups.iter().find(|it| may_write && it.rollouts.held && is_recorded(&it.uid)) {
+        return Err(Stop::act(Action::ReleaseRollouts { group: group.name.clone(), uid: group.uid.clone() }));
+    }
     let secrets_gone = |_: &mut _, state: &mut S| *state.as_mut() = Release::SecretsGone;
     Err(match context.state.as_ref() {
         Release::NotBegun if context.terms().admin_changed => {

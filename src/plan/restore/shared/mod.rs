@@ -6,6 +6,7 @@ pub mod discard;
 pub mod exchange;
 pub mod fence;
 pub mod hold;
+pub mod last_writes;
 pub mod members;
 pub mod provisioning;
 pub mod refusals;

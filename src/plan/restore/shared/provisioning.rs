@@ -29,6 +29,15 @@ pub fn check(context: &Context) -> Result<(), Failure> {
             VolumePolicy::Delete | VolumePolicy::Reuse => Ok(()),
         };
     };
+    let is_unseen = |claim: &&Claim| claim.volume.is_some() && storage.volume_of(claim).is_none();
+    let unseen = secondaries.iter().filter_map(to_delete).find(is_unseen);
+    if let Some(claim) = unseen.filter(|_| policy == VolumePolicy::Retain) {
+        let message = format!(
+            "The operator cannot see the PersistentVolume of PVC {}, so it cannot retain it. Check that the volume exists, or set spec.cleanup.volumes to Delete or Reuse.",
+            claim.name
+        );
+        return Err(Failure::new(Reason::MissingRight, message));
+    }
     let seeded = secondaries.iter().filter(|member| members::is_seeded_by_us(context, member));
     let needy: Vec<_> = seeded.filter_map(to_delete).filter(|claim| needs_spare(storage, claim, policy)).collect();
     let mut spares: Vec<_> =

@@ -3,15 +3,16 @@
 use std::path::{Component, Path};
 
 use crate::{
-    api::{Allowance, Failure, Mode, Reason, Source, keys},
-    model::text::some_of,
+    api::{Allowance, Failure, Member, Mode, Reason, Role, Source, keys},
+    model::{Message, text::some_of},
     plan::restore::context::TargetContext,
     protocol::Origin,
-    target::{DataVolume, Holding, Target, Workload},
+    target::{DataVolume, Holding, Target, Unreadable, Workload},
 };
 
 pub fn check(context: &TargetContext) -> Result<(), Failure> {
     right_target(context)?;
+    is_readable(context)?;
     if context.mode.holds_target() {
         not_repeated(context)?;
         not_busy(context)?;
@@ -92,6 +93,60 @@ fn not_busy(context: &TargetContext) -> Result<(), Failure> {
         Holding::Held(_) | Holding::Free => return busy_with_kaniop(context.target).map_or(Ok(()), Err),
     };
     Err(Failure::new(Reason::TargetBusy, message))
+}
+
+/// The primary must restart on the template that the backup was tried with.
+pub fn template_unchanged(context: &TargetContext) -> Result<(), Failure> {
+    let group = context.primary_group;
+    let now = group.workload.as_ref().ok().map(|workload| &workload.digest);
+    let is_same = now == context.record.map(|record| &record.target.template) && !group.pinned_to_old_template;
+    if is_same || !context.mode.swaps() {
+        return Ok(());
+    }
+    let message = format!(
+        "The pod template of StatefulSet {} changed after the restore began, and the backup was not tried with the new one. Restore again.",
+        group.name
+    );
+    Err(Failure::new(Reason::TargetChanged, message))
+}
+
+/// A guard that cannot read its input refuses.
+fn is_readable(context: &TargetContext) -> Result<(), Failure> {
+    let target = context.target;
+    let message = match target.unreadable.as_ref().filter(|_| context.mode != Mode::List) {
+        None => return Ok(()),
+        Some(Unreadable::Spec(error)) => {
+            Message::new(format!("The spec of {} {} cannot be read: {error}", target.kind, target.name))
+                .and("So its primary and its external peers are unknown. Correct it, or use a release of the operator that knows this release of Kaniop.")
+        }
+        Some(Unreadable::Completed) => {
+            let kind = target.kind.to_string().to_lowercase();
+            Message::new(format!("The target's annotation {} cannot be read.", keys::COMPLETED))
+                .and("So this restore may have completed before, and would discard what was written since. If you do mean to restore now, remove the annotation and restore again:")
+                .kubectl(context.namespace(), format!("annotate {kind}/{} {}-", target.name, keys::COMPLETED))
+        }
+    };
+    Err(Failure::new(Reason::UnsupportedTarget, message.to_string()))
+}
+
+/// A PVC that is being deleted goes when its pod stops, and the Jobs and the primary's next pod could not mount it.
+pub fn other_claims_stand(context: &TargetContext, members: &[Member]) -> Result<(), Failure> {
+    for member in members.iter().filter(|member| member.role != Role::Leftover) {
+        let workload = context.target.group_of(&member.name).and_then(|group| group.workload.as_ref().ok());
+        for name in workload.into_iter().flat_map(|workload| workload.other_claims(&member.name)) {
+            let state = match context.world.claims.get(&name) {
+                Some(claim) if claim.deleted.is_some() => "is being deleted",
+                None => "does not exist",
+                Some(_) => continue,
+            };
+            let message = format!(
+                "PVC {name}, which {0} mounts, {state}. Delete pod {0} so that it starts with a new one, or create the PVC. Then restore again.",
+                member.name
+            );
+            return Err(Failure::new(Reason::NoPersistentVolume, message));
+        }
+    }
+    Ok(())
 }
 
 pub fn busy_with_kaniop(target: &Target) -> Option<Failure> {

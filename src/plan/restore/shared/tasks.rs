@@ -13,7 +13,8 @@ use crate::{
 const MOST_ATTEMPTS: u32 = 5;
 
 pub fn slot<'a>(context: &Context<'a>, task: TaskKind, member: &'a Member) -> Slot<'a> {
-    Slot { task, member: &member.name, claim: context.claim(member).filter(|claim| claim.deleted.is_none()) }
+    let claim = context.claim(member).filter(|claim| claim.deleted.is_none());
+    Slot { task, member: &member.name, claim, is_repeat: false }
 }
 
 pub fn job<'a>(context: &Context<'a>, task: TaskKind, member: &Member) -> Option<&'a Job> {

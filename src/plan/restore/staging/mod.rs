@@ -26,6 +26,7 @@ use crate::{
 pub fn run(context: &PhaseContext<Staging>) -> Next<Staging> {
     hold::keep(context)?;
     give_way(context)?;
+    refusals::template_unchanged(context)?;
     if context.is_exclusive() {
         fence::keep(context, Primary::Stopped)?;
     }
