@@ -22,7 +22,7 @@ pub fn mount(target: &Uid, order: &JobOrder, pod: &mut PodSpec) {
             let identity = secret(&identity_secret_name(target, &order.member), None, false);
             add(pod, "identity", folder(paths::SEALED_IDENTITY), identity);
         }
-        Work::Survey(_) | Work::Swap(_) | Work::Revert(_) | Work::Discard | Work::Clear(_) => {}
+        Work::Survey(_) | Work::Swap(_) | Work::Revert(_) | Work::Discard | Work::Clear(_) | Work::Schedule => {}
     }
 }
 

@@ -53,6 +53,9 @@ fn job_for(owner: &JobOwner, target: &Target, image: &AgentImage, order: &JobOrd
     }
     add_installer(image, &mut pod);
     inputs::mount(&target.uid, order, &mut pod);
+    if order.work == Work::Schedule {
+        keep_only_placement(&mut pod);
+    }
     pod.restart_policy = Some("Never".to_owned());
     pod.termination_grace_period_seconds = Some(GRACE_SECONDS);
     pod.automount_service_account_token = Some(false);
@@ -182,4 +185,12 @@ fn add_installer(image: &AgentImage, pod: &mut PodSpec) {
             secrets.push(LocalObjectReference { name: name.clone() });
         }
     }
+}
+
+/// The pod names the member's PVCs, since they tie it to nodes, but mounts none and runs nothing of the user's.
+fn keep_only_placement(pod: &mut PodSpec) {
+    let installer = pod.init_containers.take().and_then(|mut containers| containers.pop()).unwrap_or_default();
+    let command = Some(vec![paths::OPERATOR.to_owned(), "--version".to_owned()]);
+    pod.containers = vec![Container { name: AGENT_CONTAINER.to_owned(), command, volume_mounts: None, ..installer }];
+    pod.volumes.iter_mut().for_each(|volumes| volumes.retain(|volume| volume.persistent_volume_claim.is_some()));
 }

@@ -61,6 +61,7 @@ pub enum Reason {
     LostIdentity,
     UnreplicatedWrites,
     PrimaryUnusable,
+    PrimaryUnschedulable,
 
     // The backup is refused.
     InvalidPath,

@@ -46,6 +46,8 @@ pub enum Work {
     Seed(Seed),
     /// Move a stopped member's database aside, keeping this many. Reports `Tidied`.
     Clear(NonZeroU8),
+    /// Nothing: all that counts is whether the scheduler finds a node for its pod.
+    Schedule,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

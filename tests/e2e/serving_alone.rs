@@ -1,6 +1,7 @@
 //! What may go wrong once the secondaries have stopped: their last writes, and a rollout of the only member left.
 
 use k8s_openapi::api::apps::v1::StatefulSet;
+use k8s_openapi::api::core::v1::Node;
 use kube::ResourceExt;
 
 use crate::harness::*;
@@ -59,4 +60,28 @@ fn a_damaged_list_of_completed_restores_is_refused_with_a_command_that_clears_it
     follow_advice(&site.restore("undo", json!({})).failed(Reason::UnsupportedTarget).message);
 
     assert_eq!(site.all::<StatefulSet>().get("idm").annotations().get(keys::COMPLETED), None);
+}
+
+#[test]
+fn a_primary_that_could_not_be_scheduled_again_is_not_stopped() {
+    // To the scheduler, a label that the node loses is like a cordon, and it disturbs no other test.
+    let label = format!("e2e.test/pool-{:08x}", fastrand::u32(..));
+    let set_label =
+        |value: Option<&str>| cluster_wide::<Node>().patch("node1", json!({"metadata": {"labels": {&label: value}}}));
+    set_label(Some("true"));
+    let site = Setup::members(1).spec(json!({"template": {"spec": {"nodeSelector": {&label: "true"}}}})).start();
+    site.make_mistake();
+    let before = site.incarnations();
+
+    let restore = site.restore_until(Phase::Quiescing, "undo", json!({}));
+    set_label(None);
+    let preview = site.restore("preview", json!({"dryRun": true}));
+    restore.release();
+
+    for restore in [restore, preview] {
+        let status = restore.failed(Reason::PrimaryUnschedulable);
+        assert_mentions(&status.message, &[&member(0), "node affinity/selector"]);
+    }
+    assert_eq!(site.incarnations(), before);
+    site.assert_not_restored();
 }

@@ -2,10 +2,15 @@
 
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use k8s_openapi::api::apps::v1::StatefulSet;
 use kanidm_restore_operator::{
-    api::{Failure, Phase, Reason, TargetRef, VolumePolicy, keys},
-    plan::{Action, Step, world::Claim},
+    api::{Data, Failure, Phase, PodPhase, Reason, TargetRef, VolumePolicy, keys},
+    plan::{
+        Action, Step,
+        world::{Claim, Pod},
+    },
+    protocol::TaskKind,
     target::{Target, Workload},
 };
 use serde_json::json;
@@ -97,4 +102,23 @@ fn only_crashes_of_the_server_fail_the_boot() {
     };
     assert_eq!(phase_after("exporter", "kanidm"), Phase::Verifying);
     assert_eq!(phase_after("kanidm", "exporter"), Phase::RollingBack);
+}
+
+#[test]
+fn a_primary_that_the_scheduler_has_no_node_for_is_not_stopped() {
+    for (scenario, phase) in [(DRY_RUN, Phase::Staging), (TWO, Phase::Staging), (TWO, Phase::RestoringPrimary)] {
+        let asks = |pod: &Pod| {
+            pod.phase == PodPhase::Pending && pod.assignment().is_some_and(|job| job.task == TaskKind::Schedule)
+        };
+        let mut moment = Moment::first(scenario, |moment| {
+            let is_in_phase = moment.restore.status.as_ref().is_some_and(|status| status.phase == phase);
+            is_in_phase && moment.world.pods.values().any(asks)
+        });
+        let pod = moment.world.pods.values_mut().find(|pod| asks(pod)).unwrap();
+        (pod.node, pod.trouble, pod.created) =
+            (None, Some("Unschedulable: 0/1 nodes".to_owned()), Timestamp::UNIX_EPOCH);
+
+        let status = moment.saved();
+        assert_eq!((status.reason, status.data), (Some(Reason::PrimaryUnschedulable), Data::Untouched), "{phase}");
+    }
 }

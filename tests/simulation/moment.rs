@@ -28,7 +28,7 @@ impl Moment {
         Self::first(scenario, |moment| is_it(&moment.step()))
     }
 
-    fn first(scenario: Scenario, is_it: impl Fn(&Self) -> bool) -> Self {
+    pub fn first(scenario: Scenario, is_it: impl Fn(&Self) -> bool) -> Self {
         let mut run = Run::calm(scenario, false);
         loop {
             assert!(run.step().unwrap(), "the moment never came");

@@ -28,6 +28,7 @@ pub fn run(pod: &Pod, task: &Task) -> Result<Report> {
         Work::Revert(locking) => swap::revert(&member, *locking),
         Work::Discard => discard(&member),
         Work::Seed(seed) => seed::run(&member, seed),
+        Work::Schedule => Ok(Report::Tidied),
         Work::Clear(keep) => clear::run(&member, *keep),
     }
 }

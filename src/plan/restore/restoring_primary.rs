@@ -4,18 +4,19 @@ use derive_more::{AsMut, AsRef};
 use jiff::Timestamp;
 
 use super::{
-    context::{Next, PhaseContext},
+    context::{Context, Next, PhaseContext},
     shared::{
         aliases,
         exchange::{self, Exchange},
         fence::{self, Fence},
         hold, refusals,
         roster::{self, Published},
-        tasks,
+        scheduling, tasks,
     },
 };
 use crate::{
-    api::{Data, Supplier},
+    api::{Data, Member, Supplier},
+    plan::runner::Slot,
     protocol::{self, Report, TaskKind, Work},
 };
 
@@ -45,8 +46,12 @@ pub enum Swap {
 }
 
 impl RestoringPrimary {
-    pub fn awaits(&self, task: TaskKind) -> bool {
-        task == TaskKind::Swap && self.swap == Swap::Armed
+    pub fn awaits<'a>(&self, context: &Context<'a>, task: TaskKind, member: &'a Member) -> Option<Slot<'a>> {
+        match (task, self.swap) {
+            (TaskKind::Schedule, Swap::NotArmed) => Some(second_check(context, member)),
+            (TaskKind::Swap, Swap::Armed) => Some(tasks::slot(context, task, member)),
+            _ => None,
+        }
     }
 }
 
@@ -59,6 +64,9 @@ pub fn run(context: &PhaseContext<RestoringPrimary>) -> Next<RestoringPrimary> {
     fence::keep(context, (*locking).into())?;
     refusals::template_unchanged(context)?;
     roster::settle(context)?;
+    if context.state.swap == Swap::NotArmed {
+        scheduling::primary_can_return(context, second_check(context, context.primary_member()?))?;
+    }
 
     context.ensure(|progress, state| {
         (state.swap, progress.data, progress.terms.stale) = (Swap::Armed, Data::Unknown, true);
@@ -73,4 +81,9 @@ pub fn run(context: &PhaseContext<RestoringPrimary>) -> Next<RestoringPrimary> {
         }
         other => tasks::refusal(other),
     })
+}
+
+/// Staging has asked the scheduler too, but that may be long ago.
+fn second_check<'a>(context: &Context<'a>, primary: &'a Member) -> Slot<'a> {
+    Slot { is_repeat: true, ..tasks::slot(context, TaskKind::Schedule, primary) }
 }

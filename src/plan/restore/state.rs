@@ -114,7 +114,7 @@ impl State {
         let is_awaited = match self {
             Self::Staging(state) => return state.awaits(context, job.task, member),
             Self::Verifying(state) => return state.last_writes.awaits(context, job.task, member),
-            Self::RestoringPrimary(state) => state.awaits(job.task),
+            Self::RestoringPrimary(state) => return state.awaits(context, job.task, member),
             Self::RebuildingReplicas(state) => state.awaits(context, job.task, member),
             Self::RollingBack(state) => state.awaits(job.task),
             Self::CleaningUp(state) => state.staging_left.awaits(job.task),

@@ -84,7 +84,9 @@ impl<'a> Runner<'a> {
         let node = self.world.member_pod(slot.member).and_then(|pod| pod.node.clone());
         let placement = match (slot.claim, node) {
             (None, _) => Placement::Anywhere,
-            _ if slot.task == TaskKind::Seed => Placement::AsMember { prefer: last_node.cloned() },
+            _ if matches!(slot.task, TaskKind::Seed | TaskKind::Schedule) => {
+                Placement::AsMember { prefer: last_node.cloned() }
+            }
             (Some(_), Some(node)) => Placement::Node(node),
             (Some(claim), None) if claim.volume.is_some() => Placement::Anywhere,
             (Some(_), None) => Placement::AsMember { prefer: None },
@@ -157,11 +159,11 @@ impl<'a> Runner<'a> {
     fn delay(&self, Slot { task, member, .. }: Slot) -> Option<Wait> {
         let writes_here = |job: &Assignment| {
             let collides = self.owns(job) || !(job.dry_run || self.owner.dry_run);
-            job.member == *member && job.task != TaskKind::Survey && collides
+            job.member == *member && !matches!(job.task, TaskKind::Survey | TaskKind::Schedule) && collides
         };
         let may_write = |pod: &&Pod| !pod.has_ended() && pod.assignment().is_some_and(writes_here);
         let writers: Vec<_> = self.world.pods.values().filter(may_write).map(|pod| pod.name.clone()).collect();
-        if !writers.is_empty() {
+        if !writers.is_empty() && task != TaskKind::Schedule {
             return Some(Wait::new(JobWait::Ending(writers)));
         }
         let attempt = self.attempts.last(task, member).filter(|attempt| self.now < retry_at(attempt))?;

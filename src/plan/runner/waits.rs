@@ -98,6 +98,7 @@ fn doing(task: TaskKind, member: &PodName) -> String {
         TaskKind::Revert => format!("Making sure that {member} has its old database."),
         TaskKind::Discard => format!("Removing the staged database from the volume of {member}."),
         TaskKind::Seed => format!("Filling {member} from the primary. Clients cannot reach it yet."),
+        TaskKind::Schedule => format!("Checking that {member} could be scheduled again."),
         TaskKind::Clear => format!("Moving the stale database of {member} aside."),
     }
 }

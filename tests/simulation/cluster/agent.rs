@@ -62,6 +62,7 @@ impl Cluster {
         }
         let (errand, disk) = (process.errand.as_ref().unwrap(), process.disk.as_ref());
         let report = match (&errand.order.work, disk) {
+            (Work::Schedule, _) => Some(Report::Tidied),
             (Work::Survey(survey), _) => Some(self.survey(errand, survey, disk)),
             (_, None) => Some(failed(Reason::VolumeUnusable, "The Job has no claim.")),
             (Work::Stage(stage), Some(disk)) => Some(self.stage(pod, errand, stage, disk)),

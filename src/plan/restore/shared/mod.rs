@@ -11,4 +11,5 @@ pub mod members;
 pub mod provisioning;
 pub mod refusals;
 pub mod roster;
+pub mod scheduling;
 pub mod tasks;

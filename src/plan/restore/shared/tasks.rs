@@ -61,7 +61,7 @@ pub fn retry<S: PhaseState>(context: &PhaseContext<S>, slot: Slot, cause: &str, 
 /// Once there is no way back, or on the way back itself, only the deadline gives up.
 fn can_give_up(task: TaskKind) -> bool {
     match task {
-        TaskKind::Stage | TaskKind::List | TaskKind::Survey | TaskKind::Swap => true,
+        TaskKind::Stage | TaskKind::List | TaskKind::Survey | TaskKind::Schedule | TaskKind::Swap => true,
         TaskKind::Revert | TaskKind::Discard | TaskKind::Seed | TaskKind::Clear => false,
     }
 }

@@ -14,13 +14,13 @@ use super::{
     shared::{
         discard::StagingLeft,
         fence::{self, Primary},
-        hold, refusals, tasks,
+        hold, refusals, scheduling, tasks,
     },
 };
 use crate::{
     api::{Allowance, Failure, Member, Mode, Reason, StagedFacts},
     plan::stop::together,
-    protocol::{Report, Stage, Work},
+    protocol::{Report, Stage, TaskKind, Work},
 };
 
 pub fn run(context: &PhaseContext<Staging>) -> Next<Staging> {
@@ -55,7 +55,13 @@ fn check(context: &PhaseContext<Staging>, primary: &Member) -> Next<Staging> {
         false if context.mode.reads_source() => stage(context, primary),
         false => surveys::primary(context, primary),
     };
-    together([first].into_iter().chain(context.others().iter().map(|member| surveys::other(context, member))))?;
+    let restarts = match context.mode.reads_source() {
+        true => scheduling::primary_can_return(context, tasks::slot(context, TaskKind::Schedule, primary)),
+        false => Ok(()),
+    };
+    together(
+        [first, restarts].into_iter().chain(context.others().iter().map(|member| surveys::other(context, member))),
+    )?;
     Err(verdict::reach(context, primary)?)
 }
 

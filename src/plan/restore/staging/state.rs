@@ -61,7 +61,11 @@ impl Staging {
     }
 
     pub fn awaits<'a>(&self, context: &Context<'a>, task: TaskKind, member: &'a Member) -> Option<Slot<'a>> {
-        let is_ours = matches!(task, TaskKind::Stage | TaskKind::List | TaskKind::Survey);
-        (is_ours && self.verdict.is_none() && !self.has_answer(member)).then(|| self.slot(context, task, member))
+        let is_open = match task {
+            TaskKind::Stage | TaskKind::List | TaskKind::Survey => !self.has_answer(member),
+            TaskKind::Schedule => true,
+            _ => false,
+        };
+        (is_open && self.verdict.is_none()).then(|| self.slot(context, task, member))
     }
 }
