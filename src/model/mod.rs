@@ -7,6 +7,7 @@ mod location;
 mod message;
 mod names;
 mod period;
+pub mod quantity;
 mod reason;
 pub mod text;
 

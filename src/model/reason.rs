@@ -55,6 +55,7 @@ pub enum Reason {
     NoPersistentVolume,
     VolumeNotShareable,
     NoReplacementVolume,
+    InsufficientQuota,
     InvalidConfiguration,
     ConfigurationOnVolume,
     ExternalPeers,

@@ -22,6 +22,7 @@ mod lost_cluster;
 mod monitoring;
 mod plugin;
 mod preconditions;
+mod quota;
 mod replication;
 mod restore;
 mod second_thoughts;

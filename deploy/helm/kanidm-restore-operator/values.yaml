@@ -27,6 +27,9 @@ rights:
   # or expand volumes, and to diagnose stuck storage. These permissions are cluster-wide, so null
   # means false if `namespaces` is set, and true otherwise.
   persistentVolumes: null
+  # List ResourceQuotas, to refuse a restore whose pods would not fit. Without it, a restore warns
+  # that it has not checked them.
+  resourceQuotas: true
   # Let a restore that sets cleanup.releaseFinishedPods delete finished pods that block a PVC.
   releaseFinishedPods: true
   # Create and delete EndpointSlices, so that stopped members' DNS names keep resolving. Without it,

@@ -25,10 +25,10 @@ use super::{
     request::{self, Error},
 };
 use crate::{
-    api::{Failure, KanidmRestore, S3Source, Source, keys, label_value},
+    api::{Failure, KanidmRestore, Phase, S3Source, Source, history, keys, label_value},
     plan::{
         self, Freshness,
-        world::{Claim, Job, Pod, World},
+        world::{Claim, Job, Pod, PodQuotas, World},
     },
 };
 
@@ -47,6 +47,7 @@ pub struct Observer {
     claims: Cache<Claim>,
     storage: Option<StorageCache>,
     owners: Owners,
+    pod_quotas: PodQuotas,
     backup_ref: Option<Result<S3Source, Failure>>,
     /// Writes that the watches have yet to show.
     unseen: Vec<Receipt>,
@@ -98,7 +99,12 @@ impl Observer {
             }
             _ => None,
         };
+        let pod_quotas = match history::phase(restore) {
+            Phase::Pending | Phase::Validating => lookups::pod_quotas(client, &namespace).await?,
+            _ => PodQuotas::default(),
+        };
         Ok(Self {
+            pod_quotas,
             client: client.clone(),
             namespace,
             target_name,
@@ -119,6 +125,7 @@ impl Observer {
             target: self.target.cached(),
             storage: self.storage.as_ref().map(StorageCache::read),
             backup_ref: self.backup_ref.clone(),
+            pod_quotas: self.pod_quotas.clone(),
             may_release_finished_pods: self.rights.release_finished_pods,
             may_create_aliases: self.rights.endpoint_slices,
             ..World::default()

@@ -11,6 +11,7 @@ use kube::{Api, Client};
 use super::cache::{Cache, Wake, all};
 use crate::{
     api::keys,
+    model::quantity,
     operator::request::Error,
     plan::world::{Attachment, Claim, SecretAddress, Storage, StorageClass, Volume},
     target::{created_at, label, uid_of},
@@ -113,43 +114,5 @@ fn attachment(attachment: storage::VolumeAttachment) -> Option<Attachment> {
 }
 
 fn storage_bytes(amounts: Option<BTreeMap<String, Quantity>>) -> u64 {
-    amounts.and_then(|amounts| bytes(&amounts.get("storage")?.0)).unwrap_or(0)
-}
-
-/// A quantity in the form that the API server writes: a number, then a suffix or an exponent.
-fn bytes(quantity: &str) -> Option<u64> {
-    let number = quantity.trim_end_matches(char::is_alphabetic);
-    let scale = match &quantity[number.len()..] {
-        "" => 1.0,
-        "m" => 1e-3,
-        suffix => {
-            let (letter, base) = suffix.strip_suffix('i').map_or((suffix, 1000f64), |letter| (letter, 1024.0));
-            base.powi(
-                i32::try_from(["K", "M", "G", "T", "P", "E"].iter().position(|it| it.eq_ignore_ascii_case(letter))?)
-                    .ok()?
-                    + 1,
-            )
-        }
-    };
-    Some((number.parse::<f64>().ok()? * scale).ceil() as u64)
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn quantities_are_read_in_each_of_their_forms() {
-        let forms = [
-            ("1Gi", 1 << 30),
-            ("1536Mi", 3 << 29),
-            ("500M", 500_000_000),
-            ("2k", 2000),
-            ("12e6", 12_000_000),
-            ("1500m", 2),
-            ("7", 7),
-        ];
-        for (text, bytes) in forms {
-            assert_eq!(super::bytes(text), Some(bytes), "{text}");
-        }
-        assert_eq!(super::bytes("1Qi"), None);
-    }
+    amounts.and_then(|amounts| amounts.get("storage").map(quantity::whole)).unwrap_or(0)
 }

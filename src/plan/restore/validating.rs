@@ -2,7 +2,7 @@
 
 use super::{
     context::{Context, Next, PhaseContext, Progress, Record, Stop, TargetContext, Update},
-    shared::{blockers, hold, members, provisioning, refusals},
+    shared::{blockers, hold, members, provisioning, quota, refusals},
 };
 use crate::{
     api::{Failure, GroupTerms, Mode, PodName, Reason, RecordedTarget, Role, Terms},
@@ -91,8 +91,10 @@ fn look_ahead(context: &TargetContext, record: &Record, progress: &mut Progress)
     refusals::other_claims_stand(context, &progress.members)?;
     let recorded = Context { progress, ..**context };
     provisioning::check(&recorded)?;
+    let unchecked = quota::check(&recorded)?;
     let likely = blockers::likely(&recorded);
     let lookalikes = some_of(members::lookalikes(context, &progress.members), 5);
+    unchecked.into_iter().for_each(|warning| progress.warn(warning));
     if record.exclusive {
         progress.warn("A PVC is ReadWriteOncePod, so the restore must stop the primary first. Logins stop until the backup is staged and swapped in.");
     }

@@ -28,6 +28,12 @@
 - apiGroups: [batch]
   resources: [jobs]
   verbs: [get, list, watch, create, delete]
+{{- if ne (toString .Values.rights.resourceQuotas) "false" }}
+# Refuse a restore whose pods would not fit.
+- apiGroups: [""]
+  resources: [resourcequotas]
+  verbs: [list]
+{{- end }}
 # Name the owner of a pod that blocks a PVC's deletion.
 - apiGroups: [batch]
   resources: [cronjobs]

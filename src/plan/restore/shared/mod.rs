@@ -9,6 +9,7 @@ pub mod hold;
 pub mod last_writes;
 pub mod members;
 pub mod provisioning;
+pub mod quota;
 pub mod refusals;
 pub mod roster;
 pub mod scheduling;
