@@ -8,6 +8,7 @@ mod support;
 
 mod configuration;
 mod kills;
+mod last_writes;
 mod program;
 mod seed;
 mod space;

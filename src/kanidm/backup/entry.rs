@@ -124,14 +124,19 @@ impl<'a> Entry<'a> {
 
     /// Its creation and the last change to each attribute, or its becoming a tombstone.
     pub fn changes(&self) -> Result<Vec<Cid>, serde_json::Error> {
+        self.history().map(|(at, changes)| [at].into_iter().chain(changes.into_values()).collect())
+    }
+
+    /// When it was made or became a tombstone, and the last change to each attribute.
+    pub(crate) fn history(&self) -> Result<(Cid, BTreeMap<String, Cid>), serde_json::Error> {
         #[derive(Deserialize)]
         enum ChangeState {
             V1Live { at: Cid, changes: BTreeMap<String, Cid> },
             V1Tombstone { at: Cid },
         }
         Ok(match serde_json::from_str(self.changestate.get())? {
-            ChangeState::V1Live { at, changes } => [at].into_iter().chain(changes.into_values()).collect(),
-            ChangeState::V1Tombstone { at } => vec![at],
+            ChangeState::V1Live { at, changes } => (at, changes),
+            ChangeState::V1Tombstone { at } => (at, BTreeMap::new()),
         })
     }
 }

@@ -6,5 +6,6 @@ mod lock;
 mod salvage;
 mod tables;
 pub mod watermark;
+mod writes;
 
 pub use self::{file::DbFile, live::Live, lock::ServerLock, tables::Tables};

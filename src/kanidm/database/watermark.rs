@@ -7,7 +7,7 @@ use rusqlite::{Connection, Result};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::Tables;
+use super::{Tables, writes};
 use crate::kanidm::backup::entry::{Cid, Entry};
 
 /// As many servers as fit in a report. Every refresh of a member adds one.
@@ -36,7 +36,8 @@ pub fn read(database: &Connection, domain_uuid: Uuid, read_at: Timestamp) -> Res
     database.for_each("SELECT cid FROM ruv", |row| serde_json::from_slice(row).into_iter().for_each(&mut note))?;
     // Kanidm trims a server from its RUV a week after its last change, but entries remember it.
     database.for_each_entry(|row| {
-        Entry::parse(row).and_then(|entry| entry.changes()).into_iter().flatten().for_each(&mut note);
+        let Ok(entry) = Entry::parse(row) else { return };
+        entry.changes().unwrap_or_default().into_iter().chain(writes::of(&entry)).for_each(&mut note);
     })?;
     let mut servers: Vec<_> = newest.into_iter().collect();
     servers.sort_by_key(|(_, at)| Reverse(*at));
@@ -44,7 +45,7 @@ pub fn read(database: &Connection, domain_uuid: Uuid, read_at: Timestamp) -> Res
     Ok(Watermark { domain_uuid, read_at, newest: servers.into_iter().collect() })
 }
 
-/// When the oldest change was made that `database` has and the watermark does not cover.
+/// When the oldest change was made that `database` has and the watermark does not cover. Logins do not count.
 pub fn unreplicated_since(database: &Connection, domain_uuid: Uuid, primary: &Watermark) -> Result<Option<Timestamp>> {
     let same_domain = domain_uuid == primary.domain_uuid;
     // A full watermark may have left out servers, all of which stopped before those that it names.
@@ -63,7 +64,10 @@ pub fn unreplicated_since(database: &Connection, domain_uuid: Uuid, primary: &Wa
         }
         let reaped =
             |change: &Cid| primary.read_at.duration_since(change.at) > TOMBSTONE_LIFE && entry.has_class("tombstone");
-        let changes = entry.changes().unwrap_or_default();
+        if entry.changes().unwrap_or_default().iter().all(covered) {
+            return;
+        }
+        let changes = writes::of(&entry);
         let missing = changes.iter().filter(|change| !covered(change) && !reaped(change));
         oldest = missing.map(|change| change.at).chain(oldest).min();
     })?;
