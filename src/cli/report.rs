@@ -7,7 +7,10 @@ use super::{
     page::{BAD, BOLD, GOOD, PLAIN, Page, WARN},
     preview, time,
 };
-use crate::api::{Blocker, KanidmRestore, KanidmRestoreStatus, Member, Operation, Phase, Role, VolumePolicy, history};
+use crate::api::{
+    Allowance, Blocker, KanidmRestore, KanidmRestoreSpec, KanidmRestoreStatus, Member, Operation, Phase, Reason, Role,
+    VolumePolicy, history,
+};
 
 /// Everything that is known about a restore.
 pub fn status(restore: &KanidmRestore, now: Timestamp) -> Page {
@@ -19,6 +22,13 @@ pub fn status(restore: &KanidmRestore, now: Timestamp) -> Page {
     page.field("Phase", &status.reason.map_or(status.phase.to_string(), |why| format!("{} ({why})", status.phase)));
     if !status.message.is_empty() {
         page.message("Message", &status.message);
+    }
+    if let Some(way) = status
+        .reason
+        .and_then(|reason| way_past(reason, &status.message, &restore.spec))
+        .filter(|_| status.phase == Phase::Failed)
+    {
+        page.field("Next", &way);
     }
     page.field("Data", &status.data.to_string());
     totals(&mut page, &status, now);
@@ -90,6 +100,14 @@ pub fn outcome(status: &KanidmRestoreStatus, now: Timestamp) -> Page {
     }
     certificates(&mut page, status);
     page
+}
+
+/// The flag that passes a refusal, unless there is none or it was given.
+pub fn way_past(reason: Reason, message: &str, spec: &KanidmRestoreSpec) -> Option<String> {
+    // A timeout has a reason of its own, and names the allowance in its message.
+    let advised = || message.split_once("spec.allow: [")?.1.split_once(']')?.0.parse().ok();
+    let allowance: Allowance = <&str>::from(reason).parse().ok().or_else(advised)?;
+    (!spec.allows(allowance)).then(|| format!("To allow that, pass --allow {allowance}."))
 }
 
 /// The diagnosis, and any pods for which it had no room.

@@ -68,6 +68,8 @@ fn with_way_past(mut error: Error, spec: &KanidmRestoreSpec) -> Error {
         if only_the_preview {
             failure.message += "\nTo go ahead without a preview, pass --yes --no-preview.";
         }
+        let way = report::way_past(failure.reason, &failure.message, spec);
+        failure.message.extend(way.map(|way| format!("\n{way}")));
     }
     error
 }
@@ -76,7 +78,9 @@ fn with_way_past(mut error: Error, spec: &KanidmRestoreSpec) -> Error {
 pub fn verdict(restore: &KanidmRestore) -> Result<(), Error> {
     let Some(status) = restore.status.as_ref().filter(|status| status.phase == Phase::Failed) else { return Ok(()) };
     let reason = status.reason.map_or("no reason", Into::into);
-    Err(Error::Failed(format!("{} failed with {reason}", restore.name_any())))
+    let way = status.reason.and_then(|reason| report::way_past(reason, &status.message, &restore.spec));
+    let way = way.map(|way| format!("\n{way}")).unwrap_or_default();
+    Err(Error::Failed(format!("{} failed with {reason}{way}", restore.name_any())))
 }
 
 fn manifest(spec: KanidmRestoreSpec, request: &Request) -> KanidmRestore {

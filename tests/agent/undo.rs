@@ -54,3 +54,23 @@ fn what_cannot_be_undone_is_refused_with_the_cause() {
     volume.restore("first");
     refused(&volume, None, Reason::BackupEmpty, "was missing");
 }
+
+#[test]
+fn flaws_that_the_database_served_with_are_warned_of_and_do_not_stop_an_undo() {
+    let (mut server, password) = after_mistake();
+    Job::on(&server, "mistake", stage(|_| {})).staged();
+    swap_in(&mut server, "mistake");
+    let complain = "echo 'ERROR [error]: MemberOfInvalid(7)'; exit 1";
+    let staged = Job::on(&server, "undo", undo(None)).meddle("database verify", complain).staged();
+    assert!(staged.warnings[0].contains("MemberOfInvalid(7)"), "{:?}", staged.warnings);
+
+    // A page that belongs to no table fails SQLite's check, and harms nothing.
+    let kept = rusqlite::Connection::open(folder(server.folder(), "previous", "mistake").join("kanidm.db")).unwrap();
+    let orphan = "CREATE TABLE lost (a); PRAGMA writable_schema = ON; DELETE FROM sqlite_schema WHERE name = 'lost'";
+    kept.execute_batch(orphan).unwrap();
+    drop(kept);
+    let staged = Job::on(&server, "undo", undo(None)).staged();
+    assert!(staged.warnings[0].contains("SQLite"), "{:?}", staged.warnings);
+    swap_in(&mut server, "undo");
+    assert_eq!(server.login(&password).people().unwrap(), [A, B]);
+}

@@ -1,5 +1,6 @@
 //! The plugin's binary, against a scripted API server on loopback. `tests/e2e` has it on a real cluster.
 
+mod allowing;
 mod api_server;
 mod following;
 mod offline;

@@ -39,7 +39,7 @@ pub fn copy(member: &Member, source: &PreviousSource, folder: &Folder, space: &S
 
     let damaged = || unusable(Reason::BackupInvalid, "is damaged");
     let connection = copy.open_alone().map_err(|_| damaged())?;
-    let domain_uuid = connection.domain_if_intact().ok_or_else(damaged)?;
+    let domain_uuid = connection.domain_uuid().ok().flatten().ok_or_else(damaged)?;
     let mut info = BackupInfo { name: name.clone(), taken_at: Some(chosen.record.at), ..BackupInfo::default() };
     let mut plain_bytes = 0;
     let counted = connection.for_each_entry(|row| {
@@ -50,9 +50,19 @@ pub fn copy(member: &Member, source: &PreviousSource, folder: &Folder, space: &S
         }
     });
     let identity = counted.and_then(|()| connection.identity()).map_err(|_| damaged())?;
+    if info.domain.is_empty() {
+        return Err(damaged());
+    }
     check_domain(&info, &member.config.domain)?;
+    // Damage that spares every entry may have gone unnoticed while it served. The boot decides.
+    let flaw = connection.domain_if_intact().is_none().then(|| {
+        format!(
+            "The database that {name} replaced fails SQLite's integrity check, though all its entries can be read. \
+             After the undo, take a backup and restore it, which makes a sound file."
+        )
+    });
     let undoes = chosen.folder.file_name().map(Into::into);
-    Ok(Unverified { info, domain_uuid, identity, plain_bytes, warnings: Vec::new(), undoes })
+    Ok(Unverified { info, domain_uuid, identity, plain_bytes, warnings: flaw.into_iter().collect(), undoes })
 }
 
 fn not_found(volume: &Volume, wanted: Option<&str>) -> Failure {

@@ -121,7 +121,7 @@ fn check_hard_links(folder: &Folder) -> Result<()> {
     files::remove(&link).and_then(|()| files::remove(&file))
 }
 
-/// Returns a warning, if the database fails and the restore allows that.
+/// Returns a warning, if the database fails and the restore allows that. An undo does: that database has served.
 fn verify(kanidmd: &Kanidmd, database: &DbFile, stage: &Stage, check: HealthCheck) -> Result<Option<String>> {
     info!("verifying the restored database");
     let verify = kanidmd.offline(database, &["verify".as_ref()], check)?;
@@ -135,6 +135,9 @@ fn verify(kanidmd: &Kanidmd, database: &DbFile, stage: &Stage, check: HealthChec
     let finding = format!("The restored database fails Kanidm's verification. {diagnosis}");
     if stage.allow_failed_verify {
         return Ok(Some(finding));
+    }
+    if matches!(stage.origin, Origin::Previous(_)) {
+        return Ok(Some(format!("{finding} It was like that before it was replaced, so the undo goes on.")));
     }
     let advice =
         "Choose another backup. Such a database may still serve well: to use it, add FailedVerify to spec.allow.";
