@@ -9,6 +9,7 @@ mod support;
 mod configuration;
 mod kills;
 mod last_writes;
+mod memory;
 mod program;
 mod seed;
 mod space;

@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// A pair whose secondary is stopped, and alone has B; and a way to make its seed Job.
-fn stale_pair() -> (Pair, impl Fn(&Server) -> Job) {
+pub fn stale_pair() -> (Pair, impl Fn(&Server) -> Job) {
     let mut pair = Pair::started();
     let read = |server| Job::on(server, "r", survey(|survey| survey.seal = true)).surveyed();
     let ((primary, _), (_, sealed)) = (read(&pair.primary), read(&pair.secondary));

@@ -106,6 +106,10 @@ fn refresh(member: &Member, seed: &Seed, primary: &PeerConfig, database: &DbFile
             return Ok(());
         }
         let diagnosis = server.diagnosis();
+        if server.lacked_memory() {
+            let message = format!("kanidmd could not finish filling {}. {diagnosis}", member.task.member);
+            return Err(Failure::new(Reason::ReplicationFailed, message));
+        }
         if failing_since.get_or_insert_with(Instant::now).elapsed() > ERROR_TIMEOUT {
             let message = format!(
                 "{} cannot pull from the primary at {}. {diagnosis} Check that the primary is reachable there, and \

@@ -16,6 +16,7 @@ const BURST: Duration = Duration::from_millis(500);
 
 const VERIFIED: &str = "Verification passed!";
 const REFRESHED: &str = "Replication refresh was successful";
+const NO_MEMORY: &str = "memory allocation of";
 const REFRESH_LOST: &str = "refresh task was lost";
 /// Warnings that mean a pull has failed.
 const FAILED_PULLS: [&str; 2] = [REFRESH_LOST, "Unable to resolve"];
@@ -34,6 +35,7 @@ pub struct Log {
     pub refreshed: bool,
     /// A server that has said so may never refresh.
     pub refresh_lost: bool,
+    pub allocation_failed: bool,
 }
 
 impl Log {
@@ -43,6 +45,7 @@ impl Log {
         self.verified |= has(&[VERIFIED]);
         self.refreshed |= has(&[REFRESHED]);
         self.refresh_lost |= has(&[REFRESH_LOST]);
+        self.allocation_failed |= line.starts_with(NO_MEMORY);
         let is_error = has(&["ERROR", "CRITICAL", "panicked at"]) || line.starts_with("error") || has(&FAILED_PULLS);
         if !is_error || has(&HARMLESS) {
             return;

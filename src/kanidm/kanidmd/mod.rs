@@ -28,6 +28,8 @@ use crate::model::{Failure, Reason};
 const IN_IMAGE: &str = "/sbin/kanidmd";
 /// Variables that would override our settings, send data elsewhere, or hold credentials.
 const SCRUBBED: [&str; 5] = ["KANIDM_", "OTEL_", "AWS_", "NOTIFY_SOCKET", "RUST_LOG"];
+const CHECK_SERVER: &str = "Check the server's TLS files and image.";
+const CHECK_BACKUP: &str = "Check the server's TLS files and image, or choose another backup.";
 /// How often to look again at a process.
 const POLL: Duration = Duration::from_millis(20);
 
@@ -55,6 +57,10 @@ impl<'a> Kanidmd<'a> {
         let program = program.map(Path::to_owned).or_else(on_path).unwrap_or_else(|| IN_IMAGE.into());
         let output = command(&program, scratch, own_variable).arg("version").output();
         let output = output.map_err(|error| unusable(&program, &error.to_string()))?;
+        if process::got_sigkill(output.status) {
+            let message = format!("kanidmd could not print its version. {}", process::OUT_OF_MEMORY);
+            return Err(Failure::new(Reason::BootFailed, message));
+        }
         let series = Series::find_in(&String::from_utf8_lossy(&output.stdout))
             .ok_or_else(|| unusable(&program, "it did not print its version"))?;
         Ok(Self { program, series, config, scratch, own_variable })
@@ -78,14 +84,16 @@ impl<'a> Kanidmd<'a> {
         let mut server = self.spawn(&settings, "server", &[])?;
         // The admin socket is the last thing that it opens.
         let listening = || (settings.admin_socket.exists() && TcpStream::connect(settings.https).is_ok()).then_some(());
-        wait_for(&mut server, check, listening)?;
+        // Only a stage boots a backup, and it does so with no peers.
+        let advice = if matches!(replication, Replication::RefreshFrom(_)) { CHECK_SERVER } else { CHECK_BACKUP };
+        wait_for(&mut server, check, advice, listening)?;
         Ok(server)
     }
 
     /// Boots a database that has no identity, and returns the one that the server makes.
     pub fn boot_for_identity(&self, database: &DbFile, check: HealthCheck) -> Result<KeyHandle> {
         let mut server = self.boot(database, Replication::Alone, check)?;
-        wait_for(&mut server, check, || database.open_beside_server().ok()?.identity().ok()?)
+        wait_for(&mut server, check, CHECK_SERVER, || database.open_beside_server().ok()?.identity().ok()?)
     }
 
     fn spawn(&self, settings: &Settings, subcommand: &str, arguments: &[&OsStr]) -> Result<Process> {
@@ -115,7 +123,7 @@ fn unusable(program: &Path, cause: &str) -> Failure {
     Failure::new(Reason::UnsupportedTarget, message)
 }
 
-fn wait_for<T>(server: &mut Process, check: HealthCheck, probe: impl Fn() -> Option<T>) -> Result<T> {
+fn wait_for<T>(server: &mut Process, check: HealthCheck, advice: &str, probe: impl Fn() -> Option<T>) -> Result<T> {
     while server.is_running() {
         if let Some(found) = probe() {
             return Ok(found);
@@ -123,9 +131,7 @@ fn wait_for<T>(server: &mut Process, check: HealthCheck, probe: impl Fn() -> Opt
         check()?;
         sleep(POLL);
     }
-    let message = format!(
-        "kanidmd did not start on a trial database. {} Check the server's TLS files and image, or choose another backup.",
-        server.diagnosis()
-    );
+    let diagnosis = server.diagnosis_with(advice);
+    let message = format!("kanidmd did not start on a trial database. {diagnosis}");
     Err(Failure::new(Reason::BootFailed, message))
 }

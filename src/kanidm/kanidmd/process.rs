@@ -19,6 +19,9 @@ use nix::{
 use super::log::Log;
 use crate::kanidm::host::shutdown;
 
+pub const OUT_OF_MEMORY: &str = "It was killed, most likely for lack of memory. Raise the memory limit of the server's \
+                                 container, which Jobs share, or free memory on its node.";
+
 /// Killed when dropped. SIGTERM can hang kanidmd, and SQLite loses nothing to SIGKILL.
 pub struct Process {
     child: Arc<Mutex<Child>>,
@@ -76,7 +79,11 @@ impl Process {
     }
 
     pub fn was_killed(&self) -> bool {
-        self.status.is_some_and(|status| status.signal().is_some())
+        self.status.is_some_and(|status| status.signal().is_some()) || self.lacked_memory()
+    }
+
+    pub fn lacked_memory(&self) -> bool {
+        self.status.is_some_and(|status| got_sigkill(status) || (!status.success() && self.log().allocation_failed))
     }
 
     pub fn log(&self) -> MutexGuard<'_, Log> {
@@ -85,15 +92,22 @@ impl Process {
 
     /// How it ended and what it complained of, in whole sentences.
     pub fn diagnosis(&self) -> String {
-        let ending = match self.status {
-            Some(status) if status.signal() == Some(libc::SIGKILL) => {
-                "It was killed, most likely for lack of memory: raise the server container's memory limit. ".to_owned()
-            }
-            Some(status) if !status.success() => format!("It ended with {status}. "),
-            _ => String::new(),
-        };
-        format!("{ending}{}", self.log().quote())
+        if self.lacked_memory() {
+            return OUT_OF_MEMORY.to_owned();
+        }
+        let ending = self.status.filter(|status| !status.success()).map(|status| format!("It ended with {status}. "));
+        format!("{}{}", ending.unwrap_or_default(), self.log().quote())
     }
+
+    /// The diagnosis, and `advice` unless memory was the cause.
+    pub fn diagnosis_with(&self, advice: &str) -> String {
+        if self.lacked_memory() { self.diagnosis() } else { format!("{} {advice}", self.diagnosis()) }
+    }
+}
+
+/// A script that runs kanidmd as its child passes the signal on as an exit code.
+pub fn got_sigkill(status: ExitStatus) -> bool {
+    status.signal() == Some(libc::SIGKILL) || status.code() == Some(128 + libc::SIGKILL)
 }
 
 impl Drop for Process {

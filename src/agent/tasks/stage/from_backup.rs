@@ -46,8 +46,8 @@ pub fn restore(
     // Given a file that it cannot use, kanidmd may make a new domain and exit with 0.
     let restored = database.open_alone().ok().and_then(|connection| connection.domain_if_intact());
     if !restore.succeeded() || restored != Some(inspection.domain_uuid) {
-        let message =
-            format!("kanidmd could not restore {}. {} Choose another backup.", info.name, restore.diagnosis());
+        let diagnosis = restore.diagnosis_with("Choose another backup.");
+        let message = format!("kanidmd could not restore {}. {diagnosis}", info.name);
         return Err(Failure::new(Reason::RestoreFailed, message));
     }
     Ok(Unverified {
