@@ -15,3 +15,4 @@ mod properties;
 mod real_server;
 mod s3;
 mod s3_access;
+mod s3_faults;

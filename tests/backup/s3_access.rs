@@ -100,8 +100,11 @@ fn a_busy_server_is_retried_and_a_cut_download_is_resumed() {
     refused(pod.fetch(&bucket(&down, json!({}))), Reason::SourceUnreachable, &["503 SlowDown"]);
 
     // A download that keeps failing must not pass for an unfinished backup, or an older one would be taken.
-    let cutting =
-        proxy(minio.address, |head| Fault::CutAfter(if head.contains("list-type") { u64::MAX } else { 2000 }));
+    let cutting = proxy(minio.address, |head| match head {
+        _ if head.contains("list-type") => Fault::None,
+        _ if head.contains("range: ") => Fault::CutAfter(0),
+        _ => Fault::CutAfter(2000),
+    });
     refused(pod.fetch(&bucket(&cutting, json!({}))), Reason::SourceUnreachable, &["download", key]);
 
     let no_listing =

@@ -1,16 +1,19 @@
 //! The few S3 requests that a restore makes, as blocking calls. It only ever reads.
 
-use std::io::{self, Read};
-
-use bytes::{Buf, Bytes};
-use futures::{StreamExt, TryStreamExt, stream, stream::BoxStream};
+use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt, aws::AmazonS3, path::Path};
-use tokio::runtime::{self, Runtime};
+use tokio::{
+    runtime::{self, Runtime},
+    time::timeout,
+};
 
-use super::{connection, errors::Context};
+use super::{
+    connection,
+    download::Download,
+    errors::{Context, STALL_LIMIT},
+};
 use crate::{
-    kanidm::backup::Problem,
     model::{Failure, Reason, S3Source},
     storage::{Places, candidate::Candidate},
 };
@@ -41,23 +44,26 @@ impl Bucket {
     }
 
     pub fn head(&self, key: &str) -> Result<Object, Failure> {
-        let meta = self.runtime.block_on(self.store.head(&path(key)?));
-        meta.map(Object::from).map_err(|error| self.context.failure("read", key, &error))
+        self.runtime.block_on(self.ask("read", key, self.store.head(&path(key)?))).map(Object::from)
     }
 
     /// The first objects under the folder `prefix`, over as many pages as it takes.
     pub fn list(&self, prefix: &str, most: usize) -> Result<Vec<Object>, Failure> {
         let folder = path(prefix)?;
-        let objects = async { self.store.list(Some(&folder)).take(most).map_ok(Object::from).try_collect().await };
-        self.runtime.block_on(objects).map_err(|error| self.context.failure("list", prefix, &error))
+        self.runtime.block_on(async {
+            let (mut listed, mut objects) = (self.store.list(Some(&folder)).take(most), Vec::new());
+            while let Some(meta) = self.ask("list", prefix, listed.try_next()).await? {
+                objects.push(meta.into());
+            }
+            Ok(objects)
+        })
     }
 
     /// The object's size, and its bytes as they arrive.
-    pub fn get(&self, key: &str) -> Result<(u64, Body<'_>), Failure> {
-        let answer = self.runtime.block_on(self.store.get(&path(key)?));
-        let answer = answer.map_err(|error| self.context.failure("read", key, &error))?;
-        let bytes = answer.meta.size;
-        Ok((bytes, Body { bucket: self, key: key.to_owned(), chunks: answer.into_stream(), chunk: Ok(Bytes::new()) }))
+    pub fn get(&self, key: &str) -> Result<(u64, Download<'_>), Failure> {
+        let answer = self.runtime.block_on(self.ask("read", key, self.store.get(&path(key)?)))?;
+        let download = Download::new(&self.store, &self.context, &self.runtime, answer);
+        Ok((download.size(), download))
     }
 
     pub fn start(&self, candidate: &Candidate) -> Result<Vec<u8>, Failure> {
@@ -82,30 +88,18 @@ impl Bucket {
         if candidate.bytes == 0 {
             return Ok(Vec::new());
         }
-        let start = self.store.get_range(&path(&candidate.name)?, 0..candidate.bytes.min(START_BYTES)).await;
-        start.map(Vec::from).map_err(|error| self.context.failure("read", &candidate.name, &error))
+        let (key, range) = (&candidate.name, 0..candidate.bytes.min(START_BYTES));
+        self.ask("read", key, self.store.get_range(&path(key)?, range)).await.map(Vec::from)
     }
-}
 
-/// A download. `object_store` resumes it if the connection drops.
-pub struct Body<'a> {
-    bucket: &'a Bucket,
-    key: String,
-    chunks: BoxStream<'static, object_store::Result<Bytes>>,
-    /// A failure stays, so that no later read takes it for the end of the file.
-    chunk: Result<Bytes, Failure>,
-}
-
-impl Read for Body<'_> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        while self.chunk.as_ref().is_ok_and(Bytes::is_empty) {
-            let Some(next) = self.bucket.runtime.block_on(self.chunks.next()) else {
-                self.chunks = stream::empty().boxed();
-                return Ok(0);
-            };
-            self.chunk = next.map_err(|error| self.bucket.context.failure("download", &self.key, &error));
-        }
-        self.chunk.as_mut().map_err(|failure| Problem::Source(failure.clone()))?.reader().read(buffer)
+    async fn ask<T>(
+        &self,
+        verb: &str,
+        key: &str,
+        request: impl Future<Output = object_store::Result<T>>,
+    ) -> Result<T, Failure> {
+        let answer = timeout(STALL_LIMIT, request).await.map_err(|_| self.context.stall(verb, key))?;
+        answer.map_err(|error| self.context.failure(verb, key, &error))
     }
 }
 

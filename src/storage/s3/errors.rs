@@ -1,8 +1,14 @@
-//! Says why an S3 request failed. A server's answer can echo the request's token, so only its code is repeated.
+//! Says why an S3 request failed. A server's answer can echo the request's token, so only a known code is repeated.
 
-use std::{error::Error, iter};
+use std::{error::Error, io, iter, time::Duration};
+
+use object_store::client::HttpError;
 
 use crate::model::{Failure, Reason};
+
+/// How long a request may bring nothing, retries included.
+pub const STALL_LIMIT: Duration = Duration::from_secs(60);
+const OVERWRITTEN: &str = "it was overwritten meanwhile. Create a new restore.";
 
 /// Codes that are about the credentials, though they come with status 400.
 const BAD_CREDENTIALS: [&str; 6] = [
@@ -14,6 +20,29 @@ const BAD_CREDENTIALS: [&str; 6] = [
     "TokenRefreshRequired",
 ];
 const WRONG_REGION: [&str; 3] = ["AuthorizationHeaderMalformed", "InvalidRegion", "PermanentRedirect"];
+const OTHER_CODES: [&str; 21] = [
+    "AccessDenied",
+    "AccountProblem",
+    "AllAccessDisabled",
+    "IDPCommunicationError",
+    "IDPRejectedClaim",
+    "InternalError",
+    "InvalidAccessKeyId",
+    "InvalidArgument",
+    "InvalidBucketName",
+    "InvalidClientTokenId",
+    "InvalidObjectState",
+    "InvalidRange",
+    "InvalidRequest",
+    "MethodNotAllowed",
+    "NoSuchBucket",
+    "NotImplemented",
+    "RequestTimeTooSkewed",
+    "RequestTimeout",
+    "ServiceUnavailable",
+    "SignatureDoesNotMatch",
+    "SlowDown",
+];
 
 pub struct Context {
     pub bucket: String,
@@ -23,13 +52,16 @@ pub struct Context {
 
 impl Context {
     pub fn failure(&self, verb: &str, key: &str, error: &object_store::Error) -> Failure {
-        let Self { bucket, server, identity } = self;
+        let identity = &self.identity;
         // The library keeps the type that holds the status private, which leaves its text.
-        let root = iter::successors(Some(error as &dyn Error), |&error| error.source()).last();
-        let cause = root.map(ToString::to_string).unwrap_or_default();
+        let chain = || iter::successors(Some(error as &(dyn Error + 'static)), |&error| error.source());
+        let cause = chain().last().map(ToString::to_string).unwrap_or_default();
+        // Only these are worded on our side. A parser's error quotes the reply.
+        let is_transport = chain().any(|error| error.is::<HttpError>() || error.is::<io::Error>());
         let status = cause.split_once("status code: ").and_then(|(_, rest)| rest.get(..3)?.parse::<u16>().ok());
         let code = cause.split_once("<Code>").and_then(|(_, rest)| Some(rest.split_once("</Code>")?.0));
-        let code = code.filter(|code| code.len() < 64 && code.chars().all(char::is_alphanumeric)).unwrap_or_default();
+        let mut known = BAD_CREDENTIALS.into_iter().chain(WRONG_REGION).chain(OTHER_CODES);
+        let code = known.find(|known| Some(*known) == code).unwrap_or_default();
         let answer = format!("{} {code}", status.unwrap_or_default());
         let answer = answer.trim_end();
 
@@ -55,7 +87,7 @@ impl Context {
                 Reason::AccessDenied,
                 format!("access is denied ({answer}). Check that {identity} may use s3:GetObject and s3:ListBucket."),
             ),
-            Some(412) => (Reason::ChecksumMismatch, "it was overwritten meanwhile. Create a new restore.".into()),
+            Some(412) => (Reason::ChecksumMismatch, OVERWRITTEN.into()),
             Some(429 | 500..) => {
                 (Reason::SourceUnreachable, format!("the server keeps answering {answer}. Try again later."))
             }
@@ -67,6 +99,11 @@ impl Context {
                 Reason::AccessDenied,
                 "the workload identity's token is not mounted. Check the service account.".into(),
             ),
+            None if !is_transport => (
+                Reason::SourceUnreachable,
+                "the reply is malformed. Check that the endpoint, and any token service or proxy, speaks the S3 API."
+                    .into(),
+            ),
             None if cause.contains("certificate") => (
                 Reason::SourceUnreachable,
                 format!("{}. For a private CA, set source.s3.caConfigMapRef or caSecretRef.", brief(&cause)),
@@ -76,6 +113,23 @@ impl Context {
                 format!("{}. Check that the endpoint is an S3 API, and that the pod may reach it.", brief(&cause)),
             ),
         };
+        self.cannot(verb, key, reason, &why)
+    }
+
+    pub fn stall(&self, verb: &str, key: &str) -> Failure {
+        let why = format!(
+            "the server has stalled, and sent next to nothing for {} s. Check it and any proxy on the way, then try again.",
+            STALL_LIMIT.as_secs()
+        );
+        self.cannot(verb, key, Reason::SourceUnreachable, &why)
+    }
+
+    pub fn overwritten(&self, key: &str) -> Failure {
+        self.cannot("download", key, Reason::ChecksumMismatch, OVERWRITTEN)
+    }
+
+    fn cannot(&self, verb: &str, key: &str, reason: Reason, why: &str) -> Failure {
+        let Self { bucket, server, .. } = self;
         Failure::new(reason, format!("Cannot {verb} {:?} at {server}: {why}", format!("s3://{bucket}/{key}")))
     }
 }

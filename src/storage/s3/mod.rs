@@ -2,6 +2,7 @@
 
 mod bucket;
 mod connection;
+mod download;
 mod errors;
 
 use std::{cmp::Reverse, collections::BTreeSet, fs, io::Read};

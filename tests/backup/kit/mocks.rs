@@ -14,15 +14,22 @@ pub enum Fault {
     None,
     Answer(u16, &'static str),
     CutAfter(u64),
+    /// Keeps the connection open, and sends no more.
+    StallAfter(u64),
 }
 
 /// Passes requests on to `server`, with the fault that `choose` picks from each one's head. Returns its URL.
 pub fn proxy(server: SocketAddr, mut choose: impl FnMut(&str) -> Fault + Send + 'static) -> String {
+    let mut stalled = Vec::new();
     let address = serve(move |mut client| {
         let head = read_head(&mut client)?;
         let limit = match choose(&head) {
             Fault::Answer(status, body) => return answer(client, status, body),
             Fault::CutAfter(bytes) => bytes,
+            Fault::StallAfter(bytes) => {
+                stalled.push(client.try_clone()?);
+                bytes
+            }
             Fault::None => u64::MAX,
         };
         let mut upstream = TcpStream::connect(server)?;
