@@ -7,10 +7,11 @@ use std::{
     str::FromStr,
 };
 
+use jiff::Timestamp;
 use serde::Deserialize;
 use url::Url;
 
-use super::{Certificate, Link, Server, host::Result, server::resolve};
+use super::{BadPin, Certificate, Fingerprint, Flaw, Link, Server, host::Result, server::resolve};
 use crate::model::{Failure, Reason};
 
 const DEFAULT_PATH: &str = "/data/server.toml";
@@ -53,6 +54,12 @@ pub struct PeerConfig {
     pub url: Url,
     pub link: Link,
     pub certificate: Certificate,
+}
+
+impl PeerConfig {
+    pub fn flaw(&self, now: Timestamp) -> Option<Flaw> {
+        Flaw::find(&self.certificate, (self.link != Link::AllowPull).then_some(&self.url), now)
+    }
 }
 
 /// The keys that matter here. They are the same in the legacy format and in version 2.
@@ -120,6 +127,21 @@ impl Config {
             peers: peers(replication.rest)?,
             path,
         })
+    }
+
+    /// The best of the peers that have this certificate: one that is pulled from, at an address that works.
+    pub fn peer_with(&self, pin: &Fingerprint, now: Timestamp) -> Option<&PeerConfig> {
+        let trusted = self.peers.iter().filter(|peer| peer.certificate.fingerprint() == *pin);
+        trusted.min_by_key(|peer| (peer.link == Link::AllowPull, peer.flaw(now).is_some()))
+    }
+
+    pub fn bad_pins(&self, now: Timestamp) -> Vec<BadPin> {
+        let bad = |peer: &PeerConfig| {
+            let pin = peer.certificate.fingerprint();
+            let best = self.peer_with(&pin, now).filter(|best| best.url == peer.url)?;
+            Some(BadPin { flaw: best.flaw(now)?, pin })
+        };
+        self.peers.iter().filter_map(bad).collect()
     }
 
     /// The files that the server cannot start without, and that would be deleted with its PVC.

@@ -11,6 +11,6 @@ mod server;
 
 pub use self::{
     database::watermark::Watermark,
-    replication::{Certificate, Fingerprint, Link, Peer},
+    replication::{BadPin, Certificate, Fingerprint, Flaw, Link, Peer},
     server::Server,
 };

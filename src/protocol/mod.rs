@@ -10,6 +10,6 @@ pub use report::*;
 pub use task::*;
 
 pub use crate::{
-    kanidm::{Certificate, Fingerprint, Link, Peer, Server, Watermark},
+    kanidm::{BadPin, Certificate, Fingerprint, Flaw, Link, Peer, Server, Watermark},
     storage::Origin,
 };

@@ -9,7 +9,7 @@ use uuid::Uuid;
 
 use super::{Identity, SealedIdentity};
 use crate::{
-    kanidm::{Fingerprint, Link, Peer, Watermark},
+    kanidm::{BadPin, Fingerprint, Link, Peer, Watermark},
     model::{AvailableBackup, BackupInfo, Changes, Failure, Reason},
 };
 
@@ -69,6 +69,9 @@ pub struct Surveyed {
     /// The member's own replication address.
     pub origin: Option<Url>,
     pub peers: Vec<Peer>,
+    /// The peers' certificates that this member trusts, and yet would not accept.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub bad_pins: Vec<BadPin>,
     /// Its `task_poll_interval`, if it sets one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub poll_seconds: Option<u32>,

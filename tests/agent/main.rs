@@ -6,6 +6,7 @@ mod servers;
 #[path = "../support/mod.rs"]
 mod support;
 
+mod certificates;
 mod configuration;
 mod kills;
 mod last_writes;

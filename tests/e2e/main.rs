@@ -11,6 +11,7 @@ mod advice;
 mod aliases;
 mod bad_input;
 mod cancel;
+mod certificates;
 mod chart;
 mod choosing;
 mod crashes;

@@ -6,6 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use jiff::Timestamp;
 use tracing::{info, warn};
 
 use super::clear::move_database_aside;
@@ -16,7 +17,6 @@ use crate::{
         volume::{Folder, Record, Subfolder},
     },
     kanidm::{
-        Link,
         config::PeerConfig,
         database::{DbFile, Tables},
         host::{Result, files},
@@ -85,8 +85,7 @@ fn saved_identity(member: &Member) -> Result<KeyHandle> {
 }
 
 fn primary<'a>(member: &'a Member, seed: &Seed) -> Result<&'a PeerConfig> {
-    let trusted = member.config.peers.iter().filter(|peer| peer.certificate.fingerprint() == seed.primary);
-    trusted.min_by_key(|peer| peer.link == Link::AllowPull).ok_or_else(|| {
+    member.config.peer_with(&seed.primary, Timestamp::now()).ok_or_else(|| {
         let message = format!(
             "No replication peer of {} has the primary's certificate (fingerprint {}). Add the primary's \
              replication certificate to that member's configuration.",

@@ -48,6 +48,7 @@ pub fn describe(member: &Member, live: &Live) -> Surveyed {
     Surveyed {
         origin: config.replication_origin.clone(),
         peers: config.peers.iter().map(peer).collect(),
+        bad_pins: config.bad_pins(Timestamp::now()),
         poll_seconds: config.poll_seconds.and_then(|seconds| seconds.try_into().ok()),
         domain_uuid: live.domain_uuid(),
         identity: certificate.map_or(Identity::Missing, Identity::Found),

@@ -15,9 +15,12 @@ pub struct Certificate(pub String);
 impl Certificate {
     /// The same for every spelling of one certificate, padded or not.
     pub fn fingerprint(&self) -> Fingerprint {
+        Fingerprint(digest(self.der())[..16].to_owned())
+    }
+
+    pub(super) fn der(&self) -> Vec<u8> {
         let text = self.0.trim().trim_end_matches('=').replace('+', "-").replace('/', "_");
-        let der = URL_SAFE_NO_PAD.decode(&text).unwrap_or_else(|_| text.into_bytes());
-        Fingerprint(digest(der)[..16].to_owned())
+        URL_SAFE_NO_PAD.decode(&text).unwrap_or_else(|_| text.into_bytes())
     }
 }
 

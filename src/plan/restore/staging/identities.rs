@@ -2,7 +2,7 @@
 
 use url::Url;
 
-use super::findings::Findings;
+use super::{certificates, findings::Findings};
 use crate::{
     api::{Allowance, Failure, PodName, Reason, Role},
     plan::restore::context::{Progress, TargetContext},
@@ -59,7 +59,8 @@ pub fn of_others(
     for (member, survey) in &found.others {
         let identity = survey.identity.fingerprint();
         let is_trusted = identity.as_ref().is_some_and(|identity| found.primary.supplies(identity));
-        if member.role == Role::Leftover && !(is_trusted && primary.is_some_and(|primary| survey.pulls_from(primary))) {
+        let can_pull = |primary| survey.pulls_from(primary) && certificates::let_pull(found, survey, primary);
+        if member.role == Role::Leftover && !(is_trusted && primary.is_some_and(can_pull)) {
             continue;
         }
         if !is_trusted {

@@ -1,5 +1,6 @@
 //! Staging: restore, verify and boot the backup beside the live database, and survey every member meanwhile.
 
+mod certificates;
 mod findings;
 mod identities;
 mod space;

@@ -1,6 +1,7 @@
 //! With every member surveyed: the last refusals before anything stops, and how the restore will go.
 
 use super::{
+    certificates,
     findings::Findings,
     identities,
     state::{Staging, Verdict},
@@ -34,6 +35,7 @@ pub fn reach(context: &PhaseContext<Staging>, primary: &Member) -> Next<Staging,
     let progress = &mut update.progress;
     let (identity, fingerprint) = identities::of_primary(context, &found, progress)?;
     identities::of_others(context, &found, fingerprint.as_ref(), progress)?;
+    certificates::check(context, &found, fingerprint.as_ref(), progress)?;
     let external = identities::external_peers(context, &found);
     if !external.is_empty() {
         refusals::external_peers(context, &external)?;

@@ -1,0 +1,103 @@
+//! A pinned certificate can still fail the handshake: by its dates, or by the name that is dialled.
+
+use super::findings::Findings;
+use crate::{
+    api::{Failure, PodName, Reason, Role},
+    model::text::some_of,
+    plan::restore::context::{Progress, TargetContext},
+    protocol::{Fingerprint, Flaw, Surveyed},
+};
+
+const SHOWN: usize = 4;
+const RENEW: &str = "run `kanidmd renew-replication-certificate` in its pod, put the new certificate in its peers' configuration, and restart them";
+
+/// A member that will not accept another's certificate.
+struct Rejection<'a> {
+    by: &'a PodName,
+    of: &'a PodName,
+    flaw: &'a Flaw,
+}
+
+/// Refuses a flaw between the primary and a secondary. Secondaries reach each other through the primary all the same.
+pub fn check(
+    context: &TargetContext,
+    found: &Findings,
+    primary: Option<&Fingerprint>,
+    progress: &mut Progress,
+) -> Result<(), Failure> {
+    let surveyed = || found.others.iter().filter(|(member, _)| member.role == Role::Secondary);
+    let remembered = found.remembered.iter().filter(|member| member.role == Role::Secondary);
+    let secondaries: Vec<_> = surveyed()
+        .filter_map(|(member, survey)| Some((&member.name, survey.identity.fingerprint()?)))
+        .chain(remembered.filter_map(|it| Some((&it.name, context.terms().identities.get(&it.name)?.clone()))))
+        .collect();
+    let of_secondaries = |by, survey| {
+        let pins = secondaries.iter();
+        pins.filter_map(move |(of, pin)| Some(Rejection { by, of, flaw: flaw(survey, pin)? }))
+    };
+    let of_primary = surveyed().filter_map(|(member, survey)| {
+        Some(Rejection { by: &member.name, of: &context.primary, flaw: flaw(survey, primary?)? })
+    });
+
+    let fatal: Vec<_> = of_primary.chain(of_secondaries(&context.primary, found.primary)).collect();
+    if !fatal.is_empty() {
+        let message = format!("The members could not replicate after the restore. {}", explain(&fatal));
+        return Err(Failure::new(Reason::InvalidConfiguration, message));
+    }
+    let between: Vec<_> = surveyed().flat_map(|(member, survey)| of_secondaries(&member.name, survey)).collect();
+    if !between.is_empty() {
+        progress.warn(format!("Some secondaries replicate only through the primary. {}", explain(&between)));
+    }
+    Ok(())
+}
+
+/// Whether a member could pull from the primary, which does not check its name.
+pub fn let_pull(found: &Findings, member: &Surveyed, primary: &Fingerprint) -> bool {
+    let own = member.identity.fingerprint().and_then(|pin| flaw(found.primary, &pin));
+    flaw(member, primary).is_none() && own.is_none_or(|flaw| matches!(flaw, Flaw::WrongName { .. }))
+}
+
+fn flaw<'a>(survey: &'a Surveyed, pin: &Fingerprint) -> Option<&'a Flaw> {
+    survey.bad_pins.iter().find(|bad| bad.pin == *pin).map(|bad| &bad.flaw)
+}
+
+fn explain(rejections: &[Rejection]) -> String {
+    let mut causes: Vec<_> = rejections.iter().map(Rejection::cause).collect();
+    causes.dedup();
+    if causes.len() > SHOWN {
+        let more = causes.drain(SHOWN..).count();
+        causes.push(format!("There are {more} more like these."));
+    }
+    let mut remedies: Vec<_> = rejections.iter().map(Rejection::remedy).collect();
+    remedies.sort();
+    remedies.dedup();
+    [causes, remedies].concat().join(" ")
+}
+
+impl Rejection<'_> {
+    fn cause(&self) -> String {
+        let Self { by, of, flaw } = self;
+        match flaw {
+            Flaw::Expired { at } => format!("The replication certificate of {of} expired at {at:.0}."),
+            Flaw::NotYetValid { until } => {
+                format!("The replication certificate of {of} is not valid until {until:.0}.")
+            }
+            Flaw::WrongName { dialled, names } => {
+                let names = if names.is_empty() { "no host".to_owned() } else { some_of(names, SHOWN) };
+                format!("{by} dials {of} as {dialled}, and the replication certificate of {of} names {names}.")
+            }
+        }
+    }
+
+    fn remedy(&self) -> String {
+        match self.flaw {
+            Flaw::Expired { .. } => format!("For each expired one, {RENEW}."),
+            Flaw::NotYetValid { .. } => {
+                format!("Correct the nodes' clocks. For one that was made under a wrong clock, {RENEW}.")
+            }
+            Flaw::WrongName { .. } => format!(
+                "Dial each peer by the name in its certificate. Or start that peer with the dialled name as its replication origin, {RENEW}."
+            ),
+        }
+    }
+}
