@@ -1,10 +1,12 @@
 //! How the operator and the agent in its Jobs talk: a [`Task`] goes in, and a [`Report`] comes out.
 
+mod backups;
 mod identity;
 pub mod paths;
 mod report;
 mod task;
 
+pub use backups::*;
 pub use identity::*;
 pub use report::*;
 pub use task::*;

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 use uuid::Uuid;
 
-use super::{Identity, SealedIdentity};
+use super::{BackupsOnVolume, Identity, SealedIdentity};
 use crate::{
     kanidm::{BadPin, Fingerprint, Link, Peer, Watermark},
     model::{AvailableBackup, BackupInfo, Changes, Failure, Reason},
@@ -81,6 +81,8 @@ pub struct Surveyed {
     /// Configuration and TLS files that live on the member's PVC.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub files_on_volume: Vec<PathBuf>,
+    #[serde(skip_serializing_if = "BackupsOnVolume::is_empty")]
+    pub backups: BackupsOnVolume,
     /// A server's lock on the database can be seen from the Job.
     pub lock_seen: bool,
     #[serde(skip_serializing_if = "Option::is_none")]

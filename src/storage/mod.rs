@@ -16,7 +16,7 @@ mod request;
 mod s3;
 mod store;
 
-pub(crate) use self::choice::CHOICE_FILE;
+pub(crate) use self::{choice::CHOICE_FILE, names::time_in_name};
 pub use self::{
     error::Error,
     fetch::{Fetched, fetch},

@@ -6,6 +6,7 @@ mod servers;
 #[path = "../support/mod.rs"]
 mod support;
 
+mod backups_on_volume;
 mod certificates;
 mod configuration;
 mod kills;

@@ -26,6 +26,7 @@ mod preconditions;
 mod replication;
 mod restore;
 mod second_thoughts;
+mod secondary_backups;
 mod stuck_claims;
 mod upgrade;
 mod volumes;

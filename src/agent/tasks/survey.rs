@@ -10,8 +10,12 @@ use crate::{
         database::{DbFile, Live, watermark},
         host::Result,
     },
-    protocol::{Identity, Report, Survey, Surveyed, paths},
+    model::LocalSource,
+    protocol::{BackupsOnVolume, Identity, Report, Survey, Surveyed, paths},
+    storage::{self, Origin},
 };
+
+const NAMED_BACKUPS: usize = 5;
 
 pub fn run(member: &Member, survey: &Survey) -> Result<Report> {
     let read_at = Timestamp::now();
@@ -29,6 +33,7 @@ pub fn run(member: &Member, survey: &Survey) -> Result<Report> {
     }
     let mut identity = live.identity.clone();
     drop(live);
+    surveyed.backups = backups(member);
 
     if identity.is_none() && survey.make_identity && surveyed.origin.is_some() {
         let throwaway = DbFile::new(member.scratch.join("identity.db"));
@@ -39,6 +44,23 @@ pub fn run(member: &Member, survey: &Survey) -> Result<Report> {
     let seal = |identity| SealingKey::read(&member.pod.path(paths::SEALING_KEY))?.seal(&identity, &member.task.member);
     let sealed = identity.filter(|_| survey.seal).map(seal).transpose()?;
     Ok(Report::Surveyed { member: Box::new(surveyed), sealed })
+}
+
+/// This opens files beside the database, which could drop SQLite's locks: no [`Live`] may be open.
+pub fn backups(member: &Member) -> BackupsOnVolume {
+    let (server, mut places) = (&member.task.server, member.places());
+    places.volumes.clone_from(&server.data_mounts);
+    places.backup_folders.retain(|folder| server.is_on_pvc(folder));
+    let Ok(found) = storage::list(&Origin::Local(LocalSource::default()), &places) else {
+        return BackupsOnVolume { unreadable: true, ..BackupsOnVolume::default() };
+    };
+    let by_hand = found.iter().filter(|backup| storage::time_in_name(&backup.name).is_none());
+    BackupsOnVolume {
+        newest: found.first().map(|backup| backup.taken_at),
+        oldest: found.last().map(|backup| backup.taken_at),
+        named: by_hand.take(NAMED_BACKUPS).map(|backup| backup.name.clone()).collect(),
+        unreadable: false,
+    }
 }
 
 pub fn describe(member: &Member, live: &Live) -> Surveyed {

@@ -82,6 +82,7 @@ fn build(member: &Member, stage: &Stage, folder: &Folder, space: &Space) -> Resu
     let mut own = live.identity.clone();
     let own_domain = own.as_ref().and(live.domain_uuid());
     drop(live);
+    primary.backups = survey::backups(member);
 
     info!("booting the restored database");
     if own.is_none() && primary.origin.is_some() {

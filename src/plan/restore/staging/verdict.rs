@@ -41,6 +41,7 @@ pub fn reach(context: &PhaseContext<Staging>, primary: &Member) -> Next<Staging,
         refusals::external_peers(context, &external)?;
     }
     keep_irreplaceable_claims(context, &found, progress)?;
+    keep_backups(context, &found, progress);
     let locking = choose_locking(context, &found, progress);
     provisioning::check(&Context { progress, ..***context })?;
 
@@ -131,6 +132,18 @@ fn keep_irreplaceable_claims(
         progress.warn(warning);
     }
     Ok(())
+}
+
+/// Each member usually has backups of the same schedule, so only those that the primary cannot stand in for count.
+fn keep_backups(context: &TargetContext, found: &Findings, progress: &mut Progress) {
+    for (member, survey) in &found.others {
+        let would_go = members::claim_to_delete(context, member).is_some_and(|claim| claim.deleted.is_none());
+        let Some(backup) = survey.backups.beyond(&found.primary.backups).filter(|_| would_go) else { continue };
+        if !progress.terms.in_place.contains(&member.name) {
+            progress.terms.in_place.push(member.name.clone());
+        }
+        progress.warn(format!("PVC {} holds {backup}. It is rebuilt in place, and keeps its backups.", member.claim));
+    }
 }
 
 /// A lock that has not been seen cannot be relied on, whether the primary is down or locks do not cross pods.
