@@ -1,15 +1,17 @@
 //! How the operator and the agent in its Jobs talk: a [`Task`] goes in, and a [`Report`] comes out.
 
+mod backups;
 mod identity;
 pub mod paths;
 mod report;
 mod task;
 
+pub use backups::*;
 pub use identity::*;
 pub use report::*;
 pub use task::*;
 
 pub use crate::{
-    kanidm::{Certificate, Fingerprint, Link, Peer, Server, Watermark},
+    kanidm::{BadPin, Certificate, Fingerprint, Flaw, Link, Peer, Server, Watermark},
     storage::Origin,
 };

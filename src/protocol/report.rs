@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 use uuid::Uuid;
 
-use super::{Identity, SealedIdentity};
+use super::{BackupsOnVolume, Identity, SealedIdentity};
 use crate::{
-    kanidm::{Fingerprint, Link, Peer, Watermark},
+    kanidm::{BadPin, Fingerprint, Link, Peer, Watermark},
     model::{AvailableBackup, BackupInfo, Changes, Failure, Reason},
 };
 
@@ -69,6 +69,9 @@ pub struct Surveyed {
     /// The member's own replication address.
     pub origin: Option<Url>,
     pub peers: Vec<Peer>,
+    /// The peers' certificates that this member trusts, and yet would not accept.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub bad_pins: Vec<BadPin>,
     /// Its `task_poll_interval`, if it sets one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub poll_seconds: Option<u32>,
@@ -78,6 +81,8 @@ pub struct Surveyed {
     /// Configuration and TLS files that live on the member's PVC.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub files_on_volume: Vec<PathBuf>,
+    #[serde(skip_serializing_if = "BackupsOnVolume::is_empty")]
+    pub backups: BackupsOnVolume,
     /// A server's lock on the database can be seen from the Job.
     pub lock_seen: bool,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -6,8 +6,12 @@ mod servers;
 #[path = "../support/mod.rs"]
 mod support;
 
+mod backups_on_volume;
+mod certificates;
 mod configuration;
 mod kills;
+mod last_writes;
+mod memory;
 mod program;
 mod seed;
 mod space;

@@ -6,6 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use jiff::Timestamp;
 use tracing::{info, warn};
 
 use super::clear::move_database_aside;
@@ -16,7 +17,6 @@ use crate::{
         volume::{Folder, Record, Subfolder},
     },
     kanidm::{
-        Link,
         config::PeerConfig,
         database::{DbFile, Tables},
         host::{Result, files},
@@ -85,8 +85,7 @@ fn saved_identity(member: &Member) -> Result<KeyHandle> {
 }
 
 fn primary<'a>(member: &'a Member, seed: &Seed) -> Result<&'a PeerConfig> {
-    let trusted = member.config.peers.iter().filter(|peer| peer.certificate.fingerprint() == seed.primary);
-    trusted.min_by_key(|peer| peer.link == Link::AllowPull).ok_or_else(|| {
+    member.config.peer_with(&seed.primary, Timestamp::now()).ok_or_else(|| {
         let message = format!(
             "No replication peer of {} has the primary's certificate (fingerprint {}). Add the primary's \
              replication certificate to that member's configuration.",
@@ -106,6 +105,10 @@ fn refresh(member: &Member, seed: &Seed, primary: &PeerConfig, database: &DbFile
             return Ok(());
         }
         let diagnosis = server.diagnosis();
+        if server.lacked_memory() {
+            let message = format!("kanidmd could not finish filling {}. {diagnosis}", member.task.member);
+            return Err(Failure::new(Reason::ReplicationFailed, message));
+        }
         if failing_since.get_or_insert_with(Instant::now).elapsed() > ERROR_TIMEOUT {
             let message = format!(
                 "{} cannot pull from the primary at {}. {diagnosis} Check that the primary is reachable there, and \

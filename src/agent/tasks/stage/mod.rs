@@ -82,6 +82,7 @@ fn build(member: &Member, stage: &Stage, folder: &Folder, space: &Space) -> Resu
     let mut own = live.identity.clone();
     let own_domain = own.as_ref().and(live.domain_uuid());
     drop(live);
+    primary.backups = survey::backups(member);
 
     info!("booting the restored database");
     if own.is_none() && primary.origin.is_some() {
@@ -121,7 +122,7 @@ fn check_hard_links(folder: &Folder) -> Result<()> {
     files::remove(&link).and_then(|()| files::remove(&file))
 }
 
-/// Returns a warning, if the database fails and the restore allows that.
+/// Returns a warning, if the database fails and the restore allows that. An undo does: that database has served.
 fn verify(kanidmd: &Kanidmd, database: &DbFile, stage: &Stage, check: HealthCheck) -> Result<Option<String>> {
     info!("verifying the restored database");
     let verify = kanidmd.offline(database, &["verify".as_ref()], check)?;
@@ -135,6 +136,9 @@ fn verify(kanidmd: &Kanidmd, database: &DbFile, stage: &Stage, check: HealthChec
     let finding = format!("The restored database fails Kanidm's verification. {diagnosis}");
     if stage.allow_failed_verify {
         return Ok(Some(finding));
+    }
+    if matches!(stage.origin, Origin::Previous(_)) {
+        return Ok(Some(format!("{finding} It was like that before it was replaced, so the undo goes on.")));
     }
     let advice =
         "Choose another backup. Such a database may still serve well: to use it, add FailedVerify to spec.allow.";
