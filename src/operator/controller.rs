@@ -17,12 +17,13 @@ use kube::{
         watcher,
     },
 };
-use tokio::sync::watch;
+use tokio::time::Instant;
 use tracing::{Instrument, info_span, warn};
 
 use super::{
     args::{Args, Rights},
     invalid,
+    leadership::Leadership,
     observe::{Observer, Wake},
     request::Error,
     session::Session,
@@ -46,7 +47,8 @@ struct Sessions {
 
 #[derive(Default)]
 struct Idle {
-    session: Option<Session>,
+    /// With the start of its term. In a later one, another leader may have acted since.
+    session: Option<(Session, Option<Instant>)>,
     failures: u32,
     /// The restore needs no more, though the watch may not show that yet.
     settled: bool,
@@ -57,7 +59,7 @@ pub fn start(
     client: &Client,
     namespace: Option<&str>,
     args: &Args,
-    leading: watch::Receiver<bool>,
+    leadership: Leadership,
 ) -> (Store<Guarded>, impl Future<Output = ()> + use<>) {
     let api = namespace
         .map_or_else(|| Api::<Guarded>::all(client.clone()), |namespace| Api::namespaced(client.clone(), namespace));
@@ -67,7 +69,7 @@ pub fn start(
         client: client.clone(),
         image: args.image.clone(),
         instance: args.pod_name.clone(),
-        leading: leading.clone(),
+        leadership: leadership.clone(),
         store: store.clone(),
     };
     let sessions = Arc::new(Sessions { shared, rights: args.rights, wake, idle: Mutex::default() });
@@ -82,7 +84,7 @@ pub fn start(
             Ok(_) => {}
         })
         .applied_objects();
-    let elections = stream::unfold(leading, async |mut leading| leading.changed().await.ok().map(|()| ((), leading)));
+    let elections = stream::unfold(leadership.0, async |mut term| term.changed().await.ok().map(|()| ((), term)));
     let controller = Controller::for_stream(restores, store.clone()).reconcile_on(woken).reconcile_all_on(elections);
     (store, controller.run(reconcile, retry, sessions).for_each(async |_| {}))
 }
@@ -102,11 +104,16 @@ fn shrink(guarded: &mut Guarded) {
     });
 }
 
-/// Every restore is reconciled at once on a start, so the large futures are boxed for the few that need them.
 async fn reconcile(guarded: Arc<Guarded>, sessions: Arc<Sessions>) -> Result<Action, Error> {
-    if !sessions.shared.may_act() {
-        return Ok(Action::await_change());
-    }
+    let attended = sessions.shared.leadership.during_term(attend(&guarded, &sessions)).await;
+    attended.unwrap_or_else(|| {
+        sessions.idle().clear();
+        Ok(Action::await_change())
+    })
+}
+
+/// Every restore is reconciled at once on a start, so the large futures are boxed for the few that need them.
+async fn attend(guarded: &Guarded, sessions: &Sessions) -> Result<Action, Error> {
     let span = info_span!("restore", namespace = guarded.namespace(), name = guarded.name_any());
     let restore = match &guarded.0 {
         Ok(restore) if plan::is_settled(restore) => {
@@ -115,11 +122,11 @@ async fn reconcile(guarded: Arc<Guarded>, sessions: Arc<Sessions>) -> Result<Act
         }
         Ok(restore) => restore,
         Err(invalid) => {
-            Box::pin(invalid::give_up(&sessions.shared.client, &guarded, &invalid.error)).instrument(span).await?;
+            Box::pin(invalid::give_up(&sessions.shared.client, guarded, &invalid.error)).instrument(span).await?;
             return Ok(Action::await_change());
         }
     };
-    let next = Box::pin(drive(&sessions, restore, ObjectRef::from_obj(&*guarded))).instrument(span).await?;
+    let next = Box::pin(drive(sessions, restore, ObjectRef::from_obj(guarded))).instrument(span).await?;
     Ok(next.map_or(Action::await_change(), |time| {
         Action::requeue(time.duration_since(Timestamp::now()).try_into().unwrap_or(Duration::ZERO))
     }))
@@ -134,16 +141,17 @@ async fn drive(
     if sessions.idle().get(&uid).is_some_and(|idle| idle.settled) {
         return Ok(None);
     }
+    let term = sessions.shared.leadership.term().map(|term| term.began);
     let kept = sessions.idle().get_mut(&uid).and_then(|idle| idle.session.take());
     let mut session = match kept {
-        Some(session) => session,
-        None => open(sessions, restore, reference).await?,
+        Some((session, kept_in)) if kept_in == term => session,
+        _ => open(sessions, restore, reference).await?,
     };
     let next = session.run(&sessions.shared).await;
     match next {
         Ok(None) => drop(sessions.idle().insert(uid, Idle { settled: session.is_settled(), ..Idle::default() })),
-        Ok(Some(_)) => drop(sessions.idle().insert(uid, Idle { session: Some(session), ..Idle::default() })),
-        Err(_) => sessions.idle().entry(uid).or_default().session = Some(session),
+        Ok(Some(_)) => drop(sessions.idle().insert(uid, Idle { session: Some((session, term)), ..Idle::default() })),
+        Err(_) => sessions.idle().entry(uid).or_default().session = Some((session, term)),
     }
     next
 }

@@ -1,74 +1,138 @@
 //! Leader election: one replica acts, and stops before another can start.
+//!
+//! Every write names the version of the Lease that it read, and no replica trusts another's clock.
 
 use std::{convert::Infallible, time::Duration};
 
-use hyper::header::{CONNECTION, HeaderValue};
-use kube::{Client, Config};
-use kube_lease_manager::{LeaseManager, LeaseManagerBuilder, LeaseManagerError};
-use tokio::{sync::watch, time::timeout};
+use jiff::Timestamp;
+use k8s_openapi::{
+    api::coordination::v1::{Lease, LeaseSpec},
+    apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta},
+};
+use kube::{Api, Client};
+use tokio::{
+    sync::watch,
+    time::{Instant, sleep_until, timeout},
+};
 use tracing::{info, warn};
 
-use super::Args;
-use crate::api::keys;
+use super::{
+    Args,
+    leadership::Term,
+    request::{Error, as_operator, find, send},
+};
 
-const LEASE_SECONDS: u64 = 15;
-/// The lease is renewed this long before it runs out.
-const RENEWAL_MARGIN_SECONDS: u64 = 10;
-/// A renewal is two requests, and both must fit in that margin.
-const REQUEST_DEADLINE: Duration = Duration::from_secs(4);
+const LEASE_SECONDS: i32 = 15;
+/// How long a renewal lets the leader act. The rest of the lease is for its last request to land.
+const TENURE: Duration = Duration::from_secs(10);
+const RENEW_EVERY: Duration = Duration::from_secs(3);
+const LOOK_EVERY: Duration = Duration::from_secs(2);
+/// Leaves time for another try within the tenure.
+const ROUND_DEADLINE: Duration = Duration::from_secs(4);
 
 pub struct Election<'a> {
-    client: Client,
+    api: Api<Lease>,
     args: &'a Args,
+    /// The other holder's record as last seen, and when it runs out if it stays so.
+    rival: Option<(LeaseSpec, Instant)>,
 }
 
 impl<'a> Election<'a> {
-    /// It gets a client of its own, since the library sets no deadlines.
-    pub fn new(mut config: Config, args: &'a Args) -> kube::Result<Self> {
-        (config.connect_timeout, config.read_timeout) = (Some(REQUEST_DEADLINE), Some(REQUEST_DEADLINE));
-        // The read timeout also runs while a connection idles, and would cut short the next renewal that used it.
-        config.headers.push((CONNECTION, HeaderValue::from_static("close")));
-        Ok(Self { client: Client::try_from(config)?, args })
+    pub fn new(client: &Client, args: &'a Args) -> Self {
+        let namespace = args.pod_namespace.as_deref().unwrap_or(client.default_namespace());
+        Self { api: Api::namespaced(client.clone(), namespace), args, rival: None }
     }
 
-    /// Keeps `leading` true only while the lease is known to be ours.
-    pub async fn run(&self, leading: &watch::Sender<bool>) -> Infallible {
+    /// Wakes those who watch `term` when one begins or is lost, but not when it is extended.
+    pub async fn run(&mut self, term: &watch::Sender<Option<Term>>) -> Infallible {
         loop {
-            let Err(error) = self.stand(leading).await;
-            leading.send_replace(false);
-            warn!(%error, "cannot confirm the lease, and does nothing until it can");
-            tokio::time::sleep(Duration::from_secs(1)).await;
+            let asked = Instant::now();
+            let outcome = in_time(self.claim()).await;
+            term.send_if_modified(|term| {
+                let before = term.map(|term| term.began);
+                let lasting = term.filter(Term::lasts);
+                *term = match &outcome {
+                    Ok(true) => Some(Term { began: lasting.map_or(asked, |term| term.began), ends: asked + TENURE }),
+                    Ok(false) => None,
+                    Err(_) => lasting,
+                };
+                let changed = term.map(|term| term.began) != before;
+                if changed {
+                    info!("{}", if term.is_some() { "leading" } else { "no longer leading" });
+                }
+                changed
+            });
+            let next = asked + if matches!(outcome, Ok(true)) { RENEW_EVERY } else { LOOK_EVERY };
+            if let Some(error) = outcome.err().filter(|error| !error.is_conflict()) {
+                warn!(%error, "cannot confirm the lease, and will try again");
+            }
+            let runs_out = self.rival.as_ref().map(|(_, at)| *at).filter(|at| *at > asked);
+            sleep_until(runs_out.map_or(next, |at| at.min(next))).await;
         }
     }
 
     /// Lets another replica take over at once.
     pub async fn resign(&self) {
         let release = async {
-            let manager = self.manager().await?;
-            manager.release().await
+            let lease = send(self.api.get(&self.args.lease_name)).await?;
+            let Some(ours) = lease.spec.as_ref().filter(|spec| self.holds(spec)) else { return Ok(()) };
+            let spec = LeaseSpec { lease_transitions: ours.lease_transitions, ..LeaseSpec::default() };
+            self.write(Some(lease.metadata), spec).await
         };
-        if !matches!(timeout(REQUEST_DEADLINE, release).await, Ok(Ok(()))) {
-            warn!("cannot release the lease: it runs out by itself");
+        if let Err(error) = in_time(release).await {
+            warn!(%error, "cannot release the lease: it runs out by itself");
         }
     }
 
-    async fn stand(&self, leading: &watch::Sender<bool>) -> Result<Infallible, LeaseManagerError> {
-        let manager = self.manager().await?;
-        loop {
-            let leads = manager.changed().await?;
-            info!("{}", if leads { "leading" } else { "no longer leading" });
-            leading.send_replace(leads);
+    /// Takes or renews the lease, unless another replica may still be acting.
+    async fn claim(&mut self) -> Result<bool, Error> {
+        let lease = find(self.api.get(&self.args.lease_name)).await?;
+        let (metadata, spec) = lease.map(|lease| (lease.metadata, lease.spec.unwrap_or_default())).unzip();
+        // Deleting the Lease does not stop its holder, so what was seen of it still counts.
+        if let Some(spec) = &spec {
+            self.observe(spec);
+        }
+        if self.rival.as_ref().is_some_and(|(_, runs_out)| Instant::now() < *runs_out) {
+            return Ok(false);
+        }
+        let (mut spec, now) = (spec.unwrap_or_default(), Some(MicroTime(Timestamp::now())));
+        if !self.holds(&spec) {
+            spec.holder_identity = Some(self.args.pod_name.clone());
+            spec.acquire_time.clone_from(&now);
+            spec.lease_transitions = Some(spec.lease_transitions.unwrap_or(0).saturating_add(1));
+        }
+        let spec = LeaseSpec { renew_time: now, lease_duration_seconds: Some(LEASE_SECONDS), ..spec };
+        self.write(metadata, spec).await.map(|()| true)
+    }
+
+    fn observe(&mut self, spec: &LeaseSpec) {
+        if self.holds(spec) || spec.holder_identity.as_deref().is_none_or(str::is_empty) {
+            self.rival = None;
+        } else if self.rival.as_ref().is_none_or(|(seen, _)| seen != spec) {
+            let seconds = spec.lease_duration_seconds.unwrap_or(LEASE_SECONDS).unsigned_abs();
+            self.rival = Some((spec.clone(), Instant::now() + Duration::from_secs(seconds.into())));
         }
     }
 
-    async fn manager(&self) -> Result<LeaseManager, LeaseManagerError> {
-        LeaseManagerBuilder::new(self.client.clone(), &self.args.lease_name)
-            .with_namespace(self.args.pod_namespace.as_deref().unwrap_or(self.client.default_namespace()))
-            .with_identity(&self.args.pod_name)
-            .with_field_manager(keys::MANAGER)
-            .with_duration(LEASE_SECONDS)
-            .with_grace(RENEWAL_MARGIN_SECONDS)
-            .build()
-            .await
+    fn holds(&self, spec: &LeaseSpec) -> bool {
+        spec.holder_identity.as_ref() == Some(&self.args.pod_name)
     }
+
+    /// Replaces the Lease that was `read`, or creates it. Either fails if another replica was first.
+    async fn write(&self, read: Option<ObjectMeta>, spec: LeaseSpec) -> Result<(), Error> {
+        let (name, spec) = (&self.args.lease_name, Some(spec));
+        match read {
+            Some(metadata) => send(self.api.replace(name, &as_operator(), &Lease { metadata, spec })).await,
+            None => {
+                let metadata = ObjectMeta { name: Some(name.clone()), ..ObjectMeta::default() };
+                send(self.api.create(&as_operator(), &Lease { metadata, spec })).await
+            }
+        }
+        .map(drop)
+    }
+}
+
+async fn in_time<T>(round: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+    let late = |_| Error::NoAnswer(format!("no answer in {} s", ROUND_DEADLINE.as_secs()));
+    timeout(ROUND_DEADLINE, round).await.map_err(late)?
 }

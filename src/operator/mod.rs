@@ -7,6 +7,7 @@ mod events;
 mod execute;
 mod invalid;
 mod leader;
+mod leadership;
 pub mod metrics;
 mod observe;
 mod request;
@@ -29,7 +30,7 @@ use tokio::{
 };
 use tracing::info;
 
-use self::leader::Election;
+use self::{leader::Election, leadership::Leadership};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -52,11 +53,11 @@ pub async fn run(args: Args) -> Result<(), Error> {
     // The planner decides whether a write is still wanted before it is sent again.
     config.default_retry = false;
     config.connect_timeout = Some(Duration::from_secs(10));
-    let client = Client::try_from(config.clone())?;
-    let election = Election::new(config, &args)?;
+    let client = Client::try_from(config)?;
+    let mut election = Election::new(&client, &args);
 
     let listener = TcpListener::bind(args.listen).await.map_err(|error| Error::Listen(args.listen, error))?;
-    let (leading, is_leading) = watch::channel(false);
+    let term = watch::Sender::new(None);
     let mut scopes: Vec<_> = args.namespaces.iter().map(|namespace| Some(namespace.as_str())).collect();
     scopes.sort_unstable();
     scopes.dedup();
@@ -64,17 +65,17 @@ pub async fn run(args: Args) -> Result<(), Error> {
         scopes.push(None);
     }
     let (stores, controllers): (Vec<_>, Vec<_>) =
-        scopes.into_iter().map(|scope| controller::start(&client, scope, &args, is_leading.clone())).unzip();
+        scopes.into_iter().map(|scope| controller::start(&client, scope, &args, Leadership(term.subscribe()))).unzip();
     info!(version = env!("CARGO_PKG_VERSION"), namespaces = ?args.namespaces, "started");
 
     let outcome = tokio::select! {
         _ = terminate.recv() => Ok(()),
         _ = interrupt.recv() => Ok(()),
-        never = election.run(&leading) => match never {},
+        never = election.run(&term) => match never {},
         _ = join_all(controllers) => Err(Error::WatchEnded),
         never = server::serve(listener, stores.into()) => match never {},
     };
-    if leading.send_replace(false) {
+    if term.send_replace(None).is_some() {
         election.resign().await;
     }
     outcome

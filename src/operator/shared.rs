@@ -7,8 +7,8 @@ use kube::{
     core::DeserializeGuard,
     runtime::reflector::{ObjectRef, Store},
 };
-use tokio::sync::watch;
 
+use super::leadership::Leadership;
 use crate::{
     api::{KanidmRestore, Uid},
     jobs::AgentImage,
@@ -23,13 +23,13 @@ pub struct Shared {
     pub image: AgentImage,
     /// This replica's name.
     pub instance: String,
-    pub leading: watch::Receiver<bool>,
+    pub leadership: Leadership,
     pub store: Store<Guarded>,
 }
 
 impl Shared {
     pub fn may_act(&self) -> bool {
-        *self.leading.borrow()
+        self.leadership.term().is_some()
     }
 
     pub fn watched_copy(&self, restore: &KanidmRestore) -> Option<KanidmRestore> {
