@@ -1,16 +1,11 @@
 //! The pod that the StatefulSet controller would make for a member, less what would make it serve.
 
 use k8s_openapi::api::core::v1::{
-    Container, EmptyDirVolumeSource, NodeSelectorRequirement, NodeSelectorTerm, ObjectFieldSelector,
-    PersistentVolumeClaimVolumeSource, PodSpec, PreferredSchedulingTerm, Volume,
+    Container, EmptyDirVolumeSource, ObjectFieldSelector, PersistentVolumeClaimVolumeSource, PodSpec, Volume,
 };
 
-use super::{JobOrder, Placement};
-use crate::{
-    api::NodeName,
-    protocol::Work,
-    target::{Group, Workload},
-};
+use super::{JobOrder, placement};
+use crate::target::{Group, Workload};
 
 /// Stands in for `metadata.name` in a downward API volume, which takes no literal.
 pub const NAME_ANNOTATION: &str = "kanidm-restore.dev/pod-name";
@@ -31,7 +26,7 @@ pub fn imitate(group: &Group, workload: &Workload, order: &JobOrder) -> PodSpec 
     pod.scheduling_gates = None;
     attach_claims(&mut pod, workload, order);
     pod.volumes.iter_mut().flatten().for_each(redirect_name);
-    place(&mut pod, order);
+    placement::place(&mut pod, order);
     pod
 }
 
@@ -82,40 +77,4 @@ fn attach_claims(pod: &mut PodSpec, workload: &Workload, order: &JobOrder) {
     volumes.retain(|volume| volume.name != data && !workload.claim_templates.contains(&volume.name));
     volumes.extend(others.map(|name| volume(name, is_own.then(|| format!("{name}-{}", order.member)))));
     volumes.push(volume(data, order.claim.as_ref().map(ToString::to_string)));
-}
-
-fn place(pod: &mut PodSpec, order: &JobOrder) {
-    if !matches!(order.work, Work::Seed(_)) {
-        pod.topology_spread_constraints = None;
-        if let Some(affinity) = &mut pod.affinity {
-            (affinity.pod_affinity, affinity.pod_anti_affinity) = (None, None);
-        }
-    }
-    match &order.placement {
-        // Naming the node also gets past a cordon.
-        Placement::Node(node) => {
-            (pod.affinity, pod.node_selector, pod.node_name) = (None, None, Some(node.to_string()))
-        }
-        Placement::Anywhere => (pod.affinity, pod.node_selector) = (None, None),
-        Placement::AsMember { prefer: None } => {}
-        Placement::AsMember { prefer: Some(node) } => {
-            let affinity = pod.affinity.get_or_insert_default().node_affinity.get_or_insert_default();
-            affinity
-                .preferred_during_scheduling_ignored_during_execution
-                .get_or_insert_default()
-                .push(preference(node));
-        }
-    }
-}
-
-fn preference(node: &NodeName) -> PreferredSchedulingTerm {
-    let name = NodeSelectorRequirement {
-        key: "metadata.name".to_owned(),
-        operator: "In".to_owned(),
-        values: Some(vec![node.to_string()]),
-    };
-    PreferredSchedulingTerm {
-        weight: 100,
-        preference: NodeSelectorTerm { match_fields: Some(vec![name]), match_expressions: None },
-    }
 }

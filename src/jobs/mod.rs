@@ -6,6 +6,7 @@ mod job;
 mod member_pod;
 mod objects;
 mod order;
+mod placement;
 mod scope;
 
 pub use aliases::{AliasOrder, aliases, aliases_name};

@@ -21,8 +21,9 @@ pub struct JobOrder {
 pub enum Placement {
     /// Beside the member's pod, which has the volume attached.
     Node(NodeName),
-    /// Wherever the volume can be had.
+    /// On any of the member's nodes where the volume can be had.
     Anywhere,
     /// Where the member itself could run, since the first pod to use a PVC decides where its volume lives.
+    /// `prefer` has no effect: some Karpenter releases ignore a pod whose affinity names a node.
     AsMember { prefer: Option<NodeName> },
 }

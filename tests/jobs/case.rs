@@ -1,0 +1,53 @@
+//! A StatefulSet, a restore and an order, each of which a test may change.
+
+use kanidm_restore_operator::{
+    api::{KanidmRestore, TargetRef},
+    jobs::{self, AgentImage, JobOrder, Placement, Scope},
+    protocol::Work,
+    target::Target,
+};
+use serde_json::{Value, json};
+
+pub struct Case {
+    /// The spec of the member's pod.
+    pub pod: Value,
+    pub spec: Value,
+    pub image: AgentImage,
+    pub order: JobOrder,
+}
+
+impl Case {
+    pub fn new() -> Self {
+        let server = json!({"name": "kanidm", "volumeMounts": [{"name": "data", "mountPath": "/data"}]});
+        Self {
+            pod: json!({"containers": [server]}),
+            spec: json!({"targetRef": {"name": "idm"}, "source": {"local": {}}}),
+            image: AgentImage::default(),
+            order: JobOrder {
+                name: "job".into(),
+                member: "idm-1".into(),
+                template_of: "idm-1".into(),
+                claim: Some("data-idm-1".into()),
+                placement: Placement::Anywhere,
+                work: Work::Discard,
+            },
+        }
+    }
+
+    pub fn with_scope<T>(&self, build: impl FnOnce(Scope) -> T) -> T {
+        let set = json!({"metadata": {"name": "idm", "uid": "1"}, "spec": {
+            "selector": {"matchLabels": {"app": "idm"}},
+            "template": {"metadata": {"labels": {"app": "idm", "team": "auth"}}, "spec": self.pod},
+            "volumeClaimTemplates": [{"metadata": {"name": "data"}}],
+        }});
+        let target = Target::from_stateful_set(&serde_json::from_value(set).unwrap(), &TargetRef::default());
+        let restore = json!({"metadata": {"name": "undo", "uid": "2"}, "spec": self.spec});
+        let restore: KanidmRestore = serde_json::from_value(restore).unwrap();
+        build(Scope { restore: &restore, target: &target, image: &self.image })
+    }
+
+    /// The Job's pod template.
+    pub fn template(&self) -> Value {
+        json!(self.with_scope(|scope| jobs::job(scope, &self.order)).unwrap())["spec"]["template"].take()
+    }
+}

@@ -1,0 +1,4 @@
+//! The Jobs and placeholders that are built from a member's pod template.
+
+mod case;
+mod placement;
