@@ -67,8 +67,8 @@ spec:
           cancel.
         properties:
           spec:
-            description: What to restore, and from where. Only `cleanup` and `timeouts`
-              can be edited afterwards.
+            description: What to restore, and from where. Only `cleanup`, `jobs` and
+              `timeouts` can be edited afterwards.
             properties:
               allow:
                 description: 'Refusals to go past, by reason: ExternalPeers, FailedVerify,
@@ -116,6 +116,50 @@ spec:
                 description: Expand the primary's PVC if the staged database would
                   not fit.
                 type: boolean
+              jobs:
+                description: For the restore's Jobs and placeholder pods, over the
+                  chart's `jobs`. Editable while the restore runs.
+                properties:
+                  annotations:
+                    additionalProperties:
+                      type: string
+                    description: Added to each Job and pod, over those of the member's
+                      template.
+                    type: object
+                  labels:
+                    additionalProperties:
+                      type: string
+                    description: Added to each Job and pod. The operator's own labels
+                      stay.
+                    type: object
+                  resources:
+                    description: For the operator's containers in a Job. The member's
+                      init containers get only the amounts that they lack.
+                    properties:
+                      limits:
+                        additionalProperties:
+                          pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][-+]?[0-9]+)?$
+                          x-kubernetes-int-or-string: true
+                        description: 'Default: the member''s. Restoring needs the
+                          memory that serving does.'
+                        type: object
+                      requests:
+                        additionalProperties:
+                          pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][-+]?[0-9]+)?$
+                          x-kubernetes-int-or-string: true
+                        description: 'Default: next to none, or the least that the
+                          namespace admits. A seed Job has its member''s.'
+                        type: object
+                    type: object
+                  skipInitContainers:
+                    description: The member's init containers that Jobs do not run,
+                      by name. The others run in every Job, on the live volume.
+                    items:
+                      maxLength: 63
+                      type: string
+                    maxItems: 64
+                    type: array
+                type: object
               keepPrevious:
                 description: 'How many replaced databases to keep on a volume, for
                   source.previous. Default: 2.'
@@ -1063,6 +1107,10 @@ rules:
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create]
+  # Ask for the least that a namespace admits.
+  - apiGroups: [""]
+    resources: [limitranges]
+    verbs: [list]
   # Keep stopped members' DNS names resolving, so that the primary exits at once.
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]

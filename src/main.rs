@@ -23,7 +23,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Run the operator
-    Run(operator::Args),
+    Run(Box<operator::Args>),
     /// Print the CustomResourceDefinition
     Crd,
     /// Run one dry run of a target's newest backup, and fail if it does not restore
@@ -52,7 +52,7 @@ fn main() -> ExitCode {
         LogFormat::Json => logs.json().flatten_event(true).init(),
     }
     match cli.command {
-        Command::Run(args) => block_on(operator::run(args)),
+        Command::Run(args) => block_on(operator::run(*args)),
         Command::Drill(args) => block_on(drill::run(args)),
         Command::Crd => exit(
             api::crd_yaml().map_err(std::io::Error::other).and_then(|crd| std::io::stdout().write_all(crd.as_bytes())),

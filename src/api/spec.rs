@@ -6,10 +6,10 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{KanidmRestoreStatus, Mode, Operation, Source, TargetRef, Timeouts};
+use super::{JobSettings, KanidmRestoreStatus, Mode, Operation, Source, TargetRef, Timeouts};
 use crate::model::{Period, RestoreId, digest, is_default};
 
-/// What to restore, and from where. Only `cleanup` and `timeouts` can be edited afterwards.
+/// What to restore, and from where. Only `cleanup`, `jobs` and `timeouts` can be edited afterwards.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
 #[kube(
     group = "kanidm-restore.dev",
@@ -65,6 +65,8 @@ pub struct KanidmRestoreSpec {
     pub cleanup: Cleanup,
     #[serde(default, skip_serializing_if = "is_default")]
     pub timeouts: Timeouts,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub jobs: JobSettings,
     /// Accepted so that Kaniop's manifests apply. The replaced database is always kept instead: see source.previous.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(extend("type" = "object", "x-kubernetes-preserve-unknown-fields" = true))]
@@ -145,6 +147,7 @@ impl KanidmRestoreSpec {
             allow: Vec::new(),
             cleanup: Cleanup::default(),
             timeouts: Timeouts::default(),
+            jobs: JobSettings::default(),
             safety_backup: None,
         }
     }

@@ -1,21 +1,21 @@
 //! A task as a Job: the member's own pod, with the agent in place of kanidmd.
 
-use std::collections::BTreeMap;
-
 use k8s_openapi::{
     api::{
         batch::v1::{Job, JobSpec},
         core::v1::{
-            Container, EmptyDirVolumeSource, EnvVar, ExecAction, LocalObjectReference, PodReadinessGate, PodSpec,
-            PodTemplateSpec, Probe, ResourceRequirements, Volume, VolumeMount,
+            Container, EmptyDirVolumeSource, EnvVar, ExecAction, PodReadinessGate, PodSpec, PodTemplateSpec, Probe,
+            Volume, VolumeMount,
         },
     },
     apimachinery::pkg::apis::meta::v1::ObjectMeta,
 };
 
-use super::{AgentImage, JobOrder, JobOwner, Scope, inputs, member_pod, scope::token_resources};
+use super::{
+    AgentImage, JobOrder, JobOwner, Scope, Sizing, add_pull_secrets, inputs, member_pod, resources, user_metadata,
+};
 use crate::{
-    api::{Failure, Reason, keys},
+    api::{Failure, JobSettings, Reason, keys},
     protocol::{Locking, Task, TaskKind, Work, paths},
     target::Target,
 };
@@ -25,11 +25,26 @@ const SCRATCH_VOLUME: &str = "kanidm-restore-scratch";
 /// The agent stops at once. This is for an injected sidecar that does not.
 const GRACE_SECONDS: i64 = 5;
 
+/// The Job for a namespace that demands nothing.
 pub fn job(scope: Scope, order: &JobOrder) -> Result<Job, Failure> {
-    job_for(&scope.restore.into(), scope.target, scope.image, order)
+    let mut job = sized_job(scope, order, Sizing::Least(&[]))?;
+    add_pull_secrets(&mut job, None, scope.image);
+    Ok(job)
 }
 
-fn job_for(owner: &JobOwner, target: &Target, image: &AgentImage, order: &JobOrder) -> Result<Job, Failure> {
+/// It has yet to go through [`add_pull_secrets`].
+pub fn sized_job(scope: Scope, order: &JobOrder, sizing: Sizing) -> Result<Job, Failure> {
+    job_for(&scope.restore.into(), scope.target, scope.image, order, &scope.restore.spec.jobs, sizing)
+}
+
+fn job_for(
+    owner: &JobOwner,
+    target: &Target,
+    image: &AgentImage,
+    order: &JobOrder,
+    settings: &JobSettings,
+    sizing: Sizing,
+) -> Result<Job, Failure> {
     let no_group =
         || Failure::new(Reason::TargetReplaced, format!("The StatefulSet of {} is gone.", order.template_of));
     let group = target.group_of(&order.template_of).ok_or_else(no_group)?;
@@ -43,14 +58,11 @@ fn job_for(owner: &JobOwner, target: &Target, image: &AgentImage, order: &JobOrd
     let is_seed = matches!(order.work, Work::Seed(_));
 
     let mut pod = member_pod::imitate(group, workload, order);
+    pod.init_containers.get_or_insert_default().retain(|it| !settings.skip_init_containers.contains(&it.name));
     for server in &mut pod.containers {
         *server = agent(server, &task)?;
     }
-    // A small request lets a Job in beside its member on a full node. A seed must fit where its member will.
-    if !is_seed {
-        pod.resources = None;
-        pod.containers.iter_mut().chain(pod.init_containers.iter_mut().flatten()).for_each(ask_for_little);
-    }
+    size(&mut pod, is_seed, settings, sizing);
     add_installer(image, &mut pod);
     inputs::mount(&target.uid, order, &mut pod);
     pod.restart_policy = Some("Never".to_owned());
@@ -58,14 +70,18 @@ fn job_for(owner: &JobOwner, target: &Target, image: &AgentImage, order: &JobOrd
     pod.automount_service_account_token = Some(false);
     pod.readiness_gates = is_seed.then(|| vec![PodReadinessGate { condition_type: keys::GATE.to_owned() }]);
 
-    let mut labels = owner.labels(target, Some(&order.member));
+    let mut labels = user_metadata::labels(settings, target);
+    labels.extend(owner.labels(target, Some(&order.member)));
     labels.insert(keys::TASK.to_owned(), TaskKind::from(&order.work).to_string());
     labels.extend(owner.dry_run.then(|| (keys::DRY_RUN.to_owned(), "true".to_owned())));
-    let annotations = BTreeMap::from([(keys::MEMBER.to_owned(), order.member.to_string())]);
+    let mut annotations = user_metadata::annotations(settings);
+    annotations.insert(keys::MEMBER.to_owned(), order.member.to_string());
 
     let template = workload.template.metadata.clone().unwrap_or_default();
     let mut pod_labels = template.labels.filter(|_| is_seed).unwrap_or_default();
     pod_labels.extend(labels.clone());
+    // Network policies and anti-affinity must still take a seed for its member.
+    pod_labels.extend(group.labels.clone().into_iter().filter(|_| is_seed));
     let mut pod_annotations = template.annotations.unwrap_or_default();
     pod_annotations.extend(annotations.clone());
     pod_annotations.insert(member_pod::NAME_ANNOTATION.to_owned(), order.template_of.to_string());
@@ -145,15 +161,17 @@ fn armed_probe() -> Probe {
     }
 }
 
-/// Limits stay, since restoring needs the memory that serving does.
-fn ask_for_little(container: &mut Container) {
-    let resources = container.resources.take().unwrap_or_default();
-    let mut requests = token_resources();
-    requests.retain(|name, _| {
-        [&resources.requests, &resources.limits].into_iter().flatten().any(|amounts| amounts.contains_key(name))
-    });
-    container.resources =
-        Some(ResourceRequirements { requests: Some(requests), limits: resources.limits, claims: None });
+fn size(pod: &mut PodSpec, is_seed: bool, settings: &JobSettings, sizing: Sizing) {
+    // A seed must fit where its member will.
+    if !is_seed && matches!(sizing, Sizing::Least(_)) {
+        pod.resources = None;
+        member_pod::containers(pod).for_each(resources::ask_for_little);
+    }
+    pod.containers.iter_mut().for_each(|agent| resources::set(agent, &settings.resources));
+    pod.init_containers.iter_mut().flatten().for_each(|users| resources::fill_in(users, &settings.resources));
+    if let Sizing::Least(limits) = sizing {
+        member_pod::containers(pod).for_each(|container| resources::raise(container, limits));
+    }
 }
 
 /// Kanidm's image has no shell, so an init container of ours copies the agent in.
@@ -176,10 +194,4 @@ fn add_installer(image: &AgentImage, pod: &mut PodSpec) {
         ..Volume::default()
     };
     pod.volumes.get_or_insert_default().push(scratch);
-    let secrets = pod.image_pull_secrets.get_or_insert_default();
-    for name in &image.pull_secrets {
-        if secrets.iter().all(|secret| secret.name != *name) {
-            secrets.push(LocalObjectReference { name: name.clone() });
-        }
-    }
 }

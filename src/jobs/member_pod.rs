@@ -16,7 +16,7 @@ pub fn imitate(group: &Group, workload: &Workload, order: &JobOrder) -> PodSpec 
     let mut pod = workload.template.spec.clone().unwrap_or_default();
     pod.containers = vec![workload.container.clone()];
     pod.init_containers.get_or_insert_default().retain(|container| container.restart_policy.is_none());
-    for container in pod.containers.iter_mut().chain(pod.init_containers.iter_mut().flatten()) {
+    for container in containers(&mut pod) {
         container.ports = None;
         fill_in_name(container, group, workload, order);
     }
@@ -28,6 +28,10 @@ pub fn imitate(group: &Group, workload: &Workload, order: &JobOrder) -> PodSpec 
     pod.volumes.iter_mut().flatten().for_each(redirect_name);
     placement::place(&mut pod, order);
     pod
+}
+
+pub fn containers(pod: &mut PodSpec) -> impl Iterator<Item = &mut Container> {
+    pod.containers.iter_mut().chain(pod.init_containers.iter_mut().flatten())
 }
 
 fn fill_in_name(container: &mut Container, group: &Group, workload: &Workload, order: &JobOrder) {

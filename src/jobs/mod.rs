@@ -7,11 +7,16 @@ mod member_pod;
 mod objects;
 mod order;
 mod placement;
+mod resources;
 mod scope;
+mod trial;
+mod user_metadata;
 
 pub use aliases::{AliasOrder, aliases, aliases_name};
-pub use job::{AGENT_CONTAINER, job};
+pub use job::{AGENT_CONTAINER, job, sized_job};
 pub use objects::*;
 pub use order::{JobOrder, Placement};
+pub use resources::Sizing;
 pub(crate) use scope::JobOwner;
 pub use scope::{AgentImage, Scope};
+pub use trial::{add_pull_secrets, pod_of};

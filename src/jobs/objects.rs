@@ -10,8 +10,9 @@ use k8s_openapi::{
 };
 
 use super::{
-    Scope,
-    scope::{file_name, name_under, token_resources},
+    Scope, Sizing, resources,
+    scope::{file_name, name_under},
+    user_metadata,
 };
 use crate::{
     api::{PodName, Uid, keys},
@@ -24,16 +25,24 @@ pub const FENCE: &str = "fence";
 
 /// A pod that never runs, and that nothing of the target's selects.
 pub fn placeholder(scope: Scope, name: &PodName) -> Pod {
+    sized_placeholder(scope, name, Sizing::Least(&[]))
+}
+
+pub fn sized_placeholder(scope: Scope, name: &PodName, sizing: Sizing) -> Pod {
+    let settings = &scope.restore.spec.jobs;
     let mut metadata = owned_by_target(scope, name.to_string());
-    metadata.labels.get_or_insert_default().insert(keys::TASK.to_owned(), FENCE.to_owned());
+    let labels = metadata.labels.get_or_insert_default();
+    labels.extend(user_metadata::labels(settings, scope.target));
+    labels.insert(keys::TASK.to_owned(), FENCE.to_owned());
     let note = "Keeps a stale Kanidm member from starting. Do not delete it: a KanidmRestore with source.primary lifts it safely.";
-    metadata.annotations = Some([("kubernetes.io/description".to_owned(), note.to_owned())].into());
-    let container = Container {
+    let annotations = metadata.annotations.insert(user_metadata::annotations(settings));
+    annotations.insert("kubernetes.io/description".to_owned(), note.to_owned());
+    let mut container = Container {
         name: "placeholder".to_owned(),
         image: Some(scope.image.reference.clone()),
         resources: Some(ResourceRequirements {
-            requests: Some(token_resources()),
-            limits: Some(token_resources()),
+            requests: Some(resources::token()),
+            limits: Some(resources::token()),
             claims: None,
         }),
         security_context: Some(SecurityContext {
@@ -46,6 +55,16 @@ pub fn placeholder(scope: Scope, name: &PodName) -> Pod {
         }),
         ..Container::default()
     };
+    // Quotas count a placeholder, so it asks for more only where less is refused.
+    match sizing {
+        Sizing::Least(limits) => resources::raise(&mut container, limits),
+        Sizing::AsMember => {
+            let workload = scope.target.group_of(name).and_then(|group| group.workload.as_ref().ok());
+            let members = workload.and_then(|workload| workload.container.resources.clone());
+            container.resources = members.map(|members| ResourceRequirements { claims: None, ..members });
+            resources::set(&mut container, &settings.resources);
+        }
+    }
     let spec = PodSpec {
         containers: vec![container],
         scheduling_gates: Some(vec![PodSchedulingGate { name: keys::GATE.to_owned() }]),

@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, collections::BTreeMap};
 
-use k8s_openapi::apimachinery::pkg::{api::resource::Quantity, apis::meta::v1::OwnerReference};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::Resource;
 
 use crate::{
@@ -89,11 +89,6 @@ impl Scope<'_> {
 /// It depends on the target alone, so a restore that takes over a hold finds the object without reading any.
 pub(super) fn name_under(target: &Uid, suffix: &str) -> String {
     format!("kanidm-restore-{}-{suffix}", &digest(target.as_str())[..12])
-}
-
-/// Next to nothing, for where a quota insists on a figure.
-pub(super) fn token_resources() -> BTreeMap<String, Quantity> {
-    [("cpu", "10m"), ("memory", "16Mi")].map(|(name, amount)| (name.to_owned(), Quantity(amount.to_owned()))).into()
 }
 
 pub(super) fn file_name(file: &str) -> &str {

@@ -4,12 +4,18 @@ use std::net::SocketAddr;
 
 use clap::ArgAction;
 
-use crate::{api::keys, jobs::AgentImage};
+use crate::{
+    api::{JobSettings, keys},
+    jobs::AgentImage,
+};
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct Args {
     #[command(flatten)]
     pub(super) image: AgentImage,
+    /// Defaults for each restore's spec.jobs
+    #[arg(long, default_value = "{}", value_name = "JSON", value_parser = |text: &str| serde_json::from_str::<JobSettings>(text))]
+    pub(super) job_defaults: JobSettings,
     /// A namespace to watch. May be repeated. Default: all
     #[arg(long = "namespace", value_name = "NAME")]
     pub(super) namespaces: Vec<String>,

@@ -68,6 +68,7 @@ pub fn start(
     let shared = Shared {
         client: client.clone(),
         image: args.image.clone(),
+        job_defaults: args.job_defaults.clone(),
         instance: args.pod_name.clone(),
         leadership: leadership.clone(),
         store: store.clone(),

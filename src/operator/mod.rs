@@ -1,5 +1,6 @@
 //! The running operator: it watches, observes, carries out the planner's steps, and reports.
 
+mod admission;
 mod args;
 mod controller;
 pub mod drill;

@@ -10,7 +10,7 @@ use kube::{
 
 use super::leadership::Leadership;
 use crate::{
-    api::{KanidmRestore, Uid},
+    api::{JobSettings, KanidmRestore, Uid},
     jobs::AgentImage,
     plan,
 };
@@ -21,6 +21,7 @@ pub type Guarded = DeserializeGuard<KanidmRestore>;
 pub struct Shared {
     pub client: Client,
     pub image: AgentImage,
+    pub job_defaults: JobSettings,
     /// This replica's name.
     pub instance: String,
     pub leadership: Leadership,
@@ -30,6 +31,13 @@ pub struct Shared {
 impl Shared {
     pub fn may_act(&self) -> bool {
         self.leadership.term().is_some()
+    }
+
+    /// A copy to build Jobs from. It is never saved.
+    pub fn with_job_defaults(&self, restore: &KanidmRestore) -> KanidmRestore {
+        let mut spec = restore.spec.clone();
+        spec.jobs = spec.jobs.over(&self.job_defaults);
+        KanidmRestore { metadata: restore.metadata.clone(), spec, status: restore.status.clone() }
     }
 
     pub fn watched_copy(&self, restore: &KanidmRestore) -> Option<KanidmRestore> {

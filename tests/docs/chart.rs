@@ -109,3 +109,11 @@ fn a_default_install_has_the_rights_for_retain_and_both_remedies() {
         assert!(granted, "it cannot {verb} {resource}");
     }
 }
+
+#[test]
+fn limit_ranges_are_read_unless_that_is_turned_off() {
+    for granted in [true, false] {
+        let roles = rendered("Role", &json!({"namespaces": ["idp"], "rights": {"limitRanges": granted}})).unwrap();
+        assert_eq!(json!(roles).to_string().contains("limitranges"), granted);
+    }
+}

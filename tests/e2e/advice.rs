@@ -2,7 +2,7 @@
 
 use jiff::SignedDuration;
 use k8s_openapi::api::batch::v1::CronJob;
-use k8s_openapi::api::core::v1::{Pod, ResourceQuota};
+use k8s_openapi::api::core::v1::Pod;
 use kanidm_restore_operator::api::KanidmRestore;
 
 use crate::harness::*;
@@ -82,15 +82,13 @@ fn the_commands_of_a_pending_job_and_of_a_taken_name_run() {
     let mut squatter = site.holder_spec(0, "true");
     squatter["schedulingGates"] = json!([{"name": "example.com/later"}]);
     site.all::<Pod>().create(json!({"metadata": {"name": member(1)}, "spec": squatter}));
-    site.all::<ResourceQuota>().create(json!({"metadata": {"name": "none"}, "spec": {"hard": {"pods": "0"}}}));
 
-    let late = site.restore("late", json!({"dryRun": true}));
+    let late = site.restore("late", json!({"dryRun": true, "jobs": {"labels": {"e2e.test/refuse-real-pod": "true"}}}));
     assert_mentions(&follow_advice(&late.reports(Reason::JobPending).message), &["FailedCreate"]);
     late.edit(json!({"timeouts": {"staging": "1s", "rollingBack": "1s"}}));
     let status = late.failed(Reason::StagingTimedOut);
     assert_eq!(commands_in(&status.message), [""; 0], "the Job is gone");
     assert!(!status.phase_timestamps.contains_key(&Phase::RollingBack));
-    site.all::<ResourceQuota>().delete("none");
 
     let restore = site.restore("undo", json!({}));
     follow_advice(&restore.until("the name to be taken", |status| status.message.contains("member's name")).message);

@@ -7,6 +7,7 @@ mod storage;
 #[path = "../support/mod.rs"]
 mod support;
 
+mod admission;
 mod advice;
 mod aliases;
 mod bad_input;

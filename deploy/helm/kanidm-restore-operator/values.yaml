@@ -33,6 +33,18 @@ rights:
   # the outage can be 2 s longer. Namespace admins do not have this permission, so null means false
   # if `namespaces` is set, and true otherwise.
   endpointSlices: null
+  # List LimitRanges, so that a Job asks for the least that its namespace admits. Without it, a Job
+  # that is refused for asking too little asks for as much as its member.
+  limitRanges: true
+
+# Defaults for each restore's spec.jobs, for policies that demand labels or resources of every pod.
+jobs:
+  # As {requests: {…}, limits: {…}}. A memory limit must leave room for what Kanidm needs to serve.
+  resources: {}
+  labels: {}
+  annotations: {}
+  # Names of the members' init containers that Jobs do not run.
+  skipInitContainers: []
 
 # Roles to bind people to: <name>-restorer and <name>-viewer. Anyone who can create a KanidmRestore
 # is as powerful as that Kanidm's administrator.

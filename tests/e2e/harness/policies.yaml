@@ -65,3 +65,22 @@ apiVersion: admissionregistration.k8s.io/v1beta1
 kind: MutatingAdmissionPolicyBinding
 metadata: {name: inject-sidecar}
 spec: {policyName: inject-sidecar}
+---
+# Admits a Job's pod in a dry run, and refuses it when the Job controller makes it.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: refuse-real-pod}
+spec:
+  matchConstraints:
+    objectSelector:
+      matchLabels: {e2e.test/refuse-real-pod: "true"}
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}
+  validations:
+    - expression: request.dryRun
+      message: the test refuses this pod
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: refuse-real-pod}
+spec: {policyName: refuse-real-pod, validationActions: [Deny]}

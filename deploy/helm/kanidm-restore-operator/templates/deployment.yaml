@@ -30,6 +30,10 @@ spec:
             {{- range .Values.imagePullSecrets }}
             - {{ print "--agent-pull-secret=" .name | quote }}
             {{- end }}
+            {{- if compact (values (.Values.jobs | default dict)) }}
+            {{- /* The kubelet would expand $(NAME) in an annotation. */}}
+            - {{ print "--job-defaults=" (toJson .Values.jobs | replace "$" "$$") | quote }}
+            {{- end }}
             {{- range .Values.namespaces }}
             - --namespace={{ . }}
             {{- end }}

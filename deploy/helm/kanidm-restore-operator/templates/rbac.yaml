@@ -42,6 +42,13 @@
 - apiGroups: [events.k8s.io]
   resources: [events]
   verbs: [create]
+{{- /* An upgrade with --reuse-values leaves it unset. */}}
+{{- if ne (toString .Values.rights.limitRanges) "false" }}
+# Ask for the least that a namespace admits.
+- apiGroups: [""]
+  resources: [limitranges]
+  verbs: [list]
+{{- end }}
 {{- if eq (include "operator.hasRight" (list . "endpointSlices")) "true" }}
 # Keep stopped members' DNS names resolving, so that the primary exits at once.
 - apiGroups: [discovery.k8s.io]

@@ -1,0 +1,117 @@
+//! What each container of ours asks for.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::{
+    api::core::v1::{Container, LimitRangeItem, ResourceRequirements},
+    apimachinery::pkg::api::resource::Quantity,
+};
+
+use crate::api::JobResources;
+
+type Amounts = BTreeMap<String, Quantity>;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Sizing<'a> {
+    /// The least that these items of a LimitRange allow. That lets a Job in beside its member on a full node.
+    Least(&'a [LimitRangeItem]),
+    /// What the member asks for, which its namespace is known to admit.
+    AsMember,
+}
+
+/// Next to nothing, for where a quota insists on a figure.
+pub fn token() -> Amounts {
+    [("cpu", "10m"), ("memory", "16Mi")].map(|(name, amount)| (name.to_owned(), Quantity(amount.to_owned()))).into()
+}
+
+/// Limits stay, since restoring needs the memory that serving does.
+pub fn ask_for_little(container: &mut Container) {
+    let resources = container.resources.take().unwrap_or_default();
+    let mut requests = token();
+    requests.retain(|name, _| get(&resources.requests, name).or(get(&resources.limits, name)).is_some());
+    container.resources =
+        Some(ResourceRequirements { requests: Some(requests), limits: resources.limits, claims: None });
+}
+
+/// An amount that was not chosen gives way to one that was, since no request may exceed its limit.
+pub fn set(container: &mut Container, chosen: &JobResources) {
+    let resources = container.resources.get_or_insert_default();
+    for (name, limit) in &chosen.limits {
+        // Given a limit and no request, Kubernetes would reserve the whole limit.
+        let own = get(&resources.requests, name).or(get(&resources.limits, name)).cloned();
+        if let Some(asked) = own.or_else(|| token().remove(name)) {
+            let request = if value(&asked) > value(limit) { limit.clone() } else { asked };
+            resources.requests.get_or_insert_default().insert(name.clone(), request);
+        }
+        resources.limits.get_or_insert_default().insert(name.clone(), limit.clone());
+    }
+    for (name, amount) in &chosen.requests {
+        request(resources, name, amount.clone());
+    }
+}
+
+/// The same, but the amounts that the container has stay.
+pub fn fill_in(container: &mut Container, chosen: &JobResources) {
+    let own = container.resources.clone().unwrap_or_default();
+    let mut lacking = chosen.clone();
+    lacking.limits.retain(|name, _| get(&own.limits, name).is_none());
+    lacking.requests.retain(|name, _| get(&own.requests, name).or(get(&own.limits, name)).is_none());
+    set(container, &lacking);
+}
+
+/// Raises requests to each minimum and ratio. Our pods run one container at a time, so a pod's bounds are each one's.
+pub fn raise(container: &mut Container, items: &[LimitRangeItem]) {
+    let items = || items.iter().filter(|item| matches!(item.type_.as_str(), "Container" | "Pod"));
+    let resources = container.resources.get_or_insert_default();
+    for (name, least) in items().flat_map(|item| item.min.iter().flatten()) {
+        at_least(resources, name, least.clone(), items());
+    }
+    for (name, ratio) in items().flat_map(|item| item.max_limit_request_ratio.iter().flatten()) {
+        let limit = get(&resources.limits, name).or_else(|| items().find_map(|item| get(&item.default, name)));
+        if let Some(least) = limit.map(|limit| share(name, limit, value(ratio))) {
+            at_least(resources, name, least, items());
+        }
+    }
+}
+
+fn at_least<'a>(
+    resources: &mut ResourceRequirements,
+    name: &str,
+    least: Quantity,
+    mut items: impl Iterator<Item = &'a LimitRangeItem>,
+) {
+    // The API server fills in a missing request in this order.
+    let own = get(&resources.requests, name).or(get(&resources.limits, name)).map(value);
+    let asked = own.or_else(|| items.find_map(|item| get(&item.default_request, name)).map(value));
+    if asked.is_none_or(|asked| asked < value(&least)) {
+        request(resources, name, least);
+    }
+}
+
+fn request(resources: &mut ResourceRequirements, name: &str, amount: Quantity) {
+    if get(&resources.limits, name).is_some_and(|limit| value(limit) < value(&amount)) {
+        resources.limits.get_or_insert_default().insert(name.to_owned(), amount.clone());
+    }
+    resources.requests.get_or_insert_default().insert(name.to_owned(), amount);
+}
+
+/// Just over `limit / ratio`, since the API server compares in floating point.
+fn share(name: &str, limit: &Quantity, ratio: f64) -> Quantity {
+    let (unit, suffix) = if name == "cpu" { (1e-3, "m") } else { (1024.0, "Ki") };
+    let units = (value(limit) / ratio / unit).floor() + 1.0;
+    if units * unit < value(limit) { Quantity(format!("{units}{suffix}")) } else { limit.clone() }
+}
+
+fn get<'a>(amounts: &'a Option<Amounts>, name: &str) -> Option<&'a Quantity> {
+    amounts.as_ref()?.get(name)
+}
+
+/// In cores or bytes. What is no quantity counts as nothing here, and the API server refuses it by name.
+fn value(Quantity(text): &Quantity) -> f64 {
+    let number = text.trim_end_matches(char::is_alphabetic);
+    let suffix = &text[number.len()..];
+    let (letter, base) = suffix.strip_suffix('i').map_or((suffix, 1000f64), |letter| (letter, 1024.0));
+    let powers = [("m", -1), ("", 0), ("k", 1), ("K", 1), ("M", 2), ("G", 3), ("T", 4), ("P", 5), ("E", 6)];
+    let scale = powers.iter().find(|(known, _)| *known == letter).map_or(0.0, |(_, power)| base.powi(*power));
+    number.parse().unwrap_or(0.0) * scale
+}
