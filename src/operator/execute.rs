@@ -21,6 +21,7 @@ use serde_json::{Value, json};
 use tracing::warn;
 
 use super::{
+    admission::Admission,
     observe::{Receipt, Watched},
     request::{self, Error, as_operator, finalizer_patch, merge, send},
 };
@@ -81,7 +82,7 @@ impl Executor<'_> {
                 receipt(Watched::StatefulSet, &merge(&self.api::<StatefulSet>(), group.as_str(), patch).await?)
             }
             Action::CreatePlaceholder(name) => {
-                receipt(Watched::Pod, &self.create(&jobs::placeholder(self.scope()?, name)).await?)
+                receipt(Watched::Pod, &self.admission()?.create_placeholder(name, &as_operator()).await?)
             }
             Action::CreateAliases(order) => self.create_aliases(order).await?,
             Action::DeleteAliases => self.delete_aliases().await?,
@@ -91,7 +92,7 @@ impl Executor<'_> {
                 deleted.map_or(Receipt::Unwatched, |pod| receipt(Watched::Pod, &pod))
             }
             Action::CreateJob(order) => {
-                let job = jobs::job(self.scope()?, order).map_err(|failure| Error::Unsendable(failure.message))?;
+                let job = self.admission()?.job(order).await?;
                 receipt(Watched::Job, &self.create(&job).await?)
             }
             Action::DeleteJob { name, uid } => {
@@ -155,6 +156,10 @@ impl Executor<'_> {
     fn scope(&self) -> Result<Scope<'_>, Error> {
         let target = self.target.ok_or_else(|| Error::Unsendable("the target is gone".to_owned()))?;
         Ok(Scope { restore: self.restore, target, image: self.image })
+    }
+
+    fn admission(&self) -> Result<Admission<'_>, Error> {
+        Ok(Admission { client: self.client, scope: self.scope()? })
     }
 
     fn api<K: Resource<Scope = NamespaceResourceScope, DynamicType = ()>>(&self) -> Api<K> {

@@ -70,7 +70,7 @@ impl Session {
     }
 
     async fn act(&mut self, shared: &Shared, act: Act) -> Request {
-        let (action, restore) = (&act.action, self.driver.restore());
+        let (action, restore) = (&act.action, &shared.with_job_defaults(self.driver.restore()));
         let executor = Executor { client: &shared.client, restore, target: act.target.as_ref(), image: &shared.image };
         let answer = match logged(action, executor.run(action).await).inspect(|_| info!("{action}")) {
             Ok(Outcome::Restore(restore)) => Ok(Some(restore.into())),
