@@ -12,7 +12,8 @@ use k8s_openapi::{
 };
 
 use super::{
-    AgentImage, JobOrder, JobOwner, Scope, Sizing, add_pull_secrets, inputs, member_pod, resources, user_metadata,
+    AgentImage, JobOrder, JobOwner, Scope, Sizing, add_pull_secrets, api_token, downward, inputs, member_pod,
+    resources, user_metadata,
 };
 use crate::{
     api::{Failure, JobSettings, Reason, keys},
@@ -57,17 +58,18 @@ fn job_for(
     };
     let is_seed = matches!(order.work, Work::Seed(_));
 
-    let mut pod = member_pod::imitate(group, workload, order);
+    let mut pod = member_pod::imitate(workload, order);
     pod.init_containers.get_or_insert_default().retain(|it| !settings.skip_init_containers.contains(&it.name));
     for server in &mut pod.containers {
         *server = agent(server, &task)?;
     }
+    let stand_ins = downward::answer_as(&order.template_of, group, workload, &mut pod);
     size(&mut pod, is_seed, settings, sizing);
     add_installer(image, &mut pod);
     inputs::mount(&target.uid, order, &mut pod);
     pod.restart_policy = Some("Never".to_owned());
     pod.termination_grace_period_seconds = Some(GRACE_SECONDS);
-    pod.automount_service_account_token = Some(false);
+    api_token::withhold(&mut pod, workload.template.spec.as_ref());
     pod.readiness_gates = is_seed.then(|| vec![PodReadinessGate { condition_type: keys::GATE.to_owned() }]);
 
     let mut labels = user_metadata::labels(settings, target);
@@ -84,7 +86,7 @@ fn job_for(
     pod_labels.extend(group.labels.clone().into_iter().filter(|_| is_seed));
     let mut pod_annotations = template.annotations.unwrap_or_default();
     pod_annotations.extend(annotations.clone());
-    pod_annotations.insert(member_pod::NAME_ANNOTATION.to_owned(), order.template_of.to_string());
+    pod_annotations.extend(stand_ins);
     pod_annotations.insert("kubectl.kubernetes.io/default-container".to_owned(), AGENT_CONTAINER.to_owned());
 
     Ok(Job {

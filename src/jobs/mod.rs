@@ -1,6 +1,8 @@
 //! Builds what the operator creates: Jobs from a member's own pod template, placeholders, PVCs, Secrets and aliases.
 
 mod aliases;
+mod api_token;
+mod downward;
 mod inputs;
 mod job;
 mod member_pod;

@@ -18,6 +18,7 @@ mod crashes;
 mod disasters;
 mod dry_run;
 mod examples;
+mod init_containers;
 mod kaniop;
 mod lost_cluster;
 mod monitoring;

@@ -1,5 +1,6 @@
 //! The Jobs and placeholders that are built from a member's pod template.
 
 mod case;
+mod init_containers;
 mod placement;
 mod settings;
