@@ -33,6 +33,9 @@ pub struct Args {
     /// The namespace of the Lease. Default: the operator's own
     #[arg(long, env = "POD_NAMESPACE", value_name = "NAME")]
     pub(super) pod_namespace: Option<String>,
+    /// The Helm release in that namespace that installed this operator, for the commands that it advises
+    #[arg(long, env = "HELM_RELEASE", value_name = "NAME")]
+    pub(super) helm_release: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, clap::Args)]

@@ -21,6 +21,7 @@ use tokio::time::Instant;
 use tracing::{Instrument, info_span, warn};
 
 use super::{
+    access::Access,
     args::{Args, Rights},
     invalid,
     leadership::Leadership,
@@ -37,7 +38,14 @@ use crate::{
 /// A page is parsed whole before it is shrunk, and the memory that this takes is not given back.
 const PAGE_SIZE: u32 = 25;
 
+/// What the probes and the metrics see of one controller.
+pub struct Watch {
+    pub store: Store<Guarded>,
+    pub access: Arc<Access>,
+}
+
 struct Sessions {
+    access: Arc<Access>,
     shared: Shared,
     rights: Rights,
     wake: mpsc::UnboundedSender<ObjectRef<Guarded>>,
@@ -60,7 +68,7 @@ pub fn start(
     namespace: Option<&str>,
     args: &Args,
     leadership: Leadership,
-) -> (Store<Guarded>, impl Future<Output = ()> + use<>) {
+) -> (Watch, impl Future<Output = ()> + use<>) {
     let api = namespace
         .map_or_else(|| Api::<Guarded>::all(client.clone()), |namespace| Api::namespaced(client.clone(), namespace));
     let (store, writer) = reflector::store();
@@ -73,21 +81,32 @@ pub fn start(
         leadership: leadership.clone(),
         store: store.clone(),
     };
-    let sessions = Arc::new(Sessions { shared, rights: args.rights, wake, idle: Mutex::default() });
+    let access = Arc::new(Access::new(namespace, args));
+    let sessions =
+        Arc::new(Sessions { access: Arc::clone(&access), shared, rights: args.rights, wake, idle: Mutex::default() });
     let watched = Arc::clone(&sessions);
-    let restores = watcher(api, watcher::Config::default().page_size(PAGE_SIZE))
+    let restores = watcher(api.clone(), watcher::Config::default().page_size(PAGE_SIZE))
         .default_backoff()
         .modify(shrink)
         .reflect(writer)
         .inspect(move |event| match event {
             Ok(watcher::Event::Delete(_) | watcher::Event::InitDone) => watched.end_orphaned(),
-            Err(error) => warn!(%error, "cannot watch KanidmRestores, and will try again"),
+            Err(error) => {
+                warn!(%error, "cannot watch KanidmRestores, and will try again");
+                watched.access.doubt();
+            }
             Ok(_) => {}
         })
         .applied_objects();
     let elections = stream::unfold(leadership.0, async |mut term| term.changed().await.ok().map(|()| ((), term)));
     let controller = Controller::for_stream(restores, store.clone()).reconcile_on(woken).reconcile_all_on(elections);
-    (store, controller.run(reconcile, retry, sessions).for_each(async |_| {}))
+    let watch = Watch { store, access: Arc::clone(&access) };
+    (watch, async move {
+        tokio::select! {
+            () = controller.run(reconcile, retry, sessions).for_each(async |_| {}) => {}
+            never = access.check(api) => match never {},
+        }
+    })
 }
 
 /// Settled restores pile up, and only the metrics read them.
@@ -171,6 +190,9 @@ async fn open(sessions: &Sessions, restore: &KanidmRestore, reference: ObjectRef
 
 fn retry(guarded: Arc<Guarded>, error: &Error, sessions: Arc<Sessions>) -> Action {
     warn!(namespace = guarded.namespace(), name = guarded.name_any(), %error, "will try again");
+    if error.is_forbidden() {
+        sessions.access.doubt();
+    }
     let mut idle = sessions.idle();
     let failures = &mut idle.entry(guarded.uid().unwrap_or_default().into()).or_default().failures;
     *failures += 1;

@@ -1,5 +1,6 @@
 //! The running operator: it watches, observes, carries out the planner's steps, and reports.
 
+mod access;
 mod admission;
 mod args;
 mod controller;
@@ -65,7 +66,7 @@ pub async fn run(args: Args) -> Result<(), Error> {
     if scopes.is_empty() {
         scopes.push(None);
     }
-    let (stores, controllers): (Vec<_>, Vec<_>) =
+    let (watches, controllers): (Vec<_>, Vec<_>) =
         scopes.into_iter().map(|scope| controller::start(&client, scope, &args, Leadership(term.subscribe()))).unzip();
     info!(version = env!("CARGO_PKG_VERSION"), namespaces = ?args.namespaces, "started");
 
@@ -74,7 +75,7 @@ pub async fn run(args: Args) -> Result<(), Error> {
         _ = interrupt.recv() => Ok(()),
         never = election.run(&term) => match never {},
         _ = join_all(controllers) => Err(Error::WatchEnded),
-        never = server::serve(listener, stores.into()) => match never {},
+        never = server::serve(listener, watches.into()) => match never {},
     };
     if term.send_replace(None).is_some() {
         election.resign().await;

@@ -13,13 +13,12 @@ use hyper::{
 };
 use hyper_util::rt::{TokioIo, TokioTimer};
 use jiff::Timestamp;
-use kube::runtime::reflector::Store;
 use tokio::net::TcpListener;
 use tracing::warn;
 
-use super::{metrics, shared::Guarded};
+use super::{controller::Watch, metrics};
 
-pub async fn serve(listener: TcpListener, stores: Arc<[Store<Guarded>]>) -> Infallible {
+pub async fn serve(listener: TcpListener, watches: Arc<[Watch]>) -> Infallible {
     loop {
         let stream = match listener.accept().await {
             Ok((stream, _)) => stream,
@@ -29,26 +28,29 @@ pub async fn serve(listener: TcpListener, stores: Arc<[Store<Guarded>]>) -> Infa
                 continue;
             }
         };
-        let stores = Arc::clone(&stores);
+        let watches = Arc::clone(&watches);
         let service =
-            service_fn(move |request| std::future::ready(Ok::<_, Infallible>(answer(request.uri().path(), &stores))));
+            service_fn(move |request| std::future::ready(Ok::<_, Infallible>(answer(request.uri().path(), &watches))));
         tokio::spawn(http1::Builder::new().timer(TokioTimer::new()).serve_connection(TokioIo::new(stream), service));
     }
 }
 
-fn answer(path: &str, stores: &[Store<Guarded>]) -> Response<Full<Bytes>> {
-    let is_ready =
-        || stores.iter().all(|store| store.wait_until_ready().now_or_never().is_some_and(|ready| ready.is_ok()));
+fn answer(path: &str, watches: &[Watch]) -> Response<Full<Bytes>> {
+    let denials: Vec<_> = watches.iter().filter_map(|watch| watch.access.denial()).collect();
+    // A namespace that has lost its Role must not take the metrics of the others with it.
+    let mut allowed = watches.iter().filter(|watch| watch.access.denial().is_none());
+    let is_listed = allowed.all(|watch| watch.store.wait_until_ready().now_or_never().is_some_and(|it| it.is_ok()));
     let plain = |status, text: &str| (status, "text/plain", format!("{text}\n"));
     let (status, content_type, body) = match path {
         "/healthz" => plain(StatusCode::OK, "ok"),
-        "/readyz" | "/metrics" if !is_ready() => {
-            plain(StatusCode::SERVICE_UNAVAILABLE, "KanidmRestores have not been listed yet")
+        "/readyz" if !denials.is_empty() => plain(StatusCode::SERVICE_UNAVAILABLE, &denials.join("\n")),
+        "/readyz" | "/metrics" if !is_listed => {
+            plain(StatusCode::SERVICE_UNAVAILABLE, "KanidmRewatches have not been listed yet")
         }
         "/readyz" => plain(StatusCode::OK, "ok"),
         "/metrics" => {
-            let restores: Vec<_> = stores.iter().flat_map(Store::state).collect();
-            let readable = restores.iter().filter_map(|restore| restore.0.as_ref().ok());
+            let rewatches: Vec<_> = watches.iter().flat_map(|watch| watch.store.state()).collect();
+            let readable = rewatches.iter().filter_map(|restore| restore.0.as_ref().ok());
             (StatusCode::OK, metrics::CONTENT_TYPE, metrics::render(readable, Timestamp::now()))
         }
         _ => plain(StatusCode::NOT_FOUND, "not found"),

@@ -21,6 +21,7 @@ mod examples;
 mod init_containers;
 mod kaniop;
 mod lost_cluster;
+mod lost_namespace;
 mod monitoring;
 mod plugin;
 mod preconditions;

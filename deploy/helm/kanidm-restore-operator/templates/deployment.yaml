@@ -52,6 +52,10 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: metadata.namespace
+            {{- if .Values.namespaces }}
+            - name: HELM_RELEASE
+              value: {{ .Release.Name | quote }}
+            {{- end }}
             - name: RUST_LOG
               value: {{ .Values.log.level | quote }}
           ports:
