@@ -29,7 +29,7 @@ const GRACE_SECONDS: i64 = 5;
 /// The Job for a namespace that demands nothing.
 pub fn job(scope: Scope, order: &JobOrder) -> Result<Job, Failure> {
     let mut job = sized_job(scope, order, Sizing::Least(&[]))?;
-    add_pull_secrets(&mut job, None, scope.image);
+    add_pull_secrets(&mut job, Vec::new(), scope.image);
     Ok(job)
 }
 

@@ -21,4 +21,4 @@ pub use order::{JobOrder, Placement};
 pub use resources::Sizing;
 pub(crate) use scope::JobOwner;
 pub use scope::{AgentImage, Scope};
-pub use trial::{add_pull_secrets, pod_of};
+pub use trial::{add_pull_secrets, pod_of, pod_under_members_account};

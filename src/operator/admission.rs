@@ -28,7 +28,14 @@ impl Admission<'_> {
         };
         let dry_run = PostParams { dry_run: true, ..as_operator() };
         let (mut job, admitted) = self.first_admitted(build, jobs::pod_of, &dry_run).await?;
-        jobs::add_pull_secrets(&mut job, Some(admitted), self.scope.image);
+        let mut admitted = vec![admitted];
+        if let Some(pod) = jobs::pod_under_members_account(&job, self.scope.target, order) {
+            match send(self.pods().create(&dry_run, &pod)).await {
+                Err(error) if is_denial(&error) => {}
+                answer => admitted.push(answer?),
+            }
+        }
+        jobs::add_pull_secrets(&mut job, admitted, self.scope.image);
         Ok(job)
     }
 
@@ -44,7 +51,7 @@ impl Admission<'_> {
         pod_of: fn(&T) -> Pod,
         params: &PostParams,
     ) -> Result<(T, Pod), Error> {
-        let pods = Api::<Pod>::namespaced(self.client.clone(), &self.namespace());
+        let pods = self.pods();
         let mut tried = build(Sizing::Least(&[]))?;
         let mut refusal = match send(pods.create(params, &pod_of(&tried))).await {
             Err(error) if is_denial(&error) => error,
@@ -72,6 +79,10 @@ impl Admission<'_> {
             Err(error) if error.is_forbidden() => Ok(Vec::new()),
             ranges => Ok(ranges?.into_iter().flat_map(|range| range.limits).collect()),
         }
+    }
+
+    fn pods(&self) -> Api<Pod> {
+        Api::namespaced(self.client.clone(), &self.namespace())
     }
 
     fn namespace(&self) -> String {

@@ -3,4 +3,5 @@
 mod case;
 mod init_containers;
 mod placement;
+mod pull_secrets;
 mod settings;
