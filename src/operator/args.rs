@@ -4,12 +4,18 @@ use std::net::SocketAddr;
 
 use clap::ArgAction;
 
-use crate::{api::keys, jobs::AgentImage};
+use crate::{
+    api::{JobSettings, keys},
+    jobs::AgentImage,
+};
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct Args {
     #[command(flatten)]
     pub(super) image: AgentImage,
+    /// Defaults for each restore's spec.jobs
+    #[arg(long, default_value = "{}", value_name = "JSON", value_parser = |text: &str| serde_json::from_str::<JobSettings>(text))]
+    pub(super) job_defaults: JobSettings,
     /// A namespace to watch. May be repeated. Default: all
     #[arg(long = "namespace", value_name = "NAME")]
     pub(super) namespaces: Vec<String>,
@@ -27,6 +33,9 @@ pub struct Args {
     /// The namespace of the Lease. Default: the operator's own
     #[arg(long, env = "POD_NAMESPACE", value_name = "NAME")]
     pub(super) pod_namespace: Option<String>,
+    /// The Helm release in that namespace that installed this operator, for the commands that it advises
+    #[arg(long, env = "HELM_RELEASE", value_name = "NAME")]
+    pub(super) helm_release: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, clap::Args)]

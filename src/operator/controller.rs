@@ -17,12 +17,14 @@ use kube::{
         watcher,
     },
 };
-use tokio::sync::watch;
+use tokio::time::Instant;
 use tracing::{Instrument, info_span, warn};
 
 use super::{
+    access::Access,
     args::{Args, Rights},
     invalid,
+    leadership::Leadership,
     observe::{Observer, Wake},
     request::Error,
     session::Session,
@@ -36,7 +38,14 @@ use crate::{
 /// A page is parsed whole before it is shrunk, and the memory that this takes is not given back.
 const PAGE_SIZE: u32 = 25;
 
+/// What the probes and the metrics see of one controller.
+pub struct Watch {
+    pub store: Store<Guarded>,
+    pub access: Arc<Access>,
+}
+
 struct Sessions {
+    access: Arc<Access>,
     shared: Shared,
     rights: Rights,
     wake: mpsc::UnboundedSender<ObjectRef<Guarded>>,
@@ -46,7 +55,8 @@ struct Sessions {
 
 #[derive(Default)]
 struct Idle {
-    session: Option<Session>,
+    /// With the start of its term. In a later one, another leader may have acted since.
+    session: Option<(Session, Option<Instant>)>,
     failures: u32,
     /// The restore needs no more, though the watch may not show that yet.
     settled: bool,
@@ -57,8 +67,8 @@ pub fn start(
     client: &Client,
     namespace: Option<&str>,
     args: &Args,
-    leading: watch::Receiver<bool>,
-) -> (Store<Guarded>, impl Future<Output = ()> + use<>) {
+    leadership: Leadership,
+) -> (Watch, impl Future<Output = ()> + use<>) {
     let api = namespace
         .map_or_else(|| Api::<Guarded>::all(client.clone()), |namespace| Api::namespaced(client.clone(), namespace));
     let (store, writer) = reflector::store();
@@ -66,25 +76,37 @@ pub fn start(
     let shared = Shared {
         client: client.clone(),
         image: args.image.clone(),
+        job_defaults: args.job_defaults.clone(),
         instance: args.pod_name.clone(),
-        leading: leading.clone(),
+        leadership: leadership.clone(),
         store: store.clone(),
     };
-    let sessions = Arc::new(Sessions { shared, rights: args.rights, wake, idle: Mutex::default() });
+    let access = Arc::new(Access::new(namespace, args));
+    let sessions =
+        Arc::new(Sessions { access: Arc::clone(&access), shared, rights: args.rights, wake, idle: Mutex::default() });
     let watched = Arc::clone(&sessions);
-    let restores = watcher(api, watcher::Config::default().page_size(PAGE_SIZE))
+    let restores = watcher(api.clone(), watcher::Config::default().page_size(PAGE_SIZE))
         .default_backoff()
         .modify(shrink)
         .reflect(writer)
         .inspect(move |event| match event {
             Ok(watcher::Event::Delete(_) | watcher::Event::InitDone) => watched.end_orphaned(),
-            Err(error) => warn!(%error, "cannot watch KanidmRestores, and will try again"),
+            Err(error) => {
+                warn!(%error, "cannot watch KanidmRestores, and will try again");
+                watched.access.doubt();
+            }
             Ok(_) => {}
         })
         .applied_objects();
-    let elections = stream::unfold(leading, async |mut leading| leading.changed().await.ok().map(|()| ((), leading)));
+    let elections = stream::unfold(leadership.0, async |mut term| term.changed().await.ok().map(|()| ((), term)));
     let controller = Controller::for_stream(restores, store.clone()).reconcile_on(woken).reconcile_all_on(elections);
-    (store, controller.run(reconcile, retry, sessions).for_each(async |_| {}))
+    let watch = Watch { store, access: Arc::clone(&access) };
+    (watch, async move {
+        tokio::select! {
+            () = controller.run(reconcile, retry, sessions).for_each(async |_| {}) => {}
+            never = access.check(api) => match never {},
+        }
+    })
 }
 
 /// Settled restores pile up, and only the metrics read them.
@@ -102,11 +124,16 @@ fn shrink(guarded: &mut Guarded) {
     });
 }
 
-/// Every restore is reconciled at once on a start, so the large futures are boxed for the few that need them.
 async fn reconcile(guarded: Arc<Guarded>, sessions: Arc<Sessions>) -> Result<Action, Error> {
-    if !sessions.shared.may_act() {
-        return Ok(Action::await_change());
-    }
+    let attended = sessions.shared.leadership.during_term(attend(&guarded, &sessions)).await;
+    attended.unwrap_or_else(|| {
+        sessions.idle().clear();
+        Ok(Action::await_change())
+    })
+}
+
+/// Every restore is reconciled at once on a start, so the large futures are boxed for the few that need them.
+async fn attend(guarded: &Guarded, sessions: &Sessions) -> Result<Action, Error> {
     let span = info_span!("restore", namespace = guarded.namespace(), name = guarded.name_any());
     let restore = match &guarded.0 {
         Ok(restore) if plan::is_settled(restore) => {
@@ -115,11 +142,11 @@ async fn reconcile(guarded: Arc<Guarded>, sessions: Arc<Sessions>) -> Result<Act
         }
         Ok(restore) => restore,
         Err(invalid) => {
-            Box::pin(invalid::give_up(&sessions.shared.client, &guarded, &invalid.error)).instrument(span).await?;
+            Box::pin(invalid::give_up(&sessions.shared.client, guarded, &invalid.error)).instrument(span).await?;
             return Ok(Action::await_change());
         }
     };
-    let next = Box::pin(drive(&sessions, restore, ObjectRef::from_obj(&*guarded))).instrument(span).await?;
+    let next = Box::pin(drive(sessions, restore, ObjectRef::from_obj(guarded))).instrument(span).await?;
     Ok(next.map_or(Action::await_change(), |time| {
         Action::requeue(time.duration_since(Timestamp::now()).try_into().unwrap_or(Duration::ZERO))
     }))
@@ -134,16 +161,17 @@ async fn drive(
     if sessions.idle().get(&uid).is_some_and(|idle| idle.settled) {
         return Ok(None);
     }
+    let term = sessions.shared.leadership.term().map(|term| term.began);
     let kept = sessions.idle().get_mut(&uid).and_then(|idle| idle.session.take());
     let mut session = match kept {
-        Some(session) => session,
-        None => open(sessions, restore, reference).await?,
+        Some((session, kept_in)) if kept_in == term => session,
+        _ => open(sessions, restore, reference).await?,
     };
     let next = session.run(&sessions.shared).await;
     match next {
         Ok(None) => drop(sessions.idle().insert(uid, Idle { settled: session.is_settled(), ..Idle::default() })),
-        Ok(Some(_)) => drop(sessions.idle().insert(uid, Idle { session: Some(session), ..Idle::default() })),
-        Err(_) => sessions.idle().entry(uid).or_default().session = Some(session),
+        Ok(Some(_)) => drop(sessions.idle().insert(uid, Idle { session: Some((session, term)), ..Idle::default() })),
+        Err(_) => sessions.idle().entry(uid).or_default().session = Some((session, term)),
     }
     next
 }
@@ -162,6 +190,9 @@ async fn open(sessions: &Sessions, restore: &KanidmRestore, reference: ObjectRef
 
 fn retry(guarded: Arc<Guarded>, error: &Error, sessions: Arc<Sessions>) -> Action {
     warn!(namespace = guarded.namespace(), name = guarded.name_any(), %error, "will try again");
+    if error.is_forbidden() {
+        sessions.access.doubt();
+    }
     let mut idle = sessions.idle();
     let failures = &mut idle.entry(guarded.uid().unwrap_or_default().into()).or_default().failures;
     *failures += 1;

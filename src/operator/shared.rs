@@ -7,10 +7,10 @@ use kube::{
     core::DeserializeGuard,
     runtime::reflector::{ObjectRef, Store},
 };
-use tokio::sync::watch;
 
+use super::leadership::Leadership;
 use crate::{
-    api::{KanidmRestore, Uid},
+    api::{JobSettings, KanidmRestore, Uid},
     jobs::AgentImage,
     plan,
 };
@@ -21,15 +21,23 @@ pub type Guarded = DeserializeGuard<KanidmRestore>;
 pub struct Shared {
     pub client: Client,
     pub image: AgentImage,
+    pub job_defaults: JobSettings,
     /// This replica's name.
     pub instance: String,
-    pub leading: watch::Receiver<bool>,
+    pub leadership: Leadership,
     pub store: Store<Guarded>,
 }
 
 impl Shared {
     pub fn may_act(&self) -> bool {
-        *self.leading.borrow()
+        self.leadership.term().is_some()
+    }
+
+    /// A copy to build Jobs from. It is never saved.
+    pub fn with_job_defaults(&self, restore: &KanidmRestore) -> KanidmRestore {
+        let mut spec = restore.spec.clone();
+        spec.jobs = spec.jobs.over(&self.job_defaults);
+        KanidmRestore { metadata: restore.metadata.clone(), spec, status: restore.status.clone() }
     }
 
     pub fn watched_copy(&self, restore: &KanidmRestore) -> Option<KanidmRestore> {

@@ -7,6 +7,7 @@ mod storage;
 #[path = "../support/mod.rs"]
 mod support;
 
+mod admission;
 mod advice;
 mod aliases;
 mod bad_input;
@@ -18,8 +19,10 @@ mod crashes;
 mod disasters;
 mod dry_run;
 mod examples;
+mod init_containers;
 mod kaniop;
 mod lost_cluster;
+mod lost_namespace;
 mod monitoring;
 mod plugin;
 mod preconditions;
