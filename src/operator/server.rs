@@ -45,12 +45,12 @@ fn answer(path: &str, watches: &[Watch]) -> Response<Full<Bytes>> {
         "/healthz" => plain(StatusCode::OK, "ok"),
         "/readyz" if !denials.is_empty() => plain(StatusCode::SERVICE_UNAVAILABLE, &denials.join("\n")),
         "/readyz" | "/metrics" if !is_listed => {
-            plain(StatusCode::SERVICE_UNAVAILABLE, "KanidmRewatches have not been listed yet")
+            plain(StatusCode::SERVICE_UNAVAILABLE, "KanidmRestores have not been listed yet")
         }
         "/readyz" => plain(StatusCode::OK, "ok"),
         "/metrics" => {
-            let rewatches: Vec<_> = watches.iter().flat_map(|watch| watch.store.state()).collect();
-            let readable = rewatches.iter().filter_map(|restore| restore.0.as_ref().ok());
+            let restores: Vec<_> = watches.iter().flat_map(|watch| watch.store.state()).collect();
+            let readable = restores.iter().filter_map(|restore| restore.0.as_ref().ok());
             (StatusCode::OK, metrics::CONTENT_TYPE, metrics::render(readable, Timestamp::now()))
         }
         _ => plain(StatusCode::NOT_FOUND, "not found"),

@@ -86,7 +86,7 @@ impl Consumer {
 
     async fn refresh(&self, addresses: &[SocketAddr]) -> anyhow::Result<()> {
         const FAILED: &str = "Consumer was not able to apply refresh.";
-        let everything = self.ask(addresses, Request::Everything).await?;
+        let everything = self.ask(addresses, Request::Refresh).await?;
         let mut transaction = begin_write(&self.idm).await.explain(FAILED)?;
         transaction.qs_write.consumer_apply_refresh(everything).explain(FAILED)?;
         transaction.commit().explain(FAILED)

@@ -32,7 +32,7 @@ async fn answer(socket: TcpStream, tls: &SslContext, idm: &IdmServer) -> anyhow:
                 .explain("supplier provide changes failed.")?;
             wire::send(&mut stream, &changes).await
         }
-        Request::Everything => {
+        Request::Refresh => {
             let everything = (idm.proxy_read().await)
                 .and_then(|mut transaction| transaction.qs_read.supplier_provide_refresh())
                 .explain("supplier provide refresh failed.")?;

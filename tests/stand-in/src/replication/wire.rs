@@ -9,7 +9,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use crate::tls::Stream;
 
 /// The real server's limit.
-const MAX_FRAME_BYTES: u32 = 256 << 20;
+const MAX_FRAME_BYTES: u64 = 256 << 20;
 
 /// One request a connection.
 #[derive(Serialize, Deserialize)]
@@ -17,18 +17,18 @@ pub enum Request {
     /// Answered with a `ReplIncrementalContext`.
     ChangesSince(ReplRuvRange),
     /// Answered with a `ReplRefreshContext`.
-    Everything,
+    Refresh,
 }
 
 pub async fn send(stream: &mut Stream, message: &impl Serialize) -> anyhow::Result<()> {
     let frame = serde_json::to_vec(message)?;
-    stream.write_u32(frame.len().try_into()?).await?;
+    stream.write_u64(frame.len().try_into()?).await?;
     stream.write_all(&frame).await?;
     Ok(stream.flush().await?)
 }
 
 pub async fn receive<T: DeserializeOwned>(stream: &mut Stream) -> anyhow::Result<T> {
-    let length = stream.read_u32().await?;
+    let length = stream.read_u64().await?;
     ensure!(length <= MAX_FRAME_BYTES, "a frame of {length} bytes is too large");
     let mut frame = vec![0; length.try_into()?];
     stream.read_exact(&mut frame).await?;
