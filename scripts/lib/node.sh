@@ -1,92 +1,65 @@
 # shellcheck shell=bash
-# What runs inside the local cluster's namespaces. scripts/cluster is its command line.
+# shellcheck disable=SC2034 # boot.sh and scripts/cluster use these too
+# The local cluster's two nodes. node1 also has the control plane. node2 has namespaces of its own inside node1's.
 
 NODE_IP=10.200.0.1
+NODE2_IP=10.200.0.2
+NODE1_PODS=10.244.0.0/17
+NODE2_PODS=10.244.128.0/17
+NODE2=$CLUSTER_STATE/node2
+# Keeps pods off node2 unless they ask for it, so that cordoning or stopping it disturbs no others.
+NODE2_TAINT=e2e.test/second-node:NoSchedule
+CONTAINERD_SOCKETS=(/run/containerd/containerd.sock "$NODE2/containerd.sock")
+# Exists only in the cluster's own mount namespace.
+INSIDE=/run/kanidm-restore-cluster
 
 # Nothing restarts a component, so `scripts/cluster status` checks each one on the list.
 spawn() {
-  echo "$1" >>"$CLUSTER_STATE/components"
-  "$@" >"$CLUSTER_STATE/log/$1.log" 2>&1 &
+  echo "$1" >>components
+  "$@" >>"log/$1.log" 2>&1 &
 }
 
-# load_folder NAME DIR [CONFIG]: loads DIR as the one-layer image NAME.
-load_folder() {
-  local name=$1 root=$2 config=${3:-'{}'} work
-  work=$(mktemp -d)
-  tar -C "$root" --owner=0 --group=0 -cf "$work/layer.tar" .
-  jq -n --arg layer "sha256:$(sha256sum <"$work/layer.tar" | cut -d' ' -f1)" --argjson config "$config" \
-    --arg arch "$(uname -m | sed 's/x86_64/amd64/; s/aarch64/arm64/')" '{
-    architecture: $arch, os: "linux", rootfs: {type: "layers", diff_ids: [$layer]},
-    config: ({Env: ["PATH=/usr/sbin:/usr/bin:/sbin:/bin"]} + $config)
-  }' >"$work/config.json"
-  jq -n --arg name "$name" '[{Config: "config.json", RepoTags: [$name], Layers: ["layer.tar"]}]' >"$work/manifest.json"
-  tar -C "$work" -cf - manifest.json config.json layer.tar | ctr -n k8s.io images import - >/dev/null
-  rm -rf "$work"
-}
-
-add_volumes() {
-  local dir
-  for _ in $(seq "$1"); do
-    dir=$(mktemp -d /tmp/hostpath_pv/local-XXXXXX)
-    jq -n --arg dir "$dir" '{apiVersion: "v1", kind: "PersistentVolume", metadata: {generateName: "local-"}, spec: {
-      storageClassName: "local", capacity: {storage: "1Gi"}, accessModes: ["ReadWriteOnce"], local: {path: $dir},
-      nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [
-        {key: "kubernetes.io/hostname", operator: "In", values: ["node1"]}]}]}}}}'
-  done | kubectl create -f - >/dev/null
-}
-
+# isolate NAME: gives a node its name, and folders of its own under the working directory.
 isolate() {
-  echo node1 >/proc/sys/kernel/hostname
+  echo "$1" >/proc/sys/kernel/hostname
   mount --make-rshared /
   mount -t tmpfs tmpfs /run
   for dir in /var/lib/kubelet /var/lib/cni /var/log /tmp/hostpath_pv; do
-    mkdir -p "$dir" "$CLUSTER_STATE/mnt$dir"; mount --bind "$CLUSTER_STATE/mnt$dir" "$dir"
+    mkdir -p "$dir" "mnt$dir"; mount --bind "mnt$dir" "$dir"
   done
   # The kubelet sets these for the whole machine; give it private copies.
   for knob in vm/overcommit_memory vm/panic_on_oom kernel/panic kernel/panic_on_oops kernel/keys/root_maxkeys kernel/keys/root_maxbytes; do
     [ -e "/proc/sys/$knob" ] || continue
-    cat "/proc/sys/$knob" >"$CLUSTER_STATE/mnt/${knob//\//_}"; mount --bind "$CLUSTER_STATE/mnt/${knob//\//_}" "/proc/sys/$knob"
+    cat "/proc/sys/$knob" >"mnt/${knob//\//_}"; mount --bind "mnt/${knob//\//_}" "/proc/sys/$knob"
   done
   ip link set lo up
-  ip link add node0 type bridge; ip addr add $NODE_IP/24 dev node0; ip link set node0 up
-  ip route add default dev node0 # leads nowhere; service addresses need a route before they are rewritten
   sysctl -qw net.ipv4.ip_forward=1
 }
 
-write_credentials() {
-  openssl req -x509 -newkey rsa:2048 -nodes -days 30 -subj /CN=cluster-ca -keyout ca.key -out ca.crt 2>/dev/null
-  openssl req -x509 -newkey rsa:2048 -nodes -days 30 -subj /CN=kubernetes -keyout api.key -out api.crt \
-    -CA ca.crt -CAkey ca.key -addext basicConstraints=CA:FALSE \
-    -addext "subjectAltName=IP:127.0.0.1,IP:$NODE_IP,IP:10.96.0.1,DNS:kubernetes.default.svc" 2>/dev/null
-  local token; token=$(openssl rand -hex 16)
-  echo "$token,admin,admin,system:masters" >tokens.csv
-  kubectl config set-cluster local --server=https://127.0.0.1:6443 --certificate-authority=ca.crt --embed-certs >/dev/null
-  kubectl config set-credentials admin --token="$token" >/dev/null
-  kubectl config set-context local --cluster=local --user=admin >/dev/null
-  kubectl config use-context local >/dev/null
-}
-
-write_config() {
+# write_node_config SUBNET SOCKET
+write_node_config() {
   mkdir -p cni
   cat >cni/10-pods.conflist <<END
 {"cniVersion": "0.4.0", "name": "pods", "plugins": [{"type": "bridge", "bridge": "cni0", "isGateway": true, "hairpinMode": true,
-  "ipam": {"type": "host-local", "subnet": "10.244.0.0/16", "routes": [{"dst": "0.0.0.0/0"}]}}]}
+  "ipam": {"type": "host-local", "subnet": "$1", "routes": [{"dst": "0.0.0.0/0"}]}}]}
 END
   cat >containerd.toml <<END
 version = 2
-root = "$CLUSTER_STATE/containerd"
+root = "$PWD/containerd"
+[grpc]
+address = "$2"
 [plugins."io.containerd.grpc.v1.cri"]
 sandbox_image = "localhost/pause:local"
 restrict_oom_score_adj = true
 disable_hugetlb_controller = true
 [plugins."io.containerd.grpc.v1.cri".cni]
 bin_dir = "/usr/lib/cni"
-conf_dir = "$CLUSTER_STATE/cni"
+conf_dir = "$PWD/cni"
 END
   cat >kubelet.yaml <<END
 apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration
-containerRuntimeEndpoint: unix:///run/containerd/containerd.sock
+containerRuntimeEndpoint: unix://$2
 authentication: {anonymous: {enabled: true}, webhook: {enabled: false}}
 authorization: {mode: AlwaysAllow}
 cgroupsPerQOS: false
@@ -106,87 +79,56 @@ crashLoopBackOff: {maxContainerRestartPeriod: 10s}
 # With in-place resizing on, the kubelet panics in doPodResizeAction when pods are force-deleted in quick succession.
 featureGates: {KubeletCrashLoopBackOffMax: true, InPlacePodVerticalScaling: false}
 END
-  cat >Corefile <<END
-.:53 {
-  bind $NODE_IP
-  kubernetes cluster.local {
-    kubeconfig $KUBECONFIG local
-    ttl 1
-  }
-}
-END
-  cat >audit.yaml <<END
-apiVersion: audit.k8s.io/v1
-kind: Policy
-omitStages: [RequestReceived]
-rules:
-  # The kubelet and the controllers are admin too. The benchmark times an operator from these writes of theirs.
-  - level: Metadata
-    users: [admin]
-    verbs: [create, update, patch, delete]
-    resources:
-      - {group: "", resources: [pods, pods/status, pods/binding, persistentvolumeclaims, persistentvolumeclaims/status]}
-      - {group: apps, resources: [statefulsets, statefulsets/status]}
-      - {group: batch, resources: [jobs, jobs/status]}
-  - {level: None, users: [admin, "system:apiserver"]}
-  - {level: Metadata}
-END
 }
 
-load_busybox_images() {
-  mkdir -p busybox/bin; cp /bin/busybox busybox/bin/
-  for applet in $(busybox --list); do [ -e "busybox/bin/$applet" ] || ln -s busybox "busybox/bin/$applet"; done
-  load_folder localhost/busybox:local busybox
-  load_folder localhost/pause:local busybox '{"Entrypoint": ["sh", "-c", "trap exit TERM; sleep 2147483647 & wait"]}'
+# spawn_kubelet ADDRESS [FLAG...]
+spawn_kubelet() {
+  spawn kubelet --kubeconfig "$KUBECONFIG" --config kubelet.yaml --housekeeping-interval 1m --node-ip "$@"
 }
 
-add_storage_classes() {
-  kubectl apply -f - >/dev/null <<END
-apiVersion: storage.k8s.io/v1
-kind: StorageClass
-metadata: {name: standard, annotations: {storageclass.kubernetes.io/is-default-class: "true"}}
-provisioner: kubernetes.io/host-path
----
-apiVersion: storage.k8s.io/v1
-kind: StorageClass
-metadata: {name: local}
-provisioner: kubernetes.io/no-provisioner
-volumeBindingMode: WaitForFirstConsumer
-END
+# The process that holds node2's namespaces, as node1 numbers it.
+node2_pid() { pgrep -f '^unshare .*scripts/cluster _node2'; }
+
+start_node2() {
+  local pid
+  if node2_pid >/dev/null; then return; fi
+  mkdir -p "$NODE2/log"
+  rm -f "$NODE2/components"
+  setsid unshare --net --mount --uts --pid --fork --kill-child --mount-proc "$ROOT/scripts/cluster" _node2 \
+    </dev/null >"$NODE2/log/boot.log" 2>&1 &
+  await "node2 to start" test -e "$NODE2/components"
+  pid=$(node2_pid)
+  ip link add to-node2 master node0 up type veth peer name eth0 netns "$pid"
+  await "node2's containerd" ctr --address "${CONTAINERD_SOCKETS[1]}" version
+  rm -f "$NODE2/stopped"
 }
 
-boot() {
-  cd "$CLUSTER_STATE" || exit
-  isolate
-  write_credentials
-  write_config
-  export GOGC=400 # tests are short of processor time, not of memory
-  spawn etcd --data-dir /run/etcd --listen-client-urls http://127.0.0.1:2379 --advertise-client-urls http://127.0.0.1:2379
+# As a power cut would: its pods end without a word, and its disk stays.
+stop_node2() {
+  local pid
+  pid=$(node2_pid) || return 0
+  touch "$NODE2/stopped"
+  ip link delete to-node2
+  pid=$(pgrep -P "$pid")
+  kill -KILL "$pid"
+  await "node2 to stop" test ! -e "/proc/$pid"
+}
+
+# It has no kube-proxy: its route to a Service's address leads through node1's.
+boot_node2() {
+  cd "$NODE2" || exit
+  isolate node2
+  write_node_config $NODE2_PODS "${CONTAINERD_SOCKETS[1]}"
   spawn containerd --config containerd.toml
-  # The two features that are turned off need a newer etcd than conda-forge has, and retry without end.
-  spawn kube-apiserver --etcd-servers http://127.0.0.1:2379 --advertise-address $NODE_IP --cert-dir "$CLUSTER_STATE" \
-    --tls-cert-file api.crt --tls-private-key-file api.key --token-auth-file tokens.csv --authorization-mode RBAC \
-    --service-account-key-file api.key --service-account-signing-key-file api.key \
-    --service-account-issuer https://kubernetes.default.svc --service-cluster-ip-range 10.96.0.0/16 \
-    --kubelet-preferred-address-types InternalIP --allow-privileged --enable-priority-and-fairness=false \
-    --feature-gates MutatingAdmissionPolicy=true,SizeBasedListCostEstimate=false,DetectCacheInconsistency=false \
-    --runtime-config admissionregistration.k8s.io/v1beta1=true \
-    --audit-policy-file audit.yaml --audit-log-path log/audit.jsonl --audit-log-maxsize 2000
-  await containerd ctr version
-  load_busybox_images
-  await "the API server" kubectl get --raw /readyz
-  spawn kube-controller-manager --kubeconfig "$KUBECONFIG" --leader-elect=false --secure-port 0 \
-    --service-account-private-key-file api.key --root-ca-file ca.crt --enable-hostpath-provisioner \
-    --kube-api-qps 200 --kube-api-burst 400 --pvclaimbinder-sync-period 3s
-  spawn kube-scheduler --kubeconfig "$KUBECONFIG" --leader-elect=false --secure-port 0
-  spawn kubelet --kubeconfig "$KUBECONFIG" --config kubelet.yaml --node-ip $NODE_IP --housekeeping-interval 1m
-  spawn kube-proxy --kubeconfig "$KUBECONFIG" --cluster-cidr 10.244.0.0/16 \
-    --conntrack-max-per-core 0 --conntrack-tcp-timeout-established 0 --conntrack-tcp-timeout-close-wait 0
-  spawn coredns -conf Corefile
-  add_storage_classes
-  await "the node" kubectl wait node/node1 --for condition=Ready --timeout 1s
-  await "the default service account" kubectl get serviceaccount default
-  touch ready
-  # This is PID 1: it must stay, and reap orphans.
+  await "its link to node1" ip address add $NODE2_IP/24 dev eth0
+  ip link set eth0 up
+  ip route add default via $NODE_IP
+  await containerd ctr --address "${CONTAINERD_SOCKETS[1]}" version
+  GOGC=400 spawn_kubelet $NODE2_IP --register-with-taints $NODE2_TAINT
+  stay
+}
+
+# For PID 1, which must not end, and must reap orphans.
+stay() {
   while :; do wait || true; sleep 1; done
 }
