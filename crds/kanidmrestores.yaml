@@ -906,15 +906,17 @@ spec:
                 format: int64
                 type: integer
               outage:
-                description: >-
-                  From the moment that the operator stopped the primary until a server was ready
-                  again.
+                description: The time in which no member was ready, from Quiescing on, whoever caused it.
                 properties:
                   endedAt:
-                    description: When it was seen ready again.
+                    description: When it was last seen ready again.
                     type: string
+                  servedMillis:
+                    description: If logins stopped more than once, how long they worked in between.
+                    format: int64
+                    type: integer
                   startedAt:
-                    description: When the primary was told to stop.
+                    description: When the primary was first told to stop, or seen down.
                     type: string
                 required:
                 - startedAt

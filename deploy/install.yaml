@@ -983,14 +983,20 @@ spec:
                 format: int64
                 type: integer
               outage:
-                description: From the moment that the operator stopped the primary
-                  until a server was ready again.
+                description: The time in which no member was ready, from Quiescing
+                  on, whoever caused it.
                 properties:
                   endedAt:
-                    description: When it was seen ready again.
+                    description: When it was last seen ready again.
                     type: string
+                  servedMillis:
+                    description: If logins stopped more than once, how long they worked
+                      in between.
+                    format: int64
+                    type: integer
                   startedAt:
-                    description: When the primary was told to stop.
+                    description: When the primary was first told to stop, or seen
+                      down.
                     type: string
                 required:
                 - startedAt
@@ -1093,6 +1099,10 @@ rules:
   - apiGroups: [batch]
     resources: [jobs]
     verbs: [get, list, watch, create, delete]
+  # Refuse a restore whose pods would not fit.
+  - apiGroups: [""]
+    resources: [resourcequotas]
+    verbs: [list]
   # Name the owner of a pod that blocks a PVC's deletion.
   - apiGroups: [batch]
     resources: [cronjobs]
@@ -1111,6 +1121,14 @@ rules:
   - apiGroups: [""]
     resources: [limitranges]
     verbs: [list]
+  # Read a Job's report when it is too long for a termination message.
+  - apiGroups: [""]
+    resources: [pods/log]
+    verbs: [get]
+  # Learn that a pod lacks a ConfigMap or a Secret.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list, watch]
   # Keep stopped members' DNS names resolving, so that the primary exits at once.
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]

@@ -66,7 +66,10 @@ fn run(pod: &Pod) -> bool {
     }
     let succeeded = outcome.is_ok();
     let path = pod.path(paths::REPORT);
-    let written = fs::write(&path, outcome.unwrap_or_else(Report::Failed).into_message()).context("write", &path);
+    let report = outcome.unwrap_or_else(Report::Failed);
+    report.log_lines().iter().for_each(|line| println!("{line}"));
+    let room = env::var(paths::REPORT_BYTES_VARIABLE).ok().and_then(|bytes| bytes.parse().ok());
+    let written = fs::write(&path, report.message_within(room.unwrap_or(Report::room(1)))).context("write", &path);
     written.inspect_err(|failure| error!("{failure}")).is_ok() && succeeded
 }
 

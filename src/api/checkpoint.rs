@@ -8,7 +8,7 @@ use uuid::Uuid;
 
 use super::TargetKind;
 use crate::model::{Failure, GroupName, PodName, Uid, is_default};
-use crate::protocol::{Fingerprint, IdentityChoice, Locking, Surveyed, TaskKind};
+use crate::protocol::{Certificate, Fingerprint, IdentityChoice, Locking, Surveyed, TaskKind};
 
 /// Stored in `status.checkpoint` as one line of JSON. Every field has a default, so that fields can be added.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -42,11 +42,20 @@ pub struct Checkpoint {
     /// A member's volume admits one pod at a time, so the members stop before Staging.
     #[serde(skip_serializing_if = "is_default")]
     pub exclusive: bool,
+    /// A rebuild can read the primary through replication, and so need not stop it even then.
+    #[serde(skip_serializing_if = "is_default")]
+    pub can_pull: bool,
+    /// Secondaries whose survey could not reach the primary, and is run again with their labels.
+    #[serde(skip_serializing_if = "is_default")]
+    pub redialled: Vec<PodName>,
+    /// The preflight has asked its last question.
+    #[serde(skip_serializing_if = "is_default")]
+    pub preflight_done: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub locking: Locking,
     #[serde(skip_serializing_if = "is_default")]
     pub sealing_key_made: bool,
-    /// What Jobs found on each member's volume. Emptied at the end of Staging, and filled again by a rebuild.
+    /// What Jobs found on each member's volume. Emptied at the end of Staging, and filled again by Verifying.
     #[serde(skip_serializing_if = "is_default")]
     pub surveys: BTreeMap<PodName, Option<Surveyed>>,
     #[serde(skip_serializing_if = "is_default")]
@@ -83,6 +92,9 @@ pub struct Checkpoint {
     /// When the dry run began to clean up, which has no phase of its own.
     #[serde(skip_serializing_if = "is_default")]
     pub failed_at: Option<Timestamp>,
+    /// What the preflight has found so far, for which the restore will be refused.
+    #[serde(skip_serializing_if = "is_default")]
+    pub problems: Vec<Problem>,
     /// All that is left is to drop the hold.
     #[serde(skip_serializing_if = "is_default")]
     pub releasing: bool,
@@ -95,6 +107,13 @@ pub struct RecordedTarget {
     pub uid: Uid,
     /// A digest of the server's container and volumes, as they were staged with.
     pub template: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Problem {
+    /// Tells it from the others, however its wording changes.
+    pub about: String,
+    pub failure: Failure,
 }
 
 /// The part of a hold that outlives its restore: what to put back, and what is unsafe.
@@ -116,6 +135,9 @@ pub struct Terms {
     /// Secondaries whose PVCs must be kept, whatever `cleanup.volumes` says.
     #[serde(skip_serializing_if = "is_default")]
     pub in_place: Vec<PodName>,
+    /// The certificates that peers trusted before members got new ones, which a rollback gives Kaniop again.
+    #[serde(skip_serializing_if = "is_default")]
+    pub replaced_certificates: BTreeMap<PodName, Certificate>,
     /// Kaniop's admin Secret does not match the restored data.
     #[serde(skip_serializing_if = "is_default")]
     pub admin_changed: bool,
@@ -136,6 +158,8 @@ pub struct GroupTerms {
 pub struct StagedFacts {
     pub domain_uuid: Uuid,
     pub backup_identity: Option<Fingerprint>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub data_bytes: u64,
     pub admin_changed: bool,
 }
 
@@ -149,6 +173,9 @@ pub struct Supplier {
     /// Its `task_poll_interval`, if it sets one.
     #[serde(default, skip_serializing_if = "is_default")]
     pub poll_seconds: Option<u32>,
+    /// The size of its entries as JSON.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub data_bytes: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -72,7 +72,7 @@ pub fn timeline(status: &KanidmRestoreStatus, now: Timestamp) -> Vec<Span> {
 /// How long the primary was down, or has been so far. Nothing, if a finished restore never saw it come back.
 pub fn outage(status: &KanidmRestoreStatus, now: Timestamp) -> Option<SignedDuration> {
     let outage = status.outage?;
-    outage.duration().or_else(|| (!status.phase.is_finished()).then(|| since(outage.started_at, now)))
+    outage.duration().or_else(|| (!status.phase.is_finished()).then(|| outage.until(now)))
 }
 
 /// The blockers that it waits on now. In any other phase the list is a forecast or a record.

@@ -132,22 +132,31 @@ pub enum ConditionType {
     ReplicaCleanupBlocked,
 }
 
-/// From the moment that the operator stopped the primary until a server was ready again.
+/// The time in which no member was ready, from Quiescing on, whoever caused it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Outage {
-    /// When the primary was told to stop.
+    /// When the primary was first told to stop, or seen down.
     #[schemars(with = "String")]
     pub started_at: Timestamp,
-    /// When it was seen ready again.
+    /// When it was last seen ready again.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
     pub ended_at: Option<Timestamp>,
+    /// If logins stopped more than once, how long they worked in between.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub served_millis: i64,
 }
 
 impl Outage {
     pub fn duration(&self) -> Option<SignedDuration> {
-        self.ended_at.map(|end| end.duration_since(self.started_at))
+        self.ended_at.map(|end| self.until(end))
+    }
+
+    /// Clocks differ between machines, so it stops at zero.
+    pub(crate) fn until(&self, end: Timestamp) -> SignedDuration {
+        let served = SignedDuration::from_millis(self.served_millis);
+        end.duration_since(self.started_at).saturating_sub(served).max(SignedDuration::ZERO)
     }
 }
 

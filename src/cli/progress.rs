@@ -64,7 +64,9 @@ impl Progress {
         let waited = since(self.began, Timestamp::now());
         let unattended = self.shown.phase == Phase::Pending && self.shown.reason.is_none();
         if unattended && waited > NOTICE_UNATTENDED && !std::mem::replace(&mut self.told_unattended, true) {
-            let hint = format!("no operator has taken this up. Check that it runs, and watches namespace {namespace}.");
+            let hint = format!(
+                "no operator has taken this up. Check that it runs, and watches namespace {namespace}. If that namespace was made again, the operator's log says how to give it its Role back."
+            );
             self.say(Page::default().lead(WARN, "Waiting:", &hint));
         }
         let start = self.shown.phase_timestamps.get(&self.shown.phase).copied().unwrap_or(self.began);

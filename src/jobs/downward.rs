@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::{DownwardAPIVolumeFile, ObjectFieldSelector, PodSpec, ResourceFieldSelector, Volume};
 
-use super::member_pod::containers;
+use super::member_pod::{self, containers};
 use crate::{
     api::PodName,
     target::{Group, Workload},
@@ -12,10 +12,7 @@ use crate::{
 
 /// Returns the annotations that stand in for fields in a volume, which takes no literal.
 pub fn answer_as(name: &PodName, group: &Group, workload: &Workload, pod: &mut PodSpec) -> BTreeMap<String, String> {
-    let mut labels = workload.template.metadata.clone().and_then(|metadata| metadata.labels).unwrap_or_default();
-    labels.insert("statefulset.kubernetes.io/pod-name".to_owned(), name.to_string());
-    labels
-        .extend(group.ordinal_of(name.as_str()).map(|it| ("apps.kubernetes.io/pod-index".to_owned(), it.to_string())));
+    let labels = member_pod::labels(name, group, workload);
     let value_of = |field: &ObjectFieldSelector| match field.field_path.as_str() {
         "metadata.name" => Some(name.to_string()),
         "metadata.labels" => {

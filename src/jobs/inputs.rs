@@ -17,12 +17,19 @@ pub fn mount(target: &Uid, order: &JobOrder, pod: &mut PodSpec) {
         Work::Stage(stage) => mount_origin(&stage.origin, pod),
         Work::List(origin) => mount_origin(origin, pod),
         Work::Survey(survey) if survey.seal => add(pod, "sealing", folder(paths::SEALING_KEY), sealing_key()),
-        Work::Seed(_) => {
+        Work::Seed(_) | Work::Pull(_) => {
             add(pod, "sealing", folder(paths::SEALING_KEY), sealing_key());
             let identity = secret(&identity_secret_name(target, &order.member), None, false);
             add(pod, "identity", folder(paths::SEALED_IDENTITY), identity);
         }
-        Work::Survey(_) | Work::Swap(_) | Work::Revert(_) | Work::Discard | Work::Clear(_) | Work::Schedule => {}
+        Work::Survey(_)
+        | Work::Swap(_)
+        | Work::Revert(_)
+        | Work::Discard
+        | Work::Clear(_)
+        | Work::Schedule
+        | Work::Start
+        | Work::Selinux => {}
     }
 }
 

@@ -12,12 +12,12 @@ use k8s_openapi::{
 };
 
 use super::{
-    AgentImage, JobOrder, JobOwner, Scope, Sizing, add_pull_secrets, api_token, downward, inputs, member_pod,
-    resources, user_metadata,
+    AgentImage, JobOrder, JobOwner, Likeness, Scope, Sizing, add_pull_secrets, api_token, downward, inputs, member_pod,
+    probe, resources, user_metadata,
 };
 use crate::{
     api::{Failure, JobSettings, Reason, keys},
-    protocol::{Locking, Task, TaskKind, Work, paths},
+    protocol::{Locking, Report, Task, TaskKind, Work, paths},
     target::Target,
 };
 
@@ -56,24 +56,29 @@ fn job_for(
         server: workload.server.clone(),
         work: order.work.clone(),
     };
-    let is_seed = matches!(order.work, Work::Seed(_));
+    let likeness = &order.likeness;
 
     let mut pod = member_pod::imitate(workload, order);
     pod.init_containers.get_or_insert_default().retain(|it| !settings.skip_init_containers.contains(&it.name));
     for server in &mut pod.containers {
         *server = agent(server, &task)?;
     }
+    if order.work == Work::Start {
+        probe::add_every_container(&mut pod, workload, scratch_mount());
+    }
     let stand_ins = downward::answer_as(&order.template_of, group, workload, &mut pod);
-    size(&mut pod, is_seed, settings, sizing);
+    size(&mut pod, likeness, settings, sizing);
     add_installer(image, &mut pod);
     inputs::mount(&target.uid, order, &mut pod);
-    if order.work == Work::Schedule {
-        keep_only_placement(&mut pod);
+    probe::shape(&mut pod, &order.work);
+    if let Some(level) = &likeness.selinux_level {
+        member_pod::set_selinux_level(&mut pod, level);
     }
+    tell_report_room(&mut pod);
     pod.restart_policy = Some("Never".to_owned());
     pod.termination_grace_period_seconds = Some(GRACE_SECONDS);
-    api_token::withhold(&mut pod, workload.template.spec.as_ref());
-    pod.readiness_gates = is_seed.then(|| vec![PodReadinessGate { condition_type: keys::GATE.to_owned() }]);
+    api_token::withhold(&mut pod, workload.template.spec.as_ref().filter(|_| order.work != Work::Start));
+    pod.readiness_gates = likeness.labels.then(|| vec![PodReadinessGate { condition_type: keys::GATE.to_owned() }]);
 
     let mut labels = user_metadata::labels(settings, target);
     labels.extend(owner.labels(target, Some(&order.member)));
@@ -83,10 +88,10 @@ fn job_for(
     annotations.insert(keys::MEMBER.to_owned(), order.member.to_string());
 
     let template = workload.template.metadata.clone().unwrap_or_default();
-    let mut pod_labels = template.labels.filter(|_| is_seed).unwrap_or_default();
+    let mut pod_labels = template.labels.filter(|_| likeness.labels).unwrap_or_default();
     pod_labels.extend(labels.clone());
-    // Network policies and anti-affinity must still take a seed for its member.
-    pod_labels.extend(group.labels.clone().into_iter().filter(|_| is_seed));
+    // `spec.jobs.labels` must not hide a seed from network policies and anti-affinity.
+    pod_labels.extend(group.labels.clone().into_iter().filter(|_| likeness.labels));
     let mut pod_annotations = template.annotations.unwrap_or_default();
     pod_annotations.extend(annotations.clone());
     pod_annotations.extend(stand_ins);
@@ -166,13 +171,15 @@ fn armed_probe() -> Probe {
     }
 }
 
-fn size(pod: &mut PodSpec, is_seed: bool, settings: &JobSettings, sizing: Sizing) {
-    // A seed must fit where its member will.
-    if !is_seed && matches!(sizing, Sizing::Least(_)) {
+fn size(pod: &mut PodSpec, likeness: &Likeness, settings: &JobSettings, sizing: Sizing) {
+    if !likeness.requests && matches!(sizing, Sizing::Least(_)) {
         pod.resources = None;
         member_pod::containers(pod).for_each(resources::ask_for_little);
     }
     pod.containers.iter_mut().for_each(|agent| resources::set(agent, &settings.resources));
+    if let Some(bytes) = likeness.memory_limit {
+        pod.containers.iter_mut().for_each(|agent| resources::allow_memory(agent, bytes));
+    }
     pod.init_containers.iter_mut().flatten().for_each(|users| resources::fill_in(users, &settings.resources));
     if let Sizing::Least(limits) = sizing {
         member_pod::containers(pod).for_each(|container| resources::raise(container, limits));
@@ -201,10 +208,10 @@ fn add_installer(image: &AgentImage, pod: &mut PodSpec) {
     pod.volumes.get_or_insert_default().push(scratch);
 }
 
-/// The pod names the member's PVCs, since they tie it to nodes, but mounts none and runs nothing of the user's.
-fn keep_only_placement(pod: &mut PodSpec) {
-    let installer = pod.init_containers.take().and_then(|mut containers| containers.pop()).unwrap_or_default();
-    let command = Some(vec![paths::OPERATOR.to_owned(), "--version".to_owned()]);
-    pod.containers = vec![Container { name: AGENT_CONTAINER.to_owned(), command, volume_mounts: None, ..installer }];
-    pod.volumes.iter_mut().for_each(|volumes| volumes.retain(|volume| volume.persistent_volume_claim.is_some()));
+/// The kubelet keeps less of a termination message the more containers there are, and one more may be injected.
+fn tell_report_room(pod: &mut PodSpec) {
+    let room = Report::room(member_pod::containers(pod).count() + 1);
+    let variable =
+        EnvVar { name: paths::REPORT_BYTES_VARIABLE.to_owned(), value: Some(room.to_string()), value_from: None };
+    pod.containers.iter_mut().for_each(|agent| agent.env.get_or_insert_default().push(variable.clone()));
 }

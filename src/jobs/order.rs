@@ -15,6 +15,20 @@ pub struct JobOrder {
     pub claim: Option<ClaimName>,
     pub placement: Placement,
     pub work: Work,
+    pub likeness: Likeness,
+}
+
+/// What a Job takes from its member beyond the pod template.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Likeness {
+    /// The member's labels, for network policies and spreading. A readiness gate keeps clients away.
+    pub labels: bool,
+    /// The member's requests, so that it fits only where its member would.
+    pub requests: bool,
+    /// That of the member's running pod. At any other, mounting the volume would lock the server out.
+    pub selinux_level: Option<String>,
+    /// The memory that the task needs, in bytes. It replaces a lower limit, wherever that comes from.
+    pub memory_limit: Option<u64>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -26,4 +40,6 @@ pub enum Placement {
     /// Where the member itself could run, since the first pod to use a PVC decides where its volume lives.
     /// `prefer` has no effect: some Karpenter releases ignore a pod whose affinity names a node.
     AsMember { prefer: Option<NodeName> },
+    /// On the node of the member's pod, if the scheduler still agrees to that.
+    WithMember,
 }

@@ -1,15 +1,25 @@
 //! Which nodes a Job's pod may run on.
 
-use k8s_openapi::api::core::v1::{NodeAffinity, PodSpec};
+use k8s_openapi::{
+    api::core::v1::{NodeAffinity, PodAffinityTerm, PodSpec},
+    apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement},
+};
 
 use super::{JobOrder, Placement};
-use crate::protocol::Work;
+use crate::{
+    api::{PodName, keys},
+    protocol::Work,
+};
+
+pub const POD_NAME_LABEL: &str = "statefulset.kubernetes.io/pod-name";
 
 pub fn place(pod: &mut PodSpec, order: &JobOrder) {
-    if !matches!(order.work, Work::Seed(_)) {
-        pod.topology_spread_constraints = None;
-        if let Some(affinity) = &mut pod.affinity {
-            (affinity.pod_affinity, affinity.pod_anti_affinity) = (None, None);
+    match order.work {
+        Work::Seed(_) => {}
+        Work::Schedule | Work::Start => overlook_own_pod(pod, &order.member),
+        _ => {
+            pod.topology_spread_constraints = None;
+            pod.affinity.iter_mut().for_each(|it| (it.pod_affinity, it.pod_anti_affinity) = (None, None));
         }
     }
     match &order.placement {
@@ -20,7 +30,37 @@ pub fn place(pod: &mut PodSpec, order: &JobOrder) {
         // Another member's volume may lie outside the pool or zone of the one that lends its template.
         Placement::Anywhere if order.template_of != order.member && order.claim.is_some() => keep_platform(pod),
         Placement::Anywhere | Placement::AsMember { .. } => {}
+        Placement::WithMember => join_own_pod(pod, &order.member),
     }
+}
+
+/// The member's next pod will meet the other members, but neither its predecessor nor our Jobs.
+fn overlook_own_pod(pod: &mut PodSpec, member: &PodName) {
+    let anti_affinity = pod.affinity.as_mut().and_then(|affinity| affinity.pod_anti_affinity.as_mut());
+    let terms = anti_affinity.and_then(|it| it.required_during_scheduling_ignored_during_execution.as_mut());
+    let of_terms = terms.into_iter().flatten().map(|term| &mut term.label_selector);
+    let of_spread = pod.topology_spread_constraints.iter_mut().flatten().map(|spread| &mut spread.label_selector);
+    let requirement = |key: &str, operator: &str, values| LabelSelectorRequirement {
+        key: key.to_owned(),
+        operator: operator.to_owned(),
+        values,
+    };
+    for selector in of_terms.chain(of_spread).flatten() {
+        selector.match_expressions.get_or_insert_default().extend([
+            requirement(POD_NAME_LABEL, "NotIn", Some(vec![member.to_string()])),
+            requirement(keys::TASK, "DoesNotExist", None),
+        ]);
+    }
+}
+
+fn join_own_pod(pod: &mut PodSpec, member: &PodName) {
+    let match_labels = Some([(POD_NAME_LABEL.to_owned(), member.to_string())].into());
+    let affinity = pod.affinity.get_or_insert_default().pod_affinity.get_or_insert_default();
+    affinity.required_during_scheduling_ignored_during_execution.get_or_insert_default().push(PodAffinityTerm {
+        label_selector: Some(LabelSelector { match_labels, match_expressions: None }),
+        topology_key: "kubernetes.io/hostname".to_owned(),
+        ..PodAffinityTerm::default()
+    });
 }
 
 /// Keeps only what the images need in order to run.

@@ -7,7 +7,7 @@ use k8s_openapi::{
     apimachinery::pkg::api::resource::Quantity,
 };
 
-use crate::api::JobResources;
+use crate::{api::JobResources, model::quantity::value};
 
 type Amounts = BTreeMap<String, Quantity>;
 
@@ -31,6 +31,12 @@ pub fn ask_for_little(container: &mut Container) {
     requests.retain(|name, _| get(&resources.requests, name).or(get(&resources.limits, name)).is_some());
     container.resources =
         Some(ResourceRequirements { requests: Some(requests), limits: resources.limits, claims: None });
+}
+
+/// The request stays, so the pod is scheduled as before.
+pub fn allow_memory(container: &mut Container, bytes: u64) {
+    let limits = [("memory".to_owned(), Quantity(format!("{}Mi", bytes.div_ceil(1 << 20))))].into();
+    set(container, &JobResources { limits, ..JobResources::default() });
 }
 
 /// An amount that was not chosen gives way to one that was, since no request may exceed its limit.
@@ -104,14 +110,4 @@ fn share(name: &str, limit: &Quantity, ratio: f64) -> Quantity {
 
 fn get<'a>(amounts: &'a Option<Amounts>, name: &str) -> Option<&'a Quantity> {
     amounts.as_ref()?.get(name)
-}
-
-/// In cores or bytes. What is no quantity counts as nothing here, and the API server refuses it by name.
-fn value(Quantity(text): &Quantity) -> f64 {
-    let number = text.trim_end_matches(char::is_alphabetic);
-    let suffix = &text[number.len()..];
-    let (letter, base) = suffix.strip_suffix('i').map_or((suffix, 1000f64), |letter| (letter, 1024.0));
-    let powers = [("m", -1), ("", 0), ("k", 1), ("K", 1), ("M", 2), ("G", 3), ("T", 4), ("P", 5), ("E", 6)];
-    let scale = powers.iter().find(|(known, _)| *known == letter).map_or(0.0, |(_, power)| base.powi(*power));
-    number.parse().unwrap_or(0.0) * scale
 }

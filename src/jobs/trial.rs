@@ -1,16 +1,17 @@
-//! A Job's pod as a pod, for the API server to judge in a dry run, and what the answer adds to the Job.
+//! A Job's or a StatefulSet's pod as a pod, for the API server to judge in a dry run, and what the answer adds to the Job.
 
 use k8s_openapi::{
     api::{
+        apps::v1::StatefulSet,
         batch::v1::Job,
-        core::v1::{LocalObjectReference, Pod},
+        core::v1::{LimitRangeItem, LocalObjectReference, Pod},
     },
     apimachinery::pkg::apis::meta::v1::OwnerReference,
 };
 use kube::{Resource, ResourceExt};
 
-use super::{AgentImage, JobOrder};
-use crate::target::Target;
+use super::{AGENT_CONTAINER, AgentImage, JobOrder, member_pod};
+use crate::{api::PodName, model::quantity, target::Target};
 
 /// The Job has no UID yet.
 const NO_UID: &str = "00000000-0000-0000-0000-000000000000";
@@ -35,7 +36,27 @@ pub fn pod_of(job: &Job) -> Pod {
     pod
 }
 
-/// The same under the member's service account, if the Job uses another and so would lose the member's pull Secrets.
+/// The pod that the StatefulSet controller would make for a member, under a name that is free.
+pub fn next_pod_of(target: &Target, member: &PodName) -> Option<Pod> {
+    let group = target.group_of(member)?;
+    let workload = group.workload.as_ref().ok()?;
+    let mut spec = workload.template.spec.clone()?;
+    member_pod::attach_claims(&mut spec, workload, Some(&workload.data.claim_of(member)), Some(member));
+    let mut metadata = workload.template.metadata.clone().unwrap_or_default();
+    (metadata.name, metadata.generate_name) = (None, Some(format!("{member}-")));
+    metadata.labels = Some(member_pod::labels(member, group, workload));
+    metadata.owner_references = Some(vec![OwnerReference {
+        api_version: StatefulSet::api_version(&()).into_owned(),
+        kind: StatefulSet::kind(&()).into_owned(),
+        name: group.name.to_string(),
+        uid: group.uid.to_string(),
+        controller: Some(true),
+        block_owner_deletion: None,
+    }]);
+    Some(Pod { metadata, spec: Some(spec), status: None })
+}
+
+/// A Job's pod under the member's service account, if the Job uses another and so would lose the member's pull Secrets.
 pub fn pod_under_members_account(job: &Job, target: &Target, order: &JobOrder) -> Option<Pod> {
     let member = target.group_of(&order.template_of)?.workload.as_ref().ok()?.template.spec.as_ref()?;
     let mut pod = pod_of(job);
@@ -56,6 +77,27 @@ pub fn add_pull_secrets(job: &mut Job, admitted: Vec<Pod>, image: &AgentImage) {
     for secret in given.chain(ours) {
         if !secrets.contains(&secret) {
             secrets.push(secret);
+        }
+    }
+}
+
+/// The agent's, in bytes.
+pub(crate) fn memory_limit(pod: &Pod) -> Option<u64> {
+    let agent = pod.spec.as_ref()?.containers.iter().find(|container| container.name == AGENT_CONTAINER)?;
+    agent.resources.as_ref()?.limits.as_ref()?.get("memory").map(quantity::whole)
+}
+
+/// Fills in amounts as the API server does, for a pod that it did not answer with.
+pub(crate) fn apply_defaults(pod: &mut Pod, items: &[LimitRangeItem]) {
+    let items = || items.iter().filter(|item| item.type_ == "Container");
+    for container in pod.spec.iter_mut().flat_map(member_pod::containers) {
+        let resources = container.resources.get_or_insert_default();
+        let (requests, limits) = (resources.requests.get_or_insert_default(), resources.limits.get_or_insert_default());
+        for (name, amount) in limits.iter().chain(items().flat_map(|item| item.default_request.iter().flatten())) {
+            requests.entry(name.clone()).or_insert(amount.clone());
+        }
+        for (name, amount) in items().flat_map(|item| item.default.iter().flatten()) {
+            limits.entry(name.clone()).or_insert(amount.clone());
         }
     }
 }

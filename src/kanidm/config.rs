@@ -11,7 +11,9 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use url::Url;
 
-use super::{BadPin, Certificate, Fingerprint, Flaw, Link, Server, host::Result, server::resolve};
+use super::{
+    BadPin, Certificate, Fingerprint, Flaw, Link, Server, host::Result, replication::is_address_of, server::resolve,
+};
 use crate::model::{Failure, Reason};
 
 const DEFAULT_PATH: &str = "/data/server.toml";
@@ -20,7 +22,7 @@ const DEFAULT_REPLICATION_ORIGIN: &str = "repl://localhost:8444";
 #[derive(Debug)]
 pub struct Config {
     /// The file that was read, if any.
-    path: Option<PathBuf>,
+    pub(super) path: Option<PathBuf>,
     pub domain: String,
     pub origin: Url,
     /// Absolute, with links followed, and on the member's PVC.
@@ -133,6 +135,13 @@ impl Config {
     pub fn peer_with(&self, pin: &Fingerprint, now: Timestamp) -> Option<&PeerConfig> {
         let trusted = self.peers.iter().filter(|peer| peer.certificate.fingerprint() == *pin);
         trusted.min_by_key(|peer| (peer.link == Link::AllowPull, peer.flaw(now).is_some()))
+    }
+
+    /// The peer that is this pod, going by its address. A member that pulls from only one has no choice.
+    pub fn peer_named(&self, pod: &str) -> Option<&PeerConfig> {
+        let pulled: Vec<_> = self.peers.iter().filter(|peer| peer.link != Link::AllowPull).collect();
+        let named = pulled.iter().find(|peer| is_address_of(&peer.url, pod));
+        named.or(pulled.first().filter(|_| pulled.len() == 1)).copied()
     }
 
     pub fn bad_pins(&self, now: Timestamp) -> Vec<BadPin> {

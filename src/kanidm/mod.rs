@@ -11,6 +11,6 @@ mod server;
 
 pub use self::{
     database::watermark::Watermark,
-    replication::{BadPin, Certificate, Fingerprint, Flaw, Link, Peer},
+    replication::{BadPin, Certificate, DialError, FailedDial, Fingerprint, Flaw, Link, Peer},
     server::Server,
 };

@@ -39,6 +39,11 @@ impl Message {
         Self(format!("{}{gap}{}", self.0, next.0))
     }
 
+    /// Adds a numbered item, on a line of its own.
+    pub fn item(self, number: usize, item: &Self) -> Self {
+        Self(format!("{}\n{number}. {item}", self.0))
+    }
+
     /// The text, in at most `limit` bytes. A command is kept whole or left out.
     pub fn within(self, limit: usize) -> String {
         if self.0.len() <= limit {

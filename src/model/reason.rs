@@ -62,7 +62,10 @@ pub enum Reason {
     LostIdentity,
     UnreplicatedWrites,
     PrimaryUnusable,
-    PrimaryUnschedulable,
+    MemberUnschedulable,
+    MemberCannotStart,
+    NotAdmitted,
+    InsufficientMemory,
 
     // The backup is refused.
     InvalidPath,

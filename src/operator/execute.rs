@@ -13,7 +13,7 @@ use k8s_openapi::{
 };
 use kube::{
     Api, Client, Resource, ResourceExt,
-    api::{DeleteParams, DynamicObject, Preconditions},
+    api::{DeleteParams, DynamicObject, PostParams, Preconditions},
 };
 use ring::rand::{SystemRandom, generate};
 use serde::{Serialize, de::DeserializeOwned};
@@ -42,6 +42,8 @@ pub struct Executor<'a> {
     pub restore: &'a KanidmRestore,
     pub target: Option<&'a Target>,
     pub image: &'a AgentImage,
+    /// The API server judges each write, and stores none.
+    pub dry_run: bool,
 }
 
 impl Executor<'_> {
@@ -49,7 +51,9 @@ impl Executor<'_> {
         let receipt = match action {
             Action::AddFinalizer | Action::RemoveFinalizer => {
                 let patch = finalizer_patch(self.restore, *action == Action::AddFinalizer);
-                return Ok(Outcome::Restore(Box::new(merge(&self.api(), &self.restore.name_any(), patch).await?)));
+                return Ok(Outcome::Restore(Box::new(
+                    merge(&self.api(), &self.restore.name_any(), patch, self.dry_run).await?,
+                )));
             }
             Action::WriteHold { resource_version, hold, pause, .. } => {
                 let mut annotations = json!({keys::HOLD: text(hold)?});
@@ -92,7 +96,7 @@ impl Executor<'_> {
                 self.patch_group(group, json!({"metadata": metadata, "spec": spec})).await?
             }
             Action::CreatePlaceholder(name) => {
-                receipt(Watched::Pod, &self.admission()?.create_placeholder(name, &as_operator()).await?)
+                receipt(Watched::Pod, &self.admission()?.create_placeholder(name, &self.post()).await?)
             }
             Action::CreateAliases(order) => self.create_aliases(order).await?,
             Action::DeleteAliases => self.delete_aliases().await?,
@@ -102,7 +106,7 @@ impl Executor<'_> {
                 deleted.map_or(Receipt::Unwatched, |pod| receipt(Watched::Pod, &pod))
             }
             Action::CreateJob(order) => {
-                let job = self.admission()?.job(order).await?;
+                let job = self.admission()?.job(order).await?.within_quota()?;
                 receipt(Watched::Job, &self.create(&job).await?)
             }
             Action::DeleteJob { name, uid } => {
@@ -158,29 +162,39 @@ impl Executor<'_> {
                 let identities = members.iter().map(|member| jobs::identity_secret_name(target, member));
                 self.delete_secrets(identities.chain([jobs::sealing_key_name(target)]).collect()).await?
             }
+            Action::DeleteCertificate(member) => self.delete_secrets(vec![kaniop::certificate_secret(member)]).await?,
+            Action::Try(_) => return Err(Error::Unsendable("a trial is no write".to_owned())),
             Action::DeleteAdminSecret => self.delete_secrets(vec![kaniop::admin_secret(self.scope()?.target)]).await?,
         };
         Ok(Outcome::Other(receipt))
     }
 
-    fn scope(&self) -> Result<Scope<'_>, Error> {
+    pub(super) fn scope(&self) -> Result<Scope<'_>, Error> {
         let target = self.target.ok_or_else(|| Error::Unsendable("the target is gone".to_owned()))?;
         Ok(Scope { restore: self.restore, target, image: self.image })
     }
 
-    fn admission(&self) -> Result<Admission<'_>, Error> {
+    fn post(&self) -> PostParams {
+        PostParams { dry_run: self.dry_run, ..as_operator() }
+    }
+
+    fn deletion(&self) -> DeleteParams {
+        DeleteParams { dry_run: self.dry_run, ..DeleteParams::background() }
+    }
+
+    pub(super) fn admission(&self) -> Result<Admission<'_>, Error> {
         Ok(Admission { client: self.client, scope: self.scope()? })
     }
 
-    fn api<K: Resource<Scope = NamespaceResourceScope, DynamicType = ()>>(&self) -> Api<K> {
+    pub(super) fn api<K: Resource<Scope = NamespaceResourceScope, DynamicType = ()>>(&self) -> Api<K> {
         Api::namespaced(self.client.clone(), &self.restore.namespace().unwrap_or_default())
     }
 
-    async fn create<K>(&self, object: &K) -> Result<K, Error>
+    pub(super) async fn create<K>(&self, object: &K) -> Result<K, Error>
     where
         K: Resource<Scope = NamespaceResourceScope, DynamicType = ()> + Clone + Serialize + DeserializeOwned + Debug,
     {
-        send(self.api().create(&as_operator(), object)).await
+        send(self.api().create(&self.post(), object)).await
     }
 
     /// The object as it was left, where the API server answers with it. Without propagation, a Job would orphan its pod.
@@ -189,16 +203,19 @@ impl Executor<'_> {
         K: Resource<Scope = NamespaceResourceScope, DynamicType = ()> + Clone + DeserializeOwned + Debug,
     {
         let preconditions = Some(Preconditions { uid: Some(uid.to_string()), resource_version: None });
-        let params = DeleteParams { preconditions, grace_period_seconds, ..DeleteParams::background() };
+        let params = DeleteParams { preconditions, grace_period_seconds, ..self.deletion() };
         Ok(send(self.api::<K>().delete(name, &params)).await?.left())
     }
 
     async fn annotate_target(&self, resource_version: &str, annotations: Value) -> Result<Receipt, Error> {
         let target = self.scope()?.target;
-        let patch = json!({"metadata": {"resourceVersion": resource_version, "annotations": annotations}});
+        let mut patch = json!({"metadata": {"annotations": annotations}});
+        if !self.dry_run {
+            patch["metadata"]["resourceVersion"] = resource_version.into();
+        }
         let namespace = self.restore.namespace().unwrap_or_default();
         let api = Api::<DynamicObject>::namespaced_with(self.client.clone(), &namespace, &resource_of(target.kind));
-        Ok(receipt(Watched::Target, &merge(&api, &target.name, patch).await?))
+        Ok(receipt(Watched::Target, &merge(&api, &target.name, patch, self.dry_run).await?))
     }
 
     fn rollouts(&self, name: &GroupName) -> Result<&Rollouts, Error> {
@@ -207,15 +224,18 @@ impl Executor<'_> {
     }
 
     async fn patch_group(&self, name: &GroupName, patch: Value) -> Result<Receipt, Error> {
-        Ok(receipt(Watched::StatefulSet, &merge(&self.api::<StatefulSet>(), name.as_str(), patch).await?))
+        Ok(receipt(Watched::StatefulSet, &merge(&self.api::<StatefulSet>(), name.as_str(), patch, self.dry_run).await?))
     }
 
     async fn patch_claim(&self, name: &str, patch: Value) -> Result<Receipt, Error> {
-        Ok(receipt(Watched::Claim, &merge(&self.api::<PersistentVolumeClaim>(), name, patch).await?))
+        Ok(receipt(Watched::Claim, &merge(&self.api::<PersistentVolumeClaim>(), name, patch, self.dry_run).await?))
     }
 
     async fn patch_volume(&self, name: &str, patch: Value) -> Result<Receipt, Error> {
-        Ok(receipt(Watched::Volume, &merge(&Api::<PersistentVolume>::all(self.client.clone()), name, patch).await?))
+        Ok(receipt(
+            Watched::Volume,
+            &merge(&Api::<PersistentVolume>::all(self.client.clone()), name, patch, self.dry_run).await?,
+        ))
     }
 
     async fn create_aliases(&self, order: &AliasOrder) -> Result<Receipt, Error> {
@@ -232,7 +252,7 @@ impl Executor<'_> {
     /// An operator that may not delete them was not allowed to create them.
     async fn delete_aliases(&self) -> Result<Receipt, Error> {
         let name = jobs::aliases_name(&self.scope()?.target.uid);
-        match request::find(self.api::<EndpointSlice>().delete(&name, &DeleteParams::default())).await {
+        match request::find(self.api::<EndpointSlice>().delete(&name, &self.deletion())).await {
             Err(error) if !error.is_forbidden() => Err(error),
             _ => Ok(Receipt::Unwatched),
         }
@@ -261,7 +281,7 @@ impl Executor<'_> {
 
     async fn delete_secrets(&self, names: Vec<String>) -> Result<Receipt, Error> {
         for name in names {
-            request::find(self.api::<Secret>().delete(&name, &DeleteParams::default())).await?;
+            request::find(self.api::<Secret>().delete(&name, &self.deletion())).await?;
         }
         Ok(Receipt::Unwatched)
     }

@@ -22,7 +22,7 @@ pub async fn give_up(client: &Client, restore: &Guarded, error: &str) -> Result<
     let api = api(client, restore);
     if restore.meta().deletion_timestamp.is_some() {
         if restore.finalizers().iter().any(|finalizer| finalizer == keys::FINALIZER) {
-            merge(&api, &restore.name_any(), finalizer_patch(restore, false)).await?;
+            merge(&api, &restore.name_any(), finalizer_patch(restore, false), false).await?;
         }
         return Ok(());
     }

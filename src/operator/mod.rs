@@ -12,10 +12,12 @@ mod leader;
 mod leadership;
 pub mod metrics;
 mod observe;
+mod quota;
 mod request;
 mod server;
 mod session;
 mod shared;
+mod trial;
 
 use std::{io, net::SocketAddr, time::Duration};
 

@@ -49,6 +49,16 @@ impl Error {
         self.has_code(409)
     }
 
+    /// The codes with which webhooks, built-in checks and admission policies refuse an object.
+    pub fn is_denial(&self) -> bool {
+        [400, 403, 422].into_iter().any(|code| self.has_code(code))
+    }
+
+    /// Quotas are checked last, so all else has passed.
+    pub fn is_over_quota(&self) -> bool {
+        self.is_forbidden() && self.to_string().contains("exceeded quota")
+    }
+
     /// The request rested on a view that was out of date.
     pub fn is_outdated(&self) -> bool {
         self.is_not_found() || self.is_conflict()
@@ -98,8 +108,13 @@ pub fn as_operator() -> PostParams {
     PostParams { field_manager: Some(keys::MANAGER.to_owned()), dry_run: false }
 }
 
-pub async fn merge<K: Clone + DeserializeOwned + Debug>(api: &Api<K>, name: &str, patch: Value) -> Result<K, Error> {
-    let params = PatchParams { field_manager: Some(keys::MANAGER.to_owned()), ..PatchParams::default() };
+pub async fn merge<K: Clone + DeserializeOwned + Debug>(
+    api: &Api<K>,
+    name: &str,
+    patch: Value,
+    dry_run: bool,
+) -> Result<K, Error> {
+    let params = PatchParams { field_manager: Some(keys::MANAGER.to_owned()), dry_run, ..PatchParams::default() };
     send(api.patch(name, &params, &Patch::Merge(patch))).await
 }
 

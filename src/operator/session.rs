@@ -12,10 +12,11 @@ use super::{
     observe::Observer,
     request::{self, Error, as_operator},
     shared::Shared,
+    trial,
 };
 use crate::{
     api::KanidmRestore,
-    plan::{self, Act, Driver, Freshness, Request},
+    plan::{self, Act, Action, Driver, Effect, Freshness, Request},
 };
 
 pub struct Session {
@@ -71,15 +72,25 @@ impl Session {
 
     async fn act(&mut self, shared: &Shared, act: Act) -> Request {
         let (action, restore) = (&act.action, &shared.with_job_defaults(self.driver.restore()));
-        let executor = Executor { client: &shared.client, restore, target: act.target.as_ref(), image: &shared.image };
-        let answer = match logged(action, executor.run(action).await).inspect(|_| info!("{action}")) {
-            Ok(Outcome::Restore(restore)) => Ok(Some(restore.into())),
-            Ok(Outcome::Other(receipt)) => {
-                self.observer.expect(receipt).await;
-                Ok(None)
-            }
-            Err(error) => Err(error.into()),
+        let executor = Executor {
+            client: &shared.client,
+            restore,
+            target: act.target.as_ref(),
+            image: &shared.image,
+            dry_run: false,
         };
+        let answer = match action {
+            Action::Try(trials) => trial::run(executor, trials).await.map(Effect::Answers),
+            _ => match executor.run(action).await {
+                Ok(Outcome::Restore(restore)) => Ok(Effect::Restore(restore.into())),
+                Ok(Outcome::Other(receipt)) => {
+                    self.observer.expect(receipt).await;
+                    Ok(Effect::Other)
+                }
+                Err(error) => Err(error),
+            },
+        };
+        let answer = logged(action, answer).inspect(|_| info!("{action}")).map_err(Error::into);
         self.driver.acted(act, answer, now())
     }
 

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::world::{Pod, Rejection, SecretAddress};
 use crate::{
-    api::{ClaimName, GroupName, JobName, PodName, Uid, VolumeName},
+    api::{ClaimName, GroupName, JobName, PodName, Uid, VolumeName, digest},
     jobs::{AliasOrder, JobOrder},
     protocol::{Certificate, SealedIdentity, Work},
     target::{Completion, Hold},
@@ -107,6 +107,24 @@ pub enum Action {
     },
     /// Kaniop then resets its admin passwords.
     DeleteAdminSecret,
+    /// Kaniop then asks the running member for its certificate.
+    DeleteCertificate(PodName),
+    /// Changes nothing: it asks whether each would be admitted, and what it would take of the quotas.
+    Try(Vec<Trial>),
+}
+
+/// A write that is sent as a dry run.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Trial {
+    Own(Action),
+    /// The StatefulSet controller's creation of a member's next pod.
+    MemberPod(PodName),
+}
+
+impl Trial {
+    pub fn digest(trials: &[Self]) -> String {
+        digest(format!("{trials:?}"))
+    }
 }
 
 /// Why a pod is deleted.
@@ -181,6 +199,8 @@ impl fmt::Display for Action {
             Self::ForgetIdentities { .. } => write!(f, "delete the Secrets with saved identities"),
             Self::PublishCertificate { member, .. } => write!(f, "replace the certificate Secret of {member}"),
             Self::DeleteAdminSecret => write!(f, "delete Kaniop's admin Secret"),
+            Self::DeleteCertificate(member) => write!(f, "delete the certificate Secret of {member}"),
+            Self::Try(_) => write!(f, "try the restore's later requests in a dry run"),
         }
     }
 }

@@ -6,7 +6,11 @@ use std::{mem, sync::Arc};
 
 use jiff::Timestamp;
 
-use super::{Action, Event, Freshness, RetryState, Step, backoff, is_settled, plan, time::after, world::World};
+use super::{
+    Action, Event, Freshness, RetryState, Step, Trial, backoff, is_settled, plan,
+    time::after,
+    world::{Answers, Tried, World},
+};
 use crate::{
     api::{KanidmRestore, KanidmRestoreStatus, history},
     target::{Target, version_of},
@@ -21,6 +25,7 @@ pub struct Driver {
     /// The newest copy known, which after a write is ahead of the watch.
     restore: Arc<KanidmRestore>,
     retry: RetryState,
+    tried: Option<Tried>,
     failed_saves: u32,
     remind_at: Option<Timestamp>,
     events: Vec<Event>,
@@ -53,6 +58,15 @@ pub struct Act {
     then: Option<Box<KanidmRestoreStatus>>,
 }
 
+/// What came of an action, where no watch will show it.
+#[derive(Clone, Debug)]
+pub enum Effect {
+    /// It changed the restore itself.
+    Restore(Arc<KanidmRestore>),
+    Answers(Answers),
+    Other,
+}
+
 /// A write that failed, and may or may not have been carried out.
 #[derive(Clone, Debug)]
 pub struct RequestError {
@@ -64,7 +78,7 @@ pub struct RequestError {
 impl Driver {
     pub fn new(restore: Arc<KanidmRestore>) -> Self {
         let retry = RetryState::on_taking_up(&restore);
-        Self { restore, retry, failed_saves: 0, remind_at: None, events: Vec::new() }
+        Self { restore, retry, tried: None, failed_saves: 0, remind_at: None, events: Vec::new() }
     }
 
     pub fn restore(&self) -> &Arc<KanidmRestore> {
@@ -95,9 +109,14 @@ impl Driver {
     /// `freshness` is what the world has, which may be more than was asked for.
     pub fn world_read(&mut self, mut world: World, freshness: Freshness, now: Timestamp) -> Request {
         world.rejection = self.retry.rejection().cloned();
+        world.tried.clone_from(&self.tried);
         let step = plan(&self.restore, &world, now);
-        if step.freshness() > freshness {
-            return Request::ReadWorld(step.freshness());
+        // A watch that lags would begin an outage that is over, or end one that is not.
+        let outage = self.restore.status.as_ref().and_then(|status| status.outage);
+        let moves_outage = matches!(&step, Step::Save(status) if status.outage != outage);
+        let needed = step.freshness().max(if moves_outage { Freshness::Fresh } else { Freshness::Cached });
+        if needed > freshness {
+            return Request::ReadWorld(needed);
         }
         self.retry.planned();
         match step {
@@ -111,19 +130,17 @@ impl Driver {
         }
     }
 
-    /// The answer holds the restore, if the action changed the restore itself.
-    pub fn acted(
-        &mut self,
-        act: Act,
-        answer: Result<Option<Arc<KanidmRestore>>, RequestError>,
-        now: Timestamp,
-    ) -> Request {
+    pub fn acted(&mut self, act: Act, answer: Result<Effect, RequestError>, now: Timestamp) -> Request {
         match answer {
-            Ok(changed) => {
+            Ok(effect) => {
                 self.retry.acted();
                 self.events.extend(Event::of_action(&act.action, history::phase(&self.restore)));
-                if let Some(changed) = changed {
-                    self.restore = changed;
+                match (effect, &act.action) {
+                    (Effect::Restore(changed), _) => self.restore = changed,
+                    (Effect::Answers(answers), Action::Try(trials)) => {
+                        self.tried = Some(Tried { question: Trial::digest(trials), at: now, answers });
+                    }
+                    (Effect::Answers(_) | Effect::Other, _) => {}
                 }
                 act.then.map_or_else(|| self.wake(), |status| self.save(*status))
             }

@@ -12,8 +12,8 @@ mod time;
 mod wait;
 pub mod world;
 
-pub use action::{Action, Eviction, Freshness};
-pub use driver::{Act, Driver, Request, RequestError};
+pub use action::{Action, Eviction, Freshness, Trial};
+pub use driver::{Act, Driver, Effect, Request, RequestError};
 pub use event::{Event, Severity};
 pub(crate) use restore::needs_source;
 pub use restore::{is_running, is_settled, plan};

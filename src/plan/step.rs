@@ -34,5 +34,9 @@ impl Step {
 }
 
 fn is_bad_news(status: &KanidmRestoreStatus) -> bool {
-    status.phase == Phase::Failed || status.checkpoint.failure.is_some() || !status.checkpoint.setbacks.is_empty()
+    let stored = &status.checkpoint;
+    status.phase == Phase::Failed
+        || stored.failure.is_some()
+        || !stored.setbacks.is_empty()
+        || !stored.problems.is_empty()
 }

@@ -28,6 +28,9 @@ impl BackupsOnVolume {
 
     /// What would be missed if only the primary's backups were left, in words that follow "holds".
     pub fn beyond(&self, primary: &Self) -> Option<String> {
+        if primary.unreadable && !self.is_empty() {
+            return Some("backups that could not be compared with the primary's".to_owned());
+        }
         let newer = self.newest.filter(|own| primary.newest.is_none_or(|theirs| own.duration_since(theirs) > SAME_RUN));
         let older =
             self.oldest.filter(|own| primary.oldest.is_none_or(|theirs| theirs.duration_since(*own) > SAME_RUN));

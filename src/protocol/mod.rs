@@ -1,6 +1,7 @@
 //! How the operator and the agent in its Jobs talk: a [`Task`] goes in, and a [`Report`] comes out.
 
 mod backups;
+mod delivery;
 mod identity;
 pub mod paths;
 mod report;
@@ -12,6 +13,6 @@ pub use report::*;
 pub use task::*;
 
 pub use crate::{
-    kanidm::{BadPin, Certificate, Fingerprint, Flaw, Link, Peer, Server, Watermark},
+    kanidm::{BadPin, Certificate, DialError, FailedDial, Fingerprint, Flaw, Link, Peer, Server, Watermark},
     storage::Origin,
 };

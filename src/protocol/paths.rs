@@ -10,6 +10,10 @@ pub const SCRATCH: &str = "/kanidm-restore/scratch";
 pub const AGENT: &str = "/kanidm-restore/scratch/agent";
 /// Exists while a swap or revert waits for the database's lock. `agent armed` is the probe for it.
 pub const ARMED: &str = "/kanidm-restore/scratch/armed";
+/// The environment variable that says how many bytes of a termination message the kubelet will keep.
+pub const REPORT_BYTES_VARIABLE: &str = "RESTORE_REPORT_BYTES";
+/// The agent's own SELinux context, or its AppArmor profile.
+pub const SECURITY_CONTEXT: &str = "/proc/self/attr/current";
 /// Where the report goes.
 pub const REPORT: &str = "/dev/termination-log";
 /// The 32 bytes that seal identities.

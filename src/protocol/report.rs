@@ -1,4 +1,4 @@
-//! What the agent answers, through its container's termination message.
+//! What the agent answers.
 
 use std::path::PathBuf;
 
@@ -9,12 +9,9 @@ use uuid::Uuid;
 
 use super::{BackupsOnVolume, Identity, SealedIdentity};
 use crate::{
-    kanidm::{BadPin, Fingerprint, Link, Peer, Watermark},
-    model::{AvailableBackup, BackupInfo, Changes, Failure, Reason},
+    kanidm::{BadPin, FailedDial, Fingerprint, Link, Peer, Watermark},
+    model::{AvailableBackup, BackupInfo, Changes, Failure},
 };
-
-/// The kubelet cuts a termination message here.
-const LIMIT: usize = 4096;
 
 /// An agent that is told to stop writes no report, and its task is run again.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -42,6 +39,9 @@ pub enum Report {
     Reverted {
         at: Option<Timestamp>,
     },
+    Selinux {
+        own_level: bool,
+    },
     Seeded,
     Tidied,
     Failed(Failure),
@@ -60,6 +60,9 @@ pub struct Staged {
     pub changes: Option<Changes>,
     /// The credentials of `admin` or `idm_admin` differ from the live ones, or those cannot be read.
     pub admin_changed: bool,
+    /// The size of its entries as JSON, which is about what a refresh sends.
+    #[serde(default)]
+    pub data_bytes: u64,
     pub warnings: Vec<String>,
 }
 
@@ -72,6 +75,11 @@ pub struct Surveyed {
     /// The peers' certificates that this member trusts, and yet would not accept.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub bad_pins: Vec<BadPin>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub failed_dials: Vec<FailedDial>,
+    /// The size of its entries as JSON, if it reports a watermark.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub data_bytes: Option<u64>,
     /// Its `task_poll_interval`, if it sets one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub poll_seconds: Option<u32>,
@@ -100,79 +108,5 @@ impl Surveyed {
     /// Whether this member pulls from the holder of `certificate`.
     pub fn pulls_from(&self, certificate: &Fingerprint) -> bool {
         self.peers.iter().any(|peer| peer.pin == *certificate && peer.link != Link::AllowPull)
-    }
-}
-
-impl Report {
-    /// The report as JSON that the kubelet will not cut. Only lists of names, warnings and wording are shortened.
-    pub fn into_message(mut self) -> String {
-        loop {
-            let message = serde_json::to_string(&self).unwrap_or_default();
-            if message.len() <= LIMIT {
-                return message;
-            }
-            if !self.shorten() {
-                let why = "The member has too many replication peers for a Job's report. Remove unused ones from its configuration.";
-                self = Self::Failed(Failure::new(Reason::InvalidConfiguration, why));
-            }
-        }
-    }
-
-    pub fn from_message(message: &str) -> Option<Self> {
-        serde_json::from_str(message).ok()
-    }
-
-    fn shorten(&mut self) -> bool {
-        match self {
-            Self::Failed(failure) => {
-                let keep = failure.message.floor_char_boundary(failure.message.len() * 3 / 4);
-                failure.message.replace_range(keep.., "…");
-                true
-            }
-            Self::Listed { backups, .. } => backups.pop().is_some(),
-            Self::Staged(staged) => {
-                let samples = staged.changes.iter_mut().flat_map(Changes::samples_mut);
-                let longest = samples.map(|sample| &mut sample.names).max_by_key(|names| names.len());
-                longest.and_then(Vec::pop).or_else(|| staged.warnings.pop()).is_some()
-            }
-            _ => false,
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_long_failure_is_cut_and_keeps_its_reason() {
-        let message = Report::Failed(Failure::new(Reason::BootFailed, "é\"".repeat(9000))).into_message();
-        assert!(message.len() <= LIMIT);
-        assert!(matches!(Report::from_message(&message), Some(Report::Failed(f)) if f.reason == Reason::BootFailed));
-    }
-
-    #[test]
-    fn a_crowded_preview_loses_names_and_keeps_counts() {
-        let mut changes = Changes::default();
-        for sample in changes.samples_mut() {
-            sample.count = 5000;
-            sample.names = vec!["n".repeat(60); 10];
-        }
-        let staged = Staged {
-            primary: Surveyed::default(),
-            backup: BackupInfo::default(),
-            domain_uuid: Uuid::nil(),
-            backup_identity: None,
-            changes: Some(changes),
-            admin_changed: false,
-            warnings: vec!["kept".into()],
-        };
-        let message = Report::Staged(Box::new(staged)).into_message();
-        let Some(Report::Staged(mut read)) = Report::from_message(&message) else { panic!("unreadable: {message}") };
-        assert!(message.len() <= LIMIT);
-        assert_eq!(read.warnings, ["kept"]);
-        assert!(
-            read.changes.as_mut().unwrap().samples_mut().all(|sample| sample.count == 5000 && !sample.names.is_empty())
-        );
     }
 }

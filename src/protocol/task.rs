@@ -48,6 +48,12 @@ pub enum Work {
     Clear(NonZeroU8),
     /// Nothing: all that counts is whether the scheduler finds a node for its pod.
     Schedule,
+    /// Nothing either, in a pod with every image, ConfigMap and Secret of the member's. Reports `Tidied`.
+    Start,
+    /// Say whether SELinux gives pods on this node a level of their own. Its pod has no volume. Reports `Selinux`.
+    Selinux,
+    /// Survey this primary through replication, as the Job's member. Reports `Surveyed`.
+    Pull(Pull),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -59,6 +65,9 @@ pub struct Stage {
     pub allow_failed_verify: bool,
     /// A dry run removes its own folder and touches no other. A real one also removes any that are unused.
     pub dry_run: bool,
+    /// Have the staged database supply a refresh, to see whether that fits the memory limit.
+    #[serde(default)]
+    pub try_refresh: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -72,6 +81,20 @@ pub struct Survey {
     pub report_watermark: bool,
     /// Report the oldest change that this member has and the primary lacks.
     pub compare_with: Option<Watermark>,
+    /// Fail if kanidmd would refuse its configuration.
+    #[serde(default)]
+    pub check_config: bool,
+    /// Report the peers that cannot be pulled from.
+    #[serde(default)]
+    pub dial: bool,
+    /// Read the database that this restore's swap replaced, not the live one.
+    #[serde(default)]
+    pub of_replaced: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Pull {
+    pub primary: PodName,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -101,4 +124,19 @@ pub struct Seed {
     /// Pull from the peer for which the member's own configuration trusts this certificate.
     pub primary: Fingerprint,
     pub keep_previous: NonZeroU8,
+}
+
+impl TaskKind {
+    pub(crate) fn asks_scheduler(self) -> bool {
+        matches!(self, Self::Schedule | Self::Start)
+    }
+
+    /// It pulls from the primary, and so must pass for its member.
+    pub(crate) fn replicates(self) -> bool {
+        matches!(self, Self::Seed | Self::Pull)
+    }
+
+    pub(crate) fn mounts_volume(self) -> bool {
+        !self.asks_scheduler() && self != Self::Selinux
+    }
 }

@@ -9,6 +9,7 @@ use k8s_openapi::api::{
 
 use crate::{
     api::{ClaimName, Failure, GroupName, PodName, Reason, TargetRef, digest},
+    model::quantity,
     protocol::Server,
 };
 
@@ -53,6 +54,12 @@ impl DataVolume {
         }
     }
 
+    /// The storage class that a new PVC would name. Without one it gets the cluster's default.
+    pub(crate) fn class(&self) -> Option<&str> {
+        let Self::Template { template, .. } = self else { return None };
+        template.spec.as_ref()?.storage_class_name.as_deref().filter(|class| !class.is_empty())
+    }
+
     /// Whether a new PVC would be ReadWriteOncePod.
     pub fn is_exclusive(&self) -> bool {
         let Self::Template { template, .. } = self else { return false };
@@ -77,6 +84,11 @@ impl Workload {
             fixed.filter_map(|volume| Some(volume.persistent_volume_claim.as_ref()?.claim_name.as_str().into()));
         let own = self.claim_templates.iter().map(|name| ClaimName::from(format!("{name}-{member}")));
         own.chain(fixed).filter(|claim| *claim != self.data.claim_of(member)).collect()
+    }
+
+    /// The server's, in bytes.
+    pub(crate) fn memory_limit(&self) -> Option<u64> {
+        self.container.resources.as_ref()?.limits.as_ref()?.get("memory").map(quantity::whole)
     }
 
     /// How long a member's pod is given to stop, unless its deletion says otherwise.

@@ -22,6 +22,7 @@ fn every_kind_of_peer_is_read() {
     );
     let (member, _) = survey_of(&volume).surveyed();
     let peer = |host: &str, certificate: &str, link| Peer {
+        certificate: Some(Certificate(certificate.into())),
         url: format!("repl://{host}:1").parse().unwrap(),
         pin: Certificate(certificate.into()).fingerprint(),
         link,

@@ -201,7 +201,8 @@ impl Drop for Job {
 /// A real restore of [`BACKUP`], with `change` made to it.
 pub fn stage(change: impl FnOnce(&mut Stage)) -> Work {
     let origin = Origin::Local(LocalSource { file_name: Some(BACKUP.into()), before: None });
-    let mut stage = Stage { origin, sha256: None, max_age: None, allow_failed_verify: false, dry_run: false };
+    let mut stage =
+        Stage { origin, sha256: None, max_age: None, allow_failed_verify: false, dry_run: false, try_refresh: false };
     change(&mut stage);
     Work::Stage(Box::new(stage))
 }

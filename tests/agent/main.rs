@@ -12,6 +12,7 @@ mod configuration;
 mod kills;
 mod last_writes;
 mod memory;
+mod preflight;
 mod program;
 mod seed;
 mod space;

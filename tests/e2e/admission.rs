@@ -1,7 +1,7 @@
 //! A restore in a namespace with LimitRanges, quotas and policies.
 
 use k8s_openapi::api::batch::v1::Job;
-use k8s_openapi::api::core::v1::{LimitRange, ResourceQuota, ServiceAccount};
+use k8s_openapi::api::core::v1::{LimitRange, ServiceAccount};
 use serde_json::Value;
 
 use crate::harness::*;
@@ -21,8 +21,9 @@ fn limited_site(values: Value) -> Site {
     site
 }
 
-fn first_jobs_template(site: &Site) -> Value {
-    json!(wait_for("a Job", || site.all::<Job>().list(keys::TASK).pop()))["spec"]["template"].take()
+fn stage_template(site: &Site) -> Value {
+    json!(wait_for("a Job", || site.all::<Job>().list(&format!("{}=stage", keys::TASK)).pop()))["spec"]["template"]
+        .take()
 }
 
 #[test]
@@ -34,7 +35,7 @@ fn jobs_ask_for_the_least_that_is_admitted_and_keep_the_service_accounts_pull_se
     let restore =
         site.restore("undo", json!({"jobs": {"labels": {"team": "own"}, "resources": {"limits": {"cpu": 2}}}}));
 
-    let template = first_jobs_template(&site);
+    let template = stage_template(&site);
     let (metadata, pod) = (&template["metadata"], &template["spec"]);
     let given = [&metadata["labels"]["team"], &metadata["labels"]["tier"], &metadata["annotations"]["note"]];
     assert_eq!(given, ["own", "chart", "$(POD_NAME)"]);
@@ -49,15 +50,13 @@ fn jobs_ask_for_the_least_that_is_admitted_and_keep_the_service_accounts_pull_se
 #[test]
 fn a_refused_pod_is_reported_and_a_limit_range_is_met_without_the_right_to_read_it() {
     let site = limited_site(json!({"rights": {"limitRanges": false}}));
-    site.all::<ResourceQuota>().create(json!({"metadata": {"name": "none"}, "spec": {"hard": {"pods": "0"}}}));
+    site.kubectl(&["label", "namespace", &site.namespace, "e2e.test/refuse-task=stage"]);
+    let status = site.restore("refused", json!({})).failed(Reason::NotAdmitted);
+    assert_mentions(&status.message, &["stage Job", "the test refuses this task", "spec.jobs"]);
 
+    site.kubectl(&["label", "namespace", &site.namespace, "e2e.test/refuse-task-"]);
     let restore = site.restore("undo", json!({}));
-
-    let status = restore.until("the quota's refusal", |status| status.message.contains("exceeded quota: none"));
-    assert_eq!(status.reason, Some(Reason::RequestRefused));
-    assert_eq!(site.all::<Job>().list(keys::TASK), []);
-    site.all::<ResourceQuota>().delete("none");
-    assert_eq!(first_jobs_template(&site)["spec"]["containers"][0]["resources"]["requests"]["memory"], "300Mi");
+    assert_eq!(stage_template(&site)["spec"]["containers"][0]["resources"]["requests"]["memory"], "300Mi");
     restore.completed();
     site.assert_restored();
 }

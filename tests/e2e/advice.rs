@@ -90,8 +90,7 @@ fn the_commands_of_a_pending_job_and_of_a_taken_name_run() {
     assert_eq!(commands_in(&status.message), [""; 0], "the Job is gone");
     assert!(!status.phase_timestamps.contains_key(&Phase::RollingBack));
 
-    let restore = site.restore("undo", json!({}));
-    follow_advice(&restore.until("the name to be taken", |status| status.message.contains("member's name")).message);
-    restore.completed();
+    follow_advice(&site.restore("refused", json!({})).failed(Reason::MemberCannotStart).message);
+    site.restore("undo", json!({})).completed();
     assert_eq!(site.people(0), [A]);
 }

@@ -68,3 +68,20 @@ fn a_claim_that_is_not_there_is_named_at_once() {
     assert_mentions(&status.message, &["absent"]);
     site.assert_tidy();
 }
+
+#[test]
+fn fifty_backups_are_all_listed_through_a_pod_with_three_init_containers() {
+    let idle = |name| json!({"name": name, "image": SHELL_IMAGE, "command": ["true"]});
+    let site = Setup::members(1).push("initContainers", idle("second")).push("initContainers", idle("third")).start();
+    let backup = site.back_up(BACKUP);
+    for minute in 0..49 {
+        std::fs::hard_link(
+            &backup,
+            site.volume(0).join(format!("backup-2026-01-01T10:{minute:02}:00.123456789Z.json.gz")),
+        )
+        .expect("a link");
+    }
+
+    let status = site.restore("list", json!({"listBackups": true, "source": {"local": {}}})).completed();
+    assert_eq!((status.available.len(), status.warnings), (50, vec![]));
+}

@@ -30,7 +30,7 @@ fn an_init_container_has_what_it_has_in_the_member_and_another_is_skipped() {
 
     let restore = site.restore("preview", json!({"dryRun": true, "jobs": {"skipInitContainers": ["once"]}}));
 
-    let pod = wait_for("a Job's pod", || site.all::<Pod>().list(keys::TASK).pop());
+    let pod = wait_for("a Job's pod", || site.all::<Pod>().list(&format!("{}=stage", keys::TASK)).pop());
     let agent = json!(pod.spec)["containers"][0].to_string();
     assert!(!agent.contains("kube-api-access"), "the agent of {} has a token: {agent}", pod.name_any());
     assert_eq!(restore.completed().reason, Some(Reason::DryRunPassed));

@@ -66,3 +66,20 @@ fn a_second_restore_and_a_re_created_one_are_both_refused() {
     assert_eq!(site.incarnations(), members);
     site.assert_whole(&[A, C]);
 }
+
+#[test]
+fn what_served_after_a_revive_serves_again_after_an_undo() {
+    let site = Setup::members(1).start();
+    site.make_mistake();
+    let session = site.login(0);
+    session.add_group("staff").expect("a group");
+    session.add_member("staff", A).expect("a member");
+    let uuid = session.group("staff").expect("an answer").expect("the group").values("uuid")[0].clone();
+    session.delete_group("staff").expect("it is deleted");
+    session.call::<()>(reqwest::Method::POST, &format!("recycle_bin/{uuid}/_revive"), None).expect("it is revived");
+
+    site.restore("rewind", json!({})).completed();
+    site.restore("undo", json!({"source": {"previous": {}}})).completed();
+    assert!(site.login(0).group("staff").expect("an answer").is_some());
+    site.assert_not_restored();
+}

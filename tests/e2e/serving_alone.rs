@@ -30,6 +30,35 @@ fn a_rebuild_loses_no_write_that_a_secondary_has_acknowledged() {
 }
 
 #[test]
+fn a_restore_keeps_the_database_of_a_secondary_that_stopped_with_a_write_of_its_own() {
+    let site = Setup::members(2).start();
+    site.make_mistake();
+    let restore = site.restore_until(Phase::Staging, "undo", json!({}));
+    restore.until("the checks to pass", |status| status.checkpoint.preflight_done);
+    // Only the primary's restart ends this, so it never pulls the write.
+    site.signal_member(0, "STOP");
+    site.login(1).add_person(C).expect("the person is added");
+    let claim = site.claim_uid(1);
+
+    let status = restore.release().completed();
+    assert_mentions(&status.warnings.join("\n"), &["idm-1 stopped with changes", ".kanidm-restore/previous"]);
+    assert_eq!((site.claim_uid(1), site.kept_databases(1).len()), (claim, 1));
+    site.assert_restored();
+}
+
+#[test]
+fn a_rebuild_of_volumes_that_cannot_be_shared_has_no_outage() {
+    let site = Setup::members(2).default_poll().claims(json!({"accessModes": ["ReadWriteOncePod"]})).start();
+    site.add_person(1, A);
+    let (primary, claim) = (site.incarnations().remove(0), site.claim_uid(1));
+
+    let status = site.restore("rebuild", json!({"source": {"primary": {}}})).completed();
+    assert_eq!((status.reason, status.outage, status.warnings), (Some(Reason::Rebuilt), None, vec![]));
+    assert!(site.incarnations()[0] == primary && site.claim_uid(1) != claim);
+    site.assert_whole(&[A]);
+}
+
+#[test]
 fn a_rollout_waits_until_the_restore_hands_the_target_back() {
     let site = Setup::members(2).start();
     site.make_mistake();
@@ -79,7 +108,7 @@ fn a_primary_that_could_not_be_scheduled_again_is_not_stopped() {
     restore.release();
 
     for restore in [restore, preview] {
-        let status = restore.failed(Reason::PrimaryUnschedulable);
+        let status = restore.failed(Reason::MemberUnschedulable);
         assert_mentions(&status.message, &[&member(0), "node affinity/selector"]);
     }
     assert_eq!(site.incarnations(), before);

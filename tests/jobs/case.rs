@@ -30,6 +30,7 @@ impl Case {
                 claim: Some("data-idm-1".into()),
                 placement: Placement::Anywhere,
                 work: Work::Discard,
+                likeness: Default::default(),
             },
         }
     }

@@ -19,6 +19,10 @@ pub enum Fault {
     SlowAgents(Millis),
     EvictAgent,
     ClientWrite,
+    /// As `kubectl rollout restart` does.
+    Rollout,
+    /// A rollout of another pod spec.
+    NewTemplate,
     /// To the scenario's replicas, and this many more.
     ScaleUp(u32),
     /// By one, and its pod exists before the operator's next write lands.
@@ -62,8 +66,8 @@ impl Fault {
 
 /// A few incidents, each of one fault or of several that belong together.
 pub fn random(rng: &mut Rng, scenario: &Scenario) -> Vec<Strike> {
-    let usual_requests = 30 + 15 * (scenario.replicas.iter().sum::<u32>() + scenario.leftovers);
-    let kinds = if rng.u8(..5) == 0 { 8 } else { 26 };
+    let usual_requests = 40 + 18 * (scenario.replicas.iter().sum::<u32>() + scenario.leftovers);
+    let kinds = if rng.u8(..5) == 0 { 8 } else { 29 };
     let mut strikes = Vec::new();
     let mut request = 0;
     for _ in 0..rng.u8(1..=6) {
@@ -104,7 +108,9 @@ fn incident(rng: &mut Rng, kind: u8) -> Vec<(Millis, Fault)> {
             return vec![(delay, Fault::Vanish), (delay + pick(rng, &[0, SECOND, 30 * SECOND]), takeover)];
         }
         24 => Fault::Another(pick(rng, &TAKEOVERS)),
-        _ => Fault::Another(Request::DryRun),
+        25 => Fault::Another(Request::DryRun),
+        26 => return (0..rng.i64(2..7)).map(|round| (delay + round * 400, Fault::ClientWrite)).collect(),
+        _ => pick(rng, &[Fault::Rollout, Fault::Rollout, Fault::NewTemplate]),
     };
     vec![(delay, fault)]
 }

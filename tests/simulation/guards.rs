@@ -55,7 +55,7 @@ fn another_pvc_of_a_member_that_is_going_or_gone_is_refused() {
             let deleted = (going == Some(name)).then_some(moment.now);
             moment.world.claims.insert(name.into(), Claim { name: name.into(), deleted, ..Claim::default() });
         }
-        let failure = refusal(moment);
+        let failure = moment.saved().checkpoint.problems.remove(0).failure;
         assert!(failure.reason == Reason::NoPersistentVolume && failure.message.contains(named), "{failure:?}");
     }
 }
@@ -105,20 +105,27 @@ fn only_crashes_of_the_server_fail_the_boot() {
 }
 
 #[test]
-fn a_primary_that_the_scheduler_has_no_node_for_is_not_stopped() {
-    for (scenario, phase) in [(DRY_RUN, Phase::Staging), (TWO, Phase::Staging), (TWO, Phase::RestoringPrimary)] {
-        let asks = |pod: &Pod| {
-            pod.phase == PodPhase::Pending && pod.assignment().is_some_and(|job| job.task == TaskKind::Schedule)
-        };
-        let mut moment = Moment::first(scenario, |moment| {
-            let is_in_phase = moment.restore.status.as_ref().is_some_and(|status| status.phase == phase);
-            is_in_phase && moment.world.pods.values().any(asks)
-        });
-        let pod = moment.world.pods.values_mut().find(|pod| asks(pod)).unwrap();
-        (pod.node, pod.trouble, pod.created) =
-            (None, Some("Unschedulable: 0/1 nodes".to_owned()), Timestamp::UNIX_EPOCH);
+fn a_primary_that_has_lost_its_node_since_staging_is_not_stopped() {
+    let asks = |pod: &Pod| {
+        pod.phase == PodPhase::Pending && pod.assignment().is_some_and(|job| job.task == TaskKind::Schedule)
+    };
+    let mut moment = Moment::first(TWO, |moment| {
+        let is_in_phase = moment.restore.status.as_ref().is_some_and(|status| status.phase == Phase::RestoringPrimary);
+        is_in_phase && moment.world.pods.values().any(asks)
+    });
+    let pod = moment.world.pods.values_mut().find(|pod| asks(pod)).unwrap();
+    (pod.node, pod.trouble, pod.created) = (None, Some("Unschedulable: 0/1 nodes".to_owned()), Timestamp::UNIX_EPOCH);
 
-        let status = moment.saved();
-        assert_eq!((status.reason, status.data), (Some(Reason::PrimaryUnschedulable), Data::Untouched), "{phase}");
-    }
+    let status = moment.saved();
+    assert_eq!((status.reason, status.data), (Some(Reason::MemberUnschedulable), Data::Untouched));
+}
+
+#[test]
+fn a_rebuild_from_a_primary_that_keeps_crashing_is_refused() {
+    let rebuild = Scenario { request: Request::Primary, ..TWO };
+    let mut moment =
+        Moment::before(rebuild, |step| matches!(step, Step::Save(status) if status.checkpoint.supplier.is_some()));
+    let primary = moment.world.pods.get_mut(&"idm-0".into()).unwrap();
+    (primary.ready, primary.restarts, primary.trouble) = (false, 4, Some("exited with code 1".to_owned()));
+    assert_eq!(refusal(moment).reason, Reason::PrimaryUnusable);
 }

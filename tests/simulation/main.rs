@@ -21,10 +21,11 @@ mod watches;
 
 use clock::{Millis, SECOND};
 use faults::{Fault, MISHAPS};
+use kanidm_restore_operator::api::Reason;
 use promises::Promise;
 use run::Run;
 use sabotage::Sabotage;
-use scenario::{Backup, KANIOP, NAMED, Request, Scenario, TWO, UNBOOTABLE};
+use scenario::{Backup, Forbidden, KANIOP, NAMED, RULES, Request, Rule, Scenario, Sharing, THREE, TWO, UNBOOTABLE};
 use search::{Finding, in_parallel, sweep};
 
 /// How many random schedules to run. Setting it also sweeps every scenario.
@@ -39,6 +40,7 @@ const SCALE_UP_UNWATCHED: Incident = &[(0, Fault::Downtime(60 * SECOND)), (10 * 
 const REPLACED_CLAIM: Incident = &[(0, Fault::ReplaceClaim)];
 /// Each goes to a member that is chosen by chance.
 const WRITES: Incident = &[(0, Fault::ClientWrite); 4];
+const ROLLOUT: Incident = &[(0, Fault::Rollout)];
 const REBUILD: Scenario = Scenario { request: Request::Primary, ..TWO };
 const FAILED_TAKEOVER: Incident = &[(0, Fault::Vanish), (SECOND, Fault::Another(Request::Backup(Backup::Invalid)))];
 
@@ -116,7 +118,54 @@ fn a_primary_that_loses_its_volume_at_any_step_can_be_restored_again() {
 
 #[test]
 fn a_rebuild_loses_no_write_that_is_made_at_any_step() {
-    assert_survives(&[REBUILD], &[WRITES]);
+    assert_survives(&[REBUILD, Scenario { sharing: Sharing::ReadWriteOncePod, ..REBUILD }], &[WRITES]);
+}
+
+#[test]
+fn a_restore_keeps_every_write_that_is_made_at_any_step() {
+    assert_survives(&[TWO], &[WRITES]);
+}
+
+#[test]
+fn a_rollout_at_any_step_spares_a_primary_that_serves_alone() {
+    assert_survives(&[TWO], &[ROLLOUT, &[(0, Fault::NewTemplate)]]);
+}
+
+#[test]
+fn under_every_rule_a_restore_completes_or_is_refused_with_nothing_stopped() {
+    for (name, scenario) in NAMED {
+        for rule in RULES {
+            if let Some(finding) =
+                Finding::of(Run::calm(Scenario { rule: Some(rule), previewed: true, ..scenario.clone() }, true))
+            {
+                panic!("{name}: {finding}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_quota_is_refused_only_if_it_is_too_small() {
+    let reason = |pods| {
+        let mut run = Run::calm(Scenario { rule: Some(Rule::Quota { pods }), ..THREE }, false);
+        run.finish().unwrap();
+        run.reason_of(run.cluster.ledger.deeds.keys().next().unwrap())
+    };
+    assert_eq!([reason(4), reason(5)], [Some(Reason::InsufficientQuota), Some(Reason::Restored)]);
+}
+
+#[test]
+fn without_the_preflight_a_dry_run_passes_and_its_restore_is_stranded() {
+    for rule in [Rule::Quota { pods: 4 }, Rule::Policy(Forbidden::Seeds), Rule::Cordon { of_primary: true }] {
+        let mut run = Run::calm(Scenario { rule: Some(rule), previewed: true, ..THREE }, false);
+        run.operator.sabotage = Sabotage::NoPreflight;
+        assert_eq!(run.finish().map_err(|broken| broken.promise), Err(Promise::DryRun), "{rule:?}");
+    }
+}
+
+#[test]
+fn without_the_held_update_strategy_a_rollout_stops_the_primary() {
+    assert_breaks(Promise::OneRestart, &TWO, ROLLOUT, Sabotage::NoHeldRollouts);
 }
 
 #[test]
@@ -126,7 +175,8 @@ fn a_large_parallel_scale_up_gets_past_a_placeholder_but_starts_nothing_stale() 
 }
 
 #[test]
-fn without_the_last_comparison_a_rebuild_loses_a_write() {
+fn without_the_last_comparison_a_rebuild_or_a_restore_loses_a_write() {
+    assert_breaks(Promise::NoLostWrite, &TWO, WRITES, Sabotage::NoLastComparison);
     assert_breaks(Promise::NoLostWrite, &REBUILD, WRITES, Sabotage::NoLastComparison);
 }
 
@@ -165,4 +215,15 @@ fn random_schedules_keep_every_promise() {
         println!("seed {seed}: {:?}: {}", broken.promise, broken.how);
     }
     panic!("{} schedules failed. To replay one: {SEED}={first} cargo test --test simulation random", failures.len());
+}
+
+#[test]
+fn a_rollback_gives_kaniop_the_replaced_certificate_back() {
+    let mut run = Run::calm(Scenario { damaged_secondary: true, request: UNBOOTABLE.request, ..KANIOP }, false);
+    let (before, mut was_replaced) = (run.cluster.pins.clone(), false);
+    while run.step().unwrap() {
+        was_replaced |= run.cluster.pins != before;
+    }
+    assert!(was_replaced);
+    assert_eq!(run.cluster.pins, before);
 }

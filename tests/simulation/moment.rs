@@ -3,7 +3,10 @@
 use jiff::{SignedDuration, Timestamp};
 use kanidm_restore_operator::{
     api::{KanidmRestore, KanidmRestoreStatus},
-    plan::{Freshness, Step, plan, world::World},
+    plan::{
+        Action, Freshness, Step, Trial, plan,
+        world::{Answers, Tried, World},
+    },
 };
 
 use crate::{run::Run, scenario::Scenario, watches::Watches};
@@ -33,14 +36,23 @@ impl Moment {
         loop {
             assert!(run.step().unwrap(), "the moment never came");
             let cluster = &run.cluster;
-            let moment = Self {
+            let mut moment = Self {
                 restore: (**cluster.restores.values().next().unwrap()).clone(),
                 world: Watches::start(cluster).world(cluster, cluster.restores.version(), Freshness::EveryPod),
                 now: cluster.clock.timestamp(),
             };
+            moment.pass_trials();
             if is_it(&moment) {
                 return moment;
             }
+        }
+    }
+
+    /// Admits every write, if the planner is about to ask.
+    fn pass_trials(&mut self) {
+        if let Step::Act { action: Action::Try(trials), .. } = self.step() {
+            let answers = Answers { refusals: Vec::new(), limits: Some(Vec::new()) };
+            self.world.tried = Some(Tried { question: Trial::digest(&trials), at: self.now, answers });
         }
     }
 
@@ -62,6 +74,7 @@ impl Moment {
     pub fn saved(mut self) -> KanidmRestoreStatus {
         while let Step::Save(status) = self.step() {
             self.restore.status = Some(*status);
+            self.pass_trials();
         }
         self.restore.status.unwrap()
     }

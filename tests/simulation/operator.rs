@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use kanidm_restore_operator::{
     api::{KanidmRestore, KanidmRestoreStatus, Uid},
-    plan::{self, Act, Action, Driver, Freshness, Request, RequestError},
+    plan::{self, Act, Action, Driver, Effect, Freshness, Request, RequestError},
 };
 use kube::ResourceExt;
 
@@ -186,8 +186,10 @@ impl Session {
         cluster.note(format_args!("{}: {action}{}", restore.name_any(), Detail(action)));
         let caller = Caller { restore, target: &act.target.as_ref().unwrap().uid };
         let answer = answer(cluster, mishap, |cluster| {
-            let Some(action) = sabotage.tamper(cluster, &caller, action) else { return Ok(None) };
-            promises::watching(cluster, &caller, &action, |cluster| cluster.apply(&caller, &action))
+            let Some(action) = sabotage.tamper(cluster, &caller, action) else { return Ok(Effect::Other) };
+            let mut effect = promises::watching(cluster, &caller, &action, |cluster| cluster.apply(&caller, &action))?;
+            sabotage.follow_up(cluster, &mut effect);
+            Ok(effect)
         });
         if answer.is_ok() {
             self.watches.show(cluster, action);

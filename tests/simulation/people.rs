@@ -1,6 +1,6 @@
 //! The user, who asks for restores and does what their status says, and the meddler, who does not.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::Arc};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kanidm_restore_operator::{
@@ -52,6 +52,14 @@ pub fn read_statuses(cluster: &mut Cluster) {
                 }
             }
         }
+    }
+}
+
+pub fn roll_out(cluster: &mut Cluster, changes_spec: bool) {
+    cluster.outdated = cluster.pods.values().map(|pod| pod.uid.clone()).collect();
+    let digest = cluster.serial().to_string();
+    for group in cluster.edit_target().groups.iter_mut().filter(|_| changes_spec) {
+        Arc::make_mut(group.workload.as_mut().unwrap()).digest.clone_from(&digest);
     }
 }
 

@@ -36,7 +36,9 @@ pub enum Promise {
     Deadlines,
     /// 8. Only what was recorded is deleted, and never the primary's PVC.
     Deletions,
-    /// 9. A rebuild loses no write that a member has acknowledged.
+    /// 9. A restore completes if its dry run has passed. What it cannot finish, it refuses before any pod stops.
+    DryRun,
+    /// 10. A rebuild loses no write that a member has acknowledged, and a restore keeps those that it rewinds.
     NoLostWrite,
     /// One restore at a time changes the target, and a dry run never does.
     Hold,
@@ -123,7 +125,11 @@ fn check_write(cluster: &Cluster, restore: &KanidmRestore, action: &Action) -> K
     let Some(status) = &restore.status else { return Ok(()) };
     let is_own = matches!(
         action,
-        Action::AddFinalizer | Action::RemoveFinalizer | Action::CreateJob(_) | Action::DeleteJob { .. }
+        Action::AddFinalizer
+            | Action::RemoveFinalizer
+            | Action::Try(_)
+            | Action::CreateJob(_)
+            | Action::DeleteJob { .. }
     );
     promise!(Hold, is_own || !restore.spec.dry_run, "a dry run would {action}");
     match action {
@@ -136,7 +142,7 @@ fn check_write(cluster: &Cluster, restore: &KanidmRestore, action: &Action) -> K
         Action::DeleteClaim { name, .. } => {
             cluster.claims.get(name).map_or(Ok(()), |claim| check_claim(cluster, restore, status, claim))?;
         }
-        Action::CreateJob(order) if matches!(order.work, Work::Seed(_) | Work::Clear(_)) => {
+        Action::CreateJob(order) if matches!(order.work, Work::Seed(_) | Work::Clear(_)) && !restore.spec.swaps() => {
             let claim = order.claim.as_ref().and_then(|claim| cluster.claims.get(claim));
             claim.map_or(Ok(()), |claim| check_writes(cluster, restore, status, claim))?;
         }
@@ -175,6 +181,10 @@ fn check_hold(cluster: &Cluster, restore: &KanidmRestore, status: &KanidmRestore
     Ok(())
 }
 
+fn stops_first(status: &KanidmRestoreStatus) -> bool {
+    status.checkpoint.exclusive && !status.checkpoint.can_pull
+}
+
 fn check_stop(
     cluster: &Cluster,
     restore: &KanidmRestore,
@@ -182,8 +192,10 @@ fn check_stop(
     keeps_primary_down: bool,
 ) -> Kept {
     let deeds = &cluster.ledger.deeds[&restore.id().uid];
-    if cluster.scenario.sharing == Sharing::ReadWriteOncePod {
-        let says_so = status.warnings.iter().any(|warning| warning.contains("ReadWriteOncePod"));
+    if stops_first(status) {
+        let says_so = status.warnings.iter().any(|warning| warning.contains("stop the primary first"));
+        let is_forced = matches!(cluster.scenario.sharing, Sharing::ReadWriteOncePod | Sharing::Selinux);
+        promise!(StagedFirst, is_forced, "it stops members before Staging, though their volumes can be shared");
         promise!(StagedFirst, says_so, "it stops members before Staging, and does not say so");
         return Ok(());
     }
@@ -211,7 +223,7 @@ fn check_pod(cluster: &Cluster, restore: &KanidmRestore, status: &KanidmRestoreS
             promise!(Deletions, is_recorded, "it deleted pod {name}, of a StatefulSet that it never recorded");
             check_stop(cluster, restore, status, false)?;
             if *name == cluster.primary && is_running(cluster, &Some(pod)) {
-                let (ledger, is_exclusive) = (&cluster.ledger, cluster.scenario.sharing == Sharing::ReadWriteOncePod);
+                let (ledger, is_exclusive) = (&cluster.ledger, stops_first(status));
                 let deeds = &ledger.deeds[&restore.id().uid];
                 let needed =
                     u32::from(restore.spec.swaps() || is_exclusive) + u32::from(status.phase == Phase::RollingBack);
@@ -250,15 +262,19 @@ fn check_claim(cluster: &Cluster, restore: &KanidmRestore, status: &KanidmRestor
 
 /// The database on `claim` is about to go. A takeover of stale members finishes what its user asked for before.
 fn check_writes(cluster: &Cluster, restore: &KanidmRestore, status: &KanidmRestoreStatus, claim: &Claim) -> Kept {
-    if restore.spec.swaps() || status.checkpoint.found_stale || cluster.ledger.fence_lost {
+    let says_so = status.warnings.iter().any(|warning| warning.contains("could not be compared"));
+    if says_so || status.checkpoint.found_stale || cluster.ledger.fence_lost {
         return Ok(());
     }
     let ours = cluster.disks.get(&claim.uid).and_then(Disk::readable);
-    let Some((ours, theirs)) = ours.zip(cluster.disk_of(&cluster.primary).and_then(Disk::readable)) else {
+    let theirs = cluster
+        .disk_of(&cluster.primary)
+        .and_then(|disk| if restore.spec.swaps() { disk.replaced_by(&restore.id().uid) } else { disk.readable() });
+    let Some((ours, theirs)) = ours.zip(theirs) else {
         return Ok(());
     };
     let lost = if ours.lineage == theirs.lineage { ours.writes & !theirs.writes } else { 0 };
-    promise!(NoLostWrite, lost == 0, "a rebuild destroys the writes {lost:b}, which only {} has", claim.name);
+    promise!(NoLostWrite, lost == 0, "it destroys the writes {lost:b}, which only {} has", claim.name);
     Ok(())
 }
 

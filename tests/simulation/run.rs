@@ -2,7 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use kanidm_restore_operator::api::{Allowance, Reason, Uid};
+use kanidm_restore_operator::api::{Allowance, Phase, Reason, Uid};
 
 use crate::{
     aftermath,
@@ -28,7 +28,7 @@ pub struct Run {
     first: Uid,
     meddler: Meddler,
     delayed: Vec<(Millis, Fault)>,
-    is_harmed: bool,
+
     steps: u32,
 }
 
@@ -37,7 +37,8 @@ impl Run {
     pub fn calm(scenario: Scenario, traced: bool) -> Self {
         let mut cluster = Cluster::new(scenario, 0);
         cluster.trace = traced.then(Vec::new);
-        let spec = cluster.scenario.spec(cluster.scenario.request);
+        let mut spec = cluster.scenario.spec(cluster.scenario.request);
+        spec.dry_run |= cluster.scenario.previewed;
         Self {
             first: people::ask(&mut cluster, spec),
             cluster,
@@ -46,7 +47,7 @@ impl Run {
             takeover: Request::Primary,
             meddler: Meddler::default(),
             delayed: Vec::new(),
-            is_harmed: false,
+
             steps: 0,
         }
     }
@@ -79,14 +80,16 @@ impl Run {
     }
 
     fn play(&mut self) -> Kept {
+        let dry_run_passed = self.cluster.scenario.previewed && self.preview()?;
         self.settle()?;
-        let (reason, wanted) = (self.reason_of(&self.first), self.cluster.scenario.outcome());
-        promise!(Settles, self.is_harmed || reason == Some(wanted), "it ended in {reason:?}, not {wanted}");
+        self.check_outcome(dry_run_passed)?;
 
         // Faults have stopped. Whatever they left, one restore from a good backup must mend it.
         self.schedule.clear();
         self.operator.mishaps.clear();
         people::remove_obstacle(&mut self.cluster);
+        self.cluster.rule = None;
+        self.cluster.clock.stir();
         self.settle()?;
         for request in [self.takeover, GOOD_BACKUP] {
             if self.cluster.target.holding.hold().is_none() {
@@ -104,6 +107,33 @@ impl Run {
             );
         }
         aftermath::check_released(&self.cluster)
+    }
+
+    /// Lets the dry run end undisturbed, and asks for the real restore. Whether the dry run passed.
+    fn preview(&mut self) -> Result<bool, Broken> {
+        let schedule = std::mem::take(&mut self.schedule);
+        self.settle()?;
+        let passed = self.reason_of(&self.first) == Some(Reason::DryRunPassed);
+        (self.schedule, self.operator.requests) = (schedule, 0);
+        let spec = self.cluster.scenario.spec(self.cluster.scenario.request);
+        self.first = people::ask(&mut self.cluster, spec);
+        Ok(passed)
+    }
+
+    fn check_outcome(&self, dry_run_passed: bool) -> Kept {
+        let Cluster { scenario, ledger, .. } = &self.cluster;
+        let (reason, wanted) = (self.reason_of(&self.first), scenario.outcome());
+        if ledger.is_disturbed || reason == Some(wanted) {
+            return Ok(());
+        }
+        let rule = scenario.rule.map(|rule| rule.refusal());
+        promise!(Settles, rule.is_some(), "it ended in {reason:?}, not {wanted}");
+        promise!(DryRun, !dry_run_passed, "the dry run passed, and the restore ended in {reason:?}");
+        let stopped =
+            ledger.deeds[&self.first].status().is_some_and(|it| it.phase_timestamps.contains_key(&Phase::Quiescing));
+        promise!(DryRun, !stopped, "it stopped members, and then ended in {reason:?}");
+        promise!(Settles, reason == rule, "it was refused with {reason:?}, not {rule:?}");
+        Ok(())
     }
 
     pub fn reason_of(&self, restore: &Uid) -> Option<Reason> {
@@ -143,7 +173,7 @@ impl Run {
         let cluster = &mut self.cluster;
         cluster.note(format_args!("FAULT {fault:?}"));
         cluster.clock.stir();
-        self.is_harmed |= !fault.is_harmless();
+        cluster.ledger.is_disturbed |= !fault.is_harmless();
         match fault {
             Fault::Request(mishap) => self.operator.mishaps.push(mishap),
             Fault::Downtime(length) => self.operator.crash(cluster, length),
@@ -151,6 +181,7 @@ impl Run {
             Fault::LoseRace => cluster.races_to_lose += 1,
             Fault::SlowAgents(length) => cluster.agent_exit = length,
             Fault::EvictAgent => people::evict_agent(cluster),
+            Fault::Rollout | Fault::NewTemplate => people::roll_out(cluster, fault == Fault::NewTemplate),
             Fault::ClientWrite => people::write(cluster),
             Fault::ScaleUp(extra) => self.meddler.scale_up(cluster, extra),
             Fault::QuickScaleUp => {

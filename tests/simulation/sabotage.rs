@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use kanidm_restore_operator::{
     api::{PodName, Uid},
+    jobs::Placement,
     plan::{
-        Action, Eviction,
-        world::{Pod, Purpose, World},
+        Action, Effect, Eviction,
+        world::{Answers, Pod, Purpose, World},
     },
     protocol::Work,
     target::Holding,
@@ -26,9 +27,26 @@ pub enum Sabotage {
     NoStaleMark(BTreeMap<Uid, bool>),
     /// Secondaries are compared with the primary only while they still run.
     NoLastComparison,
+    /// Every dry run of a write passes, and the pod that asks the scheduler goes past it.
+    NoPreflight,
+    /// A scale-down leaves the update strategy as it is.
+    NoHeldRollouts,
 }
 
 impl Sabotage {
+    /// What becomes of a request's effects.
+    pub fn follow_up(&self, cluster: &mut Cluster, effect: &mut Effect) {
+        match (self, effect) {
+            (Self::NoPreflight, Effect::Answers(answers)) => {
+                *answers = Answers { refusals: Vec::new(), limits: Some(Vec::new()) }
+            }
+            (Self::NoHeldRollouts, _) if cluster.target.groups[0].rollouts.held => {
+                cluster.edit_target().groups[0].rollouts.held = false
+            }
+            _ => {}
+        }
+    }
+
     /// The request that is really sent, if any.
     pub fn tamper(&mut self, cluster: &Cluster, caller: &Caller, action: &Action) -> Option<Action> {
         let mut action = action.clone();
@@ -51,6 +69,9 @@ impl Sabotage {
                 if let Work::Survey(survey) = &mut order.work {
                     survey.compare_with = None;
                 }
+            }
+            (Self::NoPreflight, Action::CreateJob(order)) if matches!(order.work, Work::Schedule | Work::Start) => {
+                order.placement = Placement::Node("node".into())
             }
             _ => {}
         }

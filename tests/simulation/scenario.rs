@@ -33,7 +33,44 @@ pub struct Scenario {
     pub cramped: bool,
     /// So many entries that the secondaries are seeded one at a time.
     pub large: bool,
+    pub rule: Option<Rule>,
+    /// A dry run comes first.
+    pub previewed: bool,
 }
+
+/// It takes effect once the members run.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Rule {
+    Quota {
+        pods: usize,
+    },
+    Policy(Forbidden),
+    /// Of the node with the volume of the primary, or of the first secondary.
+    Cordon {
+        of_primary: bool,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Forbidden {
+    Placeholders,
+    Seeds,
+    ClaimDeletions,
+    MemberPods,
+}
+
+pub const RULES: [Rule; 10] = [
+    Rule::Quota { pods: 2 },
+    Rule::Quota { pods: 4 },
+    Rule::Quota { pods: 5 },
+    Rule::Quota { pods: 7 },
+    Rule::Policy(Forbidden::Placeholders),
+    Rule::Policy(Forbidden::Seeds),
+    Rule::Policy(Forbidden::ClaimDeletions),
+    Rule::Policy(Forbidden::MemberPods),
+    Rule::Cordon { of_primary: true },
+    Rule::Cordon { of_primary: false },
+];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Request {
@@ -82,6 +119,8 @@ pub enum Sharing {
     Shared,
     UnseenLocks,
     ReadWriteOncePod,
+    /// A Job that mounts a volume locks its server out.
+    Selinux,
 }
 
 pub const GOOD_BACKUP: Request = Request::Backup(Backup::Good);
@@ -104,6 +143,8 @@ pub const THREE: Scenario = Scenario {
     waits_for_consumer: false,
     cramped: false,
     large: false,
+    rule: None,
+    previewed: false,
 };
 pub const TWO: Scenario = Scenario { replicas: &[2], ..THREE };
 pub const UNBOOTABLE: Scenario = Scenario { request: Request::Backup(Backup::Unbootable), ..TWO };
@@ -123,6 +164,9 @@ pub const NAMED: &[(&str, Scenario)] = &[
     ("finalizer, removed", Scenario { obstacle: Some((Obstacle::Finalizer, Remedy::WhenTold)), ..TWO }),
     ("blocked for good", Scenario { obstacle: Some((Obstacle::FinishedPod, Remedy::Never)), ..THREE }),
     ("ReadWriteOncePod", Scenario { sharing: Sharing::ReadWriteOncePod, ..TWO }),
+    ("SELinux", Scenario { sharing: Sharing::Selinux, ..TWO }),
+    ("exclusive rebuild", Scenario { request: Request::Primary, sharing: Sharing::ReadWriteOncePod, ..THREE }),
+    ("a quota that just fits", Scenario { rule: Some(Rule::Quota { pods: 5 }), ..THREE }),
     ("unseen locks", Scenario { sharing: Sharing::UnseenLocks, ..TWO }),
     ("crash-looping primary", Scenario { primary: Primary::CrashLooping, ..TWO }),
     ("emptied primary", Scenario { primary: Primary::Emptied, ..TWO }),
@@ -165,7 +209,7 @@ impl Scenario {
             0 => Unclaimed,
             _ => pick(rng, &[CrashLooping, Emptied]),
         };
-        let sharing = pick(rng, &[Shared, Shared, Shared, Shared, UnseenLocks, ReadWriteOncePod]);
+        let sharing = pick(rng, &[Shared, Shared, Shared, Shared, Shared, UnseenLocks, ReadWriteOncePod, Selinux]);
         let obstacles: &[_] =
             if sharing == ReadWriteOncePod { &[FinishedPod, Finalizer] } else { &[FinishedPod, RunningPod, Finalizer] };
         let obstacle = (pick(rng, obstacles), pick(rng, &[Remedy::Never, Remedy::InSpec, Remedy::WhenTold]));
@@ -188,14 +232,22 @@ impl Scenario {
             waits_for_consumer: rng.bool(),
             cramped: is_backup && rng.u8(..12) == 0,
             large: rng.u8(..4) == 0,
+            rule: (rng.u8(..5) == 0).then(|| pick(rng, &RULES)),
+            previewed: rng.u8(..8) == 0,
         }
     }
 
-    /// How the restore ends if nobody interferes.
+    /// Whether no Job may mount a volume beside the server that has it.
+    pub fn is_exclusive(&self) -> bool {
+        let serves = self.replicas != [0] && (self.primary != Primary::CrashLooping || self.replicas != [1]);
+        self.sharing == Sharing::ReadWriteOncePod || (self.sharing == Sharing::Selinux && serves)
+    }
+
+    /// How the restore ends if nobody interferes, and its rule does not have it refused.
     pub fn outcome(&self) -> Reason {
         let deletes_claims = self.volumes != VolumePolicy::Reuse && self.primary == Primary::Healthy;
         match self.request {
-            Request::DryRun if self.sharing == Sharing::ReadWriteOncePod => Reason::VolumeNotShareable,
+            Request::DryRun if self.is_exclusive() => Reason::VolumeNotShareable,
             Request::DryRun => Reason::DryRunPassed,
             Request::Previous => Reason::BackupNotFound,
             Request::Backup(Backup::Invalid) => Reason::BackupInvalid,
@@ -223,6 +275,16 @@ impl Scenario {
             obstacle.allow_remedy(&mut spec);
         }
         spec
+    }
+}
+
+impl Rule {
+    pub fn refusal(self) -> Reason {
+        match self {
+            Self::Quota { .. } => Reason::InsufficientQuota,
+            Self::Policy(_) => Reason::NotAdmitted,
+            Self::Cordon { .. } => Reason::MemberUnschedulable,
+        }
     }
 }
 

@@ -78,3 +78,15 @@ fn a_checkpoint_that_does_not_fit_its_phase_ends_the_restore_and_leaves_the_hold
     assert_eq!((status.phase, status.reason), (Phase::Failed, Some(Reason::InvalidSpec)));
     assert!(status.message.contains("source.primary"), "{}", status.message);
 }
+
+#[test]
+fn an_outage_that_someone_else_causes_is_added_to_that_of_the_restart() {
+    let mut moment = Moment::when(TWO, |status, _| status.phase == Phase::RebuildingReplicas);
+    let restart = moment.restore.status.as_ref().unwrap().outage.unwrap().duration().unwrap();
+    for (seconds, ready) in [(100, false), (7, true)] {
+        moment.world.pods.get_mut(&"idm-0".into()).unwrap().ready = ready;
+        moment.now += SignedDuration::from_secs(seconds);
+        moment.restore.status = Some(moment.after(0));
+    }
+    assert_eq!(moment.after(0).outage.unwrap().duration(), Some(restart + SignedDuration::from_secs(7)));
+}

@@ -39,6 +39,12 @@ rights:
   # List LimitRanges, so that a Job asks for the least that its namespace admits. Without it, a Job
   # that is refused for asking too little asks for as much as its member.
   limitRanges: true
+  # Read the logs of pods, for a Job's report that is too long for its termination message. Without it,
+  # lists of backups and of changed names are shortened.
+  podLogs: true
+  # Watch events, to refuse a restore whose members lack a ConfigMap or a Secret. Without it, such a
+  # restore waits until spec.timeouts.staging.
+  events: true
 
 # Defaults for each restore's spec.jobs, for policies that demand labels or resources of every pod.
 jobs:

@@ -11,8 +11,8 @@ use crate::{
     storage::{self, Origin},
 };
 
-/// More than a report can hold.
-const LISTED: usize = 100;
+/// The list goes into the restore's status, which must stay small.
+const LISTED: usize = 1000;
 
 pub fn run(member: &Member, origin: &Origin) -> Result<Report> {
     let mut backups = match origin {

@@ -2,7 +2,10 @@
 
 mod clear;
 mod list;
+mod pull;
+mod refresh;
 mod seed;
+mod selinux;
 mod stage;
 mod staged_record;
 mod survey;
@@ -19,17 +22,19 @@ use crate::{
 pub fn run(pod: &Pod, task: &Task) -> Result<Report> {
     info!(task = %TaskKind::from(&task.work), restore = task.restore.name, member = %task.member, "starting");
     files::remove(&pod.path(paths::ARMED))?;
-    let member = Member::new(pod, task)?;
+    let member = || Member::new(pod, task);
     match &task.work {
-        Work::Stage(stage) => stage::run(&member, stage),
-        Work::List(origin) => list::run(&member, origin),
-        Work::Survey(survey) => survey::run(&member, survey),
-        Work::Swap(swap) => swap::swap(&member, swap),
-        Work::Revert(locking) => swap::revert(&member, *locking),
-        Work::Discard => discard(&member),
-        Work::Seed(seed) => seed::run(&member, seed),
-        Work::Schedule => Ok(Report::Tidied),
-        Work::Clear(keep) => clear::run(&member, *keep),
+        Work::Stage(stage) => stage::run(&member()?, stage),
+        Work::List(origin) => list::run(&member()?, origin),
+        Work::Survey(survey) => survey::run(&member()?, survey),
+        Work::Pull(pull) => pull::run(&member()?, pull),
+        Work::Swap(swap) => swap::swap(&member()?, swap),
+        Work::Revert(locking) => swap::revert(&member()?, *locking),
+        Work::Discard => discard(&member()?),
+        Work::Seed(seed) => seed::run(&member()?, seed),
+        Work::Clear(keep) => clear::run(&member()?, *keep),
+        Work::Schedule | Work::Start => Ok(Report::Tidied),
+        Work::Selinux => Ok(selinux::run(pod)),
     }
 }
 

@@ -1,14 +1,17 @@
 //! Reading a member's configuration and database.
 
+use std::thread;
+
 use jiff::Timestamp;
 
 use crate::{
-    agent::{member::Member, sealing::SealingKey},
+    agent::{member::Member, sealing::SealingKey, volume::Subfolder},
     kanidm::{
-        Peer,
+        FailedDial, Link, Peer,
         config::PeerConfig,
-        database::{DbFile, Live, watermark},
+        database::{DbFile, Live, Tables, watermark},
         host::Result,
+        replication::{KeyHandle, consumer},
     },
     model::LocalSource,
     protocol::{BackupsOnVolume, Identity, Report, Survey, Surveyed, paths},
@@ -18,13 +21,18 @@ use crate::{
 const NAMED_BACKUPS: usize = 5;
 
 pub fn run(member: &Member, survey: &Survey) -> Result<Report> {
-    let read_at = Timestamp::now();
-    let live = Live::read(&member.volume.live, &member.scratch)?;
+    if survey.check_config {
+        member.kanidmd()?.check_config()?;
+    }
+    let replaced = DbFile::in_folder(&member.volume.own(Subfolder::Previous));
+    let (file, read_at) = (if survey.of_replaced { &replaced } else { &member.volume.live }, Timestamp::now());
+    let live = Live::read(file, &member.scratch)?;
     let mut surveyed = describe(member, &live);
     if let Some((database, domain)) = live.connection().zip(live.domain_uuid()) {
-        let unreadable = |error| member.volume.live.failure("read the changes in", &error);
+        let unreadable = |error| file.failure("read the changes in", &error);
         if survey.report_watermark {
             surveyed.watermark = Some(watermark::read(database, domain, read_at).map_err(unreadable)?);
+            surveyed.data_bytes = Some(database.data_bytes().map_err(unreadable)?);
         }
         if let Some(primary) = &survey.compare_with {
             surveyed.unreplicated_since =
@@ -41,9 +49,29 @@ pub fn run(member: &Member, survey: &Survey) -> Result<Report> {
         surveyed.identity = Identity::Made(made.certificate().clone());
         identity = Some(made);
     }
+    if let Some(identity) = identity.as_ref().filter(|_| survey.dial) {
+        surveyed.failed_dials = dial_peers(member, identity);
+    }
     let seal = |identity| SealingKey::read(&member.pod.path(paths::SEALING_KEY))?.seal(&identity, &member.task.member);
     let sealed = identity.filter(|_| survey.seal).map(seal).transpose()?;
     Ok(Report::Surveyed { member: Box::new(surveyed), sealed })
+}
+
+/// All at once, since each that is down may take seconds.
+fn dial_peers(member: &Member, identity: &KeyHandle) -> Vec<FailedDial> {
+    let dial = |peer: &PeerConfig| {
+        let error = consumer::dial(&peer.url, &peer.certificate, identity).err()?;
+        Some(FailedDial { pin: peer.certificate.fingerprint(), url: peer.url.clone(), error })
+    };
+    let (config, now) = (&member.config, Timestamp::now());
+    let is_used = |peer: &&PeerConfig| {
+        config.peer_with(&peer.certificate.fingerprint(), now).is_some_and(|best| best.url == peer.url)
+    };
+    thread::scope(|scope| {
+        let pulled = config.peers.iter().filter(|peer| peer.link != Link::AllowPull).filter(is_used);
+        let dials: Vec<_> = pulled.map(|peer| scope.spawn(move || dial(peer))).collect();
+        dials.into_iter().filter_map(|dial| dial.join().ok()?).collect()
+    })
 }
 
 /// This opens files beside the database, which could drop SQLite's locks: no [`Live`] may be open.
@@ -65,7 +93,12 @@ pub fn backups(member: &Member) -> BackupsOnVolume {
 
 pub fn describe(member: &Member, live: &Live) -> Surveyed {
     let config = &member.config;
-    let peer = |peer: &PeerConfig| Peer { url: peer.url.clone(), pin: peer.certificate.fingerprint(), link: peer.link };
+    let peer = |peer: &PeerConfig| Peer {
+        url: peer.url.clone(),
+        pin: peer.certificate.fingerprint(),
+        link: peer.link,
+        certificate: Some(peer.certificate.clone()),
+    };
     let certificate = live.identity.as_ref().map(|found| found.certificate().clone());
     Surveyed {
         origin: config.replication_origin.clone(),

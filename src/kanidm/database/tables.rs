@@ -17,12 +17,20 @@ pub trait Tables {
     /// Visits the one column that `query` selects.
     fn for_each(&self, query: &str, visit: impl FnMut(&[u8])) -> Result<()>;
 
+    /// The size of the entries as JSON.
+    fn data_bytes(&self) -> Result<u64>;
+
     fn for_each_entry(&self, visit: impl FnMut(&[u8])) -> Result<()> {
         self.for_each("SELECT data FROM id2entry", visit)
     }
 }
 
 impl Tables for Connection {
+    fn data_bytes(&self) -> Result<u64> {
+        self.query_row("SELECT coalesce(sum(length(data)), 0) FROM id2entry", [], |row| row.get(0))
+            .map(i64::unsigned_abs)
+    }
+
     fn domain_if_intact(&self) -> Option<Uuid> {
         let verdict: String = self.query_row("PRAGMA quick_check(1)", [], |row| row.get(0)).ok()?;
         let filled: bool = self.query_row("SELECT EXISTS (SELECT 1 FROM id2entry)", [], |row| row.get(0)).ok()?;

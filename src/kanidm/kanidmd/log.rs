@@ -16,6 +16,7 @@ const BURST: Duration = Duration::from_millis(500);
 
 const VERIFIED: &str = "Verification passed!";
 const REFRESHED: &str = "Replication refresh was successful";
+const BAD_CONFIGURATION: &str = "Configuration Parse Failure";
 const NO_MEMORY: &str = "memory allocation of";
 const REFRESH_LOST: &str = "refresh task was lost";
 /// Warnings that mean a pull has failed.
@@ -36,6 +37,7 @@ pub struct Log {
     /// A server that has said so may never refresh.
     pub refresh_lost: bool,
     pub allocation_failed: bool,
+    pub bad_configuration: bool,
 }
 
 impl Log {
@@ -44,6 +46,7 @@ impl Log {
         let has = |phrases: &[&str]| phrases.iter().any(|phrase| line.contains(phrase));
         self.verified |= has(&[VERIFIED]);
         self.refreshed |= has(&[REFRESHED]);
+        self.bad_configuration |= has(&[BAD_CONFIGURATION]);
         self.refresh_lost |= has(&[REFRESH_LOST]);
         self.allocation_failed |= line.starts_with(NO_MEMORY);
         let is_error = has(&["ERROR", "CRITICAL", "panicked at"]) || line.starts_with("error") || has(&FAILED_PULLS);

@@ -15,13 +15,15 @@ use std::{
     time::Duration,
 };
 
+use tracing::warn;
+
 use self::settings::Settings;
 pub use self::{process::Process, series::Series, settings::Replication};
 use super::{
     config::Config,
     database::{DbFile, Tables},
     host::{Result, Scratch, files},
-    replication::KeyHandle,
+    replication::{KeyHandle, consumer},
 };
 use crate::model::{Failure, Reason};
 
@@ -32,6 +34,8 @@ const CHECK_SERVER: &str = "Check the server's TLS files and image.";
 const CHECK_BACKUP: &str = "Check the server's TLS files and image, or choose another backup.";
 /// How often to look again at a process.
 const POLL: Duration = Duration::from_millis(20);
+
+const DYING: Duration = Duration::from_secs(1);
 
 /// Called repeatedly while kanidmd runs. An error stops it.
 pub type HealthCheck<'a> = &'a dyn Fn() -> Result<()>;
@@ -79,6 +83,43 @@ impl<'a> Kanidmd<'a> {
 
     /// Starts a server on loopback, and waits until it listens.
     pub fn boot(&self, database: &DbFile, replication: Replication, check: HealthCheck) -> Result<Process> {
+        Ok(self.start(database, replication, check)?.0)
+    }
+
+    /// Boots a database that has `identity`, and has it supply a refresh, for which it loads every entry at once.
+    pub fn boot_and_supply(&self, database: &DbFile, identity: &KeyHandle, check: HealthCheck) -> Result<()> {
+        let (mut server, settings) = self.start(database, Replication::Supply(identity.certificate()), check)?;
+        wait_for(&mut server, check, CHECK_SERVER, || TcpStream::connect(settings.replication).ok())?;
+        let Err(error) = consumer::drain_refresh(settings.replication, identity) else { return Ok(()) };
+        // A killed server's sockets close just before its end can be seen.
+        sleep(DYING);
+        if server.is_running() || !server.lacked_memory() {
+            warn!(%error, "the trial of a refresh says nothing about memory");
+            return Ok(());
+        }
+        let message = format!("kanidmd could not send the restored data to a secondary. {}", server.diagnosis());
+        Err(Failure::new(Reason::InsufficientMemory, message))
+    }
+
+    /// Fails if kanidmd cannot read the member's own configuration, which may have changed since the server started.
+    pub fn check_config(&self) -> Result<()> {
+        let mut command = command(&self.program, self.scratch, self.own_variable);
+        command.envs(self.config.path.as_ref().map(|path| ("KANIDM_CONFIG", path)));
+        // `configtest` would open the database. This command only looks for a server's socket, and finds none.
+        command.env("KANIDM_ADMIN_BIND_PATH", self.scratch.join("absent.sock")).arg("show-replication-certificate");
+        let mut process = Process::spawn(&mut command).map_err(|error| unusable(&self.program, &error.to_string()))?;
+        while process.is_running() {
+            sleep(POLL);
+        }
+        let Some(path) = self.config.path.as_ref().filter(|_| process.log().bad_configuration) else { return Ok(()) };
+        let message = format!(
+            "kanidmd refuses its configuration {}, so the server would not start again. Look for a key that this release does not know, or a value of the wrong type.",
+            path.display()
+        );
+        Err(Failure::new(Reason::InvalidConfiguration, message))
+    }
+
+    fn start(&self, database: &DbFile, replication: Replication, check: HealthCheck) -> Result<(Process, Settings)> {
         let settings = settings::write(self.config, self.scratch, self.series, database, replication)?;
         files::remove(&settings.admin_socket)?;
         let mut server = self.spawn(&settings, "server", &[])?;
@@ -87,7 +128,7 @@ impl<'a> Kanidmd<'a> {
         // Only a stage boots a backup, and it does so with no peers.
         let advice = if matches!(replication, Replication::RefreshFrom(_)) { CHECK_SERVER } else { CHECK_BACKUP };
         wait_for(&mut server, check, advice, listening)?;
-        Ok(server)
+        Ok((server, settings))
     }
 
     /// Boots a database that has no identity, and returns the one that the server makes.

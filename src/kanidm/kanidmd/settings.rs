@@ -11,6 +11,7 @@ use toml::{Table, Value};
 use super::Series;
 use crate::{
     kanidm::{
+        Certificate,
         config::{Config, FsType, PeerConfig},
         database::DbFile,
         host::{
@@ -32,11 +33,14 @@ pub enum Replication<'a> {
     /// On, with no peers, so the server makes an identity if it has none.
     Alone,
     RefreshFrom(&'a PeerConfig),
+    /// It lets the holder of this certificate pull.
+    Supply(&'a Certificate),
 }
 
 pub struct Settings {
     pub path: PathBuf,
     pub https: SocketAddr,
+    pub replication: SocketAddr,
     pub admin_socket: PathBuf,
 }
 
@@ -48,7 +52,12 @@ pub fn write(
     replication: Replication,
 ) -> Result<Settings> {
     let [https, replication_address] = free_addresses()?;
-    let settings = Settings { path: scratch.join("server.toml"), https, admin_socket: scratch.join("admin.sock") };
+    let settings = Settings {
+        path: scratch.join("server.toml"),
+        https,
+        replication: replication_address,
+        admin_socket: scratch.join("admin.sock"),
+    };
     let mut file = table([
         ("version", "2".into()),
         ("role", "WriteReplicaNoUI".into()),
@@ -84,6 +93,10 @@ fn replication_section(origin: &str, address: SocketAddr, replication: Replicati
     match replication {
         Replication::Off => return None,
         Replication::Alone => {}
+        Replication::Supply(consumer) => {
+            let allow = table([("type", "allow-pull".into()), ("consumer_cert", consumer.0.as_str().into())]);
+            section.insert(format!("repl://localhost:{}", address.port()), allow.into());
+        }
         Replication::RefreshFrom(peer) => {
             let certificate = peer.certificate.0.as_str().into();
             let pull =

@@ -19,9 +19,14 @@ impl Certificate {
     }
 
     pub(super) fn der(&self) -> Vec<u8> {
-        let text = self.0.trim().trim_end_matches('=').replace('+', "-").replace('/', "_");
-        URL_SAFE_NO_PAD.decode(&text).unwrap_or_else(|_| text.into_bytes())
+        decode(&self.0)
     }
+}
+
+/// Kanidm reads base64 in either alphabet, padded or not.
+pub(super) fn decode(text: &str) -> Vec<u8> {
+    let text = text.trim().trim_end_matches('=').replace('+', "-").replace('/', "_");
+    URL_SAFE_NO_PAD.decode(&text).unwrap_or_else(|_| text.into_bytes())
 }
 
 /// The first 8 bytes of a certificate's SHA-256, in hex. It only tells certificates apart: trust is left to TLS.

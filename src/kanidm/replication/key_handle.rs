@@ -2,13 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Certificate;
+use super::{Certificate, certificate::decode};
 
 /// The value of the `keyhandles` row, byte for byte. It holds a private key, so it has no `Debug`.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct KeyHandle {
     json: String,
+    private: String,
     certificate: Certificate,
 }
 
@@ -25,6 +26,10 @@ impl KeyHandle {
         self.json.as_bytes()
     }
 
+    pub(super) fn private_der(&self) -> Vec<u8> {
+        decode(&self.private)
+    }
+
     pub fn certificate(&self) -> &Certificate {
         &self.certificate
     }
@@ -39,7 +44,9 @@ impl TryFrom<String> for KeyHandle {
             X509Key { private: String, x509: Certificate },
         }
         match serde_json::from_str(&json) {
-            Ok(Stored::X509Key { private, x509 }) if !private.is_empty() => Ok(Self { json, certificate: x509 }),
+            Ok(Stored::X509Key { private, x509 }) if !private.is_empty() => {
+                Ok(Self { json, private, certificate: x509 })
+            }
             _ => Err(NotAKeyHandle),
         }
     }

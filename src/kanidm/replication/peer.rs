@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::Fingerprint;
+use super::{Certificate, Fingerprint};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Peer {
@@ -11,6 +11,9 @@ pub struct Peer {
     /// Of the certificate that this member trusts for the peer.
     pub pin: Fingerprint,
     pub link: Link,
+    /// That certificate, where the restore may have to put it back.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub certificate: Option<Certificate>,
 }
 
 /// A peer's `type` in `server.toml`.
@@ -22,4 +25,9 @@ pub enum Link {
     /// This member pulls from the peer.
     Pull,
     MutualPull,
+}
+
+/// Whether the host is this pod's own DNS name, or that of a Service which is named after it.
+pub fn is_address_of(url: &Url, pod: &str) -> bool {
+    url.host_str().and_then(|host| host.strip_prefix(pod)).is_some_and(|rest| !rest.starts_with(char::is_alphanumeric))
 }

@@ -2,18 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use k8s_openapi::api::core::v1::ResourceQuota;
 use kube::{
     Api, Client,
-    api::{ApiResource, DynamicObject, GroupVersionKind, ListParams},
+    api::{ApiResource, DynamicObject, GroupVersionKind},
 };
 
 use super::pods;
 use crate::{
     api::{Failure, Reason, S3Source, Uid},
-    model::{Message, quantity},
+    model::Message,
     operator::request::{self, Error},
-    plan::world::{Owner, OwnerFate, Pod, PodQuota, PodQuotas},
+    plan::world::{Owner, OwnerFate, Pod},
     target::{kaniop_backup, uid_of},
 };
 
@@ -60,23 +59,6 @@ async fn fate(client: &Client, namespace: &str, owner: &Owner) -> Option<OwnerFa
     let found =
         request::find(api.get_metadata(&owner.name)).await.ok()?.filter(|found| uid_of(&found.metadata) == owner.uid);
     Some(found.map_or(OwnerFate::Gone, |found| OwnerFate::Exists { owner: pods::owner(&found.metadata) }))
-}
-
-/// A quota with scopes is left out: it counts only some pods, and the restore's may not be among them.
-pub async fn pod_quotas(client: &Client, namespace: &str) -> Result<PodQuotas, Error> {
-    let read = |quota: ResourceQuota| {
-        let spec = quota.spec.filter(|spec| spec.scopes.is_none() && spec.scope_selector.is_none())?;
-        let (hard, used) = (spec.hard?, quota.status.and_then(|status| status.used).unwrap_or_default());
-        let of = |key: &str| {
-            let used = used.get(key).map_or(0, quantity::whole);
-            Some(PodQuota { name: quota.metadata.name.clone()?, hard: quantity::whole(hard.get(key)?), used })
-        };
-        ["pods", "count/pods"].into_iter().filter_map(of).min_by_key(|quota| quota.hard.saturating_sub(quota.used))
-    };
-    match request::list(&Api::namespaced(client.clone(), namespace), ListParams::default(), read).await {
-        Err(error) if error.is_forbidden() => Ok(PodQuotas::Forbidden),
-        quotas => quotas.map(PodQuotas::Read),
-    }
 }
 
 /// Where a KanidmBackup's data is. The outer error is worth another try; the inner one is the answer.

@@ -2,7 +2,9 @@
 
 mod cache;
 mod lookups;
+mod mounts;
 mod pods;
+mod reports;
 mod slim_pod;
 mod storage;
 mod target;
@@ -17,6 +19,8 @@ use tokio::time::timeout;
 use self::{
     cache::{Cache, all},
     lookups::Owners,
+    mounts::FailedMounts,
+    reports::Reports,
     storage::StorageCache,
     target::TargetCache,
 };
@@ -25,10 +29,10 @@ use super::{
     request::{self, Error},
 };
 use crate::{
-    api::{Failure, KanidmRestore, Phase, S3Source, Source, history, keys, label_value},
+    api::{Failure, KanidmRestore, S3Source, Source, keys, label_value},
     plan::{
         self, Freshness,
-        world::{Claim, Job, Pod, PodQuotas, World},
+        world::{Claim, Job, Pod, World},
     },
 };
 
@@ -47,7 +51,8 @@ pub struct Observer {
     claims: Cache<Claim>,
     storage: Option<StorageCache>,
     owners: Owners,
-    pod_quotas: PodQuotas,
+    failed_mounts: Option<FailedMounts>,
+    reports: Reports,
     backup_ref: Option<Result<S3Source, Failure>>,
     /// Writes that the watches have yet to show.
     unseen: Vec<Receipt>,
@@ -99,12 +104,10 @@ impl Observer {
             }
             _ => None,
         };
-        let pod_quotas = match history::phase(restore) {
-            Phase::Pending | Phase::Validating => lookups::pod_quotas(client, &namespace).await?,
-            _ => PodQuotas::default(),
-        };
+        let failed_mounts = FailedMounts::start(client, &namespace, wake).await;
         Ok(Self {
-            pod_quotas,
+            failed_mounts,
+            reports: Reports::default(),
             client: client.clone(),
             namespace,
             target_name,
@@ -125,7 +128,7 @@ impl Observer {
             target: self.target.cached(),
             storage: self.storage.as_ref().map(StorageCache::read),
             backup_ref: self.backup_ref.clone(),
-            pod_quotas: self.pod_quotas.clone(),
+
             may_release_finished_pods: self.rights.release_finished_pods,
             may_create_aliases: self.rights.endpoint_slices,
             ..World::default()
@@ -153,6 +156,10 @@ impl Observer {
             pods.retain(|pod| !members.is_empty() && world.is_foreign(pod));
             pods.extend(fresh_pods);
         }
+        if let Some(failed_mounts) = &self.failed_mounts {
+            failed_mounts.explain(&mut pods);
+        }
+        self.reports.complete(&Api::namespaced(self.client.clone(), &self.namespace), &mut pods).await;
         world.pods = pods.into_iter().map(|pod| (pod.name.clone(), pod)).collect();
         world.jobs = jobs.into_iter().map(|job| (job.name.clone(), job)).collect();
         world.claims = claims.into_iter().map(|claim| (claim.name.clone(), claim)).collect();

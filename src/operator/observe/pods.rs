@@ -16,7 +16,7 @@ use crate::{
 /// Nothing for a pod that cannot matter to a restore of `target`. Members and their PVCs have its name in theirs.
 pub fn pod(pod: SlimPod, target: &str) -> Option<Pod> {
     let SlimPod { metadata, spec, status } = pod;
-    let name = metadata.name.as_deref()?;
+    let (name, selinux_level) = (metadata.name.as_deref()?, spec.selinux_level());
     let claims = spec.volumes.into_iter().filter_map(|volume| volume.persistent_volume_claim);
     let claims: Vec<_> =
         claims.filter(|claim| claim.claim_name.contains(target)).map(|claim| claim.claim_name.into()).collect();
@@ -60,6 +60,7 @@ pub fn pod(pod: SlimPod, target: &str) -> Option<Pod> {
         finalizers: metadata.finalizers.clone().unwrap_or_default(),
         purpose,
         claims,
+        selinux_level,
     })
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::{
-    api::core::v1::{PersistentVolumeClaimVolumeSource, Pod, PodStatus},
+    api::core::v1::{PersistentVolumeClaimVolumeSource, Pod, PodStatus, SELinuxOptions},
     apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference, Time},
 };
 use serde::{Deserialize, Deserializer};
@@ -24,6 +24,34 @@ pub struct Spec {
     pub node_name: Option<String>,
     #[serde(default)]
     pub volumes: Vec<Volume>,
+    #[serde(default)]
+    security_context: Security,
+    #[serde(default)]
+    containers: Vec<Container>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Container {
+    #[serde(default)]
+    security_context: Security,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Security {
+    se_linux_options: Option<SELinuxOptions>,
+}
+
+impl Spec {
+    /// If every container has the same one. A container's own options replace the pod's.
+    pub fn selinux_level(&self) -> Option<String> {
+        let of_pod = self.security_context.se_linux_options.as_ref();
+        let mut levels =
+            self.containers.iter().map(|it| it.security_context.se_linux_options.as_ref().or(of_pod)?.level.as_ref());
+        let first = levels.next()?.filter(|level| !level.is_empty())?;
+        levels.all(|level| level == Some(first)).then(|| first.clone())
+    }
 }
 
 #[derive(Clone, Debug, Deserialize)]

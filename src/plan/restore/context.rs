@@ -4,10 +4,11 @@ use std::ops::Deref;
 
 use jiff::Timestamp;
 
+use super::problems::Problems;
 use crate::{
     api::{
         AvailableBackup, BackupInfo, Blocker, Changes, Data, Failure, KanidmRestore, KanidmRestoreSpec, Member, Mode,
-        Outage, PodName, Reason, RecordedTarget, Terms, Uid,
+        Outage, PodName, Reason, RecordedTarget, Role, Terms, Uid,
     },
     jobs::JobOwner,
     model::text::line,
@@ -17,7 +18,7 @@ use crate::{
         stop,
         world::{Claim, Pod, World},
     },
-    target::{Group, Hold, Target},
+    target::{Group, Hold, Target, Workload},
 };
 
 /// How a phase with the state `S` stops.
@@ -44,6 +45,7 @@ pub struct Progress {
     /// What the hold says, so that a hold removed by hand can be written again.
     pub terms: Terms,
     pub attempts: Attempts,
+    pub problems: Problems,
 }
 
 impl Progress {
@@ -64,8 +66,10 @@ pub struct Record {
     /// The secondaries were stale already when this restore took over the hold.
     pub found_stale: bool,
     pub were_ready: Vec<PodName>,
-    /// A member's volume admits one pod at a time.
+    /// No Job may mount a member's volume beside its server.
     pub exclusive: bool,
+    /// A rebuild could read the primary through replication.
+    pub can_pull: bool,
 }
 
 /// A restore in its world, with or without a target.
@@ -104,6 +108,24 @@ impl<'a> Context<'a> {
 
     pub fn is_exclusive(&self) -> bool {
         self.record.is_some_and(|record| record.exclusive)
+    }
+
+    /// The primary's volume cannot be shared, and a rebuild does without it.
+    pub fn spares_primary(&self) -> bool {
+        self.record.is_some_and(|record| record.exclusive && record.can_pull)
+    }
+
+    pub fn was_ready(&self, member: &PodName) -> bool {
+        self.record.is_some_and(|record| record.were_ready.contains(member))
+    }
+
+    /// The primary has a pod to come back to, as it has unless the target was found scaled to zero.
+    pub fn has_replicas(&self) -> bool {
+        self.terms().groups.first().is_some_and(|group| group.replicas > 0)
+    }
+
+    pub fn secondaries(&self) -> impl Iterator<Item = &'a Member> + use<'a> {
+        self.others().iter().filter(|member| member.role == Role::Secondary)
     }
 
     pub fn is_us(&self, restore: &Uid) -> bool {
@@ -156,6 +178,10 @@ impl<'a> TargetContext<'a> {
         })?;
         let primary = recorded.cloned().unwrap_or_else(|| primary_group.member(0));
         Ok(Self { context, target, primary_group, primary })
+    }
+
+    pub fn workload_of(&self, member: &PodName) -> Option<&'a Workload> {
+        self.target.group_of(member)?.workload.as_deref().ok()
     }
 
     /// The hold of another restore that is running. Only a dry run goes on beside one.

@@ -6,7 +6,7 @@ use super::{
     context::{Context, Next, Stop, TargetContext, Update, edited_status},
     guards,
     lifecycle::{has_finalizer, is_settled},
-    sequence,
+    outage, sequence,
     shared::{discard, members},
     state::{State, WayOut},
     status::{self, News},
@@ -109,6 +109,7 @@ impl Planner<'_> {
         if state.relies_on_record() {
             guards::check_interference(&context, state.failure().is_some())?;
         }
+        outage::track(&context, state)?;
         self.reap().map_or_else(|| state.run(&context), |action| Err(Stop::act(action)))
     }
 
@@ -139,12 +140,17 @@ impl Planner<'_> {
         if context.now >= deadline.at {
             return Step::Save(self.fail(deadline.missed(context, wait), None));
         }
+        let refusal = context.progress.problems.refusal(None).map(|refusal| (refusal, refusal_time(context, wait)));
+        let refuse_at = match refusal {
+            Some((refusal, at)) if context.now >= at => return Step::Save(self.refuse(refusal, self.unchanged())),
+            refusal => refusal.map(|(_, at)| at),
+        };
         let mut status = self.written(self.unchanged());
         status::refresh(context, self.state, &mut status, News::Waiting(wait));
         if status::differs(&status, self.status) {
             return Step::Save(status);
         }
-        let times = [wait.wake, self.state.next_change(context)].into_iter().flatten();
+        let times = [wait.wake, refuse_at, self.state.next_change(context)].into_iter().flatten();
         Step::Sleep(times.filter(|time| *time > context.now).fold(deadline.at, Timestamp::min))
     }
 
@@ -157,7 +163,12 @@ impl Planner<'_> {
         if let Some((failure, _)) = self.state.failure() {
             return self.finish(status, News::Failed(failure));
         }
-        match sequence::after(status.phase, self.context.mode, self.context.is_exclusive()) {
+        let next = sequence::after(status.phase, self.context.mode, self.context.is_exclusive());
+        // Staging stops nothing, and may find more.
+        if let Some(refusal) = self.context.progress.problems.refusal(None).filter(|_| next != Some(Phase::Staging)) {
+            return self.refuse(refusal, self.unchanged());
+        }
+        match next {
             Some(Phase::Completed) => self.finish(status, News::Completed),
             Some(phase) => self.enter(status, phase),
             None => self.abort(edited_status()),
@@ -165,7 +176,14 @@ impl Planner<'_> {
     }
 
     fn fail(&self, failure: Failure, saving: Option<Box<Update<State>>>) -> Status {
-        let mut status = self.written(saving.unwrap_or_else(|| self.unchanged()));
+        let update = saving.unwrap_or_else(|| self.unchanged());
+        self.refuse(update.progress.problems.refusal(Some(failure.clone())).unwrap_or(failure), update)
+    }
+
+    /// `failure` has every problem in it.
+    fn refuse(&self, failure: Failure, mut update: Box<Update<State>>) -> Status {
+        update.progress.problems.0.clear();
+        let mut status = self.written(update);
         match self.state.way_out(&self.context) {
             Some(WayOut::RollBack) => {
                 stored::begin_rollback(&mut status, failure);
@@ -243,6 +261,17 @@ impl Planner<'_> {
     fn unchanged(&self) -> Box<Update<State>> {
         Box::new(Update { progress: self.context.progress.clone(), state: self.state.clone() })
     }
+}
+
+/// How long a restore that will be refused goes on looking for further problems.
+fn refusal_time(context: &Context, wait: &Wait) -> Timestamp {
+    let seconds = match wait.cause.reason() {
+        Reason::RequestRefused => 0,
+        // Long enough for the scheduler's and the kubelet's answers.
+        reason if reason.needs_attention() => 20,
+        _ => 45,
+    };
+    after(context.began, seconds)
 }
 
 /// A dry run changes nothing, so its first failure is the whole story.

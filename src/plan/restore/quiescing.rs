@@ -25,7 +25,7 @@ pub struct Quiescing {
 pub fn run(context: &PhaseContext<Quiescing>) -> Next<Quiescing> {
     refusals::template_unchanged(context)?;
     let locking = context.state.locking;
-    if locking == Locking::Stopped || !context.is_serving(&context.primary) {
+    if locking == Locking::Stopped && context.has_replicas() {
         context.ensure(|progress, _| exchange::begin_outage(progress, context.now))?;
     }
     hold::keep(context)?;

@@ -5,13 +5,14 @@ use jiff::Timestamp;
 
 use super::{
     context::{Context, Next, PhaseContext},
+    preflight::starts,
     shared::{
         aliases,
         exchange::{self, Exchange},
         fence::{self, Fence},
         hold, refusals,
         roster::{self, Published},
-        scheduling, tasks,
+        tasks,
     },
 };
 use crate::{
@@ -48,7 +49,7 @@ pub enum Swap {
 impl RestoringPrimary {
     pub fn awaits<'a>(&self, context: &Context<'a>, task: TaskKind, member: &'a Member) -> Option<Slot<'a>> {
         match (task, self.swap) {
-            (TaskKind::Schedule, Swap::NotArmed) => Some(second_check(context, member)),
+            (TaskKind::Schedule, Swap::NotArmed) => Some(starts::second_slot(context, member)),
             (TaskKind::Swap, Swap::Armed) => Some(tasks::slot(context, task, member)),
             _ => None,
         }
@@ -65,7 +66,7 @@ pub fn run(context: &PhaseContext<RestoringPrimary>) -> Next<RestoringPrimary> {
     refusals::template_unchanged(context)?;
     roster::settle(context)?;
     if context.state.swap == Swap::NotArmed {
-        scheduling::primary_can_return(context, second_check(context, context.primary_member()?))?;
+        starts::primary_can_return(context, context.primary_member()?)?;
     }
 
     context.ensure(|progress, state| {
@@ -81,9 +82,4 @@ pub fn run(context: &PhaseContext<RestoringPrimary>) -> Next<RestoringPrimary> {
         }
         other => tasks::refusal(other),
     })
-}
-
-/// Staging has asked the scheduler too, but that may be long ago.
-fn second_check<'a>(context: &Context<'a>, primary: &'a Member) -> Slot<'a> {
-    Slot { is_repeat: true, ..tasks::slot(context, TaskKind::Schedule, primary) }
 }

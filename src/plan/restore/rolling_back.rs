@@ -10,7 +10,7 @@ use super::{
         exchange::{self, Exchange},
         fence::{self, Fence, Primary},
         hold::{self, Release},
-        tasks,
+        roster, tasks,
     },
 };
 use crate::{
@@ -50,6 +50,7 @@ impl RollingBack {
 pub fn run(context: &PhaseContext<RollingBack>) -> Next<RollingBack> {
     if context.state.release == Release::NotBegun {
         hold::keep(context)?;
+        roster::withdraw_certificates(context)?;
         undo_swap(context)?;
         together([put_members_back(context), discard::run(context, context.began)])?;
         context.runner().all_gone()?;

@@ -112,18 +112,14 @@ impl State {
     pub fn awaits<'a>(&self, context: &Context<'a>, job: &Assignment) -> Option<Slot<'a>> {
         let member = context.progress.members.iter().find(|member| member.name == job.member)?;
         let is_awaited = match self {
+            Self::Validating(_) => return Validating::awaits(context, job.task, member),
             Self::Staging(state) => return state.awaits(context, job.task, member),
             Self::Verifying(state) => return state.last_writes.awaits(context, job.task, member),
             Self::RestoringPrimary(state) => return state.awaits(context, job.task, member),
             Self::RebuildingReplicas(state) => state.awaits(context, job.task, member),
             Self::RollingBack(state) => state.awaits(job.task),
             Self::CleaningUp(state) => state.staging_left.awaits(job.task),
-            Self::Pending
-            | Self::Validating(_)
-            | Self::Quiescing(_)
-            | Self::Resuming(_)
-            | Self::Finished
-            | Self::Damaged => false,
+            Self::Pending | Self::Quiescing(_) | Self::Resuming(_) | Self::Finished | Self::Damaged => false,
         };
         is_awaited.then(|| tasks::slot(context, job.task, member))
     }

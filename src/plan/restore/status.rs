@@ -78,7 +78,11 @@ fn wording(context: &Context, state: &State, phase: Phase, news: News) -> Option
 }
 
 fn waiting(context: &Context, state: &State, wait: &Wait) -> Message {
-    let message = wait.cause.message(context.namespace());
+    let mut message = wait.cause.message(context.namespace());
+    if let Some(refusal) = context.progress.problems.refusal(None) {
+        message =
+            Message::stored(&refusal.message).and("Looking for further problems before it is refused:").then(message);
+    }
     match state.fence().and_then(|fence| fence.other_manager.as_ref()) {
         Some(manager) => message.and(format!("Field manager {manager:?} keeps resetting the replicas.")),
         None => message,
@@ -116,7 +120,7 @@ fn completed(context: &Context) -> (Reason, Message) {
 }
 
 fn outage(context: &Context) -> String {
-    if context.terms().groups.first().is_some_and(|group| group.replicas == 0) {
+    if !context.has_replicas() {
         return "The target is scaled to zero, as it was found: scale it up.".to_owned();
     }
     let length = context.progress.outage.and_then(|outage| outage.duration());

@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use super::{
     cleaning_up::CleaningUp,
     context::{Progress, Record, Update},
+    problems::Problems,
     quiescing::Quiescing,
     rebuilding_replicas::{Rebuild, RebuildingReplicas},
     restoring_primary::{RestoringPrimary, Swap},
@@ -42,6 +43,7 @@ pub fn load(status: &KanidmRestoreStatus, mode: Mode) -> Loaded {
         found_stale: stored.found_stale,
         were_ready: stored.were_ready.clone(),
         exclusive: stored.exclusive,
+        can_pull: stored.can_pull,
     });
     let progress = Progress {
         members: status.members.clone(),
@@ -54,6 +56,7 @@ pub fn load(status: &KanidmRestoreStatus, mode: Mode) -> Loaded {
         warnings: status.warnings.clone(),
         terms: stored.terms.clone(),
         attempts: Attempts(stored.setbacks.clone()),
+        problems: Problems(stored.problems.clone()),
     };
     let state = load_state(status, mode, record.as_ref()).unwrap_or(State::Damaged);
     Loaded { record, quiesced: stored.quiesced || status.phase == Phase::Quiescing, progress, state }
@@ -61,7 +64,7 @@ pub fn load(status: &KanidmRestoreStatus, mode: Mode) -> Loaded {
 
 fn load_state(status: &KanidmRestoreStatus, mode: Mode, record: Option<&Record>) -> Option<State> {
     let stored = &status.checkpoint;
-    let locking = if stored.exclusive { Locking::Stopped } else { stored.locking };
+    let locking = if stored.exclusive && !stored.can_pull { Locking::Stopped } else { stored.locking };
     let Scaling { lowered, conflicts, rival } = stored.scaling.clone();
     let fence = Fence { lowered, conflicts, other_manager: rival, aliases: stored.aliases.clone() };
     let exchange = Exchange { locking, restarted: stored.restarted.clone() };
@@ -89,6 +92,8 @@ fn load_state(status: &KanidmRestoreStatus, mode: Mode, record: Option<&Record>)
             recheck_at: stored.recheck_at,
             sealing_key_made: stored.sealing_key_made,
             growing_to: stored.growing_to,
+            redialled: stored.redialled.clone(),
+            preflight_done: stored.preflight_done,
             verdict: supplier.map(|supplier| Verdict { supplier, locking }),
         })),
         _ if !mode.holds_target() => return None,
@@ -139,11 +144,13 @@ fn load_state(status: &KanidmRestoreStatus, mode: Mode, record: Option<&Record>)
 }
 
 pub fn store(status: &mut KanidmRestoreStatus, Update { progress, state }: Update<State>) {
-    let Progress { members, data, outage, backup, changes, available, blockers, warnings, terms, attempts } = progress;
+    let Progress { members, data, outage, backup, changes, available, blockers, warnings, terms, attempts, problems } =
+        progress;
     (status.members, status.data, status.outage) = (members, data, outage);
     (status.backup, status.changes, status.available) = (backup, changes, available);
     (status.blockers, status.warnings) = (blockers, warnings);
     (status.checkpoint.terms, status.checkpoint.setbacks) = (terms, attempts.0);
+    status.checkpoint.problems = problems.0;
     store_state(&mut status.checkpoint, state);
 }
 
@@ -153,15 +160,18 @@ fn store_state(stored: &mut Checkpoint, state: State) {
     }
     match state {
         State::Pending | State::Validating(Validating { record: None }) | State::Finished | State::Damaged => {}
-        State::Validating(Validating { record: Some(Record { target, found_stale, were_ready, exclusive }) }) => {
+        State::Validating(Validating {
+            record: Some(Record { target, found_stale, were_ready, exclusive, can_pull }),
+        }) => {
             (stored.target, stored.found_stale) = (Some(target), found_stale);
-            (stored.were_ready, stored.exclusive) = (were_ready, exclusive);
+            (stored.were_ready, stored.exclusive, stored.can_pull) = (were_ready, exclusive, can_pull);
         }
         State::Staging(state) => {
             stored.litter = state.staging_left == StagingLeft::Maybe;
             (stored.surveys, stored.staged, stored.unreachable) = (state.surveys, state.staged, state.unreachable);
             (stored.recheck_at, stored.growing_to) = (state.recheck_at, state.growing_to);
-            stored.sealing_key_made = state.sealing_key_made;
+            (stored.sealing_key_made, stored.redialled) = (state.sealing_key_made, state.redialled);
+            stored.preflight_done = state.preflight_done;
             if let Some(Verdict { supplier, locking }) = state.verdict {
                 (stored.supplier, stored.locking) = (Some(supplier), locking);
             }

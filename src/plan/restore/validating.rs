@@ -1,18 +1,29 @@
-//! Validating: refuse what can be refused from the API alone, record the members, and take the hold.
+//! Validating: record the members, take the hold, and ask all that can be asked without mounting a volume.
 
 use super::{
     context::{Context, Next, PhaseContext, Progress, Record, Stop, TargetContext, Update},
-    shared::{blockers, hold, members, provisioning, quota, refusals},
+    preflight::{admission, selinux, starts},
+    shared::{blockers, fence, hold, members, provisioning, refusals},
 };
 use crate::{
-    api::{Failure, GroupTerms, Mode, PodName, Reason, RecordedTarget, Role, Terms},
+    api::{Allowance, Failure, GroupTerms, Member, Mode, PodName, Reason, RecordedTarget, Role, Terms},
     model::{Message, text::some_of},
-    plan::{Action, wait::Cause},
+    plan::{Action, runner::Slot, wait::Cause},
+    protocol::TaskKind,
 };
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Validating {
     pub record: Option<Record>,
+}
+
+impl Validating {
+    pub fn awaits<'a>(context: &Context<'a>, task: TaskKind, member: &'a Member) -> Option<Slot<'a>> {
+        match task {
+            TaskKind::Selinux => selinux::awaits(context, member),
+            _ => (task.asks_scheduler() && context.is_exclusive()).then(|| starts::slot(context, task, member)),
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -39,7 +50,41 @@ pub fn run(context: &PhaseContext<Validating>) -> Next<Validating> {
         hold::keep(context)?;
         await_earlier_restores(context)?;
     }
-    record_primary_claim(context)
+    record_primary_claim(context)?;
+    admission::check(context, None)?;
+    // Members that must stop first do so before Staging could ask whether they can come back.
+    if context.is_exclusive() { starts::check(context) } else { check_selinux(context) }
+}
+
+fn check_selinux(context: &PhaseContext<Validating>) -> Next<Validating> {
+    let Some(node) = selinux::relabelling_node(context)? else { return Ok(()) };
+    let cause = format!("Under SELinux on node {node}, a Job would relabel the volume under its server");
+    let remedy = "Set securityContext.seLinuxOptions.level in the pod template to avoid that.";
+    if !context.mode.holds_target() {
+        return Err(not_shareable(&cause, remedy).into());
+    }
+    Err(context.save(|progress, state| {
+        for record in state.record.iter_mut() {
+            record.exclusive = true;
+            warn_of_stop(record, &cause, remedy, progress);
+        }
+    }))
+}
+
+fn not_shareable(cause: &str, remedy: &str) -> Failure {
+    let message = Message::new(format!(
+        "{cause}, and a dry run stops nothing. A real restore works: it stops the members first."
+    ));
+    Failure::new(Reason::VolumeNotShareable, message.and(remedy).to_string())
+}
+
+fn warn_of_stop(record: &Record, cause: &str, remedy: &str, progress: &mut Progress) {
+    if !record.can_pull {
+        let warning = format!(
+            "{cause}, so the restore must stop the primary first. Logins stop until its Jobs on that volume are done."
+        );
+        progress.warn(Message::new(warning).and(remedy).to_string());
+    }
 }
 
 fn record(context: &TargetContext) -> Result<Update<Validating>, Failure> {
@@ -55,14 +100,18 @@ fn record(context: &TargetContext) -> Result<Update<Validating>, Failure> {
         found_stale: terms.stale,
         were_ready: members.iter().map(|member| member.name.clone()).filter(|name| context.is_serving(name)).collect(),
         exclusive: members.iter().any(is_exclusive),
+        // Replication shows neither which leftovers the primary trusts, nor a way to a new identity.
+        can_pull: !context.mode.reads_source()
+            && context.is_serving(&context.primary)
+            && !context.spec().allows(Allowance::LostIdentity)
+            && members.iter().all(|member| member.role != Role::Leftover),
     };
     if record.exclusive && !context.mode.holds_target() {
-        let message = "A member's PVC is ReadWriteOncePod, so no Job can read it beside its server, and a dry run stops nothing. A real restore works: it stops the members first.";
-        return Err(Failure::new(Reason::VolumeNotShareable, message));
+        return Err(not_shareable("A member's PVC is ReadWriteOncePod, so no Job can read it beside its server", ""));
     }
     let mut progress = Progress { members, terms, warnings: Vec::new(), ..context.progress.clone() };
     if context.mode != Mode::List {
-        look_ahead(context, &record, &mut progress)?;
+        look_ahead(context, &record, &mut progress);
     }
     Ok(Update { progress, state: Validating { record: Some(record) } })
 }
@@ -86,17 +135,34 @@ fn terms(context: &TargetContext) -> Terms {
     }
 }
 
-/// Refuses, or warns of, what the later phases would meet.
-fn look_ahead(context: &TargetContext, record: &Record, progress: &mut Progress) -> Result<(), Failure> {
-    refusals::other_claims_stand(context, &progress.members)?;
+/// Notes, or warns of, what the later phases would meet.
+fn look_ahead(context: &TargetContext, record: &Record, progress: &mut Progress) {
     let recorded = Context { progress, ..**context };
-    provisioning::check(&recorded)?;
-    let unchecked = quota::check(&recorded)?;
+    let checks = [
+        ("other claims", refusals::other_claims_stand(context, &progress.members)),
+        ("volumes", provisioning::check(&recorded)),
+        ("names", fence::names_are_free(&recorded)),
+    ];
     let likely = blockers::likely(&recorded);
     let lookalikes = some_of(members::lookalikes(context, &progress.members), 5);
-    unchecked.into_iter().for_each(|warning| progress.warn(warning));
+    let held = progress
+        .members
+        .iter()
+        .filter_map(|member| context.member_pod(&member.name))
+        .find(|pod| !pod.finalizers.is_empty());
+
+    for (about, checked) in checks {
+        progress.problems.note(about, checked);
+    }
     if record.exclusive {
-        progress.warn("A PVC is ReadWriteOncePod, so the restore must stop the primary first. Logins stop until the backup is staged and swapped in.");
+        warn_of_stop(record, "A PVC is ReadWriteOncePod", "", progress);
+    }
+    if let Some(pod) = held {
+        progress.warn(format!(
+            "Pod {} has the finalizer {}. The restore stops it, and then waits for the controller that set that.",
+            pod.name,
+            some_of(&pod.finalizers, 3)
+        ));
     }
     if context.spec().safety_backup.is_some() {
         progress.warn("spec.safetyBackup is not needed: the replaced database is always kept, and source.previous brings it back.");
@@ -111,7 +177,6 @@ fn look_ahead(context: &TargetContext, record: &Record, progress: &mut Progress)
     } else {
         progress.blockers = likely;
     }
-    Ok(())
 }
 
 /// A swap that an earlier restore armed must not fire in the middle of this one.

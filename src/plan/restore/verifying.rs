@@ -42,14 +42,14 @@ pub fn run(context: &PhaseContext<Verifying>) -> Next<Verifying> {
     match context.state.swapped_at {
         Some(at) => {
             is_not_crashing(context, at)?;
-            exchange::primary_serves(context, Some(at))
+            exchange::primary_serves(context, Some(at))?;
         }
         None => {
             roster::settle(context)?;
             exchange::primary_serves(context, None)?;
-            last_writes::compare(context)
         }
     }
+    last_writes::compare(context)
 }
 
 fn is_not_crashing(context: &TargetContext, swapped_at: Timestamp) -> Next<Verifying> {

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use super::{Attempts, JobWait, attempts::retry_at};
 use crate::{
     api::{Failure, JobName, NodeName, PodName, digest},
-    jobs::{JobOrder, JobOwner, Placement},
+    jobs::{JobOrder, JobOwner, Likeness, Placement},
     model::text::line,
     plan::{
         Action, Eviction,
@@ -64,41 +64,45 @@ impl<'a> Runner<'a> {
         let Some(job) = self.world.jobs.get(&name) else { return self.delay(slot).map_or(Poll::Due, Poll::Waiting) };
         match pods().find(|pod| pod.is_owned_by(&job.uid)) {
             Some(pod) if pod.has_ended() => Poll::Lost(ending_of(pod)),
+            Some(pod) if pod.termination.is_some() => Poll::Waiting(self.stopping(slot, pod)),
             Some(pod) if pod.running_since().is_some() => Poll::Running(pod),
             None if job.finished => Poll::Lost("its pod was evicted or deleted".to_owned()),
             pod => Poll::Waiting(self.not_started(slot, job, pod)),
         }
     }
 
-    /// The Job imitates the pod of `template_of`. `last_node` is where its member ran.
-    pub fn start(
-        &self,
-        slot: Slot,
-        work: Work,
-        template_of: &PodName,
-        last_node: Option<&NodeName>,
-    ) -> Result<Action, Failure> {
+    /// The Job imitates the pod of `template_of`.
+    pub fn order(&self, slot: Slot, work: Work, template_of: &PodName) -> Result<JobOrder, Failure> {
         if let Some(group) = self.world.target.as_ref().and_then(|target| target.group_of(template_of)) {
             group.workload.as_ref().map_err(Failure::clone)?;
         }
-        let node = self.world.member_pod(slot.member).and_then(|pod| pod.node.clone());
+        let own_pod = self.world.member_pod(slot.member);
+        let node = own_pod.and_then(|pod| pod.node.clone());
+        let (asks_scheduler, replicates) = (slot.task.asks_scheduler(), slot.task.replicates());
+        let likeness = Likeness {
+            labels: replicates,
+            // A member that has a node leaves room for its next pod.
+            requests: replicates || (asks_scheduler && node.is_none()),
+            selinux_level: own_pod.and_then(|pod| pod.selinux_level.clone()),
+            memory_limit: None,
+        };
         let placement = match (slot.claim, node) {
+            _ if asks_scheduler || replicates => Placement::AsMember { prefer: None },
+            (None, Some(node)) if slot.task == TaskKind::Selinux => Placement::Node(node),
             (None, _) => Placement::Anywhere,
-            _ if matches!(slot.task, TaskKind::Seed | TaskKind::Schedule) => {
-                Placement::AsMember { prefer: last_node.cloned() }
-            }
             (Some(_), Some(node)) => Placement::Node(node),
             (Some(claim), None) if claim.volume.is_some() => Placement::Anywhere,
             (Some(_), None) => Placement::AsMember { prefer: None },
         };
-        Ok(Action::CreateJob(Box::new(JobOrder {
+        Ok(JobOrder {
             name: self.name(slot),
             member: slot.member.clone(),
             template_of: template_of.clone(),
             claim: slot.claim.map(|claim| claim.name.clone()),
             placement,
             work,
-        })))
+            likeness,
+        })
     }
 
     pub fn job(&self, slot: Slot) -> Option<&'a Job> {
@@ -159,16 +163,26 @@ impl<'a> Runner<'a> {
     fn delay(&self, Slot { task, member, .. }: Slot) -> Option<Wait> {
         let writes_here = |job: &Assignment| {
             let collides = self.owns(job) || !(job.dry_run || self.owner.dry_run);
-            job.member == *member && !matches!(job.task, TaskKind::Survey | TaskKind::Schedule) && collides
+            job.member == *member && job.task != TaskKind::Survey && job.task.mounts_volume() && collides
         };
         let may_write = |pod: &&Pod| !pod.has_ended() && pod.assignment().is_some_and(writes_here);
         let writers: Vec<_> = self.world.pods.values().filter(may_write).map(|pod| pod.name.clone()).collect();
-        if !writers.is_empty() && task != TaskKind::Schedule {
+        if !writers.is_empty() && task.mounts_volume() {
             return Some(Wait::new(JobWait::Ending(writers)));
         }
         let attempt = self.attempts.last(task, member).filter(|attempt| self.now < retry_at(attempt))?;
         let retrying = JobWait::Retrying { task, member: member.clone(), cause: attempt.cause.clone() };
         Some(Wait::until(retrying, retry_at(attempt)))
+    }
+
+    /// Until its pod has surely ended, no other Job may write to its volume.
+    fn stopping(&self, slot: Slot, pod: &Pod) -> Wait {
+        match (self.world.overdue_at(pod), &pod.node) {
+            (Some(at), Some(node)) if self.now >= at => {
+                Wait::new(JobWait::Overdue { pod: pod.name.clone(), node: node.clone() })
+            }
+            (wake, _) => Wait { wake, ..Wait::new(self.working(slot)) },
+        }
     }
 
     fn not_started(&self, slot: Slot, job: &Job, pod: Option<&Pod>) -> Wait {
@@ -218,6 +232,9 @@ fn report_of(pod: &Pod) -> Option<Report> {
 fn ending_of(pod: &Pod) -> String {
     let trouble = pod.trouble.as_deref().unwrap_or("no reason given");
     match &pod.container {
+        _ if trouble.contains("OOMKilled") => format!(
+            "it ran out of memory ({trouble}). Raise the memory limit of the server's container, which Jobs share."
+        ),
         ContainerState::Ended { exit_code, message } => {
             format!("the agent exited with code {exit_code} ({trouble}) {message}")
         }

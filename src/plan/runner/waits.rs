@@ -1,7 +1,7 @@
 //! What a Job can be waited for.
 
 use crate::{
-    api::{ClaimName, JobName, PodName, Reason},
+    api::{ClaimName, JobName, NodeName, PodName, Reason},
     model::{
         Message,
         text::{sentence, some_of},
@@ -32,6 +32,11 @@ pub enum JobWait {
         attachment: Attachment,
         user: Option<PodName>,
     },
+    /// A Job's pod was deleted, and its node has not confirmed that.
+    Overdue {
+        pod: PodName,
+        node: NodeName,
+    },
     /// Pods of ours that must end first.
     Ending(Vec<PodName>),
 }
@@ -40,7 +45,7 @@ impl Cause for JobWait {
     fn reason(&self) -> Reason {
         match self {
             Self::Running { .. } | Self::Ending(_) => Reason::JobRunning,
-            Self::Pending { .. } => Reason::JobPending,
+            Self::Pending { .. } | Self::Overdue { .. } => Reason::JobPending,
             Self::Retrying { .. } => Reason::JobRetrying,
             Self::Attached { .. } => Reason::VolumeAttachedElsewhere,
         }
@@ -51,6 +56,10 @@ impl Cause for JobWait {
             Self::Pending { job, .. } => {
                 self.facts().and("For its events, run:").kubectl(namespace, format!("describe job/{job}"))
             }
+            Self::Overdue { pod, .. } => self
+                .facts()
+                .and("Bring it back or, once it is surely off, run:")
+                .kubectl(namespace, format!("delete pod {pod} --force")),
             _ => self.facts(),
         }
     }
@@ -84,6 +93,7 @@ impl JobWait {
                     "The volume of PVC {claim} is still attached to node {node}, by VolumeAttachment {name}. {way_out} The operator never forces a detach."
                 )
             }
+            Self::Overdue { pod, node } => format!("Pod {pod} is past its grace period, so node {node} may be lost."),
             Self::Ending(pods) => format!("Waiting for the pods of its own Jobs to end: {}.", some_of(pods, 5)),
         })
     }
@@ -99,6 +109,9 @@ fn doing(task: TaskKind, member: &PodName) -> String {
         TaskKind::Discard => format!("Removing the staged database from the volume of {member}."),
         TaskKind::Seed => format!("Filling {member} from the primary. Clients cannot reach it yet."),
         TaskKind::Schedule => format!("Checking that {member} could be scheduled again."),
+        TaskKind::Start => format!("Checking that {member} could start again."),
+        TaskKind::Selinux => format!("Checking that a Job could share the volume of {member} under SELinux."),
+        TaskKind::Pull => format!("Reading the primary's data through replication, as {member}."),
         TaskKind::Clear => format!("Moving the stale database of {member} aside."),
     }
 }

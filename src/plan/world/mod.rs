@@ -1,14 +1,14 @@
 //! The part of the cluster that a restore depends on, as plain data.
 
+mod answers;
 mod pod;
-mod quota;
 mod storage;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+pub use answers::*;
 use jiff::Timestamp;
 pub use pod::*;
-pub use quota::*;
 pub use storage::*;
 
 use super::time::after;
@@ -36,8 +36,8 @@ pub struct World {
     pub running_restores: BTreeSet<Uid>,
     /// Where `source.backupRef` points.
     pub backup_ref: Option<Result<S3Source, Failure>>,
-    /// As they were when the restore began.
-    pub pod_quotas: PodQuotas,
+    /// The last answers to the preflight's dry runs.
+    pub tried: Option<Tried>,
     pub may_release_finished_pods: bool,
     pub may_create_aliases: bool,
     /// The last action, if the API server would not carry it out.

@@ -34,6 +34,8 @@ pub struct Pod {
     pub container_restarts: BTreeMap<String, u32>,
     /// Why it has not started or is not running, in Kubernetes' words.
     pub trouble: Option<String>,
+    /// If its spec gives every container the same one.
+    pub selinux_level: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

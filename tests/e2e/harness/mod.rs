@@ -32,7 +32,7 @@ pub use self::operator::CHART;
 pub use self::restore::Restore;
 pub use self::setup::{SHELL_IMAGE, Setup};
 pub use self::site::Site;
-pub use self::volumes::{OWNER_LABEL, claim_spec};
+pub use self::volumes::{NODE1, NODE2, OWNER_LABEL, claim_spec};
 pub use crate::support::wait::{wait_for, wait_until};
 
 /// Fails unless `text` holds every one of `parts`.

@@ -95,6 +95,10 @@ impl Site {
         leader.name_any()
     }
 
+    pub fn signal_member(&self, ordinal: usize, name: &str) {
+        signal(&self.pod(ordinal).expect("a pod"), name);
+    }
+
     fn scale_operator(&self, replicas: u32) {
         namespaced::<Deployment>(&self.operator_namespace)
             .patch(&self.release(), json!({"spec": {"replicas": replicas}}));

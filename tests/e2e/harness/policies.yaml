@@ -84,3 +84,24 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata: {name: refuse-real-pod}
 spec: {policyName: refuse-real-pod, validationActions: [Deny]}
+---
+# Refuses the pods of the one task that a namespace's label names.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: refuse-task}
+spec:
+  matchConstraints:
+    namespaceSelector:
+      matchExpressions: [{key: e2e.test/refuse-task, operator: Exists}]
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}
+  validations:
+    - expression: >-
+        object.metadata.?labels[?'kanidm-restore.dev/task'].orValue('') !=
+        namespaceObject.metadata.labels['e2e.test/refuse-task']
+      message: the test refuses this task
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: refuse-task}
+spec: {policyName: refuse-task, validationActions: [Deny]}

@@ -25,6 +25,8 @@ pub struct Setup {
     namespace_labels: Value,
     /// With static volumes, how many are spare.
     spare_volumes: Option<usize>,
+    /// The member whose volume is on node2, if any is.
+    on_node2: Option<usize>,
     user: Option<u32>,
     values: Option<Value>,
     cluster_wide: bool,
@@ -44,6 +46,7 @@ impl Setup {
             stateful_set: next(),
             namespace_labels: json!({}),
             spare_volumes: None,
+            on_node2: None,
             user: None,
             values: Some(json!({})),
             cluster_wide: false,
@@ -94,6 +97,17 @@ impl Setup {
     pub fn static_volumes(mut self, spare: usize) -> Self {
         self.spare_volumes = Some(spare);
         self
+    }
+
+    /// Gives each of two members a node of its own, by required anti-affinity, with a spare volume on the secondary's.
+    pub fn spread(mut self, on_node2: usize) -> Self {
+        self.on_node2 = Some(on_node2);
+        let apart = json!({"labelSelector": {"matchLabels": {"app": "idm"}}, "topologyKey": "kubernetes.io/hostname"});
+        let pod = json!({
+            "tolerations": [{"key": "e2e.test/second-node", "operator": "Exists"}],
+            "affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [apart]}},
+        });
+        self.static_volumes(1).spec(json!({"template": {"spec": pod}}))
     }
 
     /// Enforces the restricted Pod Security level, with members that meet it.
@@ -152,7 +166,7 @@ impl Setup {
         cluster_wide::<Namespace>()
             .create(json!({"metadata": {"name": site.namespace, "labels": self.namespace_labels}}));
         if let Some(spare) = self.spare_volumes {
-            site.add_static_class(spare);
+            site.add_static_class(spare, self.on_node2);
             self = self.claims(json!({"storageClassName": site.namespace}));
         }
         self.deploy(&site, prepared);

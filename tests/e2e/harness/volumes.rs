@@ -10,11 +10,14 @@ use k8s_openapi::api::storage::v1::StorageClass;
 use kube::ResourceExt;
 use serde_json::{Value, json};
 
-use super::cluster::cluster_wide;
+use super::cluster::{cluster_wide, setting};
 use super::{SHELL_IMAGE, Site, claim_of, wait_for};
 
 /// A PersistentVolume that has a test's namespace in this label is removed with it.
 pub const OWNER_LABEL: &str = "e2e.test/namespace";
+
+pub const NODE1: &str = "node1";
+pub const NODE2: &str = "node2";
 
 /// A small claim of the default class.
 pub fn claim_spec() -> Value {
@@ -36,8 +39,9 @@ impl Site {
 
     pub fn folder_of(&self, claim: &str) -> PathBuf {
         let spec = self.volume_of(claim).spec.expect("a spec");
+        let node = if json!(spec.node_affinity).to_string().contains(NODE2) { NODE2 } else { NODE1 };
         let local = spec.local.map(|local| local.path);
-        local.or(spec.host_path.map(|host| host.path)).expect("a folder").into()
+        seen_from_here(node, &local.or(spec.host_path.map(|host| host.path)).expect("a folder"))
     }
 
     /// Overwrites a stopped member's database with garbage.
@@ -118,32 +122,34 @@ impl Site {
         })
     }
 
-    pub(super) fn add_static_class(&self, spare: usize) {
+    pub(super) fn add_static_class(&self, spare: usize, on_node2: Option<usize>) {
         cluster_wide::<StorageClass>().create(json!({
             "metadata": {"name": self.namespace},
             "provisioner": "kubernetes.io/no-provisioner",
             "volumeBindingMode": "WaitForFirstConsumer",
         }));
+        let node_of = |ordinal| if on_node2 == Some(ordinal) { NODE2 } else { NODE1 };
         for ordinal in 0..self.members {
-            self.add_static_volume(json!({"namespace": self.namespace, "name": claim_of(ordinal)}));
+            self.add_static_volume(json!({"namespace": self.namespace, "name": claim_of(ordinal)}), node_of(ordinal));
         }
         for _ in 0..spare {
-            self.add_static_volume(Value::Null);
+            self.add_static_volume(Value::Null, node_of(1));
         }
     }
 
     /// Reserved for `claim`, or spare if that is null.
-    fn add_static_volume(&self, claim: Value) {
+    pub fn add_static_volume(&self, claim: Value, node: &str) {
         let name = format!("{}-{:08x}", self.namespace, fastrand::u32(..));
-        let folder = PathBuf::from("/tmp/hostpath_pv").join(&name);
+        let path = format!("/tmp/hostpath_pv/{name}");
+        let folder = seen_from_here(node, &path);
         fs::create_dir(&folder).expect("a folder");
         fs::set_permissions(&folder, Permissions::from_mode(0o750)).expect("its mode is set");
-        let node = json!({"key": "kubernetes.io/hostname", "operator": "In", "values": ["node1"]});
+        let node = json!({"key": "kubernetes.io/hostname", "operator": "In", "values": [node]});
         cluster_wide::<PersistentVolume>().create(json!({
             "metadata": {"name": name, "labels": {OWNER_LABEL: self.namespace}},
             "spec": {
                 "storageClassName": self.namespace, "capacity": {"storage": "1Gi"}, "accessModes": ["ReadWriteOnce"],
-                "local": {"path": folder}, "claimRef": claim,
+                "local": {"path": path}, "claimRef": claim,
                 "nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": [node]}]}},
             },
         }));
@@ -156,6 +162,11 @@ impl Site {
         }
         cluster_wide::<StorageClass>().delete(&self.namespace);
     }
+}
+
+/// The tests run on node1.
+fn seen_from_here(node: &str, path: &str) -> PathBuf {
+    if node == NODE1 { path.into() } else { format!("{}/{node}/mnt{path}", setting("CLUSTER_STATE")).into() }
 }
 
 fn databases_under(folder: &Path) -> Vec<String> {

@@ -40,6 +40,10 @@ impl Cluster {
         let is_slow = self.scenario.large && matches!(errand.order.work, Work::Seed(_));
         self.enter(pod, State::Working, if is_slow { 40 * SECOND } else { SECOND });
         let Some(disk) = disk else { return };
+        let mounts = !matches!(errand.order.work, Work::Schedule | Work::Start);
+        if self.scenario.sharing == Sharing::Selinux && mounts && self.is_open(disk) && !self.ledger.is_disturbed {
+            self.ledger.breaks(Promise::StagedFirst, format!("{} relabelled the volume under a server", pod.name));
+        }
         match &errand.order.work {
             Work::Stage(stage) if !stage.dry_run => {
                 self.disks.get_mut(disk).unwrap().staging = [(errand.restore.clone(), None)].into();
@@ -62,7 +66,9 @@ impl Cluster {
         }
         let (errand, disk) = (process.errand.as_ref().unwrap(), process.disk.as_ref());
         let report = match (&errand.order.work, disk) {
-            (Work::Schedule, _) => Some(Report::Tidied),
+            (Work::Schedule | Work::Start, _) => Some(Report::Tidied),
+            (Work::Selinux, _) => Some(Report::Selinux { own_level: self.scenario.sharing == Sharing::Selinux }),
+            (Work::Pull(_), _) => Some(self.pull()),
             (Work::Survey(survey), _) => Some(self.survey(errand, survey, disk)),
             (_, None) => Some(failed(Reason::VolumeUnusable, "The Job has no claim.")),
             (Work::Stage(stage), Some(disk)) => Some(self.stage(pod, errand, stage, disk)),
@@ -93,6 +99,7 @@ impl Cluster {
                     url: url(peer),
                     pin: key.certificate().fingerprint(),
                     link: Link::MutualPull,
+                    certificate: Some(key.certificate()),
                 })
                 .collect(),
             domain_uuid: database.map(|database| database.domain),
@@ -102,20 +109,32 @@ impl Cluster {
         }
     }
 
-    /// In a watermark, each write counts as a server of its own.
+    /// Each write counts as a server of its own.
+    fn watermark(&self, database: Database) -> Watermark {
+        let writes = bits(database.writes).map(|bit| (Uuid::from_u128(bit as u128), timestamp(self.written_at[bit])));
+        Watermark { domain_uuid: database.domain, read_at: self.clock.timestamp(), newest: writes.collect() }
+    }
+
+    fn pull(&self) -> Report {
+        let Some(primary) = self.servers().find(|server| server.member == self.primary) else {
+            return failed(Reason::ReplicationFailed, "It cannot pull from the primary.");
+        };
+        let (watermark, described) =
+            (Some(self.watermark(primary.database)), self.describe(&self.primary, Some(&primary.disk)));
+        Report::Surveyed { member: Box::new(Surveyed { watermark, peers: Vec::new(), ..described }), sealed: None }
+    }
+
     fn survey(&mut self, errand: &Errand, survey: &Survey, disk: Option<&Uid>) -> Report {
         let mut found = self.describe(&errand.order.member, disk);
-        if let Some(database) = disk.and_then(|disk| self.disks[disk].readable()) {
-            let writes =
-                || bits(database.writes).map(|bit| (Uuid::from_u128(bit as u128), timestamp(self.written_at[bit])));
-            found.watermark = survey.report_watermark.then(|| Watermark {
-                domain_uuid: database.domain,
-                read_at: self.clock.timestamp(),
-                newest: writes().collect(),
-            });
+        let database = disk.and_then(|disk| match survey.of_replaced {
+            true => self.disks[disk].replaced_by(&errand.restore),
+            false => self.disks[disk].readable(),
+        });
+        if let Some(own) = database.map(|database| self.watermark(database)) {
             found.unreplicated_since = survey.compare_with.as_ref().and_then(|primary| {
-                writes().filter(|(server, _)| !primary.newest.contains_key(server)).map(|(_, at)| at).min()
+                own.newest.iter().filter(|(server, _)| !primary.newest.contains_key(server)).map(|(_, at)| *at).min()
             });
+            found.watermark = survey.report_watermark.then_some(own);
         } else if survey.make_identity {
             found.identity = Identity::Made(Key(self.serial()).certificate());
         }
@@ -139,6 +158,7 @@ impl Cluster {
             Err(reason) => return failed(reason, "The source cannot be restored."),
         };
         let mut primary = self.describe(&errand.order.member, Some(disk));
+        primary.watermark = self.disks[disk].readable().map(|live| self.watermark(live));
         let key = self.disks[disk].readable().map(|live| live.key).unwrap_or_else(|| {
             let made = Key(self.serial());
             primary.identity = Identity::Made(made.certificate());
@@ -160,6 +180,7 @@ impl Cluster {
             backup_identity: Some(source.key.certificate().fingerprint()),
             changes: None,
             admin_changed: true,
+            data_bytes: 1 << 20,
             warnings: Vec::new(),
         }))
     }

@@ -6,7 +6,7 @@ use kanidm_restore_operator::{
     api::{ClaimName, KanidmRestore, KanidmRestoreStatus, PodName, Uid, keys},
     jobs::JobOrder,
     plan::{
-        Action, Eviction, GRACE_SECONDS,
+        Action, Effect, Eviction, GRACE_SECONDS,
         world::{Assignment, CLAIM_PROTECTION, Claim, Job, Owner, Pod, Purpose},
     },
     protocol::TaskKind,
@@ -52,15 +52,17 @@ impl Cluster {
         Ok(self.put_restore(KanidmRestore { metadata, spec, status: Some(status) }))
     }
 
-    /// Answers with the restore, if that is what was written.
-    pub fn apply(&mut self, caller: &Caller, action: &Action) -> Result<Option<Arc<KanidmRestore>>, Refusal> {
+    pub fn apply(&mut self, caller: &Caller, action: &Action) -> Result<Effect, Refusal> {
+        require(self.admits(action), Refusal::Other)?;
         match action {
+            Action::Try(trials) => return Ok(Effect::Answers(self.try_writes(trials))),
+            Action::DeleteCertificate(member) => drop(self.pins.remove(member)),
             Action::AddFinalizer | Action::RemoveFinalizer => {
                 self.is_current(caller.restore)?;
                 let mut restore = caller.restore.clone();
                 restore.metadata.finalizers =
                     (*action == Action::AddFinalizer).then(|| vec![keys::FINALIZER.to_owned()]);
-                return Ok(Some(self.put_restore(restore)));
+                return Ok(Effect::Restore(self.put_restore(restore)));
             }
             Action::WriteHold { resource_version, hold, pause, .. } => {
                 same(Some(&self.target.resource_version), resource_version)?;
@@ -156,7 +158,7 @@ impl Cluster {
             }
             Action::DeleteAdminSecret => self.ledger.of(&caller.restore.id().uid).deleted_admin_secret = true,
         }
-        Ok(None)
+        Ok(Effect::Other)
     }
 
     pub fn create_pod(&mut self, pod: Pod) -> Uid {

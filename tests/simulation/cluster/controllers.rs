@@ -33,7 +33,11 @@ impl Cluster {
     /// A Job gets one pod, as `backoffLimit: 0` has it.
     pub(super) fn run_jobs(&mut self) {
         for job in self.jobs.snapshot().values().filter(|job| !job.finished) {
-            if self.pods.values().any(|pod| pod.is_owned_by(&job.uid) && !pod.is_finished()) || !self.clock.acts() {
+            let is_over_quota = self.errands.contains_key(&job.uid) && !self.has_room();
+            if is_over_quota
+                || self.pods.values().any(|pod| pod.is_owned_by(&job.uid) && !pod.is_finished())
+                || !self.clock.acts()
+            {
                 continue;
             }
             let Some(errand) = self.errands.remove(&job.uid) else {
@@ -47,7 +51,7 @@ impl Cluster {
                 claims: errand.order.claim.iter().cloned().collect(),
                 node: match &errand.order.placement {
                     Placement::Node(node) => Some(node.clone()),
-                    Placement::Anywhere | Placement::AsMember { .. } => None,
+                    Placement::Anywhere | Placement::AsMember { .. } | Placement::WithMember => None,
                 },
                 ..Pod::default()
             });

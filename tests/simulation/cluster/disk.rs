@@ -74,6 +74,14 @@ impl Disk {
         self.live.filter(|database| database.health != Health::Damaged)
     }
 
+    pub fn replaced_by(&self, restore: &Uid) -> Option<Database> {
+        self.previous
+            .iter()
+            .find(|kept| kept.restore == *restore)?
+            .database
+            .filter(|database| database.health != Health::Damaged)
+    }
+
     pub fn lineage(&self) -> Option<Lineage> {
         self.readable()?.lineage
     }

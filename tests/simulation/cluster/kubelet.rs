@@ -129,10 +129,7 @@ impl Cluster {
             return;
         }
         if pod.node.is_none() {
-            if self.clock.acts() {
-                self.edit_pod(&pod.name).node = Some("node".into());
-            }
-            return;
+            return self.schedule(pod, process);
         }
         let has_secrets = process.errand.as_ref().is_none_or(|errand| self.has_secrets(errand));
         if !has_secrets || !self.clock.reached(process.until) || !self.clock.acts() {
@@ -144,6 +141,18 @@ impl Cluster {
             Some(errand) => self.start_agent(pod, errand, disk.as_ref()),
             None => self.start_server(pod, &disk.unwrap()),
         }
+    }
+
+    fn schedule(&mut self, pod: &Pod, process: &Process) {
+        let has_no_node = self.has_no_node(pod, process.errand.as_ref().map(|errand| &errand.order));
+        if (has_no_node && pod.trouble.is_some()) || !self.clock.acts() {
+            return;
+        }
+        let pod = self.edit_pod(&pod.name);
+        (pod.node, pod.trouble) = match has_no_node {
+            true => (None, Some("Unschedulable: the node is cordoned".to_owned())),
+            false => (Some("node".into()), None),
+        };
     }
 
     fn can_mount(&self, pod: &Pod) -> bool {
@@ -166,7 +175,9 @@ impl Cluster {
         let secrets = self.secrets.get(&errand.target).filter(|secrets| secrets.sealing_key.is_some());
         match &errand.order.work {
             Work::Survey(survey) if survey.seal => secrets.is_some(),
-            Work::Seed(_) => secrets.is_some_and(|secrets| secrets.identities.contains_key(&errand.order.member)),
+            Work::Seed(_) | Work::Pull(_) => {
+                secrets.is_some_and(|secrets| secrets.identities.contains_key(&errand.order.member))
+            }
             _ => true,
         }
     }

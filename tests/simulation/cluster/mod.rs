@@ -6,6 +6,7 @@ mod controllers;
 pub mod disk;
 mod history;
 mod kubelet;
+mod rules;
 mod servers;
 mod setup;
 mod stateful_set;
@@ -33,7 +34,7 @@ pub use setup::HOLDER;
 use crate::{
     clock::{Clock, Millis},
     ledger::Ledger,
-    scenario::Scenario,
+    scenario::{Rule, Scenario},
 };
 
 #[derive(Clone)]
@@ -67,6 +68,12 @@ pub struct Cluster {
     pub agent_exit: Millis,
     /// How many times an agent will yet miss the moment at which the server's lock is free.
     pub races_to_lose: u32,
+    /// The scenario's, while it is in force.
+    pub rule: Option<Rule>,
+    /// Pods that a rollout has yet to replace.
+    pub outdated: BTreeSet<Uid>,
+    /// The claims that the run began with.
+    first_claims: BTreeSet<Uid>,
 
     /// By the UID of their pod.
     processes: BTreeMap<Uid, Process>,

@@ -54,6 +54,9 @@ impl Cluster {
             written_at: vec![0, 0],
             agent_exit: 200,
             races_to_lose: 0,
+            rule: None,
+            outdated: Default::default(),
+            first_claims: Default::default(),
             processes: Default::default(),
             errands: Default::default(),
             condemned: Default::default(),
@@ -65,6 +68,8 @@ impl Cluster {
             cluster.tick();
         }
         cluster.do_harm();
+        cluster.rule = cluster.scenario.rule;
+        cluster.first_claims = cluster.disks.keys().cloned().collect();
         cluster
     }
 

@@ -41,6 +41,9 @@ impl Cluster {
             if !self.fill(group) {
                 continue;
             }
+            if surplus.is_empty() {
+                self.roll(group);
+            }
             surplus.sort();
             let at_once = if self.scenario.parallel { surplus.len() } else { 1 };
             for (_, name, terminating) in surplus.into_iter().rev().take(at_once) {
@@ -50,6 +53,23 @@ impl Cluster {
             }
         }
         self.collect_condemned_claims();
+    }
+
+    /// Replaces one outdated pod at a time, from the last, while all are ready.
+    fn roll(&mut self, group: &Group) {
+        let members = || (0..group.replicas).rev().map(|position| group.member(position));
+        let next = members().find(|name| self.pods.get(name).is_some_and(|pod| self.outdated.contains(&pod.uid)));
+        let Some(name) =
+            next.filter(|_| !group.rollouts.held && members().all(|name| self.is_serving(&name)) && self.clock.acts())
+        else {
+            return;
+        };
+        self.note(format_args!("a rollout replaces {name}"));
+        if group.scaled_down {
+            self.ledger.breaks(Promise::OneRestart, format!("a rollout stopped {name}, which served alone"));
+        }
+        self.delete_pod(&name, None);
+        self.ledger.knocked_down.insert(name);
     }
 
     /// Whether the controller gets as far as scaling down.
@@ -86,7 +106,7 @@ impl Cluster {
             return Replica::NotReady;
         }
         let has_claim = self.claims.get(&claim).is_some_and(|claim| claim.deleted.is_none());
-        if !has_claim || self.pods.contains_key(&name) || !self.clock.acts() {
+        if !has_claim || self.pods.contains_key(&name) || !self.admits_member() || !self.clock.acts() {
             return Replica::Refused;
         }
         self.note(format_args!("pod {name} is made"));

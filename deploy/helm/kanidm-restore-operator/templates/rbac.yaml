@@ -55,6 +55,18 @@
   resources: [limitranges]
   verbs: [list]
 {{- end }}
+{{- if ne (toString .Values.rights.podLogs) "false" }}
+# Read a Job's report when it is too long for a termination message.
+- apiGroups: [""]
+  resources: [pods/log]
+  verbs: [get]
+{{- end }}
+{{- if ne (toString .Values.rights.events) "false" }}
+# Learn that a pod lacks a ConfigMap or a Secret.
+- apiGroups: [""]
+  resources: [events]
+  verbs: [list, watch]
+{{- end }}
 {{- if eq (include "operator.hasRight" (list . "endpointSlices")) "true" }}
 # Keep stopped members' DNS names resolving, so that the primary exits at once.
 - apiGroups: [discovery.k8s.io]

@@ -5,6 +5,7 @@ mod from_previous;
 mod unverified;
 
 use bytesize::MIB;
+use jiff::Timestamp;
 use tracing::{info, warn};
 
 use self::unverified::Unverified;
@@ -15,7 +16,7 @@ use crate::{
         volume::{Folder, Format, space::Space},
     },
     kanidm::{
-        database::{DbFile, Live},
+        database::{DbFile, Live, watermark},
         host::{Result, files, shutdown},
         kanidmd::{HealthCheck, Kanidmd, Replication},
         preview::{self, Preview},
@@ -68,6 +69,7 @@ fn build(member: &Member, stage: &Stage, folder: &Folder, space: &Space) -> Resu
     space.recount()?;
     check_hard_links(folder)?;
     let kanidmd = member.kanidmd()?;
+    kanidmd.check_config()?;
     let mut unverified = match &stage.origin {
         Origin::Previous(source) => from_previous::copy(member, source, folder, space)?,
         _ => from_backup::restore(member, stage, &kanidmd, folder, space)?,
@@ -76,8 +78,11 @@ fn build(member: &Member, stage: &Stage, folder: &Folder, space: &Space) -> Resu
     let check = &|| space.check_reserve();
     unverified.warnings.extend(verify(&kanidmd, &database, stage, check)?);
 
+    let read_at = Timestamp::now();
     let live = Live::read(&member.volume.live, &member.scratch)?;
     let mut primary = survey::describe(member, &live);
+    let intact = live.connection().zip(live.domain_uuid());
+    primary.watermark = intact.and_then(|(live, domain)| watermark::read(live, domain, read_at).ok());
     let preview = compare(&live, &database);
     let mut own = live.identity.clone();
     let own_domain = own.as_ref().and(live.domain_uuid());
@@ -90,6 +95,9 @@ fn build(member: &Member, stage: &Stage, folder: &Folder, space: &Space) -> Resu
         let made = kanidmd.boot_for_identity(&database, check)?;
         primary.identity = Identity::Made(made.certificate().clone());
         own = Some(made);
+    } else if let Some(own) = own.as_ref().filter(|_| stage.try_refresh && primary.origin.is_some()) {
+        database.set_identity(Some(own))?;
+        kanidmd.boot_and_supply(&database, own, check)?;
     } else {
         kanidmd.boot(&database, Replication::Off, check)?;
     }
@@ -97,7 +105,7 @@ fn build(member: &Member, stage: &Stage, folder: &Folder, space: &Space) -> Resu
     files::remove(&database.path().with_extension("klock"))?;
     database.own_like(&member.volume.live)?;
     let more_warnings = warnings_about(&unverified, &primary);
-    let Unverified { info, domain_uuid, identity, warnings, undoes, .. } = unverified;
+    let Unverified { info, domain_uuid, identity, warnings, undoes, plain_bytes } = unverified;
     let backup_identity = identity.as_ref().map(|identity| identity.certificate().fingerprint());
     StagedRecord { format: Format, own, own_domain, backup: identity, undoes }.write(folder)?;
     Ok(Staged {
@@ -105,6 +113,7 @@ fn build(member: &Member, stage: &Stage, folder: &Folder, space: &Space) -> Resu
         backup: info,
         domain_uuid,
         backup_identity,
+        data_bytes: plain_bytes,
         admin_changed: preview.as_ref().is_none_or(|preview| preview.admin_changed),
         changes: preview.map(|preview| preview.changes),
         warnings: [warnings, more_warnings].concat(),
@@ -188,7 +197,7 @@ mod tests {
             undoes: None,
         };
         let pin = Certificate(String::new()).fingerprint();
-        let peers = vec![Peer { url: "repl://idm-1".parse().unwrap(), pin, link: Link::MutualPull }];
+        let peers = vec![Peer { url: "repl://idm-1".parse().unwrap(), pin, link: Link::MutualPull, certificate: None }];
         let alone = Surveyed { domain_uuid: Some(Uuid::nil()), ..Surveyed::default() };
         let replicated = Surveyed { peers, ..alone.clone() };
         let reinstalled = Surveyed { domain_uuid: Some(Uuid::max()), ..alone.clone() };

@@ -12,7 +12,8 @@ use super::{
     shared::{
         blockers, exchange,
         fence::{self, Primary},
-        hold, members, tasks,
+        hold, members,
+        tasks::{self, Errand},
     },
 };
 use crate::{
@@ -64,7 +65,8 @@ fn rebuild(context: &PhaseContext<RebuildingReplicas>, member: &Member) -> Next<
         false => Work::Clear(context.spec().keep_previous()),
     };
     let slot = tasks::slot(context, TaskKind::from(&work), member);
-    Err(match tasks::run_in(context, slot, work).map_err(|stop| seeding::or_unbound(context, member, stop))? {
+    let errand = Errand { data_bytes: context.state.supplier.data_bytes, ..work.into() };
+    Err(match tasks::run_in(context, slot, errand).map_err(|stop| seeding::or_unbound(context, member, stop))? {
         Report::Seeded | Report::Tidied => context.save(|_, state| state.mark_rebuilt(member, &claim.uid)),
         other => tasks::retry(context, slot, &cause_of(other), |_| {}),
     })
@@ -73,8 +75,9 @@ fn rebuild(context: &PhaseContext<RebuildingReplicas>, member: &Member) -> Next<
 fn start_members(context: &PhaseContext<RebuildingReplicas>) -> Next<RebuildingReplicas> {
     hold::keep(context)?;
     fence::lift(context)?;
-    let has_replicas = context.terms().groups.first().is_some_and(|group| group.replicas > 0);
-    let is_wanted = |member: &&Member| member.role == Role::Secondary || (member.role == Role::Primary && has_replicas);
+
+    let is_wanted =
+        |member: &&Member| member.role == Role::Secondary || (member.role == Role::Primary && context.has_replicas());
     let absent = context.progress.members.iter().filter(is_wanted).filter(|member| !context.is_serving(&member.name));
     together(absent.map(|member| Err(exchange::starting(context, &member.name))))
 }

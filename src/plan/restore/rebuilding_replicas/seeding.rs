@@ -6,7 +6,7 @@ use crate::{
     plan::{
         restore::{
             context::{Context, Next, PhaseContext, Stop},
-            shared::{blockers, exchange, tasks},
+            shared::{blockers, exchange, memory, tasks},
         },
         runner::JobWait,
         stop::together,
@@ -58,8 +58,9 @@ fn await_volume<S>(context: &Context, member: &Member, claim: &Claim) -> Next<S>
 }
 
 /// Only the primary's reply is pressed for time. Applying it takes far longer, and that may overlap.
-fn await_turn<S>(context: &Context) -> Next<S> {
-    if context.progress.backup.as_ref().is_some_and(|backup| backup.entries <= ENTRIES_SEEDED_TOGETHER) {
+fn await_turn(context: &PhaseContext<RebuildingReplicas>) -> Next<RebuildingReplicas> {
+    let is_small = context.progress.backup.as_ref().is_some_and(|backup| backup.entries <= ENTRIES_SEEDED_TOGETHER);
+    if is_small && memory::primary_can_supply(context, context.state.supplier.data_bytes, context.others().len()) {
         return Ok(());
     }
     // After a failure, a seed may be asking again at any time.

@@ -114,11 +114,7 @@ pub fn primary_serves<S: Has<Exchange>>(context: &PhaseContext<S>, exchanged_at:
     if !context.is_serving(&context.primary) {
         return Err(starting(context, &context.primary));
     }
-    context.ensure(|progress, _| {
-        if let Some(outage) = &mut progress.outage {
-            outage.ended_at.get_or_insert(context.now);
-        }
-    })
+    context.ensure(|progress, _| end_outage(progress, context.now))
 }
 
 /// How often the primary's kanidmd has been restarted. A sidecar's crash says nothing about the database.
@@ -135,7 +131,17 @@ pub fn starting<S>(context: &Context, member: &PodName) -> Stop<S> {
 
 /// Notes that logins are about to stop, unless they have already.
 pub fn begin_outage(progress: &mut Progress, now: Timestamp) {
-    progress.outage.get_or_insert(Outage { started_at: now, ended_at: None }).ended_at = None;
+    let outage = progress.outage.get_or_insert(Outage { started_at: now, ended_at: None, served_millis: 0 });
+    if let Some(ended) = outage.ended_at.take() {
+        outage.served_millis =
+            outage.served_millis.saturating_add((now.as_millisecond() - ended.as_millisecond()).max(0));
+    }
+}
+
+pub fn end_outage(progress: &mut Progress, now: Timestamp) {
+    if let Some(outage) = &mut progress.outage {
+        outage.ended_at.get_or_insert(now);
+    }
 }
 
 /// The pod is recorded first, so that its successor is never mistaken for it.

@@ -2,7 +2,7 @@
 
 use super::aliases;
 use crate::{
-    api::{AliasState, GroupName, PodName, Reason},
+    api::{AliasState, Failure, GroupName, PodName, Reason},
     model::{Message, text::some_of},
     plan::{
         Action, Eviction,
@@ -151,7 +151,7 @@ fn is_standing(pod: &Pod) -> bool {
 }
 
 /// Every member's name and, for each group, the next ordinal's: under OrderedReady a scale-up stops there.
-fn names(context: &TargetContext, primary: Primary) -> Vec<PodName> {
+pub fn names(context: &TargetContext, primary: Primary) -> Vec<PodName> {
     let members = || context.progress.members.iter().map(|member| &member.name);
     let next = recorded_groups(context).filter_map(|group| {
         let is_free = |name: &PodName| members().all(|member| member != name);
@@ -194,9 +194,18 @@ fn scale_down<S: Has<Fence>>(context: &PhaseContext<S>, group: &Group, replicas:
     }))
 }
 
-fn lower(group: &Group, replicas: u32) -> Action {
+pub fn lower(group: &Group, replicas: u32) -> Action {
     let (group, uid) = (group.name.clone(), group.uid.clone());
     Action::Scale { group, uid, resource_version: None, replicas, down: true, deletes_when_scaled: false }
+}
+
+/// Someone else's pod with a member's name would keep the fence from standing.
+pub fn names_are_free(context: &Context) -> Result<(), Failure> {
+    let pods = context.progress.members.iter().filter_map(|member| context.world.pods.get(&member.name));
+    let mut foreign = pods.filter(|pod| context.world.is_foreign(pod) && pod.termination.is_none());
+    let Some(pod) = foreign.next() else { return Ok(()) };
+    let message = FenceWait::NameTaken(pod.name.clone()).message(context.namespace());
+    Err(Failure::new(Reason::MemberCannotStart, message.to_string()))
 }
 
 /// The controller would stop the pod too, but one at a time and with the template's long grace period.

@@ -1,22 +1,32 @@
-//! A secondary may acknowledge a write up to one poll before the primary has it. So a rebuild compares the two again
-//! once the secondaries have stopped, when no more can come.
+//! A secondary may acknowledge a write up to one poll before the primary has it. So the two are compared once the
+//! secondaries have stopped, when no more can come. A rebuild then fails, and a restore keeps that database.
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
+
 use super::tasks;
 use crate::{
-    api::{Allowance, Member, PodName, Reason, Role},
+    api::{Allowance, Member, PodName, Reason, Role, Timeout},
+    model::text::some_of,
     plan::{
-        restore::context::{Context, Has, Next, PhaseContext, Stop},
+        restore::{
+            context::{Context, Has, Next, PhaseContext, Stop},
+            deadline::Deadline,
+        },
         runner::Slot,
         stop::together,
+        time::after,
     },
     protocol::{Report, Survey, Surveyed, TaskKind, Work},
 };
 
+/// How long a restore that has swapped waits for a Job that is stuck, before it goes on without its answer.
+const PATIENCE_SECONDS: i64 = 60;
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct LastWrites {
-    /// The primary with its watermark, and each secondary that has been found to have nothing more.
+    /// The primary with its watermark, and each secondary that has been dealt with.
     pub surveys: BTreeMap<PodName, Option<Surveyed>>,
     /// Secondaries whose volume Staging could not mount, and was allowed to do without.
     pub unreachable: Vec<PodName>,
@@ -41,41 +51,86 @@ impl LastWrites {
     }
 }
 
-/// Goes on once the primary is known to have all that the stopped secondaries have.
+/// Goes on once no write that only a stopped secondary has would be lost in silence.
 pub fn compare<S: Has<LastWrites>>(context: &PhaseContext<S>) -> Next<S> {
-    // Stale secondaries are meant to differ. Exclusive ones had stopped already when Staging compared them.
-    if context.spec().allows(Allowance::UnreplicatedWrites) || context.found_stale() || context.is_exclusive() {
+    // Stale secondaries are meant to differ.
+    if context.spec().allows(Allowance::UnreplicatedWrites) || context.found_stale() {
         return Ok(());
     }
     let state = context.state.as_ref();
     let members: Vec<_> = context.others().iter().filter(|member| state.is_to_compare(context, member)).collect();
-    if members.is_empty() {
-        return Ok(());
+    let compared = compare_members(context, &members);
+    if !context.mode.swaps() {
+        return compared;
     }
-    let Some(watermark) = state.surveys.get(&context.primary).and_then(|it| it.as_ref()?.watermark.as_ref()) else {
-        return read_primary(context);
+    // The user asked to rewind, so a comparison that cannot be made is no cause to roll back.
+    let served_at = context.progress.outage.and_then(|outage| outage.ended_at).unwrap_or(context.began);
+    let due = after(served_at, PATIENCE_SECONDS);
+    let is_stuck = match &compared {
+        Err(Stop::Fail { .. }) => true,
+        Err(Stop::Wait(wait)) if wait.cause.reason().needs_attention() && context.now >= due => true,
+        Err(Stop::Wait(_) | Stop::Act { .. }) => {
+            context.now >= Deadline::new(context, Timeout::Verifying, context.began).at
+        }
+        _ => false,
     };
-    together(members.into_iter().map(|member| {
-        let found = survey(context, member, Survey { compare_with: Some(watermark.clone()), ..Survey::default() })?;
-        Err(match found.unreplicated_since {
-            None => context.save(|_, state| drop(state.as_mut().surveys.insert(member.name.clone(), None))),
-            Some(since) => Stop::fail(
-                Reason::UnreplicatedWrites,
-                format!(
-                    "{} stopped with changes, made since {since:.0}, that the primary does not have. It passes them on once it runs again. Pause what writes to it, then rebuild again. To lose such changes, restore with spec.allow: [UnreplicatedWrites].",
-                    member.name
-                ),
-            ),
-        })
+    if !is_stuck {
+        return compared.map_err(|stop| stop.or_wake_at(due));
+    }
+    Err(context.save(|progress, state| {
+        let names = some_of(members.iter().map(|member| &member.name), 5);
+        progress.warn(format!(
+            "The last writes to {names} could not be compared with the primary's, so an undo may lack them."
+        ));
+        state.as_mut().surveys.extend(members.iter().map(|member| (member.name.clone(), None)));
     }))
 }
 
-fn read_primary<S: Has<LastWrites>>(context: &PhaseContext<S>) -> Next<S> {
-    let found = survey(context, context.primary_member()?, Survey { report_watermark: true, ..Survey::default() })?;
-    if found.watermark.is_none() {
-        let message = format!("The database of {} can no longer be read. Restore a backup instead.", context.primary);
-        return Err(Stop::fail(Reason::PrimaryUnusable, message));
+fn compare_members<S: Has<LastWrites>>(context: &PhaseContext<S>, members: &[&Member]) -> Next<S> {
+    let watermark = match context.state.as_ref().surveys.get(&context.primary) {
+        _ if members.is_empty() => return Ok(()),
+        // Release 0.1.0 compared exclusive members in Staging, and kept no watermark.
+        None if context.is_exclusive() => return Ok(()),
+        None => return read_primary(context),
+        Some(primary) => primary.as_ref().and_then(|primary| primary.watermark.as_ref()),
+    };
+    let Some(watermark) = watermark else {
+        // Staging has kept the PVCs of secondaries whose primary had lost its database.
+        let message = format!(
+            "The database of {} could not be compared with the secondaries'. Rebuild again, or restore a backup.",
+            context.primary
+        );
+        return if context.mode.swaps() { Ok(()) } else { Err(Stop::fail(Reason::PrimaryUnusable, message)) };
+    };
+    together(members.iter().map(|member| {
+        let found = survey(context, member, Survey { compare_with: Some(watermark.clone()), ..Survey::default() })?;
+        Err(judge(context, &member.name, found.unreplicated_since))
+    }))
+}
+
+fn judge<S: Has<LastWrites>>(context: &PhaseContext<S>, member: &PodName, ahead_since: Option<Timestamp>) -> Stop<S> {
+    let finding =
+        ahead_since.map(|since| format!("{member} stopped with changes, made since {since:.0}, that the primary"));
+    if let Some(finding) = finding.as_ref().filter(|_| !context.mode.swaps()) {
+        let way_out = "It passes them on once it runs again. Pause what writes to it, then rebuild again. To lose such changes, restore with spec.allow: [UnreplicatedWrites].";
+        return Stop::fail(Reason::UnreplicatedWrites, format!("{finding} does not have. {way_out}"));
     }
+    context.save(|progress, state| {
+        state.as_mut().surveys.insert(member.clone(), None);
+        let Some(finding) = finding else { return };
+        progress.warn(format!(
+            "{finding} never got. Its PVC is rebuilt in place, and keeps that database under .kanidm-restore/previous."
+        ));
+        if !progress.terms.in_place.contains(member) {
+            progress.terms.in_place.push(member.clone());
+        }
+    })
+}
+
+fn read_primary<S: Has<LastWrites>>(context: &PhaseContext<S>) -> Next<S> {
+    let asked = Survey { report_watermark: true, of_replaced: context.mode.swaps(), ..Survey::default() };
+    let found =
+        Surveyed { watermark: survey(context, context.primary_member()?, asked)?.watermark, ..Surveyed::default() };
     Err(context.save(|_, state| drop(state.as_mut().surveys.insert(context.primary.clone(), Some(found)))))
 }
 

@@ -8,9 +8,9 @@ pub mod fence;
 pub mod hold;
 pub mod last_writes;
 pub mod members;
+pub mod memory;
 pub mod provisioning;
-pub mod quota;
 pub mod refusals;
 pub mod roster;
-pub mod scheduling;
+
 pub mod tasks;

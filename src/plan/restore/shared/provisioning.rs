@@ -2,7 +2,7 @@
 
 use super::members;
 use crate::{
-    api::{Failure, Reason, VolumePolicy},
+    api::{Failure, Member, Reason, VolumePolicy},
     model::text::some_of,
     plan::{
         restore::context::Context,
@@ -39,13 +39,16 @@ pub fn check(context: &Context) -> Result<(), Failure> {
         return Err(Failure::new(Reason::MissingRight, message));
     }
     let seeded = secondaries.iter().filter(|member| members::is_seeded_by_us(context, member));
-    let needy: Vec<_> = seeded.filter_map(to_delete).filter(|claim| needs_spare(storage, claim, policy)).collect();
+    let classed =
+        seeded.filter_map(|member| to_delete(member).map(|claim| (claim, next_class(context, member, claim))));
+    let needy: Vec<_> = classed.filter(|(claim, class)| needs_spare(storage, claim, *class, policy)).collect();
     let mut spares: Vec<_> =
         storage.volumes.values().filter(|volume| volume.available && !volume.terminating).collect();
     spares.sort_by_key(|volume| volume.capacity_bytes);
     let mut unserved = Vec::new();
-    for claim in needy {
-        let fits = |volume: &&Volume| volume.class == claim.class && volume.capacity_bytes >= claim.requested_bytes;
+    for (claim, class) in needy {
+        let fits =
+            |volume: &&Volume| volume.class.as_deref() == class && volume.capacity_bytes >= claim.requested_bytes;
         match spares.iter().position(fits) {
             Some(spare) => drop(spares.remove(spare)),
             None => unserved.push(&claim.name),
@@ -55,14 +58,24 @@ pub fn check(context: &Context) -> Result<(), Failure> {
         return Ok(());
     }
     let message = format!(
-        "PVC {} could not get a new volume: the storage class makes none, and too few are Available. Set spec.cleanup.volumes: Reuse to rebuild in place, or add volumes.",
+        "PVC {} could not get a new volume: the storage class is gone or makes none, and too few are Available. Set spec.cleanup.volumes: Reuse to rebuild in place, or add volumes.",
         some_of(unserved, 5)
     );
     Err(Failure::new(Reason::NoReplacementVolume, message))
 }
 
+/// The class of the member's next PVC. The template may name another than the present PVC has.
+fn next_class<'a>(context: &Context<'a>, member: &Member, claim: &'a Claim) -> Option<&'a str> {
+    let group = context.world.target.as_ref().and_then(|target| target.group_of(&member.name));
+    group.and_then(|group| group.workload.as_ref().ok()?.data.class()).or(claim.class.as_deref())
+}
+
 /// A static volume that is not retained is wiped by its provisioner, and offered again.
-fn needs_spare(storage: &Storage, claim: &Claim, policy: VolumePolicy) -> bool {
-    let provisions = storage.class_of(claim).is_some_and(|class| class.provisions);
-    !provisions && storage.volume_of(claim).is_some_and(|volume| volume.retained || policy == VolumePolicy::Retain)
+fn needs_spare(storage: &Storage, claim: &Claim, class: Option<&str>, policy: VolumePolicy) -> bool {
+    match class.map(|name| storage.classes.get(name)) {
+        Some(Some(found)) if found.provisions => false,
+        Some(None) => true,
+        _ if class != claim.class.as_deref() => true,
+        _ => storage.volume_of(claim).is_some_and(|volume| volume.retained || policy == VolumePolicy::Retain),
+    }
 }

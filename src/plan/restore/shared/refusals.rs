@@ -132,7 +132,7 @@ fn is_readable(context: &TargetContext) -> Result<(), Failure> {
 /// A PVC that is being deleted goes when its pod stops, and the Jobs and the primary's next pod could not mount it.
 pub fn other_claims_stand(context: &TargetContext, members: &[Member]) -> Result<(), Failure> {
     for member in members.iter().filter(|member| member.role != Role::Leftover) {
-        let workload = context.target.group_of(&member.name).and_then(|group| group.workload.as_ref().ok());
+        let workload = context.workload_of(&member.name);
         for name in workload.into_iter().flat_map(|workload| workload.other_claims(&member.name)) {
             let state = match context.world.claims.get(&name) {
                 Some(claim) if claim.deleted.is_some() => "is being deleted",

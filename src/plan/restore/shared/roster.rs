@@ -5,7 +5,7 @@ use crate::{
     api::PodName,
     plan::{
         Action,
-        restore::context::{Has, Next, PhaseContext},
+        restore::context::{Has, Next, PhaseContext, PhaseState},
     },
     protocol::Certificate,
 };
@@ -26,4 +26,18 @@ fn publish_certificates<S: Has<Published>>(context: &PhaseContext<S>) -> Next<S>
     let Some((member, certificate)) = next else { return Ok(()) };
     let action = Action::PublishCertificate { member: member.clone(), certificate: Certificate(certificate) };
     Err(context.act_then(action, |_, state| state.as_mut().0.push(member)))
+}
+
+/// Gives back each certificate that may have been published, in time for the primary's restart on its old database.
+pub fn withdraw_certificates<S: PhaseState>(context: &PhaseContext<S>) -> Next<S> {
+    let may_have_published = context.quiesced && context.target.capabilities().distributes_certificates;
+    let next = context.progress.members.iter().find(|member| may_have_published && member.certificate.is_some());
+    let Some(member) = next.map(|member| &member.name) else { return Ok(()) };
+    let action = match context.terms().replaced_certificates.get(member) {
+        Some(old) => Action::PublishCertificate { member: member.clone(), certificate: old.clone() },
+        None => Action::DeleteCertificate(member.clone()),
+    };
+    Err(context.act_then(action, |progress, _| {
+        progress.members.iter_mut().filter(|it| it.name == *member).for_each(|it| it.certificate = None);
+    }))
 }

@@ -1,16 +1,34 @@
 //! Runs a restore's task on a member, with the Job runner.
 
+use super::{members, memory};
 use crate::{
-    api::{Member, Reason},
+    api::{Allowance, Failure, Member, PodName, Reason},
+    jobs::{JobOrder, Placement},
     plan::{
+        Action,
         restore::context::{Context, Next, PhaseContext, PhaseState, Stop, TargetContext},
         runner::{Poll, Slot, cause_of},
         world::Job,
     },
-    protocol::{Report, TaskKind, Work},
+    protocol::{Origin, Report, Stage, TaskKind, Work},
 };
 
 const MOST_ATTEMPTS: u32 = 5;
+
+/// A task, with what its Job needs beyond the usual.
+pub struct Errand {
+    pub work: Work,
+    /// The size of the refresh that it receives.
+    pub data_bytes: u64,
+    /// It has its member's labels, for the network policies.
+    pub as_member: bool,
+}
+
+impl From<Work> for Errand {
+    fn from(work: Work) -> Self {
+        Self { work, data_bytes: 0, as_member: false }
+    }
+}
 
 pub fn slot<'a>(context: &Context<'a>, task: TaskKind, member: &'a Member) -> Slot<'a> {
     let claim = context.claim(member).filter(|claim| claim.deleted.is_none());
@@ -26,22 +44,57 @@ pub fn run<S: PhaseState>(context: &PhaseContext<S>, member: &Member, work: Work
     run_in(context, slot(context, TaskKind::from(&work), member), work)
 }
 
-pub fn run_in<S: PhaseState>(context: &PhaseContext<S>, slot: Slot, work: Work) -> Next<S, Report> {
+pub fn run_in<S: PhaseState>(context: &PhaseContext<S>, slot: Slot, errand: impl Into<Errand>) -> Next<S, Report> {
     Err(match context.runner().poll(slot) {
         Poll::Reported(report) => return Ok(report),
-        Poll::Due => start(context, slot, work),
+        Poll::Due => start(context, slot, errand),
         Poll::Waiting(wait) => wait.into(),
         Poll::Running(_) => context.runner().working(slot).into(),
         Poll::Lost(cause) => retry(context, slot, &cause, |_| {}),
     })
 }
 
-pub fn start<S>(context: &TargetContext, slot: Slot, work: Work) -> Stop<S> {
+pub fn start<S>(context: &TargetContext, slot: Slot, errand: impl Into<Errand>) -> Stop<S> {
+    order(context, slot, errand).map_or_else(Stop::from, |order| Stop::act(Action::CreateJob(order)))
+}
+
+pub fn order(context: &TargetContext, slot: Slot, errand: impl Into<Errand>) -> Result<Box<JobOrder>, Failure> {
+    let Errand { work, data_bytes, as_member } = errand.into();
     // A leftover may have no configuration of its own any more, and clearing needs only the database's path.
     let template_of = if slot.task == TaskKind::Clear { &context.primary } else { slot.member };
+    let mut order = context.runner().order(slot, work, template_of)?;
+    order.likeness.labels |= as_member;
+    order.likeness.memory_limit = (slot.task.replicates() && data_bytes > 0).then(|| memory::to_receive(data_bytes));
+    if slot.task.asks_scheduler() && is_taken(context, slot.member) {
+        order.placement = Placement::WithMember;
+    }
+    // The node of a member that has just stopped has its volume, and may be cordoned. It may also have gone since.
+    let is_first_survey = slot.task == TaskKind::Survey && context.progress.attempts.count(slot.task, slot.member) == 0;
     let member = context.progress.members.iter().find(|member| member.name == *slot.member);
-    let last_node = member.and_then(|member| member.node.as_ref());
-    context.runner().start(slot, work, template_of, last_node).map_or_else(Stop::from, Stop::act)
+    let last_node = member
+        .filter(|it| slot.claim.is_some() && members::recorded_claim(context, it).is_some())
+        .and_then(|it| it.node.clone());
+    if let Some(node) = last_node.filter(|_| is_first_survey && order.placement == Placement::Anywhere) {
+        order.placement = Placement::Node(node);
+    }
+    Ok(Box::new(order))
+}
+
+pub fn stage(context: &Context, origin: Origin) -> Stage {
+    let spec = context.spec();
+    Stage {
+        origin,
+        sha256: spec.sha256.clone(),
+        max_age: spec.max_age,
+        allow_failed_verify: spec.allows(Allowance::FailedVerify),
+        dry_run: !context.mode.swaps(),
+        try_refresh: context.secondaries().next().is_some(),
+    }
+}
+
+/// The scheduler would refuse any second pod that names the member's PVC.
+pub fn is_taken(context: &Context, member: &PodName) -> bool {
+    context.is_exclusive() && context.member_pod(member).is_some_and(|pod| pod.node.is_some())
 }
 
 /// Makes the task run again as a new Job. `reset` forgets what belonged to the last one.
@@ -61,7 +114,8 @@ pub fn retry<S: PhaseState>(context: &PhaseContext<S>, slot: Slot, cause: &str, 
 /// Once there is no way back, or on the way back itself, only the deadline gives up.
 fn can_give_up(task: TaskKind) -> bool {
     match task {
-        TaskKind::Stage | TaskKind::List | TaskKind::Survey | TaskKind::Schedule | TaskKind::Swap => true,
+        TaskKind::Stage | TaskKind::List | TaskKind::Survey | TaskKind::Pull | TaskKind::Swap => true,
+        TaskKind::Schedule | TaskKind::Start | TaskKind::Selinux => true,
         TaskKind::Revert | TaskKind::Discard | TaskKind::Seed | TaskKind::Clear => false,
     }
 }

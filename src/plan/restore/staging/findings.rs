@@ -20,6 +20,10 @@ pub struct Findings<'a> {
 }
 
 impl<'a> Findings<'a> {
+    pub fn surveys(&self) -> impl Iterator<Item = &'a Surveyed> {
+        std::iter::once(self.primary).chain(self.others.iter().map(|(_, survey)| *survey))
+    }
+
     pub fn gather(context: &PhaseContext<'a, Staging>, primary: &Member) -> Result<Self, Failure> {
         let unusable = || {
             let message = format!(

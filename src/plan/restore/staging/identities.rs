@@ -6,7 +6,7 @@ use super::{certificates, findings::Findings};
 use crate::{
     api::{Allowance, Failure, PodName, Reason, Role},
     plan::restore::context::{Progress, TargetContext},
-    protocol::{Certificate, Fingerprint, Identity, IdentityChoice, Peer},
+    protocol::{Fingerprint, Identity, IdentityChoice, Peer, Surveyed},
 };
 
 /// The identity that the secondaries expect of the primary.
@@ -44,7 +44,7 @@ pub fn of_primary(
             "The replication identity of {primary} cannot be read, and the backup does not carry the one that its peers trust"
         ),
     };
-    publish(context, progress, primary, found.primary.identity.certificate(), &problem)?;
+    publish(context, found, progress, primary, found.primary, &problem)?;
     progress.terms.pinned_primary = None;
     Ok((IdentityChoice::Own, own))
 }
@@ -72,7 +72,7 @@ pub fn of_others(
                     format!("The replication identity of {} cannot be read", member.name)
                 }
             };
-            publish(context, progress, &member.name, survey.identity.certificate(), &problem)?;
+            publish(context, found, progress, &member.name, survey, &problem)?;
         }
         progress.terms.identities.extend(identity.map(|identity| (member.name.clone(), identity)));
     }
@@ -82,16 +82,23 @@ pub fn of_others(
 /// Shows a certificate that its peers must trust, if the user has allowed one.
 fn publish(
     context: &TargetContext,
+    found: &Findings,
     progress: &mut Progress,
     name: &PodName,
-    certificate: Option<&Certificate>,
+    survey: &Surveyed,
     problem: &str,
 ) -> Result<(), Failure> {
-    let way_out = match (context.spec().allows(Allowance::LostIdentity), certificate) {
+    let way_out = match (context.spec().allows(Allowance::LostIdentity), survey.identity.certificate()) {
         (true, Some(certificate)) => {
             let members =
                 progress.members.iter_mut().filter(|member| member.name == *name && context.mode.holds_target());
             members.for_each(|member| member.certificate = Some(certificate.0.clone()));
+            let mut peers =
+                found.surveys().flat_map(|other| &other.peers).filter(|peer| Some(&peer.url) == survey.origin.as_ref());
+            progress
+                .terms
+                .replaced_certificates
+                .extend(peers.find_map(|peer| Some((name.clone(), peer.certificate.clone()?))));
             progress.warn(
                 format!(
                     "{problem}. Its certificate is in status.members: its peers must trust it, and a running one must restart, before the secondaries can be filled."
@@ -111,7 +118,7 @@ fn publish(
 
 /// The addresses of peers that are no member of the target, now or at another scale.
 pub fn external_peers(context: &TargetContext, found: &Findings) -> Vec<String> {
-    let surveys = || std::iter::once(found.primary).chain(found.others.iter().map(|(_, survey)| *survey));
+    let surveys = || found.surveys();
     let is_member = |peer: &Peer| {
         surveys().any(|survey| {
             survey.origin.as_ref() == Some(&peer.url) || survey.identity.fingerprint().as_ref() == Some(&peer.pin)

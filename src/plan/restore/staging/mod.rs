@@ -1,8 +1,11 @@
 //! Staging: restore, verify and boot the backup beside the live database, and survey every member meanwhile.
 
 mod certificates;
+mod dials;
 mod findings;
 mod identities;
+mod pull;
+mod source_claim;
 mod space;
 mod state;
 mod surveys;
@@ -12,16 +15,17 @@ pub use state::{Staging, Verdict};
 
 use super::{
     context::{Next, PhaseContext, Stop, TargetContext},
+    preflight::{admission, starts},
     shared::{
         discard::StagingLeft,
         fence::{self, Primary},
-        hold, refusals, scheduling, tasks,
+        hold, refusals, tasks,
     },
 };
 use crate::{
-    api::{Allowance, Failure, Member, Mode, Reason, StagedFacts},
+    api::{Failure, Member, Mode, Reason, StagedFacts},
     plan::stop::together,
-    protocol::{Report, Stage, TaskKind, Work},
+    protocol::{Report, TaskKind, Work},
 };
 
 pub fn run(context: &PhaseContext<Staging>) -> Next<Staging> {
@@ -29,7 +33,7 @@ pub fn run(context: &PhaseContext<Staging>) -> Next<Staging> {
     give_way(context)?;
     refusals::template_unchanged(context)?;
     if context.is_exclusive() {
-        fence::keep(context, Primary::Stopped)?;
+        fence::keep(context, if context.spares_primary() { Primary::Runs } else { Primary::Stopped })?;
     }
     let primary = context.primary_member()?;
     match context.mode {
@@ -48,35 +52,44 @@ fn give_way(context: &TargetContext) -> Next<Staging> {
 }
 
 fn check(context: &PhaseContext<Staging>, primary: &Member) -> Next<Staging> {
-    if context.state.verdict.is_some() {
-        return Ok(());
+    if let Some(verdict) = &context.state.verdict {
+        return finish_preflight(context, verdict);
     }
     let first = match context.state.has_answer(primary) {
         true => Ok(()),
         false if context.mode.reads_source() => stage(context, primary),
+        false if context.spares_primary() => pull::primary(context, primary),
         false => surveys::primary(context, primary),
     };
-    let restarts = match context.mode.reads_source() {
-        true => scheduling::primary_can_return(context, tasks::slot(context, TaskKind::Schedule, primary)),
-        false => Ok(()),
-    };
     together(
-        [first, restarts].into_iter().chain(context.others().iter().map(|member| surveys::other(context, member))),
+        [first, members_can_start(context)]
+            .into_iter()
+            .chain(context.others().iter().map(|member| surveys::other(context, member))),
     )?;
     Err(verdict::reach(context, primary)?)
+}
+
+fn members_can_start(context: &PhaseContext<Staging>) -> Next<Staging> {
+    // Validating has asked for members that stop first. A dry run does not hold up a restore that runs.
+    if context.is_exclusive() || context.other_running_hold().is_some() { Ok(()) } else { starts::check(context) }
+}
+
+/// The verdict says which PVCs stay, which leftovers are filled, and how much memory that takes.
+fn finish_preflight(context: &PhaseContext<Staging>, verdict: &Verdict) -> Next<Staging> {
+    if context.state.preflight_done {
+        return Ok(());
+    }
+    members_can_start(context)?;
+    admission::check(context, Some(verdict.supplier.data_bytes))?;
+    Err(context.save(|_, state| state.preflight_done = true))
 }
 
 fn stage(context: &PhaseContext<Staging>, primary: &Member) -> Next<Staging> {
     context.ensure(|_, state| state.staging_left = StagingLeft::Maybe)?;
     space::grow(context, primary)?;
-    let (spec, keeps_it) = (context.spec(), context.mode.swaps());
-    let work = Work::Stage(Box::new(Stage {
-        origin: refusals::origin(context)?,
-        sha256: spec.sha256.clone(),
-        max_age: spec.max_age,
-        allow_failed_verify: spec.allows(Allowance::FailedVerify),
-        dry_run: !keeps_it,
-    }));
+    source_claim::is_within_reach(context, TaskKind::Stage, primary)?;
+    let keeps_it = context.mode.swaps();
+    let work = Work::Stage(Box::new(tasks::stage(context, refusals::origin(context)?)));
     // A stage Job that refuses has removed its own folder.
     let refused = |failure: Failure| Stop::Fail {
         failure,
@@ -87,10 +100,11 @@ fn stage(context: &PhaseContext<Staging>, primary: &Member) -> Next<Staging> {
             (progress.backup, progress.changes) = (Some(staged.backup), staged.changes);
             staged.warnings.iter().for_each(|warning| progress.warn(warning));
             state.staging_left = if keeps_it { StagingLeft::Maybe } else { StagingLeft::No };
-            state.surveys.insert(primary.name.clone(), Some(staged.primary));
+            state.surveys.insert(primary.name.clone(), Some(surveys::slim(context, staged.primary)));
             state.staged = Some(StagedFacts {
                 domain_uuid: staged.domain_uuid,
                 backup_identity: staged.backup_identity,
+                data_bytes: staged.data_bytes,
                 admin_changed: staged.admin_changed,
             });
         }),
@@ -106,6 +120,7 @@ fn list(context: &PhaseContext<Staging>, primary: &Member) -> Next<Staging> {
     if context.state.has_answer(primary) {
         return Ok(());
     }
+    source_claim::is_within_reach(context, TaskKind::List, primary)?;
     Err(match tasks::run(context, primary, Work::List(Box::new(refusals::origin(context)?)))? {
         Report::Listed { backups, total } => context.save(|progress, state| {
             let listed = backups.len();

@@ -10,6 +10,7 @@ use crate::{
     plan::{
         restore::{
             context::Context,
+            preflight::starts,
             shared::{discard::StagingLeft, fence::Fence, tasks},
         },
         runner::Slot,
@@ -34,7 +35,11 @@ pub struct Staging {
     pub sealing_key_made: bool,
     /// The size that the primary's PVC was last asked to grow to.
     pub growing_to: Option<u64>,
+    /// Secondaries whose survey could not reach the primary, and is run again with their labels.
+    pub redialled: Vec<PodName>,
     pub verdict: Option<Verdict>,
+    /// What the verdict has changed has been tried too.
+    pub preflight_done: bool,
 }
 
 /// How the restore will go, once every check has passed.
@@ -57,13 +62,19 @@ impl Staging {
     pub fn slot<'a>(&self, context: &Context<'a>, task: TaskKind, member: &'a Member) -> Slot<'a> {
         let slot = tasks::slot(context, task, member);
         let is_given_up = task == TaskKind::Survey && self.unreachable.contains(&member.name);
-        Slot { claim: slot.claim.filter(|_| !is_given_up), ..slot }
+        // A pull needs the volume only if the configuration is on it.
+        let is_needless =
+            task == TaskKind::Pull && self.survey_of(&member.name).is_none_or(|it| it.files_on_volume.is_empty());
+        Slot { claim: slot.claim.filter(|_| !is_given_up && !is_needless), ..slot }
     }
 
     pub fn awaits<'a>(&self, context: &Context<'a>, task: TaskKind, member: &'a Member) -> Option<Slot<'a>> {
         let is_open = match task {
             TaskKind::Stage | TaskKind::List | TaskKind::Survey => !self.has_answer(member),
-            TaskKind::Schedule => true,
+            TaskKind::Pull => context.progress.members.first().is_some_and(|primary| !self.has_answer(primary)),
+            TaskKind::Schedule | TaskKind::Start => {
+                return (!self.preflight_done && !context.is_exclusive()).then(|| starts::slot(context, task, member));
+            }
             _ => false,
         };
         (is_open && self.verdict.is_none()).then(|| self.slot(context, task, member))

@@ -7,8 +7,8 @@ use crate::{
     plan::{
         Action,
         restore::{
-            context::{Context, Next, PhaseContext, Stop},
-            shared::tasks,
+            context::{Context, Next, PhaseContext, Stop, TargetContext},
+            shared::tasks::{self, Errand},
         },
         time::after,
         wait::{Cause, Wait},
@@ -61,7 +61,9 @@ pub fn other(context: &PhaseContext<Staging>, member: &Member) -> Next<Staging> 
     }
     let primary = context.state.survey_of(&context.primary);
     let is_leftover = member.role == Role::Leftover;
-    if primary.is_none() && (is_leftover || !context.mode.reads_source()) {
+    // A spared primary is read last, with a secondary's identity, and Verifying compares them.
+    let compares = !context.mode.reads_source() && !context.spares_primary();
+    if primary.is_none() && (is_leftover || compares) {
         return Ok(());
     }
     if is_leftover && !primary.is_some_and(|primary| may_return(context, member, primary)) {
@@ -75,13 +77,18 @@ pub fn other(context: &PhaseContext<Staging>, member: &Member) -> Next<Staging> 
     let survey = Survey {
         seal,
         make_identity: !is_leftover && context.spec().allows(Allowance::LostIdentity),
-        report_watermark: false,
-        compare_with: primary.and_then(|primary| primary.watermark.clone()).filter(|_| !context.found_stale()),
+        report_watermark: context.spares_primary(),
+        compare_with: primary
+            .and_then(|primary| primary.watermark.clone())
+            .filter(|_| compares && !context.found_stale()),
+        check_config: !is_leftover,
+        dial: !is_leftover && context.is_serving(&context.primary),
+        of_replaced: false,
     };
     Err(match run(context, member, survey).map_err(|stop| skip_if_unreachable(context, member, stop))? {
         Report::Surveyed { member: found, sealed: Some(sealed) } => {
             context.act_then(Action::SaveIdentity { member: member.name.clone(), sealed }, |_, state| {
-                state.surveys.insert(member.name.clone(), Some(*found));
+                state.surveys.insert(member.name.clone(), Some(slim(context, *found)));
             })
         }
         Report::Surveyed { member: found, sealed: None } => save(context, member, Some(*found)),
@@ -96,17 +103,26 @@ pub fn is_remembered(context: &Context, member: &Member) -> bool {
 }
 
 fn run(context: &PhaseContext<Staging>, member: &Member, survey: Survey) -> Next<Staging, Report> {
-    tasks::run_in(context, context.state.slot(context, TaskKind::Survey, member), Work::Survey(survey))
+    let errand = Errand { as_member: context.state.redialled.contains(&member.name), ..Work::Survey(survey).into() };
+    tasks::run_in(context, context.state.slot(context, TaskKind::Survey, member), errand)
 }
 
-fn save(context: &PhaseContext<Staging>, member: &Member, found: Option<Surveyed>) -> Stop<Staging> {
+/// Certificates are large, and matter only where a rollback may have to publish them again.
+pub fn slim(context: &TargetContext, mut found: Surveyed) -> Surveyed {
+    if !(context.spec().allows(Allowance::LostIdentity) && context.target.capabilities().distributes_certificates) {
+        found.peers.iter_mut().for_each(|peer| peer.certificate = None);
+    }
+    found
+}
+
+pub fn save(context: &PhaseContext<Staging>, member: &Member, found: Option<Surveyed>) -> Stop<Staging> {
+    let found = found.map(|found| slim(context, found));
     context.save(|_, state| drop(state.surveys.insert(member.name.clone(), found)))
 }
 
 /// A leftover is worth a survey only if the primary has a peer to spare, and its own template still works.
 fn may_return(context: &PhaseContext<Staging>, leftover: &Member, primary: &Surveyed) -> bool {
-    let secondaries = context.others().iter().filter(|member| member.role == Role::Secondary).count();
-    primary.peers.len() > secondaries
+    primary.peers.len() > context.secondaries().count()
         && context.target.group_of(&leftover.name).is_some()
         && context.claim(leftover).is_some_and(|claim| claim.volume.is_some() && claim.deleted.is_none())
         && context.progress.attempts.last(TaskKind::Survey, &leftover.name).is_none()

@@ -1,22 +1,23 @@
 //! With every member surveyed: the last refusals before anything stops, and how the restore will go.
 
 use super::{
-    certificates,
+    certificates, dials,
     findings::Findings,
     identities,
     state::{Staging, Verdict},
 };
 use crate::{
-    api::{Allowance, Failure, Member, Reason, Role, Supplier},
-    model::text::some_of,
+    api::{Allowance, Failure, Member, Reason, Supplier},
+    model::text::{sentence, size, some_of},
     plan::{
         restore::{
             context::{Context, Next, PhaseContext, Progress, Stop, TargetContext},
-            shared::{members, provisioning, refusals},
+            problems::Problems,
+            shared::{members, memory, provisioning, refusals},
         },
         time::after,
     },
-    protocol::{Locking, TaskKind},
+    protocol::{Fingerprint, IdentityChoice, Locking, Surveyed, TaskKind},
 };
 
 /// Kanidm pulls every 15 s by default, so a change has had two chances by now.
@@ -25,34 +26,90 @@ const REPLICATION_SECONDS: i64 = 35;
 /// The save that ends Staging.
 pub fn reach(context: &PhaseContext<Staging>, primary: &Member) -> Next<Staging, Stop<Staging>> {
     let found = Findings::gather(context, primary)?;
-    replicates(context, &found)?;
-    nothing_unreplicated(context, primary, &found)?;
-
     let mut update = context.edited(|progress, state| {
         progress.attempts = Default::default();
         state.surveys.clear();
+        // Once the primary runs again, Verifying cannot read it.
+        if context.is_exclusive() {
+            let last_read = Surveyed { watermark: found.primary.watermark.clone(), ..Surveyed::default() };
+            state.surveys.insert(primary.name.clone(), Some(last_read));
+        }
     });
-    let progress = &mut update.progress;
-    let (identity, fingerprint) = identities::of_primary(context, &found, progress)?;
-    identities::of_others(context, &found, fingerprint.as_ref(), progress)?;
-    certificates::check(context, &found, fingerprint.as_ref(), progress)?;
+    let (progress, mut problems) = (&mut update.progress, Problems::default());
+    problems.note("primary", can_supply(context));
+    let trust =
+        problems.note("replication", replicates(context, &found).and_then(|()| trust(context, &found, progress)));
+    let (identity, fingerprint) = trust.unwrap_or((IdentityChoice::Own, None));
+    problems.note("certificates", certificates::check(context, &found, fingerprint.as_ref(), progress));
+    dials::redial(context, &found, fingerprint.as_ref())?;
+
+    match nothing_unreplicated(context, primary, &found) {
+        Err(Stop::Fail { failure, .. }) => problems.add("writes", failure),
+        other => other?,
+    }
+    problems.note("dials", dials::check(context, &found, fingerprint.as_ref()));
     let external = identities::external_peers(context, &found);
     if !external.is_empty() {
-        refusals::external_peers(context, &external)?;
+        problems.note("external peers", refusals::external_peers(context, &external));
     }
-    keep_irreplaceable_claims(context, &found, progress)?;
+    problems.note("files", keep_irreplaceable_claims(context, &found, progress));
     keep_backups(context, &found, progress);
     let locking = choose_locking(context, &found, progress);
-    provisioning::check(&Context { progress, ..***context })?;
+    problems.note("volumes", provisioning::check(&Context { progress, ..***context }));
+    if let Some(first) = problems.0.first().map(|problem| problem.failure.clone()) {
+        // The terms stay as they were, since a hold that was taken over may outlive this restore.
+        let saving = context
+            .edited(|progress, _| problems.0.into_iter().for_each(|it| progress.problems.add(it.about, it.failure)));
+        return Err(Stop::Fail { failure: first, saving: Some(saving) });
+    }
 
+    let data_bytes = found.staged.map(|staged| staged.data_bytes).or(found.primary.data_bytes).unwrap_or(0);
+    warn_of_memory(context, data_bytes, progress);
     let (domain_uuid, poll_seconds) = (found.domain_uuid, found.primary.poll_seconds);
-    let supplier = Supplier { domain_uuid, identity, fingerprint, poll_seconds };
+    let supplier = Supplier { domain_uuid, identity, fingerprint, poll_seconds, data_bytes };
     update.state.verdict = Some(Verdict { supplier, locking });
     Ok(Stop::Save(update))
 }
 
+fn trust(
+    context: &TargetContext,
+    found: &Findings,
+    progress: &mut Progress,
+) -> Result<(IdentityChoice, Option<Fingerprint>), Failure> {
+    progress.terms.replaced_certificates.clear();
+    let (identity, fingerprint) = identities::of_primary(context, found, progress)?;
+    identities::of_others(context, found, fingerprint.as_ref(), progress)?;
+    Ok((identity, fingerprint))
+}
+
+/// A rebuild would stop the only members that serve, for a primary that it does nothing to mend.
+fn can_supply(context: &TargetContext) -> Result<(), Failure> {
+    let crashing =
+        context.member_pod(&context.primary).filter(|pod| !pod.ready && pod.termination.is_none() && pod.restarts > 0);
+    let Some(trouble) = crashing.and_then(|pod| pod.trouble.as_ref()).filter(|_| !context.mode.reads_source()) else {
+        return Ok(());
+    };
+    let message = format!(
+        "{} keeps crashing, so nothing can be rebuilt from it: {} Mend it, or restore a backup instead.",
+        context.primary,
+        sentence(trouble)
+    );
+    Err(Failure::new(Reason::PrimaryUnusable, message))
+}
+
+/// A stage Job that has the primary's own limit has tried this, and has failed if it does not fit.
+fn warn_of_memory(context: &TargetContext, data_bytes: u64, progress: &mut Progress) {
+    let was_tried = context.mode.reads_source() && !context.spec().jobs.resources.limits.contains_key("memory");
+    if !was_tried && context.secondaries().next().is_some() && !memory::primary_can_supply(context, data_bytes, 1) {
+        progress.warn(format!(
+"The primary may run out of memory while it fills a secondary, which takes about {}. If it does, raise its limit.",
+size(memory::to_supply(data_bytes, 1))
+));
+    }
+}
+
 fn replicates(context: &TargetContext, found: &Findings) -> Result<(), Failure> {
-    if found.primary.origin.is_some() || context.others().iter().all(|member| member.role != Role::Secondary) {
+    if found.primary.origin.is_some() || context.secondaries().next().is_none() {
         return Ok(());
     }
     let message = format!(
@@ -148,7 +205,7 @@ fn keep_backups(context: &TargetContext, found: &Findings, progress: &mut Progre
 
 /// A lock that has not been seen cannot be relied on, whether the primary is down or locks do not cross pods.
 fn choose_locking(context: &TargetContext, found: &Findings, progress: &mut Progress) -> Locking {
-    if context.is_exclusive() {
+    if context.is_exclusive() && !context.spares_primary() {
         return Locking::Stopped;
     }
     // A rebuild exchanges no files.

@@ -1,13 +1,14 @@
-//! The operator's own executor against the API server: a write that names a UID never reaches a namesake.
+//! The operator's own executor against the API server.
 
 use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::batch::v1::Job;
-use k8s_openapi::api::core::v1::{PersistentVolume, PersistentVolumeClaim, Pod};
+use k8s_openapi::api::core::v1::{LimitRange, PersistentVolume, PersistentVolumeClaim, Pod};
 use kanidm_restore_operator::{
-    api::{KanidmRestore, TargetRef, Uid},
-    jobs::AgentImage,
+    api::{KanidmRestore, PodName, TargetRef, Uid},
+    jobs::{AgentImage, JobOrder, Likeness, Placement},
     operator::Executor,
     plan::{Action, Eviction, world::SecretAddress},
+    protocol::Work,
     target::Target,
 };
 use kube::ResourceExt;
@@ -18,15 +19,17 @@ use crate::harness::*;
 const NAME: &str = "namesake";
 
 fn execute(site: &Site, action: &Action) -> Result<(), String> {
-    let restore: KanidmRestore = serde_json::from_value(json!({
-        "metadata": {"name": "undo", "namespace": site.namespace, "uid": "1"},
-        "spec": {"targetRef": {"name": "idm"}, "source": {"local": {}}},
-    }))
-    .expect("a restore");
+    let restores = site.all::<KanidmRestore>();
+    let restore = restores.find("undo").unwrap_or_else(|| restores.get(&site.restore("undo", json!({})).name));
     let sets = site.all::<StatefulSet>();
     let target = Target::from_stateful_set(&sets.find(NAME).unwrap_or_else(|| sets.get("idm")), &TargetRef::default());
-    let executor =
-        Executor { client: client(), restore: &restore, target: Some(&target), image: &AgentImage::default() };
+    let executor = Executor {
+        client: client(),
+        restore: &restore,
+        target: Some(&target),
+        image: &AgentImage { reference: setting("OPERATOR_IMAGE"), ..AgentImage::default() },
+        dry_run: false,
+    };
     block_on(executor.run(action)).map(drop).map_err(|error| error.to_string())
 }
 
@@ -111,4 +114,28 @@ fn deletes_and_patches_spare_an_object_that_was_made_again() {
             Action::SetExpandSecret { volume: name.into(), uid, secret: secret.clone() }
         }],
     );
+}
+
+#[test]
+fn a_job_gets_the_memory_that_it_needs_only_in_place_of_a_lower_limit() {
+    let site = Setup::members(0).values(json!({"replicas": 0})).start();
+    let limit_of = |name: &str| {
+        let likeness = Likeness { memory_limit: Some(300 << 20), ..Likeness::default() };
+        let (member, placement) = (PodName::from(member(1)), Placement::Anywhere);
+        let order = JobOrder {
+            name: name.into(),
+            template_of: member.clone(),
+            member,
+            claim: None,
+            placement,
+            work: Work::Discard,
+            likeness,
+        };
+        execute(&site, &Action::CreateJob(order.into())).expect("the Job is made");
+        let job = site.all::<Job>().get(name);
+        json!(job)["spec"]["template"]["spec"]["containers"][0]["resources"]["limits"]["memory"].take()
+    };
+    assert_eq!(limit_of("unlimited"), Value::Null);
+    site.all::<LimitRange>().create(json!({"metadata": {"name": "low"}, "spec": {"limits": [{"type": "Container", "default": {"memory": "150Mi"}}]}}));
+    wait_until("the default to apply", || limit_of(&format!("limited-{:x}", fastrand::u32(..))) == "300Mi");
 }

@@ -1,0 +1,109 @@
+//! Has kanidmd pull the primary's whole directory into a new database, under a secondary's identity.
+
+use std::{
+    fs,
+    thread::sleep,
+    time::{Duration, Instant},
+};
+
+use tracing::{info, warn};
+use uuid::Uuid;
+
+use crate::{
+    agent::{member::Member, sealing::SealingKey},
+    kanidm::{
+        config::PeerConfig,
+        database::{DbFile, Tables},
+        host::Result,
+        kanidmd::{Process, Replication},
+        replication::KeyHandle,
+    },
+    model::{Failure, Reason},
+    protocol::{SealedIdentity, paths},
+};
+
+/// How often to ask the database whether the refresh has arrived.
+const REFRESH_POLL: Duration = Duration::from_millis(100);
+/// A server that has failed this many times is restarted, because one failure can stall it for good.
+const FAILURES_PER_START: u32 = 3;
+/// How long errors may go on before the operator hears of them.
+const ERROR_TIMEOUT: Duration = Duration::from_secs(15);
+
+pub fn saved_identity(member: &Member) -> Result<KeyHandle> {
+    let name = &member.task.member;
+    let key = SealingKey::read(&member.pod.path(paths::SEALING_KEY))?;
+    let sealed = fs::read_to_string(member.pod.path(paths::SEALED_IDENTITY)).map(SealedIdentity);
+    sealed.ok().and_then(|sealed| key.open(&sealed, name)).ok_or_else(|| {
+        let message = format!(
+            "The saved replication identity of {name} is missing, or cannot be decrypted. \
+             Make a new KanidmRestore with source.primary, and add LostIdentity to spec.allow."
+        );
+        Failure::new(Reason::LostIdentity, message)
+    })
+}
+
+/// Without a `domain` to expect, it takes whichever the primary has.
+pub fn run(member: &Member, domain: Option<Uuid>, primary: &PeerConfig, database: &DbFile) -> Result<()> {
+    let kanidmd = member.kanidmd()?;
+    let mut failing_since = None;
+    loop {
+        info!(primary = %primary.url, "pulling from the primary");
+        let mut server = kanidmd.boot(database, Replication::RefreshFrom(primary), &|| Ok(()))?;
+        if has_refreshed(&mut server, database, domain, &mut failing_since)? {
+            return Ok(());
+        }
+        let diagnosis = server.diagnosis();
+        if server.lacked_memory() {
+            let message = format!("kanidmd could not finish filling {}. {diagnosis}", member.task.member);
+            return Err(Failure::new(Reason::ReplicationFailed, message));
+        }
+        if failing_since.get_or_insert_with(Instant::now).elapsed() > ERROR_TIMEOUT {
+            let message = format!(
+                "{} cannot pull from the primary at {}. {diagnosis} Check that the primary is reachable there, and \
+                 that each trusts the other's certificate.",
+                member.task.member, primary.url
+            );
+            return Err(Failure::new(Reason::ReplicationFailed, message));
+        }
+        warn!("restarting kanidmd. {diagnosis}");
+    }
+}
+
+/// False once the server needs a restart. A silent one does not: applying a large refresh takes minutes.
+fn has_refreshed(
+    server: &mut Process,
+    database: &DbFile,
+    expected: Option<Uuid>,
+    failing_since: &mut Option<Instant>,
+) -> Result<bool> {
+    let connection = database.open_beside_server().map_err(|error| database.failure("read", &error))?;
+    let at_boot = server.log().bursts;
+    loop {
+        // Read the log first: errors from after the refresh must not count against it.
+        let running = server.is_running();
+        let (failures, stalled, refreshed) = {
+            let log = server.log();
+            (log.bursts - at_boot, log.refresh_lost, log.refreshed)
+        };
+        // The domain's UUID is committed with the entries.
+        match (connection.domain_uuid(), expected) {
+            (Ok(Some(domain)), Some(expected)) if domain == expected => return Ok(true),
+            (Ok(Some(_)), None) if refreshed => return Ok(true),
+            (Ok(Some(domain)), Some(expected)) if refreshed => {
+                let message = format!(
+                    "The primary supplied the domain UUID {domain}, and this restore expects {expected}. Its database was \
+                     replaced meanwhile. Make a new KanidmRestore."
+                );
+                return Err(Failure::new(Reason::ReplicationFailed, message));
+            }
+            _ => {}
+        }
+        if failures > 0 {
+            failing_since.get_or_insert_with(Instant::now);
+        }
+        if !running || stalled || failures >= FAILURES_PER_START {
+            return Ok(false);
+        }
+        sleep(REFRESH_POLL);
+    }
+}

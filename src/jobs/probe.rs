@@ -1,0 +1,72 @@
+//! The pods that only ask a question of the scheduler, the kubelet or the node. None mounts a PVC, or runs anything
+//! of the user's.
+
+use k8s_openapi::api::core::v1::{Container, PodSpec, Volume, VolumeMount};
+
+use super::member_pod;
+use crate::{
+    protocol::{Work, paths},
+    target::Workload,
+};
+
+/// Gives the pod each of the member's other containers, sidecars too, with our program in place of its own.
+/// The kubelet then pulls their images, and looks up their ConfigMaps and Secrets.
+pub fn add_every_container(pod: &mut PodSpec, workload: &Workload, scratch: VolumeMount) {
+    let member = workload.template.spec.clone().unwrap_or_default();
+    let others = member.init_containers.into_iter().flatten().chain(member.containers);
+    let idle = |own: Container| Container {
+        name: own.name,
+        image: own.image,
+        image_pull_policy: own.image_pull_policy,
+        command: Some(vec![paths::AGENT.to_owned(), "--version".to_owned()]),
+        env: own.env,
+        env_from: own.env_from,
+        volume_mounts: Some(own.volume_mounts.into_iter().flatten().chain([scratch.clone()]).collect()),
+        resources: own.resources,
+        security_context: own.security_context,
+        ..Container::default()
+    };
+    pod.init_containers = Some(others.filter(|it| it.name != workload.container.name).map(idle).collect());
+}
+
+/// Cuts a Job's pod down to what its question needs. The last init container is the installer.
+pub fn shape(pod: &mut PodSpec, work: &Work) {
+    match work {
+        Work::Start => {
+            pod.init_containers.iter_mut().for_each(|containers| containers.rotate_right(1));
+            drop_data_mounts(pod);
+        }
+        // It still names the member's PVCs, since they tie it to nodes.
+        Work::Schedule => keep_only_agent(pod, |volume| volume.persistent_volume_claim.is_some()),
+        Work::Selinux => keep_only_agent(pod, |_| false),
+        _ => {}
+    }
+}
+
+/// What the user's init containers would have put in an `emptyDir` is missing, so those mounts go too.
+fn drop_data_mounts(pod: &mut PodSpec) {
+    let holds_data = |volume: &&Volume| {
+        volume.persistent_volume_claim.is_some() || volume.ephemeral.is_some() || volume.empty_dir.is_some()
+    };
+    let dropped: Vec<_> = pod.volumes.iter().flatten().filter(holds_data).map(|volume| volume.name.clone()).collect();
+    for container in member_pod::containers(pod) {
+        let is_kept = |mount: &VolumeMount| mount.mount_path == paths::SCRATCH || !dropped.contains(&mount.name);
+        container.volume_mounts.iter_mut().for_each(|mounts| mounts.retain(is_kept));
+        container.working_dir = None;
+    }
+}
+
+fn keep_only_agent(pod: &mut PodSpec, is_kept: fn(&Volume) -> bool) {
+    let installer = pod.init_containers.take().and_then(|mut containers| containers.pop()).unwrap_or_default();
+    for agent in &mut pod.containers {
+        let task = agent.env.take().and_then(|mut variables| variables.pop());
+        *agent = Container {
+            name: agent.name.clone(),
+            command: Some([paths::OPERATOR, "agent", "run"].map(str::to_owned).into()),
+            env: Some(task.into_iter().collect()),
+            volume_mounts: None,
+            ..installer.clone()
+        };
+    }
+    pod.volumes.iter_mut().for_each(|volumes| volumes.retain(is_kept));
+}

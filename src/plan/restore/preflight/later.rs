@@ -1,0 +1,169 @@
+//! The writes that are still to come, and when each takes its share of a quota.
+
+use uuid::Uuid;
+
+use crate::{
+    api::{Failure, Member, Mode, Role},
+    plan::{
+        Action, Eviction, Trial,
+        restore::{
+            context::TargetContext,
+            preflight::starts,
+            shared::{
+                fence::{self, Primary},
+                members, refusals,
+                tasks::{self, Errand},
+            },
+        },
+    },
+    protocol::{Certificate, IdentityChoice, Locking, SealedIdentity, Seed, Survey, Swap, TaskKind, Work},
+    target::Hold,
+};
+
+pub struct Later {
+    pub trial: Trial,
+    pub load: Load,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Load {
+    /// A Secret or a PVC, from its creation on. A patch or a pod's deletion, which costs nothing.
+    Lasting,
+    /// `runs`: it has a pod now.
+    Member {
+        is_primary: bool,
+        runs: bool,
+    },
+    Placeholder,
+    Job(Batch),
+}
+
+/// Jobs that may exist at one time.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Batch {
+    Staging,
+    Swap,
+    Seeds,
+}
+
+/// `data_bytes` is known once Staging's Jobs have run.
+pub fn writes(context: &TargetContext, data_bytes: Option<u64>) -> Result<Vec<Later>, Failure> {
+    let mut later = Writes { context, list: Vec::new() };
+    later.stopping();
+    for member in &context.progress.members {
+        if data_bytes.is_none() {
+            later.staging(member)?;
+        }
+        match member.role {
+            Role::Primary => later.swap(member)?,
+            Role::Secondary | Role::Leftover => later.rebuild(member, data_bytes.unwrap_or(0))?,
+        }
+        // The primary starts even in a target that is scaled to zero.
+        if member.role != Role::Leftover {
+            let (is_primary, runs) = (member.role == Role::Primary, context.member_pod(&member.name).is_some());
+            later
+                .list
+                .push(Later { trial: Trial::MemberPod(member.name.clone()), load: Load::Member { is_primary, runs } });
+        }
+    }
+    Ok(later.list)
+}
+
+struct Writes<'a> {
+    context: &'a TargetContext<'a>,
+    list: Vec<Later>,
+}
+
+impl Writes<'_> {
+    fn add(&mut self, action: Action, load: Load) {
+        self.list.push(Later { trial: Trial::Own(action), load });
+    }
+
+    fn job(&mut self, member: &Member, errand: Errand, batch: Batch) -> Result<(), Failure> {
+        let slot = match TaskKind::from(&errand.work) {
+            task if task.asks_scheduler() => starts::slot(self.context, task, member),
+            task => tasks::slot(self.context, task, member),
+        };
+        self.add(Action::CreateJob(tasks::order(self.context, slot, errand)?), Load::Job(batch));
+        Ok(())
+    }
+
+    fn stopping(&mut self) {
+        let context = self.context;
+        let hold = Box::new(Hold::new(context.owner.id.clone(), context.terms().clone()));
+        let pause = context.target.capabilities().pauses;
+        self.add(Action::WriteHold { resource_version: String::new(), hold, pause, decisive: false }, Load::Lasting);
+        for group in &context.target.groups {
+            self.add(fence::lower(group, (group.uid == context.primary_group.uid).into()), Load::Lasting);
+        }
+        let stopped =
+            context.progress.members.iter().filter(|it| it.role != Role::Primary || starts::stops_primary(context));
+        for pod in stopped.filter_map(|member| context.member_pod(&member.name)) {
+            self.add(Action::evict(pod, Eviction::Stop), Load::Lasting);
+        }
+        for name in fence::names(context, Primary::Runs) {
+            self.add(Action::CreatePlaceholder(name), Load::Placeholder);
+        }
+    }
+
+    fn staging(&mut self, member: &Member) -> Result<(), Failure> {
+        let context = self.context;
+        if let Some(work) = starts::question(context, member) {
+            self.job(member, work.into(), Batch::Staging)?;
+        }
+        match member.role {
+            Role::Primary if context.mode.reads_source() => self.job(
+                member,
+                Work::Stage(Box::new(tasks::stage(context, refusals::origin(context)?))).into(),
+                Batch::Staging,
+            ),
+            Role::Leftover => Ok(()),
+            Role::Primary | Role::Secondary => self.job(member, Work::Survey(Survey::default()).into(), Batch::Staging),
+        }
+    }
+
+    fn swap(&mut self, primary: &Member) -> Result<(), Failure> {
+        if !self.context.mode.reads_source() {
+            return Ok(());
+        }
+        let keep_previous = self.context.spec().keep_previous();
+        let swap = Swap { locking: Locking::Online, identity: IdentityChoice::Own, keep_previous };
+        self.job(primary, Work::Swap(swap).into(), Batch::Swap)?;
+        self.job(primary, Work::Schedule.into(), Batch::Swap)
+    }
+
+    fn rebuild(&mut self, member: &Member, data_bytes: u64) -> Result<(), Failure> {
+        let context = self.context;
+        let (doomed, keep_previous) = (members::claim_to_delete(context, member), context.spec().keep_previous());
+        if let Some(claim) = doomed {
+            self.add(Action::DeleteClaim { name: claim.name.clone(), uid: claim.uid.clone() }, Load::Lasting);
+        }
+        if !members::is_seeded_by_us(context, member) {
+            return match doomed {
+                None => self.job(member, Work::Clear(keep_previous).into(), Batch::Seeds),
+                Some(_) => Ok(()),
+            };
+        }
+        if doomed.is_some() || context.claim(member).is_none() {
+            self.add(Action::CreateClaim { member: member.name.clone() }, Load::Lasting);
+        }
+        self.secrets(member);
+        let primary = Certificate(String::new()).fingerprint();
+        let seed = Work::Seed(Seed { domain_uuid: Uuid::nil(), primary, keep_previous });
+        self.job(member, Errand { data_bytes, ..seed.into() }, Batch::Seeds)
+    }
+
+    /// A real restore has them once it has noted the identities.
+    fn secrets(&mut self, member: &Member) {
+        let identities = &self.context.terms().identities;
+        let has_them = self.context.found_stale() || matches!(self.context.mode, Mode::Real(_));
+        if has_them && identities.contains_key(&member.name) {
+            return;
+        }
+        if !self.list.iter().any(|later| later.trial == Trial::Own(Action::CreateSealingKey)) {
+            self.add(Action::CreateSealingKey, Load::Lasting);
+        }
+        let sealed = SealedIdentity(String::new());
+        self.add(Action::SaveIdentity { member: member.name.clone(), sealed }, Load::Lasting);
+    }
+}

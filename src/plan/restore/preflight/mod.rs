@@ -1,0 +1,7 @@
+//! The preflight tries what later phases will need, before anything stops. What it finds goes to `Progress::problems`.
+
+pub mod admission;
+mod later;
+mod quota;
+pub mod selinux;
+pub mod starts;

@@ -1,0 +1,117 @@
+//! Never stop a member that cannot come back. Jobs name a member's node, and so start where its next pod could not.
+//! So a pod with that member's placement asks the scheduler, and one with its images and mounts asks the kubelet.
+
+use crate::{
+    api::{Failure, Member, Reason, Role},
+    model::text::sentence,
+    plan::{
+        restore::{
+            context::{Context, Next, PhaseContext, PhaseState, TargetContext},
+            shared::{members, tasks},
+        },
+        runner::{Poll, Slot},
+        stop::together,
+        time::after,
+        wait::Wait,
+        world::Pod,
+    },
+    protocol::{TaskKind, Work},
+};
+
+/// The scheduler and the kubelet try again within 10 s, by which time a passing cause has gone.
+const PATIENCE_SECONDS: i64 = 15;
+
+/// Goes on once each member is known to be able to start, or its problem has been noted.
+pub fn check<S: PhaseState>(context: &PhaseContext<S>) -> Next<S> {
+    together(context.progress.members.iter().map(|member| {
+        let about = format!("start {}", member.name);
+        let Some(work) = question(context, member).filter(|_| !context.progress.problems.has(&about)) else {
+            return Ok(());
+        };
+        let refusal = ask(context, member, slot(context, TaskKind::from(&work), member), work)?;
+        refusal.map_or(Ok(()), |failure| Err(context.save(|progress, _| progress.problems.add(about, failure))))
+    }))
+}
+
+/// Staging has asked the scheduler too, but that may be long ago.
+pub fn primary_can_return<S: PhaseState>(context: &PhaseContext<S>, primary: &Member) -> Next<S> {
+    if context.member_pod(&primary.name).is_none_or(|pod| pod.node.is_none()) {
+        return Ok(());
+    }
+    ask(context, primary, second_slot(context, primary), Work::Schedule)?.map_or(Ok(()), |failure| Err(failure.into()))
+}
+
+pub fn second_slot<'a>(context: &Context<'a>, primary: &'a Member) -> Slot<'a> {
+    Slot { is_repeat: true, ..slot(context, TaskKind::Schedule, primary) }
+}
+
+/// It names only a PVC that the member will come back on.
+pub fn slot<'a>(context: &Context<'a>, task: TaskKind, member: &'a Member) -> Slot<'a> {
+    let is_kept = member.role == Role::Primary || members::claim_to_delete(context, member).is_none();
+    let slot = tasks::slot(context, task, member);
+    let claim = slot.claim.filter(|claim| is_kept && claim.volume.is_some() && !tasks::is_taken(context, &member.name));
+    Slot { claim, ..slot }
+}
+
+pub fn stops_primary(context: &Context) -> bool {
+    context.mode.reads_source() || (context.is_exclusive() && !context.spares_primary())
+}
+
+/// The members of a group share their images and mounts, so only the first of each asks the kubelet.
+pub fn question(context: &TargetContext, member: &Member) -> Option<Work> {
+    let must_start = |member: &Member| match member.role {
+        Role::Primary => stops_primary(context) || !context.was_ready(&member.name),
+        Role::Secondary => true,
+        Role::Leftover => false,
+    };
+    let group = context.target.group_of(&member.name).filter(|_| must_start(member))?;
+    let mut starting = context.progress.members.iter().filter(|it| must_start(it));
+    let first = starting.find(|it| group.ordinal_of(it.name.as_str()).is_some())?;
+    Some(if first.name == member.name { Work::Start } else { Work::Schedule })
+}
+
+/// Why the member could not start, once that is known.
+fn ask<S: PhaseState>(context: &PhaseContext<S>, member: &Member, slot: Slot, work: Work) -> Next<S, Option<Failure>> {
+    let runner = context.runner();
+    let pod = runner.job(slot).and_then(|job| runner.pod(job));
+    if slot.task == TaskKind::Schedule && pod.is_some_and(|pod| pod.node.is_some()) {
+        return Ok(None);
+    }
+    if let Some(pod) = pod.filter(|pod| pod.trouble.is_some() && !pod.has_ended() && pod.termination.is_none()) {
+        let refuse_at = after(pod.created, PATIENCE_SECONDS);
+        return match context.now >= refuse_at {
+            true => Ok(Some(cannot_start(member, pod))),
+            false => Err(Wait::until(runner.working(slot), refuse_at).into()),
+        };
+    }
+    match runner.poll(slot) {
+        // Our program may be unable to run in someone else's image, which says nothing about the member.
+        Poll::Lost(cause)
+            if slot.task == TaskKind::Start && context.progress.attempts.count(slot.task, slot.member) > 0 =>
+        {
+            let warning = format!("It could not be checked that {} can start again: {}", member.name, sentence(&cause));
+            context.ensure(|progress, _| progress.warn(warning))?;
+        }
+        _ => drop(tasks::run_in(context, slot, work)?),
+    }
+    Ok(None)
+}
+
+fn cannot_start(member: &Member, pod: &Pod) -> Failure {
+    let (name, trouble) = (&member.name, sentence(pod.trouble.as_deref().unwrap_or_default()));
+    let or_less = if member.role == Role::Secondary { ", or scale down to the members that can run" } else { "" };
+    match pod.node {
+        None => Failure::new(
+            Reason::MemberUnschedulable,
+            format!(
+                "{name} could not be scheduled again once it has stopped. The scheduler says: {trouble} Uncordon or free a node that it can use{or_less}. Then restore again."
+            ),
+        ),
+        Some(_) => Failure::new(
+            Reason::MemberCannotStart,
+            format!(
+                "{name} could not start again once it has stopped. The kubelet says: {trouble} Supply what is missing, or correct the pod template. Then restore again."
+            ),
+        ),
+    }
+}

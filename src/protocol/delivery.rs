@@ -1,0 +1,174 @@
+//! How a report reaches the operator without an API token.
+//!
+//! The kubelet cuts a termination message at 4 KiB, or less in a pod with over three containers. So all but the
+//! shortest reports are in the container's log too, where the operator looks if the message is not whole.
+
+use std::io::{Read, Write};
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use flate2::{Compression, read::GzDecoder, write::GzEncoder};
+
+use super::Report;
+use crate::model::{Changes, Failure, Reason};
+
+const MOST_BYTES: usize = 4096;
+/// The containers of a pod, init containers included, share this equally.
+const POD_BYTES: usize = 12 << 10;
+/// This much is kept in a pod of 48 containers.
+const SAFE_BYTES: usize = 256;
+const SHORTENED: &str = "shortened ";
+const SHORTENED_WARNING: &str = "Some names or warnings were left out, because the operator could not read a Job's log. See the chart value rights.podLogs.";
+const LOG_PREFIX: &str = "report ";
+/// A multiple of 3, so that base64 pads only the last line. A container runtime splits lines of 16 KiB.
+const LINE_BYTES: usize = 6000;
+/// A log is outside data, and could unpack to any size.
+const MOST_UNPACKED: u64 = 64 << 20;
+
+impl Report {
+    /// How much of a termination message the kubelet keeps in a pod with this many containers.
+    pub(crate) fn room(containers: usize) -> usize {
+        MOST_BYTES.min(POD_BYTES / containers.max(1))
+    }
+
+    /// The report as a termination message. Only lists of names, warnings and wording are shortened.
+    pub fn into_message(self) -> String {
+        self.message_within(MOST_BYTES)
+    }
+
+    pub(crate) fn message_within(mut self, bytes: usize) -> String {
+        let mut message = self.json();
+        if message.len() > bytes && self.drop_certificates() {
+            message = format!("{SHORTENED}{}", self.json());
+        }
+        if let (Self::Staged(staged), true) = (&mut self, message.len() > bytes) {
+            staged.warnings.insert(0, SHORTENED_WARNING.to_owned());
+        }
+        while message.len() > bytes.max(SAFE_BYTES) {
+            if !self.shorten() {
+                let why = "A Job's report is too long for its termination message, and the operator could not read its log. Set the chart value rights.podLogs=true.";
+                self = Self::Failed(Failure::new(Reason::MissingRight, why));
+            }
+            message = format!("{SHORTENED}{}", self.json());
+        }
+        message
+    }
+
+    pub fn from_message(message: &str) -> Option<Self> {
+        serde_json::from_str(message.trim_start_matches(SHORTENED)).ok()
+    }
+
+    /// Whether the agent has shortened this termination message, or the kubelet has cut it.
+    pub(crate) fn is_partial(message: &str) -> bool {
+        message.starts_with(SHORTENED) || (message.starts_with('{') && Self::from_message(message).is_none())
+    }
+
+    /// The report as gzip in base64, whose checksum shows a log that has lost lines.
+    pub(crate) fn log_lines(&self) -> Vec<String> {
+        let json = self.json();
+        if json.len() <= SAFE_BYTES {
+            return Vec::new();
+        }
+        let mut gzip = GzEncoder::new(Vec::new(), Compression::default());
+        let packed = gzip.write_all(json.as_bytes()).and_then(|()| gzip.finish()).unwrap_or_default();
+        packed.chunks(LINE_BYTES).map(|chunk| format!("{LOG_PREFIX}{}", STANDARD.encode(chunk))).collect()
+    }
+
+    /// The whole message, from the log of the agent's container.
+    pub(crate) fn message_in_log(log: &str) -> Option<String> {
+        let text: String = log.lines().filter_map(|line| line.strip_prefix(LOG_PREFIX)).collect();
+        let (packed, mut message) = (STANDARD.decode(text).ok()?, String::new());
+        GzDecoder::new(packed.as_slice()).take(MOST_UNPACKED).read_to_string(&mut message).ok()?;
+        Self::from_message(&message).map(|_| message)
+    }
+
+    fn json(&self) -> String {
+        serde_json::to_string(self).unwrap_or_default()
+    }
+
+    /// Only a rollback under Kaniop uses them, and it can do without.
+    fn drop_certificates(&mut self) -> bool {
+        let surveyed = match self {
+            Self::Staged(staged) => &mut staged.primary,
+            Self::Surveyed { member, .. } => member,
+            _ => return false,
+        };
+        surveyed.peers.iter_mut().filter_map(|peer| peer.certificate.take()).count() > 0
+    }
+
+    fn shorten(&mut self) -> bool {
+        match self {
+            Self::Failed(failure) => {
+                let keep = failure.message.floor_char_boundary(failure.message.len() * 3 / 4);
+                failure.message.replace_range(keep.., "…");
+                true
+            }
+            Self::Listed { backups, .. } => backups.drain(backups.len() * 9 / 10..).count() > 0,
+            Self::Staged(staged) => {
+                let samples = staged.changes.iter_mut().flat_map(Changes::samples_mut);
+                let longest = samples.map(|sample| &mut sample.names).max_by_key(|names| names.len());
+                longest.and_then(Vec::pop).or_else(|| staged.warnings.pop()).is_some()
+            }
+            _ => false,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use uuid::Uuid;
+
+    use super::*;
+    use crate::{
+        model::{AvailableBackup, BackupInfo},
+        protocol::{Staged, Surveyed},
+    };
+
+    #[test]
+    fn a_long_failure_is_cut_and_keeps_its_reason() {
+        let message = Report::Failed(Failure::new(Reason::BootFailed, "é\"".repeat(9000))).into_message();
+        assert!(message.len() <= MOST_BYTES);
+        assert!(matches!(Report::from_message(&message), Some(Report::Failed(f)) if f.reason == Reason::BootFailed));
+    }
+
+    #[test]
+    fn a_crowded_preview_loses_names_and_keeps_counts() {
+        let mut changes = Changes::default();
+        for sample in changes.samples_mut() {
+            sample.count = 5000;
+            sample.names = vec!["n".repeat(60); 10];
+        }
+        let staged = Staged {
+            primary: Surveyed::default(),
+            backup: BackupInfo::default(),
+            domain_uuid: Uuid::nil(),
+            backup_identity: None,
+            changes: Some(changes),
+            admin_changed: false,
+            data_bytes: 0,
+            warnings: vec!["kept".into()],
+        };
+        let message = Report::Staged(Box::new(staged)).into_message();
+        let Some(Report::Staged(mut read)) = Report::from_message(&message) else { panic!("unreadable: {message}") };
+        assert!(message.len() <= MOST_BYTES);
+        assert_eq!(read.warnings, [SHORTENED_WARNING, "kept"]);
+        assert!(
+            read.changes.as_mut().unwrap().samples_mut().all(|sample| sample.count == 5000 && !sample.names.is_empty())
+        );
+    }
+
+    #[test]
+    fn a_report_of_megabytes_comes_whole_through_the_log() {
+        let backup =
+            |n: u32| AvailableBackup { name: format!("b\n{n}"), taken_at: Default::default(), bytes: n.into() };
+        let report = Report::Listed { backups: (0..60_000).map(backup).collect(), total: 60_000 };
+        let lines = report.log_lines();
+        let whole = Report::message_in_log(&format!("INFO done\n{}\nINFO bye", lines.join("\n"))).unwrap();
+        assert!(whole.len() > 3 << 20);
+        assert_eq!(Report::from_message(&whole).as_ref(), Some(&report));
+        assert_eq!(Report::message_in_log(&lines[..lines.len() - 1].join("\n")), None);
+
+        let message = report.message_within(2000);
+        assert!(message.len() <= 2000 && Report::is_partial(&message));
+        assert!(Report::is_partial(&whole[..300]) && !Report::is_partial(&whole));
+    }
+}
