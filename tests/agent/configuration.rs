@@ -27,7 +27,7 @@ fn every_kind_of_peer_is_read() {
         pin: Certificate(certificate.into()).fingerprint(),
         link,
     };
-    let peers = [peer("a", "YQ", Link::AllowPull), peer("b", "Yg", Link::Pull), peer("c", "Yw", Link::MutualPull)];
+    let peers = [peer("a", "YQ==", Link::AllowPull), peer("b", "Yg", Link::Pull), peer("c", "Yw", Link::MutualPull)];
     assert_eq!((member.origin.unwrap().as_str(), member.peers), ("repl://idm-0:8444", peers.into()));
     assert_eq!(member.poll_seconds, Some(1));
     assert_eq!(member.files_on_volume, [volume.path().join("server.toml")]);

@@ -78,10 +78,6 @@ fn the_commands_in_a_preview_run_after_it_has_been_deleted() {
 fn the_commands_of_a_pending_job_and_of_a_taken_name_run() {
     let site = Setup::members(2).start();
     site.make_mistake();
-    site.scale(1);
-    let mut squatter = site.holder_spec(0, "true");
-    squatter["schedulingGates"] = json!([{"name": "example.com/later"}]);
-    site.all::<Pod>().create(json!({"metadata": {"name": member(1)}, "spec": squatter}));
 
     let late = site.restore("late", json!({"dryRun": true, "jobs": {"labels": {"e2e.test/refuse-real-pod": "true"}}}));
     assert_mentions(&follow_advice(&late.reports(Reason::JobPending).message), &["FailedCreate"]);
@@ -90,6 +86,10 @@ fn the_commands_of_a_pending_job_and_of_a_taken_name_run() {
     assert_eq!(commands_in(&status.message), [""; 0], "the Job is gone");
     assert!(!status.phase_timestamps.contains_key(&Phase::RollingBack));
 
+    site.scale(1);
+    let mut squatter = site.holder_spec(0, "true");
+    squatter["schedulingGates"] = json!([{"name": "example.com/later"}]);
+    site.all::<Pod>().create(json!({"metadata": {"name": member(1)}, "spec": squatter}));
     follow_advice(&site.restore("refused", json!({})).failed(Reason::MemberCannotStart).message);
     site.restore("undo", json!({})).completed();
     assert_eq!(site.people(0), [A]);

@@ -76,7 +76,8 @@ fn what_served_after_a_revive_serves_again_after_an_undo() {
     session.add_member("staff", A).expect("a member");
     let uuid = session.group("staff").expect("an answer").expect("the group").values("uuid")[0].clone();
     session.delete_group("staff").expect("it is deleted");
-    session.call::<()>(reqwest::Method::POST, &format!("recycle_bin/{uuid}/_revive"), None).expect("it is revived");
+    let revive = format!("recycle_bin/{uuid}/_revive");
+    site.login_as_system_admin(0).call::<()>(reqwest::Method::POST, &revive, None).expect("it is revived");
 
     site.restore("rewind", json!({})).completed();
     site.restore("undo", json!({"source": {"previous": {}}})).completed();

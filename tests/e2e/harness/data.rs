@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use super::{Site, member, wait_for, wait_until};
 use crate::support::client::{ADMIN, Client, Failure, Session};
+use crate::support::server::recovered_password;
 
 /// Added before the backup.
 pub const A: &str = "person-a";
@@ -17,9 +18,19 @@ pub const BACKUP: &str = "backup.json.gz";
 impl Site {
     /// Logs in as `idm_admin` on that very member.
     pub fn try_login(&self, ordinal: usize) -> Result<Session, Failure> {
+        self.client(ordinal)?.login(ADMIN, &self.password)
+    }
+
+    /// Logs in as `admin`, who manages the recycle bin.
+    pub fn login_as_system_admin(&self, ordinal: usize) -> Session {
+        let password = recovered_password(&self.kanidmd(ordinal, &["scripting", "recover-account", "admin"]));
+        self.client(ordinal).and_then(|client| client.login("admin", &password)).expect("admin logs in")
+    }
+
+    fn client(&self, ordinal: usize) -> Result<Client, Failure> {
         let address = self.pod(ordinal).and_then(|pod| pod.status?.pod_ip);
         let address = address.ok_or_else(|| Failure::Unreachable(format!("{} has no address", member(ordinal))))?;
-        Client::new(format!("https://{address}:8443")).login(ADMIN, &self.password)
+        Ok(Client::new(format!("https://{address}:8443")))
     }
 
     #[track_caller]

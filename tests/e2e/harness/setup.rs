@@ -36,6 +36,7 @@ impl Setup {
     /// The StatefulSet `idm` of `scripts/lib/members.yaml`, and an operator for this namespace alone.
     pub fn members(members: usize) -> Self {
         assert!(members <= MOST_MEMBERS);
+        assert!(MANIFEST.contains(POLL));
         let manifest =
             MANIFEST.replace("@SERVER_IMAGE@", &setting("SERVER_IMAGE")).replace("@SHELL_IMAGE@", SHELL_IMAGE);
         let mut documents = manifest.split("\n---\n").map(|text| serde_saphyr::from_str::<Value>(text).expect("YAML"));
@@ -51,7 +52,8 @@ impl Setup {
             values: Some(json!({})),
             cluster_wide: false,
         };
-        setup.spec(json!({"replicas": members}))
+        let setup = setup.spec(json!({"replicas": members}));
+        if std::env::var_os("DEFAULT_POLL").is_some() { setup.default_poll() } else { setup }
     }
 
     /// Merges `patch` into the StatefulSet's spec.
@@ -82,8 +84,7 @@ impl Setup {
     pub fn default_poll(self) -> Self {
         self.edit(|spec| {
             let script = &mut spec["template"]["spec"]["initContainers"][0]["command"][2];
-            let (before, after) = script.as_str().and_then(|text| text.split_once(POLL)).expect("the setting");
-            *script = json!([before, after].concat());
+            *script = json!(script.as_str().expect("a script").replace(POLL, ""));
         })
     }
 

@@ -2,6 +2,7 @@
 
 use kanidm_proto::internal::{CreateRequest, Modify, ModifyList};
 use kanidm_proto::v1::Entry;
+use kanidmd_lib::event::ReviveRecycledEvent;
 use kanidmd_lib::idm::server::IdmServerTransaction;
 use kanidmd_lib::prelude::{
     Attribute, CreateEvent, DeleteEvent, EntryClass, Filter, FilterInvalid, Identity, IdmServer, ModifyEvent,
@@ -75,6 +76,14 @@ impl Entries<'_> {
         self.write(|caller, queries| {
             let event = DeleteEvent::from_parts(caller, &self.kind.filter(Some(id)), queries)?;
             queries.delete(&event)
+        })
+        .await
+    }
+
+    pub async fn revive(&self, id: &str) -> Result<()> {
+        self.write(|caller, queries| {
+            let event = ReviveRecycledEvent::from_parts(caller, &Filter::new(f_id(id)), queries)?;
+            queries.revive_recycled(&event)
         })
         .await
     }

@@ -87,6 +87,9 @@ async fn route(request: &Request, idm: &IdmServer) -> Outcome {
     let (kind, rest) = match (&request.head.method, path.as_slice()) {
         (&Method::GET, ["status"]) => return ok(&true),
         (&Method::POST, ["v1", "auth"]) => return login::step(request, idm).await,
+        (&Method::POST, ["v1", "recycle_bin", id, "_revive"]) => {
+            return ok(&Entries { idm, kind: Kind::Group, request }.revive(id).await?);
+        }
         (_, ["v1", "person", rest @ ..]) => (Kind::Person, rest),
         (_, ["v1", "group", rest @ ..]) => (Kind::Group, rest),
         (&Method::POST, ["v1", "oauth2", "_basic"]) => (Kind::OAuth2Client, &[][..]),
