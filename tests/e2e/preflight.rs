@@ -7,8 +7,8 @@ use crate::harness::*;
 #[track_caller]
 fn assert_refused(site: &Site, reason: Reason, parts: &[&str]) {
     let before = (site.incarnations(), site.claim_uids());
-    for restore in [site.restore("preview", json!({"dryRun": true})), site.restore("undo", json!({}))] {
-        assert_mentions(&restore.failed(reason).message, parts);
+    for (name, dry_run) in [("preview", true), ("undo", false)] {
+        assert_mentions(&site.restore(name, json!({"dryRun": dry_run})).failed(reason).message, parts);
     }
     assert_eq!((site.incarnations(), site.claim_uids()), before);
     site.assert_tidy();

@@ -104,11 +104,10 @@ fn a_primary_that_could_not_be_scheduled_again_is_not_stopped() {
 
     let restore = site.restore_until(Phase::Quiescing, "undo", json!({}));
     set_label(None);
-    let preview = site.restore("preview", json!({"dryRun": true}));
-    restore.release();
+    let refused = restore.release().failed(Reason::MemberUnschedulable);
+    let previewed = site.restore("preview", json!({"dryRun": true})).failed(Reason::MemberUnschedulable);
 
-    for restore in [restore, preview] {
-        let status = restore.failed(Reason::MemberUnschedulable);
+    for status in [refused, previewed] {
         assert_mentions(&status.message, &[&member(0), "node affinity/selector"]);
     }
     assert_eq!(site.incarnations(), before);

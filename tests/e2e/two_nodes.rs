@@ -80,8 +80,8 @@ fn a_member_on_a_cordoned_node_is_not_stopped() {
         let before = site.incarnations();
         node.cordon(true);
 
-        for restore in [site.restore("preview", json!({"dryRun": true})), site.restore("undo", json!({}))] {
-            let status = restore.failed(Reason::MemberUnschedulable);
+        for (name, dry_run) in [("preview", true), ("undo", false)] {
+            let status = site.restore(name, json!({"dryRun": dry_run})).failed(Reason::MemberUnschedulable);
             assert_mentions(&status.message, &[&member(on_node2), "unschedulable", "Uncordon"]);
             assert_eq!(status.data, Data::Untouched);
         }

@@ -70,8 +70,18 @@ fn check(context: &PhaseContext<Staging>, primary: &Member) -> Next<Staging> {
 }
 
 fn members_can_start(context: &PhaseContext<Staging>) -> Next<Staging> {
-    // Validating has asked for members that stop first. A dry run does not hold up a restore that runs.
-    if context.is_exclusive() || context.other_running_hold().is_some() { Ok(()) } else { starts::check(context) }
+    match context.other_running_hold() {
+        // A dry run's pods would hold up a restore that runs.
+        Some(hold) => context.ensure(|progress, _| {
+            progress.warn(format!(
+                "Restore {} is running, so the members were not checked. A real restore would fail with TargetBusy.",
+                hold.restore.name
+            ));
+        }),
+        // Validating has asked for members that stop first.
+        None if context.is_exclusive() => Ok(()),
+        None => starts::check(context),
+    }
 }
 
 /// The verdict says which PVCs stay, which leftovers are filled, and how much memory that takes.

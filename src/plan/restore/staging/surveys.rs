@@ -47,16 +47,7 @@ pub fn other(context: &PhaseContext<Staging>, member: &Member) -> Next<Staging> 
     if context.state.has_answer(member) {
         return Ok(());
     }
-    if let Some(hold) = context.other_running_hold() {
-        return Err(context.save(|progress, state| {
-            state.surveys.insert(member.name.clone(), None);
-            progress.warn(format!(
-                "Restore {} is running, so the secondaries were not checked. A real restore would fail with TargetBusy.",
-                hold.restore.name
-            ));
-        }));
-    }
-    if is_remembered(context, member) {
+    if context.other_running_hold().is_some() || is_remembered(context, member) {
         return Err(save(context, member, None));
     }
     let primary = context.state.survey_of(&context.primary);
