@@ -6,7 +6,7 @@ use crate::{
     faults::Fault::{self, *},
     operator::Mishap::Ambiguous,
     sabotage::Sabotage,
-    scenario::{self, Backup, GOOD_BACKUP, Primary, Scenario, THREE, TWO},
+    scenario::{self, Backup, GOOD_BACKUP, KANIOP, Primary, Scenario, Sharing, THREE, TWO},
     search::sweep,
     watches::Kind,
 };
@@ -50,4 +50,23 @@ fn the_fence_is_not_lifted_past_a_placeholder_that_the_watch_has_not_shown_yet()
 #[test]
 fn a_rollback_that_runs_out_of_time_names_the_staged_database_that_it_leaves() {
     survives(TWO, &[(0, Downtime(LONG)), (LONG + 300, Downtime(LONG))]);
+}
+
+#[test]
+fn a_rebuild_that_cannot_read_the_primary_still_notices_a_secondary_that_it_does_not_trust() {
+    let rebuild = Scenario { request: scenario::Request::Primary, sharing: Sharing::ReadWriteOncePod, ..THREE };
+    survives(rebuild, &[(0, ReplaceClaim)]);
+}
+
+#[test]
+fn no_job_relabels_the_volume_of_a_primary_that_was_down_at_first() {
+    survives(
+        Scenario { sharing: Sharing::Selinux, leftovers: 1, leftovers_pinned: true, ..ZERO },
+        &[(0, Request(Ambiguous))],
+    );
+}
+
+#[test]
+fn a_takeover_publishes_a_certificate_again_that_a_rollback_had_withdrawn() {
+    survives(Scenario { damaged_secondary: true, ..KANIOP }, &[(0, Cancel), (SECOND, Vanish)]);
 }

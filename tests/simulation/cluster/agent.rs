@@ -6,7 +6,8 @@ use kanidm_restore_operator::{
     api::{BackupInfo, Failure, PodName, Reason, Uid},
     plan::world::Pod,
     protocol::{
-        self, Identity, Link, Origin, Peer, Report, SealedIdentity, Seed, Stage, Survey, Surveyed, Watermark, Work,
+        self, DialError, FailedDial, Identity, Link, Origin, Peer, Report, SealedIdentity, Seed, Stage, Survey,
+        Surveyed, Watermark, Work,
     },
 };
 use uuid::Uuid;
@@ -138,9 +139,21 @@ impl Cluster {
         } else if survey.make_identity {
             found.identity = Identity::Made(Key(self.serial()).certificate());
         }
+        if survey.dial {
+            found.failed_dials.extend(self.dial(&errand.order.member, &found));
+        }
         let sealed = found.identity.certificate().zip(self.sealing_key(errand)).filter(|_| survey.seal);
         let sealed = sealed.map(|(certificate, key)| SealedIdentity(format!("{key}/{}", certificate.0)));
         Report::Surveyed { member: Box::new(found), sealed }
+    }
+
+    /// The handshake with a primary that runs, and does not trust this member.
+    fn dial(&self, member: &PodName, found: &Surveyed) -> Option<FailedDial> {
+        let primary = self.servers().find(|server| server.member == self.primary)?.database.key.certificate();
+        let peer = found.peers.iter().find(|peer| peer.pin == primary.fingerprint())?;
+        let error = DialError::Refused("unknown certificate".to_owned());
+        let is_trusted = self.is_pinned(member, Key::of(&found.identity.certificate()?.0));
+        (!is_trusted).then(|| FailedDial { url: peer.url.clone(), pin: peer.pin.clone(), error })
     }
 
     fn sealing_key(&self, errand: &Errand) -> Option<u64> {

@@ -33,6 +33,8 @@ pub fn withdraw_certificates<S: PhaseState>(context: &PhaseContext<S>) -> Next<S
     let may_have_published = context.quiesced && context.target.capabilities().distributes_certificates;
     let next = context.progress.members.iter().find(|member| may_have_published && member.certificate.is_some());
     let Some(member) = next.map(|member| &member.name) else { return Ok(()) };
+    // A restore that takes the hold over must not count on an identity that is no longer trusted.
+    context.ensure(|progress, _| drop(progress.terms.identities.remove(member)))?;
     let action = match context.terms().replaced_certificates.get(member) {
         Some(old) => Action::PublishCertificate { member: member.clone(), certificate: old.clone() },
         None => Action::DeleteCertificate(member.clone()),

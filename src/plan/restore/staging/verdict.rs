@@ -29,8 +29,8 @@ pub fn reach(context: &PhaseContext<Staging>, primary: &Member) -> Next<Staging,
     let mut update = context.edited(|progress, state| {
         progress.attempts = Default::default();
         state.surveys.clear();
-        // Once the primary runs again, Verifying cannot read it.
-        if context.is_exclusive() {
+        // Once the primary runs again, Verifying cannot read it. Of one that was down, SELinux has not been asked.
+        if context.is_exclusive() || !context.was_ready(&primary.name) {
             let last_read = Surveyed { watermark: found.primary.watermark.clone(), ..Surveyed::default() };
             state.surveys.insert(primary.name.clone(), Some(last_read));
         }
