@@ -82,6 +82,7 @@ fn fifty_backups_are_all_listed_through_a_pod_with_three_init_containers() {
         .expect("a link");
     }
 
-    let status = site.restore("list", json!({"listBackups": true, "source": {"local": {}}})).completed();
+    let status =
+        site.restore("list", json!({"dryRun": true, "listBackups": true, "source": {"local": {}}})).completed();
     assert_eq!((status.available.len(), status.warnings), (50, vec![]));
 }
