@@ -24,6 +24,8 @@ isolate() {
   echo "$1" >/proc/sys/kernel/hostname
   mount --make-rshared /
   mount -t tmpfs tmpfs /run
+  # crun refuses a machine that has both versions of cgroups.
+  if mountpoint -q /sys/fs/cgroup/unified; then umount /sys/fs/cgroup/unified; fi
   for dir in /var/lib/kubelet /var/lib/cni /var/log /tmp/hostpath_pv; do
     mkdir -p "$dir" "mnt$dir"; mount --bind "mnt$dir" "$dir"
   done
@@ -52,6 +54,10 @@ address = "$2"
 sandbox_image = "localhost/pause:local"
 restrict_oom_score_adj = true
 disable_hugetlb_controller = true
+# Starting containers is much of the tests' work, and crun takes less processor time than runc.
+[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]
+runtime_type = "io.containerd.runc.v2"
+options = {BinaryName = "crun"}
 [plugins."io.containerd.grpc.v1.cri".cni]
 bin_dir = "/usr/lib/cni"
 conf_dir = "$PWD/cni"

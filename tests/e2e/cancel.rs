@@ -70,7 +70,9 @@ fn a_restore_that_is_deleted_after_verifying_finishes_first() {
 
 #[test]
 fn a_cluster_wide_operator_restores_and_lets_a_namespace_go_mid_restore() {
-    let site = Setup::members(2).cluster_wide().start();
+    // The namespace would wait for a kanidmd that hangs on SIGTERM, and every other test waits for this one.
+    let brief = json!({"template": {"spec": {"terminationGracePeriodSeconds": 2}}});
+    let site = Setup::members(2).spec(brief).cluster_wide().start();
     site.make_mistake();
     site.restore("undo", json!({})).completed();
     site.assert_restored();
