@@ -6,7 +6,7 @@ use crate::{
     faults::Fault::{self, *},
     operator::Mishap::Ambiguous,
     sabotage::Sabotage,
-    scenario::{self, Backup, GOOD_BACKUP, KANIOP, Primary, Scenario, Sharing, THREE, TWO},
+    scenario::{self, Backup, Forbidden, GOOD_BACKUP, KANIOP, Primary, Rule, Scenario, Sharing, THREE, TWO},
     search::sweep,
     watches::Kind,
 };
@@ -69,4 +69,18 @@ fn no_job_relabels_the_volume_of_a_primary_that_was_down_at_first() {
 #[test]
 fn a_takeover_publishes_a_certificate_again_that_a_rollback_had_withdrawn() {
     survives(Scenario { damaged_secondary: true, ..KANIOP }, &[(0, Cancel), (SECOND, Vanish)]);
+}
+
+#[test]
+fn a_pvc_that_cannot_be_read_is_not_deleted_when_the_primary_has_lost_its_database() {
+    let rule = Some(Rule::Cordon { of_primary: false });
+    let scenario = Scenario { primary: Primary::CrashLooping, damaged_secondary: true, rule, ..THREE };
+    survives(scenario, &[(0, DeleteMember), (0, DeleteMember), (200 * SECOND, Another(GOOD_BACKUP))]);
+}
+
+#[test]
+fn the_seed_of_a_leftover_is_tried_before_members_that_stop_first_do() {
+    let rule = Some(Rule::Policy(Forbidden::Seeds));
+    let exclusive = Scenario { replicas: &[1], sharing: Sharing::ReadWriteOncePod, rule, ..TWO };
+    survives(Scenario { leftovers: 1, leftovers_pinned: true, ..exclusive }, &[(0, Request(Ambiguous))]);
 }

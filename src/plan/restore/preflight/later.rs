@@ -56,7 +56,7 @@ pub fn writes(context: &TargetContext, data_bytes: Option<u64>) -> Result<Vec<La
         }
         match member.role {
             Role::Primary => later.swap(member)?,
-            Role::Secondary | Role::Leftover => later.rebuild(member, data_bytes.unwrap_or(0))?,
+            Role::Secondary | Role::Leftover => later.rebuild(member, data_bytes)?,
         }
         // The primary starts even in a target that is scaled to zero.
         if member.role != Role::Leftover {
@@ -132,17 +132,22 @@ impl Writes<'_> {
         self.job(primary, Work::Schedule.into(), Batch::Swap)
     }
 
-    fn rebuild(&mut self, member: &Member, data_bytes: u64) -> Result<(), Failure> {
+    fn rebuild(&mut self, member: &Member, data_bytes: Option<u64>) -> Result<(), Failure> {
         let context = self.context;
         let (doomed, keep_previous) = (members::claim_to_delete(context, member), context.spec().keep_previous());
         if let Some(claim) = doomed {
             self.add(Action::DeleteClaim { name: claim.name.clone(), uid: claim.uid.clone() }, Load::Lasting);
         }
         if !members::is_seeded_by_us(context, member) {
-            return match doomed {
-                None => self.job(member, Work::Clear(keep_previous).into(), Batch::Seeds),
-                Some(_) => Ok(()),
-            };
+            if doomed.is_none() {
+                self.job(member, Work::Clear(keep_previous).into(), Batch::Seeds)?;
+            }
+            // Whether a leftover is filled shows in Staging, by when members that stop first have stopped.
+            let may_be_seeded =
+                data_bytes.is_none() && context.is_exclusive() && context.target.group_of(&member.name).is_some();
+            if !may_be_seeded {
+                return Ok(());
+            }
         }
         if doomed.is_some() || context.claim(member).is_none() {
             self.add(Action::CreateClaim { member: member.name.clone() }, Load::Lasting);
@@ -150,7 +155,7 @@ impl Writes<'_> {
         self.secrets(member);
         let primary = Certificate(String::new()).fingerprint();
         let seed = Work::Seed(Seed { domain_uuid: Uuid::nil(), primary, keep_previous });
-        self.job(member, Errand { data_bytes, ..seed.into() }, Batch::Seeds)
+        self.job(member, Errand { data_bytes: data_bytes.unwrap_or(0), ..seed.into() }, Batch::Seeds)
     }
 
     /// A real restore has them once it has noted the identities.

@@ -53,6 +53,7 @@ pub fn reach(context: &PhaseContext<Staging>, primary: &Member) -> Next<Staging,
         problems.note("external peers", refusals::external_peers(context, &external));
     }
     problems.note("files", keep_irreplaceable_claims(context, &found, progress));
+    problems.note("unread", no_unread_sole_copy(context, &found));
     keep_backups(context, &found, progress);
     let locking = choose_locking(context, &found, progress);
     problems.note("volumes", provisioning::check(&Context { progress, ..***context }));
@@ -189,6 +190,21 @@ fn keep_irreplaceable_claims(
         progress.warn(warning);
     }
     Ok(())
+}
+
+/// A volume that cannot be mounted cannot be rebuilt in place either.
+fn no_unread_sole_copy(context: &PhaseContext<Staging>, found: &Findings) -> Result<(), Failure> {
+    if found.primary.domain_uuid == Some(found.domain_uuid) {
+        return Ok(());
+    }
+    let unread = context.secondaries().filter(|member| context.state.unreachable.contains(&member.name));
+    let mut doomed = unread.filter_map(|member| members::claim_to_delete(context, member));
+    let Some(claim) = doomed.find(|claim| claim.volume.is_some() && claim.deleted.is_none()) else { return Ok(()) };
+    let message = format!(
+        "PVC {} cannot be mounted, and may hold the only copy of later data, because the primary's database is damaged, missing or another one. Bring its volume back, or delete that PVC if it is lost. Then restore again.",
+        claim.name
+    );
+    Err(Failure::new(Reason::VolumeUnusable, message))
 }
 
 /// Each member usually has backups of the same schedule, so only those that the primary cannot stand in for count.
