@@ -5,9 +5,9 @@ use k8s_openapi::api::core::v1::ResourceQuota;
 use crate::harness::*;
 
 fn set_hard(site: &Site, pods: usize) {
-    let quotas = site.all::<ResourceQuota>();
-    quotas.patch("few", json!({"spec": {"hard": {"pods": pods.to_string()}}}));
-    wait_until("the quota to count", || json!(quotas.get("few").status)["hard"]["pods"] == pods.to_string());
+    let (quotas, pods) = (site.all::<ResourceQuota>(), pods.to_string());
+    quotas.patch("few", json!({"spec": {"hard": {"pods": pods}}}));
+    wait_until("the quota to count", || json!(quotas.get("few").status)["hard"]["pods"] == pods);
 }
 
 #[test]
