@@ -4,6 +4,9 @@ use std::fs;
 
 use crate::support::server::{DOMAIN, Outcome, Server};
 
+/// The agent takes this for a file that the server would refuse.
+const PARSE_FAILURE: &str = "Configuration Parse Failure";
+
 fn edit_config(server: &Server, edit: impl FnOnce(String) -> String) {
     let config = fs::read_to_string(server.config_path()).unwrap();
     fs::write(server.config_path(), edit(config)).unwrap();
@@ -31,7 +34,9 @@ fn offline_commands_need_a_domain_an_origin_a_database_path_and_tls_paths() {
         let server = Server::new(DOMAIN);
         edit_config(&server, |config| without_key(&config, key));
 
-        assert_eq!(server.run(["database", "verify"]).code, Some(1), "without {key}");
+        let outcome = server.run(["database", "verify"]);
+        assert_eq!(outcome.code, Some(1), "without {key}");
+        assert!(!outcome.log.contains(PARSE_FAILURE), "{}", outcome.log);
     }
 }
 
@@ -58,7 +63,7 @@ fn an_unknown_key_is_refused() {
 
     let outcome = server.run(["cert-generate"]);
     assert_eq!(outcome.code, Some(1));
-    assert!(outcome.log.contains("db_pth"), "{}", outcome.log);
+    assert!(outcome.log.contains("db_pth") && outcome.log.contains(PARSE_FAILURE), "{}", outcome.log);
 }
 
 #[test]

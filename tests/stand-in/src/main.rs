@@ -76,7 +76,7 @@ fn main() -> anyhow::Result<ExitCode> {
         println!("kanidmd {VERSION}");
         return Ok(ExitCode::SUCCESS);
     }
-    let config = Config::load(config_path).context("Configuration Parse Failure")?;
+    let config = Config::load(config_path)?;
     if !matches!(command, Command::Scripting(_)) {
         log::start();
         info!("Starting Kanidmd | version: {VERSION} (stand-in)");

@@ -36,7 +36,10 @@ impl Config {
     pub fn load(path: Option<PathBuf>) -> anyhow::Result<Self> {
         let path = path.or_else(|| Path::new(DEFAULT_PATH).exists().then(|| DEFAULT_PATH.into()));
         let file = match path {
-            Some(path) => ConfigFile::read(&path).with_context(|| path.display().to_string())?,
+            // As on the real server, a setting that is missing is no parse failure.
+            Some(path) => {
+                ConfigFile::read(&path).with_context(|| format!("Configuration Parse Failure: {}", path.display()))?
+            }
             None => ConfigFile::default(),
         };
         // Every role serves alike here, but a misspelt one must stop the server.
