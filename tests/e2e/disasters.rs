@@ -117,8 +117,9 @@ fn a_failed_upgrade_is_restored_with_the_image_that_the_primary_will_restart_on(
     let good = setting("SERVER_IMAGE");
 
     // A template that changes after Staging is not the one that the backup was tried with.
-    let restore = site.restore_until(Phase::Quiescing, "overtaken", json!({}));
+    // OnDelete comes first: once the restore holds rollouts, it puts back the strategy that it found.
     site.patch_spec(json!({"updateStrategy": {"type": "OnDelete", "rollingUpdate": null}}));
+    let restore = site.restore_until(Phase::Quiescing, "overtaken", json!({}));
     patch_pods(
         &site,
         json!({"containers": [{"name": "kanidm", "env": [{"name": "KANIDM_LOG_LEVEL", "value": "info"}]}]}),
