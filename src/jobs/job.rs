@@ -12,8 +12,8 @@ use k8s_openapi::{
 };
 
 use super::{
-    AgentImage, JobOrder, JobOwner, Likeness, Scope, Sizing, add_pull_secrets, api_token, downward, inputs, member_pod,
-    probe, resources, user_metadata,
+    AGENT_CONTAINER, AgentImage, JobOrder, JobOwner, Likeness, Scope, Sizing, add_pull_secrets, api_token, downward,
+    inputs, member_pod, probe, resources, user_metadata,
 };
 use crate::{
     api::{Failure, JobSettings, Reason, keys},
@@ -21,7 +21,6 @@ use crate::{
     target::Target,
 };
 
-pub const AGENT_CONTAINER: &str = "kanidm-restore-agent";
 const SCRATCH_VOLUME: &str = "kanidm-restore-scratch";
 /// The agent stops at once. This is for an injected sidecar that does not.
 const GRACE_SECONDS: i64 = 5;

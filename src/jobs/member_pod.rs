@@ -11,6 +11,9 @@ use crate::{
     target::{Group, Workload},
 };
 
+/// It takes the place of the server's container.
+pub const AGENT_CONTAINER: &str = "kanidm-restore-agent";
+
 /// Its only container is the server's.
 pub fn imitate(workload: &Workload, order: &JobOrder) -> PodSpec {
     let mut pod = workload.template.spec.clone().unwrap_or_default();

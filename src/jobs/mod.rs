@@ -16,7 +16,8 @@ mod trial;
 mod user_metadata;
 
 pub use aliases::{AliasOrder, aliases, aliases_name};
-pub use job::{AGENT_CONTAINER, job, sized_job};
+pub use job::{job, sized_job};
+pub use member_pod::AGENT_CONTAINER;
 pub use objects::*;
 pub use order::{JobOrder, Likeness, Placement};
 pub use resources::Sizing;
