@@ -97,7 +97,7 @@ follow '.reason == "ReplicaCleanupBlocked"'
 chapter "The PVC is stuck in Terminating. From kubectl describe kdr undo:"
 has_warning() { [ -n "$(k get events --field-selector reason=ReplicaCleanupBlocked -o name)" ]; }
 await "the Warning event" has_warning
-k describe kdr undo | sed -n '/^  Blockers:/,/^  [A-Z]/{/^  Blockers:/p;/^   /p}; /^Events:/,$p' | indent
+k describe kdr undo | sed -n '/^  Blockers:/,/^  [A-Z]/{/^  Blockers:/p;/^  [A-Z]/!p}; /^Events:/,$p' | indent
 echo && echo "Meanwhile the primary serves, and has: $(people idm-0)" | indent
 
 chapter "Unblocking it: kubectl delete job report"
