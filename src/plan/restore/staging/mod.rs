@@ -1,6 +1,7 @@
 //! Staging: restore, verify and boot the backup beside the live database, and survey every member meanwhile.
 
 mod certificates;
+mod claims;
 mod dials;
 mod findings;
 mod identities;

@@ -1,19 +1,19 @@
 //! With every member surveyed: the last refusals before anything stops, and how the restore will go.
 
 use super::{
-    certificates, dials,
+    certificates, claims, dials,
     findings::Findings,
     identities,
     state::{Staging, Verdict},
 };
 use crate::{
     api::{Allowance, Failure, Member, Reason, Supplier},
-    model::text::{sentence, size, some_of},
+    model::text::{sentence, size},
     plan::{
         restore::{
             context::{Context, Next, PhaseContext, Progress, Stop, TargetContext},
             problems::Problems,
-            shared::{members, memory, provisioning, refusals},
+            shared::{memory, provisioning, refusals},
         },
         time::after,
     },
@@ -52,9 +52,9 @@ pub fn reach(context: &PhaseContext<Staging>, primary: &Member) -> Next<Staging,
     if !external.is_empty() {
         problems.note("external peers", refusals::external_peers(context, &external));
     }
-    problems.note("files", keep_irreplaceable_claims(context, &found, progress));
-    problems.note("unread", no_unread_sole_copy(context, &found));
-    keep_backups(context, &found, progress);
+    problems.note("files", claims::keep_irreplaceable(context, &found, progress));
+    problems.note("unread", claims::no_unread_sole_copy(context, &found));
+    claims::keep_backups(context, &found, progress);
     let locking = choose_locking(context, &found, progress);
     problems.note("volumes", provisioning::check(&Context { progress, ..***context }));
     if let Some(first) = problems.0.first().map(|problem| problem.failure.clone()) {
@@ -102,10 +102,10 @@ fn can_supply(context: &TargetContext) -> Result<(), Failure> {
 fn warn_of_memory(context: &TargetContext, data_bytes: u64, progress: &mut Progress) {
     let was_tried = context.mode.reads_source() && !context.spec().jobs.resources.limits.contains_key("memory");
     if !was_tried && context.secondaries().next().is_some() && !memory::primary_can_supply(context, data_bytes, 1) {
+        let needed = size(memory::to_supply(data_bytes, 1));
         progress.warn(format!(
-"The primary may run out of memory while it fills a secondary, which takes about {}. If it does, raise its limit.",
-size(memory::to_supply(data_bytes, 1))
-));
+            "The primary may run out of memory while it fills a secondary, which takes about {needed}. If it does, raise its limit."
+        ));
     }
 }
 
@@ -149,74 +149,6 @@ fn nothing_unreplicated(context: &PhaseContext<Staging>, primary: &Member, found
             progress.attempts.add(TaskKind::Survey, &member.name, "changes were still on their way", context.now);
         }
     }))
-}
-
-fn keep_irreplaceable_claims(
-    context: &TargetContext,
-    found: &Findings,
-    progress: &mut Progress,
-) -> Result<(), Failure> {
-    let mut sole_copies = Vec::new();
-    for (member, survey) in &found.others {
-        let may_hold_sole_copy = survey.domain_uuid.is_some() && survey.domain_uuid != found.primary.domain_uuid;
-        let has_files = !survey.files_on_volume.is_empty();
-        if has_files && !may_hold_sole_copy && members::claim_to_delete(context, member).is_some() {
-            let message = format!(
-                "{} lives on PVC {}, which the restore would delete. Restore with spec.cleanup.volumes: Reuse, or mount it from a Secret or ConfigMap.",
-                some_of(survey.files_on_volume.iter().map(|path| format!("{path:?}")), 3),
-                member.claim
-            );
-            return Err(Failure::new(Reason::ConfigurationOnVolume, message));
-        }
-        if (has_files || may_hold_sole_copy) && !progress.terms.in_place.contains(&member.name) {
-            progress.terms.in_place.push(member.name.clone());
-        }
-        if may_hold_sole_copy {
-            sole_copies.push(&member.name);
-        }
-    }
-    // A database that has lost the identity in the hold is no longer the one that those members followed.
-    if found.primary.identity.fingerprint() != context.terms().pinned_primary {
-        for member in found.remembered.iter().filter(|member| !context.terms().in_place.contains(&member.name)) {
-            progress.terms.in_place.push(member.name.clone());
-            sole_copies.push(&member.name);
-        }
-    }
-    if !sole_copies.is_empty() {
-        let warning = format!(
-            "{} may hold the only copy of later data, because the primary's database is damaged, missing or another one. Those PVCs are rebuilt in place, and keep their old files under .kanidm-restore/previous.",
-            some_of(sole_copies, 5)
-        );
-        progress.warn(warning);
-    }
-    Ok(())
-}
-
-/// A volume that cannot be mounted cannot be rebuilt in place either.
-fn no_unread_sole_copy(context: &PhaseContext<Staging>, found: &Findings) -> Result<(), Failure> {
-    if found.primary.domain_uuid == Some(found.domain_uuid) {
-        return Ok(());
-    }
-    let unread = context.secondaries().filter(|member| context.state.unreachable.contains(&member.name));
-    let mut doomed = unread.filter_map(|member| members::claim_to_delete(context, member));
-    let Some(claim) = doomed.find(|claim| claim.volume.is_some() && claim.deleted.is_none()) else { return Ok(()) };
-    let message = format!(
-        "PVC {} cannot be mounted, and may hold the only copy of later data, because the primary's database is damaged, missing or another one. Bring its volume back, or delete that PVC if it is lost. Then restore again.",
-        claim.name
-    );
-    Err(Failure::new(Reason::VolumeUnusable, message))
-}
-
-/// Each member usually has backups of the same schedule, so only those that the primary cannot stand in for count.
-fn keep_backups(context: &TargetContext, found: &Findings, progress: &mut Progress) {
-    for (member, survey) in &found.others {
-        let would_go = members::claim_to_delete(context, member).is_some_and(|claim| claim.deleted.is_none());
-        let Some(backup) = survey.backups.beyond(&found.primary.backups).filter(|_| would_go) else { continue };
-        if !progress.terms.in_place.contains(&member.name) {
-            progress.terms.in_place.push(member.name.clone());
-        }
-        progress.warn(format!("PVC {} holds {backup}. It is rebuilt in place, and keeps its backups.", member.claim));
-    }
 }
 
 /// A lock that has not been seen cannot be relied on, whether the primary is down or locks do not cross pods.
