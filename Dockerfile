@@ -11,7 +11,7 @@ COPY --from=compile /src/target/release/kanidm-restore-operator /
 
 FROM scratch
 LABEL org.opencontainers.image.title="kanidm-restore-operator" \
-      org.opencontainers.image.description="Restores a replicated Kanidm from a backup" \
+      org.opencontainers.image.description="Restores Kanidm from a backup" \
       org.opencontainers.image.licenses="Apache-2.0"
 COPY --from=build /kanidm-restore-operator /kanidm-restore-operator
 # Left to adapt, the allocator would keep the buffers of a large list for good.

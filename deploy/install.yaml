@@ -63,8 +63,7 @@ spec:
     name: v1beta1
     schema:
       openAPIV3Schema:
-        description: Puts a replicated Kanidm back to a backup, once. Delete it to
-          cancel.
+        description: Puts a Kanidm back to a backup, once. Delete it to cancel.
         properties:
           spec:
             description: What to restore, and from where. Only `cleanup`, `jobs` and
@@ -82,6 +81,13 @@ spec:
                   type: string
                 maxItems: 8
                 type: array
+              backupImage:
+                description: A Kanidm image of the series before the target's, to
+                  read a backup that this series wrote. The target's own image then
+                  migrates the data.
+                maxLength: 1024
+                minLength: 1
+                type: string
               cleanup:
                 description: What happens to the secondaries' stale volumes. Editable
                   while the restore runs.
@@ -214,9 +220,9 @@ spec:
                         format: date-time
                         type: string
                       fileName:
-                        description: 'The backup''s file name, looked for in the server''s
-                          backup folders, or its path on the volume. Default: the
-                          newest backup.'
+                        description: 'The name of a backup or of a copy of the database,
+                          looked for in the server''s backup folders, or its path
+                          on the volume. Default: the newest backup.'
                         maxLength: 1024
                         minLength: 1
                         type: string
@@ -239,8 +245,9 @@ spec:
                         minLength: 1
                         type: string
                       path:
-                        description: 'A file on that PVC, or a folder to take the
-                          newest backup from. Default: the top folder.'
+                        description: 'A backup or a copy of the database on that PVC,
+                          or a folder to take the newest backup from. Default: the
+                          top folder.'
                         maxLength: 1024
                         type: string
                     required:
@@ -388,14 +395,15 @@ spec:
                     maxLength: 63
                     type: string
                   kind:
-                    description: 'Kanidm or StatefulSet. Default: the Kanidm of that
-                      name, else the StatefulSet.'
+                    description: 'Kanidm, StatefulSet or Deployment. Default: the
+                      first of these that has that name.'
                     enum:
                     - StatefulSet
                     - Kanidm
+                    - Deployment
                     type: string
                   name:
-                    description: The name of a Kaniop Kanidm or of a StatefulSet.
+                    description: The name of a Kaniop Kanidm, a StatefulSet or a Deployment.
                     maxLength: 253
                     minLength: 1
                     pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
@@ -404,6 +412,11 @@ spec:
                     description: If set, the restore is refused unless the target
                       has this UID.
                     maxLength: 64
+                    type: string
+                  volume:
+                    description: 'The pod volume, or volumeClaimTemplate, that holds
+                      the database. Default: the one that holds db_path.'
+                    maxLength: 63
                     type: string
                 required:
                 - name
@@ -486,6 +499,10 @@ spec:
               rule: 'has(self.restoreImage) ? (has(oldSelf.restoreImage) ? self.restoreImage
                 == oldSelf.restoreImage : self.restoreImage == '''') : (!has(oldSelf.restoreImage)
                 || oldSelf.restoreImage == '''')'
+            - message: 'backupImage cannot be changed: make a new KanidmRestore'
+              rule: 'has(self.backupImage) ? (has(oldSelf.backupImage) ? self.backupImage
+                == oldSelf.backupImage : self.backupImage == '''') : (!has(oldSelf.backupImage)
+                || oldSelf.backupImage == '''')'
             - message: 'dryRun cannot be changed: make a new KanidmRestore'
               rule: 'has(self.dryRun) ? (has(oldSelf.dryRun) ? self.dryRun == oldSelf.dryRun
                 : self.dryRun == false) : (!has(oldSelf.dryRun) || oldSelf.dryRun
@@ -1033,10 +1050,11 @@ spec:
                   object of that name.
                 properties:
                   kind:
-                    description: Kanidm or StatefulSet.
+                    description: Kanidm, StatefulSet or Deployment.
                     enum:
                     - StatefulSet
                     - Kanidm
+                    - Deployment
                     type: string
                   uid:
                     description: Its UID.
@@ -1081,7 +1099,7 @@ rules:
     verbs: [update]
   # Annotate, pause and scale the target.
   - apiGroups: [apps]
-    resources: [statefulsets]
+    resources: [statefulsets, deployments]
     verbs: [get, list, watch, patch]
   - apiGroups: [kaniop.rs]
     resources: [kanidms]
@@ -1108,7 +1126,7 @@ rules:
     resources: [cronjobs]
     verbs: [get]
   - apiGroups: [apps]
-    resources: [replicasets, deployments, daemonsets]
+    resources: [replicasets, daemonsets]
     verbs: [get]
   # Store the secondaries' encrypted replication keys for Jobs. The operator cannot read any Secret.
   - apiGroups: [""]
@@ -1163,7 +1181,7 @@ rules:
     resources: [kanidmrestores]
     verbs: [get, list, watch]
   - apiGroups: [apps]
-    resources: [statefulsets]
+    resources: [statefulsets, deployments]
     verbs: [get, list]
   - apiGroups: [kaniop.rs]
     resources: [kanidms]
@@ -1188,7 +1206,7 @@ rules:
     resources: [kanidmrestores]
     verbs: [get, list, watch]
   - apiGroups: [apps]
-    resources: [statefulsets]
+    resources: [statefulsets, deployments]
     verbs: [get, list]
   - apiGroups: [kaniop.rs]
     resources: [kanidms]
@@ -1331,7 +1349,6 @@ spec:
             - --endpoint-slices=true
             - --release-finished-pods=true
             - --log-format=text
-            - --listen=0.0.0.0:8080
             - --lease-name=kanidm-restore-operator
           env:
             - name: POD_NAME

@@ -1,4 +1,4 @@
-//! Restores a replicated Kanidm on Kubernetes from a backup.
+//! Restores Kanidm on Kubernetes from a backup.
 
 pub mod agent;
 pub mod api;

@@ -91,15 +91,32 @@ copy_libraries() {
 
 # Laid out like Kanidm's own image: the binary, its libraries, the web folder, and no shell.
 load_server_binary() {
-  local dir
   [ -n "${SERVER_NAME:-}" ] || choose_server_binary
   SERVER_IMAGE=localhost/kanidm:$(content_tag "$KANIDMD")
-  if cluster has "$SERVER_IMAGE"; then return; fi
+  load_kanidmd "$KANIDMD" "$SERVER_IMAGE"
+}
+
+# Sets EARLIER_SERVER_IMAGE to a server of the series before, if there is one.
+load_earlier_server() {
+  if [ -n "${KANIDMD_EARLIER:-}" ]; then
+    export EARLIER_SERVER_IMAGE
+    EARLIER_SERVER_IMAGE=localhost/kanidm:$(content_tag "$KANIDMD_EARLIER")
+    load_kanidmd "$KANIDMD_EARLIER" "$EARLIER_SERVER_IMAGE"
+  elif [[ $SERVER_NAME = "the stand-in"* ]]; then
+    export EARLIER_SERVER_IMAGE=$SERVER_IMAGE-earlier
+    load_kanidmd "$KANIDMD" "$EARLIER_SERVER_IMAGE" '{"Env": ["STAND_IN_RELEASE=earlier"]}'
+  fi
+}
+
+# load_kanidmd PROGRAM IMAGE [CONFIG]
+load_kanidmd() {
+  local dir
+  if cluster has "$2"; then return; fi
   scratch_dir dir
   chmod 755 "$dir"
   mkdir "$dir/sbin" "$dir/hpkg"
-  strip -o "$dir/sbin/kanidmd" "$KANIDMD"
-  copy_libraries "$KANIDMD" "$dir"
-  [ -z "$KANIDM_UI" ] || cp -rL "$KANIDM_UI/." "$dir/hpkg"
-  cluster image "$SERVER_IMAGE" "$dir"
+  strip -o "$dir/sbin/kanidmd" "$1"
+  copy_libraries "$1" "$dir"
+  [ -z "${KANIDM_UI:-}" ] || cp -rL "$KANIDM_UI/." "$dir/hpkg"
+  cluster image "$2" "$dir" "${@:3}"
 }

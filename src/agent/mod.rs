@@ -36,6 +36,8 @@ use crate::{
 pub enum Command {
     /// Do the task in RESTORE_TASK, and write the report to the termination message.
     Run(Pod),
+    /// Restore the backup of the task in RESTORE_TASK with this image's kanidmd, for a later `run`.
+    Prepare(Pod),
     /// Copy this program to where the Job's main container runs it.
     Install(Pod),
     /// Succeed once a swap is waiting for the database's lock.
@@ -51,6 +53,12 @@ pub enum Command {
 pub fn main(command: Command) -> ExitCode {
     let succeeded = match command {
         Command::Run(pod) => run(&pod),
+        Command::Prepare(pod) => {
+            let prepared =
+                shutdown::listen().and_then(|()| read_task(&pod)).and_then(|task| tasks::prepare(&pod, &task));
+            shutdown::postpone_for_good();
+            prepared.inspect_err(|failure| error!("{failure}")).is_ok()
+        }
         Command::Install(pod) => install(&pod).inspect_err(|failure| error!("{failure}")).is_ok(),
         Command::Armed { pod, patience } => is_armed(&pod, patience),
     };
@@ -58,29 +66,30 @@ pub fn main(command: Command) -> ExitCode {
 }
 
 fn run(pod: &Pod) -> bool {
-    let outcome = shutdown::listen().and_then(|()| read_task()).and_then(|task| tasks::run(pod, &task));
+    let outcome = shutdown::listen().and_then(|()| read_task(pod)).and_then(|task| tasks::run(pod, &task));
     shutdown::postpone_for_good();
-    match &outcome {
-        Ok(_) => info!("the task is done"),
-        Err(failure) => error!(reason = %failure.reason, "{failure}"),
-    }
-    let succeeded = outcome.is_ok();
-    let path = pod.path(paths::REPORT);
     let report = outcome.unwrap_or_else(Report::Failed);
+    match &report {
+        Report::Failed(failure) => error!(reason = %failure.reason, "{failure}"),
+        _ => info!("the task is done"),
+    }
+    let succeeded = !matches!(report, Report::Failed(_));
+    let path = pod.path(paths::REPORT);
     report.log_lines().iter().for_each(|line| println!("{line}"));
     let room = env::var(paths::REPORT_BYTES_VARIABLE).ok().and_then(|bytes| bytes.parse().ok());
     let written = fs::write(&path, report.message_within(room.unwrap_or(Report::room(1)))).context("write", &path);
     written.inspect_err(|failure| error!("{failure}")).is_ok() && succeeded
 }
 
-fn read_task() -> Result<Task> {
+fn read_task(pod: &Pod) -> Result<Task> {
     let unreadable = |cause: String| {
         let variable = paths::TASK_VARIABLE;
         let advice = "The operator and its Jobs must run the same image.";
         Failure::new(Reason::JobFailed, format!("The agent cannot read its task from {variable}: {cause}. {advice}"))
     };
     let text = env::var(paths::TASK_VARIABLE).map_err(|error| unreadable(error.to_string()))?;
-    serde_json::from_str(&text).map_err(|error| unreadable(error.to_string()))
+    let task: Task = serde_json::from_str(&text).map_err(|error| unreadable(error.to_string()))?;
+    Ok(Task { server: task.server.with_command(&pod.server_command), ..task })
 }
 
 fn is_armed(pod: &Pod, patience: Period) -> bool {

@@ -12,6 +12,9 @@ pub struct Pod {
     /// Look for the pod's fixed paths under this folder.
     #[arg(long, default_value = "/", value_name = "FOLDER")]
     root: PathBuf,
+    /// The server's command line, for the kubelet to expand as it does for the server.
+    #[arg(last = true, value_name = "COMMAND")]
+    pub(super) server_command: Vec<String>,
 }
 
 impl Pod {

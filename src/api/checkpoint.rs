@@ -98,6 +98,22 @@ pub struct Checkpoint {
     /// All that is left is to drop the hold.
     #[serde(skip_serializing_if = "is_default")]
     pub releasing: bool,
+    /// The pod volume that holds the database, if a Job had to find that out.
+    #[serde(skip_serializing_if = "is_default")]
+    pub volume: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub asking: Asking,
+}
+
+/// How members that have no readiness probe are asked whether they answer.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Asking {
+    /// Nothing, if no other pod could reach it.
+    pub port: Option<u16>,
+    /// The primary answered before the restore, so no network policy is in the way.
+    pub is_reachable: bool,
+    pub done: Vec<PodName>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -8,10 +8,11 @@ use super::KanidmRestore;
 const SOURCES: [&str; 6] = ["local", "persistentVolumeClaim", "s3", "backupRef", "previous", "primary"];
 
 /// Each immutable field of the spec, with the value that its absence stands for.
-const IMMUTABLE: [(&str, &str); 8] = [
+const IMMUTABLE: [(&str, &str); 9] = [
     ("sha256", "''"),
     ("maxAge", "''"),
     ("restoreImage", "''"),
+    ("backupImage", "''"),
     ("dryRun", "false"),
     ("listBackups", "false"),
     ("growVolume", "false"),

@@ -9,9 +9,9 @@ pub const FINALIZER: &str = "kanidm-restore.dev/put-back";
 pub const HOLD: &str = "kanidm-restore.dev/hold";
 /// Annotation on a target: its last completed restores.
 pub const COMPLETED: &str = "kanidm-restore.dev/completed";
-/// Annotation on a StatefulSet that a restore has scaled down.
+/// Annotation on a StatefulSet or Deployment that a restore has scaled down.
 pub const SCALED_DOWN: &str = "kanidm-restore.dev/scaled-down";
-/// Annotation on a StatefulSet whose rollouts a restore holds back: the update strategy to put back.
+/// Annotation on a StatefulSet or Deployment whose rollouts a restore holds back: the update strategy to put back.
 pub const HELD_ROLLOUTS: &str = "kanidm-restore.dev/held-rollouts";
 
 /// Label: what a Job or pod of ours is for. A task's name, or `fence`.
@@ -30,3 +30,5 @@ pub const DRY_RUN: &str = "kanidm-restore.dev/dry-run";
 pub const GATE: &str = "kanidm-restore.dev/fence";
 /// Label on a drill: its target's name, shortened to fit.
 pub const DRILL: &str = "kanidm-restore.dev/drill";
+/// Label on a drill, if its target has several: which of them it is.
+pub const DRILL_NAME: &str = "kanidm-restore.dev/drill-name";

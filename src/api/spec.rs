@@ -19,7 +19,7 @@ use crate::model::{Period, RestoreId, digest, is_default};
     namespaced,
     status = "KanidmRestoreStatus",
     derive = "PartialEq",
-    doc = "Puts a replicated Kanidm back to a backup, once. Delete it to cancel.",
+    doc = "Puts a Kanidm back to a backup, once. Delete it to cancel.",
     printcolumn = r#"{"name":"Target","type":"string","jsonPath":".spec.targetRef.name"}"#,
     printcolumn = r#"{"name":"Phase","type":"string","jsonPath":".status.phase"}"#,
     printcolumn = r#"{"name":"Reason","type":"string","jsonPath":".status.reason"}"#,
@@ -44,6 +44,10 @@ pub struct KanidmRestoreSpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 1024))]
     pub restore_image: Option<String>,
+    /// A Kanidm image of the series before the target's, to read a backup that this series wrote. The target's own image then migrates the data.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 1024))]
+    pub backup_image: Option<String>,
     /// Restore, verify and boot the backup beside the live database, report what would change, and stop there.
     #[serde(default, skip_serializing_if = "is_default")]
     pub dry_run: bool,
@@ -140,6 +144,7 @@ impl KanidmRestoreSpec {
             sha256: None,
             max_age: None,
             restore_image: None,
+            backup_image: None,
             dry_run: false,
             list_backups: false,
             grow_volume: false,

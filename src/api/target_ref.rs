@@ -9,10 +9,10 @@ use crate::model::Uid;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct TargetRef {
-    /// The name of a Kaniop Kanidm or of a StatefulSet.
+    /// The name of a Kaniop Kanidm, a StatefulSet or a Deployment.
     #[schemars(length(min = 1, max = 253), regex(pattern = "^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"))]
     pub name: String,
-    /// Kanidm or StatefulSet. Default: the Kanidm of that name, else the StatefulSet.
+    /// Kanidm, StatefulSet or Deployment. Default: the first of these that has that name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kind: Option<TargetKind>,
     /// If set, the restore is refused unless the target has this UID.
@@ -27,6 +27,10 @@ pub struct TargetRef {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 1024))]
     pub config_path: Option<String>,
+    /// The pod volume, or volumeClaimTemplate, that holds the database. Default: the one that holds db_path.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 63))]
+    pub volume: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display, strum::EnumString)]
@@ -34,12 +38,13 @@ pub struct TargetRef {
 pub enum TargetKind {
     StatefulSet,
     Kanidm,
+    Deployment,
 }
 
 /// The target that the restore found. It changes no other object of that name.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct FoundTarget {
-    /// Kanidm or StatefulSet.
+    /// Kanidm, StatefulSet or Deployment.
     pub kind: TargetKind,
     /// Its UID.
     pub uid: Uid,

@@ -1,5 +1,10 @@
 //! `kubectl kanidm-restore`. kubectl finds a plugin by its file name, with `_` standing for `-`.
 
 fn main() -> std::process::ExitCode {
+    #[expect(unsafe_code, reason = "it changes the environment")]
+    // SAFETY: no other thread has been started.
+    unsafe {
+        kanidm_restore_operator::client::tidy_no_proxy();
+    }
     kanidm_restore_operator::cli::main()
 }

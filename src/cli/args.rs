@@ -20,7 +20,7 @@ Examples:
   kubectl kanidm-restore run idm -n kanidm --before '2 hours ago'
   kubectl kanidm-restore undo idm -n kanidm";
 
-/// Put a replicated Kanidm back to a backup
+/// Put a Kanidm back to a backup
 #[derive(Debug, Parser)]
 #[command(name = "kubectl-kanidm_restore", bin_name = "kubectl kanidm-restore", version, after_help = EXAMPLES)]
 pub struct Cli {
@@ -38,6 +38,9 @@ pub enum Command {
         target: Target,
         #[command(flatten)]
         choice: Box<Choice>,
+        /// A Kanidm image of the series before the target's, to read a backup of that series
+        #[arg(long, value_name = "IMAGE", help_heading = "Choosing a backup")]
+        backup_image: Option<String>,
         #[command(flatten)]
         checks: Checks,
         #[command(flatten)]
@@ -80,7 +83,7 @@ pub enum Command {
         #[command(flatten)]
         request: Request,
     },
-    /// Check a backup file on this machine and say what it holds. Needs no cluster
+    /// Check a backup, or a copy of the database, on this machine and say what it holds. Needs no cluster
     Inspect {
         /// The backup
         file: PathBuf,
@@ -96,7 +99,7 @@ pub enum Command {
 
 #[derive(Debug, Args)]
 pub struct Target {
-    /// NAME, statefulset/NAME or kanidm/NAME
+    /// NAME, statefulset/NAME, deployment/NAME or kanidm/NAME
     #[arg(value_parser = target_ref)]
     target: TargetRef,
     /// The container that runs kanidmd, if that is not evident
@@ -105,11 +108,14 @@ pub struct Target {
     /// The path of server.toml in that container, if that is not evident
     #[arg(long, value_name = "PATH")]
     config_path: Option<String>,
+    /// The pod volume that holds the database, if that is not evident
+    #[arg(long, value_name = "NAME")]
+    volume: Option<String>,
 }
 
 impl From<Target> for TargetRef {
-    fn from(Target { target, container, config_path }: Target) -> Self {
-        Self { container, config_path, ..target }
+    fn from(Target { target, container, config_path, volume }: Target) -> Self {
+        Self { container, config_path, volume, ..target }
     }
 }
 
@@ -225,8 +231,9 @@ fn target_ref(text: &str) -> Result<TargetRef, String> {
     let kind = match kind.as_deref() {
         None => None,
         Some("sts" | "statefulset" | "statefulsets" | "statefulset.apps") => Some(TargetKind::StatefulSet),
+        Some("deploy" | "deployment" | "deployments" | "deployment.apps") => Some(TargetKind::Deployment),
         Some("kanidm" | "kanidms" | "kanidm.kaniop.rs") => Some(TargetKind::Kanidm),
-        Some(_) => return Err("write NAME, statefulset/NAME or kanidm/NAME".into()),
+        Some(_) => return Err("write NAME, statefulset/NAME, deployment/NAME or kanidm/NAME".into()),
     };
     Ok(TargetRef { name: object_name(name).map_err(|error| error.to_string())?, kind, ..Default::default() })
 }

@@ -18,8 +18,8 @@ use crate::{
     api::history::{self, Category},
     api::{AvailableBackup, KanidmRestore, KanidmRestoreSpec, Source, TargetRef},
     client::{Connection, Restores},
-    kanidm::backup,
     model::text::size,
+    storage,
 };
 
 pub async fn backups(
@@ -84,7 +84,10 @@ async fn current(restores: &Restores) -> Result<KanidmRestore, Error> {
 }
 
 pub fn inspect(file: &Path, format: Option<Format>) -> Result<(), Error> {
-    let found = backup::inspect(file)?;
+    let (found, warning) = storage::inspect(file)?;
+    if let Some(warning) = warning {
+        Page::default().warning(&warning).eprint();
+    }
     let Some(format) = format else {
         let identity = if found.identity.is_some() { "a member's private replication key" } else { "none" };
         return Ok(Page::default()

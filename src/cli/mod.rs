@@ -39,9 +39,9 @@ fn run() -> Result<(), Error> {
 
     let Cli { command, connection } = Cli::parse();
     match command {
-        Command::Run { target, choice, checks, request } => {
+        Command::Run { target, choice, backup_image, checks, request } => {
             let mut spec = request.spec(target, choice.source()?);
-            (spec.sha256, spec.max_age) = (checks.sha256, checks.max_age);
+            (spec.sha256, spec.max_age, spec.backup_image) = (checks.sha256, checks.max_age, backup_image);
             block_on(restore::run(&connection, spec, &request))
         }
         Command::Undo { target, restore, request } => {

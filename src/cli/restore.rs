@@ -68,6 +68,9 @@ fn with_way_past(mut error: Error, spec: &KanidmRestoreSpec) -> Error {
         if only_the_preview {
             failure.message += "\nTo go ahead without a preview, pass --yes --no-preview.";
         }
+        if failure.reason == Reason::WrongVersion && failure.message.contains("spec.backupImage") {
+            failure.message += "\nThe flag for spec.backupImage is --backup-image.";
+        }
         let way = report::way_past(failure.reason, &failure.message, spec);
         failure.message.extend(way.map(|way| format!("\n{way}")));
     }

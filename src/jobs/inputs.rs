@@ -29,6 +29,8 @@ pub fn mount(target: &Uid, order: &JobOrder, pod: &mut PodSpec) {
         | Work::Clear(_)
         | Work::Schedule
         | Work::Start
+        | Work::Locate
+        | Work::Ask(_)
         | Work::Selinux => {}
     }
 }

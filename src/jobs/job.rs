@@ -12,8 +12,8 @@ use k8s_openapi::{
 };
 
 use super::{
-    AGENT_CONTAINER, AgentImage, JobOrder, JobOwner, Likeness, Scope, Sizing, add_pull_secrets, api_token, downward,
-    inputs, member_pod, probe, resources, user_metadata,
+    AGENT_CONTAINER, AgentImage, JobOrder, JobOwner, Likeness, Scope, Sizing, add_pull_secrets, api_token,
+    backup_image, downward, inputs, member_pod, probe, resources, user_metadata,
 };
 use crate::{
     api::{Failure, JobSettings, Reason, keys},
@@ -34,13 +34,15 @@ pub fn job(scope: Scope, order: &JobOrder) -> Result<Job, Failure> {
 
 /// It has yet to go through [`add_pull_secrets`].
 pub fn sized_job(scope: Scope, order: &JobOrder, sizing: Sizing) -> Result<Job, Failure> {
-    job_for(&scope.restore.into(), scope.target, scope.image, order, &scope.restore.spec.jobs, sizing)
+    let spec = &scope.restore.spec;
+    job_for(&scope.restore.into(), scope.target, scope.image, spec.backup_image.as_deref(), order, &spec.jobs, sizing)
 }
 
 fn job_for(
     owner: &JobOwner,
     target: &Target,
     image: &AgentImage,
+    backup_image: Option<&str>,
     order: &JobOrder,
     settings: &JobSettings,
     sizing: Sizing,
@@ -57,10 +59,11 @@ fn job_for(
     };
     let likeness = &order.likeness;
 
-    let mut pod = member_pod::imitate(workload, order);
+    let mut pod = member_pod::imitate(group, workload, order);
     pod.init_containers.get_or_insert_default().retain(|it| !settings.skip_init_containers.contains(&it.name));
     for server in &mut pod.containers {
         *server = agent(server, &task)?;
+        server.args = workload.unexpanded_command().map(|words| [vec!["--".to_owned()], words].concat());
     }
     if order.work == Work::Start {
         probe::add_every_container(&mut pod, workload, scratch_mount());
@@ -69,7 +72,8 @@ fn job_for(
     size(&mut pod, likeness, settings, sizing);
     add_installer(image, &mut pod);
     inputs::mount(&target.uid, order, &mut pod);
-    probe::shape(&mut pod, &order.work);
+    probe::shape(&mut pod, order);
+    backup_image.into_iter().for_each(|image| backup_image::add(&mut pod, image, &order.work));
     if let Some(level) = &likeness.selinux_level {
         member_pod::set_selinux_level(&mut pod, level);
     }

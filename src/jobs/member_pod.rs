@@ -1,4 +1,4 @@
-//! The pod that the StatefulSet controller would make for a member, less what would make it serve.
+//! The pod that its controller would make for a member, less what would make it serve.
 
 use std::collections::BTreeMap;
 
@@ -8,20 +8,22 @@ use super::{JobOrder, Placement, placement};
 use crate::{
     api::{ClaimName, PodName},
     protocol::TaskKind,
-    target::{Group, Workload},
+    target::{Controller, Group, Workload},
 };
 
 /// It takes the place of the server's container.
 pub const AGENT_CONTAINER: &str = "kanidm-restore-agent";
 
 /// Its only container is the server's.
-pub fn imitate(workload: &Workload, order: &JobOrder) -> PodSpec {
+pub fn imitate(group: &Group, workload: &Workload, order: &JobOrder) -> PodSpec {
     let mut pod = workload.template.spec.clone().unwrap_or_default();
     pod.containers = vec![workload.container.clone()];
     pod.init_containers.get_or_insert_default().retain(|container| container.restart_policy.is_none());
     containers(&mut pod).for_each(|container| container.ports = None);
     // With no subdomain, it takes no DNS name from its member.
-    pod.hostname = Some(order.template_of.to_string());
+    if group.controller == Controller::StatefulSet {
+        pod.hostname = Some(order.template_of.to_string());
+    }
     pod.subdomain = None;
     pod.scheduling_gates = None;
     // The member's other PVCs outlast its database's, and tie it to nodes too.
@@ -30,7 +32,7 @@ pub fn imitate(workload: &Workload, order: &JobOrder) -> PodSpec {
     let own = Some(&order.member)
         .filter(|member| order.template_of == **member && (order.claim.is_some() || asks_about_them));
     attach_claims(&mut pod, workload, order.claim.as_ref(), own);
-    placement::place(&mut pod, order);
+    placement::place(&mut pod, group, order);
     pod
 }
 
@@ -40,6 +42,9 @@ pub fn containers(pod: &mut PodSpec) -> impl Iterator<Item = &mut Container> {
 
 pub fn labels(name: &PodName, group: &Group, workload: &Workload) -> BTreeMap<String, String> {
     let mut labels = workload.template.metadata.clone().and_then(|metadata| metadata.labels).unwrap_or_default();
+    if group.controller == Controller::Deployment {
+        return labels;
+    }
     labels.insert(placement::POD_NAME_LABEL.to_owned(), name.to_string());
     labels
         .extend(group.ordinal_of(name.as_str()).map(|it| ("apps.kubernetes.io/pod-index".to_owned(), it.to_string())));

@@ -2,6 +2,7 @@
 
 mod aliases;
 mod api_token;
+mod backup_image;
 mod downward;
 mod inputs;
 mod job;
@@ -16,6 +17,7 @@ mod trial;
 mod user_metadata;
 
 pub use aliases::{AliasOrder, aliases, aliases_name};
+pub(crate) use backup_image::BACKUP_IMAGE_CONTAINER;
 pub use job::{job, sized_job};
 pub use member_pod::AGENT_CONTAINER;
 pub use objects::*;

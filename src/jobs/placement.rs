@@ -9,14 +9,15 @@ use super::{JobOrder, Placement};
 use crate::{
     api::{PodName, keys},
     protocol::Work,
+    target::{Controller, Group, TEMPLATE_HASH_LABEL},
 };
 
 pub const POD_NAME_LABEL: &str = "statefulset.kubernetes.io/pod-name";
 
-pub fn place(pod: &mut PodSpec, order: &JobOrder) {
+pub fn place(pod: &mut PodSpec, group: &Group, order: &JobOrder) {
     match order.work {
         Work::Seed(_) => {}
-        Work::Schedule | Work::Start => overlook_own_pod(pod, &order.member),
+        Work::Schedule | Work::Start => overlook_own_pod(pod, group, &order.member),
         _ => {
             pod.topology_spread_constraints = None;
             pod.affinity.iter_mut().for_each(|it| (it.pod_affinity, it.pod_anti_affinity) = (None, None));
@@ -30,12 +31,12 @@ pub fn place(pod: &mut PodSpec, order: &JobOrder) {
         // Another member's volume may lie outside the pool or zone of the one that lends its template.
         Placement::Anywhere if order.template_of != order.member && order.claim.is_some() => keep_platform(pod),
         Placement::Anywhere | Placement::AsMember { .. } => {}
-        Placement::WithMember => join_own_pod(pod, &order.member),
+        Placement::WithMember => join_own_pod(pod, group, &order.member),
     }
 }
 
 /// The member's next pod will meet the other members, but neither its predecessor nor our Jobs.
-fn overlook_own_pod(pod: &mut PodSpec, member: &PodName) {
+fn overlook_own_pod(pod: &mut PodSpec, group: &Group, member: &PodName) {
     let anti_affinity = pod.affinity.as_mut().and_then(|affinity| affinity.pod_anti_affinity.as_mut());
     let terms = anti_affinity.and_then(|it| it.required_during_scheduling_ignored_during_execution.as_mut());
     let of_terms = terms.into_iter().flatten().map(|term| &mut term.label_selector);
@@ -45,16 +46,23 @@ fn overlook_own_pod(pod: &mut PodSpec, member: &PodName) {
         operator: operator.to_owned(),
         values,
     };
+    let not_own = match group.controller {
+        Controller::StatefulSet => requirement(POD_NAME_LABEL, "NotIn", Some(vec![member.to_string()])),
+        Controller::Deployment => requirement(TEMPLATE_HASH_LABEL, "DoesNotExist", None),
+    };
     for selector in of_terms.chain(of_spread).flatten() {
-        selector.match_expressions.get_or_insert_default().extend([
-            requirement(POD_NAME_LABEL, "NotIn", Some(vec![member.to_string()])),
-            requirement(keys::TASK, "DoesNotExist", None),
-        ]);
+        selector
+            .match_expressions
+            .get_or_insert_default()
+            .extend([not_own.clone(), requirement(keys::TASK, "DoesNotExist", None)]);
     }
 }
 
-fn join_own_pod(pod: &mut PodSpec, member: &PodName) {
-    let match_labels = Some([(POD_NAME_LABEL.to_owned(), member.to_string())].into());
+fn join_own_pod(pod: &mut PodSpec, group: &Group, member: &PodName) {
+    let match_labels = Some(match group.controller {
+        Controller::StatefulSet => [(POD_NAME_LABEL.to_owned(), member.to_string())].into(),
+        Controller::Deployment => group.labels.clone(),
+    });
     let affinity = pod.affinity.get_or_insert_default().pod_affinity.get_or_insert_default();
     affinity.required_during_scheduling_ignored_during_execution.get_or_insert_default().push(PodAffinityTerm {
         label_selector: Some(LabelSelector { match_labels, match_expressions: None }),

@@ -1,9 +1,8 @@
-//! The pods that only ask a question of the scheduler, the kubelet or the node. None mounts a PVC, or runs anything
-//! of the user's.
+//! The pods that only ask a question of the scheduler, the kubelet, the node or a server. None mounts a PVC.
 
 use k8s_openapi::api::core::v1::{Container, PodSpec, Volume, VolumeMount};
 
-use super::member_pod;
+use super::{JobOrder, member_pod};
 use crate::{
     protocol::{Work, paths},
     target::Workload,
@@ -30,15 +29,21 @@ pub fn add_every_container(pod: &mut PodSpec, workload: &Workload, scratch: Volu
 }
 
 /// Cuts a Job's pod down to what its question needs. The last init container is the installer.
-pub fn shape(pod: &mut PodSpec, work: &Work) {
-    match work {
+pub fn shape(pod: &mut PodSpec, order: &JobOrder) {
+    match order.work {
         Work::Start => {
             pod.init_containers.iter_mut().for_each(|containers| containers.rotate_right(1));
             drop_data_mounts(pod);
         }
         // It still names the member's PVCs, since they tie it to nodes.
         Work::Schedule => keep_only_agent(pod, |volume| volume.persistent_volume_claim.is_some()),
-        Work::Selinux => keep_only_agent(pod, |_| false),
+        Work::Selinux | Work::Ask(_) => keep_only_agent(pod, |_| false),
+        // Any of the member's PVCs may be the one that cannot be shared.
+        Work::Locate if order.claim.is_none() => {
+            for volume in pod.volumes.iter_mut().flatten().filter(|volume| volume.persistent_volume_claim.is_some()) {
+                (volume.persistent_volume_claim, volume.empty_dir) = (None, Some(Default::default()));
+            }
+        }
         _ => {}
     }
 }

@@ -1,8 +1,8 @@
-//! A Job's or a StatefulSet's pod as a pod, for the API server to judge in a dry run, and what the answer adds to the Job.
+//! A Job's or a member's pod as a pod, for the API server to judge in a dry run, and what the answer adds to the Job.
 
 use k8s_openapi::{
     api::{
-        apps::v1::StatefulSet,
+        apps::v1::{ReplicaSet, StatefulSet},
         batch::v1::Job,
         core::v1::{LimitRangeItem, LocalObjectReference, Pod},
     },
@@ -11,7 +11,11 @@ use k8s_openapi::{
 use kube::{Resource, ResourceExt};
 
 use super::{AGENT_CONTAINER, AgentImage, JobOrder, member_pod};
-use crate::{api::PodName, model::quantity, target::Target};
+use crate::{
+    api::PodName,
+    model::quantity,
+    target::{Controller, Target},
+};
 
 /// The Job has no UID yet.
 const NO_UID: &str = "00000000-0000-0000-0000-000000000000";
@@ -36,7 +40,7 @@ pub fn pod_of(job: &Job) -> Pod {
     pod
 }
 
-/// The pod that the StatefulSet controller would make for a member, under a name that is free.
+/// The pod that its controller would make for a member, under a name that is free.
 pub fn next_pod_of(target: &Target, member: &PodName) -> Option<Pod> {
     let group = target.group_of(member)?;
     let workload = group.workload.as_ref().ok()?;
@@ -47,7 +51,11 @@ pub fn next_pod_of(target: &Target, member: &PodName) -> Option<Pod> {
     metadata.labels = Some(member_pod::labels(member, group, workload));
     metadata.owner_references = Some(vec![OwnerReference {
         api_version: StatefulSet::api_version(&()).into_owned(),
-        kind: StatefulSet::kind(&()).into_owned(),
+        kind: match group.controller {
+            Controller::StatefulSet => StatefulSet::kind(&()),
+            Controller::Deployment => ReplicaSet::kind(&()),
+        }
+        .into_owned(),
         name: group.name.to_string(),
         uid: group.uid.to_string(),
         controller: Some(true),

@@ -5,10 +5,14 @@ pub(crate) mod config;
 pub(crate) mod database;
 pub(crate) mod host;
 pub(crate) mod kanidmd;
+pub(crate) mod migrations;
 pub mod preview;
 pub(crate) mod replication;
-mod server;
+mod series;
+pub(crate) mod server;
+pub(crate) mod status;
 
+pub(crate) use self::series::Series;
 pub use self::{
     database::watermark::Watermark,
     replication::{BadPin, Certificate, DialError, FailedDial, Fingerprint, Flaw, Link, Peer},

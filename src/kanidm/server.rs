@@ -4,6 +4,9 @@ use std::path::{self, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+/// Stands for the image's own program, in a command line that has only arguments.
+pub const ENTRYPOINT: &str = "kanidmd";
+
 /// What the pod template says about the member's kanidmd. Its `KANIDM_*` variables are the agent's own.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -19,6 +22,14 @@ pub struct Server {
 }
 
 impl Server {
+    /// Fills in what is not known yet from the server's command line, which starts with its program.
+    pub(crate) fn with_command(mut self, words: &[String]) -> Self {
+        let mut words = words.iter().map(String::as_str).skip_while(|word| !is_kanidmd(word));
+        self.program = self.program.or(words.next().filter(|word| *word != ENTRYPOINT).map(PathBuf::from));
+        self.config_path = self.config_path.or_else(|| config_argument(words).map(PathBuf::from));
+        self
+    }
+
     /// Whether the innermost mount that holds `path` is of the member's PVC.
     pub(crate) fn is_on_pvc(&self, path: &Path) -> bool {
         let path = resolve(path);
@@ -28,6 +39,23 @@ impl Server {
         };
         innermost(&self.data_mounts) > innermost(&self.other_mounts)
     }
+}
+
+pub fn is_kanidmd(word: &str) -> bool {
+    !word.contains(char::is_whitespace) && Path::new(word).file_name().is_some_and(|name| name == "kanidmd")
+}
+
+fn config_argument<'a>(mut arguments: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    while let Some(word) = arguments.next() {
+        if ["-c", "--config", "--config-path"].contains(&word) {
+            return arguments.next();
+        }
+        if let Some(path) = ["-c=", "-c", "--config=", "--config-path="].iter().find_map(|flag| word.strip_prefix(flag))
+        {
+            return Some(path);
+        }
+    }
+    None
 }
 
 /// `path` made absolute, with links followed as far as it exists.

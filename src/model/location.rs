@@ -9,7 +9,7 @@ use super::names::ClaimName;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct LocalSource {
-    /// The backup's file name, looked for in the server's backup folders, or its path on the volume. Default: the newest backup.
+    /// The name of a backup or of a copy of the database, looked for in the server's backup folders, or its path on the volume. Default: the newest backup.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 1024))]
     pub file_name: Option<String>,
@@ -25,7 +25,7 @@ pub struct ClaimSource {
     /// The PVC that holds the backup. It is mounted read-only, on the primary's node.
     #[schemars(length(min = 1, max = 253))]
     pub claim_name: ClaimName,
-    /// A file on that PVC, or a folder to take the newest backup from. Default: the top folder.
+    /// A backup or a copy of the database on that PVC, or a folder to take the newest backup from. Default: the top folder.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 1024))]
     pub path: Option<String>,

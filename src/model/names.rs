@@ -67,7 +67,7 @@ name_type!(
     JobName
 );
 name_type!(
-    /// The name of a StatefulSet, which holds one group of members.
+    /// The name of a StatefulSet or Deployment, which holds one group of members.
     GroupName
 );
 

@@ -31,3 +31,7 @@ pub fn line(text: &str, limit: usize) -> String {
 pub fn sentence(text: &str) -> String {
     format!("{}.", line(text, usize::MAX).trim_end_matches('.'))
 }
+
+pub fn root_cause(error: &dyn std::error::Error) -> String {
+    error.source().map_or_else(|| error.to_string(), root_cause)
+}

@@ -21,9 +21,9 @@ pub struct Args {
     pub(super) namespaces: Vec<String>,
     #[command(flatten)]
     pub(super) rights: Rights,
-    /// Where to serve /healthz, /readyz and /metrics
-    #[arg(long, default_value = "0.0.0.0:8080", value_name = "ADDRESS")]
-    pub(super) listen: SocketAddr,
+    /// Where to serve /healthz, /readyz and /metrics. Of several, the first that works is used. [::] serves IPv4 too
+    #[arg(long, default_values = ["[::]:8080", "0.0.0.0:8080"], value_name = "ADDRESS")]
+    pub(super) listen: Vec<SocketAddr>,
     /// The Lease that replicas elect their leader with
     #[arg(long, default_value = keys::MANAGER, value_name = "NAME")]
     pub(super) lease_name: String,

@@ -12,7 +12,7 @@ use crate::{
     api::{
         KanidmRestore, KanidmRestoreSpec, Period, Phase,
         history::{self, Category},
-        keys::DRILL,
+        keys::{DRILL, DRILL_NAME},
         label_value,
     },
     client::{self, Connection, News, Restores, name_stem},
@@ -23,6 +23,9 @@ pub struct Args {
     /// The KanidmRestore's spec, as JSON. It always runs with dryRun
     #[arg(long, value_parser = read_spec)]
     spec: Box<KanidmRestoreSpec>,
+    /// Tells it from other drills of the same target. Each has its own history and metrics
+    #[arg(long)]
+    name: Option<String>,
     /// How many drills of this target to keep. The last good one is kept as well
     #[arg(long, default_value = "3")]
     history: NonZeroUsize,
@@ -53,9 +56,15 @@ pub enum Error {
 pub async fn run(args: Args) -> Result<(), Error> {
     let restores = args.connection.open().await?;
     let target = label_value(&args.spec.target_ref.name);
+    let name = args.name.as_deref().map(label_value);
+    let selector = format!(
+        "{DRILL}={target},{}",
+        name.as_ref().map_or(format!("!{DRILL_NAME}"), |name| format!("{DRILL_NAME}={name}"))
+    );
+    let labels = [(DRILL.to_owned(), target.clone())].into_iter().chain(name.map(|name| (DRILL_NAME.to_owned(), name)));
     let metadata = ObjectMeta {
         generate_name: Some(format!("{}-drill-", name_stem(&target))),
-        labels: Some([(DRILL.to_owned(), target.clone())].into()),
+        labels: Some(labels.collect()),
         ..Default::default()
     };
     let spec = KanidmRestoreSpec { dry_run: true, list_backups: false, ..*args.spec };
@@ -70,7 +79,7 @@ pub async fn run(args: Args) -> Result<(), Error> {
         _ = terminate.recv() => Err(Error::Stopped(drill.name_any())),
     };
     // A failure to prune says nothing about the backup, and the next drill prunes again.
-    if let Err(error) = prune(&restores, &target, args.history).await {
+    if let Err(error) = prune(&restores, &selector, args.history).await {
         warn!(%error, "cannot prune old drills");
     }
     result
@@ -103,8 +112,8 @@ async fn result_of(restores: &Restores, drill: &KanidmRestore) -> Result<(), Err
     }
 }
 
-async fn prune(restores: &Restores, target: &str, keep: NonZeroUsize) -> Result<(), client::Error> {
-    for old in surplus(restores.list(&format!("{DRILL}={target}")).await?, keep) {
+async fn prune(restores: &Restores, selector: &str, keep: NonZeroUsize) -> Result<(), client::Error> {
+    for old in surplus(restores.list(selector).await?, keep) {
         restores.delete(&old).await?;
         info!(drill = old.name_any(), "pruned");
     }

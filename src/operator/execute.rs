@@ -5,7 +5,7 @@ use std::fmt::Debug;
 use k8s_openapi::{
     NamespaceResourceScope,
     api::{
-        apps::v1::StatefulSet,
+        apps::v1::{Deployment, StatefulSet},
         batch::v1::Job,
         core::v1::{PersistentVolume, PersistentVolumeClaim, Pod, Secret},
         discovery::v1::EndpointSlice,
@@ -29,7 +29,7 @@ use crate::{
     api::{GroupName, KanidmRestore, Uid, keys},
     jobs::{self, AgentImage, AliasOrder, Scope},
     plan::{Action, Eviction, GRACE_SECONDS},
-    target::{Rollouts, Target, kaniop, resource_of, version_of},
+    target::{Controller, Group, Target, kaniop, resource_of, version_of},
 };
 
 pub enum Outcome {
@@ -73,27 +73,19 @@ impl Executor<'_> {
                 self.annotate_target(resource_version, annotations).await?
             }
             Action::Scale { group, uid, resource_version, replicas, down, deletes_when_scaled } => {
-                let mut patch = json!({
-                    "metadata": {"uid": uid, "annotations": {keys::SCALED_DOWN: down.then_some("true")}},
-                    "spec": {
-                        "replicas": replicas,
-                        "persistentVolumeClaimRetentionPolicy": {"whenScaled": if *deletes_when_scaled { "Delete" } else { "Retain" }},
-                    },
-                });
+                let group = self.group(group)?;
+                let mut patch = group.scaling(*replicas, *down, *deletes_when_scaled);
+                patch["metadata"]["uid"] = uid.as_str().into();
                 if let Some(version) = resource_version {
                     patch["metadata"]["resourceVersion"] = version.as_str().into();
-                }
-                if *down {
-                    let held = text(&self.rollouts(group)?.annotation())?;
-                    patch["metadata"]["annotations"][keys::HELD_ROLLOUTS] = held.into();
-                    patch["spec"]["updateStrategy"] = json!({"type": "OnDelete", "rollingUpdate": null});
                 }
                 self.patch_group(group, patch).await?
             }
             Action::ReleaseRollouts { group, uid } => {
-                let metadata = json!({"uid": uid, "annotations": {keys::HELD_ROLLOUTS: null}});
-                let spec = json!({"updateStrategy": self.rollouts(group)?.strategy});
-                self.patch_group(group, json!({"metadata": metadata, "spec": spec})).await?
+                let group = self.group(group)?;
+                let mut patch = group.releasing_rollouts();
+                patch["metadata"]["uid"] = uid.as_str().into();
+                self.patch_group(group, patch).await?
             }
             Action::CreatePlaceholder(name) => {
                 receipt(Watched::Pod, &self.admission()?.create_placeholder(name, &self.post()).await?)
@@ -218,13 +210,21 @@ impl Executor<'_> {
         Ok(receipt(Watched::Target, &merge(&api, &target.name, patch, self.dry_run).await?))
     }
 
-    fn rollouts(&self, name: &GroupName) -> Result<&Rollouts, Error> {
+    fn group(&self, name: &GroupName) -> Result<&Group, Error> {
         let group = self.scope()?.target.groups.iter().find(|group| group.name == *name);
-        group.map(|group| &group.rollouts).ok_or_else(|| Error::Unsendable(format!("StatefulSet {name} is gone")))
+        group.ok_or_else(|| Error::Unsendable(format!("StatefulSet {name} is gone")))
     }
 
-    async fn patch_group(&self, name: &GroupName, patch: Value) -> Result<Receipt, Error> {
-        Ok(receipt(Watched::StatefulSet, &merge(&self.api::<StatefulSet>(), name.as_str(), patch, self.dry_run).await?))
+    async fn patch_group(&self, group: &Group, patch: Value) -> Result<Receipt, Error> {
+        let (name, dry_run) = (group.name.as_str(), self.dry_run);
+        Ok(match group.controller {
+            Controller::StatefulSet => {
+                receipt(Watched::Group, &merge(&self.api::<StatefulSet>(), name, patch, dry_run).await?)
+            }
+            Controller::Deployment => {
+                receipt(Watched::Group, &merge(&self.api::<Deployment>(), name, patch, dry_run).await?)
+            }
+        })
     }
 
     async fn patch_claim(&self, name: &str, patch: Value) -> Result<Receipt, Error> {

@@ -2,7 +2,10 @@
 //!
 //! A series belongs to a namespace and a target, never to one restore.
 
-use std::{collections::BTreeMap, sync::atomic::AtomicU64};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::atomic::AtomicU64,
+};
 
 use jiff::Timestamp;
 use kube::ResourceExt;
@@ -16,6 +19,7 @@ use strum::IntoEnumIterator;
 use crate::api::{
     KanidmRestore, Phase,
     history::{self, Category},
+    keys::DRILL_NAME,
 };
 
 pub const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
@@ -42,7 +46,11 @@ pub fn render<'a>(restores: impl Iterator<Item = &'a KanidmRestore>, now: Timest
         if let Some(restore) = history::current(of(Category::Restore)) {
             metrics.record_restore(target, restore, now);
         }
-        metrics.record_drills(target, of(Category::Drill), now);
+        let name_of = |drill: &'a KanidmRestore| drill.labels().get(DRILL_NAME);
+        for name in of(Category::Drill).map(name_of).collect::<BTreeSet<_>>() {
+            let labels = target.iter().cloned().chain(name.map(|name| ("drill", name.clone()))).collect();
+            metrics.record_drills(&labels, of(Category::Drill).filter(|drill| name_of(drill) == name), now);
+        }
         restores.iter().for_each(|restore| metrics.record_outcome(target, restore));
     }
 

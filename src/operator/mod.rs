@@ -60,7 +60,9 @@ pub async fn run(args: Args) -> Result<(), Error> {
     let client = Client::try_from(config)?;
     let mut election = Election::new(&client, &args);
 
-    let listener = TcpListener::bind(args.listen).await.map_err(|error| Error::Listen(args.listen, error))?;
+    let listener = TcpListener::bind(&args.listen[..]).await;
+    let last = args.listen.last().copied().unwrap_or(([0; 4], 0).into());
+    let listener = listener.map_err(|error| Error::Listen(last, error))?;
     let term = watch::Sender::new(None);
     let mut scopes: Vec<_> = args.namespaces.iter().map(|namespace| Some(namespace.as_str())).collect();
     scopes.sort_unstable();

@@ -65,7 +65,7 @@ impl Session {
 
     async fn read_world(&mut self, shared: &Shared, freshness: Freshness) -> Result<Request, Error> {
         let freshness = freshness.max(self.observer.least_freshness());
-        let mut world = self.observer.world(freshness).await?;
+        let mut world = self.observer.world(self.driver.restore(), freshness).await?;
         world.running_restores = shared.running_beside(self.driver.restore());
         Ok(self.driver.world_read(world, freshness, now()))
     }

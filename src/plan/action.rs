@@ -117,7 +117,7 @@ pub enum Action {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Trial {
     Own(Action),
-    /// The StatefulSet controller's creation of a member's next pod.
+    /// A controller's creation of a member's next pod.
     MemberPod(PodName),
 }
 
@@ -161,6 +161,7 @@ impl Action {
             Self::WriteHold { decisive: true, .. } | Self::DeleteClaim { .. } => Freshness::Fresh,
             Self::DeletePod { why: Eviction::Restart, .. } | Self::Scale { down: false, .. } => Freshness::Fresh,
             Self::CreateJob(order) if matches!(order.work, Work::Swap(_) | Work::Revert(_)) => Freshness::Fresh,
+            Self::Scale { resource_version: Some(_), .. } => Freshness::Fresh,
             Self::SetFinalizers { .. } => Freshness::EveryPod,
             _ => Freshness::Cached,
         }
@@ -180,8 +181,8 @@ impl fmt::Display for Action {
             Self::RemoveFinalizer => write!(f, "remove the restore's finalizer"),
             Self::WriteHold { .. } => write!(f, "write the hold on the target"),
             Self::DropHold { .. } => write!(f, "drop the hold on the target"),
-            Self::Scale { group, replicas, .. } => write!(f, "scale StatefulSet {group} to {replicas}"),
-            Self::ReleaseRollouts { group, .. } => write!(f, "let StatefulSet {group} roll out again"),
+            Self::Scale { group, replicas, .. } => write!(f, "scale {group} to {replicas}"),
+            Self::ReleaseRollouts { group, .. } => write!(f, "let {group} roll out again"),
             Self::CreatePlaceholder(name) => write!(f, "create placeholder pod {name}"),
             Self::CreateAliases(_) => write!(f, "create the EndpointSlice with the secondaries' names"),
             Self::DeleteAliases => write!(f, "delete the EndpointSlice with the secondaries' names"),

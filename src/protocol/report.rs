@@ -10,7 +10,7 @@ use uuid::Uuid;
 use super::{BackupsOnVolume, Identity, SealedIdentity};
 use crate::{
     kanidm::{BadPin, FailedDial, Fingerprint, Link, Peer, Watermark},
-    model::{AvailableBackup, BackupInfo, Changes, Failure},
+    model::{AvailableBackup, BackupInfo, Changes, Failure, is_default},
 };
 
 /// An agent that is told to stop writes no report, and its task is run again.
@@ -41,6 +41,10 @@ pub enum Report {
     },
     Selinux {
         own_level: bool,
+    },
+    /// Nothing, if the configuration names none.
+    Located {
+        database: Option<PathBuf>,
     },
     Seeded,
     Tidied,
@@ -93,6 +97,12 @@ pub struct Surveyed {
     pub backups: BackupsOnVolume,
     /// A server's lock on the database can be seen from the Job.
     pub lock_seen: bool,
+    /// Nothing, if no other pod could reach it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub https_port: Option<u16>,
+    /// It was asked, and answered.
+    #[serde(skip_serializing_if = "is_default")]
+    pub answered: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub watermark: Option<Watermark>,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -1,6 +1,9 @@
 //! What the operator asks of the agent. Every task is safe to run twice, and to kill at any point.
 
-use std::num::NonZeroU8;
+use std::{
+    net::{IpAddr, SocketAddr},
+    num::NonZeroU8,
+};
 
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
@@ -54,6 +57,10 @@ pub enum Work {
     Selinux,
     /// Survey this primary through replication, as the Job's member. Reports `Surveyed`.
     Pull(Pull),
+    /// Read from the configuration where the database is. Reports `Located`.
+    Locate,
+    /// Wait for a server to answer at this address. Its pod has no volume. Reports `Tidied`.
+    Ask(SocketAddr),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -68,6 +75,9 @@ pub struct Stage {
     /// Have the staged database supply a refresh, to see whether that fits the memory limit.
     #[serde(default)]
     pub try_refresh: bool,
+    /// See whether the live server answers at this address, as it will be asked to afterwards.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ask: Option<IpAddr>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -137,6 +147,6 @@ impl TaskKind {
     }
 
     pub(crate) fn mounts_volume(self) -> bool {
-        !self.asks_scheduler() && self != Self::Selinux
+        !self.asks_scheduler() && !matches!(self, Self::Selinux | Self::Ask)
     }
 }

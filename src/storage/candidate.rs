@@ -5,8 +5,10 @@ use std::cmp::Reverse;
 use jiff::Timestamp;
 
 use super::{
+    dates::{time_in_name, time_near_name},
     kaniop::Manifest,
-    names::{base_name, time_in_name},
+    names::base_name,
+    passed_over::{PassedOver, Why, may_be_meant},
 };
 use crate::{
     kanidm::backup::Sniffed,
@@ -17,6 +19,7 @@ pub struct Listing {
     /// Where these are, in words that follow "in".
     pub place: String,
     pub candidates: Vec<Candidate>,
+    pub passed_over: Vec<PassedOver>,
     pub warnings: Vec<String>,
 }
 
@@ -32,6 +35,8 @@ pub struct Candidate {
 
 pub enum Layout {
     File,
+    /// A SQLite file.
+    Database,
     Kaniop(Box<Manifest>),
     /// An object that cannot be read, or a Kaniop manifest that cannot be used.
     Broken(Box<Failure>),
@@ -48,8 +53,22 @@ impl Candidate {
         self.taken_at.unwrap_or(self.modified)
     }
 
+    /// When it was taken. A directory can be idle for long, so its last change only bounds that.
+    pub fn taken(&self, last_change: Timestamp) -> Timestamp {
+        let exact = self.manifest().map(Manifest::created_at).or_else(|| time_in_name(&self.name));
+        exact.unwrap_or_else(|| time_near_name(&self.name, self.modified).map_or(last_change, |it| it.max(last_change)))
+    }
+
+    pub fn passed_over(&self, why: Why) -> PassedOver {
+        PassedOver { name: self.name.clone(), time: self.time(), why }
+    }
+
     pub fn manifest(&self) -> Option<&Manifest> {
         if let Layout::Kaniop(manifest) = &self.layout { Some(manifest) } else { None }
+    }
+
+    pub fn is_database(&self) -> bool {
+        matches!(self.layout, Layout::Database)
     }
 
     pub fn is_uncommitted(&self) -> bool {
@@ -60,37 +79,54 @@ impl Candidate {
     pub fn is_named_as_backup(&self) -> bool {
         let name = base_name(&self.name).to_lowercase();
         let stem = name.trim_end_matches(".gz").trim_end_matches(".zst");
-        !matches!(self.layout, Layout::File) || (stem.starts_with("backup") && stem.ends_with(".json"))
+        !matches!(self.layout, Layout::File | Layout::Database)
+            || (stem.starts_with("backup") && stem.ends_with(".json"))
     }
 
     /// Whether its name alone says what it is and when it was taken.
     pub fn is_known(&self) -> bool {
         self.is_named_as_backup() && self.taken_at.is_some()
     }
-
-    /// Adds what the start of the file says. Nothing, if the file is clearly not a backup.
-    pub fn with_sniffed(self, sniff: Sniffed) -> Option<Self> {
-        match sniff {
-            Sniffed::Backup { last_change } if self.bytes > 0 => {
-                Some(Self { taken_at: self.taken_at.or(last_change), ..self })
-            }
-            _ => self.is_named_as_backup().then_some(self),
-        }
-    }
 }
 
 impl Listing {
+    pub fn new(place: String) -> Self {
+        Self { place, candidates: Vec::new(), passed_over: Vec::new(), warnings: Vec::new() }
+    }
+
+    /// Adds a file, going by what its start says.
+    pub fn add(&mut self, file: Candidate, sniffed: Sniffed) {
+        match sniffed {
+            Sniffed::Backup { last_change } if file.bytes > 0 => {
+                self.candidates.push(Candidate { taken_at: file.taken_at.or(last_change), ..file });
+            }
+            Sniffed::Database => self.candidates.push(Candidate { layout: Layout::Database, ..file }),
+            _ if file.is_named_as_backup() => self.candidates.push(file),
+            _ => self.passed_over.extend(may_be_meant(&file.name).then(|| file.passed_over(Why::Unusable))),
+        }
+    }
+
+    pub fn pass_over(&mut self, why: Why, chosen: impl Fn(&Candidate) -> bool) {
+        let passed = self.candidates.extract_if(.., |candidate| chosen(candidate));
+        self.passed_over.extend(passed.map(|candidate| candidate.passed_over(why)));
+    }
+
     pub fn newest_first(mut self, before: Option<Timestamp>) -> Vec<Candidate> {
         self.candidates.retain(|candidate| before.is_none_or(|limit| candidate.time() < limit));
         self.candidates.sort_by_cached_key(|found| Reverse((found.time(), found.modified, found.name.clone())));
         self.candidates
     }
 
-    /// Leaves out the other clusters of a shared repository, if this domain is among them.
-    pub fn prefer_domain(&mut self, domain: Option<&str>) {
+    /// Leaves what may be taken unasked.
+    pub fn narrow(&mut self, domain: Option<&str>) {
+        self.pass_over(Why::SafetyBackup, |candidate| candidate.manifest().is_some_and(Manifest::is_safety_backup));
         let is_ours = |found: &Candidate| Some(found.manifest()?.domain().eq_ignore_ascii_case(domain?));
         if self.candidates.iter().any(|candidate| is_ours(candidate) == Some(true)) {
-            self.candidates.retain(|candidate| is_ours(candidate) != Some(false));
+            self.pass_over(Why::OtherDomain, |candidate| is_ours(candidate) == Some(false));
+        }
+        // A database among backups may be a copy of the broken state, and its file's time says little.
+        if !self.candidates.iter().all(Candidate::is_database) {
+            self.pass_over(Why::Database, Candidate::is_database);
         }
     }
 

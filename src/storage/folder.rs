@@ -3,7 +3,7 @@
 use std::{
     fs::{self, File},
     io::{ErrorKind, Read},
-    path::{Component, Path, PathBuf},
+    path::{Path, PathBuf},
     thread,
     time::Duration,
 };
@@ -13,18 +13,21 @@ use jiff::Timestamp;
 use super::{
     Places,
     candidate::{Candidate, Listing},
+    links::resolve,
     names::not_found,
+    passed_over::{PassedOver, Why, may_be_meant},
     store::{Found, Store},
 };
 use crate::{
-    kanidm::backup::{Problem, Sniffed, sniff},
+    kanidm::{
+        backup::{Problem, Sniffed, sniff},
+        host::files,
+    },
     model::{ClaimName, ClaimSource, Failure, Reason},
 };
 
 /// How long a cut-off file is watched for growth.
 const GROWTH_WAIT: Duration = Duration::from_millis(500);
-/// As many as Linux follows.
-const MOST_LINKS: u8 = 40;
 
 pub struct Folders {
     /// No path may lead outside these.
@@ -33,10 +36,12 @@ pub struct Folders {
     folders: Vec<PathBuf>,
     /// On a PVC, the user's paths start at its top, and its mount is not shown.
     claim: Option<ClaimName>,
+    /// The server's own database. Another mount may show it under another path.
+    live: Option<PathBuf>,
 }
 
 impl Folders {
-    pub fn of_volume(places: &Places) -> Self {
+    pub fn of_volume(places: &Places, live: Option<&Path>) -> Self {
         let roots: Vec<_> = places.volumes.iter().map(|root| resolve(root)).collect();
         let mut folders = Vec::new();
         for folder in places.backup_folders.iter().map(|folder| resolve(folder)) {
@@ -44,12 +49,17 @@ impl Folders {
                 folders.push(folder);
             }
         }
-        Self { roots, folders, claim: None }
+        Self { roots, folders, claim: None, live: live.map(Path::to_owned) }
     }
 
-    pub fn of_pvc(places: &Places, source: &ClaimSource) -> Self {
+    pub fn of_pvc(places: &Places, source: &ClaimSource, live: Option<&Path>) -> Self {
         let top = vec![resolve(&places.claim)];
-        Self { roots: top.clone(), folders: top, claim: Some(source.claim_name.clone()) }
+        Self {
+            roots: top.clone(),
+            folders: top,
+            claim: Some(source.claim_name.clone()),
+            live: live.map(Path::to_owned),
+        }
     }
 
     /// Every place on the volume that `name` may mean, whether or not something is there.
@@ -100,23 +110,51 @@ impl Folders {
     }
 
     fn listing(&self, folders: &[PathBuf]) -> Result<Listing, Failure> {
-        let mut paths = Vec::new();
+        let (mut paths, mut listing) = (Vec::new(), Listing::new(self.describe(folders)));
         for folder in folders.iter().filter(|folder| folder.is_dir()) {
             let entries = fs::read_dir(folder).map_err(|error| Problem::from(error).failure(&self.shown(folder)))?;
-            paths.extend(entries.flatten().map(|entry| resolve(&entry.path())).filter(|path| self.holds(path)));
+            for entry in entries.flatten() {
+                match resolve(&entry.path()) {
+                    path if self.holds(&path) && path.exists() => paths.push(path),
+                    _ => listing.passed_over.extend(self.unusable_link(&entry)),
+                }
+            }
         }
         paths.sort_unstable();
         paths.dedup();
-        let candidates = paths.iter().filter_map(|path| {
-            let candidate = self.candidate(path)?;
-            if candidate.is_known() {
-                return Some(candidate);
+        for path in paths.iter().filter(|path| !self.is_live(path)) {
+            match self.candidate(path) {
+                Some(file) if file.is_known() => listing.candidates.push(file),
+                Some(file) => listing.add(file, start_of(path)),
+                None if folders.contains(path) => {}
+                None => listing.passed_over.extend(self.newest_below(path)),
             }
-            // Closing any descriptor of a database drops this process's SQLite locks on it.
-            let opened = (!is_database(path)).then(|| File::open(path).ok()).flatten();
-            candidate.with_sniffed(opened.map_or(Sniffed::Other, sniff))
-        });
-        Ok(Listing { place: self.describe(folders), candidates: candidates.collect(), warnings: Vec::new() })
+        }
+        if self.claim.is_none() {
+            // A copy beside the live database is often of the state that someone wants gone.
+            listing.pass_over(Why::Database, Candidate::is_database);
+            listing.passed_over.retain(|file| file.why != Why::Database || self.live.is_some());
+        }
+        Ok(listing)
+    }
+
+    fn is_live(&self, path: &Path) -> bool {
+        let live = self.live.as_ref().and_then(|live| fs::metadata(live).ok());
+        live.is_some_and(|live| files::is_same_file(path, &live) == Ok(true))
+    }
+
+    /// One that dangles, or leads off the volume.
+    fn unusable_link(&self, link: &fs::DirEntry) -> Option<PassedOver> {
+        let name = Some(self.shown(&link.path())).filter(|name| may_be_meant(name))?;
+        let file = Candidate::file(name, 0, link.metadata().ok()?.modified().ok()?.try_into().ok()?);
+        Some(file.passed_over(Why::Unusable))
+    }
+
+    fn newest_below(&self, folder: &Path) -> Option<PassedOver> {
+        let paths = fs::read_dir(folder).ok()?.flatten().map(|entry| entry.path()).filter(|path| !self.is_live(path));
+        let files = paths.filter_map(|path| self.candidate(&path));
+        let files = files.filter(|file| file.is_named_as_backup() || file.name.ends_with("kanidm.db"));
+        Some(files.max_by_key(Candidate::time)?.passed_over(Why::Subfolder))
     }
 
     fn missing(&self, name: &str) -> Failure {
@@ -162,6 +200,9 @@ impl Store for Folders {
         if path.is_dir() {
             return self.listing(&present[..1]).map(Found::Many);
         }
+        if self.is_live(path) {
+            return Err(invalid(name, "is the live database"));
+        }
         let mut candidate = self.candidate(path).ok_or_else(|| invalid(name, "is not a regular file"))?;
         if let (None, Ok(file)) = (candidate.taken_at, File::open(path))
             && let Sniffed::Backup { last_change } = sniff(file)
@@ -177,6 +218,14 @@ impl Store for Folders {
         Ok(Box::new(File::open(self.path_of(candidate).map_err(Problem::Source)?)?))
     }
 
+    fn open_beside(&self, candidate: &Candidate, sibling: &str) -> Result<Option<Box<dyn Read + '_>>, Problem> {
+        let path = resolve(&self.path_of(candidate).map_err(Problem::Source)?.with_file_name(sibling));
+        if !self.holds(&path) {
+            return Err(Problem::Source(invalid(sibling, &format!("leads outside {}", self.describe(&self.roots)))));
+        }
+        Ok(files::if_present(File::open(path))?.map(|file| Box::new(file) as _))
+    }
+
     fn is_growing(&self, candidate: &Candidate) -> bool {
         let has_grown = || {
             self.path_of(candidate).is_ok_and(|path| fs::metadata(path).is_ok_and(|now| now.len() > candidate.bytes))
@@ -189,33 +238,15 @@ impl Store for Folders {
     }
 }
 
-fn is_database(path: &Path) -> bool {
-    path.extension().is_some_and(|ending| ["db", "db-wal", "db-shm"].iter().any(|known| ending == *known))
+/// Closing any descriptor of a database drops this process's SQLite locks on it, so such names are not opened.
+fn start_of(path: &Path) -> Sniffed {
+    match path.extension().and_then(|ending| ending.to_str()) {
+        Some("db") => Sniffed::Database,
+        Some("db-wal" | "db-shm") => Sniffed::Other,
+        _ => File::open(path).map_or(Sniffed::Other, sniff),
+    }
 }
 
 fn invalid(name: &str, why: &str) -> Failure {
     Failure::new(Reason::InvalidPath, format!("{name:?} {why}. Give the name or path of a backup on that volume."))
-}
-
-/// Follows links and `..` as the kernel would, but also through parts that do not exist.
-/// Unlike `kanidm::server::resolve` it follows a dangling link, so a path out of the volume is always refused.
-fn resolve(path: &Path) -> PathBuf {
-    fn walk(resolved: &mut PathBuf, path: &Path, links_left: &mut u8) {
-        for part in path.components() {
-            match part {
-                Component::CurDir => {}
-                Component::ParentDir => drop(resolved.pop()),
-                _ => resolved.push(part),
-            }
-            if let (Component::Normal(_), Ok(target), 1..) = (part, fs::read_link(&*resolved), *links_left) {
-                *links_left -= 1;
-                resolved.pop();
-                walk(resolved, &target, links_left);
-            }
-        }
-    }
-    let (mut resolved, mut links_left) = (PathBuf::new(), MOST_LINKS);
-    walk(&mut resolved, &std::path::absolute(path).unwrap_or_else(|_| path.to_owned()), &mut links_left);
-    // A loop of links leads nowhere, which counts as outside the volume.
-    if links_left == 0 { PathBuf::new() } else { resolved }
 }

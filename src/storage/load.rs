@@ -1,8 +1,16 @@
 //! Reads one backup from end to end, and verifies its checksums.
 
+use std::{io::Read, path::PathBuf};
+
 use jiff::Timestamp;
 
-use super::{Request, candidate::Candidate, output::Output, store::Store};
+use super::{
+    Error, Request,
+    candidate::Candidate,
+    database::{self, Copy},
+    output::Output,
+    store::Store,
+};
 use crate::{
     kanidm::backup::{self, Hashed, Inspection, Problem},
     model::{Failure, Reason},
@@ -12,11 +20,27 @@ pub struct Loaded {
     pub name: String,
     pub taken_at: Timestamp,
     pub inspection: Inspection,
-    pub output: Output,
+    pub output: Written,
+    pub warning: Option<String>,
+}
+
+pub enum Written {
+    Json(Box<Output>),
+    Database(Copy),
+}
+
+impl Written {
+    pub fn keep(self, inspection: &Inspection) -> Result<PathBuf, Error> {
+        match self {
+            Self::Json(output) => output.keep(inspection),
+            Self::Database(copy) => Ok(copy.keep()),
+        }
+    }
 }
 
 pub enum Refusal {
     Backup(Problem),
+    Unwritten(Error),
     Checksum { actual: String, expected: String, by: ChecksumSource },
 }
 
@@ -28,16 +52,17 @@ pub enum ChecksumSource {
 }
 
 impl Refusal {
-    pub fn failure(self, name: &str) -> Failure {
+    pub fn error(self, name: &str) -> Error {
         match self {
-            Self::Backup(problem) => problem.failure(name),
+            Self::Backup(problem) => problem.failure(name).into(),
+            Self::Unwritten(error) => error,
             Self::Checksum { actual, expected, by } => {
                 let (who, way_out) = match by {
                     ChecksumSource::Manifest => ("its manifest", "The payload is damaged: choose another backup."),
                     ChecksumSource::Spec => ("spec.sha256", "Name the backup that you meant, or correct spec.sha256."),
                 };
                 let message = format!("The SHA-256 of {name:?} is {actual}, but {who} says {expected:?}. {way_out}");
-                Failure::new(Reason::ChecksumMismatch, message)
+                Failure::new(Reason::ChecksumMismatch, message).into()
             }
         }
     }
@@ -45,15 +70,20 @@ impl Refusal {
 
 pub fn load(store: &dyn Store, candidate: &Candidate, request: &Request) -> Result<Loaded, Refusal> {
     let mut input = Hashed::new(store.open(candidate).map_err(Refusal::Backup)?);
-    let mut output = Output::create(request.folder, request.budget);
     let by_manifest = candidate.manifest().map(|manifest| (manifest.sha256(), ChecksumSource::Manifest));
     let by_spec = request.sha256.map(|sum| (sum, ChecksumSource::Spec));
 
-    match backup::normalise(&mut input, output.writer()) {
-        Ok(inspection) => {
-            by_manifest.into_iter().chain(by_spec).try_for_each(|sum| verify(&inspection.sha256, sum))?;
-            let taken_at = candidate.taken_at.unwrap_or(inspection.last_change);
-            Ok(Loaded { name: candidate.name.clone(), taken_at, inspection, output })
+    match read(&mut input, request).and_then(|content| Ok((content, input.finish()?))) {
+        Ok((content, sha256)) => {
+            by_manifest.into_iter().chain(by_spec).try_for_each(|sum| verify(&sha256, sum))?;
+            let (inspection, warning, output) = match content {
+                Content::Json(inspection, output) => (inspection, None, Written::Json(output)),
+                Content::Database(mut copy) => {
+                    (settle(store, candidate, &mut copy)?, copy.warning(&candidate.name), Written::Database(copy))
+                }
+            };
+            let (name, taken_at) = (candidate.name.clone(), candidate.taken(inspection.last_change));
+            Ok(Loaded { name, taken_at, inspection: Inspection { sha256, ..inspection }, output, warning })
         }
         Err(Problem::Empty | Problem::Truncated) if store.is_growing(candidate) => {
             Err(Refusal::Backup(Problem::Growing))
@@ -71,6 +101,29 @@ pub fn load(store: &dyn Store, candidate: &Candidate, request: &Request) -> Resu
             Err(Refusal::Backup(problem))
         }
     }
+}
+
+enum Content {
+    Json(Inspection, Box<Output>),
+    Database(Copy),
+}
+
+fn read(input: impl Read, request: &Request) -> Result<Content, Problem> {
+    let file = backup::unpack(input)?;
+    if file.is_database() {
+        return Copy::of(file.stream, file.compression, request.folder, request.budget).map(Content::Database);
+    }
+    let mut output = Box::new(Output::create(request.folder, request.budget));
+    Ok(Content::Json(backup::copy_json(file, output.writer())?, output))
+}
+
+fn settle(store: &dyn Store, candidate: &Candidate, copy: &mut Copy) -> Result<Inspection, Refusal> {
+    let names = database::wal_names(&candidate.name);
+    if let Some(wal) = names.iter().find_map(|name| store.open_beside(candidate, name).transpose()) {
+        wal.and_then(|wal| copy.add_wal(wal)).map_err(Refusal::Backup)?;
+    }
+    copy.fits().map_err(Refusal::Unwritten)?;
+    copy.settle().map_err(Refusal::Backup)
 }
 
 fn verify(actual: &str, (expected, by): (&str, ChecksumSource)) -> Result<(), Refusal> {

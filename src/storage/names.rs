@@ -2,8 +2,6 @@
 
 use std::cmp::Reverse;
 
-use jiff::Timestamp;
-
 use crate::model::{Failure, Reason};
 
 /// Says that `wanted` is not in `place`, and offers the nearest of `names`.
@@ -23,18 +21,4 @@ pub fn not_found(wanted: &str, place: &str, mut names: Vec<String>) -> Failure {
 
 pub fn base_name(path: &str) -> &str {
     path.trim_end_matches('/').rsplit('/').next().unwrap_or(path)
-}
-
-/// The UTC time in a name such as `backup-2026-12-25T10:00:00.5Z.json`, whatever its colons were turned into.
-pub fn time_in_name(path: &str) -> Option<Timestamp> {
-    let name = base_name(path).to_uppercase().replace("%3A", ":");
-    name.match_indices('T').find_map(|(at, _)| {
-        let date = name.get(at.checked_sub(10)?..at)?;
-        let (clock, _) = name.get(at + 1..)?.split_once('Z')?;
-        let digits: String = clock.chars().filter(char::is_ascii_digit).collect();
-        let (seconds, fraction) = digits.split_at_checked(6)?;
-        // An offset such as +02:00 before the Z would be read as a fraction.
-        let is_plain = !clock.contains(|c: char| c.is_ascii_alphabetic() || c == '+');
-        format!("{date}T{seconds}.{fraction:0<1}Z").parse().ok().filter(|_| is_plain)
-    })
 }

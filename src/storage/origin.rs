@@ -1,5 +1,7 @@
 //! The kinds of source, and the store that reads each.
 
+use std::path::Path;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -23,10 +25,10 @@ pub struct Opened<'a> {
     pub before: Option<Timestamp>,
 }
 
-pub fn open<'a>(origin: &'a Origin, places: &'a Places) -> Result<Opened<'a>, Failure> {
+pub fn open<'a>(origin: &'a Origin, places: &'a Places, live: Option<&Path>) -> Result<Opened<'a>, Failure> {
     let (store, path, before): (Box<dyn Store>, _, _) = match origin {
-        Origin::Local(local) => (Box::new(Folders::of_volume(places)), local.file_name.as_deref(), local.before),
-        Origin::Claim(claim) => (Box::new(Folders::of_pvc(places, claim)), claim.path.as_deref(), claim.before),
+        Origin::Local(local) => (Box::new(Folders::of_volume(places, live)), local.file_name.as_deref(), local.before),
+        Origin::Claim(claim) => (Box::new(Folders::of_pvc(places, claim, live)), claim.path.as_deref(), claim.before),
         Origin::S3(s3) => (Box::new(s3::Repository::connect(s3, places)?), s3.path.as_deref(), s3.before),
         Origin::Previous(_) => {
             return Err(Failure::new(Reason::InvalidSpec, "source.previous is a database, and holds no backups."));

@@ -34,7 +34,7 @@ impl Output {
             fs::remove_file(folder.join(name)).ok();
         }
         let partial = Partial(folder.join(PARTIAL));
-        let file = Metered { file: create_private(&partial.0), budget, wanted: 0, written: 0 };
+        let file = Metered::create(&partial.0, budget);
         Self { partial, writer: BufWriter::with_capacity(64 << 10, GzEncoder::new(file, Compression::fast())) }
     }
 
@@ -72,11 +72,21 @@ impl Drop for Partial {
 }
 
 /// Goes on counting once it cannot write, so that the error can say how much space would do.
-struct Metered {
+pub struct Metered {
     file: io::Result<File>,
     budget: u64,
     wanted: u64,
     written: u64,
+}
+
+impl Metered {
+    pub fn create(path: &Path, budget: u64) -> Self {
+        Self { file: create_private(path), budget, wanted: 0, written: 0 }
+    }
+
+    pub fn into_error(self) -> Option<io::Error> {
+        self.file.err()
+    }
 }
 
 impl Write for Metered {

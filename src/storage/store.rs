@@ -13,6 +13,9 @@ pub trait Store {
     /// Its bytes, decrypted.
     fn open(&self, candidate: &Candidate) -> Result<Box<dyn Read + '_>, Problem>;
 
+    /// The file in the same folder that has the name `sibling`, if there is one.
+    fn open_beside(&self, candidate: &Candidate, sibling: &str) -> Result<Option<Box<dyn Read + '_>>, Problem>;
+
     fn is_growing(&self, _candidate: &Candidate) -> bool {
         false
     }

@@ -1,14 +1,21 @@
-//! One StatefulSet of members.
+//! One StatefulSet of members, or a Deployment with its only one.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, fmt, sync::Arc};
 
-use k8s_openapi::api::apps::v1::StatefulSet;
+use k8s_openapi::{api::apps::v1::StatefulSet, apimachinery::pkg::apis::meta::v1::ObjectMeta};
 
 use super::{Rollouts, Workload, annotation, uid_of};
 use crate::api::{Failure, GroupName, PodName, ServiceName, TargetRef, Uid, keys};
 
+#[derive(Clone, Copy, Debug, PartialEq, strum::Display)]
+pub enum Controller {
+    StatefulSet,
+    Deployment,
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Group {
+    pub controller: Controller,
     pub name: GroupName,
     pub uid: Uid,
     pub resource_version: String,
@@ -24,7 +31,7 @@ pub struct Group {
     pub scaled_by: Option<String>,
     /// The selector's labels, which the controller also puts on the PVCs that it makes.
     pub labels: BTreeMap<String, String>,
-    /// A partitioned rollout would restart the first pod from an older template.
+    /// A partitioned or paused rollout would restart the first pod from an older template.
     pub pinned_to_old_template: bool,
     /// An error here must not keep a restore from putting the group back.
     pub workload: Result<Arc<Workload>, Failure>,
@@ -33,13 +40,13 @@ pub struct Group {
 impl Group {
     pub fn read(set: &StatefulSet, reference: &TargetRef) -> Self {
         let spec = set.spec.clone().unwrap_or_default();
-        let count = |number: Option<i32>, default| number.map_or(default, |n| u32::try_from(n).unwrap_or(0));
         let when_scaled =
             spec.persistent_volume_claim_retention_policy.as_ref().and_then(|policy| policy.when_scaled.as_deref());
         let partition = spec.update_strategy.as_ref().and_then(|strategy| strategy.rolling_update.as_ref()?.partition);
         let rolling = set.status.as_ref().is_some_and(|status| status.current_revision != status.update_revision);
         let name = GroupName::from(set.metadata.name.clone().unwrap_or_default());
         Self {
+            controller: Controller::StatefulSet,
             uid: uid_of(&set.metadata),
             resource_version: set.metadata.resource_version.clone().unwrap_or_default(),
             service: spec.service_name.as_deref().filter(|name| !name.is_empty()).map(Into::into),
@@ -48,20 +55,32 @@ impl Group {
             deletes_when_scaled: when_scaled == Some("Delete"),
             rollouts: Rollouts::read(set),
             scaled_down: annotation(&set.metadata, keys::SCALED_DOWN).is_some(),
-            scaled_by: replicas_manager(set),
+            scaled_by: replicas_manager(&set.metadata),
             labels: spec.selector.match_labels.clone().unwrap_or_default(),
             pinned_to_old_template: rolling && count(partition, 0) > 0,
-            workload: Workload::read(&name, spec, reference).map(Arc::new),
+            workload: Workload::read(
+                &format!("StatefulSet {name}"),
+                spec.template,
+                &spec.volume_claim_templates.unwrap_or_default(),
+                reference,
+            )
+            .map(Arc::new),
             name,
         }
     }
 
-    /// The pod at `position`, counting from the group's first ordinal.
+    /// The pod at `position`, counting from the group's first ordinal. A Deployment's member goes by its name.
     pub fn member(&self, position: u32) -> PodName {
-        format!("{}-{}", self.name, self.first_ordinal.saturating_add(position)).into()
+        match self.controller {
+            Controller::StatefulSet => format!("{}-{}", self.name, self.first_ordinal.saturating_add(position)).into(),
+            Controller::Deployment => self.name.as_str().into(),
+        }
     }
 
     pub fn ordinal_of(&self, pod: &str) -> Option<u32> {
+        if self.controller == Controller::Deployment {
+            return (pod == self.name.as_str()).then_some(0);
+        }
         let digits = pod.strip_prefix(self.name.as_str())?.strip_prefix('-')?;
         digits.parse().ok().filter(|ordinal: &u32| ordinal.to_string() == digits)
     }
@@ -72,8 +91,19 @@ impl Group {
     }
 }
 
-fn replicas_manager(set: &StatefulSet) -> Option<String> {
-    let owners = set.metadata.managed_fields.iter().flatten();
+/// Its kind and name.
+impl fmt::Display for Group {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.controller, self.name)
+    }
+}
+
+pub(super) fn count(number: Option<i32>, default: u32) -> u32 {
+    number.map_or(default, |number| u32::try_from(number).unwrap_or(0))
+}
+
+pub(super) fn replicas_manager(metadata: &ObjectMeta) -> Option<String> {
+    let owners = metadata.managed_fields.iter().flatten();
     let owners: Vec<_> = owners
         .filter(|entry| entry.fields_v1.as_ref().is_some_and(|fields| fields.0.pointer("/f:spec/f:replicas").is_some()))
         .collect();

@@ -5,7 +5,7 @@ use serde::{Deserialize, de::DeserializeOwned};
 
 use crate::api::{Failure, KeyRef, NameRef, Reason, S3Source};
 
-/// The key of the ConfigMap that `caBundleRef` names.
+/// The key of the ConfigMap that `caBundleRef` names, unless it names a key too.
 const CA_KEY: &str = "ca-bundle.pem";
 
 #[derive(Deserialize)]
@@ -31,7 +31,24 @@ struct Bucket {
     endpoint: Option<String>,
     #[serde(default)]
     force_path_style: bool,
-    ca_bundle_ref: Option<String>,
+    ca_bundle_ref: Option<CaBundle>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum CaBundle {
+    Name(String),
+    Key(KeyRef),
+}
+
+impl From<CaBundle> for KeyRef {
+    fn from(bundle: CaBundle) -> Self {
+        let (name, key) = match bundle {
+            CaBundle::Name(name) => (name, None),
+            CaBundle::Key(Self { name, key }) => (name, key),
+        };
+        Self { name, key: key.or_else(|| Some(CA_KEY.into())) }
+    }
 }
 
 #[derive(Deserialize)]
@@ -49,7 +66,7 @@ struct Reader {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Encryption {
-    key_ref: Option<NameRef>,
+    key_ref: Option<KeyRef>,
 }
 
 pub fn backup_resource() -> ApiResource {
@@ -77,7 +94,6 @@ pub fn source(backup: &DynamicObject, repository: &DynamicObject) -> Result<S3So
         return Err(unusable(backup, "KanidmBackup", "its manifestKey names no manifest.json"));
     }
     let Repository { s3, authentication, encryption } = spec(repository, "KanidmBackupRepository")?;
-    let key_secret = encryption.and_then(|encryption| encryption.key_ref);
     Ok(S3Source {
         bucket: s3.bucket,
         path: Some(manifest_key),
@@ -85,8 +101,8 @@ pub fn source(backup: &DynamicObject, repository: &DynamicObject) -> Result<S3So
         region: s3.region,
         force_path_style: Some(s3.force_path_style),
         credentials_secret_ref: authentication.reader.secret_ref,
-        ca_config_map_ref: s3.ca_bundle_ref.map(|name| KeyRef { name, key: Some(CA_KEY.into()) }),
-        encryption_key_secret_ref: key_secret.map(|secret| KeyRef { name: secret.name, key: None }),
+        ca_config_map_ref: s3.ca_bundle_ref.map(KeyRef::from),
+        encryption_key_secret_ref: encryption.and_then(|encryption| encryption.key_ref),
         ..S3Source::default()
     })
 }

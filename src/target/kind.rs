@@ -1,12 +1,14 @@
 //! What each kind of target is, and what it can do. The planner asks this, and never tests the kind.
 
-use k8s_openapi::api::apps::v1::StatefulSet;
+use k8s_openapi::api::apps::v1::{Deployment, StatefulSet};
 use kube::api::{ApiResource, GroupVersionKind};
 
 use crate::api::TargetKind;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Capabilities {
+    /// No pod is made while another has its name. So a placeholder fences it, and deleting it is a safe restart.
+    pub fixes_names: bool,
     /// Its own operator would undo a scale-down, and can be told to leave it alone.
     pub pauses: bool,
     /// Its own operator makes the peers trust a certificate that is published in a Secret.
@@ -20,15 +22,20 @@ pub struct Capabilities {
 impl Capabilities {
     pub(super) fn of(kind: TargetKind) -> Self {
         match kind {
-            TargetKind::StatefulSet => Self {
+            TargetKind::StatefulSet | TargetKind::Deployment => Self {
+                fixes_names: kind == TargetKind::StatefulSet,
                 pauses: false,
                 distributes_certificates: false,
                 resets_admin_passwords: false,
                 labels_claims: false,
             },
-            TargetKind::Kanidm => {
-                Self { pauses: true, distributes_certificates: true, resets_admin_passwords: true, labels_claims: true }
-            }
+            TargetKind::Kanidm => Self {
+                fixes_names: true,
+                pauses: true,
+                distributes_certificates: true,
+                resets_admin_passwords: true,
+                labels_claims: true,
+            },
         }
     }
 }
@@ -36,6 +43,7 @@ impl Capabilities {
 pub fn resource_of(kind: TargetKind) -> ApiResource {
     match kind {
         TargetKind::StatefulSet => ApiResource::erase::<StatefulSet>(&()),
+        TargetKind::Deployment => ApiResource::erase::<Deployment>(&()),
         TargetKind::Kanidm => {
             ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk("kaniop.rs", "v1beta1", "Kanidm"), "kanidms")
         }

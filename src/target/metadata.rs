@@ -5,6 +5,15 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 
 use crate::api::Uid;
 
+/// On every pod of a Deployment.
+pub const TEMPLATE_HASH_LABEL: &str = "pod-template-hash";
+
+/// The Deployment that a pod belongs to. Its ReplicaSets are named for it and for the template's hash.
+pub fn deployment_of(pod: &ObjectMeta) -> Option<&str> {
+    let owner = pod.owner_references.iter().flatten().find(|owner| owner.kind == "ReplicaSet")?;
+    owner.name.strip_suffix(label(pod, TEMPLATE_HASH_LABEL)?)?.strip_suffix('-')
+}
+
 pub fn uid_of(metadata: &ObjectMeta) -> Uid {
     metadata.uid.as_deref().unwrap_or_default().into()
 }

@@ -1,5 +1,7 @@
-//! A StatefulSet or a Kaniop Kanidm, read into one [`Target`] that says what it can do.
+//! A StatefulSet, a Deployment or a Kaniop Kanidm, read into one [`Target`] that says what it can do.
 
+mod data_volume;
+mod deployment;
 mod group;
 mod hold;
 pub mod kaniop;
@@ -7,15 +9,17 @@ pub mod kaniop_backup;
 mod kind;
 mod metadata;
 mod object;
+mod patches;
 mod rollouts;
 mod stateful_set;
 mod workload;
 
-pub use group::Group;
+pub use data_volume::DataVolume;
+pub use group::{Controller, Group};
 pub use hold::{Completion, Hold, Holding};
 pub(crate) use kind::{Capabilities, resource_of};
+pub(crate) use metadata::{TEMPLATE_HASH_LABEL, created_at, deployment_of, version_of};
 pub use metadata::{annotation, label, uid_of};
-pub(crate) use metadata::{created_at, version_of};
 pub use object::{Target, Unreadable};
 pub use rollouts::Rollouts;
-pub use workload::{DataVolume, Workload};
+pub use workload::Workload;

@@ -1,16 +1,19 @@
-//! While the primary serves alone, a changed template must not roll it. So the update strategy is OnDelete meanwhile.
+//! While the primary serves alone, a changed template must not roll it. So meanwhile a StatefulSet's update
+//! strategy is OnDelete, and a Deployment is paused.
 
-use k8s_openapi::api::apps::v1::{StatefulSet, StatefulSetUpdateStrategy};
+use k8s_openapi::api::apps::v1::{Deployment, StatefulSet, StatefulSetUpdateStrategy};
 use serde::{Deserialize, Serialize};
 
 use super::annotation;
-use crate::api::keys;
+use crate::{api::keys, model::is_default};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Rollouts {
     /// The strategy that the StatefulSet's owner chose.
     pub strategy: StatefulSetUpdateStrategy,
-    /// A restore has put OnDelete in its place.
+    /// The Deployment's owner had paused it.
+    pub paused: bool,
+    /// A restore has overridden these.
     pub held: bool,
 }
 
@@ -20,6 +23,8 @@ pub struct Rollouts {
 struct Held {
     format: u32,
     update_strategy: StatefulSetUpdateStrategy,
+    #[serde(default, skip_serializing_if = "is_default")]
+    paused: bool,
 }
 
 impl Rollouts {
@@ -27,13 +32,26 @@ impl Rollouts {
     pub(super) fn read(set: &StatefulSet) -> Self {
         let Some(text) = annotation(&set.metadata, keys::HELD_ROLLOUTS) else {
             let strategy = set.spec.as_ref().and_then(|spec| spec.update_strategy.clone());
-            return Self { strategy: strategy.unwrap_or_default(), held: false };
+            return Self { strategy: strategy.unwrap_or_default(), paused: false, held: false };
         };
         let default = StatefulSetUpdateStrategy { type_: Some("RollingUpdate".to_owned()), rolling_update: None };
-        Self { strategy: serde_json::from_str::<Held>(text).map_or(default, |held| held.update_strategy), held: true }
+        Self {
+            strategy: serde_json::from_str::<Held>(text).map_or(default, |held| held.update_strategy),
+            paused: false,
+            held: true,
+        }
+    }
+
+    pub(super) fn of_deployment(deployment: &Deployment) -> Self {
+        let held = annotation(&deployment.metadata, keys::HELD_ROLLOUTS);
+        let paused = match held {
+            Some(text) => serde_json::from_str::<Held>(text).is_ok_and(|held| held.paused),
+            None => deployment.spec.as_ref().is_some_and(|spec| spec.paused == Some(true)),
+        };
+        Self { strategy: StatefulSetUpdateStrategy::default(), paused, held: held.is_some() }
     }
 
     pub(crate) fn annotation(&self) -> impl Serialize {
-        Held { format: 1, update_strategy: self.strategy.clone() }
+        Held { format: 1, update_strategy: self.strategy.clone(), paused: self.paused }
     }
 }

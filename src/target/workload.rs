@@ -2,13 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use k8s_openapi::api::{
-    apps::v1::StatefulSetSpec,
-    core::v1::{Container, PersistentVolumeClaim, PodSpec, PodTemplateSpec},
-};
+use k8s_openapi::api::core::v1::{Container, PersistentVolumeClaim, PodSpec, PodTemplateSpec};
 
+use super::{DataVolume, data_volume};
 use crate::{
-    api::{ClaimName, Failure, GroupName, PodName, Reason, TargetRef, digest},
+    api::{ClaimName, Failure, PodName, Reason, TargetRef, digest},
+    kanidm::server::{ENTRYPOINT, is_kanidmd},
     model::quantity,
     protocol::Server,
 };
@@ -20,59 +19,12 @@ pub struct Workload {
     pub container: Container,
     pub server: Server,
     pub data: DataVolume,
+    /// The server's PVCs, if it has several and the template does not say which is `data`. That is then a guess.
+    pub undecided: Vec<DataVolume>,
     /// The names of all the volumeClaimTemplates.
     pub claim_templates: Vec<String>,
     /// Changes when the pod would start differently.
     pub digest: String,
-}
-
-/// The pod volume that holds the database.
-#[derive(Clone, Debug, PartialEq)]
-pub enum DataVolume {
-    Template {
-        volume: String,
-        template: Box<PersistentVolumeClaim>,
-    },
-    /// One PVC named in the pod template, which only a lone member can have.
-    Fixed {
-        volume: String,
-        claim: ClaimName,
-    },
-}
-
-impl DataVolume {
-    pub fn volume(&self) -> &str {
-        match self {
-            Self::Template { volume, .. } | Self::Fixed { volume, .. } => volume,
-        }
-    }
-
-    pub fn claim_of(&self, member: &PodName) -> ClaimName {
-        match self {
-            Self::Template { volume, .. } => format!("{volume}-{member}").into(),
-            Self::Fixed { claim, .. } => claim.clone(),
-        }
-    }
-
-    /// The storage class that a new PVC would name. Without one it gets the cluster's default.
-    pub(crate) fn class(&self) -> Option<&str> {
-        let Self::Template { template, .. } = self else { return None };
-        template.spec.as_ref()?.storage_class_name.as_deref().filter(|class| !class.is_empty())
-    }
-
-    /// Whether a new PVC would be ReadWriteOncePod.
-    pub fn is_exclusive(&self) -> bool {
-        let Self::Template { template, .. } = self else { return false };
-        template.spec.iter().flat_map(|spec| spec.access_modes.iter().flatten()).any(|mode| mode == "ReadWriteOncePod")
-    }
-
-    /// The pod that would be given `claim`, going by its name alone.
-    pub fn pod_of<'a>(&self, claim: &'a ClaimName) -> Option<&'a str> {
-        match self {
-            Self::Template { volume, .. } => claim.as_str().strip_prefix(volume.as_str())?.strip_prefix('-'),
-            Self::Fixed { .. } => None,
-        }
-    }
 }
 
 impl Workload {
@@ -97,17 +49,40 @@ impl Workload {
         self.template.spec.as_ref().and_then(|pod| pod.termination_grace_period_seconds).unwrap_or(DEFAULT)
     }
 
-    pub(super) fn read(group: &GroupName, spec: StatefulSetSpec, reference: &TargetRef) -> Result<Self, Failure> {
-        let pod = spec.template.spec.clone().unwrap_or_default();
-        let templates = spec.volume_claim_templates.unwrap_or_default();
-        let container = server_container(group, &pod, reference)?.clone();
-        let data = data_volume(&container, &pod, &templates).ok_or_else(|| {
-            let message = format!(
-                "Container {} of StatefulSet {group} mounts no PVC, so a restored database would not outlive its pod. Give it a volumeClaimTemplate.",
-                container.name
-            );
-            Failure::new(Reason::NoPersistentVolume, message)
-        })?;
+    /// Without one, a pod is ready as soon as kanidmd runs.
+    pub(crate) fn has_probe(&self) -> bool {
+        self.container.readiness_probe.is_some() || self.container.startup_probe.is_some()
+    }
+
+    /// The server's command line, if it has a `$(VAR)` and so can be read only in a pod.
+    pub(crate) fn unexpanded_command(&self) -> Option<Vec<String>> {
+        Some(command_line(&self.container)).filter(|words| has_variables(words))
+    }
+
+    /// Of the undecided volumes, the one for a database at this path.
+    pub(crate) fn volume_for(&self, database: Option<&Path>) -> &str {
+        data_volume::nearest(&self.undecided, &self.container, database).unwrap_or(&self.data).volume()
+    }
+
+    /// `owner` is the kind and name of what has the template.
+    pub(super) fn read(
+        owner: &str,
+        template: PodTemplateSpec,
+        claim_templates: &[PersistentVolumeClaim],
+        reference: &TargetRef,
+    ) -> Result<Self, Failure> {
+        let pod = template.spec.clone().unwrap_or_default();
+        let container = server_container(owner, &pod, reference)?.clone();
+        let mut candidates = data_volume::candidates(&container, &pod, claim_templates);
+        let stated = data_volume::stated_path(&container);
+        let data = match &reference.volume {
+            Some(name) => candidates.iter().find(|candidate| candidate.volume() == name),
+            None => data_volume::nearest(&candidates, &container, stated),
+        };
+        let data = data.cloned().ok_or_else(|| no_volume(owner, &container, &candidates))?;
+        if candidates.len() == 1 || stated.is_some() || reference.volume.is_some() {
+            candidates.clear();
+        }
         let mounts = |of_data: bool| {
             let mounts = container.volume_mounts.iter().flatten();
             mounts
@@ -116,31 +91,51 @@ impl Workload {
                 .collect()
         };
         let server = Server {
-            program: words(&container).find(|word| is_kanidmd(word)).map(PathBuf::from),
-            config_path: reference.config_path.as_deref().or_else(|| config_argument(&container)).map(PathBuf::from),
+            program: None,
+            config_path: reference.config_path.as_deref().map(PathBuf::from),
             data_mounts: mounts(true),
             other_mounts: mounts(false),
         };
+        let words = command_line(&container);
         Ok(Self {
             digest: digest(serde_json::to_vec(&pod).unwrap_or_default())[..16].to_owned(),
-            claim_templates: templates.into_iter().filter_map(|template| template.metadata.name).collect(),
-            template: spec.template,
+            claim_templates: claim_templates.iter().filter_map(|template| template.metadata.name.clone()).collect(),
+            server: if has_variables(&words) { server } else { server.with_command(&words) },
+            undecided: candidates,
+            template,
             container,
-            server,
             data,
         })
     }
+}
+
+fn no_volume(owner: &str, server: &Container, candidates: &[DataVolume]) -> Failure {
+    let (name, volumes) = (&server.name, candidates.iter().map(DataVolume::volume).collect::<Vec<_>>().join(", "));
+    let message = match candidates {
+        [] => format!(
+            "Container {name} of {owner} mounts no PVC, so a restored database would not outlive its pod. Give it a PVC or a volumeClaimTemplate."
+        ),
+        _ => format!(
+            "spec.targetRef.volume names no PVC that container {name} of {owner} mounts. Set it to one of: {volumes}."
+        ),
+    };
+    Failure::new(Reason::NoPersistentVolume, message)
 }
 
 fn words(container: &Container) -> impl Iterator<Item = &str> {
     container.command.iter().chain(&container.args).flatten().map(String::as_str)
 }
 
-fn is_kanidmd(word: &str) -> bool {
-    !word.contains(char::is_whitespace) && Path::new(word).file_name().is_some_and(|name| name == "kanidmd")
+fn command_line(container: &Container) -> Vec<String> {
+    let entrypoint = (container.command.is_none() && !words(container).any(is_kanidmd)).then_some(ENTRYPOINT);
+    entrypoint.into_iter().chain(words(container)).map(str::to_owned).collect()
 }
 
-fn server_container<'a>(group: &GroupName, pod: &'a PodSpec, reference: &TargetRef) -> Result<&'a Container, Failure> {
+fn has_variables(words: &[String]) -> bool {
+    words.iter().any(|word| word.contains('$'))
+}
+
+fn server_container<'a>(owner: &str, pod: &'a PodSpec, reference: &TargetRef) -> Result<&'a Container, Failure> {
     let only = |test: &dyn Fn(&Container) -> bool| {
         let mut found = pod.containers.iter().filter(|container| test(container));
         found.next().filter(|_| found.next().is_none())
@@ -157,53 +152,11 @@ fn server_container<'a>(group: &GroupName, pod: &'a PodSpec, reference: &TargetR
     found.ok_or_else(|| {
         let names: Vec<_> = pod.containers.iter().map(|container| container.name.as_str()).collect();
         let message = format!(
-            "Cannot tell which container of StatefulSet {group} runs kanidmd. Set spec.targetRef.container to one of: {}.",
+            "Cannot tell which container of {owner} runs kanidmd. Set spec.targetRef.container to one of: {}.",
             names.join(", ")
         );
         Failure::new(Reason::UnsupportedTarget, message)
     })
-}
-
-/// The value of kanidmd's `-c`. One that comes before `kanidmd` is a shell's.
-fn config_argument(container: &Container) -> Option<&str> {
-    let words: Vec<_> = words(container).collect();
-    let start = match words.iter().position(|word| is_kanidmd(word)) {
-        Some(position) => position,
-        None if container.command.is_none() => 0,
-        None => return None,
-    };
-    let mut arguments = words.into_iter().skip(start);
-    while let Some(word) = arguments.next() {
-        if ["-c", "--config", "--config-path"].contains(&word) {
-            return arguments.next();
-        }
-        if let Some(path) = ["-c=", "--config=", "--config-path="].iter().find_map(|flag| word.strip_prefix(flag)) {
-            return Some(path);
-        }
-    }
-    None
-}
-
-/// Of the PVCs that the server mounts, the one nearest to its database. The agent checks the guess.
-fn data_volume(container: &Container, pod: &PodSpec, templates: &[PersistentVolumeClaim]) -> Option<DataVolume> {
-    let variable = container.env.iter().flatten().rfind(|variable| variable.name == "KANIDM_DB_PATH");
-    let database = Path::new(variable.and_then(|variable| variable.value.as_deref()).unwrap_or("/data/kanidm.db"));
-    let persistent = |name: &str| {
-        let volume = name.to_owned();
-        if let Some(template) = templates.iter().find(|template| template.metadata.name.as_deref() == Some(name)) {
-            return Some(DataVolume::Template { volume, template: Box::new(template.clone()) });
-        }
-        let source =
-            pod.volumes.iter().flatten().find(|volume| volume.name == name)?.persistent_volume_claim.as_ref()?;
-        Some(DataVolume::Fixed { volume, claim: source.claim_name.as_str().into() })
-    };
-    let mounts = container.volume_mounts.iter().flatten().rev();
-    mounts
-        .filter_map(|mount| {
-            Some((persistent(&mount.name)?, database.starts_with(&mount.mount_path).then_some(mount.mount_path.len())))
-        })
-        .max_by_key(|(_, depth)| *depth)
-        .map(|(data, _)| data)
 }
 
 #[cfg(test)]
@@ -213,12 +166,9 @@ mod tests {
     use super::*;
 
     fn read(containers: Value) -> Result<Workload, Failure> {
-        let spec = json!({
-            "selector": {},
-            "template": {"spec": {"containers": containers}},
-            "volumeClaimTemplates": [{"metadata": {"name": "backups"}}, {"metadata": {"name": "db"}}],
-        });
-        Workload::read(&"idm".into(), serde_json::from_value(spec).unwrap(), &TargetRef::default())
+        let template = serde_json::from_value(json!({"spec": {"containers": containers}})).unwrap();
+        let claims = ["backups", "db"].map(|name| serde_json::from_value(json!({"metadata": {"name": name}})).unwrap());
+        Workload::read("StatefulSet idm", template, &claims, &TargetRef::default())
     }
 
     fn server(command: &[&str]) -> Value {
@@ -234,6 +184,19 @@ mod tests {
         assert_eq!(workload.data.claim_of(&"idm-1".into()).as_str(), "db-idm-1");
         assert_eq!(workload.server.config_path, Some("/etc/s.toml".into()));
         assert_eq!(workload.server.other_mounts, [PathBuf::from("/data/backups")]);
+    }
+
+    #[test]
+    fn the_volume_stays_undecided_until_the_databases_path_is_known() {
+        let with_path = |path: &str| {
+            let mut container = server(&[]);
+            container["env"] = json!([{"name": "KANIDM_DB_PATH", "value": path}]);
+            read(json!([container])).unwrap()
+        };
+        let (stated, expanded) = (with_path("/data/backups/kanidm.db"), with_path("$(HOME)/kanidm.db"));
+        assert_eq!((stated.data.volume(), stated.undecided.len()), ("backups", 0));
+        assert_eq!((expanded.data.volume(), expanded.undecided.len()), ("db", 2));
+        assert_eq!(expanded.volume_for(Some("/data/backups/kanidm.db".as_ref())), "backups");
     }
 
     #[test]

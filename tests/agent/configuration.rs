@@ -85,3 +85,33 @@ fn a_bad_configuration_is_named_with_its_cause() {
     fs::remove_file(volume.path().join("server.toml")).unwrap();
     invalid(survey_of(&volume), &["server.toml", "targetRef.configPath"]);
 }
+
+#[test]
+fn the_expanded_command_line_names_the_configuration() {
+    let volume = crate::mock::Volume::new();
+    let path = volume.path().join("server.toml");
+    for flag in [format!("-c={}", path.display()), format!("-c{}", path.display())] {
+        let mut job = volume.job("r", Work::Locate);
+        job.task.server.config_path = None;
+        job.command(&[]).args(["--", "/sbin/kanidmd", "server", &flag]).output().unwrap();
+        assert_eq!(job.report(), Some(Report::Located { database: Some(volume.database()) }));
+    }
+}
+
+#[test]
+fn what_would_stop_the_next_start_is_refused() {
+    let server = crate::servers::backed_up();
+    let job = |name, value| Job::on(&server, "r", stage(|_| {})).variable(name, value);
+    job("KANIDM_BINDADDRESS", "localhost:8443").fails(Reason::InvalidConfiguration, &["localhost:8443"]);
+    job("KANIDM_LDAPBINDADDRESS", "636").fails(Reason::InvalidConfiguration, &["ldapbindaddress"]);
+    job("KANIDM_ROLE", "boss").fails(Reason::InvalidConfiguration, &["KANIDM_ variable", "boss"]);
+}
+
+#[test]
+fn a_server_is_asked_until_it_answers() {
+    let mut server = crate::servers::backed_up();
+    let mut job = Job::on(&server, "r", Work::Ask(([127, 0, 0, 1], server.https_port()).into())).start();
+    assert!(job.is_running());
+    server.start();
+    assert_eq!(job.finish(), Report::Tidied);
+}

@@ -99,6 +99,15 @@ impl Job {
         command
     }
 
+    /// Runs the container of `spec.backupImage`, with `program` as its kanidmd.
+    pub fn prepared_by(self, program: PathBuf) -> Self {
+        let task = Task { server: Server { program: Some(program), ..self.task.server.clone() }, ..self.task.clone() };
+        let mut command = Command::new(BINARY);
+        command.args(["agent", "prepare", "--root"]).arg(self.root()).envs(self.variables.clone());
+        assert!(command.env(paths::TASK_VARIABLE, serde_json::to_string(&task).unwrap()).status().unwrap().success());
+        self
+    }
+
     pub fn start(mut self) -> Self {
         self.process = Some(self.command(&[]).spawn().unwrap());
         self
@@ -157,8 +166,16 @@ impl Job {
         failure.message
     }
 
+    /// Without the warning that every stage gives from Kanidm 1.11 on.
     #[track_caller]
     pub fn staged(&mut self) -> Staged {
+        let mut staged = self.staged_with_every_warning();
+        staged.warnings.retain(|warning| !warning.contains(server::CANNOT_VERIFY));
+        staged
+    }
+
+    #[track_caller]
+    pub fn staged_with_every_warning(&mut self) -> Staged {
         match self.finish() {
             Report::Staged(staged) => *staged,
             other => panic!("not staged: {other:?}"),
@@ -201,8 +218,15 @@ impl Drop for Job {
 /// A real restore of [`BACKUP`], with `change` made to it.
 pub fn stage(change: impl FnOnce(&mut Stage)) -> Work {
     let origin = Origin::Local(LocalSource { file_name: Some(BACKUP.into()), before: None });
-    let mut stage =
-        Stage { origin, sha256: None, max_age: None, allow_failed_verify: false, dry_run: false, try_refresh: false };
+    let mut stage = Stage {
+        origin,
+        sha256: None,
+        max_age: None,
+        allow_failed_verify: false,
+        dry_run: false,
+        try_refresh: false,
+        ask: None,
+    };
     change(&mut stage);
     Work::Stage(Box::new(stage))
 }

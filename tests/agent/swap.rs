@@ -115,6 +115,20 @@ fn a_server_that_opened_the_old_file_just_before_the_swap_never_gets_it() {
 }
 
 #[test]
+fn no_second_server_opens_the_database_while_a_swap_is_armed() {
+    let mut server = crate::servers::backed_up();
+    server.start();
+    Job::on(&server, "r", stage(|_| {})).staged();
+    let _job = Job::on(&server, "r", swap(Locking::Online)).armed();
+
+    let second = Connection::open(server.db_path()).unwrap();
+    second.busy_timeout(std::time::Duration::ZERO).unwrap();
+    let refused = second.execute_batch("SELECT count(*) FROM id2entry").unwrap_err();
+    assert_eq!(refused.sqlite_error_code(), Some(ErrorCode::DatabaseBusy));
+    server.login(&server.reset_admin_password()).add_person("still-served").unwrap();
+}
+
+#[test]
 fn a_stopped_swap_refuses_a_database_that_is_still_open() {
     let volume = Volume::new();
     let server = volume.server();

@@ -57,3 +57,15 @@ fn a_backup_that_is_going_or_names_no_manifest_is_refused() {
     refused(source(&backup, &repository), Reason::BackupNotFound, &["deleting", "nightly"]);
     refused(repository_name(&object(Value::Null)), Reason::InvalidSpec, &["source.s3"]);
 }
+
+#[test]
+fn the_references_may_name_their_keys() {
+    let mut repository = repository_with_identity();
+    repository.data["spec"]["s3"]["caBundleRef"] = json!({"name": "roots", "key": "all.pem"});
+    repository.data["spec"]["encryption"]["keyRef"] = json!({"name": "kek", "key": "current"});
+    let found = json!(source(&kanidm_backup(), &repository).unwrap());
+    assert_eq!(found["caConfigMapRef"], json!({"name": "roots", "key": "all.pem"}));
+    assert_eq!(found["encryptionKeySecretRef"], json!({"name": "kek", "key": "current"}));
+    repository.data["spec"]["s3"]["caBundleRef"] = json!({"name": "roots"});
+    assert_eq!(source(&kanidm_backup(), &repository).unwrap().ca_config_map_ref.unwrap().ca_key(), "ca-bundle.pem");
+}

@@ -9,6 +9,7 @@ mod backup_ref;
 mod choosing;
 mod file_forms;
 mod limits;
+mod passed_over;
 mod paths;
 mod preview;
 mod properties;

@@ -72,7 +72,11 @@ fn a_kaniop_repository_gives_the_newest_finished_backup_of_this_domain() {
     let fetched = pod.fetch(&at("repo")).unwrap();
     assert_eq!((&fetched.info.name, fetched.info.entries), (&new, 3));
     assert_eq!(fetched.info.taken_at.unwrap().to_string(), "2020-03-02T00:00:00.5Z");
-    assert!(matches!(&fetched.warnings[..], [warning] if warning.contains("uploading")));
+    let warnings = &fetched.warnings;
+    assert!(
+        warnings.len() == 2 && ["uploading", &foreign].iter().all(|it| warnings.concat().contains(it)),
+        "{warnings:?}"
+    );
     assert_eq!(pod.list(&at("repo")), [foreign, new, old.clone()]);
     assert_eq!(pod.chosen(&at(&old)), old);
     assert_eq!(pod.chosen(&at(old.trim_end_matches("manifest.json"))), old);

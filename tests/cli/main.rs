@@ -4,6 +4,7 @@ mod allowing;
 mod api_server;
 mod following;
 mod offline;
+mod proxy;
 mod restoring;
 
 use std::process::{Command, Output};

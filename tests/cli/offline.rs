@@ -39,6 +39,13 @@ fn every_flag_reaches_the_manifest() {
 }
 
 #[test]
+fn a_deployment_its_volume_and_an_earlier_image_can_be_named() {
+    let spec = &run("run deployment/idm --volume data --backup-image kanidm/server:1.10.5 -o yaml").data()["spec"];
+    assert_eq!(spec["targetRef"], json!({"name": "idm", "kind": "Deployment", "volume": "data"}));
+    assert_eq!(spec["backupImage"], "kanidm/server:1.10.5");
+}
+
+#[test]
 fn each_command_has_its_source() {
     for (line, source) in [
         ("run idm", json!({"local": {}})),
@@ -63,7 +70,7 @@ fn a_bad_command_line_exits_with_2_and_names_the_way_out() {
         ("run idm --endpoint e", "--s3"),
         ("run idm --no-preview", "--yes"),
         ("run idm --allow Everything", "FailedVerify"),
-        ("run deployment/idm", "statefulset/NAME"),
+        ("run daemonset/idm", "statefulset/NAME"),
         ("status ../secrets", "not a valid name"),
     ] {
         run(line).shows(2, &[hint]);
@@ -91,7 +98,7 @@ fn inspect_refuses_what_is_no_backup() {
 fn kubectls_hook_completes_commands_flags_and_values() {
     for (typed, offered) in [
         ("r", "rebuild\nrun\n:4\n"),
-        ("run idm --bac", "--backup\n--backup-ref\n:4\n"),
+        ("run idm --bac", "--backup\n--backup-image\n--backup-ref\n:4\n"),
         ("status --names", "--namespace\n:4\n"),
         ("-n x run idm --volumes Re", "Retain\nReuse\n:4\n"),
         ("status -o ", "json\nyaml\n:4\n"),

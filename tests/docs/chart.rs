@@ -65,6 +65,17 @@ fn a_drill_takes_its_own_settings_over_the_shared_ones() {
 }
 
 #[test]
+fn a_target_can_have_a_drill_of_each_source_and_the_first_stays_as_it_was() {
+    let local = json!({"namespace": "idp", "name": "idm", "kind": "Deployment"});
+    let s3 = json!({"namespace": "idp", "name": "idm", "source": {"s3": {"bucket": "b"}}});
+    let jobs = |targets| rendered("CronJob", &json!({"drills": {"targets": targets}})).unwrap();
+    let both = jobs(json!([local, s3]));
+    assert_eq!(both[0], jobs(json!([local]))[0]);
+    assert_ne!(both[0]["metadata"]["name"], both[1]["metadata"]["name"]);
+    assert!(!both[0].to_string().contains("--name=") && both[1].to_string().contains("--name=s3-"));
+}
+
+#[test]
 fn a_drill_that_could_never_run_is_refused_at_install() {
     let target = json!({"namespace": "idp", "name": "idm"});
     for (values, why) in [

@@ -3,7 +3,10 @@
 use std::collections::BTreeSet;
 
 use kanidm_restore_operator::{
-    api::{KanidmRestore, keys::DRILL},
+    api::{
+        KanidmRestore,
+        keys::{DRILL, DRILL_NAME},
+    },
     operator::metrics,
 };
 use serde_json::{Value, json};
@@ -75,6 +78,14 @@ fn the_backups_age_comes_from_the_last_drill_that_passed() {
         "drill_last_success_timestamp_seconds{idm} 1772359260.0",
     ];
     assert_series(&eventful(), &expected);
+}
+
+#[test]
+fn a_drill_that_passes_does_not_hide_one_of_another_source() {
+    let mut offsite = drill("d1", ("Failed", 1), "BackupTooOld", "2026-02-01T00:00:00Z");
+    offsite["metadata"]["labels"][DRILL_NAME] = "offsite".into();
+    let text = render(&[offsite, drill("d2", ("Completed", 2), "DryRunPassed", "2026-03-01T09:30:00Z")]);
+    assert_series(&text, &["drill_passed{idm} 1.0", r#"drill_passed{idm,drill="offsite"} 0.0"#]);
 }
 
 #[test]

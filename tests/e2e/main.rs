@@ -26,7 +26,6 @@ mod lost_cluster;
 mod lost_namespace;
 mod monitoring;
 mod plugin;
-
 mod preflight;
 mod quota;
 mod replication;
@@ -34,6 +33,7 @@ mod restore;
 mod second_thoughts;
 mod secondary_backups;
 mod serving_alone;
+mod shapes;
 mod stuck_claims;
 mod two_nodes;
 mod upgrade;

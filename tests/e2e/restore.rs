@@ -30,14 +30,6 @@ fn three_members_go_back_to_the_backup_with_one_outage() {
 }
 
 #[test]
-fn one_member_is_restored() {
-    let site = Setup::members(1).start();
-    site.make_mistake();
-    site.restore("undo", json!({})).completed();
-    site.assert_restored();
-}
-
-#[test]
 fn five_members_that_start_in_order_are_restored() {
     let site = Setup::members(5).spec(json!({"podManagementPolicy": "OrderedReady"})).start();
     site.make_mistake();

@@ -17,6 +17,8 @@ pub enum Fault {
     LoseRace,
     /// From now on, a deleted pod's agent works on for this long.
     SlowAgents(Millis),
+    /// From now on, a deleted pod's server takes 4 s to end, whatever its grace period.
+    SlowServers,
     EvictAgent,
     ClientWrite,
     /// As `kubectl rollout restart` does.
@@ -60,7 +62,7 @@ pub const TAKEOVERS: [Request; 5] = [
 impl Fault {
     /// Whether the restore must end just as it would have without it.
     pub fn is_harmless(self) -> bool {
-        matches!(self, Self::Request(_) | Self::Stall(..) | Self::LoseRace)
+        matches!(self, Self::Request(_) | Self::Stall(..) | Self::LoseRace | Self::SlowServers)
     }
 }
 
@@ -90,7 +92,7 @@ fn incident(rng: &mut Rng, kind: u8) -> Vec<(Millis, Fault)> {
             let kind = pick(rng, &[Kind::Target, Kind::Pods, Kind::Pods, Kind::Jobs, Kind::Claims, Kind::Restores]);
             Fault::Stall(kind, rng.i64(SECOND..20 * SECOND))
         }
-        7 => Fault::LoseRace,
+        7 => pick(rng, &[Fault::LoseRace, Fault::SlowServers]),
         8 => downtime,
         9 => Fault::SlowAgents(pick(rng, &[5, 20, 90]) * SECOND),
         10 | 11 => Fault::EvictAgent,

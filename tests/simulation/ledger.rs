@@ -26,6 +26,8 @@ pub struct Ledger {
     pub raised_to: BTreeSet<(usize, u32)>,
     /// The target was deleted while its secondaries were stale, and took its placeholders with it.
     pub fence_lost: bool,
+    /// Someone has made a Deployment start a second server while no agent could keep it out, as they can at any time.
+    pub overlap_is_users: bool,
     /// A fault has struck that may change how a restore ends.
     pub is_disturbed: bool,
     /// The first promise that was broken.

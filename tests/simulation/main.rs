@@ -25,7 +25,10 @@ use kanidm_restore_operator::api::Reason;
 use promises::Promise;
 use run::Run;
 use sabotage::Sabotage;
-use scenario::{Backup, Forbidden, KANIOP, NAMED, RULES, Request, Rule, Scenario, Sharing, THREE, TWO, UNBOOTABLE};
+use scenario::{
+    Backup, DEPLOYMENT, Forbidden, KANIOP, NAMED, RULES, Request, Rule, Scenario, Sharing, THREE, TWO, UNBOOTABLE,
+    UNBOOTABLE_DEPLOYMENT,
+};
 use search::{Finding, in_parallel, sweep};
 
 /// How many random schedules to run. Setting it also sweeps every scenario.
@@ -37,6 +40,8 @@ const USUAL_SCHEDULES: u64 = 300;
 type Incident<'a> = &'a [(Millis, Fault)];
 
 const SCALE_UP_UNWATCHED: Incident = &[(0, Fault::Downtime(60 * SECOND)), (10 * SECOND, Fault::ScaleUp(0))];
+const GITOPS: Incident = &[(0, Fault::SlowServers), (0, Fault::ScaleUp(0)), (700, Fault::ScaleUp(0))];
+const SLOW_CANCEL: Incident = &[(0, Fault::SlowServers), (0, Fault::Cancel)];
 const REPLACED_CLAIM: Incident = &[(0, Fault::ReplaceClaim)];
 /// Each goes to a member that is chosen by chance.
 const WRITES: Incident = &[(0, Fault::ClientWrite); 4];
@@ -99,6 +104,17 @@ fn a_scale_up_at_any_step_with_the_operator_down_starts_nothing_stale() {
 fn a_scale_up_at_any_step_costs_a_target_found_at_zero_no_claim() {
     let scenario = Scenario { replicas: &[0], deletes_when_scaled: true, ..TWO };
     assert_survives(&[scenario], &[&[(0, Fault::QuickScaleUp)]]);
+}
+
+#[test]
+fn a_deployment_never_has_two_servers_whatever_happens_at_any_step() {
+    let crash = [(0, Fault::Request(MISHAPS[1]))];
+    assert_survives(&[DEPLOYMENT, UNBOOTABLE_DEPLOYMENT], &[&crash, SLOW_CANCEL, GITOPS]);
+}
+
+#[test]
+fn without_the_wait_for_the_old_pod_a_deployment_has_two_servers() {
+    assert_breaks(Promise::WholeDatabase, &DEPLOYMENT, SLOW_CANCEL, Sabotage::NoDrain);
 }
 
 #[test]

@@ -33,7 +33,7 @@ impl Story {
 #[test]
 fn the_secondaries_get_their_aliases_and_their_short_grace_before_the_scale_down() {
     let story = Story::of(THREE);
-    let steps = ["create the EndpointSlice", "delete pod idm-1", "delete pod idm-2", "scale StatefulSet idm to 1"];
+    let steps = ["create the EndpointSlice", "delete pod idm-1", "delete pod idm-2", "scale idm to 1"];
     assert!(steps.map(|step| story.first(&[step])).is_sorted_by(|a, b| a < b));
 }
 

@@ -99,21 +99,21 @@ pub fn evict_agent(cluster: &mut Cluster) {
 
 pub fn delete_member(cluster: &mut Cluster) {
     if let Some(pod) = any_pod(cluster, Cluster::is_member_pod) {
-        knock_down(cluster, &pod.name);
+        knock_down(cluster, &cluster.member_of(&pod));
     }
 }
 
 fn knock_down(cluster: &mut Cluster, member: &PodName) {
-    if cluster.pods.get(member).is_some_and(|pod| cluster.is_member_pod(pod)) {
-        cluster.note(format_args!("the meddler deletes pod {member}"));
-        cluster.delete_pod(member, None);
+    for name in cluster.pods_of(member).map(|pod| pod.name.clone()).collect::<Vec<_>>() {
+        cluster.note(format_args!("the meddler deletes pod {name}"));
+        cluster.delete_pod(&name, None);
     }
     cluster.ledger.knocked_down.insert(member.clone());
 }
 
 pub fn replace_target(cluster: &mut Cluster) {
     cluster.ledger.fence_lost |= cluster.target.holding.hold().is_some_and(|hold| hold.terms.stale);
-    cluster.ledger.knocked_down.extend(cluster.pods.keys().cloned());
+    cluster.ledger.knocked_down.extend(cluster.pods.keys().chain([&cluster.primary]).cloned());
     cluster.replace_target();
 }
 

@@ -108,7 +108,7 @@ pub fn watching<T>(
     write: impl FnOnce(&mut Cluster) -> Result<T, Refusal>,
 ) -> Result<T, Refusal> {
     let kept = check_write(cluster, caller.restore, action);
-    let restarts = matches!(action, Action::DeletePod { name, .. } if *name == cluster.primary && is_running(cluster, &cluster.pods.get(name)));
+    let restarts = restarts_primary(cluster, action);
     let answer = write(cluster)?;
     record(cluster, kept);
     let deeds = cluster.ledger.of(&caller.restore.id().uid);
@@ -117,8 +117,16 @@ pub fn watching<T>(
     Ok(answer)
 }
 
-fn is_running(cluster: &Cluster, pod: &Option<&Pod>) -> bool {
-    pod.is_some_and(|pod| pod.termination.is_none() && pod.running_since().is_some() && cluster.is_member_pod(pod))
+fn restarts_primary(cluster: &Cluster, action: &Action) -> bool {
+    let mut running =
+        cluster.pods_of(&cluster.primary).filter(|pod| pod.termination.is_none() && pod.running_since().is_some());
+    match action {
+        Action::DeletePod { name, .. } => running.any(|pod| pod.name == *name),
+        Action::Scale { replicas: 0, down: true, .. } => {
+            cluster.is_deployment() && cluster.target.groups[0].replicas > 0 && running.next().is_some()
+        }
+        _ => false,
+    }
 }
 
 fn check_write(cluster: &Cluster, restore: &KanidmRestore, action: &Action) -> Kept {
@@ -157,11 +165,15 @@ fn check_write(cluster: &Cluster, restore: &KanidmRestore, action: &Action) -> K
         }
         _ => {}
     }
+    if restarts_primary(cluster, action) {
+        check_restart(cluster, restore, status)?;
+    }
     match action {
         // That is how the target was found.
         Action::Scale { replicas: 0, .. } if cluster.scenario.replicas == [0] => Ok(()),
         Action::Scale { group, replicas, down: true, .. } => {
-            check_stop(cluster, restore, status, *replicas == 0 && *group == cluster.target.groups[0].name)
+            let keeps_primary_down = *replicas == 0 && *group == cluster.target.groups[0].name;
+            check_stop(cluster, restore, status, keeps_primary_down && !cluster.is_deployment())
         }
         Action::DropHold { completed: Some(_), .. } => check_completion(cluster, restore, status),
         _ => Ok(()),
@@ -220,20 +232,28 @@ fn check_pod(cluster: &Cluster, restore: &KanidmRestore, status: &KanidmRestoreS
         }
         (Purpose::Other, Some(owner)) => {
             let is_recorded = status.checkpoint.terms.groups.iter().any(|group| group.uid == owner.uid);
-            promise!(Deletions, is_recorded, "it deleted pod {name}, of a StatefulSet that it never recorded");
-            check_stop(cluster, restore, status, false)?;
-            if *name == cluster.primary && is_running(cluster, &Some(pod)) {
-                let (ledger, is_exclusive) = (&cluster.ledger, stops_first(status));
-                let deeds = &ledger.deeds[&restore.id().uid];
-                let needed =
-                    u32::from(restore.spec.swaps() || is_exclusive) + u32::from(status.phase == Phase::RollingBack);
-                // A primary that must stay down is stopped again whenever a scale-up brings it back.
-                let was_raised = (deeds.missed_lock || is_exclusive) && !ledger.raised_to.is_empty();
-                let allowed = was_raised || deeds.restarts < needed + ledger.spoiled_restarts;
-                promise!(OneRestart, allowed, "it stopped the primary {} times", deeds.restarts + 1);
+            let is_hastened = pod.deployment.is_some() && pod.termination.is_some();
+            promise!(
+                Deletions,
+                is_recorded || is_hastened,
+                "it deleted pod {name}, of a StatefulSet that it never recorded"
+            );
+            if !is_hastened {
+                check_stop(cluster, restore, status, false)?;
             }
         }
     }
+    Ok(())
+}
+
+fn check_restart(cluster: &Cluster, restore: &KanidmRestore, status: &KanidmRestoreStatus) -> Kept {
+    let (ledger, is_exclusive) = (&cluster.ledger, stops_first(status));
+    let deeds = &ledger.deeds[&restore.id().uid];
+    let needed = u32::from(restore.spec.swaps() || is_exclusive) + u32::from(status.phase == Phase::RollingBack);
+    // A primary that must stay down is stopped again whenever a scale-up brings it back.
+    let was_raised = (deeds.missed_lock || is_exclusive || cluster.is_deployment()) && !ledger.raised_to.is_empty();
+    let allowed = was_raised || deeds.restarts < needed + ledger.spoiled_restarts;
+    promise!(OneRestart, allowed, "it stopped the primary {} times", deeds.restarts + 1);
     Ok(())
 }
 

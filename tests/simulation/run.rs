@@ -28,7 +28,8 @@ pub struct Run {
     first: Uid,
     meddler: Meddler,
     delayed: Vec<(Millis, Fault)>,
-
+    ended_agent: bool,
+    scaled_up: bool,
     steps: u32,
 }
 
@@ -47,7 +48,8 @@ impl Run {
             takeover: Request::Primary,
             meddler: Meddler::default(),
             delayed: Vec::new(),
-
+            ended_agent: false,
+            scaled_up: false,
             steps: 0,
         }
     }
@@ -174,12 +176,28 @@ impl Run {
         cluster.note(format_args!("FAULT {fault:?}"));
         cluster.clock.stir();
         cluster.ledger.is_disturbed |= !fault.is_harmless();
+        // GitOps may put the one replica back at any time, so long as the swap's agent is left alone.
+        let ends_agent = matches!(fault, Fault::EvictAgent | Fault::Cancel | Fault::Vanish | Fault::NewTemplate);
+        self.ended_agent |= ends_agent || matches!(fault, Fault::Downtime(_));
+        self.scaled_up |= fault == Fault::ScaleUp(0);
+        let adds_pod = matches!(
+            fault,
+            Fault::ScaleUp(1..)
+                | Fault::QuickScaleUp
+                | Fault::DeleteMember
+                | Fault::Rollout
+                | Fault::NewTemplate
+                | Fault::ReplaceTarget
+        );
+        cluster.ledger.overlap_is_users |=
+            cluster.is_deployment() && (adds_pod || (self.ended_agent && self.scaled_up));
         match fault {
             Fault::Request(mishap) => self.operator.mishaps.push(mishap),
             Fault::Downtime(length) => self.operator.crash(cluster, length),
             Fault::Stall(kind, length) => drop(self.operator.stalls.insert(kind, cluster.clock.now + length)),
             Fault::LoseRace => cluster.races_to_lose += 1,
             Fault::SlowAgents(length) => cluster.agent_exit = length,
+            Fault::SlowServers => cluster.slow_servers = true,
             Fault::EvictAgent => people::evict_agent(cluster),
             Fault::Rollout | Fault::NewTemplate => people::roll_out(cluster, fault == Fault::NewTemplate),
             Fault::ClientWrite => people::write(cluster),

@@ -31,6 +31,8 @@ pub enum Sabotage {
     NoPreflight,
     /// A scale-down leaves the update strategy as it is.
     NoHeldRollouts,
+    /// The planner is not shown a Deployment's terminating pods.
+    NoDrain,
 }
 
 impl Sabotage {
@@ -86,6 +88,7 @@ impl Sabotage {
                     world.pods.entry(name.clone()).or_insert(placeholder);
                 }
             }
+            (Self::NoDrain, _) => world.pods.retain(|_, pod| pod.deployment.is_none() || pod.termination.is_none()),
             (Self::NoStaleMark(written), Some(Holding::Held(hold))) if hold.restore.uid == *restore => {
                 hold.terms.stale = written[restore];
             }

@@ -15,6 +15,8 @@ pub struct Scenario {
     /// Of each group.
     pub replicas: &'static [u32],
     pub parallel: bool,
+    /// The server has a readiness probe.
+    pub probed: bool,
     pub deletes_when_scaled: bool,
     /// Claims beyond the first group's replicas.
     pub leftovers: u32,
@@ -130,6 +132,7 @@ pub const THREE: Scenario = Scenario {
     kind: TargetKind::StatefulSet,
     replicas: &[3],
     parallel: false,
+    probed: true,
     deletes_when_scaled: false,
     leftovers: 0,
     leftovers_pinned: false,
@@ -149,6 +152,8 @@ pub const THREE: Scenario = Scenario {
 pub const TWO: Scenario = Scenario { replicas: &[2], ..THREE };
 pub const UNBOOTABLE: Scenario = Scenario { request: Request::Backup(Backup::Unbootable), ..TWO };
 pub const KANIOP: Scenario = Scenario { kind: TargetKind::Kanidm, replicas: &[2, 1], parallel: true, ..THREE };
+pub const DEPLOYMENT: Scenario = Scenario { kind: TargetKind::Deployment, replicas: &[1], ..THREE };
+pub const UNBOOTABLE_DEPLOYMENT: Scenario = Scenario { request: UNBOOTABLE.request, ..DEPLOYMENT };
 
 pub const NAMED: &[(&str, Scenario)] = &[
     ("one member", Scenario { replicas: &[1], ..THREE }),
@@ -180,6 +185,12 @@ pub const NAMED: &[(&str, Scenario)] = &[
     ("unbootable backup", UNBOOTABLE),
     ("unbootable backup, stopped", Scenario { sharing: Sharing::UnseenLocks, ..UNBOOTABLE }),
     ("source.primary", Scenario { request: Request::Primary, ..THREE }),
+    ("no probe", Scenario { probed: false, ..TWO }),
+    ("Deployment", DEPLOYMENT),
+    ("Deployment, unbootable backup", UNBOOTABLE_DEPLOYMENT),
+    ("Deployment, crash-looping", Scenario { primary: Primary::CrashLooping, probed: false, ..DEPLOYMENT }),
+    ("Deployment, ReadWriteOncePod", Scenario { sharing: Sharing::ReadWriteOncePod, ..DEPLOYMENT }),
+    ("Deployment at zero", Scenario { replicas: &[0], ..DEPLOYMENT }),
     ("dry run", Scenario { request: Request::DryRun, ..THREE }),
 ];
 
@@ -189,10 +200,25 @@ pub fn pick<T: Clone>(rng: &mut Rng, among: &[T]) -> T {
 
 impl Scenario {
     pub fn random(rng: &mut Rng) -> Self {
+        let scenario = Self::with_stateful_sets(rng);
+        if rng.u8(..5) > 0 {
+            return scenario;
+        }
+        let Self { request, primary, cramped, storage_rights, rule, previewed, probed, .. } = scenario;
+        let replicas: &[u32] = if primary == Primary::Healthy && rng.u8(..8) == 0 { &[0] } else { &[1] };
+        let primary = if primary == Primary::Unclaimed { Primary::Healthy } else { primary };
+        // Where locks do not cross pods, nothing keeps a scale-up from a Deployment's database.
+        let sharing = pick(rng, &[Sharing::Shared, Sharing::Shared, Sharing::Shared, Sharing::ReadWriteOncePod]);
+        Self { request, replicas, primary, sharing, cramped, storage_rights, rule, previewed, probed, ..DEPLOYMENT }
+    }
+
+    fn with_stateful_sets(rng: &mut Rng) -> Self {
         use {Backup::*, Obstacle::*, Primary::*, Sharing::*, VolumePolicy::*};
         let kind = pick(rng, &[TargetKind::StatefulSet, TargetKind::StatefulSet, TargetKind::Kanidm]);
         let replicas: &[u32] = match kind {
-            TargetKind::StatefulSet => pick(rng, &[&[0], &[1], &[2], &[2], &[3], &[3], &[3], &[5]]),
+            TargetKind::StatefulSet | TargetKind::Deployment => {
+                pick(rng, &[&[0], &[1], &[2], &[2], &[3], &[3], &[3], &[5]])
+            }
             TargetKind::Kanidm => pick(rng, &[&[1, 1], &[2, 1], &[1, 2]]),
         };
         let members: u32 = replicas.iter().sum();
@@ -219,6 +245,7 @@ impl Scenario {
             kind,
             replicas,
             parallel: rng.bool(),
+            probed: rng.u8(..5) > 0,
             deletes_when_scaled: rng.u8(..4) == 0,
             leftovers: pick(rng, &[0, 0, 0, 1, 2]),
             leftovers_pinned: rng.bool(),

@@ -15,6 +15,8 @@ use tempfile::TempDir;
 use super::client::{ADMIN, Client, Session};
 use super::wait::wait_until;
 
+/// In the warning that Kanidm 1.11 and later give cause for.
+pub const CANNOT_VERIFY: &str = "own verification cannot run";
 pub const DOMAIN: &str = "idm.example.com";
 
 /// The server under test.
@@ -123,6 +125,12 @@ task_poll_interval = 1
         fs::write(self.config_path(), config).expect("the configuration is written");
     }
 
+    /// Adds top-level keys to the configuration.
+    pub fn configure_also(&self, keys: &str) {
+        let config = fs::read_to_string(self.config_path()).expect("the configuration");
+        fs::write(self.config_path(), format!("{keys}\n{config}")).expect("the configuration is written");
+    }
+
     /// `kanidmd` with this server's configuration, and no arguments yet.
     pub fn command(&self) -> Command {
         let mut command = Command::new(kanidmd());
@@ -175,6 +183,10 @@ task_poll_interval = 1
 
     fn log_path(&self) -> PathBuf {
         self.folder().join("server.log")
+    }
+
+    pub fn https_port(&self) -> u16 {
+        self.https_port
     }
 
     pub fn client(&self) -> Client {

@@ -74,8 +74,9 @@ log:
 drills:
   # As [{namespace: kanidm, name: idm}]. Each target may also set:
   # - schedule, timeZone, maxAge and history, to override the values below
-  # - kind, container and configPath, as in a KanidmRestore's targetRef
-  # - source (default: the primary's volume), allow, growVolume and timeouts, as in its spec
+  # - kind, container, configPath and volume, as in a KanidmRestore's targetRef
+  # - source (default: the primary's volume), backupImage, allow, growVolume and timeouts, as in its spec
+  # - drill, a name for the metrics. List a target once for each source. Without one, all but the first get a made-up name.
   targets: []
   schedule: "0 4 * * *"
   # Empty means the time zone of the cluster's controller manager.

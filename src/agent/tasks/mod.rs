@@ -1,5 +1,6 @@
 //! Each kind of [`Work`], and the choice among them.
 
+mod ask;
 mod clear;
 mod list;
 mod pull;
@@ -15,7 +16,10 @@ use tracing::info;
 
 use super::{member::Member, pod::Pod, volume::Subfolder};
 use crate::{
-    kanidm::host::{Result, files},
+    kanidm::{
+        config::Config,
+        host::{Result, files},
+    },
     protocol::{Report, Task, TaskKind, Work, paths},
 };
 
@@ -35,6 +39,16 @@ pub fn run(pod: &Pod, task: &Task) -> Result<Report> {
         Work::Clear(keep) => clear::run(&member()?, *keep),
         Work::Schedule | Work::Start => Ok(Report::Tidied),
         Work::Selinux => Ok(selinux::run(pod)),
+        Work::Locate => Ok(Report::Located { database: Config::locate_database(&task.server)? }),
+        Work::Ask(server) => ask::run(*server),
+    }
+}
+
+/// The part of a task that needs `spec.backupImage`.
+pub fn prepare(pod: &Pod, task: &Task) -> Result<()> {
+    match &task.work {
+        Work::Stage(stage) => stage::prepare(pod, task, stage),
+        _ => Ok(()),
     }
 }
 

@@ -109,6 +109,7 @@ pub fn describe(member: &Member, live: &Live) -> Surveyed {
         identity: certificate.map_or(Identity::Missing, Identity::Found),
         files_on_volume: config.files_on_pvc(&member.task.server),
         lock_seen: live.lock_seen,
+        https_port: config.addresses.https_port(),
         ..Surveyed::default()
     }
 }

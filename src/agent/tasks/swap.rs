@@ -127,8 +127,7 @@ fn lock_out_server(member: &Member, locking: Locking) -> Result<ServerLock> {
     }
     let armed = member.pod.path(paths::ARMED);
     info!("waiting for the server to let go of its database");
-    files::create(&armed)?;
-    let lock = ServerLock::wait(&member.volume.live);
+    let lock = ServerLock::wait(&member.volume.live, || files::create(&armed).map(drop));
     files::remove(&armed).and(lock)
 }
 

@@ -16,8 +16,14 @@ use super::{
 const HEAD_BYTES: u64 = 512;
 const BUFFER_BYTES: usize = 64 << 10;
 
-/// The UTF-8 text inside `input`, unless it is plainly something other than a JSON object.
-pub fn open<'a>(input: impl Read + 'a) -> Result<(Stream<'a>, Form), Problem> {
+/// A file with its compression undone.
+pub struct Unpacked<'a> {
+    head: Vec<u8>,
+    pub stream: Stream<'a>,
+    pub compression: Vec<Compression>,
+}
+
+pub fn unpack<'a>(input: impl Read + 'a) -> Result<Unpacked<'a>, Problem> {
     let (mut head, mut stream) = peek(input)?;
     let mut compression = Vec::new();
     while let Some(layer) = compression_of(&head)? {
@@ -27,7 +33,21 @@ pub fn open<'a>(input: impl Read + 'a) -> Result<(Stream<'a>, Form), Problem> {
         compression.push(layer);
         (head, stream) = peek(Decompressed::new(layer, stream))?;
     }
+    Ok(Unpacked { head, stream, compression })
+}
 
+impl Unpacked<'_> {
+    pub fn is_database(&self) -> bool {
+        Foreign::identify(&self.head) == Foreign::DATABASE
+    }
+}
+
+/// The UTF-8 text inside `input`, unless it is plainly something other than a JSON object.
+pub fn open<'a>(input: impl Read + 'a) -> Result<(Stream<'a>, Form), Problem> {
+    text_of(unpack(input)?)
+}
+
+pub fn text_of(Unpacked { head, stream, compression }: Unpacked) -> Result<(Stream, Form), Problem> {
     let unmarked = utf16_without_bom(&head);
     let (text_head, text) =
         peek(DecodeReaderBytesBuilder::new().encoding(unmarked).utf8_passthru(true).strip_bom(true).build(stream))?;

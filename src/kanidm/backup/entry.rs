@@ -112,6 +112,11 @@ impl<'a> Entry<'a> {
         read().unwrap_or_default()
     }
 
+    /// The tag of an attribute's syntax, such as `RF` for references.
+    pub(crate) fn syntax(&self, attribute: &str) -> Option<String> {
+        serde_json::from_str::<BTreeMap<String, &RawValue>>(self.json(attribute)?).ok()?.into_keys().next()
+    }
+
     /// An attribute as it is stored.
     pub fn json(&self, attribute: &str) -> Option<&'a str> {
         self.attributes.get(attribute).map(|value| value.get())

@@ -13,8 +13,8 @@ const DOWNLOAD: &str = "The download probably saved an error page: fetch the bac
 const CHOOSE: &str = "Give a backup file that Kanidm wrote.";
 
 const SIGNATURES: &[(&[u8], &str, &str)] = &[
-    (b"SQLite format 3\0", "a SQLite database", "Take a backup of it with kanidmd, and give that."),
-    (b"\x37\x7f\x06", "a SQLite write-ahead log", CHOOSE),
+    (b"SQLite format 3\0", Foreign::DATABASE.what, Foreign::DATABASE.way_out),
+    (b"\x37\x7f\x06", "a SQLite write-ahead log", "Give the database beside it: its WAL is read with it."),
     (b"PK\x03\x04", "a zip archive", UNPACK),
     (b"7z\xbc\xaf", "a 7-Zip archive", UNPACK),
     (b"\xfd7zXZ\0", "an xz file", RECOMPRESS),
@@ -35,6 +35,9 @@ const SIGNATURES: &[(&[u8], &str, &str)] = &[
 ];
 
 impl Foreign {
+    /// Only to a reader of JSON.
+    pub const DATABASE: Self = Self { what: "a SQLite database", way_out: "Give it as the source of a restore." };
+    pub const OTHER_DATABASE: Self = Self { what: "a SQLite database of another program", way_out: CHOOSE };
     pub const OTHER_JSON: Self = Self { what: "JSON of another kind", way_out: CHOOSE };
     pub const UTF_32: Self = Self { what: "UTF-32 text", way_out: "Save it as UTF-8." };
     pub const MANIFEST: Self = Self {

@@ -17,6 +17,9 @@ pub enum Encoding {
     Utf8Bom,
     #[strum(to_string = "UTF-16")]
     Utf16,
+    /// No text at all, but a copy of the database.
+    #[strum(to_string = "SQLite")]
+    Sqlite,
 }
 
 /// How a backup was kept.

@@ -20,7 +20,12 @@ pub fn inspect(path: &Path) -> Result<Inspection, Failure> {
 /// Some builds of kanidmd reject their own `keyhandles`, and the swap supplies the identity anyway.
 /// After an error, what was written is of no use.
 pub fn normalise(input: &mut Hashed<impl Read>, output: impl Write) -> Result<Inspection, Problem> {
-    let (text, form) = decode::open(&mut *input)?;
-    let inspection = document::copy(text, form, output)?;
+    let inspection = copy_json(decode::unpack(&mut *input)?, output)?;
     Ok(Inspection { sha256: input.finish()?, ..inspection })
+}
+
+/// As [`normalise`], but the caller fills in the hash.
+pub(crate) fn copy_json(file: decode::Unpacked, output: impl Write) -> Result<Inspection, Problem> {
+    let (text, form) = decode::text_of(file)?;
+    document::copy(text, form, output)
 }

@@ -14,6 +14,7 @@ mod problem;
 mod scanner;
 mod sniff;
 
+pub(crate) use self::{decode::unpack, inspect::copy_json, sniff::installation_of};
 pub use self::{
     form::{Compression, Encoding, Form},
     hashed::Hashed,

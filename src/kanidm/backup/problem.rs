@@ -22,6 +22,11 @@ pub enum Problem {
     #[error("is damaged: {0}. Copy it again in binary mode, or choose another backup.")]
     Damaged(String),
     #[error(
+        "is a torn copy: {0}. Copy the database and its WAL again, from a snapshot or with the server stopped, \
+         or choose another backup."
+    )]
+    Torn(String),
+    #[error(
         "names no version, so it comes from a Kanidm older than any supported one. \
          Restore it with the release that wrote it, upgrade that server, and take a new backup."
     )]
@@ -51,7 +56,7 @@ impl Problem {
             Self::Source(failure) => return failure,
             Self::Empty | Self::NoEntries => Reason::BackupEmpty,
             Self::Truncated | Self::Growing | Self::Uncommitted => Reason::BackupTruncated,
-            Self::Foreign(_) | Self::Damaged(_) => Reason::BackupInvalid,
+            Self::Foreign(_) | Self::Damaged(_) | Self::Torn(_) => Reason::BackupInvalid,
             Self::Unversioned => Reason::WrongVersion,
             Self::TooLarge(_) | Self::WideWindow => Reason::BackupTooLarge,
             Self::Unreadable(ErrorKind::NotFound, _) => Reason::BackupNotFound,
@@ -64,7 +69,15 @@ impl Problem {
         Failure::new(reason, format!("{name:?} {self}"))
     }
 
-    pub(super) fn damaged(how: impl Into<String>) -> Self {
+    pub(crate) fn another_database() -> Self {
+        Self::Foreign(Foreign::OTHER_DATABASE)
+    }
+
+    pub(crate) fn is_database(&self) -> bool {
+        *self == Self::Foreign(Foreign::DATABASE)
+    }
+
+    pub(crate) fn damaged(how: impl Into<String>) -> Self {
         Self::Damaged(how.into())
     }
 

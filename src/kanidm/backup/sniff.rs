@@ -3,6 +3,7 @@
 use std::io::Read;
 
 use jiff::Timestamp;
+use uuid::Uuid;
 
 use super::{Problem, decode, entry::Time, limits, scanner::Scanner};
 
@@ -16,12 +17,23 @@ pub enum Sniffed {
     Backup {
         last_change: Option<Timestamp>,
     },
+    /// A SQLite database, perhaps Kanidm's.
+    Database,
     Other,
 }
 
 /// Looks at the first fields of a file, or at as much of its start as `input` holds.
 pub fn sniff(input: impl Read) -> Sniffed {
-    let (mut recognised, mut last_change) = (false, None);
+    look(input).0
+}
+
+/// The domain UUID of the installation that wrote a backup.
+pub(crate) fn installation_of(input: impl Read) -> Option<Uuid> {
+    look(input).1
+}
+
+fn look(input: impl Read) -> (Sniffed, Option<Uuid>) {
+    let (mut recognised, mut last_change, mut installation) = (false, None, None);
     let outcome = decode::open(input).and_then(|(text, _)| {
         let mut fields = 0..limits::FIELDS;
         Scanner::new(text).object(|scanner, key| {
@@ -33,12 +45,21 @@ pub fn sniff(input: impl Read) -> Sniffed {
             if key == "db_ts_max" {
                 last_change = serde_json::from_str(value).ok().map(|Time(at)| at);
             }
-            if last_change.is_some() || fields.next().is_none() { Err(SEEN_ENOUGH) } else { Ok(()) }
+            if key == "db_d_uuid" {
+                installation = serde_json::from_str(value).ok();
+            }
+            if (last_change.is_some() && installation.is_some()) || fields.next().is_none() {
+                Err(SEEN_ENOUGH)
+            } else {
+                Ok(())
+            }
         })
     });
-    match outcome {
+    let sniffed = match outcome {
         _ if recognised => Sniffed::Backup { last_change },
         Err(Problem::Truncated | Problem::WideWindow) => Sniffed::Backup { last_change: None },
+        Err(problem) if problem.is_database() => Sniffed::Database,
         _ => Sniffed::Other,
-    }
+    };
+    (sniffed, installation)
 }

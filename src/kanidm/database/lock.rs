@@ -25,6 +25,8 @@ use crate::{
 /// Every connection to a database in WAL mode holds a read lock on these bytes.
 const SHARED_FIRST: libc::off_t = 0x4000_0002;
 const SHARED_SIZE: libc::off_t = 510;
+/// SQLite lets no further process open a database while this byte is locked.
+const PENDING: libc::off_t = 0x4000_0000;
 /// kanidmd waits 5 s for a lock, then exits.
 const LONGER_THAN_BUSY_TIMEOUT: Duration = Duration::from_secs(7);
 /// No container starts this soon after the last one died.
@@ -60,11 +62,19 @@ impl ServerLock {
         Ok(fcntl(&file, FcntlArg::F_OFD_GETLK(&mut range)).is_ok() && i32::from(range.l_type) != libc::F_UNLCK)
     }
 
-    /// Waits, for as long as it takes, until the server lets go.
-    pub fn wait(database: &DbFile) -> Result<Self> {
+    /// Waits, for as long as it takes, until the server lets go. No second server can open the database from the
+    /// moment of `armed`, even if its pod starts before the first has ended.
+    pub fn wait(database: &DbFile, armed: impl FnOnce() -> Result<()>) -> Result<Self> {
         let file = open(database)?;
         let contender =
             if try_lock(&file).context("lock", database.path())? { Contender::Anybody } else { Contender::Successor };
+        let began = Instant::now();
+        let pending = libc::flock { l_start: PENDING, l_len: 1, ..shared_bytes() };
+        // It is held for an instant by a process that opens the database, and for longer by another agent that waits.
+        while fcntl(&file, FcntlArg::F_OFD_SETLK(&pending)).is_err() && Instant::now() < began + SOONER_THAN_A_RESTART {
+            sleep(POLL);
+        }
+        armed()?;
         while let Err(error) = fcntl(&file, FcntlArg::F_OFD_SETLKW(&shared_bytes())) {
             if error != Errno::EINTR {
                 return Err(error).context("lock", database.path());

@@ -1,11 +1,14 @@
 //! Kanidm's SQLite database: its files, its lock, and the few tables that we read.
 
+pub mod consistency;
+pub mod copy;
 mod file;
 mod live;
 mod lock;
 mod salvage;
+mod summary;
 mod tables;
 pub mod watermark;
 mod writes;
 
-pub use self::{file::DbFile, live::Live, lock::ServerLock, tables::Tables};
+pub use self::{file::DbFile, live::Live, lock::ServerLock, summary::Summary, tables::Tables};

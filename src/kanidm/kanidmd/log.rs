@@ -15,8 +15,11 @@ const SECRET_LENGTH: usize = 40;
 const BURST: Duration = Duration::from_millis(500);
 
 const VERIFIED: &str = "Verification passed!";
+/// From 1.11 on, `verify` looks for a schema that is no longer in the database, and gives up before any check.
+const CANNOT_VERIFY: &str = "reload schema internal search failed";
 const REFRESHED: &str = "Replication refresh was successful";
 const BAD_CONFIGURATION: &str = "Configuration Parse Failure";
+const BAD_VARIABLE: &str = "error: invalid value";
 const NO_MEMORY: &str = "memory allocation of";
 const REFRESH_LOST: &str = "refresh task was lost";
 /// Warnings that mean a pull has failed.
@@ -33,11 +36,13 @@ pub struct Log {
     /// How many separate times it has logged errors.
     pub bursts: u32,
     pub verified: bool,
+    pub cannot_verify: bool,
     pub refreshed: bool,
     /// A server that has said so may never refresh.
     pub refresh_lost: bool,
     pub allocation_failed: bool,
     pub bad_configuration: bool,
+    pub bad_variable: bool,
 }
 
 impl Log {
@@ -45,6 +50,8 @@ impl Log {
         let line = anstream::adapter::strip_str(line).to_string();
         let has = |phrases: &[&str]| phrases.iter().any(|phrase| line.contains(phrase));
         self.verified |= has(&[VERIFIED]);
+        self.cannot_verify |= has(&[CANNOT_VERIFY]);
+        self.bad_variable |= line.starts_with(BAD_VARIABLE);
         self.refreshed |= has(&[REFRESHED]);
         self.bad_configuration |= has(&[BAD_CONFIGURATION]);
         self.refresh_lost |= has(&[REFRESH_LOST]);

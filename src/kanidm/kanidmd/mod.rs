@@ -2,7 +2,6 @@
 
 mod log;
 mod process;
-mod series;
 mod settings;
 
 use std::{
@@ -18,8 +17,9 @@ use std::{
 use tracing::warn;
 
 use self::settings::Settings;
-pub use self::{process::Process, series::Series, settings::Replication};
+pub use self::{process::Process, settings::Replication};
 use super::{
+    Series,
     config::Config,
     database::{DbFile, Tables},
     host::{Result, Scratch, files},
@@ -104,6 +104,7 @@ impl<'a> Kanidmd<'a> {
     /// Fails if kanidmd cannot read the member's own configuration, which may have changed since the server started.
     pub fn check_config(&self) -> Result<()> {
         let mut command = command(&self.program, self.scratch, self.own_variable);
+        command.envs(env::vars_os().filter(|(name, _)| is_checked(name)));
         command.envs(self.config.path.as_ref().map(|path| ("KANIDM_CONFIG", path)));
         // `configtest` would open the database. This command only looks for a server's socket, and finds none.
         command.env("KANIDM_ADMIN_BIND_PATH", self.scratch.join("absent.sock")).arg("show-replication-certificate");
@@ -111,6 +112,13 @@ impl<'a> Kanidmd<'a> {
         while process.is_running() {
             sleep(POLL);
         }
+        if process.log().bad_variable {
+            let quote = process.log().quote();
+            let message =
+                format!("kanidmd refuses a KANIDM_ variable, so the server would not start again. {quote} Correct it.");
+            return Err(Failure::new(Reason::InvalidConfiguration, message));
+        }
+        self.config.addresses.check()?;
         let Some(path) = self.config.path.as_ref().filter(|_| process.log().bad_configuration) else { return Ok(()) };
         let message = format!(
             "kanidmd refuses its configuration {}, so the server would not start again. Look for a key that this release does not know, or a value of the wrong type.",
@@ -154,6 +162,11 @@ fn command(program: &Path, scratch: &Scratch, own_variable: &str) -> Command {
     command.env("TMPDIR", scratch.path()).env("SQLITE_TMPDIR", scratch.path());
     command.env("NO_COLOR", "1").stdin(Stdio::null());
     command
+}
+
+/// The member's own variables, but for the one that would send traces elsewhere.
+fn is_checked(variable: &OsStr) -> bool {
+    variable.to_str().is_some_and(|name| name.starts_with("KANIDM_") && !name.contains("OTEL"))
 }
 
 fn unusable(program: &Path, cause: &str) -> Failure {

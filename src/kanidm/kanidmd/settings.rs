@@ -8,10 +8,9 @@ use std::{
 
 use toml::{Table, Value};
 
-use super::Series;
 use crate::{
     kanidm::{
-        Certificate,
+        Certificate, Series,
         config::{Config, FsType, PeerConfig},
         database::DbFile,
         host::{
@@ -22,8 +21,6 @@ use crate::{
     model::{Failure, Reason},
 };
 
-/// Older servers have no migration folder, and refuse a key that they do not know.
-const FIRST_WITH_MIGRATIONS: Series = Series { major: 1, minor: 9 };
 /// Seconds. If a poll falls due before the refresh that the last one asked for has begun, kanidmd loses both.
 const POLL_INTERVAL: i64 = 3;
 
@@ -69,13 +66,22 @@ pub fn write(
         ("tls_chain", path(&config.tls_chain)),
         ("tls_key", path(&config.tls_key)),
     ]);
-    let has_migrations = series >= FIRST_WITH_MIGRATIONS;
+    let migrations = match replication {
+        // A seed must hold what the primary does, and no more.
+        Replication::RefreshFrom(_) => config.migrations(series).map(|_| scratch.join("no-migrations")),
+        _ => config.migrations(series),
+    };
+    // The schedule is tried, but not the folder: a trial must not rotate the server's backups away.
+    let backups = config.backup_schedule.as_ref().filter(|_| !matches!(replication, Replication::RefreshFrom(_)));
+    let backups = backups
+        .map(|schedule| table([("path", path(&scratch.join("backups"))), ("schedule", schedule.as_str().into())]));
     let origin = config.replication_origin.as_ref();
     let optional = [
         ("db_fs_type", (config.db_fs_type == FsType::Zfs).then(|| "zfs".into())),
         ("db_arc_size", config.db_arc_size.map(Value::from)),
         ("thread_count", config.thread_count.map(Value::from)),
-        ("migration_path", has_migrations.then(|| path(&scratch.join("no-migrations")))),
+        ("migration_path", migrations.as_deref().map(path)),
+        ("online_backup", backups.map(Value::from)),
         ("replication", origin.and_then(|url| replication_section(url.as_str(), replication_address, replication))),
     ];
     file.extend(optional.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))));

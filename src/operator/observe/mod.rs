@@ -71,7 +71,8 @@ pub enum Watched {
     Job,
     Claim,
     Volume,
-    StatefulSet,
+    /// A StatefulSet or a Deployment.
+    Group,
     /// The object that carries the hold.
     Target,
 }
@@ -123,12 +124,14 @@ impl Observer {
         })
     }
 
-    pub async fn world(&mut self, freshness: Freshness) -> Result<World, Error> {
+    pub async fn world(&mut self, restore: &KanidmRestore, freshness: Freshness) -> Result<World, Error> {
+        if let Some(volume) = restore.status.as_ref().and_then(|status| status.checkpoint.volume.as_ref()) {
+            self.target.use_volume(volume);
+        }
         let mut world = World {
             target: self.target.cached(),
             storage: self.storage.as_ref().map(StorageCache::read),
             backup_ref: self.backup_ref.clone(),
-
             may_release_finished_pods: self.rights.release_finished_pods,
             may_create_aliases: self.rights.endpoint_slices,
             ..World::default()
@@ -205,7 +208,7 @@ impl Observer {
             (Watched::Pod, _) => self.pods.reach(version).await,
             (Watched::Job, _) => self.jobs.reach(version).await,
             (Watched::Claim, _) => self.claims.reach(version).await,
-            (Watched::StatefulSet, _) => self.target.sets.reach(version).await,
+            (Watched::Group, _) => self.target.reach_group(version).await,
             (Watched::Volume, Some(storage)) => storage.volumes.reach(version).await,
             (Watched::Volume, None) => {}
             (Watched::Target, _) => self.target.reach(version).await,

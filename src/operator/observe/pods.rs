@@ -10,7 +10,7 @@ use crate::{
     api::{keys, label_value},
     jobs::{AGENT_CONTAINER, FENCE},
     plan::world::{Assignment, ContainerState, Job, Owner, Pod, Purpose, Termination},
-    target::{annotation, created_at, label, uid_of},
+    target::{annotation, created_at, deployment_of, label, uid_of},
 };
 
 /// Nothing for a pod that cannot matter to a restore of `target`. Members and their PVCs have its name in theirs.
@@ -23,7 +23,8 @@ pub fn pod(pod: SlimPod, target: &str) -> Option<Pod> {
     let purpose = purpose(&metadata, target);
     let may_be_member =
         name.starts_with(target) && name.rsplit('-').next().is_some_and(|ordinal| ordinal.parse::<u32>().is_ok());
-    if purpose == Purpose::Other && claims.is_empty() && !may_be_member {
+    let deployment = deployment_of(&metadata).filter(|name| *name == target).map(Into::into);
+    if purpose == Purpose::Other && claims.is_empty() && !may_be_member && deployment.is_none() {
         return None;
     }
 
@@ -41,6 +42,7 @@ pub fn pod(pod: SlimPod, target: &str) -> Option<Pod> {
         name: name.into(),
         uid: uid_of(&metadata),
         owner: owner(&metadata),
+        deployment,
         node: spec.node_name.filter(|node| !node.is_empty()).map(Into::into),
         address: status.pod_ip.as_deref().and_then(|address| address.parse().ok()),
         phase: status.phase.as_deref().and_then(|phase| phase.parse().ok()).unwrap_or_default(),

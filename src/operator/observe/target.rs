@@ -1,6 +1,6 @@
-//! Watches or reads a restore's target, of either kind.
+//! Watches or reads a restore's target, of any kind.
 
-use k8s_openapi::api::apps::v1::StatefulSet;
+use k8s_openapi::api::apps::v1::{Deployment, StatefulSet};
 use kube::{
     Api, Client, ResourceExt,
     api::{DynamicObject, ListParams},
@@ -15,70 +15,122 @@ use crate::{
 
 pub struct TargetCache {
     reference: TargetRef,
-    set_api: Api<StatefulSet>,
-    kanidm_api: Api<DynamicObject>,
-    pub sets: Cache<StatefulSet>,
-    /// Only for a Kanidm.
-    kanidm: Option<Cache<DynamicObject>>,
+    client: Client,
+    namespace: String,
+    watch: Watch,
+}
+
+enum Watch {
+    Kanidm {
+        kanidm: Cache<DynamicObject>,
+        sets: Cache<StatefulSet>,
+    },
+    StatefulSet(Cache<StatefulSet>),
+    Deployment(Cache<Deployment>),
+    /// A Kanidm or Deployment that is not there.
+    Nothing,
 }
 
 impl TargetCache {
     pub async fn start(client: &Client, restore: &KanidmRestore, wake: &Wake) -> Result<Self, Error> {
         let (namespace, reference) = (restore.namespace().unwrap_or_default(), restore.spec.target_ref.clone());
-        let set_api = Api::namespaced(client.clone(), &namespace);
-        let kanidm_api = Api::namespaced_with(client.clone(), &namespace, &kaniop::kanidm_resource());
-
-        // Asked for each restore, so Kaniop's CRD may be absent, or arrive at any time.
+        let mut cache = Self { reference, client: client.clone(), namespace, watch: Watch::Nothing };
         let recorded = restore.status.as_ref().and_then(|status| status.found_target()).map(|target| target.kind);
-        let kind = recorded.or(reference.kind);
-        let is_kanidm =
-            kind != Some(TargetKind::StatefulSet) && request::find(kanidm_api.get(&reference.name)).await?.is_some();
+        cache.watch = cache.find(recorded.or(cache.reference.kind), wake).await?;
+        Ok(cache)
+    }
 
-        let by_name = all().fields(&format!("metadata.name={}", reference.name));
-        let (sets, kanidm) = match is_kanidm {
-            true => (
-                all().labels(&cluster_selector(&reference)),
-                Some(Cache::start(kanidm_api.clone(), by_name, wake, Some)),
-            ),
-            false => (by_name, None),
-        };
-        let is_missing = kind == Some(TargetKind::Kanidm) && !is_kanidm;
-        let sets = Cache::start(set_api.clone(), sets, wake, move |set| (!is_missing).then_some(set));
-        sets.ready().await?;
-        if let Some(kanidm) = &kanidm {
-            kanidm.ready().await?;
+    async fn find(&self, kind: Option<TargetKind>, wake: &Wake) -> Result<Watch, Error> {
+        let may_be = |wanted| kind.is_none_or(|kind| kind == wanted);
+        let name = &self.reference.name;
+        let by_name = || all().fields(&format!("metadata.name={name}"));
+        // Asked for each restore, so Kaniop's CRD may be absent, or arrive at any time.
+        if may_be(TargetKind::Kanidm) && request::find(self.kanidms().get(name)).await?.is_some() {
+            let kanidm = Cache::start(self.kanidms(), by_name(), wake, Some);
+            let sets = Cache::start(self.sets(), all().labels(&cluster_selector(&self.reference)), wake, Some);
+            kanidm.ready().await.and(sets.ready().await)?;
+            return Ok(Watch::Kanidm { kanidm, sets });
         }
-        Ok(Self { reference: TargetRef { kind, ..reference }, set_api, kanidm_api, sets, kanidm })
+        let mut watch = Watch::Nothing;
+        if may_be(TargetKind::StatefulSet) {
+            let sets = Cache::start(self.sets(), by_name(), wake, Some);
+            sets.ready().await?;
+            if !sets.items().is_empty() {
+                return Ok(Watch::StatefulSet(sets));
+            }
+            watch = Watch::StatefulSet(sets);
+        }
+        if may_be(TargetKind::Deployment) && request::find(self.deployments().get(name)).await?.is_some() {
+            let deployments = Cache::start(self.deployments(), by_name(), wake, Some);
+            deployments.ready().await?;
+            watch = Watch::Deployment(deployments);
+        }
+        Ok(watch)
+    }
+
+    /// The volume that a Job has found to hold the database.
+    pub fn use_volume(&mut self, volume: &str) {
+        self.reference.volume.get_or_insert_with(|| volume.to_owned());
     }
 
     /// Ends once the watch has shown this version of the target itself.
     pub async fn reach(&self, version: u64) {
-        match &self.kanidm {
-            Some(kanidm) => kanidm.reach(version).await,
-            None => self.sets.reach(version).await,
+        match &self.watch {
+            Watch::Kanidm { kanidm, .. } => kanidm.reach(version).await,
+            _ => self.reach_group(version).await,
+        }
+    }
+
+    /// The same, for one of its StatefulSets, or for the Deployment.
+    pub async fn reach_group(&self, version: u64) {
+        match &self.watch {
+            Watch::Kanidm { sets, .. } | Watch::StatefulSet(sets) => sets.reach(version).await,
+            Watch::Deployment(deployments) => deployments.reach(version).await,
+            Watch::Nothing => {}
         }
     }
 
     pub fn cached(&self) -> Option<Target> {
-        let kanidm = self.kanidm.as_ref().and_then(|kanidm| kanidm.items().pop());
-        self.assemble(kanidm, &self.sets.items())
+        let reference = &self.reference;
+        Some(match &self.watch {
+            Watch::Kanidm { kanidm, sets } => {
+                Target::from_kanidm(kanidm.items().first()?, sets.items().iter(), reference)
+            }
+            Watch::StatefulSet(sets) => Target::from_stateful_set(sets.items().first()?, reference),
+            Watch::Deployment(deployments) => Target::from_deployment(deployments.items().first()?, reference),
+            Watch::Nothing => return None,
+        })
     }
 
     pub async fn fresh(&self) -> Result<Option<Target>, Error> {
-        let name = &self.reference.name;
-        if self.kanidm.is_none() {
-            return Ok(self.assemble(None, request::find(self.set_api.get(name)).await?.as_slice()));
-        }
-        let sets = request::list(&self.set_api, ListParams::default().labels(&cluster_selector(&self.reference)), Some);
-        let (kanidm, sets) = tokio::try_join!(request::find(self.kanidm_api.get(name)), sets)?;
-        Ok(self.assemble(kanidm, &sets))
+        let (reference, name) = (&self.reference, &self.reference.name);
+        Ok(match &self.watch {
+            Watch::Kanidm { .. } => {
+                let (kanidms, sets) = (self.kanidms(), self.sets());
+                let sets = request::list(&sets, ListParams::default().labels(&cluster_selector(reference)), Some);
+                let (kanidm, sets) = tokio::try_join!(request::find(kanidms.get(name)), sets)?;
+                kanidm.map(|kanidm| Target::from_kanidm(&kanidm, sets.iter(), reference))
+            }
+            Watch::StatefulSet(_) => {
+                request::find(self.sets().get(name)).await?.map(|set| Target::from_stateful_set(&set, reference))
+            }
+            Watch::Deployment(_) => {
+                request::find(self.deployments().get(name)).await?.map(|it| Target::from_deployment(&it, reference))
+            }
+            Watch::Nothing => None,
+        })
     }
 
-    fn assemble(&self, kanidm: Option<DynamicObject>, sets: &[StatefulSet]) -> Option<Target> {
-        if self.kanidm.is_some() || self.reference.kind == Some(TargetKind::Kanidm) {
-            return Some(Target::from_kanidm(&kanidm?, sets.iter(), &self.reference));
-        }
-        Some(Target::from_stateful_set(sets.first()?, &self.reference))
+    fn kanidms(&self) -> Api<DynamicObject> {
+        Api::namespaced_with(self.client.clone(), &self.namespace, &kaniop::kanidm_resource())
+    }
+
+    fn sets(&self) -> Api<StatefulSet> {
+        Api::namespaced(self.client.clone(), &self.namespace)
+    }
+
+    fn deployments(&self) -> Api<Deployment> {
+        Api::namespaced(self.client.clone(), &self.namespace)
     }
 }
 

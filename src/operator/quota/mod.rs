@@ -13,10 +13,10 @@ use super::{
     request::{self, Error},
 };
 use crate::{
-    api::{ClaimName, keys, label_value},
+    api::{ClaimName, TargetKind, keys, label_value},
     model::quantity,
     plan::world::Limit,
-    target::{Target, label},
+    target::{Target, deployment_of, label},
 };
 
 const JOBS: &str = "count/jobs.batch";
@@ -79,6 +79,7 @@ fn is_the_restores(object: &impl ResourceExt, target: &Target) -> bool {
     let is_group = |uid: &str| target.groups.iter().any(|group| group.uid.as_str() == uid);
     label(object.meta(), keys::TARGET) == Some(&label_value(&target.name))
         || object.owner_references().iter().any(|owner| is_group(&owner.uid))
+        || (target.kind == TargetKind::Deployment && deployment_of(object.meta()) == Some(&target.name))
 }
 
 fn cost(charge: &Charge, quota: &ResourceQuotaSpec, resource: &str, claims: &[PersistentVolumeClaim]) -> f64 {

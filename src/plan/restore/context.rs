@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use super::problems::Problems;
 use crate::{
     api::{
-        AvailableBackup, BackupInfo, Blocker, Changes, Data, Failure, KanidmRestore, KanidmRestoreSpec, Member, Mode,
-        Outage, PodName, Reason, RecordedTarget, Role, Terms, Uid,
+        Asking, AvailableBackup, BackupInfo, Blocker, Changes, Data, Failure, KanidmRestore, KanidmRestoreSpec, Member,
+        Mode, Outage, PodName, Reason, RecordedTarget, Role, Terms, Uid,
     },
     jobs::JobOwner,
     model::text::line,
@@ -46,6 +46,9 @@ pub struct Progress {
     pub terms: Terms,
     pub attempts: Attempts,
     pub problems: Problems,
+    /// The pod volume that holds the database, if a Job had to find that out.
+    pub volume: Option<String>,
+    pub asking: Asking,
 }
 
 impl Progress {

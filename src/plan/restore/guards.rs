@@ -5,7 +5,7 @@ use super::{
     shared::{hold, members, refusals},
 };
 use crate::{
-    api::{Failure, Reason, TargetKind},
+    api::{Failure, Reason},
     target::Target,
 };
 
@@ -25,9 +25,7 @@ pub fn find_target<'a, S>(context: &Context<'a>, may_have_secrets: bool) -> Next
             })
         }
         (None, None) => {
-            let kind = reference
-                .kind
-                .map_or(format!("{} or {}", TargetKind::Kanidm, TargetKind::StatefulSet), |kind| kind.to_string());
+            let kind = reference.kind.map_or("Kanidm, StatefulSet or Deployment".to_owned(), |kind| kind.to_string());
             let message = format!(
                 "There is no {kind} named {} in namespace {}. Correct spec.targetRef, or create the restore in the target's namespace.",
                 reference.name,

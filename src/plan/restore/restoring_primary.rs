@@ -62,7 +62,7 @@ pub fn run(context: &PhaseContext<RestoringPrimary>) -> Next<RestoringPrimary> {
         return Ok(());
     }
     hold::keep(context)?;
-    fence::keep(context, (*locking).into())?;
+    fence::keep(context, exchange::primary_meanwhile(context))?;
     refusals::template_unchanged(context)?;
     roster::settle(context)?;
     if context.state.swap == Swap::NotArmed {

@@ -8,7 +8,7 @@ use super::{
     shared::{
         discard::{self, StagingLeft},
         exchange::{self, Exchange},
-        fence::{self, Fence, Primary},
+        fence::{self, Fence},
         hold::{self, Release},
         roster, tasks,
     },
@@ -16,7 +16,7 @@ use super::{
 use crate::{
     api::{Data, Failure, SwapState, Timeout},
     plan::{runner::cause_of, stop::together},
-    protocol::{Report, TaskKind, Work},
+    protocol::{Locking, Report, TaskKind, Work},
 };
 
 #[derive(Clone, Debug, PartialEq, AsRef, AsMut)]
@@ -65,7 +65,7 @@ fn undo_swap(context: &PhaseContext<RollingBack>) -> Next<RollingBack> {
         return Ok(());
     }
     let locking = context.state.exchange.locking;
-    fence::keep(context, locking.into())?;
+    fence::keep(context, exchange::primary_meanwhile(context))?;
     Err(match exchange::run(context, Work::Revert(locking), Ok(()))? {
         Report::Reverted { at } => context.save(|progress, state| {
             progress.data = if at.is_some() { Data::RolledBack } else { Data::Untouched };
@@ -83,9 +83,10 @@ fn undo_swap(context: &PhaseContext<RollingBack>) -> Next<RollingBack> {
 fn put_members_back(context: &PhaseContext<RollingBack>) -> Next<RollingBack> {
     match (context.found_stale(), context.quiesced) {
         (true, false) => {}
-        (true, true) => fence::keep(context, Primary::Runs)?,
+        (true, true) => fence::keep(context, exchange::primary_afterwards(context))?,
         (false, _) => {
             hold::mark_stale(context, false)?;
+            restart_while_scaled(context)?;
             fence::lift(context)?;
         }
     }
@@ -100,6 +101,18 @@ fn put_members_back(context: &PhaseContext<RollingBack>) -> Next<RollingBack> {
     }
 }
 
+/// Once the target has its replicas back, a restart could only delete its pod.
+fn restart_while_scaled(context: &PhaseContext<RollingBack>) -> Next<RollingBack> {
+    let is_scaled = !context.target.capabilities().fixes_names && context.primary_group.scaled_down;
+    match (context.state.swap, context.state.exchange.locking) {
+        (SwapState::Reverted(at), Locking::Online) if is_scaled => {
+            fence::keep(context, exchange::primary_afterwards(context))?;
+            exchange::server_is_newer(context, Some(at))
+        }
+        _ => Ok(()),
+    }
+}
+
 fn await_members(context: &PhaseContext<RollingBack>) -> Next<RollingBack> {
     let were_ready = context.record.map_or(&[][..], |record| &record.were_ready);
     // Members start in order, so none can be expected back behind a primary that was down already.
@@ -107,7 +120,8 @@ fn await_members(context: &PhaseContext<RollingBack>) -> Next<RollingBack> {
         return Ok(());
     }
     let reverted_at = if let SwapState::Reverted(at) = context.state.swap { Some(at) } else { None };
-    exchange::primary_serves(context, reverted_at)?;
+    // A Deployment's restart has been seen to while it was scaled.
+    exchange::primary_serves(context, reverted_at.filter(|_| context.target.capabilities().fixes_names))?;
     let absent = were_ready.iter().filter(|member| !context.found_stale() && !context.is_serving(member));
     together(absent.map(|member| Err(exchange::starting(context, member))))
 }

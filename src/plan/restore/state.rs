@@ -11,7 +11,7 @@ use super::{
     restoring_primary::{self, RestoringPrimary},
     resuming::{self, Resuming},
     rolling_back::{self, RollingBack},
-    shared::{blockers, discard::StagingLeft, fence::Fence, hold::Release, tasks},
+    shared::{asking, blockers, discard::StagingLeft, fence::Fence, hold::Release, tasks},
     staging::{self, Staging},
     validating::{self, Validating},
     verifying::{self, Verifying},
@@ -19,6 +19,7 @@ use super::{
 use crate::{
     api::{Failure, Timeout},
     plan::{runner::Slot, wait::Wait, world::Assignment},
+    protocol::TaskKind,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -112,6 +113,9 @@ impl State {
     pub fn awaits<'a>(&self, context: &Context<'a>, job: &Assignment) -> Option<Slot<'a>> {
         let member = context.progress.members.iter().find(|member| member.name == job.member)?;
         let is_awaited = match self {
+            Self::Verifying(_) | Self::RebuildingReplicas(_) if job.task == TaskKind::Ask => {
+                return asking::awaits(context, member);
+            }
             Self::Validating(_) => return Validating::awaits(context, job.task, member),
             Self::Staging(state) => return state.awaits(context, job.task, member),
             Self::Verifying(state) => return state.last_writes.awaits(context, job.task, member),

@@ -131,6 +131,9 @@ fn aftermath(context: &Context) -> &'static str {
     let stale = context.terms().stale;
     match context.progress.data {
         _ if !context.mode.holds_target() => "Nothing was changed.",
+        _ if stale && context.others().is_empty() && context.has_hold() => {
+            "The target is still held, and its primary may have either database. To keep the one that it has, restore with source.primary: {}. Or restore from a backup."
+        }
         _ if stale && !context.has_hold() && !context.found_stale() => {
             "The secondaries' PVCs may hold other data than the primary's. Restore with source.primary: {} before they serve."
         }

@@ -57,6 +57,8 @@ pub fn load(status: &KanidmRestoreStatus, mode: Mode) -> Loaded {
         terms: stored.terms.clone(),
         attempts: Attempts(stored.setbacks.clone()),
         problems: Problems(stored.problems.clone()),
+        volume: stored.volume.clone(),
+        asking: stored.asking.clone(),
     };
     let state = load_state(status, mode, record.as_ref()).unwrap_or(State::Damaged);
     Loaded { record, quiesced: stored.quiesced || status.phase == Phase::Quiescing, progress, state }
@@ -144,13 +146,27 @@ fn load_state(status: &KanidmRestoreStatus, mode: Mode, record: Option<&Record>)
 }
 
 pub fn store(status: &mut KanidmRestoreStatus, Update { progress, state }: Update<State>) {
-    let Progress { members, data, outage, backup, changes, available, blockers, warnings, terms, attempts, problems } =
-        progress;
+    let Progress {
+        members,
+        data,
+        outage,
+        backup,
+        changes,
+        available,
+        blockers,
+        warnings,
+        terms,
+        attempts,
+        problems,
+        volume,
+        asking,
+    } = progress;
     (status.members, status.data, status.outage) = (members, data, outage);
     (status.backup, status.changes, status.available) = (backup, changes, available);
     (status.blockers, status.warnings) = (blockers, warnings);
     (status.checkpoint.terms, status.checkpoint.setbacks) = (terms, attempts.0);
     status.checkpoint.problems = problems.0;
+    (status.checkpoint.volume, status.checkpoint.asking) = (volume, asking);
     store_state(&mut status.checkpoint, state);
 }
 

@@ -2,7 +2,7 @@
 
 use super::{
     context::{Context, Next, PhaseContext, Progress, Record, Stop, TargetContext, Update},
-    preflight::{admission, selinux, starts},
+    preflight::{admission, locate, selinux, starts},
     shared::{blockers, fence, hold, members, provisioning, refusals},
 };
 use crate::{
@@ -21,6 +21,7 @@ impl Validating {
     pub fn awaits<'a>(context: &Context<'a>, task: TaskKind, member: &'a Member) -> Option<Slot<'a>> {
         match task {
             TaskKind::Selinux => selinux::awaits(context, member),
+            TaskKind::Locate => locate::awaits(context, member),
             _ => (task.asks_scheduler() && context.is_exclusive()).then(|| starts::slot(context, task, member)),
         }
     }
@@ -41,7 +42,10 @@ impl Cause for EarlierRestore {
 
 pub fn run(context: &PhaseContext<Validating>) -> Next<Validating> {
     // Until the hold is ours the target can change under us, so the record follows it.
-    if context.state.record.is_none() || (context.mode.holds_target() && !context.has_hold()) {
+    if context.state.record.is_none()
+        || (context.mode.holds_target() && !context.has_hold())
+        || has_other_volume(context)
+    {
         refusals::check(context)?;
         let recorded = record(context)?;
         context.ensure(|progress, state| (*progress, *state) = (recorded.progress, recorded.state))?;
@@ -52,8 +56,18 @@ pub fn run(context: &PhaseContext<Validating>) -> Next<Validating> {
     }
     record_primary_claim(context)?;
     admission::check(context, None)?;
+    if !context.is_exclusive() {
+        check_selinux(context)?;
+    }
+    locate::volume(context)?;
     // Members that must stop first do so before Staging could ask whether they can come back.
-    if context.is_exclusive() { starts::check(context) } else { check_selinux(context) }
+    if context.is_exclusive() { starts::check(context) } else { Ok(()) }
+}
+
+/// The primary was recorded with a guess at its PVC, which was wrong.
+fn has_other_volume(context: &TargetContext) -> bool {
+    let recorded = context.progress.members.first().zip(context.workload_of(&context.primary));
+    recorded.is_some_and(|(primary, workload)| primary.claim != workload.data.claim_of(&primary.name))
 }
 
 fn check_selinux(context: &PhaseContext<Validating>) -> Next<Validating> {
@@ -94,7 +108,12 @@ fn record(context: &TargetContext) -> Result<Update<Validating>, Failure> {
     members.iter_mut().zip(&context.progress.members).for_each(|(member, saved)| member.state = saved.state);
     terms.recorded.extend(members.iter().skip(1).map(|member| member.name.clone()));
     let (target, workload) = (context.target, context.primary_group.workload.clone()?);
-    let is_exclusive = |member| context.claim(member).map_or(workload.data.is_exclusive(), |claim| claim.exclusive);
+    let is_exclusive = |member: &Member| {
+        let mut others =
+            workload.other_claims(&member.name).into_iter().filter_map(|name| context.world.claims.get(&name));
+        context.claim(member).map_or(workload.data.is_exclusive(), |claim| claim.exclusive)
+            || others.any(|claim| claim.exclusive)
+    };
     let record = Record {
         target: RecordedTarget { kind: target.kind, uid: target.uid.clone(), template: workload.digest.clone() },
         found_stale: terms.stale,

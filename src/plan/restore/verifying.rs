@@ -6,8 +6,9 @@ use jiff::Timestamp;
 use super::{
     context::{Next, PhaseContext, Stop, TargetContext},
     shared::{
+        asking,
         exchange::{self, Exchange},
-        fence::{self, Fence, Primary},
+        fence::{self, Fence},
         hold,
         last_writes::{self, LastWrites},
         roster::{self, Published},
@@ -38,7 +39,7 @@ pub struct Verifying {
 
 pub fn run(context: &PhaseContext<Verifying>) -> Next<Verifying> {
     hold::keep(context)?;
-    fence::keep(context, Primary::Runs)?;
+    fence::keep(context, exchange::primary_afterwards(context))?;
     match context.state.swapped_at {
         Some(at) => {
             is_not_crashing(context, at)?;
@@ -49,6 +50,7 @@ pub fn run(context: &PhaseContext<Verifying>) -> Next<Verifying> {
             exchange::primary_serves(context, None)?;
         }
     }
+    asking::await_answer(context, context.primary_member()?)?;
     last_writes::compare(context)
 }
 

@@ -88,7 +88,7 @@ impl<'a> Runner<'a> {
         };
         let placement = match (slot.claim, node) {
             _ if asks_scheduler || replicates => Placement::AsMember { prefer: None },
-            (None, Some(node)) if slot.task == TaskKind::Selinux => Placement::Node(node),
+            (None, Some(node)) if matches!(slot.task, TaskKind::Selinux | TaskKind::Ask) => Placement::Node(node),
             (None, _) => Placement::Anywhere,
             (Some(_), Some(node)) => Placement::Node(node),
             (Some(claim), None) if claim.volume.is_some() => Placement::Anywhere,

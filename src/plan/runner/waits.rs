@@ -112,6 +112,8 @@ fn doing(task: TaskKind, member: &PodName) -> String {
         TaskKind::Start => format!("Checking that {member} could start again."),
         TaskKind::Selinux => format!("Checking that a Job could share the volume of {member} under SELinux."),
         TaskKind::Pull => format!("Reading the primary's data through replication, as {member}."),
+        TaskKind::Locate => format!("Finding the volume that holds the database of {member}."),
+        TaskKind::Ask => format!("Waiting for {member} to answer, since it has no readiness probe."),
         TaskKind::Clear => format!("Moving the stale database of {member} aside."),
     }
 }

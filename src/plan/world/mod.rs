@@ -53,10 +53,10 @@ pub struct Rejection {
 }
 
 impl World {
-    /// Whether one of the target's StatefulSets made this pod. It owns the placeholders too.
+    /// Whether one of the target's groups made this pod.
     pub fn is_member(&self, pod: &Pod) -> bool {
         let mut groups = self.target.iter().flat_map(|target| &target.groups);
-        pod.purpose == Purpose::Other && groups.any(|group| pod.is_owned_by(&group.uid))
+        groups.any(|group| pod.is_member_of(group))
     }
 
     /// Whether this pod is neither a member nor the operator's.
@@ -64,8 +64,15 @@ impl World {
         pod.purpose == Purpose::Other && !self.is_member(pod)
     }
 
+    /// A Deployment can have several pods at once. Its member is the one that serves, or else the newest.
     pub(crate) fn member_pod(&self, member: &PodName) -> Option<&Pod> {
-        self.pods.get(member).filter(|pod| self.is_member(pod))
+        let target = self.target.as_ref()?;
+        if target.capabilities().fixes_names {
+            return self.pods.get(member).filter(|pod| self.is_member(pod));
+        }
+        let group = target.group_of(member)?;
+        let pods = self.pods.values().filter(|pod| pod.is_member_of(group) && !pod.is_finished());
+        pods.max_by_key(|pod| (pod.termination.is_none(), pod.ready, pod.created))
     }
 
     /// When a terminating pod should surely have gone.
@@ -75,7 +82,7 @@ impl World {
     pub(crate) fn overdue_at(&self, pod: &Pod) -> Option<Timestamp> {
         let termination = pod.termination?;
         let mut groups = self.target.iter().flat_map(|target| &target.groups);
-        let group = groups.find(|group| pod.purpose == Purpose::Other && pod.is_owned_by(&group.uid));
+        let group = groups.find(|group| pod.is_member_of(group));
         let usual = group.and_then(|group| group.workload.as_ref().ok()).map_or(0, |it| it.grace_seconds());
         let hidden = usual.saturating_sub(termination.grace_seconds.into()).max(0);
         Some(after(termination.due, hidden.saturating_add(OVERDUE_SECONDS)))

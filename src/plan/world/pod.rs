@@ -5,8 +5,9 @@ use std::{collections::BTreeMap, fmt, net::IpAddr};
 use jiff::Timestamp;
 
 use crate::{
-    api::{ClaimName, JobName, NodeName, PodName, PodPhase, Uid},
+    api::{ClaimName, GroupName, JobName, NodeName, PodName, PodPhase, Uid},
     protocol::TaskKind,
+    target::{Controller, Group},
 };
 
 /// A member's grace period. Kanidm can hang on SIGTERM, and 0 would free the pod's name while it still runs.
@@ -18,6 +19,8 @@ pub struct Pod {
     pub uid: Uid,
     pub purpose: Purpose,
     pub owner: Option<Owner>,
+    /// The Deployment that its owner belongs to.
+    pub deployment: Option<GroupName>,
     pub node: Option<NodeName>,
     pub address: Option<IpAddr>,
     pub phase: PodPhase,
@@ -141,6 +144,15 @@ impl Pod {
             Purpose::Job(_, assignment) => Some(assignment),
             Purpose::Other | Purpose::Placeholder => None,
         }
+    }
+
+    /// Whether the group's controller made it. A StatefulSet owns the placeholders too.
+    pub fn is_member_of(&self, group: &Group) -> bool {
+        self.purpose == Purpose::Other
+            && match group.controller {
+                Controller::StatefulSet => self.is_owned_by(&group.uid),
+                Controller::Deployment => self.deployment.as_ref() == Some(&group.name),
+            }
     }
 
     pub fn is_owned_by(&self, uid: &Uid) -> bool {

@@ -2,11 +2,13 @@
 
 use jiff::Timestamp;
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::Envelope;
 use crate::model::{Failure, Reason};
 
 const API_VERSION: &str = "backup.kaniop.rs/v1alpha1";
+const SAFETY: &str = "restore-safety";
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -16,6 +18,8 @@ pub struct Manifest {
     source: Cluster,
     payload: Payload,
     encryption: Option<Encryption>,
+    #[serde(skip)]
+    is_safety_backup: bool,
 }
 
 #[derive(Deserialize)]
@@ -51,8 +55,15 @@ impl Manifest {
             Some(other) if other != API_VERSION => {
                 Err(refuse(format!("has apiVersion {other:?}, and only {API_VERSION} is known")))
             }
-            _ => Ok(manifest),
+            _ => {
+                Ok(Self { is_safety_backup: serde_json::from_slice(json).is_ok_and(|it| says_safety(&it)), ..manifest })
+            }
         }
+    }
+
+    /// Kaniop took it before a restore, so it holds the state that someone wanted gone.
+    pub(crate) fn is_safety_backup(&self) -> bool {
+        self.is_safety_backup
     }
 
     pub fn created_at(&self) -> Timestamp {
@@ -80,4 +91,9 @@ impl Manifest {
         let plain = self.payload.size_bytes;
         self.envelope().map_or(plain, |envelope| envelope.sealed_bytes(plain))
     }
+}
+
+/// No release that we have run writes one, so the field that says so is not relied on.
+fn says_safety(value: &Value) -> bool {
+    value == SAFETY || value.as_object().is_some_and(|fields| fields.values().any(says_safety))
 }

@@ -12,7 +12,8 @@ use super::{
     Places,
     candidate::{Candidate, Layout, Listing},
     kaniop::Manifest,
-    names::not_found,
+    names::{base_name, not_found},
+    passed_over::Why,
     store::{Found, Store},
 };
 use crate::{
@@ -49,46 +50,49 @@ impl<'a> Repository<'a> {
         }
         let committed: BTreeSet<_> =
             objects.iter().filter_map(|object| Some(object.key.strip_suffix(MANIFEST)?.to_owned())).collect();
-        let (mut candidates, mut unknown) = (Vec::new(), Vec::new());
+        let (mut listing, mut unknown) = (Listing::new(place.clone()), Vec::new());
         for object in objects {
             match payload_folder(&object.key) {
                 Some(folder) if committed.contains(folder) => {}
-                _ if is_kaniop(&object.key, "/staging/") => {}
+                _ if is_kaniop(&object.key, "/staging/") => {
+                    listing.passed_over.push(Candidate::from(object).passed_over(Why::Unfinished));
+                }
                 Some(_) if is_kaniop(&object.key, "/backups/") => {
-                    candidates.push(Candidate { layout: Layout::Uncommitted, ..object.into() });
+                    listing.candidates.push(Candidate { layout: Layout::Uncommitted, ..object.into() });
                 }
                 _ => match Candidate::from(object) {
-                    known if known.is_known() => candidates.push(known),
+                    known if known.is_known() => listing.candidates.push(known),
                     other => unknown.push(other),
                 },
             }
         }
 
-        let mut warnings = Vec::new();
         if unknown.len() > MOST_OPENED {
             unknown.sort_by_key(|candidate| Reverse((is_manifest(&candidate.name), candidate.modified)));
             let left_out = unknown.drain(MOST_OPENED..).count();
-            warnings.push(format!("{left_out} older objects in {place} were not looked at. Give a longer prefix."));
+            listing
+                .warnings
+                .push(format!("{left_out} older objects in {place} were not looked at. Give a longer prefix."));
         }
         self.bucket.starts(unknown, |candidate, start| {
             match start {
                 Ok(start) if is_manifest(&candidate.name) => {
                     let found = with_manifest(candidate, &start);
                     let is_ours = found.manifest().is_some() || is_kaniop(&found.name, "/backups/");
-                    candidates.extend(is_ours.then_some(found));
+                    listing.candidates.extend(is_ours.then_some(found));
                 }
-                Ok(start) => candidates.extend(candidate.with_sniffed(sniff(start.as_slice()))),
+                Ok(start) => listing.add(candidate, sniff(start.as_slice())),
                 // Retention may delete an object between the listing and this read.
                 Err(failure) if failure.reason == Reason::BackupNotFound => {}
                 // An archived or forbidden object matters only if the search gets as far back as it.
                 Err(failure) if failure.reason == Reason::AccessDenied => {
-                    candidates.push(Candidate { layout: Layout::Broken(Box::new(failure)), ..candidate });
+                    listing.candidates.push(Candidate { layout: Layout::Broken(Box::new(failure)), ..candidate });
                 }
                 Err(failure) => return Err(failure),
             }
             Ok(())
         })?;
-        Ok(Listing { place, candidates, warnings })
+        Ok(listing)
     }
 
     fn one(&self, object: Object) -> Result<Candidate, Failure> {
@@ -165,10 +169,21 @@ impl Store for Repository<'_> {
 
     fn open(&self, candidate: &Candidate) -> Result<Box<dyn Read + '_>, Problem> {
         match &candidate.layout {
-            Layout::File => Ok(Box::new(self.bucket.get(&candidate.name).map_err(Problem::Source)?.1)),
+            Layout::File | Layout::Database => {
+                Ok(Box::new(self.bucket.get(&candidate.name).map_err(Problem::Source)?.1))
+            }
             Layout::Kaniop(manifest) => self.open_payload(&candidate.name, manifest),
             Layout::Broken(failure) => Err(Problem::Source(Failure::clone(failure))),
             Layout::Uncommitted => Err(Problem::Uncommitted),
+        }
+    }
+
+    fn open_beside(&self, candidate: &Candidate, sibling: &str) -> Result<Option<Box<dyn Read + '_>>, Problem> {
+        let folder = candidate.name.strip_suffix(base_name(&candidate.name)).unwrap_or_default();
+        match self.bucket.get(&format!("{folder}{sibling}")) {
+            Ok((_, body)) => Ok(Some(Box::new(body))),
+            Err(failure) if failure.reason == Reason::BackupNotFound => Ok(None),
+            Err(failure) => Err(Problem::Source(failure)),
         }
     }
 }

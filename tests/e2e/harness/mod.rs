@@ -24,7 +24,7 @@ pub use serde_json::json;
 
 pub use self::advice::{commands_in, follow_advice};
 pub use self::cluster::{
-    FIELD_MANAGER, Kind, Objects, block_on, client, cluster_wide, lock_file, repository, run, setting,
+    FIELD_MANAGER, Kind, Objects, block_on, client, cluster_wide, lock_file, merge, repository, run, setting,
 };
 pub use self::data::{A, B, BACKUP, C, assert_writes_spread};
 pub use self::members::{claim_of, member};

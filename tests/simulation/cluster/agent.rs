@@ -69,6 +69,9 @@ impl Cluster {
         let report = match (&errand.order.work, disk) {
             (Work::Schedule | Work::Start, _) => Some(Report::Tidied),
             (Work::Selinux, _) => Some(Report::Selinux { own_level: self.scenario.sharing == Sharing::Selinux }),
+            (Work::Ask(_), _) if self.is_serving(&errand.order.member) => Some(Report::Tidied),
+            (Work::Ask(_), _) => Some(failed(Reason::BootFailed, "Kanidm does not answer.")),
+            (Work::Locate, _) => unreachable!("no scenario has several PVCs"),
             (Work::Pull(_), _) => Some(self.pull()),
             (Work::Survey(survey), _) => Some(self.survey(errand, survey, disk)),
             (_, None) => Some(failed(Reason::VolumeUnusable, "The Job has no claim.")),
@@ -94,6 +97,7 @@ impl Cluster {
         let peers = self.pins.iter().filter(|(peer, _)| *peer != member);
         Surveyed {
             poll_seconds: Some(1),
+            https_port: Some(8443),
             origin: Some(url(member)),
             peers: peers
                 .map(|(peer, key)| Peer {
@@ -172,6 +176,7 @@ impl Cluster {
         };
         let mut primary = self.describe(&errand.order.member, Some(disk));
         primary.watermark = self.disks[disk].readable().map(|live| self.watermark(live));
+        primary.answered = stage.ask.is_some() && self.is_open(disk);
         let key = self.disks[disk].readable().map(|live| live.key).unwrap_or_else(|| {
             let made = Key(self.serial());
             primary.identity = Identity::Made(made.certificate());

@@ -61,6 +61,7 @@ impl Cluster {
         let hangs = self.clock.dawdling > 0 && self.clock.rng.bool();
         let dying = match (is_agent, hangs) {
             (true, _) => self.agent_exit,
+            _ if self.slow_servers => 4 * SECOND,
             (false, true) => Millis::from(grace_seconds) * SECOND,
             (false, false) => 500,
         };

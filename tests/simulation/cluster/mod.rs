@@ -3,6 +3,7 @@
 mod agent;
 mod api;
 mod controllers;
+mod deployment;
 pub mod disk;
 mod history;
 mod kubelet;
@@ -23,7 +24,7 @@ pub use api::{Caller, Refusal};
 use disk::{Disk, Key};
 use history::History;
 use kanidm_restore_operator::{
-    api::{ClaimName, JobName, KanidmRestore, PodName, Uid},
+    api::{ClaimName, JobName, KanidmRestore, PodName, TargetKind, Uid},
     jobs::JobOrder,
     plan::world::{Claim, Job, Pod, Storage},
     target::Target,
@@ -66,6 +67,7 @@ pub struct Cluster {
     pub written_at: Vec<Millis>,
     /// How long a deleted pod's agent goes on working.
     pub agent_exit: Millis,
+    pub slow_servers: bool,
     /// How many times an agent will yet miss the moment at which the server's lock is free.
     pub races_to_lose: u32,
     /// The scenario's, while it is in force.
@@ -81,6 +83,8 @@ pub struct Cluster {
     errands: BTreeMap<Uid, Rc<Errand>>,
     /// Claims that go with a pod, under `whenScaled: Delete`.
     condemned: BTreeSet<(Uid, PodName)>,
+    /// The replicas of a Deployment's ReplicaSet, which follow its own.
+    replica_set: u32,
     next_pull: Option<Millis>,
     serial: u64,
 }
@@ -107,7 +111,11 @@ impl Cluster {
     pub fn tick(&mut self) {
         self.collect_garbage();
         self.run_kaniop();
-        self.run_stateful_sets();
+        if self.is_deployment() {
+            self.run_deployment()
+        } else {
+            self.run_stateful_sets()
+        }
         self.run_jobs();
         self.run_claims();
         self.run_pods();
@@ -139,7 +147,21 @@ impl Cluster {
     }
 
     pub fn is_serving(&self, member: &PodName) -> bool {
-        self.pods.get(member).is_some_and(Pod::is_serving)
+        self.pods_of(member).any(Pod::is_serving)
+    }
+
+    pub fn is_deployment(&self) -> bool {
+        self.scenario.kind == TargetKind::Deployment
+    }
+
+    pub fn member_of(&self, pod: &Pod) -> PodName {
+        if pod.deployment.is_some() { self.primary.clone() } else { pod.name.clone() }
+    }
+
+    pub fn pods_of(&self, member: &PodName) -> impl Iterator<Item = &Pod> {
+        let is_its =
+            move |pod: &&Pod| if pod.deployment.is_some() { self.primary == *member } else { pod.name == *member };
+        self.pods.values().filter(is_its).filter(|pod| self.is_member_pod(pod))
     }
 
     pub fn edit_target(&mut self) -> &mut Target {

@@ -11,7 +11,7 @@ use super::{
     disk::{Database, Health, Key},
     kubelet::{Process, State},
 };
-use crate::clock::SECOND;
+use crate::{clock::SECOND, promises::Promise};
 
 /// A member whose server has its database open.
 pub struct Server {
@@ -25,7 +25,7 @@ impl Cluster {
     pub fn servers(&self) -> impl Iterator<Item = Server> {
         self.pods.values().filter(|pod| pod.purpose == Purpose::Other).filter_map(|pod| {
             let disk = self.processes.get(&pod.uid).filter(|process| process.state == State::Open)?.disk.clone()?;
-            Some(Server { member: pod.name.clone(), database: self.disks[&disk].live?, disk, ready: pod.ready })
+            Some(Server { member: self.member_of(pod), database: self.disks[&disk].live?, disk, ready: pod.ready })
         })
     }
 
@@ -52,6 +52,16 @@ impl Cluster {
         self.start_container(pod);
         if !self.disks[disk].boots() {
             return self.crash(pod);
+        }
+        if self.is_open(disk) {
+            // An agent that waits for the lock keeps newcomers out.
+            if self.processes.values().any(|it| it.state == State::Armed && it.disk.as_ref() == Some(disk)) {
+                return self.crash(pod);
+            }
+            if !self.ledger.overlap_is_users {
+                self.ledger
+                    .breaks(Promise::WholeDatabase, format!("{} shares its database with another server", pod.name));
+            }
         }
         let database = self.disks[disk].live.unwrap_or_else(|| self.empty_database());
         self.disks.get_mut(disk).unwrap().live = Some(database);
@@ -83,7 +93,8 @@ impl Cluster {
             self.note(format_args!("{} is ready", pod.name));
             self.edit_pod(&pod.name).ready = true;
             self.disks.get_mut(disk).unwrap().has_served = true;
-            self.ledger.knocked_down.remove(&pod.name);
+            let member = self.member_of(pod);
+            self.ledger.knocked_down.remove(&member);
             // The target's status follows, and with it its resourceVersion.
             self.edit_target();
         }

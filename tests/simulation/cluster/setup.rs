@@ -53,6 +53,7 @@ impl Cluster {
             pins: Default::default(),
             written_at: vec![0, 0],
             agent_exit: 200,
+            slow_servers: false,
             races_to_lose: 0,
             rule: None,
             outdated: Default::default(),
@@ -60,6 +61,7 @@ impl Cluster {
             processes: Default::default(),
             errands: Default::default(),
             condemned: Default::default(),
+            replica_set: 0,
             next_pull: None,
             serial: 0,
         };
@@ -134,15 +136,18 @@ impl Cluster {
     fn damage(&mut self, member: &PodName) {
         let disk = self.disks.get_mut(&self.claims[&claim_of(member)].uid).unwrap();
         disk.live.as_mut().unwrap().health = Health::Damaged;
-        self.crash(&self.pods[member].clone());
+        let pod = self.pods_of(member).next().unwrap().clone();
+        self.crash(&pod);
     }
 }
 
 /// Read by the operator's own code, from manifests.
 fn target(scenario: &Scenario, uid: &str) -> Target {
     let mode = if scenario.sharing == Sharing::ReadWriteOncePod { "ReadWriteOncePod" } else { "ReadWriteOnce" };
+    let mounts = json!([{"name": "kanidm-data", "mountPath": "/data"}]);
+    let server =
+        json!({"name": "kanidm", "volumeMounts": mounts, "readinessProbe": scenario.probed.then(|| json!({}))});
     let set = |name: &str, set_uid: &str, replicas: u32, labels, owners| -> StatefulSet {
-        let server = json!({"name": "kanidm", "volumeMounts": [{"name": "kanidm-data", "mountPath": "/data"}]});
         let when_scaled = if scenario.deletes_when_scaled { "Delete" } else { "Retain" };
         let manifest = json!({
             "metadata": {"name": name, "uid": set_uid, "resourceVersion": uid, "ownerReferences": owners},
@@ -158,6 +163,15 @@ fn target(scenario: &Scenario, uid: &str) -> Target {
         serde_json::from_value(manifest).unwrap()
     };
     let reference = TargetRef::default();
+    if scenario.kind == TargetKind::Deployment {
+        let volume = json!({"name": "kanidm-data", "persistentVolumeClaim": {"claimName": claim_of(&"idm".into())}});
+        let template = json!({"spec": {"containers": [server], "volumes": [volume]}});
+        let manifest = json!({
+            "metadata": {"name": "idm", "uid": uid, "resourceVersion": uid},
+            "spec": {"replicas": scenario.replicas[0], "selector": {"matchLabels": {"app": "idm"}}, "template": template},
+        });
+        return Target::from_deployment(&serde_json::from_value(manifest).unwrap(), &reference);
+    }
     if scenario.kind == TargetKind::StatefulSet {
         let set = set("idm", uid, scenario.replicas[0], json!({"app": "idm"}), json!([]));
         return Target::from_stateful_set(&set, &reference);

@@ -4,12 +4,11 @@ use anyhow::anyhow;
 use kanidm_proto::internal::FsType;
 use kanidmd_lib::be::{Backend, BackendConfig};
 use kanidmd_lib::idm::server::IdmServerProxyWriteTransaction;
-use kanidmd_lib::prelude::{
-    DOMAIN_TGT_LEVEL, IdmServer, IdmServerDelayed, OperationError, QueryServer, duration_from_epoch_now as now,
-};
+use kanidmd_lib::prelude::{IdmServer, IdmServerDelayed, OperationError, QueryServer, duration_from_epoch_now as now};
 use kanidmd_lib::schema::Schema;
 
 use crate::config::Config;
+use crate::release::Release;
 
 const CONNECTIONS: u32 = 4;
 /// Cached entries. Left unset, the engine sizes its caches by the machine.
@@ -62,7 +61,7 @@ impl Database {
     pub async fn start(self, config: &Config) -> anyhow::Result<Engine> {
         const FAILED: &str = "Unable to setup query server or idm server";
         let queries = self.into_queries(config)?;
-        queries.initialise_helper(now(), DOMAIN_TGT_LEVEL).await.explain(FAILED)?;
+        queries.initialise_helper(now(), Release::chosen().domain_level()).await.explain(FAILED)?;
         let cheap_password_hashes = true;
         let (idm, delayed, mut audit) =
             IdmServer::new(queries.clone(), &config.origin, cheap_password_hashes, now()).await.explain(FAILED)?;
@@ -71,7 +70,7 @@ impl Database {
     }
 }
 
-/// Waits its turn. The engine gives up after 5 s, which an unoptimised writer can outlast.
+/// Waits its turn. The engine gives up after 5 s, which a writer on a busy machine can outlast.
 pub async fn begin_write(idm: &IdmServer) -> Result<IdmServerProxyWriteTransaction<'_>, OperationError> {
     loop {
         match idm.proxy_write(now()).await {

@@ -8,7 +8,9 @@ mod engine;
 mod exit;
 mod https;
 mod log;
+mod migrations;
 mod offline;
+mod release;
 mod replication;
 mod server;
 mod tls;
@@ -23,10 +25,9 @@ use tracing::info;
 
 use crate::config::Config;
 use crate::exit::Failure;
+use crate::release::Release;
 
-/// The engine's. It decides which backups can be restored.
-const VERSION: &str = "1.7.4";
-/// The engine is built unoptimised, so its frames are large.
+/// The engine is barely optimised, so its frames are large.
 const STACK_BYTES: usize = 32 << 20;
 /// The engine blocks the thread that it runs on, and `/status` must still answer.
 const THREADS: usize = 6;
@@ -72,14 +73,15 @@ enum Scripting {
 
 fn main() -> anyhow::Result<ExitCode> {
     let Arguments { config_path, command } = Arguments::parse();
+    let version = Release::chosen().version();
     if let Command::Version = command {
-        println!("kanidmd {VERSION}");
+        println!("kanidmd {version}");
         return Ok(ExitCode::SUCCESS);
     }
     let config = Config::load(config_path)?;
     if !matches!(command, Command::Scripting(_)) {
         log::start();
-        info!("Starting Kanidmd | version: {VERSION} (stand-in)");
+        info!("Starting Kanidmd | version: {version} (stand-in)");
     }
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(THREADS)

@@ -1,6 +1,6 @@
 //! The commands that work on the database file itself.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
@@ -15,6 +15,7 @@ use tracing::{error, info};
 use crate::config::{Compression, Config};
 use crate::engine::{Database, Explain};
 use crate::exit::Failure::{self, Hidden};
+use crate::release::Release;
 
 /// Writes to standard output when there is no path. The name has no say in the compression.
 pub fn backup(config: &Config, path: Option<&Path>) -> Result<(), Failure> {
@@ -30,6 +31,7 @@ pub fn backup(config: &Config, path: Option<&Path>) -> Result<(), Failure> {
     let mut plain = Scratch::new(config)?;
     let mut transaction = database.backend.read().explain("Backup failed")?;
     transaction.backup(&plain.path()).explain("Backup failed")?;
+    plain.relabel(Release::Own, Release::chosen())?;
     compress(&mut plain.0, output, config.backup_compression).context("Backup failed")?;
     info!("Backup success!");
     Ok(())
@@ -56,6 +58,7 @@ pub async fn restore(config: &Config, path: &Path) -> Result<(), Failure> {
         if path.to_string_lossy().ends_with(".gz") { Box::new(GzDecoder::new(file)) } else { Box::new(file) };
     let mut plain = Scratch::new(config)?;
     io::copy(&mut input, &mut plain.0).context(FAILED)?;
+    plain.relabel(Release::chosen(), Release::Own)?;
     database
         .backend
         .write()
@@ -98,6 +101,10 @@ async fn rebuild_indexes(database: Database, config: &Config) -> Result<(), Fail
 
 pub async fn verify(config: &Config) -> Result<(), Failure> {
     let queries = Database::open(config).and_then(|database| database.into_queries(config)).map_err(Hidden)?;
+    if Release::chosen() == Release::BrokenVerify {
+        error!("reload schema internal search failed SchemaViolation(InvalidAttribute(\"attributetype\"))");
+        return Err(anyhow!("Err(Unknown)").into());
+    }
     let faults = queries.verify().await;
     if faults.is_empty() {
         eprintln!("Verification passed!");
@@ -116,6 +123,16 @@ impl Scratch {
     fn new(config: &Config) -> anyhow::Result<Self> {
         let folder = config.db_path.parent().context("db_path has no folder")?;
         Ok(Self(tempfile::tempfile_in(folder).context("cannot write beside the database")?))
+    }
+
+    /// The engine writes and reads only its own series.
+    fn relabel(&self, from: Release, to: Release) -> anyhow::Result<()> {
+        if from.series() == to.series() {
+            return Ok(());
+        }
+        let mut backup: serde_json::Value = serde_json::from_slice(&fs::read(self.path())?)?;
+        backup["version"] = if backup["version"] == from.series() { to.series() } else { "another" }.into();
+        Ok(fs::write(self.path(), backup.to_string())?)
     }
 
     fn path(&self) -> PathBuf {

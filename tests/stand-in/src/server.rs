@@ -8,13 +8,16 @@ use tracing::{info, warn};
 
 use crate::config::Config;
 use crate::engine::{Database, Engine, begin_write};
-use crate::{admin, https, replication, tls};
+use crate::{admin, https, migrations, replication, tls};
 
 pub async fn run(config: &Config) -> anyhow::Result<()> {
     let acceptor = tls::https_acceptor(config)?;
     let Engine { idm, delayed, .. } = Database::open(config)?.start(config).await?;
     let idm = Arc::new(idm);
     tokio::spawn(record_logins(idm.clone(), delayed));
+    if let Some(folder) = &config.migration_path {
+        migrations::apply(folder, &idm).await?;
+    }
 
     let certificate = match &config.replication {
         Some(settings) => Some(replication::start(settings, &idm).await?),

@@ -24,14 +24,14 @@ groups:
           summary: The last restore of {{ $labels.namespace }}/{{ $labels.target }} failed.
           description: "See why, and which data the primary has:\nkubectl kanidm-restore status -n {{ $labels.namespace }}"
       - alert: KanidmDrillFailed
-        expr: max by (namespace, target) (kanidm_restore_drill_passed) == 0
+        expr: max by (namespace, target, drill) (kanidm_restore_drill_passed) == 0
         labels: {severity: warning}
         annotations:
           summary: The newest backup of {{ $labels.namespace }}/{{ $labels.target }} failed its drill.
           description: "See why:\nkubectl get kdr -n {{ $labels.namespace }} -l kanidm-restore.dev/drill"
       - alert: KanidmDrillOverdue
         # The chart puts monitoring.prometheusRule.drillOverdueHours in place of this number.
-        expr: time() - max by (namespace, target) (kanidm_restore_drill_last_success_timestamp_seconds) > 50 * 3600
+        expr: time() - max by (namespace, target, drill) (kanidm_restore_drill_last_success_timestamp_seconds) > 50 * 3600
         labels: {severity: warning}
         annotations:
           summary: No drill of {{ $labels.namespace }}/{{ $labels.target }} has passed for {{ $value | humanizeDuration }}.

@@ -40,7 +40,7 @@ spec:
     name: v1beta1
     schema:
       openAPIV3Schema:
-        description: Puts a replicated Kanidm back to a backup, once. Delete it to cancel.
+        description: Puts a Kanidm back to a backup, once. Delete it to cancel.
         properties:
           spec:
             description: >-
@@ -58,6 +58,13 @@ spec:
                   type: string
                 maxItems: 8
                 type: array
+              backupImage:
+                description: >-
+                  A Kanidm image of the series before the target's, to read a backup that this
+                  series wrote. The target's own image then migrates the data.
+                maxLength: 1024
+                minLength: 1
+                type: string
               cleanup:
                 description: What happens to the secondaries' stale volumes. Editable while the restore runs.
                 properties:
@@ -184,7 +191,7 @@ spec:
                         format: date-time
                         type: string
                       fileName:
-                        description: "The backup's file name, looked for in the server's backup folders, or its path on the volume. Default: the newest backup."
+                        description: "The name of a backup or of a copy of the database, looked for in the server's backup folders, or its path on the volume. Default: the newest backup."
                         maxLength: 1024
                         minLength: 1
                         type: string
@@ -205,7 +212,7 @@ spec:
                         minLength: 1
                         type: string
                       path:
-                        description: "A file on that PVC, or a folder to take the newest backup from. Default: the top folder."
+                        description: "A backup or a copy of the database on that PVC, or a folder to take the newest backup from. Default: the top folder."
                         maxLength: 1024
                         type: string
                     required:
@@ -340,13 +347,14 @@ spec:
                     maxLength: 63
                     type: string
                   kind:
-                    description: "Kanidm or StatefulSet. Default: the Kanidm of that name, else the StatefulSet."
+                    description: "Kanidm, StatefulSet or Deployment. Default: the first of these that has that name."
                     enum:
                     - StatefulSet
                     - Kanidm
+                    - Deployment
                     type: string
                   name:
-                    description: The name of a Kaniop Kanidm or of a StatefulSet.
+                    description: The name of a Kaniop Kanidm, a StatefulSet or a Deployment.
                     maxLength: 253
                     minLength: 1
                     pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
@@ -354,6 +362,10 @@ spec:
                   uid:
                     description: If set, the restore is refused unless the target has this UID.
                     maxLength: 64
+                    type: string
+                  volume:
+                    description: "The pod volume, or volumeClaimTemplate, that holds the database. Default: the one that holds db_path."
+                    maxLength: 63
                     type: string
                 required:
                 - name
@@ -427,6 +439,8 @@ spec:
               rule: "has(self.maxAge) ? (has(oldSelf.maxAge) ? self.maxAge == oldSelf.maxAge : self.maxAge == '') : (!has(oldSelf.maxAge) || oldSelf.maxAge == '')"
             - message: "restoreImage cannot be changed: make a new KanidmRestore"
               rule: "has(self.restoreImage) ? (has(oldSelf.restoreImage) ? self.restoreImage == oldSelf.restoreImage : self.restoreImage == '') : (!has(oldSelf.restoreImage) || oldSelf.restoreImage == '')"
+            - message: "backupImage cannot be changed: make a new KanidmRestore"
+              rule: "has(self.backupImage) ? (has(oldSelf.backupImage) ? self.backupImage == oldSelf.backupImage : self.backupImage == '') : (!has(oldSelf.backupImage) || oldSelf.backupImage == '')"
             - message: "dryRun cannot be changed: make a new KanidmRestore"
               rule: "has(self.dryRun) ? (has(oldSelf.dryRun) ? self.dryRun == oldSelf.dryRun : self.dryRun == false) : (!has(oldSelf.dryRun) || oldSelf.dryRun == false)"
             - message: "listBackups cannot be changed: make a new KanidmRestore"
@@ -951,10 +965,11 @@ spec:
                 description: The target that the restore found. It changes no other object of that name.
                 properties:
                   kind:
-                    description: Kanidm or StatefulSet.
+                    description: Kanidm, StatefulSet or Deployment.
                     enum:
                     - StatefulSet
                     - Kanidm
+                    - Deployment
                     type: string
                   uid:
                     description: Its UID.

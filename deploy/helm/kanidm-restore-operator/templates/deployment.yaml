@@ -41,7 +41,6 @@ spec:
             - --endpoint-slices={{ include "operator.hasRight" (list . "endpointSlices") }}
             - --release-finished-pods={{ .Values.rights.releaseFinishedPods }}
             - --log-format={{ .Values.log.format }}
-            - --listen=0.0.0.0:8080
             - --lease-name={{ include "operator.fullname" . }}
           env:
             - name: POD_NAME

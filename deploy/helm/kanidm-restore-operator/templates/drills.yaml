@@ -12,15 +12,29 @@
 {{- if and $.Values.namespaces (not (has .namespace $.Values.namespaces)) }}
 {{- fail (printf "drills.targets has %s, but the operator does not watch %s: add it to `namespaces`" $id .namespace) }}
 {{- end }}
+{{- $source := .source | default (dict "local" dict) }}
+{{- $whole := print $id "/" (toJson $source) }}
+{{- if hasKey $seen $whole }}
+{{- fail (printf "drills.targets has %s twice with the same source: remove one" $id) }}
+{{- end }}
+{{- /* A target's first drill needs no name. */}}
+{{- $name := .drill | default "" }}
+{{- if and (not $name) (hasKey $seen $id) }}
+{{- $name = printf "%s-%s" (keys $source | first | lower) (toJson $source | sha256sum | trunc 6) }}
+{{- end }}
+{{- if $name }}
+{{- $id = print $id "/" $name }}
+{{- end }}
 {{- if hasKey $seen $id }}
-{{- fail (printf "drills.targets has %s twice: a target has one drill, with one history" $id) }}
+{{- fail (printf "drills.targets has %s twice: give each its own `drill`" $id) }}
 {{- end }}
 {{- $_ := set $seen $id true }}
+{{- $_ := set $seen $whole true }}
 {{- $namespaces = append $namespaces .namespace }}
 {{- $drill := merge (deepCopy .) (omit $.Values.drills "targets") }}
-{{- $spec := pick $drill "source" "maxAge" "allow" "growVolume" "timeouts" }}
-{{- $_ := set $spec "targetRef" (pick $drill "name" "kind" "container" "configPath") }}
-{{- $_ := set $spec "source" ($spec.source | default (dict "local" dict)) }}
+{{- $spec := pick $drill "backupImage" "maxAge" "allow" "growVolume" "timeouts" }}
+{{- $_ := set $spec "targetRef" (pick $drill "name" "kind" "container" "configPath" "volume") }}
+{{- $_ := set $spec "source" $source }}
 ---
 apiVersion: batch/v1
 kind: CronJob
@@ -60,6 +74,9 @@ spec:
                 - drill
                 - --namespace={{ .namespace }}
                 - --log-format={{ $.Values.log.format }}
+                {{- with $name }}
+                - --name={{ . }}
+                {{- end }}
                 - --history={{ $drill.history }}
                 {{- /* The kubelet would expand $(NAME) in a path. */}}
                 - {{ print "--spec=" (toJson $spec | replace "$" "$$") | quote }}

@@ -10,7 +10,7 @@
   verbs: [update]
 # Annotate, pause and scale the target.
 - apiGroups: [apps]
-  resources: [statefulsets]
+  resources: [statefulsets, deployments]
   verbs: [get, list, watch, patch]
 - apiGroups: [kaniop.rs]
   resources: [kanidms]
@@ -39,7 +39,7 @@
   resources: [cronjobs]
   verbs: [get]
 - apiGroups: [apps]
-  resources: [replicasets, deployments, daemonsets]
+  resources: [replicasets, daemonsets]
   verbs: [get]
 # Store the secondaries' encrypted replication keys for Jobs. The operator cannot read any Secret.
 - apiGroups: [""]

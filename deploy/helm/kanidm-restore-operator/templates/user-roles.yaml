@@ -3,7 +3,7 @@
   resources: [kanidmrestores]
   verbs: [get, list, watch]
 - apiGroups: [apps]
-  resources: [statefulsets]
+  resources: [statefulsets, deployments]
   verbs: [get, list]
 - apiGroups: [kaniop.rs]
   resources: [kanidms]

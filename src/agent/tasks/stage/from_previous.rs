@@ -1,6 +1,6 @@
 //! `source.previous`: a copy of the database that an earlier restore replaced.
 
-use super::unverified::{Unverified, check_domain};
+use super::{suitability, unverified::Unverified};
 use crate::{
     agent::{
         member::Member,
@@ -11,14 +11,20 @@ use crate::{
         },
     },
     kanidm::{
-        backup::entry::Entry,
-        database::Tables,
+        Series,
+        database::{Summary, Tables},
         host::{Result, files},
     },
     model::{BackupInfo, Failure, PreviousSource, Reason},
 };
 
-pub fn copy(member: &Member, source: &PreviousSource, folder: &Folder, space: &Space) -> Result<Unverified> {
+pub fn copy(
+    member: &Member,
+    source: &PreviousSource,
+    server: Series,
+    folder: &Folder,
+    space: &Space,
+) -> Result<Unverified> {
     let volume = &member.volume;
     let wanted = source.restore_name.as_deref();
     let mut kept = volume.kept(Subfolder::Previous)?.into_iter();
@@ -40,20 +46,18 @@ pub fn copy(member: &Member, source: &PreviousSource, folder: &Folder, space: &S
     let damaged = || unusable(Reason::BackupInvalid, "is damaged");
     let connection = copy.open_alone().map_err(|_| damaged())?;
     let domain_uuid = connection.domain_uuid().ok().flatten().ok_or_else(damaged)?;
-    let mut info = BackupInfo { name: name.clone(), taken_at: Some(chosen.record.at), ..BackupInfo::default() };
-    let mut plain_bytes = 0;
-    let counted = connection.for_each_entry(|row| {
-        info.entries += 1;
-        plain_bytes += row.len() as u64;
-        if info.domain.is_empty() {
-            info.domain = Entry::parse(row).ok().and_then(|entry| entry.domain_name()).unwrap_or_default();
-        }
-    });
-    let identity = counted.and_then(|()| connection.identity()).map_err(|_| damaged())?;
-    if info.domain.is_empty() {
+    let Summary { domain, series, entries, plain_bytes } = Summary::read(&connection).map_err(|_| damaged())?;
+    let identity = connection.identity().map_err(|_| damaged())?;
+    if domain.is_empty() {
         return Err(damaged());
     }
-    check_domain(&info, &member.config.domain)?;
+    let version = series.map(|series| series.to_string());
+    let info =
+        BackupInfo { name: name.clone(), taken_at: Some(chosen.record.at), sha256: None, version, domain, entries };
+    suitability::check_domain(member, &info, domain_uuid)?;
+    if let Some(series) = series {
+        suitability::check_database_series(&format!("The database that {name} replaced"), series, server)?;
+    }
     // Damage that spares every entry may have gone unnoticed while it served. The boot decides.
     let flaw = connection.domain_if_intact().is_none().then(|| {
         format!(
@@ -62,7 +66,15 @@ pub fn copy(member: &Member, source: &PreviousSource, folder: &Folder, space: &S
         )
     });
     let undoes = chosen.folder.file_name().map(Into::into);
-    Ok(Unverified { info, domain_uuid, identity, plain_bytes, warnings: flaw.into_iter().collect(), undoes })
+    Ok(Unverified {
+        info,
+        domain_uuid,
+        identity,
+        plain_bytes,
+        is_copy: true,
+        warnings: flaw.into_iter().collect(),
+        undoes,
+    })
 }
 
 fn not_found(volume: &Volume, wanted: Option<&str>) -> Failure {

@@ -1,93 +1,118 @@
 //! Restoring, verifying and booting a backup beside the live database.
 
+mod backup_image;
 mod from_backup;
 mod from_previous;
+mod suitability;
 mod unverified;
+mod verification;
+mod warnings;
+mod workplace;
 
-use bytesize::MIB;
 use jiff::Timestamp;
 use tracing::{info, warn};
 
-use self::unverified::Unverified;
+use self::{
+    backup_image::Handover,
+    unverified::Unverified,
+    workplace::{in_folder, start_afresh},
+};
 use super::{staged_record::StagedRecord, survey};
 use crate::{
     agent::{
         member::Member,
+        pod::Pod,
         volume::{Folder, Format, space::Space},
     },
     kanidm::{
         database::{DbFile, Live, watermark},
-        host::{Result, files, shutdown},
-        kanidmd::{HealthCheck, Kanidmd, Replication},
+        host::{Result, files},
+        kanidmd::{Kanidmd, Replication},
         preview::{self, Preview},
+        status,
     },
-    model::{Failure, Reason, text::size},
-    protocol::{Identity, Report, Stage, Staged, Surveyed},
-    storage::{CHOICE_FILE, Origin},
+    protocol::{Identity, Report, Stage, Staged, Task},
+    storage::Origin,
 };
 
-/// The most that Kanidm sends in one refresh.
-const REFRESH_LIMIT: u64 = 256 * MIB;
-const LARGE_REFRESH: u64 = REFRESH_LIMIT / 4;
-
 pub fn run(member: &Member, stage: &Stage) -> Result<Report> {
-    let volume = &member.volume;
-    let space = Space::of(&member.config.db_path.with_file_name(""))?;
-    if !stage.dry_run {
-        files::or_warn(volume.remove_stale_staging());
+    let handover = Handover::take(member.pod)?;
+    if let Some(Handover::Refused(report)) = handover {
+        return Ok(report);
     }
-    let staged = volume.staging().and_then(|folder| {
-        clean_up_on_stop(member, stage, &folder);
-        let staged = build(member, stage, &folder, &space);
-        if stage.dry_run || staged.is_err() {
-            files::or_warn(volume.discard(folder));
-        }
-        staged
-    });
-    volume.remove_empty_folders();
-    match staged {
-        Ok(staged) => Ok(Report::Staged(Box::new(staged))),
-        Err(failure) if failure.reason == Reason::InsufficientSpace => Ok(space.out_of_space()),
-        Err(failure) => Err(failure),
-    }
+    let staged =
+        in_folder(member, stage, !stage.dry_run, |folder, space| build(member, stage, handover, folder, space));
+    Ok(staged.map_or_else(|refusal| *refusal, |staged| Report::Staged(Box::new(staged))))
 }
 
-fn clean_up_on_stop(member: &Member, stage: &Stage, folder: &Folder) {
-    let (volume, path, dry_run) = (member.volume.clone(), folder.path().to_owned(), stage.dry_run);
-    shutdown::on_stop(move || {
-        Folder::remove_all_in(&path, &[CHOICE_FILE])?;
-        if dry_run {
-            files::remove_tree(&path)?;
-            volume.remove_empty_folders();
-        }
-        Ok(())
+/// What the container of `spec.backupImage` does. It leaves every report to the main container.
+pub fn prepare(pod: &Pod, task: &Task, stage: &Stage) -> Result<()> {
+    let handover = Member::new(pod, task).map_err(|failure| Report::Failed(failure).into()).and_then(|member| {
+        in_folder(&member, stage, true, |folder, space| {
+            start_afresh(folder, space)?;
+            backup_image::restore(&member, stage, folder, space)
+        })
     });
+    handover.unwrap_or_else(|refusal| Handover::Refused(*refusal)).leave(pod)
 }
 
-fn build(member: &Member, stage: &Stage, folder: &Folder, space: &Space) -> Result<Staged> {
-    folder.empty_except(&[CHOICE_FILE])?;
-    space.recount()?;
-    check_hard_links(folder)?;
+/// Puts the source's data in the folder, as a database that this server can open.
+fn obtain<'a>(
+    member: &'a Member,
+    stage: &Stage,
+    handover: Option<Handover>,
+    folder: &Folder,
+    space: &Space,
+) -> Result<(Unverified, Kanidmd<'a>)> {
+    let (restored, reader) = match handover {
+        Some(Handover::Restored(restored)) if folder.database().exists()? => (Some(*restored), None),
+        Some(Handover::Unread(reader)) => (None, Some(reader)),
+        _ => (None, None),
+    };
+    if restored.is_none() {
+        start_afresh(folder, space)?;
+    }
     let kanidmd = member.kanidmd()?;
     kanidmd.check_config()?;
-    let mut unverified = match &stage.origin {
-        Origin::Previous(source) => from_previous::copy(member, source, folder, space)?,
-        _ => from_backup::restore(member, stage, &kanidmd, folder, space)?,
+    let unverified = match (restored, &stage.origin) {
+        (Some(restored), _) => {
+            let check = |series| suitability::check_database_series(&restored.info.name, series, kanidmd.series);
+            restored.series().map_or(Ok(()), check)?;
+            restored
+        }
+        (None, Origin::Previous(source)) => from_previous::copy(member, source, kanidmd.series, folder, space)?,
+        (None, _) => {
+            from_backup::place(from_backup::fetch(member, stage, folder, space)?, &kanidmd, reader, folder, space)?
+        }
     };
-    let database = folder.database();
+    Ok((unverified, kanidmd))
+}
+
+fn build(member: &Member, stage: &Stage, handover: Option<Handover>, folder: &Folder, space: &Space) -> Result<Staged> {
+    let (mut unverified, kanidmd) = obtain(member, stage, handover, folder, space)?;
+    let (database, server) = (folder.database(), kanidmd.series);
     let check = &|| space.check_reserve();
-    unverified.warnings.extend(verify(&kanidmd, &database, stage, check)?);
+    unverified.warnings.extend(warnings::entry_migrations(member, server, &database)?);
+    if let Some(earlier) = unverified.series().filter(|series| *series < server) {
+        info!(%earlier, "migrating the restored database");
+        kanidmd.boot(&database, Replication::Off, check)?;
+        unverified.warnings.push(format!("The data is of Kanidm {earlier}, and has been migrated to {server}."));
+    }
+    // An undo's indexes have served, and a restore has just made them.
+    let sound_indexes = !unverified.is_copy || unverified.undoes.is_some();
+    unverified.warnings.extend(verification::verify(&kanidmd, &database, stage, sound_indexes, check)?);
+    unverified.warnings.extend(warnings::untested_series(server));
 
     let read_at = Timestamp::now();
     let live = Live::read(&member.volume.live, &member.scratch)?;
     let mut primary = survey::describe(member, &live);
     let intact = live.connection().zip(live.domain_uuid());
     primary.watermark = intact.and_then(|(live, domain)| watermark::read(live, domain, read_at).ok());
-    let preview = compare(&live, &database);
     let mut own = live.identity.clone();
     let own_domain = own.as_ref().and(live.domain_uuid());
     drop(live);
     primary.backups = survey::backups(member);
+    primary.answered = stage.ask.zip(primary.https_port).is_some_and(|server| status::ask(server.into()).is_ok());
 
     info!("booting the restored database");
     if own.is_none() && primary.origin.is_some() {
@@ -102,10 +127,13 @@ fn build(member: &Member, stage: &Stage, folder: &Folder, space: &Space) -> Resu
         kanidmd.boot(&database, Replication::Off, check)?;
     }
     database.set_identity(own.as_ref())?;
+    // After the boot, whose migrations can change entries.
+    let preview = compare(&Live::read(&member.volume.live, &member.scratch)?, &database);
+    database.remove_side_files()?;
     files::remove(&database.path().with_extension("klock"))?;
     database.own_like(&member.volume.live)?;
-    let more_warnings = warnings_about(&unverified, &primary);
-    let Unverified { info, domain_uuid, identity, warnings, undoes, plain_bytes } = unverified;
+    let more_warnings = warnings::about_the_data(&unverified, &primary);
+    let Unverified { info, domain_uuid, identity, warnings, undoes, plain_bytes, .. } = unverified;
     let backup_identity = identity.as_ref().map(|identity| identity.certificate().fingerprint());
     StagedRecord { format: Format, own, own_domain, backup: identity, undoes }.write(folder)?;
     Ok(Staged {
@@ -120,91 +148,8 @@ fn build(member: &Member, stage: &Stage, folder: &Folder, space: &Space) -> Resu
     })
 }
 
-/// The swap keeps the old database by a hard link. Find out now if the file system has none.
-fn check_hard_links(folder: &Folder) -> Result<()> {
-    let (file, link) = (folder.path().join("probe"), folder.path().join("probe-link"));
-    files::create(&file)?;
-    files::link(&file, &link).map_err(|failure| match failure.reason {
-        Reason::InsufficientSpace => failure,
-        reason => Failure::new(reason, format!("{failure} A restore needs a file system that has hard links.")),
-    })?;
-    files::remove(&link).and_then(|()| files::remove(&file))
-}
-
-/// Returns a warning, if the database fails and the restore allows that. An undo does: that database has served.
-fn verify(kanidmd: &Kanidmd, database: &DbFile, stage: &Stage, check: HealthCheck) -> Result<Option<String>> {
-    info!("verifying the restored database");
-    let verify = kanidmd.offline(database, &["verify".as_ref()], check)?;
-    if verify.succeeded() && verify.log().verified {
-        return Ok(None);
-    }
-    let diagnosis = verify.diagnosis();
-    if verify.was_killed() {
-        return Err(Failure::new(Reason::RestoreFailed, format!("kanidmd could not finish verifying. {diagnosis}")));
-    }
-    let finding = format!("The restored database fails Kanidm's verification. {diagnosis}");
-    if stage.allow_failed_verify {
-        return Ok(Some(finding));
-    }
-    if matches!(stage.origin, Origin::Previous(_)) {
-        return Ok(Some(format!("{finding} It was like that before it was replaced, so the undo goes on.")));
-    }
-    let advice =
-        "Choose another backup. Such a database may still serve well: to use it, add FailedVerify to spec.allow.";
-    Err(Failure::new(Reason::FailedVerify, format!("{finding} {advice}")))
-}
-
 fn compare(live: &Live, staged: &DbFile) -> Option<Preview> {
     let live = live.connection()?;
     let staged = staged.open_alone().map_err(|error| staged.failure("read", &error));
     staged.and_then(|staged| preview::compare(live, &staged)).inspect_err(|failure| warn!("no preview: {failure}")).ok()
-}
-
-fn warnings_about(unverified: &Unverified, primary: &Surveyed) -> Vec<String> {
-    let other_install = primary.domain_uuid.filter(|live| *live != unverified.domain_uuid).map(|live| {
-        format!(
-            "The backup is from another installation of this domain: its domain UUID is {}, \
-             and the live one is {live}.",
-            unverified.domain_uuid
-        )
-    });
-    let large = (unverified.plain_bytes > LARGE_REFRESH && !primary.peers.is_empty()).then(|| {
-        format!(
-            "The data is about {}. Kanidm sends it to each secondary in one piece, which must be under {} \
-             and arrive within 5 s, so rebuilding them may fail.",
-            size(unverified.plain_bytes),
-            size(REFRESH_LIMIT)
-        )
-    });
-    other_install.into_iter().chain(large).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use uuid::Uuid;
-
-    use super::*;
-    use crate::kanidm::{Certificate, Link, Peer};
-
-    #[test]
-    fn another_installation_and_a_refresh_near_its_limit_are_warned_of() {
-        let unverified = |plain_bytes| Unverified {
-            info: Default::default(),
-            domain_uuid: Uuid::nil(),
-            identity: None,
-            plain_bytes,
-            warnings: Vec::new(),
-            undoes: None,
-        };
-        let pin = Certificate(String::new()).fingerprint();
-        let peers = vec![Peer { url: "repl://idm-1".parse().unwrap(), pin, link: Link::MutualPull, certificate: None }];
-        let alone = Surveyed { domain_uuid: Some(Uuid::nil()), ..Surveyed::default() };
-        let replicated = Surveyed { peers, ..alone.clone() };
-        let reinstalled = Surveyed { domain_uuid: Some(Uuid::max()), ..alone.clone() };
-
-        assert_eq!(warnings_about(&unverified(200 * MIB), &alone), [""; 0]);
-        assert_eq!(warnings_about(&unverified(36 * MIB), &replicated), [""; 0]);
-        assert!(warnings_about(&unverified(200 * MIB), &replicated)[0].contains(&size(200 * MIB)));
-        assert!(warnings_about(&unverified(MIB), &reinstalled)[0].contains("another installation"));
-    }
 }

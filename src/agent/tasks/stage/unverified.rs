@@ -2,33 +2,31 @@
 
 use std::path::PathBuf;
 
+use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::{
-    kanidm::{host::Result, replication::KeyHandle},
-    model::{BackupInfo, Failure, Reason},
+    kanidm::{Series, replication::KeyHandle},
+    model::BackupInfo,
 };
 
 /// A database in the staging folder that has yet to be verified and booted.
+#[derive(Serialize, Deserialize)]
 pub struct Unverified {
     pub info: BackupInfo,
     pub domain_uuid: Uuid,
     pub identity: Option<KeyHandle>,
     /// The size of its entries as JSON, which is about what a refresh sends.
     pub plain_bytes: u64,
+    /// It is a copy of a database, whose indexes came with it.
+    pub is_copy: bool,
     pub warnings: Vec<String>,
     /// For an undo, the name of the folder in `previous` that was copied.
     pub undoes: Option<PathBuf>,
 }
 
-pub fn check_domain(backup: &BackupInfo, served: &str) -> Result<()> {
-    let BackupInfo { name, domain, .. } = backup;
-    if domain.eq_ignore_ascii_case(served) {
-        return Ok(());
+impl Unverified {
+    pub fn series(&self) -> Option<Series> {
+        Series::find_in(self.info.version.as_deref()?)
     }
-    let message = format!(
-        "{name} is a backup of the domain {domain:?}, but this server's domain is {served:?}. \
-         Choose a backup of this domain."
-    );
-    Err(Failure::new(Reason::WrongDomain, message))
 }

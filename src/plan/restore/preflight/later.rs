@@ -1,5 +1,7 @@
 //! The writes that are still to come, and when each takes its share of a quota.
 
+use std::net::Ipv4Addr;
+
 use uuid::Uuid;
 
 use crate::{
@@ -10,6 +12,7 @@ use crate::{
             context::TargetContext,
             preflight::starts,
             shared::{
+                asking,
                 fence::{self, Primary},
                 members, refusals,
                 tasks::{self, Errand},
@@ -58,6 +61,9 @@ pub fn writes(context: &TargetContext, data_bytes: Option<u64>) -> Result<Vec<La
             Role::Primary => later.swap(member)?,
             Role::Secondary | Role::Leftover => later.rebuild(member, data_bytes)?,
         }
+        if member.role == Role::Primary && asking::is_needed(context, member) {
+            later.job(member, Work::Ask((Ipv4Addr::LOCALHOST, 0).into()).into(), Batch::Seeds)?;
+        }
         // The primary starts even in a target that is scaled to zero.
         if member.role != Role::Leftover {
             let (is_primary, runs) = (member.role == Role::Primary, context.member_pod(&member.name).is_some());
@@ -82,6 +88,7 @@ impl Writes<'_> {
     fn job(&mut self, member: &Member, errand: Errand, batch: Batch) -> Result<(), Failure> {
         let slot = match TaskKind::from(&errand.work) {
             task if task.asks_scheduler() => starts::slot(self.context, task, member),
+            TaskKind::Ask => asking::slot(member),
             task => tasks::slot(self.context, task, member),
         };
         self.add(Action::CreateJob(tasks::order(self.context, slot, errand)?), Load::Job(batch));

@@ -2,6 +2,7 @@
 
 pub mod admission;
 mod later;
+pub mod locate;
 mod quota;
 pub mod selinux;
 pub mod starts;

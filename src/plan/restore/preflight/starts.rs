@@ -3,6 +3,7 @@
 
 use crate::{
     api::{Failure, Member, Reason, Role},
+    jobs::BACKUP_IMAGE_CONTAINER,
     model::text::sentence,
     plan::{
         restore::{
@@ -106,6 +107,10 @@ fn cannot_start(member: &Member, pod: &Pod) -> Failure {
             format!(
                 "{name} could not be scheduled again once it has stopped. The scheduler says: {trouble} Uncordon or free a node that it can use{or_less}. Then restore again."
             ),
+        ),
+        Some(_) if trouble.contains(BACKUP_IMAGE_CONTAINER) => Failure::new(
+            Reason::InvalidSpec,
+            format!("spec.backupImage cannot be used. The kubelet says: {trouble} Correct it, then restore again."),
         ),
         Some(_) => Failure::new(
             Reason::MemberCannotStart,

@@ -10,7 +10,7 @@ pub use state::{Rebuild, RebuildingReplicas, state_once_unfenced};
 use super::{
     context::{Next, PhaseContext, Stop},
     shared::{
-        blockers, exchange,
+        asking, blockers, exchange,
         fence::{self, Primary},
         hold, members,
         tasks::{self, Errand},
@@ -78,6 +78,8 @@ fn start_members(context: &PhaseContext<RebuildingReplicas>) -> Next<RebuildingR
 
     let is_wanted =
         |member: &&Member| member.role == Role::Secondary || (member.role == Role::Primary && context.has_replicas());
-    let absent = context.progress.members.iter().filter(is_wanted).filter(|member| !context.is_serving(&member.name));
-    together(absent.map(|member| Err(exchange::starting(context, &member.name))))
+    together(context.progress.members.iter().filter(is_wanted).map(|member| match context.is_serving(&member.name) {
+        true => asking::await_answer(context, member),
+        false => Err(exchange::starting(context, &member.name)),
+    }))
 }

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::tasks;
+use super::{fence::Primary, tasks};
 use crate::{
     api::{Outage, PodName, Reason, Uid},
     model::{Message, text::sentence},
@@ -54,6 +54,21 @@ impl Cause for MemberWait {
     }
 }
 
+/// What the primary does while its files are exchanged.
+pub fn primary_meanwhile<S: Has<Exchange>>(context: &PhaseContext<S>) -> Primary {
+    match context.state.as_ref().locking {
+        Locking::Online => primary_afterwards(context),
+        Locking::Stopped => Primary::Stopped,
+    }
+}
+
+/// It runs, but a pod that cannot be deleted safely is scaled away first, once it has been chosen for a restart.
+pub fn primary_afterwards<S: Has<Exchange>>(context: &PhaseContext<S>) -> Primary {
+    let chosen = context.state.as_ref().restarted.as_ref().filter(|_| !context.target.capabilities().fixes_names);
+    let stays = |pod: &Pod| Some(&pod.uid) == chosen && pod.termination.is_none() && !pod.is_finished();
+    if context.world.pods.values().any(stays) { Primary::Restarts } else { Primary::Runs }
+}
+
 /// Runs a swap or a revert. Once the agent waits for the primary's lock, and `may_restart` holds, restarts the primary.
 pub fn run<S: Has<Exchange>>(context: &PhaseContext<S>, work: Work, may_restart: Next<S>) -> Next<S, Report> {
     let slot = tasks::slot(context, TaskKind::from(&work), context.primary_member()?);
@@ -96,6 +111,15 @@ fn pod_to_restart<'a, S: Has<Exchange>>(context: &PhaseContext<'a, S>, agent: &P
 
 /// Goes on only once a server that started after the exchange is ready.
 pub fn primary_serves<S: Has<Exchange>>(context: &PhaseContext<S>, exchanged_at: Option<Timestamp>) -> Next<S> {
+    server_is_newer(context, exchanged_at)?;
+    if !context.is_serving(&context.primary) {
+        return Err(starting(context, &context.primary));
+    }
+    context.ensure(|progress, _| end_outage(progress, context.now))
+}
+
+/// Restarts a primary whose server started, or began to back off, before the exchange.
+pub fn server_is_newer<S: Has<Exchange>>(context: &PhaseContext<S>, exchanged_at: Option<Timestamp>) -> Next<S> {
     // A stopped primary comes back as a new pod, perhaps on a node with another clock.
     let exchanged_at = exchanged_at.filter(|_| context.state.as_ref().locking == Locking::Online);
     let pod = context.member_pod(&context.primary).filter(|pod| pod.termination.is_none());
@@ -111,10 +135,7 @@ pub fn primary_serves<S: Has<Exchange>>(context: &PhaseContext<S>, exchanged_at:
             });
         }
     }
-    if !context.is_serving(&context.primary) {
-        return Err(starting(context, &context.primary));
-    }
-    context.ensure(|progress, _| end_outage(progress, context.now))
+    Ok(())
 }
 
 /// How often the primary's kanidmd has been restarted. A sidecar's crash says nothing about the database.
@@ -147,7 +168,11 @@ pub fn end_outage(progress: &mut Progress, now: Timestamp) {
 /// The pod is recorded first, so that its successor is never mistaken for it.
 fn restart<S: Has<Exchange>>(context: &PhaseContext<S>, primary: &Pod) -> Stop<S> {
     if context.state.as_ref().restarted.as_ref() == Some(&primary.uid) {
-        return Stop::act(Action::evict(primary, Eviction::Restart));
+        let is_scaled_away = primary_afterwards(context) == Primary::Restarts && context.primary_group.scaled_down;
+        return match is_scaled_away {
+            true => MemberWait::Restarting(context.primary.clone()).into(),
+            false => Stop::act(Action::evict(primary, Eviction::Restart)),
+        };
     }
     context.save(|progress, state| {
         state.as_mut().restarted = Some(primary.uid.clone());

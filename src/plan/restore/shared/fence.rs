@@ -1,14 +1,17 @@
-//! The fence: placeholder pods take the members' names, so that no scale-up can start one.
+//! The fence: placeholder pods take the members' names, so that no scale-up can start one. A Deployment has no
+//! such names, and no stale member either. It is only scaled.
 
-use super::aliases;
+use super::{
+    aliases,
+    stopping::{PodWait, drained, stop, stopping},
+};
 use crate::{
     api::{AliasState, Failure, GroupName, PodName, Reason},
-    model::{Message, text::some_of},
     plan::{
         Action, Eviction,
         restore::context::{Context, Has, Next, PhaseContext, Stop, TargetContext},
         stop::together,
-        wait::{Cause, Wait},
+        wait::Cause,
         world::{Pod, Purpose},
     },
     protocol::Locking,
@@ -35,6 +38,8 @@ pub struct Fence {
 pub enum Primary {
     Runs,
     Stopped,
+    /// By a scale to zero, for a pod that cannot be deleted safely.
+    Restarts,
 }
 
 /// What the primary does while its files are exchanged.
@@ -47,39 +52,11 @@ impl From<Locking> for Primary {
     }
 }
 
-#[derive(Debug)]
-enum FenceWait {
-    Stopping(PodName),
-    Overdue { pod: PodName, finalizers: Vec<String> },
-    NameTaken(PodName),
-}
-
-impl Cause for FenceWait {
-    fn reason(&self) -> Reason {
-        Reason::StoppingMembers
-    }
-
-    fn message(&self, namespace: &str) -> Message {
-        match self {
-            Self::Stopping(pod) => Message::new(format!("Waiting for {pod} to stop, within its grace period.")),
-            Self::Overdue { pod, finalizers } if finalizers.is_empty() => Message::new(format!(
-                "Pod {pod} is past its grace period, so its node may be lost. Once that node is surely off, run:"
-            ))
-            .kubectl(namespace, format!("delete pod {pod} --force")),
-            Self::Overdue { pod, finalizers } => Message::new(format!(
-                "Pod {pod} is past its grace period, and still has the finalizer {}. Repair the controller that set it.",
-                some_of(finalizers, 3)
-            )),
-            Self::NameTaken(pod) => {
-                Message::new(format!("Pod {pod} has a member's name but is not the target's. Delete it:"))
-                    .kubectl(namespace, format!("delete pod {pod}"))
-            }
-        }
-    }
-}
-
 /// Goes on only while every placeholder stands and no member runs but, perhaps, the primary.
 pub fn keep<S: Has<Fence>>(context: &PhaseContext<S>, primary: Primary) -> Next<S> {
+    if !context.target.capabilities().fixes_names {
+        return scale_alone(context, primary);
+    }
     let (world, names) = (context.world, names(context, primary));
     let strays = || {
         let pods = world.pods.values().filter(|pod| world.is_member(pod));
@@ -102,6 +79,19 @@ pub fn keep<S: Has<Fence>>(context: &PhaseContext<S>, primary: Primary) -> Next<
     together(strays().map(|pod| stop(context, pod)).chain(names.iter().map(|name| place(context, name))))
 }
 
+fn scale_alone<S: Has<Fence>>(context: &PhaseContext<S>, primary: Primary) -> Next<S> {
+    let group = context.primary_group;
+    match primary {
+        Primary::Runs => drained(context, group).and_then(|()| scale_down(context, group, 1, false)),
+        Primary::Restarts if group.replicas > 0 && group.scaled_down => {
+            Err(Stop::act(lower_as_seen(context, group, 0)))
+        }
+        Primary::Restarts | Primary::Stopped => {
+            scale_down(context, group, 0, false).and_then(|()| drained(context, group))
+        }
+    }
+}
+
 /// Removes the aliases and the placeholders, then gives each group its replicas and its retention policy back.
 pub fn lift<S: Has<Fence>>(context: &PhaseContext<S>) -> Next<S> {
     let fence = context.state.as_ref();
@@ -114,6 +104,9 @@ pub fn lift<S: Has<Fence>>(context: &PhaseContext<S>) -> Next<S> {
         // Whoever removed our mark may have left the scale-down in place.
         if !group.scaled_down && !fence.lowered.contains(&group.name) {
             continue;
+        }
+        if !context.target.capabilities().fixes_names {
+            drained(context, group)?;
         }
         let kaniop_scales = context.target.busy.is_some();
         let endangers_primary = terms.replicas == 0 && terms.deletes_when_scaled && !kaniop_scales;
@@ -152,6 +145,9 @@ fn is_standing(pod: &Pod) -> bool {
 
 /// Every member's name and, for each group, the next ordinal's: under OrderedReady a scale-up stops there.
 pub fn names(context: &TargetContext, primary: Primary) -> Vec<PodName> {
+    if !context.target.capabilities().fixes_names {
+        return Vec::new();
+    }
     let members = || context.progress.members.iter().map(|member| &member.name);
     let next = recorded_groups(context).filter_map(|group| {
         let is_free = |name: &PodName| members().all(|member| member != name);
@@ -174,7 +170,7 @@ fn scale_down<S: Has<Fence>>(context: &PhaseContext<S>, group: &Group, replicas:
     if group.scaled_down && group.replicas == replicas && !group.deletes_when_scaled {
         return Ok(());
     }
-    let action = lower(group, replicas);
+    let action = lower_as_seen(context, group, replicas);
     if !fence.lowered.contains(&group.name) {
         return Err(context.act_then(action, |_, state| state.as_mut().lowered.push(group.name.clone())));
     }
@@ -182,15 +178,18 @@ fn scale_down<S: Has<Fence>>(context: &PhaseContext<S>, group: &Group, replicas:
     if harmless && group.replicas >= replicas && fence.conflicts >= ANSWERED_CONFLICTS {
         return Ok(());
     }
-    let complaint = format!("Field manager {manager:?} is resetting the replicas of StatefulSet {}.", group.name);
+    let complaint = format!("Field manager {manager:?} is resetting the replicas of {group}.");
     if fence.conflicts >= MOST_CONFLICTS && !context.terms().stale {
-        let message = format!("{complaint} The secondaries could not be kept down. Suspend it, then restore again.");
+        let message = format!("{complaint} The members could not be kept down. Suspend it, then restore again.");
         return Err(Stop::fail(Reason::ScaleConflict, message));
     }
     Err(context.act_then(action, |progress, state| {
         state.as_mut().conflicts += 1;
         state.as_mut().other_manager = Some(manager.clone());
-        progress.warn(format!("{complaint} The fence keeps stale members from starting."));
+        let is_fenced = context.target.capabilities().fixes_names;
+        let outlook =
+            if is_fenced { "The fence keeps stale members from starting." } else { "Suspend it during a restore." };
+        progress.warn(format!("{complaint} {outlook}"));
     }))
 }
 
@@ -199,29 +198,25 @@ pub fn lower(group: &Group, replicas: u32) -> Action {
     Action::Scale { group, uid, resource_version: None, replicas, down: true, deletes_when_scaled: false }
 }
 
+/// With no fence, a write that rests on an old view could stop a new server, or start one beside the old.
+fn lower_as_seen(context: &TargetContext, group: &Group, replicas: u32) -> Action {
+    let mut action = lower(group, replicas);
+    if let Action::Scale { resource_version, .. } = &mut action {
+        *resource_version = (!context.target.capabilities().fixes_names).then(|| group.resource_version.clone());
+    }
+    action
+}
+
 /// Someone else's pod with a member's name would keep the fence from standing.
 pub fn names_are_free(context: &Context) -> Result<(), Failure> {
+    if context.world.target.as_ref().is_some_and(|target| !target.capabilities().fixes_names) {
+        return Ok(());
+    }
     let pods = context.progress.members.iter().filter_map(|member| context.world.pods.get(&member.name));
     let mut foreign = pods.filter(|pod| context.world.is_foreign(pod) && pod.termination.is_none());
     let Some(pod) = foreign.next() else { return Ok(()) };
-    let message = FenceWait::NameTaken(pod.name.clone()).message(context.namespace());
+    let message = PodWait::NameTaken(pod.name.clone()).message(context.namespace());
     Err(Failure::new(Reason::MemberCannotStart, message.to_string()))
-}
-
-/// The controller would stop the pod too, but one at a time and with the template's long grace period.
-fn stop<S>(context: &Context, pod: &Pod) -> Next<S> {
-    Err(match pod.prompt_termination() {
-        Some(_) => stopping(context, pod),
-        None => Stop::act(Action::evict(pod, Eviction::Stop)),
-    })
-}
-
-fn stopping<S>(context: &Context, pod: &Pod) -> Stop<S> {
-    let name = pod.name.clone();
-    match context.world.overdue_at(pod) {
-        Some(at) if context.now >= at => FenceWait::Overdue { pod: name, finalizers: pod.finalizers.clone() }.into(),
-        wake => Wait { wake, ..Wait::new(FenceWait::Stopping(name)) }.into(),
-    }
 }
 
 fn place<S>(context: &Context, name: &PodName) -> Next<S> {
@@ -229,7 +224,7 @@ fn place<S>(context: &Context, name: &PodName) -> Next<S> {
         None => Stop::act(Action::CreatePlaceholder(name.clone())),
         Some(pod) if is_standing(pod) => return Ok(()),
         Some(pod) if pod.termination.is_some() => stopping(context, pod),
-        Some(_) => FenceWait::NameTaken(name.clone()).into(),
+        Some(_) => PodWait::NameTaken(name.clone()).into(),
     })
 }
 

@@ -1,6 +1,7 @@
 //! What several phases do. A phase that has a part's state as a field can use that part.
 
 pub mod aliases;
+pub mod asking;
 pub mod blockers;
 pub mod discard;
 pub mod exchange;
@@ -13,4 +14,5 @@ pub mod provisioning;
 pub mod refusals;
 pub mod roster;
 
+pub mod stopping;
 pub mod tasks;

@@ -104,8 +104,7 @@ pub fn template_unchanged(context: &TargetContext) -> Result<(), Failure> {
         return Ok(());
     }
     let message = format!(
-        "The pod template of StatefulSet {} changed after the restore began, and the backup was not tried with the new one. Restore again.",
-        group.name
+        "The pod template of {group} changed after the restore began, and the backup was not tried with the new one. Restore again."
     );
     Err(Failure::new(Reason::TargetChanged, message))
 }
@@ -168,7 +167,13 @@ fn usable_primary(context: &TargetContext, workload: &Workload) -> Result<(), Fa
         Some(wanted) if wanted != image => (
             Reason::ImageMismatch,
             format!(
-                "spec.restoreImage is {wanted:?}, and the primary runs {image:?}. A backup is restored with the target's own image: correct or remove the field."
+                "spec.restoreImage is {wanted:?}, and the primary runs {image:?}. Correct or remove the field. For a backup of the series before, set spec.backupImage."
+            ),
+        ),
+        _ if group.pinned_to_old_template && group.rollouts.paused => (
+            Reason::UnsupportedTarget,
+            format!(
+                "{group} is paused in the middle of a rollout, so it could restart from an older template. Resume it."
             ),
         ),
         _ if group.pinned_to_old_template => (
@@ -176,6 +181,13 @@ fn usable_primary(context: &TargetContext, workload: &Workload) -> Result<(), Fa
             format!(
                 "StatefulSet {} is in a partitioned rollout, so {primary} would restart from an older template. Set its partition to 0.",
                 group.name
+            ),
+        ),
+        _ if group.replicas > 1 && !context.target.capabilities().fixes_names => (
+            Reason::UnsupportedTarget,
+            format!(
+                "{group} has {} replicas, which share the database on PVC {claim_name}. Scale it to one.",
+                group.replicas
             ),
         ),
         _ if is_fixed && (group.replicas > 1 || context.target.groups.len() > 1) => (

@@ -80,8 +80,9 @@ pub fn order(context: &TargetContext, slot: Slot, errand: impl Into<Errand>) -> 
     Ok(Box::new(order))
 }
 
-pub fn stage(context: &Context, origin: Origin) -> Stage {
+pub fn stage(context: &TargetContext, origin: Origin) -> Stage {
     let spec = context.spec();
+    let is_unprobed = context.workload_of(&context.primary).is_some_and(|workload| !workload.has_probe());
     Stage {
         origin,
         sha256: spec.sha256.clone(),
@@ -89,6 +90,7 @@ pub fn stage(context: &Context, origin: Origin) -> Stage {
         allow_failed_verify: spec.allows(Allowance::FailedVerify),
         dry_run: !context.mode.swaps(),
         try_refresh: context.secondaries().next().is_some(),
+        ask: context.member_pod(&context.primary).and_then(|pod| pod.address).filter(|_| is_unprobed),
     }
 }
 
@@ -115,8 +117,8 @@ pub fn retry<S: PhaseState>(context: &PhaseContext<S>, slot: Slot, cause: &str, 
 fn can_give_up(task: TaskKind) -> bool {
     match task {
         TaskKind::Stage | TaskKind::List | TaskKind::Survey | TaskKind::Pull | TaskKind::Swap => true,
-        TaskKind::Schedule | TaskKind::Start | TaskKind::Selinux => true,
-        TaskKind::Revert | TaskKind::Discard | TaskKind::Seed | TaskKind::Clear => false,
+        TaskKind::Schedule | TaskKind::Start | TaskKind::Selinux | TaskKind::Locate => true,
+        TaskKind::Revert | TaskKind::Discard | TaskKind::Seed | TaskKind::Clear | TaskKind::Ask => false,
     }
 }
 

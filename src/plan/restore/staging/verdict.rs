@@ -13,7 +13,7 @@ use crate::{
         restore::{
             context::{Context, Next, PhaseContext, Progress, Stop, TargetContext},
             problems::Problems,
-            shared::{memory, provisioning, refusals},
+            shared::{asking, memory, provisioning, refusals},
         },
         time::after,
     },
@@ -66,6 +66,9 @@ pub fn reach(context: &PhaseContext<Staging>, primary: &Member) -> Next<Staging,
 
     let data_bytes = found.staged.map(|staged| staged.data_bytes).or(found.primary.data_bytes).unwrap_or(0);
     warn_of_memory(context, data_bytes, progress);
+    if asking::is_needed(context, primary) {
+        (progress.asking.port, progress.asking.is_reachable) = (found.primary.https_port, found.primary.answered);
+    }
     let (domain_uuid, poll_seconds) = (found.domain_uuid, found.primary.poll_seconds);
     let supplier = Supplier { domain_uuid, identity, fingerprint, poll_seconds, data_bytes };
     update.state.verdict = Some(Verdict { supplier, locking });

@@ -22,7 +22,7 @@ const IGNORED: &[&str] = &[
     "thread_count",
     "tls_client_ca",
 ];
-const IGNORED_IN_V2: &[&str] = &["http_client_address_info", "ldap_client_address_info", "migration_path"];
+const IGNORED_IN_V2: &[&str] = &["http_client_address_info", "ldap_client_address_info"];
 const IGNORED_IN_LEGACY: &[&str] = &["trust_x_forward_for"];
 
 #[derive(Default, Deserialize)]
@@ -35,6 +35,7 @@ pub struct ConfigFile {
     pub tls_key: Option<PathBuf>,
     pub bindaddress: Option<Addresses>,
     pub adminbindpath: Option<PathBuf>,
+    pub migration_path: Option<PathBuf>,
     pub online_backup: Option<OnlineBackup>,
     pub replication: Option<Replication>,
     #[serde(rename = "role")]
@@ -92,7 +93,7 @@ impl FromStr for Role {
             "write_replica" => Self::WriteReplica,
             "write_replica_no_ui" => Self::WriteReplicaNoUI,
             "read_only_replica" => Self::ReadOnlyReplica,
-            _ => bail!("unknown role {text:?}"),
+            _ => bail!("unknown role '{text}'"),
         })
     }
 }

@@ -27,6 +27,7 @@ pub struct Config {
     pub tls_key: PathBuf,
     pub bind_addresses: Vec<String>,
     pub admin_socket: PathBuf,
+    pub migration_path: Option<PathBuf>,
     pub backup_compression: Compression,
     pub replication: Option<Replication>,
 }
@@ -43,7 +44,7 @@ impl Config {
             None => ConfigFile::default(),
         };
         // Every role serves alike here, but a misspelt one must stop the server.
-        variable::<Role>("KANIDM_ROLE")?;
+        variable::<Role>("KANIDM_ROLE").inspect_err(|error| eprintln!("error: invalid value for {error:#}"))?;
         let bind_addresses = match variable::<String>("KANIDM_BINDADDRESS")? {
             Some(list) => list.split(',').map(str::to_owned).collect(),
             None => file.bindaddress.map_or(vec![DEFAULT_SERVER_ADDRESS.into()], Vec::from),
@@ -58,6 +59,7 @@ impl Config {
             admin_socket: variable("KANIDM_ADMIN_BIND_PATH")?
                 .or(file.adminbindpath)
                 .unwrap_or(DEFAULT_ADMIN_SOCKET.into()),
+            migration_path: file.migration_path,
             backup_compression: file.online_backup.map(|b| b.compression).unwrap_or_default(),
             replication: replication::with_variables(file.replication)?,
         })

@@ -1,5 +1,7 @@
 //! The KanidmRestores of one namespace, as the plugin and the drills use them.
 
+mod proxy;
+
 use std::{path::PathBuf, time::Duration};
 
 use futures::{Stream, StreamExt};
@@ -11,7 +13,9 @@ use kube::{
     runtime::{WatchStreamExt, watcher},
 };
 
-use crate::api::KanidmRestore;
+#[doc(hidden)]
+pub use self::proxy::tidy_no_proxy;
+use crate::{api::KanidmRestore, model::text::root_cause};
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -71,10 +75,6 @@ impl From<kube::Error> for Error {
     }
 }
 
-fn root_cause(error: &dyn std::error::Error) -> String {
-    error.source().map_or_else(|| error.to_string(), root_cause)
-}
-
 /// What a watch has to tell.
 pub enum News {
     Changed(Box<KanidmRestore>),
@@ -91,6 +91,8 @@ pub struct Restores {
 impl Connection {
     pub async fn open(&self) -> Result<Restores, Error> {
         let mut config = self.config().await.map_err(|error| Error::Settings(error.to_string()))?;
+        let kubeconfig = self.kubeconfig.as_ref().map_or_else(Kubeconfig::read, Kubeconfig::read_from).ok();
+        config.proxy_url = proxy::as_kubectl(&config, kubeconfig, self.context.as_deref());
         // A create that is sent twice would start two restores.
         config.default_retry = false;
         if self.impersonate.is_some() {

@@ -1,5 +1,7 @@
 //! The member's configuration, as kanidmd resolves it: the file, then `KANIDM_*` variables over it.
 
+mod addresses;
+
 use std::{
     collections::BTreeMap,
     env, fs,
@@ -11,12 +13,16 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use url::Url;
 
+use self::addresses::{Addresses, OneOrMany};
 use super::{
-    BadPin, Certificate, Fingerprint, Flaw, Link, Server, host::Result, replication::is_address_of, server::resolve,
+    BadPin, Certificate, Fingerprint, Flaw, Link, Series, Server, host::Result, replication::is_address_of,
+    server::resolve,
 };
 use crate::model::{Failure, Reason};
 
 const DEFAULT_PATH: &str = "/data/server.toml";
+/// Where Kanidm's image looks for entry migrations.
+const DEFAULT_MIGRATIONS: &str = "/data/migrations.d";
 const DEFAULT_REPLICATION_ORIGIN: &str = "repl://localhost:8444";
 
 #[derive(Debug)]
@@ -34,6 +40,9 @@ pub struct Config {
     pub tls_key: PathBuf,
     tls_client_ca: Option<PathBuf>,
     pub online_backups: Option<PathBuf>,
+    pub backup_schedule: Option<String>,
+    pub addresses: Addresses,
+    migration_path: Option<PathBuf>,
     /// Nothing, if the member does not replicate.
     pub replication_origin: Option<Url>,
     pub poll_seconds: Option<u64>,
@@ -76,13 +85,18 @@ struct File {
     tls_chain: Option<PathBuf>,
     tls_key: Option<PathBuf>,
     tls_client_ca: Option<PathBuf>,
+    bindaddress: Option<OneOrMany>,
+    ldapbindaddress: Option<OneOrMany>,
+    migration_path: Option<PathBuf>,
     online_backup: Option<OnlineBackup>,
     replication: Option<Replication>,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 struct OnlineBackup {
     path: Option<PathBuf>,
+    schedule: Option<String>,
+    enabled: Option<bool>,
 }
 
 #[derive(Default, Deserialize)]
@@ -104,9 +118,8 @@ struct PeerTable {
 
 impl Config {
     pub fn load(server: &Server) -> Result<Self> {
-        let default = || Some(PathBuf::from(DEFAULT_PATH)).filter(|path| path.exists());
-        let path = server.config_path.clone().or(variable("config")?).or_else(default);
-        let file = path.as_deref().map(read).transpose()?.unwrap_or_default();
+        let (path, file) = find(server)?;
+        let backups = file.online_backup.unwrap_or_default();
         let poll_variable = variable("replication_task_poll_interval")?;
         let replicates = file.replication.is_some()
             || variable::<String>("replication_bindaddress")?.is_some()
@@ -123,12 +136,30 @@ impl Config {
             tls_chain: required("tls_chain", file.tls_chain, path.as_deref())?,
             tls_key: required("tls_key", file.tls_key, path.as_deref())?,
             tls_client_ca: variable("tls_client_ca")?.or(file.tls_client_ca),
-            online_backups: variable("online_backup_path")?.or(file.online_backup.and_then(|backup| backup.path)),
+            online_backups: variable("online_backup_path")?.or(backups.path),
+            backup_schedule: variable("online_backup_schedule")?
+                .or(backups.schedule)
+                .filter(|_| backups.enabled != Some(false)),
+            addresses: Addresses {
+                https: OneOrMany::overridden(file.bindaddress, variable("bindaddress")?),
+                ldap: OneOrMany::overridden(file.ldapbindaddress, variable("ldapbindaddress")?),
+            },
+            migration_path: file.migration_path,
             replication_origin: variable("replication_origin")?.or(replication.origin).or_else(default_origin),
             poll_seconds: poll_variable.or(replication.task_poll_interval),
             peers: peers(replication.rest)?,
             path,
         })
+    }
+
+    /// Where the database is, on whichever volume.
+    pub fn locate_database(server: &Server) -> Result<Option<PathBuf>> {
+        Ok(variable("db_path")?.or(find(server)?.1.db_path).map(|path| resolve(&path)))
+    }
+
+    /// The folder of entry migrations, if a server of this series has one.
+    pub fn migrations(&self, series: Series) -> Option<PathBuf> {
+        self.migration_path.clone().or((series >= Series::FIRST_WITH_MIGRATIONS).then(|| DEFAULT_MIGRATIONS.into()))
     }
 
     /// The best of the peers that have this certificate: one that is pulled from, at an address that works.
@@ -160,6 +191,13 @@ impl Config {
             |path: &Path| path.is_symlink() && path.parent().is_some_and(|folder| server.is_on_pvc(folder));
         needed.into_iter().flatten().filter(|path| server.is_on_pvc(path) || linked_from_pvc(path)).cloned().collect()
     }
+}
+
+fn find(server: &Server) -> Result<(Option<PathBuf>, File)> {
+    let default = || Some(PathBuf::from(DEFAULT_PATH)).filter(|path| path.exists());
+    let path = server.config_path.clone().or(variable("config")?).or_else(default);
+    let file = path.as_deref().map(read).transpose()?.unwrap_or_default();
+    Ok((path, file))
 }
 
 fn invalid(message: String) -> Failure {
@@ -207,7 +245,10 @@ fn required<T: FromStr<Err: std::fmt::Display>>(key: &str, in_file: Option<T>, p
 fn persistent(server: &Server, db_path: Option<PathBuf>) -> Result<PathBuf> {
     let refuse = |cause: String| {
         let mounts: Vec<_> = server.data_mounts.iter().map(|mount| mount.display().to_string()).collect();
-        let advice = format!("Keep the database in a folder of the member's PVC, mounted at {}.", mounts.join(", "));
+        let advice = format!(
+            "Keep the database in a folder of the member's PVC, mounted at {}. If it is on another PVC, set targetRef.volume.",
+            mounts.join(", ")
+        );
         Failure::new(Reason::NoPersistentVolume, format!("{cause} {advice}"))
     };
     let path = resolve(&db_path.ok_or_else(|| refuse("The server's db_path is not set.".into()))?);

@@ -1,0 +1,95 @@
+//! Whether a backup suits this server: its domain, its series and its age.
+
+use jiff::Timestamp;
+use uuid::Uuid;
+
+use crate::{
+    agent::member::Member,
+    kanidm::{Series, database::Live, host::Result},
+    model::{BackupInfo, Failure, Period, Reason},
+};
+
+pub fn check_domain(member: &Member, backup: &BackupInfo, installation: Uuid) -> Result<()> {
+    let (BackupInfo { name, domain, .. }, served) = (backup, &member.config.domain);
+    if domain.eq_ignore_ascii_case(served) {
+        return Ok(());
+    }
+    let live = Live::read(&member.volume.live, &member.scratch).ok().and_then(|live| live.domain_uuid());
+    let message = if live == Some(installation) {
+        format!(
+            "{name} is a backup of this installation, whose domain has been renamed from {domain:?} to {served:?} since. \
+             Choose a backup from after the rename. Or put the old domain and origin back in the server's configuration, \
+             restore, and then rename it again with kanidmd domain rename."
+        )
+    } else {
+        format!(
+            "{name} is a backup of the domain {domain:?}, but this server's domain is {served:?}. \
+             Choose a backup of this domain."
+        )
+    };
+    Err(Failure::new(Reason::WrongDomain, message))
+}
+
+/// A server reads the backups of its own series only. `reader` is that of `spec.backupImage`.
+pub fn check_backup_series(name: &str, written_by: &str, server: Series, reader: Option<Series>) -> Result<()> {
+    let backup = Series::find_in(written_by);
+    if backup == Some(server) {
+        return Ok(());
+    }
+    let way_out = match (backup.filter(|backup| backup.next() == server), reader) {
+        (Some(backup), None) => format!(
+            "Set spec.backupImage to an image of Kanidm {backup}, which reads it for this server to migrate. \
+             Leave the server's own image as it is."
+        ),
+        (Some(backup), Some(reader)) => {
+            format!("spec.backupImage holds Kanidm {reader}: set it to an image of Kanidm {backup}.")
+        }
+        (None, _) => way_out(backup, server),
+    };
+    Err(wrong_version(name, &written_by.escape_debug().to_string(), server, &way_out))
+}
+
+/// A server also opens a database of the series before its own, and migrates it.
+pub fn check_database_series(name: &str, database: Series, server: Series) -> Result<()> {
+    if database == server || database.next() == server {
+        return Ok(());
+    }
+    Err(wrong_version(name, &database.to_string(), server, &way_out(Some(database), server)))
+}
+
+fn way_out(data: Option<Series>, server: Series) -> String {
+    match data.filter(|data| *data > server) {
+        Some(later) => {
+            format!("Kanidm never goes back a series: upgrade the server to {later} first, or choose an older backup.")
+        }
+        None => {
+            "Kanidm migrates one series at a time, so spec.backupImage reaches only the one before. Choose a newer \
+                 backup, or take this one through each series in between on another server."
+                .to_owned()
+        }
+    }
+}
+
+fn wrong_version(name: &str, data: &str, server: Series, way_out: &str) -> Failure {
+    Failure::new(
+        Reason::WrongVersion,
+        format!("{name} was written by Kanidm {data}, and this server is {server}. {way_out}"),
+    )
+}
+
+pub fn check_age(name: &str, taken_at: Timestamp, last_change: Timestamp, limit: Period) -> Result<()> {
+    let age = Period(Timestamp::now().duration_since(taken_at));
+    if age.0 <= limit.0 {
+        return Ok(());
+    }
+    let undated = if taken_at == last_change {
+        " That is its last change: if nobody has logged in since, put a date in its name."
+    } else {
+        ""
+    };
+    let message = format!(
+        "{name} was taken at {taken_at:.0}, {age} ago, and maxAge is {limit}.{undated} Find out why there is no newer \
+         backup, or raise maxAge."
+    );
+    Err(Failure::new(Reason::BackupTooOld, message))
+}
