@@ -119,7 +119,7 @@ impl Lone {
         let config = container.args.take().map(|_| ["-c", "/config/kanidm-0.toml"]);
         let name = pod.name_any();
         let exec = ["exec", &name, "--", "/sbin/kanidmd"];
-        self.site.kubectl(&[&exec, args, config.as_ref().map_or(&[], |words| &words[..])].concat())
+        self.site.kubectl(&[&exec[..], args, config.as_ref().map_or(&[][..], |words| &words[..])].concat())
     }
 
     /// The folder of the database, as the test sees it.

@@ -46,7 +46,7 @@ shapes! {
     a_deployment_that_rolls: deployment("RollingUpdate"), rolls_back_while_gitops_scales_up, |_| {};
     a_deployment_that_recreates: deployment("Recreate"), |_| {}, refuses_two_replicas;
     a_chart_with_its_configuration_in_a_config_map: chart(), |_| {}, says_who_verified;
-    no_probe: no_probe(), refuses_a_configuration_that_would_not_start, |_| {};
+    a_server_with_no_probe: no_probe(), refuses_a_configuration_that_would_not_start, |_| {};
 }
 
 /// Only the variables in `envFrom` say that the database is not on the PVC at `/data`.
