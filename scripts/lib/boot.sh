@@ -130,7 +130,8 @@ boot() {
   await "the API server" kubectl get --raw /readyz
   spawn kube-controller-manager --kubeconfig "$KUBECONFIG" --leader-elect=false --secure-port 0 \
     --service-account-private-key-file api.key --root-ca-file ca.crt --enable-hostpath-provisioner \
-    --kube-api-qps 200 --kube-api-burst 400 --pvclaimbinder-sync-period 3s
+    --kube-api-qps 200 --kube-api-burst 400 --pvclaimbinder-sync-period 3s \
+    --controllers '*,-endpoints-controller,-endpointslice-mirroring-controller'
   spawn kube-scheduler --kubeconfig "$KUBECONFIG" --leader-elect=false --secure-port 0
   spawn_kubelet "$NODE_IP"
   spawn kube-proxy --kubeconfig "$KUBECONFIG" --cluster-cidr 10.244.0.0/16 \

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 /// Long enough for a busy machine: it only bounds how long a failing test takes.
 const PATIENCE: Duration = Duration::from_secs(300);
-const PAUSE: Duration = Duration::from_millis(200);
+const PAUSE: Duration = Duration::from_millis(300);
 
 /// Polls until `probe` gives a value, and panics naming `what` if it never does.
 #[track_caller]

@@ -1,4 +1,4 @@
-//! A client that logs in five times a second, through the Service's ready endpoints.
+//! A client that logs in twice a second, through the Service's ready endpoints.
 
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread::{self, JoinHandle};
@@ -10,7 +10,8 @@ use super::cluster::namespaced;
 use super::{Site, wait_until};
 use crate::support::client::{ADMIN, Client, Failure};
 
-const PERIOD: Duration = Duration::from_millis(200);
+/// A restart takes 2 s at the least, and each login costs a password hash.
+const PERIOD: Duration = Duration::from_millis(500);
 /// Generous, so that a busy machine is not taken for an outage.
 const TIMEOUT: Duration = Duration::from_secs(15);
 
