@@ -43,8 +43,10 @@ impl Config {
             }
             None => ConfigFile::default(),
         };
-        // Every role serves alike here, but a misspelt one must stop the server.
-        variable::<Role>("KANIDM_ROLE").inspect_err(|error| eprintln!("error: invalid value for {error:#}"))?;
+        // Neither changes how it serves here, but a wrong one must stop the server.
+        variable::<Role>("KANIDM_ROLE")
+            .and(variable::<usize>("KANIDM_DB_ARC_SIZE"))
+            .inspect_err(|error| eprintln!("error: invalid value for {error:#}"))?;
         let bind_addresses = match variable::<String>("KANIDM_BINDADDRESS")? {
             Some(list) => list.split(',').map(str::to_owned).collect(),
             None => file.bindaddress.map_or(vec![DEFAULT_SERVER_ADDRESS.into()], Vec::from),
@@ -67,7 +69,7 @@ impl Config {
 }
 
 fn variable<T: FromStr<Err: Display>>(name: &str) -> anyhow::Result<Option<T>> {
-    let parse = |text: String| text.parse().map_err(|error| anyhow!("{name}: {error}"));
+    let parse = |text: String| text.parse().map_err(|error| anyhow!("{name} ({text}): {error}"));
     env::var(name).ok().map(parse).transpose()
 }
 
