@@ -1,4 +1,4 @@
-//! Restores Kanidm on Kubernetes from a backup.
+//! Backs up and restores Kanidm on Kubernetes.
 
 pub mod agent;
 pub mod api;

@@ -7,6 +7,7 @@ use kanidm_restore_operator::{
     agent, api,
     operator::{self, drill},
 };
+use strum::IntoEnumIterator;
 use tracing::error;
 use tracing_subscriber::EnvFilter;
 
@@ -24,11 +25,14 @@ struct Cli {
 enum Command {
     /// Run the operator
     Run(Box<operator::Args>),
-    /// Print the CustomResourceDefinition
-    Crd,
+    /// Print the CustomResourceDefinitions
+    Crd {
+        /// Only this one
+        kind: Option<api::Kind>,
+    },
     /// Run one dry run of a target's newest backup, and fail if it does not restore
     Drill(drill::Args),
-    /// What runs in a restore's Jobs
+    /// What runs in the Jobs of restores and backups
     #[command(subcommand)]
     Agent(agent::Command),
 }
@@ -54,11 +58,15 @@ fn main() -> ExitCode {
     match cli.command {
         Command::Run(args) => block_on(operator::run(*args)),
         Command::Drill(args) => block_on(drill::run(args)),
-        Command::Crd => exit(
-            api::crd_yaml().map_err(std::io::Error::other).and_then(|crd| std::io::stdout().write_all(crd.as_bytes())),
-        ),
+        Command::Crd { kind } => exit(print_crds(kind)),
         Command::Agent(command) => agent::main(command),
     }
+}
+
+fn print_crds(only: Option<api::Kind>) -> std::io::Result<()> {
+    let kinds = api::Kind::iter().filter(|kind| only.is_none_or(|only| only == *kind));
+    let crds: Vec<_> = kinds.map(api::Kind::crd_yaml).collect::<Result<_, _>>().map_err(std::io::Error::other)?;
+    std::io::stdout().write_all(crds.join("---\n").as_bytes())
 }
 
 fn block_on(work: impl Future<Output = Result<(), impl Display>>) -> ExitCode {

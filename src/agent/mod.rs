@@ -4,6 +4,7 @@ mod member;
 mod pod;
 mod sealing;
 mod tasks;
+mod transfer;
 mod volume;
 
 use std::{

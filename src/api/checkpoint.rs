@@ -48,6 +48,9 @@ pub struct Checkpoint {
     /// Secondaries whose survey could not reach the primary, and is run again with their labels.
     #[serde(skip_serializing_if = "is_default")]
     pub redialled: Vec<PodName>,
+    /// The Job of `spec.safetyBackup` has answered.
+    #[serde(skip_serializing_if = "is_default")]
+    pub safety_backup_done: bool,
     /// The preflight has asked its last question.
     #[serde(skip_serializing_if = "is_default")]
     pub preflight_done: bool,
@@ -244,13 +247,11 @@ pub enum SwapState {
 pub(super) mod as_text {
     use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 
-    use super::Checkpoint;
-
-    pub fn serialize<S: Serializer>(checkpoint: &Checkpoint, to: S) -> Result<S::Ok, S::Error> {
+    pub fn serialize<S: Serializer>(checkpoint: &impl Serialize, to: S) -> Result<S::Ok, S::Error> {
         serde_json::to_string(checkpoint).map_err(ser::Error::custom)?.serialize(to)
     }
 
-    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Checkpoint, D::Error> {
+    pub fn deserialize<'de, D: Deserializer<'de>, T: de::DeserializeOwned>(from: D) -> Result<T, D::Error> {
         serde_json::from_str(&String::deserialize(from)?).map_err(de::Error::custom)
     }
 }

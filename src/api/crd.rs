@@ -1,11 +1,13 @@
-//! The CustomResourceDefinition, with the rules that a derived schema cannot express.
+//! The CustomResourceDefinitions, with the rules that a derived schema cannot express.
 
 use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
-use super::KanidmRestore;
+use super::{KanidmBackup, KanidmBackupSchedule, KanidmRestore};
 
-const SOURCES: [&str; 6] = ["local", "persistentVolumeClaim", "s3", "backupRef", "previous", "primary"];
+const SOURCES: [&str; 7] = ["local", "persistentVolumeClaim", "s3", "backupRef", "previous", "primary", "upload"];
+const DESTINATIONS: [&str; 4] = ["local", "persistentVolumeClaim", "s3", "download"];
+const RULES: &str = "x-kubernetes-validations";
 
 /// Each immutable field of the spec, with the value that its absence stands for.
 const IMMUTABLE: [(&str, &str); 9] = [
@@ -24,35 +26,98 @@ const IMMUTABLE: [(&str, &str); 9] = [
 #[error("cannot write the CRD: {0}")]
 pub struct CrdError(String);
 
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum, strum::EnumIter, strum::Display)]
+#[value(rename_all = "lower")]
+#[strum(serialize_all = "lowercase")]
+pub enum Kind {
+    KanidmRestores,
+    KanidmBackups,
+    KanidmBackupSchedules,
+}
+
 /// The content of `crds/kanidmrestores.yaml`.
 pub fn crd_yaml() -> Result<String, CrdError> {
-    let mut crd = serde_json::to_value(KanidmRestore::crd()).map_err(|error| CrdError(error.to_string()))?;
-    let schema = &mut crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
-    simplify(schema);
-    // Until the operator has seen a restore, kstatus must not take it for finished.
-    schema["properties"]["status"]["default"] = json!({ "phase": "Pending", "observedGeneration": 0 });
+    Kind::KanidmRestores.crd_yaml()
+}
 
-    let spec = &mut schema["properties"]["spec"];
-    spec["x-kubernetes-validations"] = spec_rules().into();
+impl Kind {
+    /// The content of its file in `crds`.
+    pub fn crd_yaml(self) -> Result<String, CrdError> {
+        let (crd, add_rules): (_, fn(&mut Value)) = match self {
+            Self::KanidmRestores => (KanidmRestore::crd(), restore_rules),
+            Self::KanidmBackups => (KanidmBackup::crd(), backup_rules),
+            Self::KanidmBackupSchedules => {
+                (KanidmBackupSchedule::crd(), |spec| storing_rules(&mut spec["properties"]["template"], false))
+            }
+        };
+        let mut crd = serde_json::to_value(crd).map_err(|error| CrdError(error.to_string()))?;
+        let schema = &mut crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
+        simplify(schema);
+        // Until the operator has seen an object, kstatus must not take it for finished.
+        schema["properties"]["status"]["default"] = match self {
+            Self::KanidmBackupSchedules => json!({ "observedGeneration": 0 }),
+            _ => json!({ "phase": "Pending", "observedGeneration": 0 }),
+        };
+        add_rules(&mut schema["properties"]["spec"]);
+        serde_saphyr::to_string(&crd).map_err(|error| CrdError(error.to_string()))
+    }
+}
+
+fn restore_rules(spec: &mut Value) {
+    spec[RULES] = spec_rules().into();
+    storing_rules(&mut spec["properties"]["safetyBackup"], false);
     let source = &mut spec["properties"]["source"];
-    source["x-kubernetes-validations"] = json!([exactly_one_source()]);
-    source["properties"]["local"]["x-kubernetes-validations"] =
+    source[RULES] = json!([exactly_one(&SOURCES)]);
+    source["properties"]["local"][RULES] =
         json!([rule("!(has(self.fileName) && has(self.before))", "set fileName or before, not both")]);
-    source["properties"]["s3"]["x-kubernetes-validations"] = json!([rule(
-        "!(has(self.caConfigMapRef) && has(self.caSecretRef))",
-        "set caConfigMapRef or caSecretRef, not both"
-    )]);
+    source["properties"]["s3"][RULES] = json!([one_ca()]);
+}
 
-    serde_saphyr::to_string(&crd).map_err(|error| CrdError(error.to_string()))
+fn backup_rules(spec: &mut Value) {
+    let frozen = ["targetRef", "destination", "encryption"];
+    spec[RULES] = frozen.map(|field| frozen_object(field, "KanidmBackup")).into();
+    storing_rules(spec, true);
+}
+
+/// For an object that has a `destination` and an `encryption`.
+fn storing_rules(object: &mut Value, may_download: bool) {
+    let no_secret = "self.ageRecipients.all(key, !key.contains('AGE-SECRET-KEY'))";
+    object["properties"]["encryption"][RULES] =
+        json!([rule(no_secret, "ageRecipients holds a private key: give the public one, which age-keygen -y prints")]);
+    let destination = &mut object["properties"]["destination"];
+    destination[RULES] = json!([exactly_one(&DESTINATIONS[..DESTINATIONS.len() - usize::from(!may_download)])]);
+    if let Some(fields) = destination["properties"].as_object_mut().filter(|_| !may_download) {
+        fields.remove("download");
+    }
+    let s3 = &mut destination["properties"]["s3"];
+    let only_to_read = "before and encryptionKeySecretRef are for a source: to encrypt, set encryption.ageRecipients";
+    s3[RULES] = json!([one_ca(), rule("!has(self.before) && !has(self.encryptionKeySecretRef)", only_to_read)]);
+    s3["properties"]["path"]["description"] = "The prefix that the file is stored under. Default: none.".into();
+    for refused in ["before", "encryptionKeySecretRef"] {
+        s3["properties"][refused]["description"] = "Refused: it is for a source.".into();
+    }
 }
 
 fn rule(rule: &str, message: &str) -> Value {
     json!({ "rule": rule, "message": message })
 }
 
-fn exactly_one_source() -> Value {
-    let given = SOURCES.map(|source| format!("has(self.{source})")).join(", ");
-    rule(&format!("[{given}].exists_one(given, given)"), &format!("set exactly one of {}", SOURCES.join(", ")))
+fn exactly_one(fields: &[&str]) -> Value {
+    let given: Vec<_> = fields.iter().map(|field| format!("has(self.{field})")).collect();
+    rule(
+        &format!("[{}].exists_one(given, given)", given.join(", ")),
+        &format!("set exactly one of {}", fields.join(", ")),
+    )
+}
+
+fn one_ca() -> Value {
+    rule("!(has(self.caConfigMapRef) && has(self.caSecretRef))", "set caConfigMapRef or caSecretRef, not both")
+}
+
+fn frozen_object(field: &str, kind: &str) -> Value {
+    let (new, old) = (format!("self.{field}"), format!("oldSelf.{field}"));
+    let test = format!("has({new}) ? has({old}) && {new} == {old} : !has({old})");
+    rule(&test, &format!("{field} cannot be changed: make a new {kind}"))
 }
 
 /// `orValue` would be shorter, but hides `maxLength` from the API server's estimate of the rule's cost.
@@ -66,7 +131,9 @@ fn spec_rules() -> Vec<Value> {
         |field: &str, test: String| rule(&test, &format!("{field} cannot be changed: make a new KanidmRestore"));
     let required = ["targetRef", "source"].map(|field| frozen(field, format!("self.{field} == oldSelf.{field}")));
     let optional = IMMUTABLE.map(|(field, unset)| frozen(field, unchanged(field, unset)));
+    let objects = ["ageIdentitySecretRef", "download"].map(|field| frozen_object(field, "KanidmRestore"));
     let combinations = [
+        rule("!has(self.download) || self.?listBackups.orValue(false)", "download needs listBackups"),
         rule(
             "!self.?listBackups.orValue(false) || (self.?dryRun.orValue(false) && (has(self.source.local) || has(self.source.persistentVolumeClaim) || has(self.source.s3)))",
             "listBackups needs dryRun, and a local, persistentVolumeClaim or s3 source",
@@ -76,7 +143,7 @@ fn spec_rules() -> Vec<Value> {
             "sha256 and maxAge apply to a backup file, not to source.previous or source.primary",
         ),
     ];
-    required.into_iter().chain(optional).chain(combinations).collect()
+    required.into_iter().chain(optional).chain(objects).chain(combinations).collect()
 }
 
 /// Drops what the API server would warn of or explain badly: Rust's integer formats, `oneOf`, and nulls.

@@ -16,15 +16,15 @@ pub const HELD_ROLLOUTS: &str = "kanidm-restore.dev/held-rollouts";
 
 /// Label: what a Job or pod of ours is for. A task's name, or `fence`.
 pub const TASK: &str = "kanidm-restore.dev/task";
-/// Label: the restore's name, shortened to fit.
+/// Label: the restore's or backup's name, shortened to fit.
 pub const RESTORE: &str = "kanidm-restore.dev/restore";
-/// Label: the restore's UID.
+/// Label: its UID.
 pub const RESTORE_UID: &str = "kanidm-restore.dev/restore-uid";
 /// Label: the target's name, shortened to fit.
 pub const TARGET: &str = "kanidm-restore.dev/target";
 /// Label (shortened) and annotation (whole): the member's name.
 pub const MEMBER: &str = "kanidm-restore.dev/member";
-/// Label on a dry run's Jobs, which no other restore waits for or sweeps.
+/// Label on the Jobs of a dry run or a backup, which no restore waits for or sweeps.
 pub const DRY_RUN: &str = "kanidm-restore.dev/dry-run";
 /// The scheduling gate of a placeholder, and the readiness gate of a seed pod. Neither ever opens.
 pub const GATE: &str = "kanidm-restore.dev/fence";
@@ -32,3 +32,7 @@ pub const GATE: &str = "kanidm-restore.dev/fence";
 pub const DRILL: &str = "kanidm-restore.dev/drill";
 /// Label on a drill, if its target has several: which of them it is.
 pub const DRILL_NAME: &str = "kanidm-restore.dev/drill-name";
+/// Label on a scheduled backup: its schedule's name, shortened to fit.
+pub const SCHEDULE: &str = "kanidm-restore.dev/schedule";
+/// Annotation on a scheduled backup: whose files its Job may delete, and which of them to keep.
+pub const RETENTION: &str = "kanidm-restore.dev/retention";

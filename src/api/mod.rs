@@ -1,5 +1,6 @@
-//! The `KanidmRestore` resource and its schema.
+//! The custom resources and their schemas.
 
+mod backup;
 mod blocker;
 mod checkpoint;
 mod crd;
@@ -7,17 +8,22 @@ pub(crate) mod history;
 mod job_settings;
 pub mod keys;
 mod mode;
+mod safety_backup;
+mod schedule;
 mod source;
 mod spec;
 mod status;
 mod target_ref;
 mod timeouts;
 
+pub use backup::*;
 pub use blocker::*;
 pub use checkpoint::*;
-pub use crd::crd_yaml;
+pub use crd::{Kind, crd_yaml};
 pub use job_settings::*;
 pub(crate) use mode::{Mode, Operation};
+pub(crate) use safety_backup::SafetyBackup;
+pub use schedule::*;
 pub use source::*;
 pub use spec::*;
 pub use status::*;
@@ -28,7 +34,8 @@ pub use timeouts::*;
 pub use crate::compat::api::*;
 
 pub use crate::model::{
-    AvailableBackup, BackupInfo, Changes, ClaimName, ClaimSource, Failure, GroupName, JobName, KeyRef, KindChanges,
-    LocalSource, NameRef, NodeName, Period, PodName, PreviousSource, Reason, ReasonIter, RestoreId, S3Source, Sample,
-    SecurityChanges, ServiceName, Uid, VolumeName, digest, label_value,
+    AvailableBackup, BackupFile, BackupInfo, Changes, ClaimDestination, ClaimName, ClaimSource, Destination,
+    Encryption, Failure, GroupName, JobName, KeyRef, KindChanges, LocalDestination, LocalSource, NameRef, NodeName,
+    Period, PodName, PreviousSource, Reason, ReasonIter, RestoreId, Retention, S3Source, Sample, SecurityChanges,
+    ServiceName, Transfer, Uid, VolumeName, Zone, digest, label_value,
 };

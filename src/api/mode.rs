@@ -4,7 +4,7 @@ use super::Source;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
-    /// Names the source's backups.
+    /// Names the source's backups, or sends one to the plugin.
     List,
     /// Makes every check of the operation, and changes nothing.
     DryRun(Operation),
@@ -45,7 +45,8 @@ impl Mode {
 impl Operation {
     pub fn of(source: &Source) -> Self {
         match source {
-            Source::Local(_) | Source::PersistentVolumeClaim(_) | Source::S3(_) | Source::BackupRef(_) => Self::Restore,
+            Source::Local(_) | Source::PersistentVolumeClaim(_) | Source::S3(_) | Source::Upload(_) => Self::Restore,
+            Source::BackupRef(_) | Source::BackupOfGroup(..) => Self::Restore,
             Source::Previous(_) => Self::Undo,
             Source::Primary(_) => Self::Rebuild,
         }

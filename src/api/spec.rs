@@ -6,8 +6,8 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{JobSettings, KanidmRestoreStatus, Mode, Operation, Source, TargetRef, Timeouts};
-use crate::model::{Period, RestoreId, digest, is_default};
+use super::{JobSettings, KanidmRestoreStatus, Mode, Operation, SafetyBackup, Source, TargetRef, Timeouts};
+use crate::model::{KeyRef, Period, RestoreId, Transfer, digest, is_default};
 
 /// What to restore, and from where. Only `cleanup`, `jobs` and `timeouts` can be edited afterwards.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
@@ -48,12 +48,18 @@ pub struct KanidmRestoreSpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 1024))]
     pub backup_image: Option<String>,
+    /// A Secret key (default identity) with the age private keys that decrypt the backup, as age-keygen writes them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub age_identity_secret_ref: Option<KeyRef>,
     /// Restore, verify and boot the backup beside the live database, report what would change, and stop there.
     #[serde(default, skip_serializing_if = "is_default")]
     pub dry_run: bool,
     /// With dryRun: only list the source's backups, in status.available.
     #[serde(default, skip_serializing_if = "is_default")]
     pub list_backups: bool,
+    /// With listBackups: send the chosen backup to `kubectl kanidm-restore fetch`, which sets this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub download: Option<Transfer>,
     /// Expand the primary's PVC if the staged database would not fit.
     #[serde(default, skip_serializing_if = "is_default")]
     pub grow_volume: bool,
@@ -71,9 +77,9 @@ pub struct KanidmRestoreSpec {
     pub timeouts: Timeouts,
     #[serde(default, skip_serializing_if = "is_default")]
     pub jobs: JobSettings,
-    /// Accepted so that Kaniop's manifests apply. The replaced database is always kept instead: see source.previous.
+    /// With a destination: also back the live data up to there, before anything stops. Kaniop's fields are accepted and ignored.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(extend("type" = "object", "x-kubernetes-preserve-unknown-fields" = true))]
+    #[schemars(schema_with = "SafetyBackup::schema")]
     pub safety_backup: Option<serde_json::Value>,
 }
 
@@ -145,6 +151,8 @@ impl KanidmRestoreSpec {
             max_age: None,
             restore_image: None,
             backup_image: None,
+            age_identity_secret_ref: None,
+            download: None,
             dry_run: false,
             list_backups: false,
             grow_volume: false,

@@ -8,7 +8,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{Blocker, Checkpoint, FoundTarget, checkpoint};
-use crate::model::{AvailableBackup, BackupInfo, Changes, ClaimName, NodeName, PodName, Reason, Uid, is_default};
+use crate::model::{
+    AvailableBackup, BackupFile, BackupInfo, Changes, ClaimName, NodeName, PodName, Reason, Uid, is_default,
+};
 
 /// How far the restore has come, and what holds it up.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -41,6 +43,9 @@ pub struct KanidmRestoreStatus {
     pub backup: Option<BackupInfo>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub changes: Option<Changes>,
+    /// The file that spec.safetyBackup stored.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub safety_backup: Option<BackupFile>,
     /// With listBackups: the source's newest backups, newest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub available: Vec<AvailableBackup>,

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::Uid;
 
-/// The Kanidm to restore, in this namespace.
+/// The Kanidm, in this namespace.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct TargetRef {
@@ -15,7 +15,7 @@ pub struct TargetRef {
     /// Kanidm, StatefulSet or Deployment. Default: the first of these that has that name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kind: Option<TargetKind>,
-    /// If set, the restore is refused unless the target has this UID.
+    /// If set, a target with any other UID is refused.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 64))]
     pub uid: Option<Uid>,

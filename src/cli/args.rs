@@ -8,7 +8,10 @@ use clap::{
 };
 use strum::VariantNames;
 
-use super::choice::{Choice, Place};
+use super::{
+    choice::{Choice, Decryption, Place, Storing},
+    page::Format,
+};
 use crate::{
     api::{Allowance, Cleanup, KanidmRestoreSpec, Period, Source, TargetKind, TargetRef, VolumePolicy},
     client::{Connection, object_name},
@@ -16,11 +19,12 @@ use crate::{
 
 const EXAMPLES: &str = "\
 Examples:
+  kubectl kanidm-restore backup idm -n kanidm
   kubectl kanidm-restore backups idm -n kanidm
   kubectl kanidm-restore run idm -n kanidm --before '2 hours ago'
   kubectl kanidm-restore undo idm -n kanidm";
 
-/// Put a Kanidm back to a backup
+/// Back a Kanidm up, or put it back to a backup
 #[derive(Debug, Parser)]
 #[command(name = "kubectl-kanidm_restore", bin_name = "kubectl kanidm-restore", version, after_help = EXAMPLES)]
 pub struct Cli {
@@ -41,10 +45,39 @@ pub enum Command {
         /// A Kanidm image of the series before the target's, to read a backup of that series
         #[arg(long, value_name = "IMAGE", help_heading = "Choosing a backup")]
         backup_image: Option<String>,
+        /// A backup, or a copy of the database, on this machine
+        #[arg(
+            long,
+            value_name = "PATH",
+            help_heading = "Choosing a backup",
+            conflicts_with_all = ["backup", "backup_ref", "before", "claim", "s3", "no_wait", "output"]
+        )]
+        file: Option<PathBuf>,
+        #[command(flatten)]
+        decryption: Decryption,
         #[command(flatten)]
         checks: Checks,
         #[command(flatten)]
         request: Request,
+    },
+    /// Take a backup, restore and verify it, and store it. Default: on the primary's volume
+    Backup {
+        #[command(flatten)]
+        target: Target,
+        #[command(flatten)]
+        request: BackupRequest,
+        #[command(flatten)]
+        storing: Storing,
+    },
+    /// Save a stored backup on this machine. Default: the newest on the primary's volume
+    Fetch {
+        #[command(flatten)]
+        target: Target,
+        /// The file to make, or a folder to make it in
+        #[arg(long, value_name = "PATH")]
+        file: PathBuf,
+        #[command(flatten)]
+        choice: Box<Choice>,
     },
     /// List the backups that could be restored, newest first
     Backups {
@@ -87,6 +120,9 @@ pub enum Command {
     Inspect {
         /// The backup
         file: PathBuf,
+        /// A file with the age private key that decrypts it
+        #[arg(long, value_name = "FILE")]
+        identity: Option<PathBuf>,
         #[command(flatten)]
         output: Output,
     },
@@ -138,17 +174,33 @@ pub struct Output {
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
-pub enum Format {
-    Json,
-    Yaml,
-}
-
-#[derive(Clone, Copy, Debug, ValueEnum)]
 pub enum Shell {
     Kubectl,
     Bash,
     Zsh,
     Fish,
+}
+
+#[derive(Debug, Args)]
+pub struct BackupRequest {
+    /// Save it on this machine: the file to make, or a folder to make it in
+    #[arg(long, value_name = "PATH", conflicts_with_all = ["claim", "s3", "no_wait", "output"])]
+    pub file: Option<PathBuf>,
+    /// Encrypt it for this age public key. May be repeated
+    #[arg(long, value_name = "KEY")]
+    pub recipient: Vec<String>,
+    /// The KanidmBackup's name. Default: the target and the time
+    #[arg(long, value_parser = object_name)]
+    pub name: Option<String>,
+    /// How long it may take. Default: 1h
+    #[arg(long, value_name = "PERIOD")]
+    pub timeout: Option<Period>,
+    /// Start the backup and return
+    #[arg(long)]
+    pub no_wait: bool,
+    /// Print the manifest and do nothing else
+    #[arg(short, long, value_name = "FORMAT")]
+    pub output: Option<Format>,
 }
 
 #[derive(Debug, Args)]

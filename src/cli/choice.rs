@@ -1,12 +1,17 @@
-//! The flags that choose a backup, and the source that they stand for.
+//! The flags that say where a backup is or goes, and the source or destination that they stand for.
 
-use std::convert::Infallible;
+use std::{
+    convert::Infallible,
+    path::{Path, PathBuf},
+};
 
 use clap::Args;
 use jiff::{Timestamp, Zoned};
 
-use super::{Error, time};
-use crate::api::{ClaimSource, KeyRef, LocalSource, NameRef, S3Source, Source};
+use super::{Error, page::Page, time};
+use crate::api::{
+    ClaimDestination, ClaimSource, Destination, KeyRef, LocalDestination, LocalSource, NameRef, S3Source, Source,
+};
 
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Choosing a backup")]
@@ -14,7 +19,7 @@ pub struct Choice {
     /// The backup's name, as `backups` lists it
     #[arg(long, value_name = "NAME", conflicts_with = "before")]
     backup: Option<String>,
-    /// A Kaniop KanidmBackup
+    /// A KanidmBackup: Kaniop's of that name, else ours
     #[arg(long, value_name = "NAME", conflicts_with_all = ["backup", "before", "claim", "s3"])]
     backup_ref: Option<String>,
     #[command(flatten)]
@@ -27,14 +32,35 @@ pub struct Place {
     /// Only backups from before this: '2 hours ago', 2026-03-01, '2026-03-01 18:00' (local time) or RFC 3339
     #[arg(long, value_name = "TIME", value_parser = |text: &str| time::parse(text, &Zoned::now()))]
     before: Option<Timestamp>,
-    /// Look on another PVC
+    #[command(flatten)]
+    storing: Storing,
+    /// A Secret with the key of an encrypted Kaniop repository
+    #[arg(long, value_name = "NAME[/KEY]", requires = "s3", value_parser = key_ref, help_heading = "S3")]
+    encryption_key: Option<KeyRef>,
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Off the primary's volume")]
+pub struct Storing {
+    /// Another PVC
     #[arg(long, value_name = "PVC[/PATH]", conflicts_with = "s3")]
     claim: Option<String>,
-    /// Look in an S3 bucket
+    /// An S3 bucket
     #[arg(long, value_name = "BUCKET[/PATH]")]
     s3: Option<String>,
     #[command(flatten)]
     access: S3Access,
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Decrypting")]
+pub struct Decryption {
+    /// With --file: a file with the age private key. The key stays on this machine
+    #[arg(long, value_name = "FILE", requires = "file", conflicts_with = "identity_secret")]
+    pub identity: Option<PathBuf>,
+    /// A Secret with the age private key
+    #[arg(long, value_name = "NAME[/KEY]", value_parser = key_ref)]
+    pub identity_secret: Option<KeyRef>,
 }
 
 #[derive(Debug, Args)]
@@ -52,7 +78,7 @@ struct S3Access {
     /// A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. Default: workload identity
     #[arg(long, value_name = "SECRET", requires = "s3")]
     credentials: Option<String>,
-    /// The service account whose workload identity may read the bucket
+    /// The service account whose workload identity may use the bucket
     #[arg(long, value_name = "NAME", requires = "s3")]
     service_account: Option<String>,
     /// A ConfigMap with a private CA
@@ -61,13 +87,21 @@ struct S3Access {
     /// A Secret with a private CA
     #[arg(long, value_name = "NAME[/KEY]", requires = "s3", value_parser = key_ref)]
     ca_secret: Option<KeyRef>,
-    /// A Secret with the key of an encrypted Kaniop repository
-    #[arg(long, value_name = "NAME[/KEY]", requires = "s3", value_parser = key_ref)]
-    encryption_key: Option<KeyRef>,
 }
 
 impl Choice {
     pub fn source(self) -> Result<Source, Error> {
+        let backup = self.backup.as_deref().unwrap_or_default();
+        if ["./", "../", "~/"].iter().any(|start| backup.starts_with(start)) {
+            return Err(Error::Usage(
+                "--backup names a backup in the cluster. For a file on this machine, use run --file",
+            ));
+        }
+        if Path::new(backup).is_file() {
+            let warning =
+                "--backup names a backup in the cluster, not the file of that name here. For that one, use run --file.";
+            Page::default().warning(warning).eprint();
+        }
         match self.backup_ref {
             Some(name) => Ok(Source::BackupRef(NameRef { name })),
             None => self.place.source(self.backup),
@@ -78,24 +112,41 @@ impl Choice {
 impl Place {
     /// `backup` is a whole path, as `backups` lists it, so it replaces the one that follows the PVC or bucket.
     pub fn source(self, backup: Option<String>) -> Result<Source, Error> {
-        let Self { before, claim, s3, access } = self;
+        let Self { before, storing, encryption_key } = self;
         // An unset shell variable must not turn into "the newest".
         if backup.as_deref() == Some("") {
             return Err(Error::Usage("--backup is empty: name a backup, or leave the flag out for the newest"));
         }
+        Ok(match storing.destination()? {
+            Destination::PersistentVolumeClaim(ClaimDestination { claim_name, path }) => {
+                Source::PersistentVolumeClaim(ClaimSource { claim_name, path: backup.or(path), before })
+            }
+            Destination::S3(s3) => {
+                let path = backup.or_else(|| s3.path.clone());
+                Source::S3(Box::new(S3Source { path, before, encryption_key_secret_ref: encryption_key, ..*s3 }))
+            }
+            Destination::Local(_) | Destination::Download(_) => {
+                Source::Local(LocalSource { file_name: backup, before })
+            }
+        })
+    }
+}
+
+impl Storing {
+    pub fn destination(self) -> Result<Destination, Error> {
+        let Self { claim, s3, access } = self;
         let located = |text: &str| match split(text) {
             (name, _) if name.is_empty() => Err(Error::Usage("--claim and --s3 start with a name: NAME or NAME/PATH")),
-            (name, path) => Ok((name, backup.clone().or(path))),
+            located => Ok(located),
         };
         Ok(if let Some(claim) = claim {
             let (name, path) = located(&claim)?;
-            Source::PersistentVolumeClaim(ClaimSource { claim_name: name.into(), path, before })
+            Destination::PersistentVolumeClaim(ClaimDestination { claim_name: name.into(), path })
         } else if let Some(url) = s3 {
             let (bucket, path) = located(url.strip_prefix("s3://").unwrap_or(&url))?;
-            Source::S3(Box::new(S3Source {
+            Destination::S3(Box::new(S3Source {
                 bucket,
                 path,
-                before,
                 endpoint: access.endpoint,
                 region: access.region,
                 force_path_style: access.force_path_style,
@@ -103,10 +154,10 @@ impl Place {
                 service_account_name: access.service_account,
                 ca_config_map_ref: access.ca_config_map,
                 ca_secret_ref: access.ca_secret,
-                encryption_key_secret_ref: access.encryption_key,
+                ..S3Source::default()
             }))
         } else {
-            Source::Local(LocalSource { file_name: backup, before })
+            Destination::Local(LocalDestination {})
         })
     }
 }

@@ -53,7 +53,8 @@ pub async fn answer(words: &[String]) -> Result<(), Error> {
     };
 
     let matching = candidates.iter().filter(|word| word.starts_with(partial)).map(|word| escape(word) + "\n");
-    let directive = if matches!(wanted_id, Some(("file" | "kubeconfig", _))) { OFFER_FILES } else { NO_FILES };
+    let directive =
+        if matches!(wanted_id, Some(("file" | "identity" | "kubeconfig", _))) { OFFER_FILES } else { NO_FILES };
     Ok(print_verbatim(format!("{}:{directive}\n", matching.collect::<String>()).as_bytes())?)
 }
 

@@ -6,9 +6,8 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use super::{
-    Error,
-    args::Format,
-    page::{PLAIN, Page, print_data},
+    Error, files,
+    page::{Format, PLAIN, Page, print_data},
     report,
     restore::verdict,
     session::Session,
@@ -83,8 +82,8 @@ async fn current(restores: &Restores) -> Result<KanidmRestore, Error> {
     })
 }
 
-pub fn inspect(file: &Path, format: Option<Format>) -> Result<(), Error> {
-    let (found, warning) = storage::inspect(file)?;
+pub fn inspect(file: &Path, identity: Option<&Path>, format: Option<Format>) -> Result<(), Error> {
+    let (found, warning) = storage::inspect(file, &files::identities(identity)?)?;
     if let Some(warning) = warning {
         Page::default().warning(&warning).eprint();
     }

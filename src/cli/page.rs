@@ -5,9 +5,14 @@
 use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
+use clap::ValueEnum;
 use serde::Serialize;
 
-use super::args::Format;
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub enum Format {
+    Json,
+    Yaml,
+}
 
 pub const PLAIN: Style = Style::new();
 pub const BOLD: Style = Style::new().bold();

@@ -9,7 +9,7 @@ use super::{
     report, time,
 };
 use crate::api::{
-    KanidmRestoreSpec, KanidmRestoreStatus, MemberState, Mode, Phase, Reason,
+    KanidmBackup, KanidmRestore, KanidmRestoreSpec, KanidmRestoreStatus, MemberState, Mode, Phase, Reason,
     history::{blocking, since, timeline},
 };
 
@@ -24,6 +24,51 @@ enum Detail {
     /// For a preview, which shows its warnings and blockers itself.
     Phases,
     Everything,
+}
+
+/// Shows an object of the kind `K` while it is followed.
+pub trait View<K> {
+    const SHORT_NAME: &str;
+
+    /// Whether it has finished.
+    fn update(&mut self, object: &K) -> bool;
+    fn lost(&mut self, why: &str);
+    /// Called once a second.
+    fn tick(&mut self, namespace: &str);
+}
+
+/// A backup is short, so it gets a line for each message, and no clock.
+#[derive(Default)]
+pub struct BackupProgress {
+    shown: String,
+    seconds: i64,
+}
+
+impl View<KanidmBackup> for BackupProgress {
+    const SHORT_NAME: &str = "kdb";
+
+    fn update(&mut self, backup: &KanidmBackup) -> bool {
+        let message = backup.status.as_ref().map_or("", |status| &status.message);
+        if !backup.phase().is_finished() && message != self.shown {
+            Page::default().lead(PLAIN, " ", message).eprint();
+            message.clone_into(&mut self.shown);
+        }
+        backup.phase().is_finished()
+    }
+
+    fn lost(&mut self, why: &str) {
+        Page::default().lead(WARN, "Reconnecting:", why).eprint();
+    }
+
+    fn tick(&mut self, namespace: &str) {
+        self.seconds += 1;
+        if self.shown.is_empty() && self.seconds == NOTICE_UNATTENDED.as_secs() {
+            let hint = format!(
+                "no operator has taken this up. Check that it runs with backups.enabled, and watches namespace {namespace}."
+            );
+            Page::default().lead(WARN, "Waiting:", &hint).eprint();
+        }
+    }
 }
 
 /// Writes to standard error. On a terminal, a last line counts the seconds of the current phase, and those left.
@@ -48,19 +93,38 @@ impl Progress {
         Self { shown, detail, began, ticks, told_unattended: false, told_lost: false }
     }
 
-    pub fn update(&mut self, status: KanidmRestoreStatus) {
+    fn say(&self, page: &Page) {
+        if !page.is_empty() {
+            self.overwrite("");
+            page.eprint();
+        }
+    }
+
+    fn overwrite(&self, last_line: &str) {
+        if self.ticks {
+            let _ = write!(std::io::stderr(), "\r\x1b[2K{last_line}");
+        }
+    }
+}
+
+impl View<KanidmRestore> for Progress {
+    const SHORT_NAME: &str = "kdr";
+
+    fn update(&mut self, restore: &KanidmRestore) -> bool {
+        let status = restore.status.clone().unwrap_or_default();
         let page = news(&self.shown, &status, self.detail, Timestamp::now());
         (self.shown, self.told_lost) = (status, false);
         self.say(&page);
+        self.shown.phase.is_finished()
     }
 
-    pub fn lost(&mut self, why: &str) {
+    fn lost(&mut self, why: &str) {
         if !std::mem::replace(&mut self.told_lost, true) {
             self.say(Page::default().lead(WARN, "Reconnecting:", why));
         }
     }
 
-    pub fn tick(&mut self, namespace: &str) {
+    fn tick(&mut self, namespace: &str) {
         let waited = since(self.began, Timestamp::now());
         let unattended = self.shown.phase == Phase::Pending && self.shown.reason.is_none();
         if unattended && waited > NOTICE_UNATTENDED && !std::mem::replace(&mut self.told_unattended, true) {
@@ -73,19 +137,6 @@ impl Progress {
         let now = Timestamp::now();
         let left = self.shown.deadline.map(|deadline| format!(", {}", time::left(deadline, now))).unwrap_or_default();
         self.overwrite(&format!("        {} for {}s{left} ", self.shown.phase, since(start, now).as_secs()));
-    }
-
-    fn say(&self, page: &Page) {
-        if !page.is_empty() {
-            self.overwrite("");
-            page.eprint();
-        }
-    }
-
-    fn overwrite(&self, last_line: &str) {
-        if self.ticks {
-            let _ = write!(std::io::stderr(), "\r\x1b[2K{last_line}");
-        }
     }
 }
 

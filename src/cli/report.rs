@@ -121,6 +121,9 @@ pub fn blocker(page: &mut Page, lead: &str, blocker: &Blocker) {
 
 fn contents(page: &mut Page, status: &KanidmRestoreStatus, now: Timestamp) {
     status.backup.iter().for_each(|backup| preview::backup(page, backup, now));
+    if let Some(file) = &status.safety_backup {
+        page.field("Safety", &format!("the data from before is in {}", file.name));
+    }
     status.changes.iter().for_each(|changes| preview::changes(page, changes));
 }
 

@@ -6,6 +6,8 @@ use kube::ResourceExt;
 use super::{
     Error,
     args::Request,
+    courier::Load,
+    files::Outgoing,
     page::{BOLD, PLAIN, Page, print_data},
     report,
     session::Session,
@@ -13,9 +15,16 @@ use super::{
 use crate::{
     api::{KanidmRestore, KanidmRestoreSpec, KanidmRestoreStatus, Operation, Phase, Reason, Source, history},
     client::{Connection, name_stem},
+    protocol::TaskKind,
 };
 
-pub async fn run(connection: &Connection, mut spec: KanidmRestoreSpec, request: &Request) -> Result<(), Error> {
+/// `upload` takes the place of the spec's source.
+pub async fn run(
+    connection: &Connection,
+    mut spec: KanidmRestoreSpec,
+    upload: Option<Outgoing>,
+    request: &Request,
+) -> Result<(), Error> {
     if let Some(format) = request.output {
         let mut manifest = manifest(spec, request);
         manifest.metadata.namespace.clone_from(&connection.namespace);
@@ -28,6 +37,7 @@ pub async fn run(connection: &Connection, mut spec: KanidmRestoreSpec, request: 
         Page::default()
             .line(PLAIN, &format!("Previewing. {target} keeps serving, and its data is not touched."))
             .eprint();
+        offer(&mut session, &mut spec, upload.as_ref()).await?;
         let dry_run = session.dry_run(spec.clone()).await.map_err(|error| with_way_past(error, &spec))?;
         report::preview(&dry_run, Timestamp::now()).print()?;
         if request.dry_run {
@@ -39,6 +49,7 @@ pub async fn run(connection: &Connection, mut spec: KanidmRestoreSpec, request: 
         session.confirm(&question(&spec)).await?;
     }
 
+    offer(&mut session, &mut spec, upload.as_ref()).await?;
     let restore = session.start(&manifest(spec, request)).await?;
     let name = restore.name_any();
     Page::default().line(BOLD, &format!("kanidmrestore/{name} created")).print()?;
@@ -56,6 +67,14 @@ pub async fn run(connection: &Connection, mut spec: KanidmRestoreSpec, request: 
     verdict(&finished)
 }
 
+/// The preview and the restore each get a token of their own.
+async fn offer(session: &mut Session, spec: &mut KanidmRestoreSpec, upload: Option<&Outgoing>) -> Result<(), Error> {
+    if let Some(files) = upload {
+        spec.source = Source::Upload(session.carry(TaskKind::Stage, Load::Up(files.clone())).await?);
+    }
+    Ok(())
+}
+
 /// A dry run stops no member and makes or grows no PVC, so it fails in places where a real restore need not.
 fn with_way_past(mut error: Error, spec: &KanidmRestoreSpec) -> Error {
     if let Error::Refused(failure) = &mut error {
@@ -70,6 +89,9 @@ fn with_way_past(mut error: Error, spec: &KanidmRestoreSpec) -> Error {
         }
         if failure.reason == Reason::WrongVersion && failure.message.contains("spec.backupImage") {
             failure.message += "\nThe flag for spec.backupImage is --backup-image.";
+        }
+        if failure.message.contains("spec.ageIdentitySecretRef") {
+            failure.message += "\nThe flag for spec.ageIdentitySecretRef is --identity-secret.";
         }
         let way = report::way_past(failure.reason, &failure.message, spec);
         failure.message.extend(way.map(|way| format!("\n{way}")));
@@ -120,7 +142,7 @@ fn require_previewed(spec: &mut KanidmRestoreSpec, previewed: KanidmRestoreStatu
             previous.restore_name = Some(backup.name);
             return Ok(());
         }
-        Source::BackupRef(_) | Source::Primary(_) => {}
+        Source::BackupRef(_) | Source::BackupOfGroup(..) | Source::Upload(_) | Source::Primary(_) => {}
     }
     spec.sha256 = backup.sha256;
     Ok(())

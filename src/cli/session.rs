@@ -2,26 +2,41 @@
 
 use std::{io::Write, pin::pin, time::Duration};
 
-use futures::{FutureExt, TryStreamExt, future::select_all};
+use futures::{
+    FutureExt, TryStreamExt,
+    future::{OptionFuture, select_all},
+};
 use kube::{ResourceExt, api::ObjectMeta};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::{
     Error,
+    courier::{Courier, Load},
     page::{Page, escape},
-    progress::Progress,
+    progress::{Progress, View},
 };
 use crate::{
-    api::{Failure, KanidmRestore, KanidmRestoreSpec, Phase, history},
-    client::{self, Connection, News, Restores, name_stem},
+    api::{Failure, KanidmRestore, KanidmRestoreSpec, Phase, Transfer},
+    client::{self, Connection, News, Object, Restores, name_stem},
     model::shell_word,
+    protocol::TaskKind,
 };
 
 pub struct Session {
     pub restores: Restores,
     /// The flags that bring another command to the same namespace of the same cluster.
     pub flags: String,
-    signals: [Signal; 3],
+    /// It serves the object that is followed next.
+    pub courier: Option<Courier>,
+    signals: Signals,
+}
+
+struct Signals([Signal; 3]);
+
+impl Signals {
+    async fn any(&mut self) {
+        select_all(self.0.iter_mut().map(|signal| Box::pin(signal.recv()))).await;
+    }
 }
 
 impl Session {
@@ -29,24 +44,33 @@ impl Session {
         let restores = connection.open().await?;
         // Until the cluster has answered there is nothing to tidy, and Ctrl-C keeps its usual effect.
         restores.check().await?;
-        let signals =
-            [signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?, signal(SignalKind::hangup())?];
+        let signals = Signals([
+            signal(SignalKind::interrupt())?,
+            signal(SignalKind::terminate())?,
+            signal(SignalKind::hangup())?,
+        ]);
 
         let kubeconfig = connection.kubeconfig.as_ref().map(|path| path.display().to_string());
         let given = [("context", &connection.context), ("kubeconfig", &kubeconfig), ("as", &connection.impersonate)];
         let flags = given.iter().filter_map(|(flag, value)| Some(format!(" --{flag} {}", shell_word(value.as_ref()?))));
-        Ok(Self { flags: format!("-n {}{}", restores.namespace, flags.collect::<String>()), restores, signals })
+        Ok(Self {
+            flags: format!("-n {}{}", restores.namespace, flags.collect::<String>()),
+            restores,
+            courier: None,
+            signals,
+        })
     }
 
-    async fn interrupted(&mut self) {
-        select_all(self.signals.iter_mut().map(|signal| Box::pin(signal.recv()))).await;
+    /// What the next object must say, so that its Job and this plugin find each other.
+    pub async fn carry(&mut self, task: TaskKind, load: Load) -> Result<Transfer, Error> {
+        Ok(self.courier.insert(Courier::new(&self.restores.job_pods(), task, load).await?).transfer())
     }
 
     /// Creates a real restore, unless Ctrl-C came while nothing was waiting for it.
     pub async fn start(&mut self, restore: &KanidmRestore) -> Result<KanidmRestore, Error> {
         // Lets the runtime deliver a signal that has only just arrived.
         tokio::task::yield_now().await;
-        if self.interrupted().now_or_never().is_some() {
+        if self.signals.any().now_or_never().is_some() {
             return Err(Error::untouched());
         }
         self.restores.create(restore).await.map_err(|error| match error {
@@ -65,7 +89,7 @@ impl Session {
         let spec = KanidmRestoreSpec { dry_run: true, ..spec };
         let created = self.restores.create(&KanidmRestore { metadata, spec, status: None }).await?;
 
-        let finished = self.follow(&created).await;
+        let finished = self.follow(&created, Progress::new(&created.spec)).await;
         if let Err(error) = self.restores.delete(&created).await {
             let left = format!(
                 "{error}\nTo remove the dry run, run:\nkubectl delete kdr {} {}",
@@ -84,37 +108,38 @@ impl Session {
         }
     }
 
-    /// Shows a restore's progress and returns it when it has finished. Nothing, if the user stopped watching.
-    async fn follow(&mut self, restore: &KanidmRestore) -> Result<Option<KanidmRestore>, Error> {
-        let mut progress = Progress::new(&restore.spec);
-        let mut news = pin!(self.restores.watch(restore));
+    /// Shows an object's progress and returns it when it has finished. Nothing, if the user stopped watching.
+    pub async fn follow<K: Object, V: View<K>>(&mut self, object: &K, mut view: V) -> Result<Option<K>, Error> {
+        let (courier, pods, uid) = (self.courier.as_ref(), self.restores.job_pods(), object.uid().unwrap_or_default());
+        let mut serving = pin!(OptionFuture::from(courier.map(|courier| courier.serve(&pods, &uid))).fuse());
+        let mut news = pin!(self.restores.of_kind().watch(object));
         let mut seconds = tokio::time::interval(Duration::from_secs(1));
         loop {
             tokio::select! {
                 biased;
-                () = self.interrupted() => return Ok(None),
+                () = self.signals.any() => return Ok(None),
                 next = news.try_next() => match next? {
-                    Some(News::Changed(restore)) => {
-                        progress.update(restore.status.clone().unwrap_or_default());
-                        if history::phase(&restore).is_finished() {
-                            return Ok(Some(*restore));
-                        }
-                    }
-                    Some(News::Reconnecting(why)) => progress.lost(&why),
+                    Some(News::Changed(changed)) if view.update(&changed) => return Ok(Some(*changed)),
+                    Some(News::Changed(_)) => {}
+                    Some(News::Reconnecting(why)) => view.lost(&why),
                     Some(News::Gone) | None => return Err(Error::Failed(format!(
-                        "{} was deleted. Its events say how it ended:\nkubectl events --for kdr/{0} {}",
-                        restore.name_any(),
+                        "{} was deleted. Its events say how it ended:\nkubectl events --for {}/{0} {}",
+                        object.name_any(),
+                        V::SHORT_NAME,
                         self.flags
                     ))),
                 },
-                _ = seconds.tick() => progress.tick(&self.restores.namespace),
+                Some(Err(error)) = &mut serving => return Err(error),
+                _ = seconds.tick() => if courier.is_none_or(|courier| !courier.is_busy.get()) {
+                    view.tick(&self.restores.namespace);
+                },
             }
         }
     }
 
     /// Follows a restore that outlives the plugin, and says what to do next if the user stops watching.
     pub async fn follow_to_end(&mut self, restore: &KanidmRestore) -> Result<KanidmRestore, Error> {
-        self.follow(restore).await?.ok_or_else(|| {
+        self.follow(restore, Progress::new(&restore.spec)).await?.ok_or_else(|| {
             Error::Interrupted(format!("the restore goes on without you.\n{}", self.next_steps(&restore.name_any())))
         })
     }
@@ -133,7 +158,7 @@ impl Session {
         let answer = tokio::task::spawn_blocking(|| std::io::stdin().lines().next()?.ok());
         let refusal = tokio::select! {
             biased;
-            () = self.interrupted() => Error::untouched(),
+            () = self.signals.any() => Error::untouched(),
             answer = answer => match answer.ok().flatten().map(|line| line.trim().to_lowercase()).as_deref() {
                 Some("y" | "yes") => return Ok(()),
                 Some(_) => return Err(Error::Declined),

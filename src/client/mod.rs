@@ -1,23 +1,28 @@
-//! The KanidmRestores of one namespace, as the plugin and the drills use them.
+//! The restores and backups of one namespace, as the plugin and the drills use them.
 
+mod error;
+mod job_pods;
 mod proxy;
 
-use std::{path::PathBuf, time::Duration};
+use std::{fmt::Debug, path::PathBuf};
 
 use futures::{Stream, StreamExt};
+use k8s_openapi::NamespaceResourceScope;
 use kube::{
-    Api, Client, Config, ResourceExt,
+    Api, Client, Config, Resource, ResourceExt,
     api::{DeleteParams, ListParams, PostParams, Preconditions},
     config::{KubeConfigOptions, Kubeconfig},
     core::DeserializeGuard,
     runtime::{WatchStreamExt, watcher},
 };
+use serde::{Serialize, de::DeserializeOwned};
 
+pub use self::error::Error;
+use self::error::in_time;
+pub(crate) use self::job_pods::JobPods;
 #[doc(hidden)]
 pub use self::proxy::tidy_no_proxy;
-use crate::{api::KanidmRestore, model::text::root_cause};
-
-const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
+use crate::api::{KanidmBackup, KanidmRestore};
 
 /// Which cluster to talk to, in kubectl's flags.
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -37,56 +42,35 @@ pub struct Connection {
     pub impersonate: Option<String>,
 }
 
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error("cannot load the cluster's settings: {0}. Check KUBECONFIG, --kubeconfig and --context.")]
-    Settings(String),
-    #[error("{0:?} is not a valid name: use lower-case letters, digits, '-' and '.'")]
-    Name(String),
-    #[error("cannot reach the cluster: {0}")]
-    Unreachable(String),
-    #[error("this cluster has no KanidmRestore resource: install the operator's Helm chart first")]
-    NotInstalled,
-    #[error("{0}. Ask for the operator's restorer role in this namespace.")]
-    Forbidden(String),
-    #[error("the cluster refused: {0}")]
-    Refused(String),
-    #[error("cannot read a KanidmRestore: {0}. Use the same version as the operator.")]
-    Unreadable(String),
-}
-
-impl From<kube::Error> for Error {
-    fn from(error: kube::Error) -> Self {
-        match error {
-            // A missing object or namespace is named in the details; a missing resource type is not.
-            kube::Error::Api(status) if status.code == 404 && status.details.iter().all(|it| it.name.is_empty()) => {
-                Self::NotInstalled
-            }
-            kube::Error::Api(status) if status.code == 403 && status.message.contains("cannot") => {
-                Self::Forbidden(status.message)
-            }
-            kube::Error::Api(status) if status.code >= 500 || matches!(status.code, 410 | 429) => {
-                Self::Unreachable(status.message)
-            }
-            kube::Error::Api(status) => Self::Refused(status.message),
-            kube::Error::SerdeError(error) => Self::Unreadable(error.to_string()),
-            other => Self::Unreachable(root_cause(&other)),
-        }
-    }
-}
-
 /// What a watch has to tell.
-pub enum News {
-    Changed(Box<KanidmRestore>),
+pub enum News<K = KanidmRestore> {
+    Changed(Box<K>),
     Gone,
     /// The watch broke, and is being started again.
     Reconnecting(String),
 }
 
-pub struct Restores {
-    api: Api<KanidmRestore>,
+pub struct Objects<K> {
+    api: Api<K>,
     pub namespace: String,
 }
+
+pub type Restores = Objects<KanidmRestore>;
+
+/// One of our kinds.
+pub trait Object:
+    Resource<Scope = NamespaceResourceScope, DynamicType = ()>
+    + Clone
+    + Debug
+    + Serialize
+    + DeserializeOwned
+    + Send
+    + 'static
+{
+}
+
+impl Object for KanidmRestore {}
+impl Object for KanidmBackup {}
 
 impl Connection {
     pub async fn open(&self) -> Result<Restores, Error> {
@@ -130,33 +114,45 @@ pub fn name_stem(target: &str) -> String {
     target.chars().take(30).collect::<String>().trim_end_matches(['-', '.']).to_owned()
 }
 
-impl Restores {
-    pub async fn create(&self, restore: &KanidmRestore) -> Result<KanidmRestore, Error> {
-        in_time(self.api.create(&PostParams::default(), restore)).await
+impl<K: Object> Objects<K> {
+    /// Another kind, in the same namespace.
+    pub(crate) fn of_kind<O: Object>(&self) -> Objects<O> {
+        Objects {
+            api: Api::namespaced(self.api.clone().into_client(), &self.namespace),
+            namespace: self.namespace.clone(),
+        }
     }
 
-    pub async fn get(&self, name: &str) -> Result<KanidmRestore, Error> {
+    pub(crate) fn job_pods(&self) -> JobPods {
+        JobPods(Api::namespaced(self.api.clone().into_client(), &self.namespace))
+    }
+
+    pub async fn create(&self, object: &K) -> Result<K, Error> {
+        in_time(self.api.create(&PostParams::default(), object)).await
+    }
+
+    pub async fn get(&self, name: &str) -> Result<K, Error> {
         in_time(self.api.get(name)).await
     }
 
     /// Those that match the label selector. One that cannot be read is left out, and hides no other.
-    pub async fn list(&self, selector: &str) -> Result<Vec<KanidmRestore>, Error> {
-        let api = Api::<DeserializeGuard<KanidmRestore>>::namespaced(self.api.clone().into_client(), &self.namespace);
+    pub async fn list(&self, selector: &str) -> Result<Vec<K>, Error> {
+        let api = Api::<DeserializeGuard<K>>::namespaced(self.api.clone().into_client(), &self.namespace);
         let listed = in_time(api.list(&ListParams::default().labels(selector))).await?;
         Ok(listed.into_iter().filter_map(|guard| guard.0.ok()).collect())
     }
 
-    /// Fails unless the cluster answers and lets this user see restores.
+    /// Fails unless the cluster answers and lets this user see them.
     pub async fn check(&self) -> Result<(), Error> {
         in_time(self.api.list_metadata(&ListParams::default().limit(1))).await.map(drop)
     }
 
     /// Deletes this very object, if it is still there.
-    pub async fn delete(&self, restore: &KanidmRestore) -> Result<(), Error> {
+    pub async fn delete(&self, object: &K) -> Result<(), Error> {
         let only_it =
-            DeleteParams::default().preconditions(Preconditions { uid: restore.uid(), resource_version: None });
+            DeleteParams::default().preconditions(Preconditions { uid: object.uid(), resource_version: None });
         in_time(async {
-            match self.api.delete(&restore.name_any(), &only_it).await {
+            match self.api.delete(&object.name_any(), &only_it).await {
                 Err(kube::Error::Api(status)) if status.is_not_found() || status.is_conflict() => Ok(()),
                 other => other.map(drop),
             }
@@ -165,10 +161,10 @@ impl Restores {
     }
 
     /// Every change to this very object. It outlasts a lost connection, and yields an error only for a refusal.
-    pub fn watch(&self, restore: &KanidmRestore) -> impl Stream<Item = Result<News, Error>> + use<> {
-        let uid = restore.uid();
-        watcher::watch_object(self.api.clone(), &restore.name_any()).default_backoff().map(move |seen| match seen {
-            Ok(Some(restore)) if restore.uid() == uid => Ok(News::Changed(Box::new(restore))),
+    pub fn watch(&self, object: &K) -> impl Stream<Item = Result<News<K>, Error>> + use<K> {
+        let uid = object.uid();
+        watcher::watch_object(self.api.clone(), &object.name_any()).default_backoff().map(move |seen| match seen {
+            Ok(Some(object)) if object.uid() == uid => Ok(News::Changed(Box::new(object))),
             Ok(_) => Ok(News::Gone),
             Err(error) => match watch_error(error) {
                 Error::Unreachable(why) => Ok(News::Reconnecting(why)),
@@ -184,12 +180,5 @@ fn watch_error(error: watcher::Error) -> Error {
         InitialListFailed(error) | WatchStartFailed(error) | WatchFailed(error) => error.into(),
         watcher::Error::WatchError(status) => kube::Error::Api(status).into(),
         other => Error::Unreachable(other.to_string()),
-    }
-}
-
-async fn in_time<T>(request: impl Future<Output = kube::Result<T>>) -> Result<T, Error> {
-    match tokio::time::timeout(REQUEST_TIMEOUT, request).await {
-        Ok(answer) => Ok(answer?),
-        Err(_) => Err(Error::Unreachable(format!("no answer in {} s", REQUEST_TIMEOUT.as_secs()))),
     }
 }

@@ -1,4 +1,4 @@
-//! Mounts what a task reads besides its member's volume. Only the agent's container sees it.
+//! Mounts what a task uses besides its member's volume. Only the agent's container sees it.
 
 use k8s_openapi::api::core::v1::{
     ConfigMapVolumeSource, KeyToPath, PersistentVolumeClaimVolumeSource, PodSpec, SecretVolumeSource, Volume,
@@ -7,14 +7,26 @@ use k8s_openapi::api::core::v1::{
 
 use super::{JobOrder, identity_secret_name, scope::file_name, sealing_key_name};
 use crate::{
-    api::{S3Source, Uid},
+    api::{ClaimName, Destination, S3Source, Uid},
     protocol::{Origin, Work, paths},
 };
 
 pub fn mount(target: &Uid, order: &JobOrder, pod: &mut PodSpec) {
     let sealing_key = || secret(&sealing_key_name(target), None, false);
     match &order.work {
-        Work::Stage(stage) => mount_origin(&stage.origin, pod),
+        Work::Stage(stage) => {
+            mount_origin(&stage.origin, pod);
+            if let Some(key) = &stage.age_identity {
+                let volume = secret(&key.name, item(key.identity_key(), paths::AGE_IDENTITY), true);
+                add(pod, "age", folder(paths::AGE_IDENTITY), volume);
+            }
+        }
+        Work::Fetch(fetch) => mount_origin(&fetch.origin, pod),
+        Work::Backup(backup) => match &backup.destination {
+            Destination::S3(s3) => mount_s3(s3, pod),
+            Destination::PersistentVolumeClaim(to) => mount_claim(&to.claim_name, paths::DESTINATION_CLAIM, false, pod),
+            Destination::Local(_) | Destination::Download(_) => {}
+        },
         Work::List(origin) => mount_origin(origin, pod),
         Work::Survey(survey) if survey.seal => add(pod, "sealing", folder(paths::SEALING_KEY), sealing_key()),
         Work::Seed(_) | Work::Pull(_) => {
@@ -37,35 +49,32 @@ pub fn mount(target: &Uid, order: &JobOrder, pod: &mut PodSpec) {
 
 fn mount_origin(origin: &Origin, pod: &mut PodSpec) {
     match origin {
-        Origin::Local(_) | Origin::Previous(_) => {}
+        Origin::Local(_) | Origin::Previous(_) | Origin::Upload(_) => {}
         Origin::S3(s3) => mount_s3(s3, pod),
-        Origin::Claim(source) => {
-            let claim_name = source.claim_name.to_string();
-            let is_same = |volume: &&Volume| {
-                volume.persistent_volume_claim.as_ref().is_some_and(|claim| claim.claim_name == claim_name)
-            };
-            // The kubelet cannot mount one PVC as two volumes.
-            match pod.volumes.iter().flatten().find(is_same).map(|volume| volume.name.clone()) {
-                Some(name) => add_mount(pod, name, paths::SOURCE_CLAIM),
-                None => {
-                    let claim = PersistentVolumeClaimVolumeSource { claim_name, read_only: Some(true) };
-                    add(
-                        pod,
-                        "source",
-                        paths::SOURCE_CLAIM,
-                        Volume { persistent_volume_claim: Some(claim), ..Volume::default() },
-                    );
-                }
-            }
-        }
+        Origin::Claim(source) => mount_claim(&source.claim_name, paths::SOURCE_CLAIM, true, pod),
     }
+}
+
+fn mount_claim(claim: &ClaimName, path: &str, read_only: bool, pod: &mut PodSpec) {
+    let volumes = pod.volumes.get_or_insert_default();
+    let is_same =
+        |volume: &&Volume| volume.persistent_volume_claim.as_ref().is_some_and(|it| it.claim_name == claim.as_str());
+    // The kubelet cannot mount one PVC as two volumes.
+    let name = volumes.iter().find(is_same).map(|volume| volume.name.clone()).unwrap_or_else(|| {
+        let name = format!("kanidm-restore-{}", file_name(path));
+        let source = PersistentVolumeClaimVolumeSource { claim_name: claim.to_string(), read_only: Some(read_only) };
+        volumes.push(Volume { name: name.clone(), persistent_volume_claim: Some(source), ..Volume::default() });
+        name
+    });
+    add_mount(pod, name, path, read_only);
+}
+
+fn item(key: &str, path: &str) -> Option<Vec<KeyToPath>> {
+    Some(vec![KeyToPath { key: key.to_owned(), path: file_name(path).to_owned(), mode: None }])
 }
 
 /// Each is optional, so that the agent can name a missing one instead of the pod hanging.
 fn mount_s3(s3: &S3Source, pod: &mut PodSpec) {
-    let item = |key: &str, path: &str| {
-        Some(vec![KeyToPath { key: key.to_owned(), path: file_name(path).to_owned(), mode: None }])
-    };
     if let Some(credentials) = &s3.credentials_secret_ref {
         add(pod, "s3", paths::S3_CREDENTIALS, secret(&credentials.name, None, true));
     }
@@ -98,10 +107,10 @@ fn secret(name: &str, items: Option<Vec<KeyToPath>>, optional: bool) -> Volume {
 fn add(pod: &mut PodSpec, purpose: &str, path: &str, source: Volume) {
     let name = format!("kanidm-restore-{purpose}");
     pod.volumes.get_or_insert_default().push(Volume { name: name.clone(), ..source });
-    add_mount(pod, name, path);
+    add_mount(pod, name, path, true);
 }
 
-fn add_mount(pod: &mut PodSpec, name: String, path: &str) {
-    let mount = VolumeMount { name, mount_path: path.to_owned(), read_only: Some(true), ..VolumeMount::default() };
+fn add_mount(pod: &mut PodSpec, name: String, path: &str, read_only: bool) {
+    let mount = VolumeMount { name, mount_path: path.to_owned(), read_only: Some(read_only), ..VolumeMount::default() };
     pod.containers.iter_mut().for_each(|agent| agent.volume_mounts.get_or_insert_default().push(mount.clone()));
 }

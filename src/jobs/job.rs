@@ -12,13 +12,12 @@ use k8s_openapi::{
 };
 
 use super::{
-    AGENT_CONTAINER, AgentImage, JobOrder, JobOwner, Likeness, Scope, Sizing, add_pull_secrets, api_token,
+    AGENT_CONTAINER, AgentImage, JobOrder, JobScope, Likeness, Scope, Sizing, add_pull_secrets, api_token,
     backup_image, downward, inputs, member_pod, probe, resources, user_metadata,
 };
 use crate::{
     api::{Failure, JobSettings, Reason, keys},
     protocol::{Locking, Report, Task, TaskKind, Work, paths},
-    target::Target,
 };
 
 const SCRATCH_VOLUME: &str = "kanidm-restore-scratch";
@@ -34,19 +33,12 @@ pub fn job(scope: Scope, order: &JobOrder) -> Result<Job, Failure> {
 
 /// It has yet to go through [`add_pull_secrets`].
 pub fn sized_job(scope: Scope, order: &JobOrder, sizing: Sizing) -> Result<Job, Failure> {
-    let spec = &scope.restore.spec;
-    job_for(&scope.restore.into(), scope.target, scope.image, spec.backup_image.as_deref(), order, &spec.jobs, sizing)
+    job_for(&scope.into(), order, sizing)
 }
 
-fn job_for(
-    owner: &JobOwner,
-    target: &Target,
-    image: &AgentImage,
-    backup_image: Option<&str>,
-    order: &JobOrder,
-    settings: &JobSettings,
-    sizing: Sizing,
-) -> Result<Job, Failure> {
+/// The same, for any owner.
+pub(crate) fn job_for(scope: &JobScope, order: &JobOrder, sizing: Sizing) -> Result<Job, Failure> {
+    let &JobScope { ref owner, target, image, backup_image, settings } = scope;
     let no_group =
         || Failure::new(Reason::TargetReplaced, format!("The StatefulSet of {} is gone.", order.template_of));
     let group = target.group_of(&order.template_of).ok_or_else(no_group)?;

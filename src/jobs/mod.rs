@@ -18,12 +18,13 @@ mod user_metadata;
 
 pub use aliases::{AliasOrder, aliases, aliases_name};
 pub(crate) use backup_image::BACKUP_IMAGE_CONTAINER;
+pub(crate) use job::job_for;
 pub use job::{job, sized_job};
 pub use member_pod::AGENT_CONTAINER;
 pub use objects::*;
 pub use order::{JobOrder, Likeness, Placement};
 pub use resources::Sizing;
-pub(crate) use scope::JobOwner;
 pub use scope::{AgentImage, Scope};
+pub(crate) use scope::{JobOwner, JobScope};
 pub use trial::{add_pull_secrets, next_pod_of, pod_of, pod_under_members_account};
 pub(crate) use trial::{apply_defaults, memory_limit};

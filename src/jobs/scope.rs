@@ -6,7 +6,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::Resource;
 
 use crate::{
-    api::{KanidmRestore, PodName, RestoreId, Uid, digest, keys, label_value},
+    api::{JobSettings, KanidmBackup, KanidmRestore, PodName, RestoreId, Uid, digest, keys, label_value},
     target::{Target, uid_of},
 };
 
@@ -28,7 +28,7 @@ pub struct AgentImage {
 #[derive(Clone, Debug)]
 pub struct JobOwner {
     pub id: RestoreId,
-    /// Its Jobs leave the volumes as they found them, so no other owner waits for them or deletes them.
+    /// Its Jobs leave the databases as they found them, so no other owner waits for them or deletes them.
     pub dry_run: bool,
     api_version: Cow<'static, str>,
     kind: Cow<'static, str>,
@@ -67,12 +67,34 @@ impl From<&KanidmRestore> for JobOwner {
     }
 }
 
+impl From<&KanidmBackup> for JobOwner {
+    fn from(backup: &KanidmBackup) -> Self {
+        Self::new(backup, true)
+    }
+}
+
 /// What every object that is built for a restore belongs to.
 #[derive(Clone, Copy)]
 pub struct Scope<'a> {
     pub restore: &'a KanidmRestore,
     pub target: &'a Target,
     pub image: &'a AgentImage,
+}
+
+/// What a Job is built from, whatever its owner.
+pub struct JobScope<'a> {
+    pub owner: JobOwner,
+    pub target: &'a Target,
+    pub image: &'a AgentImage,
+    pub settings: &'a JobSettings,
+    pub backup_image: Option<&'a str>,
+}
+
+impl<'a> From<Scope<'a>> for JobScope<'a> {
+    fn from(Scope { restore, target, image }: Scope<'a>) -> Self {
+        let (settings, backup_image) = (&restore.spec.jobs, restore.spec.backup_image.as_deref());
+        Self { owner: restore.into(), target, image, settings, backup_image }
+    }
 }
 
 impl Scope<'_> {

@@ -11,6 +11,9 @@ pub(crate) mod replication;
 mod series;
 pub(crate) mod server;
 pub(crate) mod status;
+pub(crate) mod verification;
+
+pub use database::consistency;
 
 pub(crate) use self::series::Series;
 pub use self::{

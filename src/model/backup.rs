@@ -38,3 +38,27 @@ pub struct AvailableBackup {
     #[schemars(with = "i64")]
     pub bytes: u64,
 }
+
+/// The file that was stored.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct BackupFile {
+    /// What to give as `fileName` or `path` to restore it.
+    pub name: String,
+    /// Its size as stored.
+    #[schemars(with = "i64")]
+    pub bytes: u64,
+    /// Its SHA-256 as stored.
+    pub sha256: String,
+    /// The moment of the database that it holds.
+    #[schemars(with = "String")]
+    pub taken_at: Timestamp,
+    /// The Kanidm series that wrote it, such as 1.10.
+    pub version: String,
+    /// The Kanidm domain that it belongs to.
+    pub domain: String,
+    /// How many entries it holds, built-in ones included.
+    pub entries: u32,
+    /// Whether it was restored, and the result passed verification.
+    pub verified: bool,
+}

@@ -63,7 +63,7 @@ pub struct S3Source {
     /// A Secret with the keys AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and, if needed, AWS_SESSION_TOKEN. Default: workload identity.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub credentials_secret_ref: Option<NameRef>,
-    /// The service account whose workload identity may read the bucket. Default: the primary's.
+    /// The service account whose workload identity may use the bucket. Default: the primary's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 253))]
     pub service_account_name: Option<String>,
@@ -109,6 +109,11 @@ impl KeyRef {
     /// The key that holds a CA's certificates.
     pub fn ca_key(&self) -> &str {
         self.key.as_deref().unwrap_or("ca.crt")
+    }
+
+    /// The key that holds age identities.
+    pub fn identity_key(&self) -> &str {
+        self.key.as_deref().unwrap_or("identity")
     }
 
     /// The key that holds a backup's encryption key.

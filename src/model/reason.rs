@@ -28,6 +28,9 @@ pub enum Reason {
     GrowingVolume,
     AwaitingEarlierRestore,
     AwaitingReplication,
+    AwaitingRestore,
+    Scheduled,
+    Suspended,
 
     // Held up by something that a user may have to fix.
     JobPending,
@@ -43,6 +46,7 @@ pub enum Reason {
     Rebuilt,
     DryRunPassed,
     BackupsListed,
+    BackedUp,
 
     // The request or the target is refused.
     InvalidSpec,
@@ -103,6 +107,10 @@ pub enum Reason {
     ReplicaSyncTimedOut,
     ResumingTimedOut,
     RollingBackTimedOut,
+    BackupFailed,
+    BackupTimedOut,
+    DestinationUnreachable,
+    TransferFailed,
 }
 
 impl Reason {

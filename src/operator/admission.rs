@@ -5,19 +5,20 @@ use k8s_openapi::api::{
     core::v1::{LimitRange, LimitRangeItem, Pod},
 };
 use kube::{
-    Api, Client, Resource, ResourceExt,
+    Api, Client, Resource,
     api::{ListParams, PostParams},
 };
 
 use super::request::{self, Error, as_operator, send};
 use crate::{
     api::PodName,
-    jobs::{self, JobOrder, Scope, Sizing},
+    jobs::{self, JobOrder, JobScope, Scope, Sizing},
 };
 
 pub struct Admission<'a> {
     pub client: &'a Client,
-    pub scope: Scope<'a>,
+    pub namespace: String,
+    pub scope: JobScope<'a>,
 }
 
 /// An object that passes every check but, perhaps, a quota.
@@ -55,15 +56,20 @@ impl Admission<'_> {
         Ok(admitted)
     }
 
-    pub async fn create_placeholder(&self, name: &PodName, params: &PostParams) -> Result<Pod, Error> {
-        let build = |sizing: Sizing| Ok(jobs::sized_placeholder(self.scope, name, sizing));
+    pub async fn create_placeholder(
+        &self,
+        scope: Scope<'_>,
+        name: &PodName,
+        params: &PostParams,
+    ) -> Result<Pod, Error> {
+        let build = |sizing: Sizing| Ok(jobs::sized_placeholder(scope, name, sizing));
         let admitted = self.first_admitted(build, Pod::clone, params).await?;
         admitted.over_quota.map_or(Ok(admitted.pod), Err)
     }
 
     /// The member still has the name, so the placeholder is tried under another.
-    pub async fn try_placeholder(&self, name: &PodName) -> Result<Pod, Error> {
-        let build = |sizing: Sizing| Ok(under_free_name(jobs::sized_placeholder(self.scope, name, sizing)));
+    pub async fn try_placeholder(&self, scope: Scope<'_>, name: &PodName) -> Result<Pod, Error> {
+        let build = |sizing: Sizing| Ok(under_free_name(jobs::sized_placeholder(scope, name, sizing)));
         Ok(self.first_admitted(build, Pod::clone, &dry_run()).await?.pod)
     }
 
@@ -73,7 +79,7 @@ impl Admission<'_> {
 
     async fn sized_job(&self, order: &JobOrder) -> Result<Admitted<Job>, Error> {
         let build = |sizing: Sizing| {
-            jobs::sized_job(self.scope, order, sizing).map_err(|failure| Error::Unsendable(failure.message))
+            jobs::job_for(&self.scope, order, sizing).map_err(|failure| Error::Unsendable(failure.message))
         };
         self.first_admitted(build, jobs::pod_of, &dry_run()).await
     }
@@ -114,7 +120,7 @@ impl Admission<'_> {
 
     /// None, without the right to read them.
     async fn limits(&self) -> Result<Vec<LimitRangeItem>, Error> {
-        let api = Api::<LimitRange>::namespaced(self.client.clone(), &self.namespace());
+        let api = Api::<LimitRange>::namespaced(self.client.clone(), &self.namespace);
         match request::list(&api, ListParams::default(), |range| range.spec).await {
             Err(error) if error.is_forbidden() => Ok(Vec::new()),
             ranges => Ok(ranges?.into_iter().flat_map(|range| range.limits).collect()),
@@ -122,11 +128,7 @@ impl Admission<'_> {
     }
 
     fn pods(&self) -> Api<Pod> {
-        Api::namespaced(self.client.clone(), &self.namespace())
-    }
-
-    fn namespace(&self) -> String {
-        self.scope.restore.namespace().unwrap_or_default()
+        Api::namespaced(self.client.clone(), &self.namespace)
     }
 }
 

@@ -13,7 +13,7 @@ use crate::{
 pub struct Args {
     #[command(flatten)]
     pub(super) image: AgentImage,
-    /// Defaults for each restore's spec.jobs
+    /// Defaults for the spec.jobs of each restore and backup
     #[arg(long, default_value = "{}", value_name = "JSON", value_parser = |text: &str| serde_json::from_str::<JobSettings>(text))]
     pub(super) job_defaults: JobSettings,
     /// A namespace to watch. May be repeated. Default: all
@@ -21,6 +21,9 @@ pub struct Args {
     pub(super) namespaces: Vec<String>,
     #[command(flatten)]
     pub(super) rights: Rights,
+    /// Whether to take KanidmBackups and run their schedules, which needs their CRDs and rights
+    #[arg(long, default_value_t = false, action = ArgAction::Set, value_name = "BOOL")]
+    pub(super) backups: bool,
     /// Where to serve /healthz, /readyz and /metrics. Of several, the first that works is used. [::] serves IPv4 too
     #[arg(long, default_values = ["[::]:8080", "0.0.0.0:8080"], value_name = "ADDRESS")]
     pub(super) listen: Vec<SocketAddr>,

@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use futures::{StreamExt, channel::mpsc, stream};
+use futures::{StreamExt, channel::mpsc};
 use jiff::Timestamp;
 use kube::{
     Api, Client, Resource, ResourceExt,
@@ -31,7 +31,7 @@ use super::{
     shared::{Guarded, Shared},
 };
 use crate::{
-    api::{KanidmRestore, KanidmRestoreStatus, Uid},
+    api::{KanidmRestore, KanidmRestoreStatus, Uid, history},
     plan,
 };
 
@@ -98,8 +98,8 @@ pub fn start(
             Ok(_) => {}
         })
         .applied_objects();
-    let elections = stream::unfold(leadership.0, async |mut term| term.changed().await.ok().map(|()| ((), term)));
-    let controller = Controller::for_stream(restores, store.clone()).reconcile_on(woken).reconcile_all_on(elections);
+    let controller =
+        Controller::for_stream(restores, store.clone()).reconcile_on(woken).reconcile_all_on(leadership.changes());
     let watch = Watch { store, access: Arc::clone(&access) };
     (watch, async move {
         tokio::select! {
@@ -179,12 +179,10 @@ async fn drive(
 async fn open(sessions: &Sessions, restore: &KanidmRestore, reference: ObjectRef<Guarded>) -> Result<Session, Error> {
     let sender = sessions.wake.clone();
     let wake: Wake = Arc::new(move || drop(sender.unbounded_send(reference.clone())));
-    match Observer::start(&sessions.shared.client, restore, sessions.rights, &wake).await {
+    match Observer::of_restore(&sessions.shared.client, restore, sessions.rights, &wake).await {
         Ok(observer) => Ok(Session::new(observer, Arc::new(restore.clone()))),
-        Err(error) => {
-            invalid::report_unreadable_world(&sessions.shared.client, restore, &error).await?;
-            Err(error)
-        }
+        Err(error) if history::phase(restore).is_finished() => Err(error),
+        Err(error) => invalid::report_unreadable_world(&sessions.shared.client, restore, &error).await.and(Err(error)),
     }
 }
 

@@ -10,23 +10,27 @@ use tracing::{info, warn};
 
 use super::request::{as_operator, send};
 use crate::{
-    api::{KanidmRestore, keys},
+    api::{RestoreId, keys},
     plan,
+    target::uid_of,
 };
 
 /// An event is a courtesy: the status has the same facts, so a failure here is only logged.
-pub async fn publish(client: &Client, instance: &str, restore: &KanidmRestore, events: Vec<plan::Event>) {
-    let api = Api::namespaced(client.clone(), &restore.namespace().unwrap_or_default());
+pub async fn publish(
+    client: &Client,
+    instance: &str,
+    object: &impl Resource<DynamicType = ()>,
+    events: Vec<plan::Event>,
+) {
+    let slug = RestoreId { name: object.name_any(), uid: uid_of(object.meta()) }.slug();
+    let api = Api::namespaced(client.clone(), &object.namespace().unwrap_or_default());
     for planned in events {
         info!(reason = planned.reason, "{}", planned.note.replace('\n', " "));
         let now = Timestamp::now();
         let event = Event {
-            metadata: ObjectMeta {
-                name: Some(format!("{}.{:x}", restore.id().slug(), now.as_nanosecond())),
-                ..ObjectMeta::default()
-            },
+            metadata: ObjectMeta { name: Some(format!("{slug}.{:x}", now.as_nanosecond())), ..ObjectMeta::default() },
             event_time: Some(MicroTime(now)),
-            regarding: Some(restore.object_ref(&())),
+            regarding: Some(object.object_ref(&())),
             reporting_controller: Some(keys::MANAGER.to_owned()),
             reporting_instance: Some(instance.to_owned()),
             type_: Some(planned.severity.to_string()),

@@ -13,7 +13,7 @@ use k8s_openapi::{
 };
 use kube::{
     Api, Client, Resource, ResourceExt,
-    api::{DeleteParams, DynamicObject, PostParams, Preconditions},
+    api::{DeleteParams, DynamicObject, PostParams},
 };
 use ring::rand::{SystemRandom, generate};
 use serde::{Serialize, de::DeserializeOwned};
@@ -88,7 +88,7 @@ impl Executor<'_> {
                 self.patch_group(group, patch).await?
             }
             Action::CreatePlaceholder(name) => {
-                receipt(Watched::Pod, &self.admission()?.create_placeholder(name, &self.post()).await?)
+                receipt(Watched::Pod, &self.admission()?.create_placeholder(self.scope()?, name, &self.post()).await?)
             }
             Action::CreateAliases(order) => self.create_aliases(order).await?,
             Action::DeleteAliases => self.delete_aliases().await?,
@@ -175,7 +175,11 @@ impl Executor<'_> {
     }
 
     pub(super) fn admission(&self) -> Result<Admission<'_>, Error> {
-        Ok(Admission { client: self.client, scope: self.scope()? })
+        Ok(Admission {
+            client: self.client,
+            namespace: self.restore.namespace().unwrap_or_default(),
+            scope: self.scope()?.into(),
+        })
     }
 
     pub(super) fn api<K: Resource<Scope = NamespaceResourceScope, DynamicType = ()>>(&self) -> Api<K> {
@@ -189,14 +193,12 @@ impl Executor<'_> {
         send(self.api().create(&self.post(), object)).await
     }
 
-    /// The object as it was left, where the API server answers with it. Without propagation, a Job would orphan its pod.
+    /// Without propagation, a Job would orphan its pod.
     async fn delete<K>(&self, name: &str, uid: &Uid, grace_period_seconds: Option<u32>) -> Result<Option<K>, Error>
     where
         K: Resource<Scope = NamespaceResourceScope, DynamicType = ()> + Clone + DeserializeOwned + Debug,
     {
-        let preconditions = Some(Preconditions { uid: Some(uid.to_string()), resource_version: None });
-        let params = DeleteParams { preconditions, grace_period_seconds, ..self.deletion() };
-        Ok(send(self.api::<K>().delete(name, &params)).await?.left())
+        request::delete(&self.api(), name, uid, DeleteParams { grace_period_seconds, ..self.deletion() }).await
     }
 
     async fn annotate_target(&self, resource_version: &str, annotations: Value) -> Result<Receipt, Error> {
@@ -287,7 +289,7 @@ impl Executor<'_> {
     }
 }
 
-fn receipt(kind: Watched, object: &impl Resource) -> Receipt {
+pub(super) fn receipt(kind: Watched, object: &impl Resource) -> Receipt {
     Receipt::Version(kind, version_of(object.meta()))
 }
 

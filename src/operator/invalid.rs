@@ -1,10 +1,11 @@
-//! Tells the user about a restore that cannot even be planned.
+//! Tells the user about an object that cannot even be planned. A patch that changes nothing makes no new version, so
+//! none of this loops.
 
 use kube::{
     Api, Client, Resource, ResourceExt,
-    api::{Patch, PatchParams},
+    api::{ApiResource, DynamicObject, Patch, PatchParams},
 };
-use serde_json::{Value, json};
+use serde_json::json;
 use tracing::warn;
 
 use super::{
@@ -12,42 +13,59 @@ use super::{
     shared::Guarded,
 };
 use crate::{
-    api::{KanidmRestore, Reason, keys},
+    api::{Reason, keys},
     model::Message,
 };
 
 /// Says that a restore cannot be read, and lets it be deleted. Any hold stays, for the next restore to take over.
 pub async fn give_up(client: &Client, restore: &Guarded, error: &str) -> Result<(), Error> {
     warn!(error, "cannot read this restore");
-    let api = api(client, restore);
     if restore.meta().deletion_timestamp.is_some() {
         if restore.finalizers().iter().any(|finalizer| finalizer == keys::FINALIZER) {
-            merge(&api, &restore.name_any(), finalizer_patch(restore, false), false).await?;
+            merge(&api(client, restore), &restore.name_any(), finalizer_patch(restore, false), false).await?;
         }
         return Ok(());
     }
-    // A patch that changes nothing makes no new version, so this does not loop.
     let message = Message::new(format!("The operator cannot read this restore: {error}"));
-    let message = message.and("Delete it and make a new one, which takes over any hold.").to_string();
-    patch_status(&api, restore, json!({"reason": Reason::InvalidSpec, "message": message})).await
+    say(client, restore, Reason::InvalidSpec, message.and("Delete it and make a new one, which takes over any hold."))
+        .await
 }
 
-/// Says why a restore stands still when the operator cannot list what it needs.
-pub async fn report_unreadable_world(client: &Client, restore: &KanidmRestore, error: &Error) -> Result<(), Error> {
-    let message =
-        Message::new("The operator cannot read what this restore needs, and will keep trying. Check its Roles.");
-    let message = message.and(error.to_string()).to_string();
-    if restore.status.as_ref().is_some_and(|status| status.phase.is_finished() || status.message == message) {
-        return Ok(());
-    }
-    patch_status(&api(client, restore), restore, json!({"reason": Reason::RequestRefused, "message": message})).await
+/// The same for a backup or a schedule, which holds nothing.
+pub async fn report_unreadable(
+    client: &Client,
+    object: &impl Resource<DynamicType = ()>,
+    error: &str,
+) -> Result<(), Error> {
+    warn!(error, "cannot read this object");
+    let message = Message::new(format!("The operator cannot read this object: {error}")).and("Make a new one.");
+    say(client, object, Reason::InvalidSpec, message).await
 }
 
-fn api(client: &Client, restore: &impl ResourceExt) -> Api<Guarded> {
-    Api::namespaced(client.clone(), &restore.namespace().unwrap_or_default())
+/// Says why an object stands still when the operator cannot list what it needs.
+pub async fn report_unreadable_world<K: Resource<DynamicType = ()>>(
+    client: &Client,
+    object: &K,
+    error: &Error,
+) -> Result<(), Error> {
+    let kind = K::kind(&()).trim_start_matches("Kanidm").to_lowercase();
+    let message = format!("The operator cannot read what this {kind} needs, and will keep trying. Check its Roles.");
+    say(client, object, Reason::RequestRefused, Message::new(message).and(error.to_string())).await
 }
 
-async fn patch_status(api: &Api<Guarded>, restore: &impl ResourceExt, status: Value) -> Result<(), Error> {
-    let patch = json!({"metadata": {"resourceVersion": restore.resource_version()}, "status": status});
-    send(api.patch_status(&restore.name_any(), &PatchParams::default(), &Patch::Merge(patch))).await.map(drop)
+fn api<K: Resource<DynamicType = ()>>(client: &Client, object: &K) -> Api<DynamicObject> {
+    Api::namespaced_with(client.clone(), &object.namespace().unwrap_or_default(), &ApiResource::erase::<K>(&()))
+}
+
+async fn say(
+    client: &Client,
+    object: &impl Resource<DynamicType = ()>,
+    reason: Reason,
+    message: Message,
+) -> Result<(), Error> {
+    let status = json!({"reason": reason, "message": message.to_string()});
+    let patch = json!({"metadata": {"resourceVersion": object.resource_version()}, "status": status});
+    send(api(client, object).patch_status(&object.name_any(), &PatchParams::default(), &Patch::Merge(patch)))
+        .await
+        .map(drop)
 }

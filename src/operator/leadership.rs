@@ -1,5 +1,6 @@
 //! Whether this replica may act. That lapses by the local clock, whatever becomes of a renewal.
 
+use futures::{Stream, stream};
 use tokio::{
     sync::watch,
     time::{Instant, timeout_at},
@@ -24,6 +25,11 @@ pub struct Leadership(pub watch::Receiver<Option<Term>>);
 impl Leadership {
     pub fn term(&self) -> Option<Term> {
         self.0.borrow().filter(Term::lasts)
+    }
+
+    /// Speaks whenever a term begins or ends.
+    pub fn changes(self) -> impl Stream<Item = ()> + Send + Sync {
+        stream::unfold(self.0, async |mut term| term.changed().await.ok().map(|()| ((), term)))
     }
 
     /// Runs `work` while the present term lasts. Dropping it then drops any request that it has in flight.

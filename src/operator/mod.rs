@@ -3,6 +3,7 @@
 mod access;
 mod admission;
 mod args;
+mod backups;
 mod controller;
 pub mod drill;
 mod events;
@@ -25,7 +26,7 @@ pub use args::Args;
 /// Public so that the end-to-end tests can run it against an API server.
 #[doc(hidden)]
 pub use execute::Executor;
-use futures::future::join_all;
+use futures::future::{join, join_all};
 use kube::{Client, Config};
 use tokio::{
     net::TcpListener,
@@ -70,16 +71,20 @@ pub async fn run(args: Args) -> Result<(), Error> {
     if scopes.is_empty() {
         scopes.push(None);
     }
+    let leadership = Leadership(term.subscribe());
     let (watches, controllers): (Vec<_>, Vec<_>) =
-        scopes.into_iter().map(|scope| controller::start(&client, scope, &args, Leadership(term.subscribe()))).unzip();
+        scopes.iter().map(|scope| controller::start(&client, *scope, &args, leadership.clone())).unzip();
+    let with_backups = scopes.iter().filter(|_| args.backups);
+    let (stores, backups): (Vec<_>, Vec<_>) =
+        with_backups.map(|scope| backups::start(&client, *scope, &args, &leadership)).unzip();
     info!(version = env!("CARGO_PKG_VERSION"), namespaces = ?args.namespaces, "started");
 
     let outcome = tokio::select! {
         _ = terminate.recv() => Ok(()),
         _ = interrupt.recv() => Ok(()),
         never = election.run(&term) => match never {},
-        _ = join_all(controllers) => Err(Error::WatchEnded),
-        never = server::serve(listener, watches.into()) => match never {},
+        _ = join(join_all(controllers), join_all(backups)) => Err(Error::WatchEnded),
+        never = server::serve(listener, watches.into(), stores.into()) => match never {},
     };
     if term.send_replace(None).is_some() {
         election.resign().await;

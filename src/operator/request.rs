@@ -4,12 +4,15 @@ use std::{fmt::Debug, time::Duration};
 
 use kube::{
     Api, Resource, ResourceExt,
-    api::{ListParams, Patch, PatchParams, PostParams},
+    api::{DeleteParams, ListParams, Patch, PatchParams, PostParams, Preconditions},
 };
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::{api::keys, plan::RequestError};
+use crate::{
+    api::{Uid, keys},
+    plan::RequestError,
+};
 
 const DEADLINE: Duration = Duration::from_secs(20);
 /// Pages keep memory flat where there are many objects.
@@ -116,6 +119,17 @@ pub async fn merge<K: Clone + DeserializeOwned + Debug>(
 ) -> Result<K, Error> {
     let params = PatchParams { field_manager: Some(keys::MANAGER.to_owned()), dry_run, ..PatchParams::default() };
     send(api.patch(name, &params, &Patch::Merge(patch))).await
+}
+
+/// Deletes this very object. Gives it as it was left, where the API server answers with it.
+pub async fn delete<K: Clone + DeserializeOwned + Debug>(
+    api: &Api<K>,
+    name: &str,
+    uid: &Uid,
+    params: DeleteParams,
+) -> Result<Option<K>, Error> {
+    let preconditions = Some(Preconditions { uid: Some(uid.to_string()), resource_version: None });
+    Ok(send(api.delete(name, &DeleteParams { preconditions, ..params })).await?.left())
 }
 
 /// Adds or removes our finalizer, and keeps the others.

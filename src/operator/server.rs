@@ -13,12 +13,13 @@ use hyper::{
 };
 use hyper_util::rt::{TokioIo, TokioTimer};
 use jiff::Timestamp;
+use kube::core::DeserializeGuard;
 use tokio::net::TcpListener;
 use tracing::warn;
 
-use super::{controller::Watch, metrics};
+use super::{backups::Stores, controller::Watch, metrics};
 
-pub async fn serve(listener: TcpListener, watches: Arc<[Watch]>) -> Infallible {
+pub async fn serve(listener: TcpListener, watches: Arc<[Watch]>, stores: Arc<[Stores]>) -> Infallible {
     loop {
         let stream = match listener.accept().await {
             Ok((stream, _)) => stream,
@@ -28,14 +29,15 @@ pub async fn serve(listener: TcpListener, watches: Arc<[Watch]>) -> Infallible {
                 continue;
             }
         };
-        let watches = Arc::clone(&watches);
-        let service =
-            service_fn(move |request| std::future::ready(Ok::<_, Infallible>(answer(request.uri().path(), &watches))));
+        let (watches, stores) = (Arc::clone(&watches), Arc::clone(&stores));
+        let service = service_fn(move |request| {
+            std::future::ready(Ok::<_, Infallible>(answer(request.uri().path(), &watches, &stores)))
+        });
         tokio::spawn(http1::Builder::new().timer(TokioTimer::new()).serve_connection(TokioIo::new(stream), service));
     }
 }
 
-fn answer(path: &str, watches: &[Watch]) -> Response<Full<Bytes>> {
+fn answer(path: &str, watches: &[Watch], stores: &[Stores]) -> Response<Full<Bytes>> {
     let denials: Vec<_> = watches.iter().filter_map(|watch| watch.access.denial()).collect();
     // A namespace that has lost its Role must not take the metrics of the others with it.
     let mut allowed = watches.iter().filter(|watch| watch.access.denial().is_none());
@@ -50,8 +52,11 @@ fn answer(path: &str, watches: &[Watch]) -> Response<Full<Bytes>> {
         "/readyz" => plain(StatusCode::OK, "ok"),
         "/metrics" => {
             let restores: Vec<_> = watches.iter().flat_map(|watch| watch.store.state()).collect();
-            let readable = restores.iter().filter_map(|restore| restore.0.as_ref().ok());
-            (StatusCode::OK, metrics::CONTENT_TYPE, metrics::render(readable, Timestamp::now()))
+            let backups: Vec<_> = stores.iter().flat_map(|stores| stores.backups.state()).collect();
+            let schedules: Vec<_> = stores.iter().flat_map(|stores| stores.schedules.state()).collect();
+            let text =
+                metrics::render_all(readable(&restores), readable(&backups), readable(&schedules), Timestamp::now());
+            (StatusCode::OK, metrics::CONTENT_TYPE, text)
         }
         _ => plain(StatusCode::NOT_FOUND, "not found"),
     };
@@ -59,4 +64,8 @@ fn answer(path: &str, watches: &[Watch]) -> Response<Full<Bytes>> {
     *response.status_mut() = status;
     response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
     response
+}
+
+fn readable<K>(objects: &[Arc<DeserializeGuard<K>>]) -> impl Iterator<Item = &K> {
+    objects.iter().filter_map(|object| object.0.as_ref().ok())
 }

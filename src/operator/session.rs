@@ -42,7 +42,7 @@ impl Session {
                 Request::Done => break,
             };
             let events = self.driver.take_events();
-            events::publish(&shared.client, &shared.instance, self.driver.restore(), events).await;
+            events::publish(&shared.client, &shared.instance, &**self.driver.restore(), events).await;
         }
         Ok(None)
     }
@@ -65,7 +65,8 @@ impl Session {
 
     async fn read_world(&mut self, shared: &Shared, freshness: Freshness) -> Result<Request, Error> {
         let freshness = freshness.max(self.observer.least_freshness());
-        let mut world = self.observer.world(self.driver.restore(), freshness).await?;
+        let volume = self.driver.restore().status.as_ref().and_then(|status| status.checkpoint.volume.as_deref());
+        let mut world = self.observer.world(volume, freshness).await?;
         world.running_restores = shared.running_beside(self.driver.restore());
         Ok(self.driver.world_read(world, freshness, now()))
     }
@@ -101,7 +102,7 @@ impl Session {
 }
 
 /// A request that was out of date is routine. One that stays so is reported in the status.
-fn logged<T>(what: &impl std::fmt::Display, answer: Result<T, Error>) -> Result<T, Error> {
+pub fn logged<T>(what: &impl std::fmt::Display, answer: Result<T, Error>) -> Result<T, Error> {
     answer.inspect_err(|error| match error.is_outdated() {
         true => debug!(%error, "cannot {what} yet"),
         false => warn!(%error, "cannot {what}"),
@@ -109,7 +110,7 @@ fn logged<T>(what: &impl std::fmt::Display, answer: Result<T, Error>) -> Result<
 }
 
 /// Whole milliseconds, since the status shows these times to people.
-fn now() -> Timestamp {
+pub fn now() -> Timestamp {
     let now = Timestamp::now();
     Timestamp::from_millisecond(now.as_millisecond()).unwrap_or(now)
 }

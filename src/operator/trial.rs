@@ -41,7 +41,9 @@ async fn send(executor: &Executor<'_>, trial: &Trial) -> Result<Charge, Error> {
         }
     };
     Ok(match action {
-        Action::CreatePlaceholder(name) => Charge::Pod(admission.try_placeholder(name).await?.into()),
+        Action::CreatePlaceholder(name) => {
+            Charge::Pod(admission.try_placeholder(executor.scope()?, name).await?.into())
+        }
         Action::CreateJob(order) => {
             let admitted = admission.job(order).await?;
             passed(executor.create(&admitted.object).await)?;

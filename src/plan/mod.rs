@@ -1,6 +1,8 @@
 //! The planner: from an object, the observed world and the time, the one next step. No client, clock or I/O.
 
 mod action;
+pub mod backup;
+mod conditions;
 mod driver;
 mod event;
 mod restore;
@@ -8,6 +10,7 @@ mod retry;
 mod runner;
 mod step;
 mod stop;
+mod storing;
 mod time;
 mod wait;
 pub mod world;

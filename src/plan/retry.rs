@@ -10,7 +10,7 @@ use crate::api::KanidmRestore;
 /// A request that was out of date is tried again at once this often, and then counts as a refusal.
 const QUICK_RETRIES: u32 = 4;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct RetryState {
     /// A request has failed, and may or may not have been carried out.
     unsure: bool,

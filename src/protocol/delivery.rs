@@ -108,6 +108,8 @@ impl Report {
                 let longest = samples.map(|sample| &mut sample.names).max_by_key(|names| names.len());
                 longest.and_then(Vec::pop).or_else(|| staged.warnings.pop()).is_some()
             }
+            Self::Sent { warnings, .. } => warnings.pop().is_some(),
+            Self::BackedUp(stored) => stored.warnings.pop().or_else(|| stored.flaw.take()).is_some(),
             _ => false,
         }
     }

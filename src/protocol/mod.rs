@@ -6,6 +6,7 @@ mod identity;
 pub mod paths;
 mod report;
 mod task;
+pub mod transfer;
 
 pub use backups::*;
 pub use identity::*;

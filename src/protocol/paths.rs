@@ -28,3 +28,9 @@ pub const S3_CREDENTIALS: &str = "/kanidm-restore/s3";
 pub const S3_CA: &str = "/kanidm-restore/ca/ca.crt";
 /// The key of an encrypted repository. Absent if its Secret or key is missing.
 pub const ENCRYPTION_KEY: &str = "/kanidm-restore/encryption/key";
+/// The age identities of `ageIdentitySecretRef`. Absent if its Secret or key is missing.
+pub const AGE_IDENTITY: &str = "/kanidm-restore/age/identity";
+/// The PVC of `destination.persistentVolumeClaim`.
+pub const DESTINATION_CLAIM: &str = "/kanidm-restore/destination";
+/// The files that the plugin has sent.
+pub const UPLOAD: &str = "/kanidm-restore/scratch/upload";

@@ -10,7 +10,7 @@ use uuid::Uuid;
 use super::{BackupsOnVolume, Identity, SealedIdentity};
 use crate::{
     kanidm::{BadPin, FailedDial, Fingerprint, Link, Peer, Watermark},
-    model::{AvailableBackup, BackupInfo, Changes, Failure, is_default},
+    model::{AvailableBackup, BackupFile, BackupInfo, Changes, Failure, is_default},
 };
 
 /// An agent that is told to stop writes no report, and its task is run again.
@@ -46,6 +46,11 @@ pub enum Report {
     Located {
         database: Option<PathBuf>,
     },
+    BackedUp(Box<BackedUp>),
+    Sent {
+        backup: AvailableBackup,
+        warnings: Vec<String>,
+    },
     Seeded,
     Tidied,
     Failed(Failure),
@@ -67,6 +72,16 @@ pub struct Staged {
     /// The size of its entries as JSON, which is about what a refresh sends.
     #[serde(default)]
     pub data_bytes: u64,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct BackedUp {
+    pub file: BackupFile,
+    /// Why it is not verified.
+    pub flaw: Option<String>,
+    /// How many older files retention deleted.
+    pub deleted: u32,
     pub warnings: Vec<String>,
 }
 

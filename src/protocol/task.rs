@@ -11,7 +11,7 @@ use uuid::Uuid;
 use super::IdentityChoice;
 use crate::{
     kanidm::{Fingerprint, Server, Watermark},
-    model::{Period, PodName, RestoreId},
+    model::{Destination, Encryption, KeyRef, Period, PodName, RestoreId, Rotation, Transfer},
     storage::Origin,
 };
 
@@ -61,6 +61,36 @@ pub enum Work {
     Locate,
     /// Wait for a server to answer at this address. Its pod has no volume. Reports `Tidied`.
     Ask(SocketAddr),
+    /// Back up the live database, restore and verify the result, and store it. Reports `BackedUp`.
+    Backup(Box<Backup>),
+    /// Send one of the origin's backups to the plugin. Reports `Sent`.
+    Fetch(Box<Fetch>),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Backup {
+    pub destination: Destination,
+    pub encryption: Option<Encryption>,
+    pub occasion: Occasion,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Occasion {
+    Request,
+    /// After a good backup, the schedule's surplus files are deleted.
+    Schedule(Rotation),
+    /// A restore is about to replace this data.
+    Safety,
+    /// A dry run of that: only see that the destination can be written to. Reports `Tidied`.
+    SafetyTrial,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Fetch {
+    pub origin: Origin,
+    pub transfer: Transfer,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -78,6 +108,8 @@ pub struct Stage {
     /// See whether the live server answers at this address, as it will be asked to afterwards.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ask: Option<IpAddr>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub age_identity: Option<KeyRef>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

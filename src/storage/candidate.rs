@@ -1,14 +1,16 @@
 //! A backup that could be chosen, and the order among them.
 
-use std::cmp::Reverse;
+use std::{cmp::Reverse, collections::BTreeSet};
 
 use jiff::Timestamp;
 
 use super::{
+    age,
     dates::{time_in_name, time_near_name},
     kaniop::Manifest,
     names::base_name,
     passed_over::{PassedOver, Why, may_be_meant},
+    record,
 };
 use crate::{
     kanidm::backup::Sniffed,
@@ -21,6 +23,8 @@ pub struct Listing {
     pub candidates: Vec<Candidate>,
     pub passed_over: Vec<PassedOver>,
     pub warnings: Vec<String>,
+    /// The names of the backups that have a record beside them.
+    pub recorded: BTreeSet<String>,
 }
 
 pub struct Candidate {
@@ -78,9 +82,13 @@ impl Candidate {
     /// If such a file proves not to be a backup, that is an error. Any other is skipped.
     pub fn is_named_as_backup(&self) -> bool {
         let name = base_name(&self.name).to_lowercase();
-        let stem = name.trim_end_matches(".gz").trim_end_matches(".zst");
+        let stem = name.trim_end_matches(age::ENDING).trim_end_matches(".gz").trim_end_matches(".zst");
         !matches!(self.layout, Layout::File | Layout::Database)
             || (stem.starts_with("backup") && stem.ends_with(".json"))
+    }
+
+    pub fn is_record(&self) -> bool {
+        self.name.ends_with(record::ENDING)
     }
 
     /// Whether its name alone says what it is and when it was taken.
@@ -91,7 +99,11 @@ impl Candidate {
 
 impl Listing {
     pub fn new(place: String) -> Self {
-        Self { place, candidates: Vec::new(), passed_over: Vec::new(), warnings: Vec::new() }
+        Self { place, candidates: Vec::new(), passed_over: Vec::new(), warnings: Vec::new(), recorded: BTreeSet::new() }
+    }
+
+    pub fn add_record(&mut self, record: &Candidate) {
+        self.recorded.extend(record.name.strip_suffix(record::ENDING).map(str::to_owned));
     }
 
     /// Adds a file, going by what its start says.

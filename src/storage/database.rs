@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::{
-    Error,
+    Error, age,
     names::base_name,
     output::{Metered, unwritable},
 };
@@ -36,6 +36,9 @@ pub struct Copy {
 /// The names that the WAL of the file at `path` may have, since each file may have been compressed by itself.
 pub fn wal_names(path: &str) -> Vec<String> {
     let name = base_name(path);
+    if let Some(plain) = name.strip_suffix(age::ENDING) {
+        return wal_names(plain).into_iter().map(|wal| wal + age::ENDING).chain([format!("{name}-wal")]).collect();
+    }
     let stem = [".gz", ".zst", ".zstd"].iter().find_map(|ending| name.strip_suffix(ending)).unwrap_or(name);
     let mut names = vec![format!("{stem}-wal{}", &name[stem.len()..]), format!("{name}-wal")];
     names.extend(["", ".gz", ".zst"].map(|ending| format!("{stem}-wal{ending}")));

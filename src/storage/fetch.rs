@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::{
-    Error, Request,
+    Error, Identities, Request,
     choice::Choice,
     load::{Loaded, load},
     newest::load_newest,
@@ -11,6 +11,8 @@ use super::{
     store::Found,
 };
 use crate::{kanidm::backup::Inspection, model::BackupInfo};
+
+pub const GIVE_IDENTITY: &str = "Set spec.ageIdentitySecretRef to a Secret with its private key.";
 
 #[derive(Clone, Debug)]
 pub struct Fetched {
@@ -23,11 +25,11 @@ pub struct Fetched {
 
 /// Chooses a backup, checks all of it, and writes it to the staging folder. A second call takes the same one.
 pub fn fetch(request: &Request) -> Result<Fetched, Error> {
-    fetch_beside(request, None)
+    fetch_beside(request, None, &Identities::none(GIVE_IDENTITY))
 }
 
 /// `live` is the server's own database, which is no source.
-pub(crate) fn fetch_beside(request: &Request, live: Option<&Path>) -> Result<Fetched, Error> {
+pub(crate) fn fetch_beside(request: &Request, live: Option<&Path>, keys: &Identities) -> Result<Fetched, Error> {
     let Opened { store, path, before } = open(request.origin, request.places, live)?;
     let earlier = Choice::read(request.folder);
     let found = store.look(earlier.as_ref().map(|choice| choice.name.as_str()).or(path))?;
@@ -36,9 +38,9 @@ pub(crate) fn fetch_beside(request: &Request, live: Option<&Path>) -> Result<Fet
             if before.is_some() {
                 warnings.push("The \"before\" time has no effect, because the source names one backup.".into());
             }
-            (load(&*store, &candidate, request).map_err(|refusal| refusal.error(&candidate.name))?, warnings)
+            (load(&*store, &candidate, request, keys).map_err(|refusal| refusal.error(&candidate.name))?, warnings)
         }
-        Found::Many(listing) => load_newest(&*store, listing, before, request)?,
+        Found::Many(listing) => load_newest(&*store, listing, before, request, keys)?,
     };
 
     let Loaded { name, taken_at, inspection, output, warning } = loaded;

@@ -124,6 +124,7 @@ impl Folders {
         paths.dedup();
         for path in paths.iter().filter(|path| !self.is_live(path)) {
             match self.candidate(path) {
+                Some(file) if file.is_record() => listing.add_record(&file),
                 Some(file) if file.is_known() => listing.candidates.push(file),
                 Some(file) => listing.add(file, start_of(path)),
                 None if folders.contains(path) => {}

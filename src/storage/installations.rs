@@ -2,15 +2,17 @@
 
 use uuid::Uuid;
 
-use super::{candidate::Candidate, store::Store};
+use super::{Identities, candidate::Candidate, store::Store};
 use crate::kanidm::backup::installation_of;
 
 /// Two servers that write by turns show within this many. Beyond them, only a single change is looked for.
 const READ_IN_TURN: usize = 8;
 
 /// `older` has the newest first.
-pub fn warning(store: &dyn Store, chosen: Uuid, older: &[Candidate]) -> Option<String> {
-    let other = |candidate: &Candidate| installation_of(store.open(candidate).ok()?).filter(|found| *found != chosen);
+pub fn warning(store: &dyn Store, keys: &Identities, chosen: Uuid, older: &[Candidate]) -> Option<String> {
+    let other = |candidate: &Candidate| {
+        installation_of(keys.open(store.open(candidate).ok()?, &candidate.name).ok()?).filter(|found| *found != chosen)
+    };
     let (recent, rest) = older.split_at(older.len().min(READ_IN_TURN));
     let (newest, installation) = recent.iter().find_map(|it| Some((it, other(it)?))).or_else(|| {
         other(rest.last()?)?;

@@ -5,7 +5,7 @@ use std::{io::Read, path::PathBuf};
 use jiff::Timestamp;
 
 use super::{
-    Error, Request,
+    Error, Identities, Request,
     candidate::Candidate,
     database::{self, Copy},
     output::Output,
@@ -68,18 +68,24 @@ impl Refusal {
     }
 }
 
-pub fn load(store: &dyn Store, candidate: &Candidate, request: &Request) -> Result<Loaded, Refusal> {
-    let mut input = Hashed::new(store.open(candidate).map_err(Refusal::Backup)?);
+pub fn load(store: &dyn Store, candidate: &Candidate, request: &Request, keys: &Identities) -> Result<Loaded, Refusal> {
+    let mut stored = Hashed::new(store.open(candidate).map_err(Refusal::Backup)?);
     let by_manifest = candidate.manifest().map(|manifest| (manifest.sha256(), ChecksumSource::Manifest));
     let by_spec = request.sha256.map(|sum| (sum, ChecksumSource::Spec));
 
-    match read(&mut input, request).and_then(|content| Ok((content, input.finish()?))) {
-        Ok((content, sha256)) => {
-            by_manifest.into_iter().chain(by_spec).try_for_each(|sum| verify(&sha256, sum))?;
+    let read = keys.open(&mut stored, &candidate.name).and_then(|plain| {
+        let mut plain = Hashed::new(plain);
+        Ok((read(&mut plain, request)?, plain.finish()?))
+    });
+    match read.and_then(|read| Ok((read, stored.finish()?))) {
+        Ok(((content, sha256), as_stored)) => {
+            // An encrypted file has two checksums, and either identifies it.
+            let verify = |sum| verify(&sha256, sum).or_else(|_| verify(&as_stored, sum));
+            by_manifest.into_iter().chain(by_spec).try_for_each(verify)?;
             let (inspection, warning, output) = match content {
                 Content::Json(inspection, output) => (inspection, None, Written::Json(output)),
                 Content::Database(mut copy) => {
-                    (settle(store, candidate, &mut copy)?, copy.warning(&candidate.name), Written::Database(copy))
+                    (settle(store, candidate, keys, &mut copy)?, copy.warning(&candidate.name), Written::Database(copy))
                 }
             };
             let (name, taken_at) = (candidate.name.clone(), candidate.taken(inspection.last_change));
@@ -96,7 +102,7 @@ pub fn load(store: &dyn Store, candidate: &Candidate, request: &Request) -> Resu
                 _ => None,
             };
             if let Some(sum) = sum {
-                verify(&input.finish().map_err(|error| Refusal::Backup(error.into()))?, sum)?;
+                verify(&stored.finish().map_err(|error| Refusal::Backup(error.into()))?, sum)?;
             }
             Err(Refusal::Backup(problem))
         }
@@ -117,10 +123,10 @@ fn read(input: impl Read, request: &Request) -> Result<Content, Problem> {
     Ok(Content::Json(backup::copy_json(file, output.writer())?, output))
 }
 
-fn settle(store: &dyn Store, candidate: &Candidate, copy: &mut Copy) -> Result<Inspection, Refusal> {
+fn settle(store: &dyn Store, candidate: &Candidate, keys: &Identities, copy: &mut Copy) -> Result<Inspection, Refusal> {
     let names = database::wal_names(&candidate.name);
     if let Some(wal) = names.iter().find_map(|name| store.open_beside(candidate, name).transpose()) {
-        wal.and_then(|wal| copy.add_wal(wal)).map_err(Refusal::Backup)?;
+        wal.and_then(|wal| copy.add_wal(keys.open(wal, &candidate.name)?)).map_err(Refusal::Backup)?;
     }
     copy.fits().map_err(Refusal::Unwritten)?;
     copy.settle().map_err(Refusal::Backup)

@@ -1,5 +1,7 @@
 //! Where backups lie: on a member's volume, on another PVC, or in a bucket.
 
+pub(crate) mod age;
+mod as_stored;
 mod candidate;
 mod choice;
 mod database;
@@ -19,12 +21,14 @@ mod origin;
 mod output;
 mod passed_over;
 mod places;
+pub(crate) mod record;
 mod request;
 mod s3;
+pub(crate) mod shelf;
 mod store;
 
-pub(crate) use self::{choice::CHOICE_FILE, dates::time_in_name, fetch::fetch_beside};
 pub use self::{
+    age::Identities,
     error::Error,
     fetch::{Fetched, fetch},
     inspect::inspect,
@@ -32,4 +36,12 @@ pub use self::{
     origin::Origin,
     places::{Mounts, Places},
     request::Request,
+};
+pub(crate) use self::{
+    as_stored::{AsStored, as_stored},
+    choice::CHOICE_FILE,
+    dates::time_in_name,
+    fetch::{GIVE_IDENTITY, fetch_beside},
+    inspect::wal_beside,
+    names::base_name,
 };

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::{
-    Error, Request,
+    Error, Identities, Request, age,
     candidate::{Candidate, Listing},
     installations,
     load::{Loaded, Refusal, load},
@@ -21,20 +21,26 @@ pub fn load_newest(
     mut listing: Listing,
     before: Option<Timestamp>,
     request: &Request,
+    keys: &Identities,
 ) -> Result<(Loaded, Vec<String>), Error> {
     listing.narrow(request.domain);
     let mut nothing = listing.nothing_found(before);
     let (mut warnings, mut passed) = (std::mem::take(&mut listing.warnings), std::mem::take(&mut listing.passed_over));
     passed.retain(|file| before.is_none_or(|limit| file.time < limit));
-    let mut unfinished = None;
+    let (mut unfinished, mut encrypted, recorded) = (None, None, std::mem::take(&mut listing.recorded));
     let candidates = listing.newest_first(before);
     for (index, candidate) in candidates.iter().enumerate() {
         let older = &candidates[index + 1..];
-        match load(store, candidate, request) {
+        let is_ours = recorded.contains(&candidate.name);
+        if is_ours && store.record(candidate).is_some_and(|record| record.safety) {
+            passed.push(candidate.passed_over(Why::OwnSafetyBackup));
+            continue;
+        }
+        match load(store, candidate, request, keys) {
             Ok(loaded) => {
                 passed.retain(|file| file.time >= candidate.time());
                 warnings.extend(passed_over::warnings(passed, "the newer backup"));
-                warnings.extend(installations::warning(store, loaded.inspection.domain_uuid, older));
+                warnings.extend(installations::warning(store, keys, loaded.inspection.domain_uuid, older));
                 return Ok((loaded, warnings));
             }
             Err(Refusal::Backup(problem)) if problem.is_unfinished() => {
@@ -44,8 +50,18 @@ pub fn load_newest(
             Err(Refusal::Backup(Problem::Foreign(_))) if !candidate.is_named_as_backup() => {
                 passed.push(candidate.passed_over(Why::Unusable));
             }
+            // Someone's encrypted copy, which may lie beside the plain backup that it was made from.
+            Err(Refusal::Backup(Problem::Source(failure)))
+                if candidate.name.ends_with(age::ENDING) && !is_ours && !keys.are_given() =>
+            {
+                passed.push(candidate.passed_over(Why::Encrypted));
+                encrypted.get_or_insert(failure);
+            }
             Err(refusal) => return Err(with_next_older(refusal.error(&candidate.name), older.first())),
         }
+    }
+    if let Some(failure) = encrypted {
+        return Err(failure.into());
     }
     if let Some(failure) = unfinished {
         return Err(Failure::new(failure.reason, format!("There is no finished backup. {failure}")).into());

@@ -31,6 +31,10 @@ pub enum Why {
     OtherDomain,
     #[strum(to_string = "Kaniop took it before a restore, of the data that was then replaced. Name it to use it")]
     SafetyBackup,
+    #[strum(to_string = "it is a restore's safety backup, of the data that was then replaced. Name it to use it")]
+    OwnSafetyBackup,
+    #[strum(to_string = "it is encrypted with age. Set spec.ageIdentitySecretRef to use it")]
+    Encrypted,
 }
 
 pub struct PassedOver {

@@ -183,6 +183,14 @@ impl Job {
     }
 
     #[track_caller]
+    pub fn backed_up(&mut self) -> BackedUp {
+        match self.finish() {
+            Report::BackedUp(stored) => *stored,
+            other => panic!("not backed up: {other:?}"),
+        }
+    }
+
+    #[track_caller]
     pub fn surveyed(&mut self) -> (Surveyed, Option<SealedIdentity>) {
         match self.finish() {
             Report::Surveyed { member, sealed } => (*member, sealed),
@@ -226,6 +234,7 @@ pub fn stage(change: impl FnOnce(&mut Stage)) -> Work {
         dry_run: false,
         try_refresh: false,
         ask: None,
+        age_identity: None,
     };
     change(&mut stage);
     Work::Stage(Box::new(stage))

@@ -3,9 +3,12 @@
 mod job;
 mod mock;
 mod servers;
+#[path = "../backup/storage/mod.rs"]
+mod storage;
 #[path = "../support/mod.rs"]
 mod support;
 
+mod backing_up;
 mod backups_on_volume;
 mod certificates;
 mod configuration;

@@ -17,7 +17,7 @@ fn nightly(day: u32) -> String {
 #[test]
 fn every_newer_file_that_may_have_been_meant_is_named() {
     let cases: [(&str, &[u8], &str); 5] = [
-        ("backup-2026-03-09T22:00:00Z.json.gz.age", b"age-encryption.org/v1", "cannot be read"),
+        ("backup-2026-03-09T22:00:00Z.json.gz.age", b"age-encryption.org/v1", "ageIdentitySecretRef"),
         ("kanidm.tar.xz", b"\xfd7zXZ\0", "cannot be read"),
         ("kanidm-export.json", b"", "cannot be read"),
         ("kanidm.db", b"SQLite format 3\0", "SQLite"),

@@ -71,6 +71,24 @@ tests:
         eval_time: 3h1m
         exp_samples: [{labels: '{alertname="KanidmDrillOverdue"}', value: 1}]
 
+  - name: a schedule is overdue by its last good backup, or by its own age if it has none
+    interval: 1h
+    input_series:
+      - {series: 'kanidm_restore_schedule_age_seconds{namespace="idp",target="idm",schedule="good"}', values: 90000}
+      - {series: 'kanidm_restore_last_good_backup_age_seconds{namespace="idp",target="idm",schedule="good"}', values: 7100}
+      - {series: 'kanidm_restore_last_good_backup_age_seconds{namespace="idp",target="idm",schedule="old"}', values: 7300}
+      - {series: 'kanidm_restore_schedule_age_seconds{namespace="idp",target="idm",schedule="never"}', values: 7300}
+      - {series: 'kanidm_restore_last_backup_passed{namespace="idp",target="idm",schedule="never"}', values: 0}
+      - {series: 'kanidm_restore_last_good_backup_age_seconds{namespace="idp",target="idm"}', values: 90000}
+      - {series: 'kanidm_restore_last_backup_passed{namespace="idp",target="idm"}', values: 0}
+    promql_expr_test:
+      - expr: count by (alertname, schedule) (ALERTS{alertstate="firing"})
+        eval_time: 0m
+        exp_samples:
+          - {labels: '{alertname="KanidmBackupOverdue", schedule="old"}', value: 1}
+          - {labels: '{alertname="KanidmBackupOverdue", schedule="never"}', value: 1}
+          - {labels: '{alertname="KanidmBackupFailed", schedule="never"}', value: 1}
+
   - name: silence is not taken for health
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})

@@ -17,7 +17,7 @@ fn rendered(kind: &str, values: &Value) -> Result<Vec<Value>, String> {
 #[test]
 fn the_charts_alerts_pass_their_promtool_tests() {
     let values = json!({
-        "monitoring": {"prometheusRule": {"enabled": true, "drillOverdueHours": 3}},
+        "monitoring": {"prometheusRule": {"enabled": true, "drillOverdueHours": 3, "backupOverdueHours": 2}},
         "drills": {"targets": [{"namespace": "idp", "name": "idm"}]},
     });
     let folder = tempfile::tempdir().unwrap();
@@ -127,4 +127,28 @@ fn limit_ranges_are_read_unless_that_is_turned_off() {
         let roles = rendered("Role", &json!({"namespaces": ["idp"], "rights": {"limitRanges": granted}})).unwrap();
         assert_eq!(json!(roles).to_string().contains("limitranges"), granted);
     }
+}
+
+#[test]
+fn backups_can_be_turned_off_whole_and_the_transfer_role_is_opt_in() {
+    let text = |values: Value| tool("helm", &["template", CHART, "--set-json", &values.to_string()]).unwrap();
+    for (values, is_on) in [
+        (json!({"replicas": 1}), true),
+        (json!({"backups": null}), true),
+        (json!({"backups": {"enabled": false}}), false),
+    ] {
+        let text = text(values);
+        for part in [
+            "--backups=true",
+            "name: kanidmbackupschedules.kanidm-restore.dev",
+            "kanidmbackups/status",
+            ", kanidmbackupschedules]",
+        ] {
+            assert_eq!(text.contains(part), is_on, "{part}");
+        }
+        assert!(!text.contains("portforward"));
+    }
+    let roles = rendered("ClusterRole", &json!({"userRoles": {"transfer": true}})).unwrap();
+    let forwarding: Vec<_> = roles.iter().filter(|role| role.to_string().contains("portforward")).collect();
+    assert!(matches!(forwarding[..], [role] if role["metadata"]["name"].as_str().unwrap().ends_with("-transfer")));
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use kanidm_restore_operator::{
     api::{
         KanidmRestore,
-        keys::{DRILL, DRILL_NAME},
+        keys::{DRILL, DRILL_NAME, SCHEDULE},
     },
     operator::metrics,
 };
@@ -47,6 +47,37 @@ fn eventful() -> String {
         drill("d2", ("Failed", 2), "BackupTooOld", "2026-02-01T00:00:00Z"),
         drill("d3", ("Staging", 29), "JobRunning", "2026-03-01T10:20:00Z"),
     ])
+}
+
+/// A schedule whose backup at 10:00 was good, and whose next one failed.
+fn of_backups() -> String {
+    let spec = json!({"targetRef": {"name": "idm"}, "destination": {"local": {}}});
+    let backup = |phase: &str, minute: u8| {
+        let at = |second: u8| format!("2026-03-01T10:{minute:02}:{second:02}Z");
+        let file = json!({"name": "b", "bytes": 900 + u32::from(minute), "sha256": "", "takenAt": at(0), "version": "1.10", "domain": "d", "entries": 1, "verified": true});
+        let status = json!({"phase": phase, "startTime": at(0), "completionTime": at(7), "backup": file});
+        let metadata = json!({"name": phase, "namespace": "idp", "labels": {SCHEDULE: "nightly"}});
+        serde_json::from_value(json!({"metadata": metadata, "spec": spec, "status": status})).unwrap()
+    };
+    let metadata = json!({"name": "nightly", "namespace": "idp", "creationTimestamp": "2026-03-01T09:30:00Z"});
+    let schedule =
+        serde_json::from_value(json!({"metadata": metadata, "spec": {"schedule": "@daily", "template": spec}}))
+            .unwrap();
+    let (backups, now) = ([backup("Failed", 9), backup("Completed", 0)], "2026-03-01T10:30:00Z".parse().unwrap());
+    metrics::render_all([].iter(), backups.iter(), [schedule].iter(), now)
+        .replace(r#"namespace="idp",target="idm",schedule="nightly""#, "nightly")
+}
+
+#[test]
+fn a_failed_backup_does_not_count_as_the_last_good_one() {
+    let expected = [
+        "last_backup_passed{nightly} 0.0",
+        "last_good_backup_age_seconds{nightly} 1800.0",
+        "last_good_backup_size_bytes{nightly} 900.0",
+        "last_good_backup_duration_seconds{nightly} 7.0",
+        "schedule_age_seconds{nightly} 3600.0",
+    ];
+    assert_series(&of_backups(), &expected);
 }
 
 #[track_caller]
@@ -110,7 +141,7 @@ fn alerts_dashboard_and_manual_name_only_metrics_that_exist() {
         let words = text.split(|c: char| !c.is_ascii_lowercase() && c != '_');
         words.filter(|word| word.starts_with("kanidm_restore_")).map(Into::into).collect()
     };
-    let served = names(&eventful());
+    let served = names(&(eventful() + &of_backups()));
     assert_eq!(names(&read("docs/monitoring.md")), served);
     for file in ["files/alerts.yaml", "files/dashboard.json", "templates/monitoring.yaml"] {
         let used = names(&read(&format!("{CHART}/{file}")));

@@ -2,40 +2,59 @@
 
 use std::fs;
 
-use kanidm_restore_operator::api::crd_yaml;
+use kanidm_restore_operator::api::Kind;
 use serde_json::Value;
+use strum::IntoEnumIterator;
 
 use crate::{read, repository, yaml};
 
 const PAGE: &str = "docs/api.md";
 const MARK: &str = "<!-- The rest is generated from the CRD: UPDATE_DOCS=1 cargo test --test docs reference -->\n";
+/// These are as in a KanidmRestore, or in the kind before.
+const REPEATED: [&str; 3] = ["targetRef", "jobs", "template"];
 
 #[test]
-fn the_committed_crd_is_the_one_that_the_types_give() {
-    assert!(read("crds/kanidmrestores.yaml") == crd_yaml().unwrap(), "the CRD is out of date: run scripts/generate");
+fn the_committed_crds_are_the_ones_that_the_types_give() {
+    for kind in Kind::iter() {
+        assert!(
+            read(&format!("crds/{kind}.yaml")) == kind.crd_yaml().unwrap(),
+            "{kind} is out of date: run scripts/generate"
+        );
+    }
 }
 
 #[test]
-fn the_api_reference_matches_the_crd() {
+fn the_api_reference_matches_the_crds() {
     let page = read(PAGE);
     let (introduction, _) = page.split_once(MARK).unwrap();
-    let expected = format!("{introduction}{MARK}{}", reference());
+    let expected = format!("{introduction}{MARK}{}", Kind::iter().map(reference).collect::<String>());
     if std::env::var_os("UPDATE_DOCS").is_some() {
         fs::write(repository(PAGE), &expected).unwrap();
     }
     assert!(read(PAGE) == expected, "{PAGE} is out of date: run UPDATE_DOCS=1 cargo test --test docs reference");
 }
 
-fn reference() -> String {
-    let crd = yaml(&crd_yaml().unwrap());
-    let root = &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"];
-    let mut page = String::new();
+fn reference(kind: Kind) -> String {
+    let mut crd = yaml(&kind.crd_yaml().unwrap());
+    let mut page = format!("\n## {}\n", crd["spec"]["names"]["kind"].as_str().unwrap());
+    let root = &mut crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"];
+    let repeated = match kind {
+        Kind::KanidmRestores => &["/safetyBackup/properties/destination".to_owned()][..],
+        _ => &REPEATED.map(|field| format!("/{field}")),
+    };
+    for path in repeated {
+        if let Some(field) = root["spec"]["properties"].pointer_mut(path) {
+            field["properties"].take();
+        }
+    }
     for part in ["spec", "status"] {
-        page += &format!("\n## {part}\n\n{}\n\n| Field | Type | Meaning |\n|---|---|---|\n", description(&root[part]));
+        page += &format!("\n### {part}\n\n{}\n\n| Field | Type | Meaning |\n|---|---|---|\n", description(&root[part]));
         page += &rows("", &root[part]);
     }
-    page + "\n## Rules\n\nThe API server refuses a restore with one of these messages.\n\n"
-        + &rules("spec", &root["spec"])
+    match rules("spec", &root["spec"]) {
+        rules if rules.is_empty() => page,
+        rules => page + "\n### Rules\n\nThe API server refuses it with one of these messages.\n\n" + &rules,
+    }
 }
 
 fn fields(schema: &Value) -> impl Iterator<Item = (&String, &Value)> {

@@ -35,18 +35,23 @@ fn a_packaged_chart_restores_in_a_restricted_namespace_with_roles_alone() {
 #[test]
 fn an_upgrade_changes_the_crd_and_an_uninstall_deletes_no_restore() {
     let site = Setup::members(0).without_operator().start();
-    // A copy of the chart whose CRD has a group of its own, since other tests are using the real one.
+    // A copy of the chart whose CRDs have a group of their own, since other tests are using the real ones.
     let group = format!("{}.example.com", site.namespace);
     let kind = format!("kanidmrestores.{group}");
     let folder = tempfile::tempdir().expect("a folder");
     let chart = folder.path().to_string_lossy();
     run("cp", &["-rT", &repository(CHART).to_string_lossy(), &chart]);
-    let file = folder.path().join("files/kanidmrestores.yaml");
-    let crd = fs::read_to_string(&file).expect("the chart's CRD");
-    assert_eq!(crd, fs::read_to_string(repository("crds/kanidmrestores.yaml")).expect("the CRD"));
+    let crds = ["kanidmrestores", "kanidmbackups", "kanidmbackupschedules"].map(|plural| {
+        let file = folder.path().join(format!("files/{plural}.yaml"));
+        let crd = fs::read_to_string(&file).expect("the chart's CRD");
+        assert_eq!(crd, fs::read_to_string(repository(&format!("crds/{plural}.yaml"))).expect("the CRD"));
+        (file, crd.replace("kanidm-restore.dev", &group), format!("{plural}.{group}"))
+    });
     let install = |short_name: &str| {
-        fs::write(&file, crd.replace("kanidm-restore.dev", &group).replace("- kdr", &format!("- {short_name}")))
-            .expect("the CRD is written");
+        for (file, crd, _) in &crds {
+            let renamed = crd.replace("- kdr", &format!("- {short_name}")).replace("- kdb", "- copied");
+            fs::write(file, renamed).expect("the CRD is written");
+        }
         site.install_chart(&chart, json!({"crds": {"install": true}, "replicas": 0}));
         site.kubectl(&["get", "crd", &kind, "-o=jsonpath={.spec.names.shortNames[0]}"])
     };
@@ -59,5 +64,7 @@ fn an_upgrade_changes_the_crd_and_an_uninstall_deletes_no_restore() {
     site.try_manifest(&["create"], restore).success();
     run("helm", &["uninstall", &site.release(), "--namespace", &site.namespace, "--wait"]);
     site.kubectl(&["get", &kind, "kept"]);
-    site.kubectl(&["delete", "crd", &kind]);
+    for (.., name) in &crds {
+        site.kubectl(&["delete", "crd", name]);
+    }
 }

@@ -36,21 +36,25 @@ fn lose_a_cluster() -> Remains {
 }
 
 impl Site {
-    fn add_secret(&self, name: &str, data: Value) {
+    pub fn add_secret(&self, name: &str, data: Value) {
         self.all::<Secret>().create(json!({"metadata": {"name": name}, "stringData": data}));
     }
 
     /// Starts an S3 server, and gives this namespace what it takes to read from it.
-    fn add_storage(&self) -> Minio {
+    pub fn add_storage(&self) -> Minio {
         let minio = Minio::with_private_ca(GATEWAY);
+        self.give_access(&minio);
+        minio
+    }
+
+    pub fn give_access(&self, minio: &Minio) {
         self.add_secret("s3-keys", json!({"AWS_ACCESS_KEY_ID": ACCESS_KEY, "AWS_SECRET_ACCESS_KEY": SECRET_KEY}));
         self.add_secret("repo-key", json!({"encryption-key": String::from_utf8_lossy(KEY)}));
         self.add_secret("s3-ca", json!({"ca.crt": minio.ca()}));
         self.all::<ConfigMap>().create(json!({"metadata": {"name": "s3-ca"}, "data": {"ca-bundle.pem": minio.ca()}}));
-        minio
     }
 
-    fn apply(&self, object: Value) {
+    pub fn apply(&self, object: Value) {
         self.try_manifest(&["apply", "--server-side"], object).success();
     }
 

@@ -10,6 +10,7 @@ mod support;
 mod admission;
 mod advice;
 mod aliases;
+mod backups;
 mod bad_input;
 mod cancel;
 mod certificates;

@@ -11,15 +11,20 @@ use serde_json::Value;
 
 use crate::{harness::*, support::server::Outcome};
 
-fn kubectl_plugin(site: &Site, args: &[&str]) -> Command {
+/// A `PATH` on which kubectl finds the plugin.
+pub fn search_path() -> String {
     let folder = Path::new(env!("CARGO_BIN_EXE_kubectl-kanidm_restore")).with_file_name("");
+    format!("{}:{}", folder.display(), setting("PATH"))
+}
+
+fn kubectl_plugin(site: &Site, args: &[&str]) -> Command {
     let mut command = Command::new("kubectl");
-    command.env("PATH", format!("{}:{}", folder.display(), setting("PATH")));
+    command.env("PATH", search_path());
     command.arg("kanidm-restore").args(args).args(["-n", &site.namespace]);
     command
 }
 
-fn plugin(site: &Site, user: &str, args: &[&str]) -> Command {
+pub fn plugin(site: &Site, user: &str, args: &[&str]) -> Command {
     let mut command = kubectl_plugin(site, args);
     command.args(["--as", user]);
     command

@@ -39,6 +39,8 @@ pub enum Fault {
     /// And loses its finalizer.
     Vanish,
     Another(Request),
+    /// Someone asks for a KanidmBackup.
+    Backup,
 }
 
 /// A fault that strikes `delay` after the operator has planned its write number `request`. With no delay, before
@@ -62,7 +64,7 @@ pub const TAKEOVERS: [Request; 5] = [
 impl Fault {
     /// Whether the restore must end just as it would have without it.
     pub fn is_harmless(self) -> bool {
-        matches!(self, Self::Request(_) | Self::Stall(..) | Self::LoseRace | Self::SlowServers)
+        matches!(self, Self::Request(_) | Self::Stall(..) | Self::LoseRace | Self::SlowServers | Self::Backup)
     }
 }
 
@@ -77,6 +79,9 @@ pub fn random(rng: &mut Rng, scenario: &Scenario) -> Vec<Strike> {
         request = if rng.u8(..3) == 0 { request + rng.u32(..4) } else { rng.u32(..usual_requests) };
         let kind = rng.u8(..kinds);
         strikes.extend(incident(rng, kind).into_iter().map(|(delay, fault)| Strike { request, delay, fault }));
+    }
+    for _ in 0..pick(rng, &[0, 0, 1, 2]) {
+        strikes.push(Strike { request: pick(rng, &[0, request]), delay: 0, fault: Fault::Backup });
     }
     strikes
 }

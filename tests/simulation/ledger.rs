@@ -30,6 +30,8 @@ pub struct Ledger {
     pub overlap_is_users: bool,
     /// A fault has struck that may change how a restore ends.
     pub is_disturbed: bool,
+    /// The backups whose Job has stored a file.
+    pub backed_up: BTreeSet<Uid>,
     /// The first promise that was broken.
     pub broken: Option<Broken>,
 }

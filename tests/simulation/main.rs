@@ -1,6 +1,7 @@
 //! The real planner against a cluster in memory, under every fault. `docs/simulation.md` describes it.
 
 mod aftermath;
+mod backups;
 mod clock;
 mod cluster;
 mod faults;
@@ -21,7 +22,7 @@ mod watches;
 
 use clock::{Millis, SECOND};
 use faults::{Fault, MISHAPS};
-use kanidm_restore_operator::api::Reason;
+use kanidm_restore_operator::api::{Phase, Reason};
 use promises::Promise;
 use run::Run;
 use sabotage::Sabotage;
@@ -45,6 +46,7 @@ const SLOW_CANCEL: Incident = &[(0, Fault::SlowServers), (0, Fault::Cancel)];
 const REPLACED_CLAIM: Incident = &[(0, Fault::ReplaceClaim)];
 /// Each goes to a member that is chosen by chance.
 const WRITES: Incident = &[(0, Fault::ClientWrite); 4];
+const BACKUP: Incident = &[(0, Fault::Backup)];
 const ROLLOUT: Incident = &[(0, Fault::Rollout)];
 const REBUILD: Scenario = Scenario { request: Request::Primary, ..TWO };
 const FAILED_TAKEOVER: Incident = &[(0, Fault::Vanish), (SECOND, Fault::Another(Request::Backup(Backup::Invalid)))];
@@ -194,6 +196,44 @@ fn a_large_parallel_scale_up_gets_past_a_placeholder_but_starts_nothing_stale() 
 fn without_the_last_comparison_a_rebuild_or_a_restore_loses_a_write() {
     assert_breaks(Promise::NoLostWrite, &TWO, WRITES, Sabotage::NoLastComparison);
     assert_breaks(Promise::NoLostWrite, &REBUILD, WRITES, Sabotage::NoLastComparison);
+}
+
+#[test]
+fn a_backup_at_any_step_waits_its_turn_and_changes_no_outcome() {
+    let scenarios = [
+        TWO,
+        DEPLOYMENT,
+        Scenario { sharing: Sharing::Selinux, ..TWO },
+        Scenario { rule: Some(Rule::Quota { pods: 5 }), ..THREE },
+    ];
+    assert_survives(&scenarios, &[BACKUP]);
+}
+
+#[test]
+fn a_backup_that_is_under_way_delays_no_restore() {
+    let end_of = |with_backup: bool| {
+        let mut run = Run::calm(TWO, false);
+        if with_backup {
+            // The restore is seen only once the backup's Job, which would take minutes, is at work.
+            let restores = std::mem::take(run.cluster.restores.edit());
+            run.cluster.scenario.large = true;
+            backups::ask(&mut run.cluster);
+            while !run.cluster.is_backing_up() {
+                assert!(run.step().unwrap());
+            }
+            (*run.cluster.restores.edit(), run.cluster.scenario.large) = (restores, false);
+        }
+        run.finish().unwrap();
+        let times = &run.cluster.ledger.deeds.values().next().unwrap().status().unwrap().phase_timestamps;
+        times[&Phase::Completed].duration_since(times[&Phase::Validating])
+    };
+    // The restart waits for a point between two of the kubelet's checks.
+    assert!((end_of(true) - end_of(false)).as_secs() < 1);
+}
+
+#[test]
+fn without_the_wait_for_the_hold_a_backup_gets_in_a_restores_way() {
+    assert_breaks(Promise::Backups, &TWO, BACKUP, Sabotage::BackupsIgnoreHolds);
 }
 
 #[test]

@@ -9,6 +9,7 @@ use kanidm_restore_operator::{
 use kube::ResourceExt;
 
 use crate::{
+    backups::Taking,
     clock::{Millis, SECOND, millis},
     cluster::{Caller, Cluster, Refusal},
     promises::{self, Promise},
@@ -42,6 +43,7 @@ pub struct Operator {
     /// The version of the restores that the controller's one watch has reached.
     store: usize,
     sessions: BTreeMap<Uid, Session>,
+    backups: BTreeMap<Uid, Taking>,
 }
 
 #[derive(Clone)]
@@ -57,6 +59,7 @@ impl Operator {
     pub fn crash(&mut self, cluster: &mut Cluster, downtime: Millis) {
         cluster.note(format_args!("the operator dies"));
         self.sessions.clear();
+        self.backups.clear();
         self.stalls.clear();
         self.store = cluster.restores.version();
         self.down_until = self.down_until.max(cluster.clock.now + downtime);
@@ -72,6 +75,10 @@ impl Operator {
     pub fn plan(&mut self, cluster: &mut Cluster) -> Vec<Uid> {
         if !cluster.clock.reached(self.down_until) {
             return Vec::new();
+        }
+        for uid in cluster.backups.keys().cloned().collect::<Vec<_>>() {
+            let start = || Taking::new(cluster, matches!(self.sabotage, Sabotage::BackupsIgnoreHolds));
+            self.backups.entry(uid.clone()).or_insert_with(start).advance(cluster, &uid);
         }
         let stall = self.stalls.get(&Kind::Restores).copied();
         let store_spoke = Watches::deliver(&mut self.store, cluster.restores.version(), stall, &mut cluster.clock);

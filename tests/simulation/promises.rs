@@ -40,6 +40,8 @@ pub enum Promise {
     DryRun,
     /// 10. A rebuild loses no write that a member has acknowledged, and a restore keeps those that it rewinds.
     NoLostWrite,
+    /// 11. A backup that is Ready has its file. It starts no Job while a restore has the target, and it ends.
+    Backups,
     /// One restore at a time changes the target, and a dry run never does.
     Hold,
     /// `status.data` is true, or says Unknown.

@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use kanidm_restore_operator::api::{Allowance, Phase, Reason, Uid};
 
 use crate::{
-    aftermath,
+    aftermath, backups,
     clock::Millis,
     cluster::Cluster,
     faults::{self, Fault, Strike, TAKEOVERS},
@@ -144,6 +144,7 @@ impl Run {
 
     fn settle(&mut self) -> Kept {
         self.reach(u32::MAX)?;
+        backups::check_ended(&self.cluster)?;
         aftermath::check_ended(&self.cluster)
     }
 
@@ -213,6 +214,7 @@ impl Run {
             Fault::ReplaceTarget => people::replace_target(cluster),
             Fault::Cancel => people::cancel(cluster, false),
             Fault::Vanish => people::cancel(cluster, true),
+            Fault::Backup => backups::ask(cluster),
             Fault::Another(request) => drop(people::ask(cluster, cluster.scenario.spec(request))),
         }
     }

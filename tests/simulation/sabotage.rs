@@ -33,6 +33,8 @@ pub enum Sabotage {
     NoHeldRollouts,
     /// The planner is not shown a Deployment's terminating pods.
     NoDrain,
+    /// A backup does not see that a restore has the target.
+    BackupsIgnoreHolds,
 }
 
 impl Sabotage {

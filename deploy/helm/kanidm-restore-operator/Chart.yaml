@@ -1,6 +1,6 @@
 apiVersion: v2
 name: kanidm-restore-operator
-description: Restores Kanidm from a backup, with one short outage
+description: Backs up Kanidm, and restores it with one short outage
 type: application
 version: 0.1.0
 appVersion: 0.1.0

@@ -19,8 +19,12 @@ replicas: 1
 namespaces: []
 
 crds:
-  # Turn this off when another release, or an administrator, owns the CRD.
+  # Turn this off when another release, or an administrator, owns the CRDs.
   install: true
+
+backups:
+  # KanidmBackup and KanidmBackupSchedule: their CRDs, controllers and rights.
+  enabled: true
 
 rights:
   # Read and patch PersistentVolumes, and read StorageClasses and VolumeAttachments. Needed to retain
@@ -46,7 +50,7 @@ rights:
   # restore waits until spec.timeouts.staging.
   events: true
 
-# Defaults for each restore's spec.jobs, for policies that demand labels or resources of every pod.
+# Defaults for the spec.jobs of restores and backups, for policies that demand labels or resources of every pod.
 jobs:
   # As {requests: {…}, limits: {…}}. A memory limit must leave room for what Kanidm needs to serve.
   resources: {}
@@ -59,6 +63,9 @@ jobs:
 # is as powerful as that Kanidm's administrator.
 userRoles:
   create: true
+  # Also make <name>-transfer, for the plugin's --file. It allows port-forwards to every pod of a
+  # namespace in which it is bound.
+  transfer: false
   # Built-in ClusterRoles (admin, edit, view) to aggregate each role into. Cannot be used with
   # `namespaces`.
   aggregateRestorerTo: []
@@ -75,7 +82,8 @@ drills:
   # As [{namespace: kanidm, name: idm}]. Each target may also set:
   # - schedule, timeZone, maxAge and history, to override the values below
   # - kind, container, configPath and volume, as in a KanidmRestore's targetRef
-  # - source (default: the primary's volume), backupImage, allow, growVolume and timeouts, as in its spec
+  # - source (default: the primary's volume), ageIdentitySecretRef, backupImage, allow, growVolume and
+  #   timeouts, as in its spec
   # - drill, a name for the metrics. List a target once for each source. Without one, all but the first get a made-up name.
   targets: []
   schedule: "0 4 * * *"
@@ -97,6 +105,8 @@ monitoring:
     labels: {}
     # Alert when no drill has passed for this long. The default lets one daily drill be missed.
     drillOverdueHours: 50
+    # Alert when a schedule's last good backup is older than this.
+    backupOverdueHours: 26
   dashboard:
     enabled: false
     labels:

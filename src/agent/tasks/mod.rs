@@ -1,7 +1,9 @@
 //! Each kind of [`Work`], and the choice among them.
 
 mod ask;
+mod backup;
 mod clear;
+mod fetch;
 mod list;
 mod pull;
 mod refresh;
@@ -40,6 +42,8 @@ pub fn run(pod: &Pod, task: &Task) -> Result<Report> {
         Work::Schedule | Work::Start => Ok(Report::Tidied),
         Work::Selinux => Ok(selinux::run(pod)),
         Work::Locate => Ok(Report::Located { database: Config::locate_database(&task.server)? }),
+        Work::Backup(backup) => backup::run(&member()?, backup),
+        Work::Fetch(fetch) => fetch::run(&member()?, fetch),
         Work::Ask(server) => ask::run(*server),
     }
 }

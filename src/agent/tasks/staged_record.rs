@@ -6,11 +6,12 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::{
-    agent::volume::{Folder, Format},
+    agent::volume::Folder,
     kanidm::{
         host::{Result, files},
         replication::KeyHandle,
     },
+    model::Format,
 };
 
 const NAME: &str = "staged.json";

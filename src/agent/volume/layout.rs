@@ -7,13 +7,13 @@ use std::{
 
 use jiff::Timestamp;
 
-use super::record::{Format, RECORD, Record};
+use super::record::{RECORD, Record};
 use crate::{
     kanidm::{
         database::DbFile,
         host::{Result, files},
     },
-    model::RestoreId,
+    model::{Format, RestoreId},
 };
 
 const ROOT: &str = ".kanidm-restore";

@@ -11,5 +11,5 @@ mod staging;
 pub use self::{
     folder::{Access, Folder},
     layout::{Subfolder, Volume},
-    record::{Format, Record},
+    record::Record,
 };

@@ -1,6 +1,9 @@
 //! Checks references, memberships and unique names, as `kanidmd database verify` does where it can run.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    hash::BuildHasher,
+};
 
 use rusqlite::Connection;
 use serde::{Deserialize, de::IgnoredAny};
@@ -35,47 +38,81 @@ pub fn check(database: &Connection) -> rusqlite::Result<Vec<Flaw>> {
     Ok(index.into_flaws())
 }
 
+/// Entries go by numbers here, so that 200,000 of them take a few tens of megabytes.
 #[derive(Default)]
 struct Index {
     flaws: Vec<Flaw>,
-    /// Whether each entry is live.
-    entries: BTreeMap<Uuid, bool>,
-    names: BTreeMap<String, Uuid>,
-    /// Each entry that is referred to, with one that does so.
-    referred: BTreeMap<Uuid, Uuid>,
+    numbers: HashMap<Uuid, Number>,
+    nodes: Vec<Node>,
+    /// The hash of each unique name.
+    names: Vec<(u64, Number)>,
     /// A member and its group, as the group has it and as the member does.
-    listed: BTreeSet<(Uuid, Uuid)>,
-    claimed: BTreeSet<(Uuid, Uuid)>,
+    listed: Vec<(Number, Number)>,
+    claimed: Vec<(Number, Number)>,
+}
+
+type Number = u32;
+
+struct Node {
+    uuid: Uuid,
+    /// Nothing, while it has only been referred to.
+    is_live: Option<bool>,
+    /// An entry that refers to it.
+    referrer: Option<Number>,
 }
 
 impl Index {
+    fn number(&mut self, uuid: Uuid) -> Number {
+        *self.numbers.entry(uuid).or_insert_with(|| {
+            self.nodes.push(Node { uuid, is_live: None, referrer: None });
+            self.nodes.len() as Number - 1
+        })
+    }
+
     fn add(&mut self, uuid: Uuid, entry: &Entry) {
-        let is_live = entry.is_live();
-        if self.entries.insert(uuid, is_live).is_some() {
+        let (own, is_live) = (self.number(uuid), entry.is_live());
+        if self.nodes[own as usize].is_live.replace(is_live).is_some() {
             self.flaws.push(Flaw::SameUuid(uuid));
         }
         if !is_live {
             return;
         }
         let names = UNIQUE.iter().flat_map(|attribute| entry.values::<serde_json::Value>(attribute));
-        let twin = names.filter_map(|name| self.names.insert(name.to_string(), uuid)).last();
-        self.flaws.extend(twin.filter(|twin| *twin != uuid).map(|twin| Flaw::SameName(twin, uuid)));
-        self.referred.extend(references(entry).into_iter().map(|to| (to, uuid)));
-        self.claimed.extend(entry.values("directmemberof").into_iter().map(|group| (uuid, group)));
-        if entry.has_class("group") {
-            let members = ["member", "dynmember"].into_iter().flat_map(|attribute| entry.values(attribute));
-            self.listed.extend(members.map(|member| (member, uuid)));
+        self.names.extend(names.map(|name| (self.numbers.hasher().hash_one(name), own)));
+        for to in references(entry) {
+            let to = self.number(to);
+            self.nodes[to as usize].referrer = Some(own);
+        }
+        for group in entry.values("directmemberof") {
+            let group = self.number(group);
+            self.claimed.push((own, group));
+        }
+        let lists = ["member", "dynmember"].into_iter().filter(|_| entry.has_class("group"));
+        for member in lists.flat_map(|attribute| entry.values(attribute)) {
+            let member = self.number(member);
+            self.listed.push((member, own));
         }
     }
 
     fn into_flaws(self) -> Vec<Flaw> {
-        let dangling = self.referred.iter().filter(|(to, _)| !self.entries.contains_key(to));
-        let disputed = self.listed.symmetric_difference(&self.claimed);
-        let disputed = disputed
-            .filter(|(member, group)| self.entries.get(member) == Some(&true) && self.entries.contains_key(group));
-        let mut flaws = self.flaws;
-        flaws.extend(dangling.map(|(&to, &from)| Flaw::Dangling { from, to }));
-        flaws.extend(disputed.map(|&(member, group)| Flaw::Membership { member, group }));
+        let Self { mut flaws, nodes, mut names, mut listed, mut claimed, .. } = self;
+        let node = |number: Number| &nodes[number as usize];
+        names.sort_unstable();
+        let twins = names.array_windows().filter(|[first, second]| first.0 == second.0 && first.1 != second.1);
+        let twins: BTreeSet<_> = twins.map(|[first, second]| (node(first.1).uuid, node(second.1).uuid)).collect();
+        flaws.extend(twins.into_iter().map(|(first, second)| Flaw::SameName(first, second)));
+
+        let missing = nodes.iter().filter(|node| node.is_live.is_none());
+        flaws.extend(missing.filter_map(|to| Some(Flaw::Dangling { from: node(to.referrer?).uuid, to: to.uuid })));
+
+        listed.sort_unstable();
+        claimed.sort_unstable();
+        for (pairs, others) in [(&listed, &claimed), (&claimed, &listed)] {
+            let disputed = pairs.iter().filter(|pair| others.binary_search(pair).is_err());
+            let disputed = disputed.map(|&(member, group)| (node(member), node(group)));
+            let disputed = disputed.filter(|(member, group)| member.is_live == Some(true) && group.is_live.is_some());
+            flaws.extend(disputed.map(|(member, group)| Flaw::Membership { member: member.uuid, group: group.uuid }));
+        }
         flaws
     }
 }

@@ -2,7 +2,10 @@
 
 use std::{fs::File, io::Read, thread::sleep, time::Duration};
 
-use rusqlite::Connection;
+use rusqlite::{
+    Connection,
+    backup::{Backup, StepResult},
+};
 use uuid::Uuid;
 
 use super::{DbFile, ServerLock, Tables, salvage};
@@ -55,6 +58,20 @@ impl Live {
     pub fn domain_uuid(&self) -> Option<Uuid> {
         self.intact.as_ref().map(|(_, domain)| *domain)
     }
+}
+
+/// Copies one moment of a database, damaged or not. Its server's writes go on meanwhile.
+pub fn copy_live(file: &DbFile, copy: &DbFile) -> Result<()> {
+    let online = || -> rusqlite::Result<_> {
+        let (from, mut to) = (file.open_beside_server()?, Connection::open(copy.path())?);
+        // In one step, since SQLite starts over whenever the server writes between two.
+        Backup::new(&from, &mut to)?.step(-1)
+    };
+    if ServerLock::is_held(file)? && online() == Ok(StepResult::Done) {
+        return Ok(());
+    }
+    copy.remove_side_files()?;
+    copy_at_rest(file, copy)
 }
 
 fn snapshot(opened: rusqlite::Result<Connection>) -> Option<(Connection, Uuid)> {

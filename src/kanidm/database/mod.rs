@@ -11,4 +11,10 @@ mod tables;
 pub mod watermark;
 mod writes;
 
-pub use self::{file::DbFile, live::Live, lock::ServerLock, summary::Summary, tables::Tables};
+pub use self::{
+    file::DbFile,
+    live::{Live, copy_live},
+    lock::ServerLock,
+    summary::Summary,
+    tables::Tables,
+};

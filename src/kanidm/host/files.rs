@@ -84,6 +84,10 @@ pub fn create_folder(path: &Path) -> Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path).context("create", path)
 }
 
+pub fn open(path: &Path) -> Result<File> {
+    File::open(path).context("read", path)
+}
+
 /// Makes or empties a file, for its owner alone.
 pub fn create(path: &Path) -> Result<File> {
     OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(path).context("create", path)

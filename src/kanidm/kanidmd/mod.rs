@@ -15,6 +15,7 @@ use std::{
 };
 
 use tracing::warn;
+use uuid::Uuid;
 
 use self::settings::Settings;
 pub use self::{process::Process, settings::Replication};
@@ -79,6 +80,20 @@ impl<'a> Kanidmd<'a> {
             sleep(POLL);
         }
         Ok(process)
+    }
+
+    /// Restores a backup of the domain `domain`. The inner error is the process that did not.
+    pub fn restore(
+        &self,
+        backup: &Path,
+        domain: Uuid,
+        database: &DbFile,
+        check: HealthCheck,
+    ) -> Result<Result<(), Process>> {
+        let restore = self.offline(database, &["restore".as_ref(), backup.as_os_str()], check)?;
+        // Given a file that it cannot use, kanidmd may make a new domain and exit with 0.
+        let restored = database.open_alone().ok().and_then(|connection| connection.domain_if_intact());
+        Ok(if restore.succeeded() && restored == Some(domain) { Ok(()) } else { Err(restore) })
     }
 
     /// Starts a server on loopback, and waits until it listens.

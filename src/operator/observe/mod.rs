@@ -1,8 +1,9 @@
-//! Builds one restore's [`World`]. Its watches last only while that restore runs.
+//! Builds the [`World`] of one restore or backup. Its watches last only while that runs.
 
+mod backup_ref;
 mod cache;
-mod lookups;
 mod mounts;
+mod owners;
 mod pods;
 mod reports;
 mod slim_pod;
@@ -17,9 +18,10 @@ use kube::{Api, Client, ResourceExt, api::ListParams};
 use tokio::time::timeout;
 
 use self::{
+    backup_ref::Referred,
     cache::{Cache, all},
-    lookups::Owners,
     mounts::FailedMounts,
+    owners::Owners,
     reports::Reports,
     storage::StorageCache,
     target::TargetCache,
@@ -29,7 +31,7 @@ use super::{
     request::{self, Error},
 };
 use crate::{
-    api::{Failure, KanidmRestore, S3Source, Source, keys, label_value},
+    api::{KanidmRestore, TargetRef, keys, label_value},
     plan::{
         self, Freshness,
         world::{Claim, Job, Pod, World},
@@ -53,7 +55,7 @@ pub struct Observer {
     owners: Owners,
     failed_mounts: Option<FailedMounts>,
     reports: Reports,
-    backup_ref: Option<Result<S3Source, Failure>>,
+    backup_ref: Option<Referred>,
     /// Writes that the watches have yet to show.
     unseen: Vec<Receipt>,
 }
@@ -78,8 +80,30 @@ pub enum Watched {
 }
 
 impl Observer {
-    pub async fn start(client: &Client, restore: &KanidmRestore, rights: Rights, wake: &Wake) -> Result<Self, Error> {
-        let (namespace, target_name) = (restore.namespace().unwrap_or_default(), restore.spec.target_ref.name.clone());
+    pub async fn of_restore(
+        client: &Client,
+        restore: &KanidmRestore,
+        rights: Rights,
+        wake: &Wake,
+    ) -> Result<Self, Error> {
+        let (namespace, asked) = (restore.namespace().unwrap_or_default(), &restore.spec.target_ref);
+        let found = restore.status.as_ref().and_then(|status| status.found_target()).map(|target| target.kind);
+        let reference = TargetRef { kind: found.or(asked.kind), ..asked.clone() };
+        let mut observer = Self::start(client, namespace, reference, rights, wake).await?;
+        if let Some(backup) = restore.spec.source.backup_ref().filter(|_| plan::needs_source(restore)) {
+            observer.backup_ref = Some(backup_ref::find(client, &observer.namespace, backup, &asked.name).await?);
+        }
+        Ok(observer)
+    }
+
+    pub async fn start(
+        client: &Client,
+        namespace: String,
+        reference: TargetRef,
+        rights: Rights,
+        wake: &Wake,
+    ) -> Result<Self, Error> {
+        let target_name = reference.name.clone();
         let name = target_name.clone();
         let pods =
             Cache::start(Api::namespaced(client.clone(), &namespace), all().page_size(PODS_A_PAGE), wake, move |pod| {
@@ -93,18 +117,12 @@ impl Observer {
         );
         let claims = Cache::start(Api::namespaced(client.clone(), &namespace), all(), wake, storage::claim);
         let storage = rights.persistent_volumes.then(|| StorageCache::start(client, &namespace, wake));
-        let target = TargetCache::start(client, restore, wake).await?;
+        let target = TargetCache::start(client, namespace.clone(), reference, wake).await?;
         pods.ready().await.and(jobs.ready().await).and(claims.ready().await)?;
         if let Some(storage) = &storage {
             storage.ready().await?;
         }
 
-        let backup_ref = match &restore.spec.source {
-            Source::BackupRef(backup) if plan::needs_source(restore) => {
-                Some(lookups::backup_ref(client, &namespace, &backup.name).await?)
-            }
-            _ => None,
-        };
         let failed_mounts = FailedMounts::start(client, &namespace, wake).await;
         Ok(Self {
             failed_mounts,
@@ -119,23 +137,28 @@ impl Observer {
             claims,
             storage,
             owners: Owners::default(),
-            backup_ref,
+            backup_ref: None,
             unseen: Vec::new(),
         })
     }
 
-    pub async fn world(&mut self, restore: &KanidmRestore, freshness: Freshness) -> Result<World, Error> {
-        if let Some(volume) = restore.status.as_ref().and_then(|status| status.checkpoint.volume.as_ref()) {
+    /// `volume` is the one that a Job has found to hold the database.
+    pub async fn world(&mut self, volume: Option<&str>, freshness: Freshness) -> Result<World, Error> {
+        if let Some(volume) = volume {
             self.target.use_volume(volume);
         }
         let mut world = World {
             target: self.target.cached(),
             storage: self.storage.as_ref().map(StorageCache::read),
-            backup_ref: self.backup_ref.clone(),
             may_release_finished_pods: self.rights.release_finished_pods,
             may_create_aliases: self.rights.endpoint_slices,
             ..World::default()
         };
+        match self.backup_ref.clone() {
+            Some(Referred::Kaniop(source)) => world.backup_ref = Some(source.map(|source| *source)),
+            Some(Referred::Ours(backup)) => world.own_backup = Some(backup),
+            None => {}
+        }
         let (mut pods, mut jobs, mut claims) = (self.pods.items(), self.jobs.items(), self.claims.items());
         if freshness > Freshness::Cached {
             world.target = self.target.fresh().await?;

@@ -1,14 +1,14 @@
-//! Watches or reads a restore's target, of any kind.
+//! Watches or reads a target, of any kind.
 
 use k8s_openapi::api::apps::v1::{Deployment, StatefulSet};
 use kube::{
-    Api, Client, ResourceExt,
+    Api, Client,
     api::{DynamicObject, ListParams},
 };
 
 use super::cache::{Cache, Wake, all};
 use crate::{
-    api::{KanidmRestore, TargetKind, TargetRef, label_value},
+    api::{TargetKind, TargetRef, label_value},
     operator::request::{self, Error},
     target::{Target, kaniop},
 };
@@ -32,11 +32,9 @@ enum Watch {
 }
 
 impl TargetCache {
-    pub async fn start(client: &Client, restore: &KanidmRestore, wake: &Wake) -> Result<Self, Error> {
-        let (namespace, reference) = (restore.namespace().unwrap_or_default(), restore.spec.target_ref.clone());
+    pub async fn start(client: &Client, namespace: String, reference: TargetRef, wake: &Wake) -> Result<Self, Error> {
         let mut cache = Self { reference, client: client.clone(), namespace, watch: Watch::Nothing };
-        let recorded = restore.status.as_ref().and_then(|status| status.found_target()).map(|target| target.kind);
-        cache.watch = cache.find(recorded.or(cache.reference.kind), wake).await?;
+        cache.watch = cache.find(cache.reference.kind, wake).await?;
         Ok(cache)
     }
 

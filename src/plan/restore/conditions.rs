@@ -1,12 +1,12 @@
 //! `status.conditions`, which follow from the rest of the status.
 
 use jiff::Timestamp;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 
 use super::sequence::purpose;
 use crate::{
     api::{Blocker, ConditionType, KanidmRestoreStatus, Phase, Reason},
-    plan::time::whole_second,
+    plan::conditions::Conditions,
 };
 
 /// Whole diagnoses of so many PVCs are well within the 32,768 bytes that a condition's message holds.
@@ -14,18 +14,8 @@ const MOST_DIAGNOSES: usize = 12;
 
 /// `cleaned`: whether the stale PVCs have gone, once the rebuild has begun.
 pub fn of(status: &KanidmRestoreStatus, cleaned: Option<bool>, now: Timestamp) -> Vec<Condition> {
-    let condition = |kind: ConditionType, holds: bool, reason: &str, message: &str| {
-        let (kind, value) = (kind.to_string(), if holds { "True" } else { "False" });
-        let unchanged = status.conditions.iter().find(|old| old.type_ == kind && old.status == value);
-        Condition {
-            last_transition_time: unchanged.map_or(Time(whole_second(now)), |old| old.last_transition_time.clone()),
-            observed_generation: status.observed_generation,
-            type_: kind,
-            status: value.to_owned(),
-            reason: reason.to_owned(),
-            message: message.to_owned(),
-        }
-    };
+    let saved = Conditions { saved: &status.conditions, generation: status.observed_generation, now };
+    let condition = |kind, holds, reason, message: &str| saved.of(kind, holds, reason, message);
     let phase: &str = status.phase.into();
     let reason = status.reason.map_or(phase, <&str>::from);
     let (failed, running) = (status.phase == Phase::Failed, !status.phase.is_finished());

@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use super::problems::Problems;
 use crate::{
     api::{
-        Asking, AvailableBackup, BackupInfo, Blocker, Changes, Data, Failure, KanidmRestore, KanidmRestoreSpec, Member,
-        Mode, Outage, PodName, Reason, RecordedTarget, Role, Terms, Uid,
+        Asking, AvailableBackup, BackupFile, BackupInfo, Blocker, Changes, Data, Failure, KanidmRestore,
+        KanidmRestoreSpec, Member, Mode, Outage, PodName, Reason, RecordedTarget, Role, Terms, Uid,
     },
     jobs::JobOwner,
     model::text::line,
@@ -38,6 +38,7 @@ pub struct Progress {
     pub data: Data,
     pub outage: Option<Outage>,
     pub backup: Option<BackupInfo>,
+    pub safety_backup: Option<BackupFile>,
     pub changes: Option<Changes>,
     pub available: Vec<AvailableBackup>,
     pub blockers: Vec<Blocker>,

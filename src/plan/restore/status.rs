@@ -98,6 +98,9 @@ fn completed(context: &Context) -> (Reason, Message) {
         Operation::Rebuild => "the primary's data".to_owned(),
     };
     match context.mode {
+        Mode::List if context.spec().download.is_some() => {
+            (Reason::BackupsListed, Message::new("The backup in status.available was sent."))
+        }
         Mode::List => {
             let listed = format!("Backups listed in status.available: {}.", progress.available.len());
             (Reason::BackupsListed, Message::new(listed))

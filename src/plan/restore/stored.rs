@@ -50,6 +50,7 @@ pub fn load(status: &KanidmRestoreStatus, mode: Mode) -> Loaded {
         data: status.data,
         outage: status.outage,
         backup: status.backup.clone(),
+        safety_backup: status.safety_backup.clone(),
         changes: status.changes.clone(),
         available: status.available.clone(),
         blockers: status.blockers.clone(),
@@ -95,6 +96,7 @@ fn load_state(status: &KanidmRestoreStatus, mode: Mode, record: Option<&Record>)
             sealing_key_made: stored.sealing_key_made,
             growing_to: stored.growing_to,
             redialled: stored.redialled.clone(),
+            safety_backup_done: stored.safety_backup_done,
             preflight_done: stored.preflight_done,
             verdict: supplier.map(|supplier| Verdict { supplier, locking }),
         })),
@@ -151,6 +153,7 @@ pub fn store(status: &mut KanidmRestoreStatus, Update { progress, state }: Updat
         data,
         outage,
         backup,
+        safety_backup,
         changes,
         available,
         blockers,
@@ -163,7 +166,7 @@ pub fn store(status: &mut KanidmRestoreStatus, Update { progress, state }: Updat
     } = progress;
     (status.members, status.data, status.outage) = (members, data, outage);
     (status.backup, status.changes, status.available) = (backup, changes, available);
-    (status.blockers, status.warnings) = (blockers, warnings);
+    (status.blockers, status.warnings, status.safety_backup) = (blockers, warnings, safety_backup);
     (status.checkpoint.terms, status.checkpoint.setbacks) = (terms, attempts.0);
     status.checkpoint.problems = problems.0;
     (status.checkpoint.volume, status.checkpoint.asking) = (volume, asking);
@@ -187,7 +190,7 @@ fn store_state(stored: &mut Checkpoint, state: State) {
             (stored.surveys, stored.staged, stored.unreachable) = (state.surveys, state.staged, state.unreachable);
             (stored.recheck_at, stored.growing_to) = (state.recheck_at, state.growing_to);
             (stored.sealing_key_made, stored.redialled) = (state.sealing_key_made, state.redialled);
-            stored.preflight_done = state.preflight_done;
+            (stored.preflight_done, stored.safety_backup_done) = (state.preflight_done, state.safety_backup_done);
             if let Some(Verdict { supplier, locking }) = state.verdict {
                 (stored.supplier, stored.locking) = (Some(supplier), locking);
             }

@@ -3,7 +3,7 @@
 use super::{
     context::{Context, Next, PhaseContext, Progress, Record, Stop, TargetContext, Update},
     preflight::{admission, locate, selinux, starts},
-    shared::{blockers, fence, hold, members, provisioning, refusals},
+    shared::{blockers, fence, hold, members, provisioning, refusals, tasks},
 };
 use crate::{
     api::{Allowance, Failure, GroupTerms, Member, Mode, PodName, Reason, RecordedTarget, Role, Terms},
@@ -123,6 +123,7 @@ fn record(context: &TargetContext) -> Result<Update<Validating>, Failure> {
         can_pull: !context.mode.reads_source()
             && context.is_serving(&context.primary)
             && !context.spec().allows(Allowance::LostIdentity)
+            && tasks::safety_backup(context)?.is_none()
             && members.iter().all(|member| member.role != Role::Leftover),
     };
     if record.exclusive && !context.mode.holds_target() {
@@ -183,8 +184,8 @@ fn look_ahead(context: &TargetContext, record: &Record, progress: &mut Progress)
             some_of(&pod.finalizers, 3)
         ));
     }
-    if context.spec().safety_backup.is_some() {
-        progress.warn("spec.safetyBackup is not needed: the replaced database is always kept, and source.previous brings it back.");
+    if context.spec().safety_backup.is_some() && tasks::safety_backup(context) == Ok(None) {
+        progress.warn("spec.safetyBackup has no destination, so none is taken. The replaced database is always kept, and source.previous brings it back.");
     }
     if !lookalikes.is_empty() {
         progress.warn(format!(

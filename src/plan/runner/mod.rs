@@ -4,6 +4,6 @@ mod attempts;
 mod jobs;
 mod waits;
 
-pub use attempts::Attempts;
+pub use attempts::{Attempts, MOST_ATTEMPTS};
 pub use jobs::{Poll, Runner, Slot, cause_of};
 pub use waits::JobWait;

@@ -102,6 +102,10 @@ impl JobWait {
 fn doing(task: TaskKind, member: &PodName) -> String {
     match task {
         TaskKind::Stage => format!("Restoring, verifying and booting the backup beside the database of {member}."),
+        TaskKind::Backup => {
+            format!("Backing up the database of {member}, then restoring, verifying and storing the file.")
+        }
+        TaskKind::Fetch => "Sending the backup.".to_owned(),
         TaskKind::List => "Listing backups.".to_owned(),
         TaskKind::Survey => format!("Reading the configuration and replication identity of {member}."),
         TaskKind::Swap => format!("Swapping the restored database in on {member}."),

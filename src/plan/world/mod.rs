@@ -1,4 +1,4 @@
-//! The part of the cluster that a restore depends on, as plain data.
+//! The part of the cluster that a restore or a backup depends on, as plain data.
 
 mod answers;
 mod pod;
@@ -14,6 +14,7 @@ pub use storage::*;
 use super::time::after;
 use crate::{
     api::{ClaimName, Failure, JobName, PodName, S3Source, Uid},
+    protocol::Origin,
     target::Target,
 };
 
@@ -34,14 +35,22 @@ pub struct World {
     pub owners: BTreeMap<Uid, OwnerFate>,
     /// The restores in this namespace that have not finished.
     pub running_restores: BTreeSet<Uid>,
-    /// Where `source.backupRef` points.
+    /// Where `source.backupRef` points, if it names one of Kaniop's.
     pub backup_ref: Option<Result<S3Source, Failure>>,
+    /// The same, if it names one of ours.
+    pub own_backup: Option<Result<OwnBackup, Failure>>,
     /// The last answers to the preflight's dry runs.
     pub tried: Option<Tried>,
     pub may_release_finished_pods: bool,
     pub may_create_aliases: bool,
     /// The last action, if the API server would not carry it out.
     pub rejection: Option<Rejection>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct OwnBackup {
+    pub origin: Origin,
+    pub sha256: String,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -1,8 +1,10 @@
-//! The few S3 requests that a restore makes, as blocking calls. It only ever reads.
+//! The few S3 requests that restores and backups make, as blocking calls.
+
+use std::io::Read;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
-use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt, aws::AmazonS3, path::Path};
+use object_store::{MultipartUpload, ObjectMeta, ObjectStore, ObjectStoreExt, aws::AmazonS3, path::Path};
 use tokio::{
     runtime::{self, Runtime},
     time::timeout,
@@ -11,15 +13,18 @@ use tokio::{
 use super::{
     connection,
     download::Download,
-    errors::{Context, STALL_LIMIT},
+    errors::{Context, Role, STALL_LIMIT},
 };
 use crate::{
+    kanidm::host::files,
     model::{Failure, Reason, S3Source},
     storage::{Places, candidate::Candidate},
 };
 
 /// Holds any real manifest, and the first fields of a backup.
 const START_BYTES: u64 = 64 << 10;
+/// The least that S3 allows. One part is in memory at a time.
+const PART_BYTES: usize = 5 << 20;
 const REQUESTS_AT_ONCE: usize = 8;
 
 pub struct Object {
@@ -35,11 +40,11 @@ pub struct Bucket {
 }
 
 impl Bucket {
-    pub fn connect(source: &S3Source, places: &Places) -> Result<Self, Failure> {
+    pub fn connect(source: &S3Source, role: Role, places: &Places) -> Result<Self, Failure> {
         let runtime = runtime::Builder::new_current_thread().enable_all().build();
         let runtime =
             runtime.map_err(|error| Failure::new(Reason::JobFailed, format!("Cannot start I/O: {error}.")))?;
-        let (store, context) = connection::open(source, places)?;
+        let (store, context) = connection::open(source, role, places)?;
         Ok(Self { store, context, runtime })
     }
 
@@ -82,6 +87,50 @@ impl Bucket {
             each(candidate, start)?;
         }
         Ok(())
+    }
+
+    /// The object appears whole or not at all.
+    pub fn put(&self, key: &str, content: &mut dyn Read) -> Result<(), Failure> {
+        let mut next_part = || {
+            let mut part = Vec::with_capacity(PART_BYTES);
+            let read = (&mut *content).take(PART_BYTES as u64).read_to_end(&mut part);
+            read.map(|_| part)
+                .map_err(|error| Failure::new(Reason::BackupFailed, format!("Cannot read {key:?}: {error}.")))
+        };
+        let (path, mut part) = (path(key)?, next_part()?);
+        self.runtime.block_on(async {
+            if part.len() < PART_BYTES {
+                return self.ask("write", key, self.store.put(&path, part.into())).await.map(drop);
+            }
+            let mut upload = self.ask("write", key, self.store.put_multipart(&path)).await?;
+            let sent = async {
+                while !part.is_empty() {
+                    self.ask("write", key, upload.put_part(part.into())).await?;
+                    part = next_part()?;
+                }
+                self.ask("write", key, upload.complete()).await.map(drop)
+            };
+            let sent = sent.await;
+            if sent.is_err() {
+                self.abort(key, upload).await;
+            }
+            sent
+        })
+    }
+
+    /// Beginning an upload takes the right to write, and makes no object.
+    pub fn try_writing(&self, key: &str) -> Result<(), Failure> {
+        let upload = self.runtime.block_on(self.ask("write", key, self.store.put_multipart(&path(key)?)))?;
+        self.runtime.block_on(self.abort(key, upload));
+        Ok(())
+    }
+
+    pub fn delete(&self, key: &str) -> Result<(), Failure> {
+        self.runtime.block_on(self.ask("delete", key, self.store.delete(&path(key)?)))
+    }
+
+    async fn abort(&self, key: &str, mut upload: Box<dyn MultipartUpload>) {
+        files::or_warn(self.ask("abort the upload of", key, upload.abort()).await);
     }
 
     async fn read_start(&self, candidate: &Candidate) -> Result<Vec<u8>, Failure> {

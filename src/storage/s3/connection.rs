@@ -1,4 +1,4 @@
-//! Turns `source.s3` and the mounted secrets into a client.
+//! Turns `source.s3` or `destination.s3`, and the mounted secrets, into a client.
 
 use std::{fs, time::Duration};
 
@@ -9,7 +9,7 @@ use object_store::{
 };
 use url::Url;
 
-use super::errors::Context;
+use super::errors::{Context, Role};
 use crate::{
     model::{Failure, Reason, S3Source},
     storage::Places,
@@ -38,50 +38,55 @@ const IDENTITY_VARIABLES: [(&str, Key); 11] = [
     ("AWS_SESSION_TOKEN", Key::Token),
 ];
 
-pub fn open(source: &S3Source, places: &Places) -> Result<(AmazonS3, Context), Failure> {
+pub fn open(source: &S3Source, role: Role, places: &Places) -> Result<(AmazonS3, Context), Failure> {
     // It fails only when a provider is installed already.
     #[expect(deprecated, reason = "ring is the provider that the product is built with")]
     rustls::crypto::ring::default_provider().install_default().ok();
 
     let region = source.region.as_deref().filter(|region| !region.is_empty()).unwrap_or("us-east-1");
-    plain_name("bucket", &source.bucket)?;
-    plain_name("region", region)?;
+    plain_name(role, "bucket", &source.bucket)?;
+    plain_name(role, "region", region)?;
     let path_style = source.force_path_style.unwrap_or(source.endpoint.is_some() || source.bucket.contains('.'));
-    let endpoint = source.endpoint.as_deref().map(|text| endpoint(text, &source.bucket, path_style)).transpose()?;
+    let endpoint =
+        source.endpoint.as_deref().map(|text| endpoint(role, text, &source.bucket, path_style)).transpose()?;
 
     let mut builder = AmazonS3Builder::new()
         .with_bucket_name(&source.bucket)
         .with_region(region)
         .with_virtual_hosted_style_request(!path_style)
         .with_retry(RETRY)
-        .with_client_options(client_options(source, places)?);
+        // Not every server has the request that deletes many objects.
+        .with_disable_bulk_delete(true)
+        .with_client_options(client_options(source, role, places)?);
     if let Some(endpoint) = &endpoint {
         builder = builder.with_endpoint(endpoint.as_str().trim_end_matches('/'));
     }
     let (builder, identity) = match &source.credentials_secret_ref {
         Some(secret) => (with_keys(builder, &secret.name, places)?, format!("the keys in Secret {:?}", secret.name)),
-        None => (with_workload_identity(builder, endpoint.as_ref(), places)?, "the pod's workload identity".into()),
+        None => {
+            (with_workload_identity(builder, role, endpoint.as_ref(), places)?, "the pod's workload identity".into())
+        }
     };
     let server = endpoint.map_or_else(|| format!("AWS S3 in {region}"), |url| url.origin().ascii_serialization());
-    let store = builder.build().map_err(|error| invalid(format!("source.s3 cannot be used: {error}.")))?;
-    Ok((store, Context { bucket: source.bucket.clone(), server, identity }))
+    let store = builder.build().map_err(|error| invalid(format!("{role} cannot be used: {error}.")))?;
+    Ok((store, Context { role, bucket: source.bucket.clone(), server, identity }))
 }
 
-fn plain_name(field: &str, value: &str) -> Result<(), Failure> {
+fn plain_name(role: Role, field: &str, value: &str) -> Result<(), Failure> {
     if value.starts_with(|c: char| c.is_ascii_alphanumeric())
         && value.chars().all(|c| c.is_ascii_alphanumeric() || ".-_".contains(c))
     {
         return Ok(());
     }
-    Err(invalid(format!("source.s3.{field} is {value:?}. Give the bare name, with no scheme, slash or space.")))
+    Err(invalid(format!("{role}.{field} is {value:?}. Give the bare name, with no scheme, slash or space.")))
 }
 
 /// The message does not repeat the text, which may hold a password.
-fn endpoint(text: &str, bucket: &str, path_style: bool) -> Result<Url, Failure> {
+fn endpoint(role: Role, text: &str, bucket: &str, path_style: bool) -> Result<Url, Failure> {
     let text = text.trim();
     let url = Url::parse(&if text.contains("://") { text.to_owned() } else { format!("https://{text}") }).ok();
     let mut url = url.filter(is_plain_url).ok_or_else(|| {
-        invalid("source.s3.endpoint must be a URL such as https://s3.example.com, with no user or query.".into())
+        invalid(format!("{role}.endpoint must be a URL such as https://s3.example.com, with no user or query."))
     })?;
     if !path_style {
         let host = url.domain().map(|host| format!("{bucket}.{host}"));
@@ -98,7 +103,7 @@ fn is_plain_url(url: &Url) -> bool {
         && url.as_str().parse::<hyper::Uri>().is_ok()
 }
 
-fn client_options(source: &S3Source, places: &Places) -> Result<ClientOptions, Failure> {
+fn client_options(source: &S3Source, role: Role, places: &Places) -> Result<ClientOptions, Failure> {
     // The agent runs in the user's image, which need not have any roots.
     let mut roots: Vec<_> =
         webpki_root_certs::TLS_SERVER_ROOT_CERTS.iter().flat_map(|der| Certificate::from_der(der)).collect();
@@ -113,11 +118,10 @@ fn client_options(source: &S3Source, places: &Places) -> Result<ClientOptions, F
             invalid(format!("Key {key:?} of {kind} {name:?} holds no PEM certificate. Put the CA's certificate there."))
         })?);
     }
-    let options = ClientOptions::new()
-        .with_allow_http(true)
-        .with_timeout_disabled()
-        .with_connect_timeout(CONNECT_TIMEOUT)
-        .with_read_timeout(SILENCE_TIMEOUT);
+    let options =
+        ClientOptions::new().with_allow_http(true).with_timeout_disabled().with_connect_timeout(CONNECT_TIMEOUT);
+    // A server is silent while a part is being sent to it.
+    let options = if role == Role::Source { options.with_read_timeout(SILENCE_TIMEOUT) } else { options };
     Ok(roots.into_iter().fold(options, ClientOptions::with_root_certificate))
 }
 
@@ -143,6 +147,7 @@ fn with_keys(builder: AmazonS3Builder, secret: &str, places: &Places) -> Result<
 
 fn with_workload_identity(
     mut builder: AmazonS3Builder,
+    role: Role,
     endpoint: Option<&Url>,
     places: &Places,
 ) -> Result<AmazonS3Builder, Failure> {
@@ -161,8 +166,10 @@ fn with_workload_identity(
     if has_identity || is_aws {
         return Ok(builder);
     }
-    let message = "There are no credentials for the bucket. Set source.s3.credentialsSecretRef, \
-                   or set source.s3.serviceAccountName to an account that has a workload identity.";
+    let message = format!(
+        "There are no credentials for the bucket. Set {role}.credentialsSecretRef, \
+         or set {role}.serviceAccountName to an account that has a workload identity."
+    );
     Err(Failure::new(Reason::AccessDenied, message))
 }
 

@@ -44,7 +44,17 @@ const OTHER_CODES: [&str; 21] = [
     "SlowDown",
 ];
 
+/// What the bucket is to its user. It displays as the field that names it.
+#[derive(Clone, Copy, PartialEq, strum::Display)]
+pub enum Role {
+    #[strum(to_string = "source.s3")]
+    Source,
+    #[strum(to_string = "destination.s3")]
+    Destination,
+}
+
 pub struct Context {
+    pub role: Role,
     pub bucket: String,
     pub server: String,
     pub identity: String,
@@ -52,7 +62,14 @@ pub struct Context {
 
 impl Context {
     pub fn failure(&self, verb: &str, key: &str, error: &object_store::Error) -> Failure {
-        let identity = &self.identity;
+        let Self { identity, role, .. } = self;
+        let (unreachable, no_bucket) =
+            (self.unreachable(), if *role == Role::Source { Reason::BackupNotFound } else { self.unreachable() });
+        let rights = match verb {
+            "write" => "s3:PutObject",
+            "delete" => "s3:DeleteObject",
+            _ => "s3:GetObject and s3:ListBucket",
+        };
         // The library keeps the type that holds the status private, which leaves its text.
         let chain = || iter::successors(Some(error as &(dyn Error + 'static)), |&error| error.source());
         let cause = chain().last().map(ToString::to_string).unwrap_or_default();
@@ -71,11 +88,9 @@ impl Context {
                 "a key there has an empty part or a control character. Name the backup, or a longer prefix.".into(),
             ),
             _ if WRONG_REGION.contains(&code) || cause.contains("redirect without LOCATION") => {
-                (Reason::InvalidSpec, "the bucket is in another region. Set source.s3.region.".into())
+                (Reason::InvalidSpec, format!("the bucket is in another region. Set {role}.region."))
             }
-            _ if code == "NoSuchBucket" => {
-                (Reason::BackupNotFound, "there is no such bucket. Check source.s3.bucket.".into())
-            }
+            _ if code == "NoSuchBucket" => (no_bucket, format!("there is no such bucket. Check {role}.bucket.")),
             _ if code == "RequestTimeTooSkewed" => {
                 (Reason::AccessDenied, "the server's clock and the node's disagree. Synchronise them.".into())
             }
@@ -83,14 +98,11 @@ impl Context {
                 (Reason::AccessDenied, "it is archived. Restore it from cold storage first.".into())
             }
             Some(404) => (Reason::BackupNotFound, "it is not there. Check the path, or choose another backup.".into()),
-            Some(status) if matches!(status, 401 | 403) || BAD_CREDENTIALS.contains(&code) => (
-                Reason::AccessDenied,
-                format!("access is denied ({answer}). Check that {identity} may use s3:GetObject and s3:ListBucket."),
-            ),
-            Some(412) => (Reason::ChecksumMismatch, OVERWRITTEN.into()),
-            Some(429 | 500..) => {
-                (Reason::SourceUnreachable, format!("the server keeps answering {answer}. Try again later."))
+            Some(status) if matches!(status, 401 | 403) || BAD_CREDENTIALS.contains(&code) => {
+                (Reason::AccessDenied, format!("access is denied ({answer}). Check that {identity} may use {rights}."))
             }
+            Some(412) => (Reason::ChecksumMismatch, OVERWRITTEN.into()),
+            Some(429 | 500..) => (unreachable, format!("the server keeps answering {answer}. Try again later.")),
             Some(_) => (
                 Reason::InvalidSpec,
                 format!("the server answers {answer}. Check the endpoint's scheme and port, and the region."),
@@ -100,16 +112,15 @@ impl Context {
                 "the workload identity's token is not mounted. Check the service account.".into(),
             ),
             None if !is_transport => (
-                Reason::SourceUnreachable,
+                unreachable,
                 "the reply is malformed. Check that the endpoint, and any token service or proxy, speaks the S3 API."
                     .into(),
             ),
-            None if cause.contains("certificate") => (
-                Reason::SourceUnreachable,
-                format!("{}. For a private CA, set source.s3.caConfigMapRef or caSecretRef.", brief(&cause)),
-            ),
+            None if cause.contains("certificate") => {
+                (unreachable, format!("{}. For a private CA, set {role}.caConfigMapRef or caSecretRef.", brief(&cause)))
+            }
             None => (
-                Reason::SourceUnreachable,
+                unreachable,
                 format!("{}. Check that the endpoint is an S3 API, and that the pod may reach it.", brief(&cause)),
             ),
         };
@@ -121,11 +132,18 @@ impl Context {
             "the server has stalled, and sent next to nothing for {} s. Check it and any proxy on the way, then try again.",
             STALL_LIMIT.as_secs()
         );
-        self.cannot(verb, key, Reason::SourceUnreachable, &why)
+        self.cannot(verb, key, self.unreachable(), &why)
     }
 
     pub fn overwritten(&self, key: &str) -> Failure {
         self.cannot("download", key, Reason::ChecksumMismatch, OVERWRITTEN)
+    }
+
+    fn unreachable(&self) -> Reason {
+        match self.role {
+            Role::Source => Reason::SourceUnreachable,
+            Role::Destination => Reason::DestinationUnreachable,
+        }
     }
 
     fn cannot(&self, verb: &str, key: &str, reason: Reason, why: &str) -> Failure {

@@ -7,7 +7,8 @@ mod errors;
 
 use std::{cmp::Reverse, collections::BTreeSet, fs, io::Read};
 
-use self::bucket::{Bucket, Object};
+use self::bucket::Object;
+pub(super) use self::{bucket::Bucket, errors::Role};
 use super::{
     Places,
     candidate::{Candidate, Layout, Listing},
@@ -23,7 +24,7 @@ use crate::{
 
 const MANIFEST: &str = "manifest.json";
 /// How many objects one prefix may hold.
-const MOST_OBJECTS: usize = 100_000;
+pub(super) const MOST_OBJECTS: usize = 100_000;
 /// How many objects are opened to learn what they are. Those with Kanidm's own names need no opening.
 const MOST_OPENED: usize = 2_000;
 
@@ -35,7 +36,7 @@ pub(super) struct Repository<'a> {
 
 impl<'a> Repository<'a> {
     pub fn connect(source: &'a S3Source, places: &'a Places) -> Result<Self, Failure> {
-        Ok(Self { source, places, bucket: Bucket::connect(source, places)? })
+        Ok(Self { source, places, bucket: Bucket::connect(source, Role::Source, places)? })
     }
 
     fn place(&self, prefix: &str) -> String {
@@ -61,6 +62,7 @@ impl<'a> Repository<'a> {
                     listing.candidates.push(Candidate { layout: Layout::Uncommitted, ..object.into() });
                 }
                 _ => match Candidate::from(object) {
+                    record if record.is_record() => listing.add_record(&record),
                     known if known.is_known() => listing.candidates.push(known),
                     other => unknown.push(other),
                 },
@@ -149,8 +151,7 @@ impl<'a> Repository<'a> {
 
 impl Store for Repository<'_> {
     fn look(&self, path: Option<&str>) -> Result<Found, Failure> {
-        let path = path.unwrap_or_default();
-        let path = path.strip_prefix(&format!("s3://{}/", self.source.bucket)).unwrap_or(path);
+        let path = key_of(self.source, path.unwrap_or_default());
         let key = path.trim_matches('/');
         // A policy that is scoped to a prefix denies the prefix's own name, so a refusal here is not final.
         let exact = match (!key.is_empty() && !path.ends_with('/')).then(|| self.bucket.head(key)) {
@@ -192,6 +193,11 @@ impl From<Object> for Candidate {
     fn from(object: Object) -> Self {
         Self::file(object.key, object.bytes, object.modified)
     }
+}
+
+/// People paste the whole URL.
+pub(super) fn key_of<'a>(s3: &S3Source, path: &'a str) -> &'a str {
+    path.strip_prefix(&format!("s3://{}/", s3.bucket)).unwrap_or(path)
 }
 
 fn with_manifest(candidate: Candidate, json: &[u8]) -> Candidate {

@@ -82,6 +82,13 @@ impl Minio {
         fs::read_to_string(self.folder.path().join("ca.crt")).expect("the CA")
     }
 
+    /// The keys of all its objects, in order.
+    #[allow(dead_code, reason = "for the tests that write")]
+    pub fn keys(&self) -> Vec<String> {
+        let keys = self.store.list(None).map_ok(|object| object.location.into()).try_collect();
+        self.runtime.block_on(keys).expect("the objects are listed")
+    }
+
     pub fn put(&self, key: &str, content: impl Into<Vec<u8>>) {
         self.put_all([(key.to_owned(), content.into())]);
     }

@@ -8,6 +8,7 @@
 //! ```
 
 mod advice;
+mod backup;
 mod cluster;
 mod data;
 pub mod logins;

@@ -86,7 +86,7 @@ impl Site {
         show(&["logs", "-l", keys::TASK, "--all-containers", "--prefix", "--tail=30", "--ignore-errors"]);
         show(&["logs", "-l", "app=idm", "--all-containers", "--prefix", "--tail=8", "--ignore-errors"]);
         eprintln!("--- the operator's log\n{}", self.operator_log());
-        show(&["describe", "kdr"]);
+        show(&["describe", "kdr,kdb,kdbs"]);
     }
 
     /// Takes off whatever would make the namespace linger, since its operator is going too.

@@ -22,6 +22,8 @@ fn two_groups_are_restored_with_one_outage_while_kaniop_is_paused() {
     let idm = KaniopSite::with_mistake(vec![Group::read_only("read", 1), Group::primary("write", 2)]);
     let secrets = idm.secrets();
     let logins = idm.site.keep_logging_in();
+    idm.site.start_backup("before", json!({}));
+    idm.site.backup_reports("before", Reason::BackedUp);
 
     let restore = idm.site.restore("undo", json!({"targetRef": {"kind": "Kanidm"}}));
     restore.until("the scale-down", |_| idm.replicas() != [1, 2]);

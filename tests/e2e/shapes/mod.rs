@@ -42,9 +42,9 @@ macro_rules! shapes {
 }
 
 shapes! {
-    app_template_with_two_claims_and_a_sub_path: app_template(), |_| {}, restores_a_volume_copy;
+    app_template_with_two_claims_and_a_sub_path: app_template(), is_backed_up, restores_a_volume_copy;
     a_deployment_that_rolls: deployment("RollingUpdate"), rolls_back_while_gitops_scales_up, |_| {};
-    a_deployment_that_recreates: deployment("Recreate"), |_| {}, refuses_two_replicas;
+    a_deployment_that_recreates: deployment("Recreate"), is_backed_up, refuses_two_replicas;
     a_chart_with_its_configuration_in_a_config_map: chart(), |_| {}, says_who_verified;
     a_server_with_no_probe: no_probe(), refuses_a_configuration_that_would_not_start, |_| {};
 }
@@ -73,6 +73,15 @@ fn chart() -> Shape {
 fn no_probe() -> Shape {
     let container = json!({"envFrom": null, "readinessProbe": null, "args": ["-c", "/config/kanidm-0.toml"]});
     Shape { container, ..Shape::new("StatefulSet") }
+}
+
+/// To a PVC of its own, so that the newest on the primary's volume is still the one from before the mistake.
+fn is_backed_up(lone: &Lone) {
+    lone.site.add_claim(json!({"name": "backups"}));
+    let destination = json!({"persistentVolumeClaim": {"claimName": "backups"}});
+    lone.site.start_backup("taken", json!({"targetRef": {"name": NAME}, "destination": destination}));
+    let file = lone.site.backup_reports("taken", Reason::BackedUp).backup.unwrap();
+    assert!(file.verified && lone.site.folder_of("backups").join(file.name).exists());
 }
 
 fn restores_a_volume_copy(lone: &Lone) {

@@ -3,11 +3,11 @@
 use std::rc::Rc;
 
 use kanidm_restore_operator::{
-    api::{BackupInfo, Failure, PodName, Reason, Uid},
+    api::{BackupFile, BackupInfo, Failure, PodName, Reason, Uid},
     plan::world::Pod,
     protocol::{
-        self, DialError, FailedDial, Identity, Link, Origin, Peer, Report, SealedIdentity, Seed, Stage, Survey,
-        Surveyed, Watermark, Work,
+        self, BackedUp, DialError, FailedDial, Identity, Link, Origin, Peer, Report, SealedIdentity, Seed, Stage,
+        Survey, Surveyed, Watermark, Work,
     },
 };
 use uuid::Uuid;
@@ -38,7 +38,7 @@ impl Cluster {
     pub(super) fn start_agent(&mut self, pod: &Pod, errand: &Errand, disk: Option<&Uid>) {
         self.note(format_args!("{} starts", pod.name));
         self.start_container(pod);
-        let is_slow = self.scenario.large && matches!(errand.order.work, Work::Seed(_));
+        let is_slow = self.scenario.large && matches!(errand.order.work, Work::Seed(_) | Work::Backup(_));
         self.enter(pod, State::Working, if is_slow { 40 * SECOND } else { SECOND });
         let Some(disk) = disk else { return };
         let mounts = !matches!(errand.order.work, Work::Schedule | Work::Start);
@@ -83,12 +83,31 @@ impl Cluster {
                 self.disks.get_mut(disk).unwrap().staging.remove(&errand.restore);
                 Some(Report::Tidied)
             }
-            (Work::List(_), _) => unreachable!("no scenario lists backups"),
+            (Work::Backup(_), Some(disk)) => Some(self.back_up(errand, disk)),
+            (Work::List(_) | Work::Fetch(_), _) => unreachable!("no scenario lists backups"),
         };
         if let Some(report) = report {
             let lingering = if process.state == State::Armed { 3 * SECOND } else { 0 };
             self.enter(pod, State::Reporting(Rc::new(report)), lingering);
         }
+    }
+
+    fn back_up(&mut self, errand: &Errand, disk: &Uid) -> Report {
+        if self.disks[disk].readable().is_none() {
+            return failed(Reason::PrimaryUnusable, "There is no database.");
+        }
+        self.ledger.backed_up.insert(errand.restore.clone());
+        let file = BackupFile {
+            name: "backup".to_owned(),
+            bytes: 1,
+            sha256: String::new(),
+            taken_at: self.clock.timestamp(),
+            version: String::new(),
+            domain: String::new(),
+            entries: 300,
+            verified: true,
+        };
+        Report::BackedUp(Box::new(BackedUp { file, flaw: None, deleted: 0, warnings: Vec::new() }))
     }
 
     fn describe(&self, member: &PodName, disk: Option<&Uid>) -> Surveyed {

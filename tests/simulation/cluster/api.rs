@@ -3,7 +3,7 @@
 use std::{rc::Rc, sync::Arc};
 
 use kanidm_restore_operator::{
-    api::{ClaimName, KanidmRestore, KanidmRestoreStatus, PodName, Uid, keys},
+    api::{ClaimName, JobName, KanidmRestore, KanidmRestoreStatus, PodName, Uid, keys},
     jobs::JobOrder,
     plan::{
         Action, Effect, Eviction, GRACE_SECONDS,
@@ -114,11 +114,10 @@ impl Cluster {
                 same(self.pods.get(name).map(|pod| &pod.uid), uid)?;
                 self.delete_pod(name, matches!(why, Eviction::Stop | Eviction::Restart).then_some(GRACE_SECONDS));
             }
-            Action::CreateJob(order) => self.create_job(caller, order)?,
-            Action::DeleteJob { name, uid } => {
-                same(self.jobs.get(name).map(|job| &job.uid), uid)?;
-                self.jobs.edit().remove(name);
+            Action::CreateJob(order) => {
+                self.create_job(caller.restore.id().uid, caller.target, caller.restore.spec.dry_run, order)?
             }
+            Action::DeleteJob { name, uid } => self.delete_job(name, uid)?,
             Action::CreateClaim { member } => {
                 require(!self.claims.contains_key(&claim_of(member)), Refusal::AlreadyExists)?;
                 self.create_claim(member);
@@ -159,6 +158,15 @@ impl Cluster {
             Action::DeleteAdminSecret => self.ledger.of(&caller.restore.id().uid).deleted_admin_secret = true,
         }
         Ok(Effect::Other)
+    }
+
+    pub fn apply_for_backup(&mut self, backup: &Uid, action: &Action) -> Result<(), Refusal> {
+        require(self.admits(action), Refusal::Other)?;
+        match action {
+            Action::CreateJob(order) => self.create_job(backup.clone(), &self.target.uid.clone(), true, order),
+            Action::DeleteJob { name, uid } => self.delete_job(name, uid),
+            _ => unreachable!("a backup would {action}"),
+        }
     }
 
     pub fn create_pod(&mut self, pod: Pod) -> Uid {
@@ -213,19 +221,25 @@ impl Cluster {
         self.secrets.entry(caller.target.clone()).or_default()
     }
 
-    fn create_job(&mut self, caller: &Caller, order: &JobOrder) -> Result<(), Refusal> {
+    fn delete_job(&mut self, name: &JobName, uid: &Uid) -> Result<(), Refusal> {
+        same(self.jobs.get(name).map(|job| &job.uid), uid)?;
+        self.jobs.edit().remove(name);
+        Ok(())
+    }
+
+    fn create_job(&mut self, restore: Uid, target: &Uid, dry_run: bool, order: &JobOrder) -> Result<(), Refusal> {
         require(!self.jobs.contains_key(&order.name), Refusal::AlreadyExists)?;
-        let (uid, restore) = (self.new_uid(), caller.restore.id().uid);
+        let uid = self.new_uid();
         let assignment = Assignment {
             restore: restore.clone(),
             task: TaskKind::from(&order.work),
             member: order.member.clone(),
-            dry_run: caller.restore.spec.dry_run,
+            dry_run,
         };
         let (name, created) = (order.name.clone(), self.clock.api_time(0));
         let job = Job { name, uid: uid.clone(), assignment, created, terminating: false, finished: false };
         self.jobs.edit().insert(order.name.clone(), job);
-        self.errands.insert(uid, Rc::new(Errand { restore, target: caller.target.clone(), order: order.clone() }));
+        self.errands.insert(uid, Rc::new(Errand { restore, target: target.clone(), order: order.clone() }));
         Ok(())
     }
 }

@@ -11,7 +11,8 @@ use super::{Cluster, Secrets, kubelet::Process};
 impl Cluster {
     pub(super) fn collect_garbage(&mut self) {
         for job in self.jobs.snapshot().values() {
-            if !self.restores.contains_key(&job.assignment.restore) && self.clock.acts() {
+            let owner = &job.assignment.restore;
+            if !self.restores.contains_key(owner) && !self.backups.contains_key(owner) && self.clock.acts() {
                 self.note(format_args!("Job {} is collected", job.name));
                 self.jobs.edit().remove(&job.name);
             }

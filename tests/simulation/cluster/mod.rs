@@ -24,9 +24,10 @@ pub use api::{Caller, Refusal};
 use disk::{Disk, Key};
 use history::History;
 use kanidm_restore_operator::{
-    api::{ClaimName, JobName, KanidmRestore, PodName, TargetKind, Uid},
+    api::{ClaimName, JobName, KanidmBackup, KanidmRestore, PodName, TargetKind, Uid},
     jobs::JobOrder,
     plan::world::{Claim, Job, Pod, Storage},
+    protocol::TaskKind,
     target::Target,
 };
 use kubelet::Process;
@@ -47,6 +48,7 @@ pub struct Cluster {
     pub trace: Option<Vec<String>>,
 
     pub restores: History<BTreeMap<Uid, Arc<KanidmRestore>>>,
+    pub backups: BTreeMap<Uid, KanidmBackup>,
     pub target: History<Target>,
     pub pods: History<BTreeMap<PodName, Pod>>,
     pub jobs: History<BTreeMap<JobName, Job>>,
@@ -148,6 +150,11 @@ impl Cluster {
 
     pub fn is_serving(&self, member: &PodName) -> bool {
         self.pods_of(member).any(Pod::is_serving)
+    }
+
+    pub fn is_backing_up(&self) -> bool {
+        let is_backup = |pod: &Pod| pod.assignment().is_some_and(|job| job.task == TaskKind::Backup);
+        self.pods.values().any(|pod| is_backup(pod) && pod.running_since().is_some())
     }
 
     pub fn is_deployment(&self) -> bool {

@@ -39,6 +39,7 @@ impl Cluster {
             clock: Clock::new(seed),
             ledger: Default::default(),
             trace: None,
+            backups: Default::default(),
             restores: Default::default(),
             target: History::new(target),
             pods: Default::default(),

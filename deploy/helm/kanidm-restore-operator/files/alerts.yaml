@@ -36,10 +36,26 @@ groups:
         annotations:
           summary: No drill of {{ $labels.namespace }}/{{ $labels.target }} has passed for {{ $value | humanizeDuration }}.
           description: Check that its CronJob runs.
+      - alert: KanidmBackupFailed
+        expr: max by (namespace, target, schedule) (kanidm_restore_last_backup_passed{schedule!=""}) == 0
+        labels: {severity: warning}
+        annotations:
+          summary: The last backup of schedule {{ $labels.namespace }}/{{ $labels.schedule }} failed.
+          description: "See why:\nkubectl describe kdbs -n {{ $labels.namespace }}"
+      - alert: KanidmBackupOverdue
+        # A schedule with no good backup counts from its creation.
+        # The chart puts monitoring.prometheusRule.backupOverdueHours in place of this number.
+        expr: >-
+          (max by (namespace, target, schedule) (kanidm_restore_last_good_backup_age_seconds{schedule!=""})
+          or max by (namespace, target, schedule) (kanidm_restore_schedule_age_seconds)) >= 26 * 3600
+        labels: {severity: warning}
+        annotations:
+          summary: Schedule {{ $labels.namespace }}/{{ $labels.schedule }} has had no good backup for {{ $value | humanizeDuration }}.
+          description: "See why:\nkubectl describe kdbs -n {{ $labels.namespace }}"
       - alert: KanidmRestoreOperatorAbsent
         expr: absent(kanidm_restore_targets)
         for: 15m
         labels: {severity: warning}
         annotations:
           summary: No kanidm-restore-operator is being scraped.
-          description: Restores and drills may not run, and none of these alerts can fire.
+          description: Restores, backups and drills may not run, and none of these alerts can fire.

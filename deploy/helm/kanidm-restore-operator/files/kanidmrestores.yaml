@@ -47,6 +47,24 @@ spec:
               What to restore, and from where. Only `cleanup`, `jobs` and `timeouts` can be
               edited afterwards.
             properties:
+              ageIdentitySecretRef:
+                description: >-
+                  A Secret key (default identity) with the age private keys that decrypt the
+                  backup, as age-keygen writes them.
+                properties:
+                  key:
+                    description: The key in its data.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                  name:
+                    description: The name of an object in this namespace.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                required:
+                - name
+                type: object
               allow:
                 description: "Refusals to go past, by reason: ExternalPeers, FailedVerify, LostIdentity, UnreplicatedWrites."
                 items:
@@ -89,6 +107,17 @@ spec:
                     - Retain
                     - Reuse
                     type: string
+                type: object
+              download:
+                description: "With listBackups: send the chosen backup to `kubectl kanidm-restore fetch`, which sets this."
+                properties:
+                  tokenSha256:
+                    description: The SHA-256 of the one-time token that the plugin holds.
+                    maxLength: 64
+                    pattern: ^[0-9a-f]{64}$
+                    type: string
+                required:
+                - tokenSha256
                 type: object
               dryRun:
                 description: >-
@@ -161,7 +190,150 @@ spec:
                 maxLength: 1024
                 type: string
               safetyBackup:
-                description: "Accepted so that Kaniop's manifests apply. The replaced database is always kept instead: see source.previous."
+                description: "With a destination: also back the live data up to there, before anything stops. Kaniop's fields are accepted and ignored."
+                properties:
+                  destination:
+                    properties:
+                      local:
+                        description: The primary's own volume, where source.local finds it.
+                        type: object
+                      persistentVolumeClaim:
+                        description: Another PVC in this namespace.
+                        properties:
+                          claimName:
+                            description: The PVC. It is mounted on the primary's node.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          path:
+                            description: "The folder on that PVC, which is made if it is missing. Default: the top folder."
+                            maxLength: 1024
+                            type: string
+                        required:
+                        - claimName
+                        type: object
+                      s3:
+                        description: An S3 bucket.
+                        properties:
+                          before:
+                            description: "Refused: it is for a source."
+                            format: date-time
+                            type: string
+                          bucket:
+                            description: The bucket's name.
+                            maxLength: 255
+                            minLength: 1
+                            type: string
+                          caConfigMapRef:
+                            description: A ConfigMap key (default ca.crt) with the PEM certificates of a private CA.
+                            properties:
+                              key:
+                                description: The key in its data.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                              name:
+                                description: The name of an object in this namespace.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          caSecretRef:
+                            description: A Secret key (default ca.crt) with the PEM certificates of a private CA.
+                            properties:
+                              key:
+                                description: The key in its data.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                              name:
+                                description: The name of an object in this namespace.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          credentialsSecretRef:
+                            description: "A Secret with the keys AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and, if needed, AWS_SESSION_TOKEN. Default: workload identity."
+                            properties:
+                              name:
+                                description: The name of an object in this namespace.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          encryptionKeySecretRef:
+                            description: "Refused: it is for a source."
+                            properties:
+                              key:
+                                description: The key in its data.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                              name:
+                                description: The name of an object in this namespace.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          endpoint:
+                            description: "The server's URL, such as https://s3.example.com. Default: AWS."
+                            maxLength: 1024
+                            type: string
+                          forcePathStyle:
+                            description: "Put the bucket in the URL's path, not its host name. Default: true when an endpoint is set."
+                            type: boolean
+                          path:
+                            description: "The prefix that the file is stored under. Default: none."
+                            maxLength: 1024
+                            type: string
+                          region:
+                            description: "The bucket's region. Default: us-east-1."
+                            maxLength: 64
+                            type: string
+                          serviceAccountName:
+                            description: "The service account whose workload identity may use the bucket. Default: the primary's."
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                        required:
+                        - bucket
+                        type: object
+                        x-kubernetes-validations:
+                        - message: set caConfigMapRef or caSecretRef, not both
+                          rule: "!(has(self.caConfigMapRef) && has(self.caSecretRef))"
+                        - message: "before and encryptionKeySecretRef are for a source: to encrypt, set encryption.ageRecipients"
+                          rule: "!has(self.before) && !has(self.encryptionKeySecretRef)"
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set exactly one of local, persistentVolumeClaim, s3
+                      rule: "[has(self.local), has(self.persistentVolumeClaim), has(self.s3)].exists_one(given, given)"
+                  encryption:
+                    description: Encrypt the file with age.
+                    properties:
+                      ageRecipients:
+                        description: >-
+                          Public keys, such as age1…. The private key of any one of them decrypts the
+                          file.
+                        items:
+                          maxLength: 2200
+                          type: string
+                        maxItems: 32
+                        minItems: 1
+                        type: array
+                    required:
+                    - ageRecipients
+                    type: object
+                    x-kubernetes-validations:
+                    - message: "ageRecipients holds a private key: give the public one, which age-keygen -y prints"
+                      rule: self.ageRecipients.all(key, !key.contains('AGE-SECRET-KEY'))
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               sha256:
@@ -173,8 +345,14 @@ spec:
                 description: Where the data comes from. Set exactly one field.
                 properties:
                   backupRef:
-                    description: A Kaniop KanidmBackup in this namespace.
+                    description: A KanidmBackup in this namespace.
                     properties:
+                      apiGroup:
+                        description: "kanidm-restore.dev or kaniop.rs. Default: Kaniop's backup of that name if there is one, else ours."
+                        enum:
+                        - kanidm-restore.dev
+                        - kaniop.rs
+                        type: string
                       name:
                         description: The name of an object in this namespace.
                         maxLength: 253
@@ -319,7 +497,7 @@ spec:
                         maxLength: 64
                         type: string
                       serviceAccountName:
-                        description: "The service account whose workload identity may read the bucket. Default: the primary's."
+                        description: "The service account whose workload identity may use the bucket. Default: the primary's."
                         maxLength: 253
                         minLength: 1
                         type: string
@@ -329,14 +507,27 @@ spec:
                     x-kubernetes-validations:
                     - message: set caConfigMapRef or caSecretRef, not both
                       rule: "!(has(self.caConfigMapRef) && has(self.caSecretRef))"
+                  upload:
+                    description: >-
+                      A file on the machine that runs `kubectl kanidm-restore run --file`, which sets
+                      this.
+                    properties:
+                      tokenSha256:
+                        description: The SHA-256 of the one-time token that the plugin holds.
+                        maxLength: 64
+                        pattern: ^[0-9a-f]{64}$
+                        type: string
+                    required:
+                    - tokenSha256
+                    type: object
                 type: object
                 x-kubernetes-validations:
                 - message: >-
                     set exactly one of local, persistentVolumeClaim, s3, backupRef, previous,
-                    primary
-                  rule: "[has(self.local), has(self.persistentVolumeClaim), has(self.s3), has(self.backupRef), has(self.previous), has(self.primary)].exists_one(given, given)"
+                    primary, upload
+                  rule: "[has(self.local), has(self.persistentVolumeClaim), has(self.s3), has(self.backupRef), has(self.previous), has(self.primary), has(self.upload)].exists_one(given, given)"
               targetRef:
-                description: The Kanidm to restore, in this namespace.
+                description: The Kanidm, in this namespace.
                 properties:
                   configPath:
                     description: "The path of server.toml in that container. Default: its -c argument, KANIDM_CONFIG, or /data/server.toml."
@@ -360,7 +551,7 @@ spec:
                     pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                     type: string
                   uid:
-                    description: If set, the restore is refused unless the target has this UID.
+                    description: If set, a target with any other UID is refused.
                     maxLength: 64
                     type: string
                   volume:
@@ -451,6 +642,12 @@ spec:
               rule: "has(self.keepPrevious) ? (has(oldSelf.keepPrevious) ? self.keepPrevious == oldSelf.keepPrevious : self.keepPrevious == 2) : (!has(oldSelf.keepPrevious) || oldSelf.keepPrevious == 2)"
             - message: "allow cannot be changed: make a new KanidmRestore"
               rule: "has(self.allow) ? (has(oldSelf.allow) ? self.allow == oldSelf.allow : self.allow == []) : (!has(oldSelf.allow) || oldSelf.allow == [])"
+            - message: "ageIdentitySecretRef cannot be changed: make a new KanidmRestore"
+              rule: "has(self.ageIdentitySecretRef) ? has(oldSelf.ageIdentitySecretRef) && self.ageIdentitySecretRef == oldSelf.ageIdentitySecretRef : !has(oldSelf.ageIdentitySecretRef)"
+            - message: "download cannot be changed: make a new KanidmRestore"
+              rule: "has(self.download) ? has(oldSelf.download) && self.download == oldSelf.download : !has(oldSelf.download)"
+            - message: download needs listBackups
+              rule: "!has(self.download) || self.?listBackups.orValue(false)"
             - message: listBackups needs dryRun, and a local, persistentVolumeClaim or s3 source
               rule: "!self.?listBackups.orValue(false) || (self.?dryRun.orValue(false) && (has(self.source.local) || has(self.source.persistentVolumeClaim) || has(self.source.s3)))"
             - message: >-
@@ -961,6 +1158,45 @@ spec:
               reason:
                 description: Why it is there, in one word that the troubleshooting page explains.
                 type: string
+              safetyBackup:
+                description: The file that spec.safetyBackup stored.
+                properties:
+                  bytes:
+                    description: Its size as stored.
+                    format: int64
+                    type: integer
+                  domain:
+                    description: The Kanidm domain that it belongs to.
+                    type: string
+                  entries:
+                    description: How many entries it holds, built-in ones included.
+                    minimum: 0.0
+                    type: integer
+                  name:
+                    description: What to give as `fileName` or `path` to restore it.
+                    type: string
+                  sha256:
+                    description: Its SHA-256 as stored.
+                    type: string
+                  takenAt:
+                    description: The moment of the database that it holds.
+                    type: string
+                  verified:
+                    description: Whether it was restored, and the result passed verification.
+                    type: boolean
+                  version:
+                    description: The Kanidm series that wrote it, such as 1.10.
+                    type: string
+                required:
+                - bytes
+                - domain
+                - entries
+                - name
+                - sha256
+                - takenAt
+                - verified
+                - version
+                type: object
               target:
                 description: The target that the restore found. It changes no other object of that name.
                 properties:

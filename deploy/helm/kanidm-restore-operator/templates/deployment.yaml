@@ -40,6 +40,9 @@ spec:
             - --persistent-volumes={{ include "operator.hasRight" (list . "persistentVolumes") }}
             - --endpoint-slices={{ include "operator.hasRight" (list . "endpointSlices") }}
             - --release-finished-pods={{ .Values.rights.releaseFinishedPods }}
+            {{- if include "operator.takesBackups" . }}
+            - --backups=true
+            {{- end }}
             - --log-format={{ .Values.log.format }}
             - --lease-name={{ include "operator.fullname" . }}
           env:

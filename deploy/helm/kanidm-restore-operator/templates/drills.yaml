@@ -32,7 +32,7 @@
 {{- $_ := set $seen $whole true }}
 {{- $namespaces = append $namespaces .namespace }}
 {{- $drill := merge (deepCopy .) (omit $.Values.drills "targets") }}
-{{- $spec := pick $drill "backupImage" "maxAge" "allow" "growVolume" "timeouts" }}
+{{- $spec := pick $drill "ageIdentitySecretRef" "backupImage" "maxAge" "allow" "growVolume" "timeouts" }}
 {{- $_ := set $spec "targetRef" (pick $drill "name" "kind" "container" "configPath" "volume") }}
 {{- $_ := set $spec "source" $source }}
 ---

@@ -8,6 +8,17 @@
 - apiGroups: [kanidm-restore.dev]
   resources: [kanidmrestores/finalizers]
   verbs: [update]
+{{- if include "operator.takesBackups" . }}
+- apiGroups: [kanidm-restore.dev]
+  resources: [kanidmbackups]
+  verbs: [get, list, watch, create, delete]
+- apiGroups: [kanidm-restore.dev]
+  resources: [kanidmbackupschedules]
+  verbs: [list, watch]
+- apiGroups: [kanidm-restore.dev]
+  resources: [kanidmbackups/status, kanidmbackupschedules/status]
+  verbs: [update, patch]
+{{- end }}
 # Annotate, pause and scale the target.
 - apiGroups: [apps]
   resources: [statefulsets, deployments]

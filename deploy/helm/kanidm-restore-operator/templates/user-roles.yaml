@@ -1,6 +1,6 @@
 {{- define "operator.rules.viewer" -}}
 - apiGroups: [kanidm-restore.dev]
-  resources: [kanidmrestores]
+  resources: [kanidmrestores{{ if include "operator.takesBackups" . }}, kanidmbackups, kanidmbackupschedules{{ end }}]
   verbs: [get, list, watch]
 - apiGroups: [apps]
   resources: [statefulsets, deployments]
@@ -16,8 +16,17 @@
 {{- define "operator.rules.restorer" -}}
 {{ include "operator.rules.viewer" . }}
 - apiGroups: [kanidm-restore.dev]
-  resources: [kanidmrestores]
+  resources: [kanidmrestores{{ if include "operator.takesBackups" . }}, kanidmbackups, kanidmbackupschedules{{ end }}]
   verbs: [create, update, patch, delete]
+{{- end -}}
+
+{{- define "operator.rules.transfer" -}}
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [list]
+- apiGroups: [""]
+  resources: [pods/portforward]
+  verbs: [get, create]
 {{- end -}}
 
 {{- with .Values.userRoles }}
@@ -25,7 +34,11 @@
 {{- fail "userRoles.aggregate…To needs ClusterRoles, and none is made with `namespaces`: bind the Roles instead" }}
 {{- end }}
 {{- if .create }}
-{{- range $role, $aggregateTo := dict "restorer" .aggregateRestorerTo "viewer" .aggregateViewerTo }}
+{{- $roles := dict "restorer" .aggregateRestorerTo "viewer" .aggregateViewerTo }}
+{{- if .transfer }}
+{{- $_ := set $roles "transfer" list }}
+{{- end }}
+{{- range $role, $aggregateTo := $roles }}
 {{- range $.Values.namespaces | default (list "") }}
 {{- include "operator.role" (dict "root" $ "name" (print (include "operator.fullname" $) "-" $role) "namespace" . "aggregateTo" $aggregateTo "rules" (include (print "operator.rules." $role) $)) }}
 {{- end }}

@@ -6,6 +6,7 @@ use super::{suitability, unverified::Unverified};
 use crate::{
     agent::{
         member::Member,
+        transfer,
         volume::{
             Folder,
             space::{self, Space},
@@ -14,13 +15,12 @@ use crate::{
     kanidm::{
         Series,
         backup::{Encoding, Inspection},
-        database::Tables,
         host::{Result, files},
         kanidmd::Kanidmd,
     },
     model::{Failure, Reason},
-    protocol::Stage,
-    storage::{self, Fetched, Request},
+    protocol::{Stage, paths},
+    storage::{self, Fetched, Identities, Origin, Request},
 };
 
 /// Chooses the backup, and checks all but its series.
@@ -74,13 +74,10 @@ pub fn restore(fetched: Fetched, kanidmd: &Kanidmd, folder: &Folder, space: &Spa
     space.require(space::to_restore(inspection.plain_bytes).saturating_add(unwritten))?;
 
     info!(backup = ?info.name, entries = info.entries, "restoring");
-    let database = folder.database();
-    let restore = kanidmd.offline(&database, &["restore".as_ref(), file.as_os_str()], &|| space.check_reserve())?;
+    let restored = kanidmd.restore(file, inspection.domain_uuid, &folder.database(), &|| space.check_reserve())?;
     files::remove(file)?;
     space.check_reserve()?;
-    // Given a file that it cannot use, kanidmd may make a new domain and exit with 0.
-    let restored = database.open_alone().ok().and_then(|connection| connection.domain_if_intact());
-    if !restore.succeeded() || restored != Some(inspection.domain_uuid) {
+    if let Err(restore) = restored {
         let diagnosis = restore.diagnosis_with("Choose another backup.");
         let message = format!("kanidmd could not restore {}. {diagnosis}", info.name);
         return Err(Failure::new(Reason::RestoreFailed, message));
@@ -101,13 +98,21 @@ fn unverified(Fetched { info, warnings, inspection, .. }: Fetched) -> Unverified
 }
 
 fn download(member: &Member, stage: &Stage, folder: &Folder, space: &Space) -> Result<Fetched> {
-    let (origin, places) = (&stage.origin, &member.places());
+    let (origin, places) = &match &stage.origin {
+        Origin::Upload(transfer) => transfer::upload(member, transfer)?,
+        origin => (origin.clone(), member.places()),
+    };
+    let keys = match &stage.age_identity {
+        Some(secret) => {
+            let source = format!("Key {:?} of Secret {:?}", secret.identity_key(), secret.name);
+            Identities::read(&member.pod.path(paths::AGE_IDENTITY), source)?
+        }
+        None => Identities::none(storage::GIVE_IDENTITY),
+    };
     let (sha256, domain) = (stage.sha256.as_deref(), Some(member.config.domain.as_str()));
     let into = |folder, budget| {
-        storage::fetch_beside(
-            &Request { origin, places, folder, budget, sha256, domain },
-            Some(member.volume.live.path()),
-        )
+        let request = Request { origin, places, folder, budget, sha256, domain };
+        storage::fetch_beside(&request, Some(member.volume.live.path()), &keys)
     };
     // If it does not fit, read it into scratch: that shows whether it is valid, and how much space it needs.
     let fetched = match into(folder.path(), space.budget()?) {

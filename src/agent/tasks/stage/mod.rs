@@ -22,7 +22,7 @@ use crate::{
     agent::{
         member::Member,
         pod::Pod,
-        volume::{Folder, Format, space::Space},
+        volume::{Folder, space::Space},
     },
     kanidm::{
         database::{DbFile, Live, watermark},
@@ -31,6 +31,7 @@ use crate::{
         preview::{self, Preview},
         status,
     },
+    model::Format,
     protocol::{Identity, Report, Stage, Staged, Task},
     storage::Origin,
 };

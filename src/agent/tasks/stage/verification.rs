@@ -1,14 +1,13 @@
-//! A staged database is verified by Kanidm, where its check can run, and by us.
-
-use tracing::info;
+//! What a restore makes of the staged database's verification.
 
 use crate::{
     kanidm::{
-        database::{DbFile, consistency},
+        database::DbFile,
         host::Result,
         kanidmd::{HealthCheck, Kanidmd},
+        verification::{self, Verification},
     },
-    model::{Failure, Reason, text::some_of},
+    model::{Failure, Reason},
     protocol::{Origin, Stage},
 };
 
@@ -22,36 +21,12 @@ pub fn verify(
     sound_indexes: bool,
     check: HealthCheck,
 ) -> Result<Vec<String>> {
-    info!("verifying the restored database");
-    let verify = kanidmd.offline(database, &["verify".as_ref()], check)?;
-    if verify.was_killed() {
-        let message = format!("kanidmd could not finish verifying. {}", verify.diagnosis());
-        return Err(Failure::new(Reason::RestoreFailed, message));
-    }
-    let (passed, cannot_run) = (verify.succeeded() && verify.log().verified, verify.log().cannot_verify);
-    let mut warnings = Vec::new();
-    if cannot_run {
-        warnings.push(format!(
-            "Kanidm {}'s own verification cannot run on this database. The operator has checked its references, \
-             memberships and unique names instead.",
-            kanidmd.series
-        ));
-    }
-    let finding = match passed || cannot_run {
-        true => own_finding(database)?,
-        false => Some(format!("The restored database fails Kanidm's verification. {}", verify.diagnosis())),
-    };
-    warnings.extend(finding.map(|finding| excuse(finding, stage)).transpose()?);
-    if cannot_run && !sound_indexes {
+    let Verification { finding, unchecked_by_kanidm } = verification::verify(kanidmd, database, check)?;
+    let excused = finding.map(|finding| excuse(finding, stage)).transpose()?;
+    if unchecked_by_kanidm.is_some() && !sound_indexes {
         reindex(kanidmd, database, check)?;
     }
-    Ok(warnings)
-}
-
-fn own_finding(database: &DbFile) -> Result<Option<String>> {
-    let flaws = database.open_alone().and_then(|connection| consistency::check(&connection));
-    let flaws = flaws.map_err(|error| database.failure("check", &error))?;
-    Ok((!flaws.is_empty()).then(|| format!("The restored database fails verification: {}.", some_of(flaws, 3))))
+    Ok(unchecked_by_kanidm.into_iter().chain(excused).collect())
 }
 
 fn excuse(finding: String, stage: &Stage) -> Result<String> {

@@ -118,6 +118,9 @@ impl Writes<'_> {
         if let Some(work) = starts::question(context, member) {
             self.job(member, work.into(), Batch::Staging)?;
         }
+        if let Some(backup) = tasks::safety_backup(context)?.filter(|_| member.role == Role::Primary) {
+            self.job(member, Work::Backup(backup.into()).into(), Batch::Swap)?;
+        }
         match member.role {
             Role::Primary if context.mode.reads_source() => self.job(
                 member,

@@ -2,10 +2,11 @@
 
 use std::path::{Component, Path};
 
+use super::tasks;
 use crate::{
     api::{Allowance, Failure, Member, Mode, Reason, Role, Source, keys},
     model::{Message, text::some_of},
-    plan::restore::context::TargetContext,
+    plan::{restore::context::TargetContext, storing},
     protocol::Origin,
     target::{DataVolume, Holding, Target, Unreadable, Workload},
 };
@@ -23,8 +24,13 @@ pub fn check(context: &TargetContext) -> Result<(), Failure> {
     let workload = context.primary_group.workload.as_ref().map_err(Failure::clone)?;
     usable_primary(context, workload)?;
     if context.mode.reads_source() {
-        stays_on_volume(&origin(context)?)?;
-        source_claim_exists(context)?;
+        let origin = origin(context)?;
+        stays_on_volume(&origin)?;
+        source_claim_exists(context, &origin)?;
+    }
+    if let Some(backup) = tasks::safety_backup(context)? {
+        storing::check_recipients(backup.encryption.as_ref())?;
+        storing::check_claim(&backup.destination, context.world)?;
     }
     no_external_nodes(context)
 }
@@ -36,7 +42,11 @@ pub fn origin(context: &TargetContext) -> Result<Origin, Failure> {
         Source::PersistentVolumeClaim(claim) => Origin::Claim(claim.clone()),
         Source::S3(s3) => Origin::S3(s3.clone()),
         Source::Previous(previous) => Origin::Previous(previous.clone()),
-        Source::BackupRef(backup) => {
+        Source::Upload(transfer) => Origin::Upload(transfer.clone()),
+        Source::BackupRef(backup) | Source::BackupOfGroup(backup, _) => {
+            if let Some(own) = &context.world.own_backup {
+                return Ok(own.clone()?.origin);
+            }
             let missing =
                 || Failure::new(Reason::BackupNotFound, format!("There is no KanidmBackup named {}.", backup.name));
             Origin::S3(Box::new(context.world.backup_ref.clone().ok_or_else(missing)??))
@@ -213,7 +223,7 @@ fn stays_on_volume(origin: &Origin) -> Result<(), Failure> {
     let path = match origin {
         Origin::Local(local) => local.file_name.as_deref(),
         Origin::Claim(claim) => claim.path.as_deref(),
-        Origin::S3(_) | Origin::Previous(_) => None,
+        Origin::S3(_) | Origin::Previous(_) | Origin::Upload(_) => None,
     };
     match path.filter(|path| Path::new(path).components().any(|part| part == Component::ParentDir)) {
         Some(path) => Err(Failure::new(
@@ -225,8 +235,8 @@ fn stays_on_volume(origin: &Origin) -> Result<(), Failure> {
 }
 
 /// A pod that names a missing or terminating PVC would wait for it until the deadline.
-fn source_claim_exists(context: &TargetContext) -> Result<(), Failure> {
-    let Source::PersistentVolumeClaim(source) = &context.spec().source else { return Ok(()) };
+fn source_claim_exists(context: &TargetContext, origin: &Origin) -> Result<(), Failure> {
+    let Origin::Claim(source) = origin else { return Ok(()) };
     let name = &source.claim_name;
     let why = match context.world.claims.get(name) {
         None => "is not in this namespace",

@@ -2,18 +2,17 @@
 
 use super::{members, memory};
 use crate::{
-    api::{Allowance, Failure, Member, PodName, Reason},
+    api::{Allowance, Failure, Member, Mode, PodName, Reason, SafetyBackup},
     jobs::{JobOrder, Placement},
     plan::{
         Action,
         restore::context::{Context, Next, PhaseContext, PhaseState, Stop, TargetContext},
-        runner::{Poll, Slot, cause_of},
+        runner::{MOST_ATTEMPTS, Poll, Slot, cause_of},
+        storing,
         world::Job,
     },
-    protocol::{Origin, Report, Stage, TaskKind, Work},
+    protocol::{Backup, Occasion, Origin, Report, Stage, TaskKind, Work},
 };
-
-const MOST_ATTEMPTS: u32 = 5;
 
 /// A task, with what its Job needs beyond the usual.
 pub struct Errand {
@@ -77,6 +76,7 @@ pub fn order(context: &TargetContext, slot: Slot, errand: impl Into<Errand>) -> 
     if let Some(node) = last_node.filter(|_| is_first_survey && order.placement == Placement::Anywhere) {
         order.placement = Placement::Node(node);
     }
+    storing::place(&mut order, context.world);
     Ok(Box::new(order))
 }
 
@@ -85,13 +85,24 @@ pub fn stage(context: &TargetContext, origin: Origin) -> Stage {
     let is_unprobed = context.workload_of(&context.primary).is_some_and(|workload| !workload.has_probe());
     Stage {
         origin,
-        sha256: spec.sha256.clone(),
+        sha256: spec.sha256.clone().or_else(|| Some(context.world.own_backup.clone()?.ok()?.sha256)),
+        age_identity: spec.age_identity_secret_ref.clone(),
         max_age: spec.max_age,
         allow_failed_verify: spec.allows(Allowance::FailedVerify),
         dry_run: !context.mode.swaps(),
         try_refresh: context.secondaries().next().is_some(),
         ask: context.member_pod(&context.primary).and_then(|pod| pod.address).filter(|_| is_unprobed),
     }
+}
+
+/// Nothing, unless the spec gives it a destination.
+pub fn safety_backup(context: &Context) -> Result<Option<Backup>, Failure> {
+    let Some(field) = context.spec().safety_backup.as_ref().filter(|_| context.mode != Mode::List) else {
+        return Ok(None);
+    };
+    let SafetyBackup { destination, encryption } = SafetyBackup::read(field)?;
+    let occasion = if context.mode.holds_target() { Occasion::Safety } else { Occasion::SafetyTrial };
+    Ok(destination.map(|destination| Backup { destination, encryption, occasion }))
 }
 
 /// The scheduler would refuse any second pod that names the member's PVC.
@@ -117,6 +128,7 @@ pub fn retry<S: PhaseState>(context: &PhaseContext<S>, slot: Slot, cause: &str, 
 fn can_give_up(task: TaskKind) -> bool {
     match task {
         TaskKind::Stage | TaskKind::List | TaskKind::Survey | TaskKind::Pull | TaskKind::Swap => true,
+        TaskKind::Backup | TaskKind::Fetch => true,
         TaskKind::Schedule | TaskKind::Start | TaskKind::Selinux | TaskKind::Locate => true,
         TaskKind::Revert | TaskKind::Discard | TaskKind::Seed | TaskKind::Clear | TaskKind::Ask => false,
     }

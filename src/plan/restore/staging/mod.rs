@@ -6,7 +6,7 @@ mod dials;
 mod findings;
 mod identities;
 mod pull;
-mod source_claim;
+mod safety_backup;
 mod space;
 mod state;
 mod surveys;
@@ -25,8 +25,8 @@ use super::{
 };
 use crate::{
     api::{Failure, Member, Mode, Reason, StagedFacts},
-    plan::stop::together,
-    protocol::{Report, TaskKind, Work},
+    plan::{stop::together, storing},
+    protocol::{Fetch, Origin, Report, TaskKind, Work},
 };
 
 pub fn run(context: &PhaseContext<Staging>) -> Next<Staging> {
@@ -54,7 +54,7 @@ fn give_way(context: &TargetContext) -> Next<Staging> {
 
 fn check(context: &PhaseContext<Staging>, primary: &Member) -> Next<Staging> {
     if let Some(verdict) = &context.state.verdict {
-        return finish_preflight(context, verdict);
+        return finish_preflight(context, primary, verdict);
     }
     let first = match context.state.has_answer(primary) {
         true => Ok(()),
@@ -86,11 +86,12 @@ fn members_can_start(context: &PhaseContext<Staging>) -> Next<Staging> {
 }
 
 /// The verdict says which PVCs stay, which leftovers are filled, and how much memory that takes.
-fn finish_preflight(context: &PhaseContext<Staging>, verdict: &Verdict) -> Next<Staging> {
+fn finish_preflight(context: &PhaseContext<Staging>, primary: &Member, verdict: &Verdict) -> Next<Staging> {
     if context.state.preflight_done {
         return Ok(());
     }
     members_can_start(context)?;
+    safety_backup::take(context, primary)?;
     admission::check(context, Some(verdict.supplier.data_bytes))?;
     Err(context.save(|_, state| state.preflight_done = true))
 }
@@ -98,9 +99,10 @@ fn finish_preflight(context: &PhaseContext<Staging>, verdict: &Verdict) -> Next<
 fn stage(context: &PhaseContext<Staging>, primary: &Member) -> Next<Staging> {
     context.ensure(|_, state| state.staging_left = StagingLeft::Maybe)?;
     space::grow(context, primary)?;
-    source_claim::is_within_reach(context, TaskKind::Stage, primary)?;
+    let origin = refusals::origin(context)?;
+    is_within_reach(context, TaskKind::Stage, primary, &origin)?;
     let keeps_it = context.mode.swaps();
-    let work = Work::Stage(Box::new(tasks::stage(context, refusals::origin(context)?)));
+    let work = Work::Stage(Box::new(tasks::stage(context, origin)));
     // A stage Job that refuses has removed its own folder.
     let refused = |failure: Failure| Stop::Fail {
         failure,
@@ -131,8 +133,19 @@ fn list(context: &PhaseContext<Staging>, primary: &Member) -> Next<Staging> {
     if context.state.has_answer(primary) {
         return Ok(());
     }
-    source_claim::is_within_reach(context, TaskKind::List, primary)?;
-    Err(match tasks::run(context, primary, Work::List(Box::new(refusals::origin(context)?)))? {
+    let origin = refusals::origin(context)?;
+    let task = if context.spec().download.is_some() { TaskKind::Fetch } else { TaskKind::List };
+    is_within_reach(context, task, primary, &origin)?;
+    let work = match context.spec().download.clone() {
+        Some(transfer) => Work::Fetch(Box::new(Fetch { origin, transfer })),
+        None => Work::List(Box::new(origin)),
+    };
+    Err(match tasks::run(context, primary, work)? {
+        Report::Sent { backup, warnings } => context.save(|progress, state| {
+            warnings.iter().for_each(|warning| progress.warn(warning));
+            progress.available = vec![backup];
+            state.surveys.insert(primary.name.clone(), None);
+        }),
         Report::Listed { backups, total } => context.save(|progress, state| {
             let listed = backups.len();
             if usize::try_from(total).is_ok_and(|total| total > listed) {
@@ -145,4 +158,10 @@ fn list(context: &PhaseContext<Staging>, primary: &Member) -> Next<Staging> {
         }),
         other => tasks::refusal(other),
     })
+}
+
+fn is_within_reach(context: &TargetContext, task: TaskKind, primary: &Member, origin: &Origin) -> Result<(), Failure> {
+    let Origin::Claim(source) = origin else { return Ok(()) };
+    let way_out = "Copy the backup to a PVC that is on that node, or to S3.";
+    storing::within_reach(context.runner(), tasks::slot(context, task, primary), &source.claim_name, way_out)
 }

@@ -38,6 +38,7 @@ pub struct Staging {
     /// Secondaries whose survey could not reach the primary, and is run again with their labels.
     pub redialled: Vec<PodName>,
     pub verdict: Option<Verdict>,
+    pub safety_backup_done: bool,
     /// What the verdict has changed has been tried too.
     pub preflight_done: bool,
 }
@@ -70,7 +71,8 @@ impl Staging {
 
     pub fn awaits<'a>(&self, context: &Context<'a>, task: TaskKind, member: &'a Member) -> Option<Slot<'a>> {
         let is_open = match task {
-            TaskKind::Stage | TaskKind::List | TaskKind::Survey => !self.has_answer(member),
+            TaskKind::Stage | TaskKind::List | TaskKind::Fetch | TaskKind::Survey => !self.has_answer(member),
+            TaskKind::Backup => return (!self.safety_backup_done).then(|| self.slot(context, task, member)),
             TaskKind::Pull => context.progress.members.first().is_some_and(|primary| !self.has_answer(primary)),
             TaskKind::Schedule | TaskKind::Start => {
                 return (!self.preflight_done && !context.is_exclusive()).then(|| starts::slot(context, task, member));

@@ -1,4 +1,4 @@
-//! What is read once, when it is needed, rather than watched.
+//! Who owns the pods that use a PVC. Each owner is read once, when it is needed.
 
 use std::collections::BTreeMap;
 
@@ -9,11 +9,10 @@ use kube::{
 
 use super::pods;
 use crate::{
-    api::{Failure, Reason, S3Source, Uid},
-    model::Message,
-    operator::request::{self, Error},
+    api::Uid,
+    operator::request,
     plan::world::{Owner, OwnerFate, Pod},
-    target::{kaniop_backup, uid_of},
+    target::uid_of,
 };
 
 /// A diagnosis names only a few holders, so a crowd is not worth a request each.
@@ -59,43 +58,4 @@ async fn fate(client: &Client, namespace: &str, owner: &Owner) -> Option<OwnerFa
     let found =
         request::find(api.get_metadata(&owner.name)).await.ok()?.filter(|found| uid_of(&found.metadata) == owner.uid);
     Some(found.map_or(OwnerFate::Gone, |found| OwnerFate::Exists { owner: pods::owner(&found.metadata) }))
-}
-
-/// Where a KanidmBackup's data is. The outer error is worth another try; the inner one is the answer.
-pub async fn backup_ref(client: &Client, namespace: &str, name: &str) -> Result<Result<S3Source, Failure>, Error> {
-    let get = async |resource: ApiResource, name: &str| {
-        let api = Api::<DynamicObject>::namespaced_with(client.clone(), namespace, &resource);
-        let kind = &resource.kind;
-        match request::send(api.get(name)).await {
-            Ok(found) => Ok(Ok(found)),
-            Err(error) if error.is_not_found() => {
-                let missing = Message::new(format!("There is no {kind} named {name:?} in namespace {namespace}."));
-                let message = match error.is_unknown_resource() {
-                    true => missing.and("This cluster does not have that CRD. Give source.s3 instead."),
-                    false => missing
-                        .and("To list them, run:")
-                        .kubectl(namespace, format!("get {}.{}", resource.plural, resource.group)),
-                };
-                Ok(Err(Failure::new(Reason::BackupNotFound, message.to_string())))
-            }
-            Err(error) if error.is_forbidden() => Ok(Err(Failure::new(
-                Reason::MissingRight,
-                Message::new(format!("Cannot read the {kind}: {error}")).to_string(),
-            ))),
-            Err(error) => Err(error),
-        }
-    };
-    if let Err(error) = crate::client::object_name(name) {
-        return Ok(Err(Failure::new(Reason::InvalidSpec, format!("spec.source.backupRef: {error}"))));
-    }
-    let named = get(kaniop_backup::backup_resource(), name)
-        .await?
-        .and_then(|backup| Ok((kaniop_backup::repository_name(&backup)?, backup)));
-    let (repository, backup) = match named {
-        Ok(named) => named,
-        Err(failure) => return Ok(Err(failure)),
-    };
-    Ok(get(kaniop_backup::repository_resource(), &repository)
-        .await?
-        .and_then(|repository| kaniop_backup::source(&backup, &repository)))
 }

@@ -1,44 +1,27 @@
-//! Prometheus metrics, computed from the restores at each scrape, so that a restart loses nothing.
-//!
-//! A series belongs to a namespace and a target, never to one restore.
+//! The metrics of restores and drills.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::atomic::AtomicU64,
-};
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use kube::ResourceExt;
-use prometheus_client::{
-    encoding::text::encode,
-    metrics::{family::Family, gauge::Gauge},
-    registry::Registry,
-};
+use prometheus_client::registry::Registry;
 use strum::IntoEnumIterator;
 
+use super::gauges::{self, Gauges, Labels};
 use crate::api::{
     KanidmRestore, Phase,
     history::{self, Category},
     keys::DRILL_NAME,
 };
 
-pub const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
-
-type Labels = Vec<(&'static str, String)>;
-type Gauges = Family<Labels, Gauge<f64, AtomicU64>>;
-
-/// The body of `/metrics`.
-pub fn render<'a>(restores: impl Iterator<Item = &'a KanidmRestore>, now: Timestamp) -> String {
+pub fn record<'a>(registry: &mut Registry, restores: impl Iterator<Item = &'a KanidmRestore>, now: Timestamp) {
     let mut by_target = BTreeMap::<Labels, Vec<&KanidmRestore>>::new();
     for restore in restores {
-        let namespace = restore.namespace().unwrap_or_default();
-        let labels = vec![("namespace", namespace), ("target", restore.spec.target_ref.name.clone())];
-        by_target.entry(labels).or_default().push(restore);
+        by_target.entry(gauges::labels(restore, &restore.spec.target_ref)).or_default().push(restore);
     }
 
-    let mut registry = Registry::with_prefix("kanidm_restore");
-    let metrics = Metrics::new(&mut registry);
-    let targets = Gauge::<f64, AtomicU64>::default();
+    let metrics = Metrics::new(registry);
+    let targets = gauges::Gauge::default();
     targets.set(by_target.len() as f64);
     registry.register("targets", "How many targets have a KanidmRestore", targets);
     for (target, restores) in &by_target {
@@ -53,11 +36,6 @@ pub fn render<'a>(restores: impl Iterator<Item = &'a KanidmRestore>, now: Timest
         }
         restores.iter().for_each(|restore| metrics.record_outcome(target, restore));
     }
-
-    let mut text = String::new();
-    // Writing to a String cannot fail.
-    let _ = encode(&mut text, &registry);
-    text
 }
 
 struct Metrics {
@@ -74,11 +52,7 @@ struct Metrics {
 
 impl Metrics {
     fn new(registry: &mut Registry) -> Self {
-        let mut gauges = |name: &str, help: &str| {
-            let family = Gauges::default();
-            registry.register(name, help, family.clone());
-            family
-        };
+        let mut gauges = |name, help| gauges::register(registry, name, help);
         Self {
             phase: gauges("phase", "1 for the phase of the target's current restore, 0 for the others"),
             phase_start: gauges("phase_start_timestamp_seconds", "When the current restore entered its phase"),

@@ -1,0 +1,413 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: kanidmbackupschedules.kanidm-restore.dev
+spec:
+  group: kanidm-restore.dev
+  names:
+    kind: KanidmBackupSchedule
+    plural: kanidmbackupschedules
+    shortNames:
+    - kdbs
+    singular: kanidmbackupschedule
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.template.targetRef.name
+      name: Target
+      type: string
+    - jsonPath: .spec.schedule
+      name: Schedule
+      type: string
+    - jsonPath: .status.reason
+      name: Reason
+      type: string
+    - jsonPath: .status.lastSuccessfulTime
+      name: Last success
+      type: date
+    - jsonPath: .status.nextScheduleTime
+      name: Next
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1beta1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          Makes a KanidmBackup at each scheduled time, and deletes old files. Deleting it
+          deletes no file.
+        properties:
+          spec:
+            description: When to take backups, and which to keep. Every field can be edited.
+            properties:
+              history:
+                description: "How many finished KanidmBackups to keep. The last good one is kept as well. Default: 3."
+                maximum: 100.0
+                minimum: 1.0
+                type: integer
+              retention:
+                description: >-
+                  Which files to keep, as restic's forget does. A file that any rule keeps stays.
+                  With no rule, all stay.
+                properties:
+                  keepDaily:
+                    description: The same for days, in the schedule's time zone.
+                    maximum: 65535.0
+                    minimum: 0.0
+                    type: integer
+                  keepHourly:
+                    description: The newest of each of the last hours that have a backup.
+                    maximum: 65535.0
+                    minimum: 0.0
+                    type: integer
+                  keepLast:
+                    description: The newest backups.
+                    maximum: 65535.0
+                    minimum: 0.0
+                    type: integer
+                  keepMonthly:
+                    description: The same for months.
+                    maximum: 65535.0
+                    minimum: 0.0
+                    type: integer
+                  keepWeekly:
+                    description: The same for weeks, which begin on Monday.
+                    maximum: 65535.0
+                    minimum: 0.0
+                    type: integer
+                  keepYearly:
+                    description: The same for years.
+                    maximum: 65535.0
+                    minimum: 0.0
+                    type: integer
+                type: object
+              schedule:
+                description: A cron line of five fields, such as "0 2 * * *", or a name such as @daily.
+                maxLength: 256
+                minLength: 1
+                type: string
+              suspend:
+                description: Start no further backups. One that is running goes on.
+                type: boolean
+              template:
+                description: The spec of each KanidmBackup.
+                properties:
+                  destination:
+                    description: Where the file goes. Set exactly one field.
+                    properties:
+                      local:
+                        description: The primary's own volume, where source.local finds it.
+                        type: object
+                      persistentVolumeClaim:
+                        description: Another PVC in this namespace.
+                        properties:
+                          claimName:
+                            description: The PVC. It is mounted on the primary's node.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          path:
+                            description: "The folder on that PVC, which is made if it is missing. Default: the top folder."
+                            maxLength: 1024
+                            type: string
+                        required:
+                        - claimName
+                        type: object
+                      s3:
+                        description: An S3 bucket.
+                        properties:
+                          before:
+                            description: "Refused: it is for a source."
+                            format: date-time
+                            type: string
+                          bucket:
+                            description: The bucket's name.
+                            maxLength: 255
+                            minLength: 1
+                            type: string
+                          caConfigMapRef:
+                            description: A ConfigMap key (default ca.crt) with the PEM certificates of a private CA.
+                            properties:
+                              key:
+                                description: The key in its data.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                              name:
+                                description: The name of an object in this namespace.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          caSecretRef:
+                            description: A Secret key (default ca.crt) with the PEM certificates of a private CA.
+                            properties:
+                              key:
+                                description: The key in its data.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                              name:
+                                description: The name of an object in this namespace.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          credentialsSecretRef:
+                            description: "A Secret with the keys AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and, if needed, AWS_SESSION_TOKEN. Default: workload identity."
+                            properties:
+                              name:
+                                description: The name of an object in this namespace.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          encryptionKeySecretRef:
+                            description: "Refused: it is for a source."
+                            properties:
+                              key:
+                                description: The key in its data.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                              name:
+                                description: The name of an object in this namespace.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          endpoint:
+                            description: "The server's URL, such as https://s3.example.com. Default: AWS."
+                            maxLength: 1024
+                            type: string
+                          forcePathStyle:
+                            description: "Put the bucket in the URL's path, not its host name. Default: true when an endpoint is set."
+                            type: boolean
+                          path:
+                            description: "The prefix that the file is stored under. Default: none."
+                            maxLength: 1024
+                            type: string
+                          region:
+                            description: "The bucket's region. Default: us-east-1."
+                            maxLength: 64
+                            type: string
+                          serviceAccountName:
+                            description: "The service account whose workload identity may use the bucket. Default: the primary's."
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                        required:
+                        - bucket
+                        type: object
+                        x-kubernetes-validations:
+                        - message: set caConfigMapRef or caSecretRef, not both
+                          rule: "!(has(self.caConfigMapRef) && has(self.caSecretRef))"
+                        - message: "before and encryptionKeySecretRef are for a source: to encrypt, set encryption.ageRecipients"
+                          rule: "!has(self.before) && !has(self.encryptionKeySecretRef)"
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set exactly one of local, persistentVolumeClaim, s3
+                      rule: "[has(self.local), has(self.persistentVolumeClaim), has(self.s3)].exists_one(given, given)"
+                  encryption:
+                    description: Encrypt the file with age.
+                    properties:
+                      ageRecipients:
+                        description: >-
+                          Public keys, such as age1…. The private key of any one of them decrypts the
+                          file.
+                        items:
+                          maxLength: 2200
+                          type: string
+                        maxItems: 32
+                        minItems: 1
+                        type: array
+                    required:
+                    - ageRecipients
+                    type: object
+                    x-kubernetes-validations:
+                    - message: "ageRecipients holds a private key: give the public one, which age-keygen -y prints"
+                      rule: self.ageRecipients.all(key, !key.contains('AGE-SECRET-KEY'))
+                  jobs:
+                    description: For the backup's Jobs, over the chart's `jobs`.
+                    properties:
+                      annotations:
+                        additionalProperties:
+                          type: string
+                        description: Added to each Job and pod, over those of the member's template.
+                        type: object
+                      labels:
+                        additionalProperties:
+                          type: string
+                        description: Added to each Job and pod. The operator's own labels stay.
+                        type: object
+                      resources:
+                        description: >-
+                          For the operator's containers in a Job. The member's init containers get only
+                          the amounts that they lack.
+                        properties:
+                          limits:
+                            additionalProperties:
+                              pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][-+]?[0-9]+)?$
+                              x-kubernetes-int-or-string: true
+                            description: "Default: the member's. Restoring needs the memory that serving does."
+                            type: object
+                          requests:
+                            additionalProperties:
+                              pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE]|[eE][-+]?[0-9]+)?$
+                              x-kubernetes-int-or-string: true
+                            description: "Default: next to none, or the least that the namespace admits. A seed Job has its member's."
+                            type: object
+                        type: object
+                      skipInitContainers:
+                        description: >-
+                          The member's init containers that Jobs do not run, by name. The others run in
+                          every Job, on the live volume.
+                        items:
+                          maxLength: 63
+                          type: string
+                        maxItems: 64
+                        type: array
+                    type: object
+                  targetRef:
+                    description: The Kanidm, in this namespace.
+                    properties:
+                      configPath:
+                        description: "The path of server.toml in that container. Default: its -c argument, KANIDM_CONFIG, or /data/server.toml."
+                        maxLength: 1024
+                        type: string
+                      container:
+                        description: "The container that runs kanidmd. Default: the only one, or the one that is named for it or runs it."
+                        maxLength: 63
+                        type: string
+                      kind:
+                        description: "Kanidm, StatefulSet or Deployment. Default: the first of these that has that name."
+                        enum:
+                        - StatefulSet
+                        - Kanidm
+                        - Deployment
+                        type: string
+                      name:
+                        description: The name of a Kaniop Kanidm, a StatefulSet or a Deployment.
+                        maxLength: 253
+                        minLength: 1
+                        pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                        type: string
+                      uid:
+                        description: If set, a target with any other UID is refused.
+                        maxLength: 64
+                        type: string
+                      volume:
+                        description: "The pod volume, or volumeClaimTemplate, that holds the database. Default: the one that holds db_path."
+                        maxLength: 63
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  timeout:
+                    description: "How long it may take, any wait for a restore included. Default: 1h."
+                    maxLength: 24
+                    minLength: 2
+                    pattern: ^([0-9]{1,5}h)?([0-9]{1,6}m)?([0-9]{1,7}s)?$
+                    type: string
+                required:
+                - destination
+                - targetRef
+                type: object
+              timeZone:
+                description: "A name from the time zone database, such as Europe/Berlin. Default: UTC."
+                maxLength: 64
+                type: string
+            required:
+            - schedule
+            - template
+            type: object
+          status:
+            default:
+              observedGeneration: 0
+            description: When it last ran, how that went, and when it runs next.
+            properties:
+              conditions:
+                description: Ready, which is false if the schedule cannot run or its last backup failed.
+                items:
+                  description: >-
+                    Condition contains details for one aspect of the current state of this API
+                    Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: >-
+                        lastTransitionTime is the last time the condition transitioned from one status
+                        to another. This should be when the underlying condition changed.  If that is not
+                        known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: >-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: >-
+                        observedGeneration represents the .metadata.generation that the condition was
+                        set based upon. For instance, if .metadata.generation is currently 12, but the
+                        .status.conditions[x].observedGeneration is 9, the condition is out of date with
+                        respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: >-
+                        reason contains a programmatic identifier indicating the reason for the
+                        condition's last transition. Producers of specific condition types may define expected
+                        values and meanings for this field, and whether the values are considered a
+                        guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              lastScheduleTime:
+                description: When it last made a KanidmBackup.
+                type: string
+              lastSuccessfulTime:
+                description: When its last good backup completed.
+                type: string
+              message:
+                description: What is happening, and what to do about it.
+                type: string
+              nextScheduleTime:
+                description: When the next is due.
+                type: string
+              observedGeneration:
+                description: The generation of the spec that this status answers.
+                format: int64
+                type: integer
+              reason:
+                description: Scheduled, Suspended, or why the schedule or its last backup failed.
+                type: string
+            type: object
+        required:
+        - spec
+        title: KanidmBackupSchedule
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -1,0 +1,102 @@
+//! The files on this machine that are sent to a Job, or saved from one.
+
+use std::{
+    fs::File,
+    io::{self, Read},
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use indicatif::ProgressBar;
+use tempfile::{TempDir, TempPath};
+
+use super::Error;
+use crate::{
+    kanidm::backup::Encoding,
+    protocol::transfer::{Header, Received},
+    storage::{self, Identities, age},
+};
+
+pub fn identities(file: Option<&Path>) -> Result<Identities, Error> {
+    let Some(file) = file else {
+        return Ok(Identities::none("Pass --identity with the file that holds its private key."));
+    };
+    Ok(Identities::read(file, format!("The file {file:?}"))?)
+}
+
+/// A backup, or a database and its WAL.
+#[derive(Clone)]
+pub struct Outgoing {
+    paths: Vec<PathBuf>,
+    /// Nothing, if the Job is to decrypt them.
+    keys: Option<Arc<Identities>>,
+    /// Of the file as it is here, if it could be checked here.
+    pub sha256: Option<String>,
+}
+
+impl Outgoing {
+    /// Reads it to its end, unless only the cluster has its key.
+    pub fn check(path: &Path, keys: Option<Identities>) -> Result<Self, Error> {
+        let found = keys.as_ref().map(|keys| storage::inspect(path, keys)).transpose()?.map(|(found, _)| found);
+        File::open(path).map_err(|error| Error::Failed(format!("cannot read {path:?}: {error}")))?;
+        let may_have_wal = found.as_ref().is_none_or(|found| found.form.encoding == Encoding::Sqlite);
+        let paths = [path.to_owned()].into_iter().chain(storage::wal_beside(path).filter(|_| may_have_wal));
+        Ok(Self { paths: paths.collect(), keys: keys.map(Arc::new), sha256: found.map(|found| found.sha256) })
+    }
+
+    pub fn open(&self, bar: &ProgressBar) -> io::Result<Vec<(Header, Box<dyn Read>)>> {
+        let open = |path: &PathBuf| {
+            let (file, name) = (File::open(path)?, path.file_name().unwrap_or_default().to_string_lossy());
+            let bytes = file.metadata()?.len();
+            bar.inc_length(bytes);
+            let content = bar.wrap_read(file);
+            Ok(match &self.keys {
+                Some(keys) => {
+                    (Header { name: name.trim_end_matches(age::ENDING).to_owned(), bytes }, keys.open(content, &name)?)
+                }
+                None => (Header { name: name.into_owned(), bytes }, Box::new(content) as Box<dyn Read>),
+            })
+        };
+        self.paths.iter().map(open).collect()
+    }
+}
+
+/// Where a file is to be saved. Until it is whole it lies in a hidden folder beside that, which goes with this.
+pub struct Incoming {
+    to: PathBuf,
+    unfinished: TempDir,
+}
+
+impl Incoming {
+    pub fn prepare(to: &Path) -> Result<Self, Error> {
+        let folder = if to.is_dir() { to } else { to.parent().ok_or(Error::Usage("--file is empty: give a path"))? };
+        if !to.is_dir() && to.symlink_metadata().is_ok() {
+            return Err(Error::Failed(format!(
+                "{to:?} exists, and is not overwritten. Give another name, or move it away."
+            )));
+        }
+        let unfinished = tempfile::Builder::new().prefix(".kanidm-restore-").tempdir_in(folder.join("."));
+        let unfinished =
+            unfinished.map_err(|error| Error::Failed(format!("cannot write to {to:?}: {}", error.kind())))?;
+        Ok(Self { to: to.to_owned(), unfinished })
+    }
+
+    pub fn folder(&self) -> &Path {
+        self.unfinished.path()
+    }
+
+    /// Gives a file, and then any WAL, its name.
+    pub fn keep(&self, mut files: Vec<Received>) -> io::Result<Vec<Received>> {
+        // The sender's name for it must not lead out of the folder.
+        let own_name = files.first().and_then(|file| Path::new(&file.name).file_name());
+        let path = if self.to.is_dir() { self.to.join(own_name.unwrap_or("backup".as_ref())) } else { self.to.clone() };
+        for (file, ending) in files.iter_mut().zip(["", "-wal"]) {
+            let mut name = path.clone().into_os_string();
+            name.push(ending);
+            let kept = TempPath::try_from_path(&file.path)?.persist_noclobber(&name);
+            kept.map_err(|refusal| io::Error::other(format!("cannot make {name:?}: {}", refusal.error)))?;
+            file.path = name.into();
+        }
+        Ok(files)
+    }
+}

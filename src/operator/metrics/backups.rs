@@ -1,0 +1,50 @@
+//! The metrics of backups and their schedules.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use kube::ResourceExt;
+use prometheus_client::registry::Registry;
+
+use super::gauges::{self, Labels};
+use crate::api::{BackupPhase, KanidmBackup, KanidmBackupSchedule, history::since, keys::SCHEDULE, label_value};
+
+pub fn record<'a>(
+    registry: &mut Registry,
+    backups: impl Iterator<Item = &'a KanidmBackup>,
+    schedules: impl Iterator<Item = &'a KanidmBackupSchedule>,
+    now: Timestamp,
+) {
+    let mut gauges = |name, help| gauges::register(registry, name, help);
+    let passed = gauges("last_backup_passed", "1 if the last backup to finish was verified and stored, else 0");
+    let age = gauges("last_good_backup_age_seconds", "The present age of the last good backup");
+    let size = gauges("last_good_backup_size_bytes", "Its size as stored");
+    let duration = gauges("last_good_backup_duration_seconds", "How long it took");
+    let schedule_age = gauges("schedule_age_seconds", "How long the KanidmBackupSchedule has existed");
+
+    let mut finished = BTreeMap::<Labels, Vec<&KanidmBackup>>::new();
+    for backup in backups.filter(|backup| backup.phase().is_finished()) {
+        let mut labels = gauges::labels(backup, &backup.spec.target_ref);
+        labels.extend(backup.labels().get(SCHEDULE).map(|name| ("schedule", name.clone())));
+        finished.entry(labels).or_default().push(backup);
+    }
+    for (labels, backups) in &mut finished {
+        backups.sort_by_key(|backup| backup.moved_at());
+        let is_good = |backup: &&&KanidmBackup| backup.phase() == BackupPhase::Completed;
+        passed.get_or_create(labels).set(f64::from(backups.last().is_some_and(|last| is_good(&last))));
+        let Some(status) = backups.iter().rfind(is_good).and_then(|good| good.status.as_ref()) else { continue };
+        if let Some(file) = &status.backup {
+            age.get_or_create(labels).set(since(file.taken_at, now).as_secs() as f64);
+            size.get_or_create(labels).set(file.bytes as f64);
+        }
+        if let Some((start, end)) = status.start_time.zip(status.completion_time) {
+            duration.get_or_create(labels).set(since(start, end).as_secs_f64());
+        }
+    }
+    for schedule in schedules {
+        let mut labels = gauges::labels(schedule, &schedule.spec.template.target_ref);
+        labels.push(("schedule", label_value(&schedule.name_any())));
+        let created = schedule.creation_timestamp().map_or(now, |time| time.0);
+        schedule_age.get_or_create(&labels).set(since(created, now).as_secs() as f64);
+    }
+}

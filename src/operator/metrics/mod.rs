@@ -1,0 +1,36 @@
+//! Prometheus metrics, computed from the watched objects at each scrape, so that a restart loses nothing.
+//!
+//! A series belongs to a namespace and a target, never to one restore or backup.
+
+mod backups;
+mod gauges;
+mod restores;
+
+use std::iter::empty;
+
+use jiff::Timestamp;
+use prometheus_client::{encoding::text::encode, registry::Registry};
+
+use crate::api::{KanidmBackup, KanidmBackupSchedule, KanidmRestore};
+
+pub const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+
+/// The body of `/metrics`, where there are no backups.
+pub fn render<'a>(restores: impl Iterator<Item = &'a KanidmRestore>, now: Timestamp) -> String {
+    render_all(restores, empty(), empty(), now)
+}
+
+/// The body of `/metrics`.
+pub fn render_all<'a>(
+    restores: impl Iterator<Item = &'a KanidmRestore>,
+    backups: impl Iterator<Item = &'a KanidmBackup>,
+    schedules: impl Iterator<Item = &'a KanidmBackupSchedule>,
+    now: Timestamp,
+) -> String {
+    let (mut registry, mut text) = (Registry::with_prefix("kanidm_restore"), String::new());
+    restores::record(&mut registry, restores, now);
+    backups::record(&mut registry, backups, schedules, now);
+    // Writing to a String cannot fail.
+    let _ = encode(&mut text, &registry);
+    text
+}

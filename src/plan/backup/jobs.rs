@@ -1,0 +1,141 @@
+//! A backup's Jobs, one after another: those that ask a question first, then the one that takes it.
+
+use kube::ResourceExt;
+
+use super::primary::{self, Primary};
+use crate::{
+    api::{BackupCheckpoint, KanidmBackup, Reason, keys},
+    plan::{
+        Action,
+        runner::{MOST_ATTEMPTS, Poll, Runner, Slot, cause_of},
+        stop, storing,
+    },
+    protocol::{BackedUp, Backup, Occasion, Report, TaskKind, Work},
+};
+
+pub type Stop = stop::Stop<BackupCheckpoint>;
+
+pub struct Jobs<'a> {
+    pub backup: &'a KanidmBackup,
+    pub saved: &'a BackupCheckpoint,
+    pub runner: Runner<'a>,
+}
+
+impl Jobs<'_> {
+    /// Goes on once the file is stored. Jobs that are no longer wanted are deleted on the way.
+    pub fn run(&self) -> Result<BackedUp, Stop> {
+        let (spec, world) = (&self.backup.spec, self.runner.world);
+        let target = primary::target(self.backup, world)?;
+        let primary = Primary::find(target, world);
+        let slot = primary.as_ref().ok().map(|primary| slot(primary, TaskKind::Backup));
+        if let Some(Poll::Reported(Report::BackedUp(stored))) = slot.map(|slot| self.runner.poll(slot)) {
+            return Ok(*stored);
+        }
+        storing::check_recipients(spec.encryption.as_ref())?;
+        if let Some(delay) = primary::holder(target).or_else(|| primary.as_ref().ok()?.delay()) {
+            self.keep_only(None)?;
+            return Err(delay.into());
+        }
+        let primary = primary?;
+        primary.check_shareable(world)?;
+        storing::check_claim(&spec.destination, world)?;
+        self.check_selinux(&primary)?;
+        self.locate(&primary)?;
+        self.take(&primary)
+    }
+
+    fn check_selinux(&self, primary: &Primary) -> Result<(), Stop> {
+        if self.saved.is_shareable || primary.pod.is_none_or(|pod| pod.selinux_level.is_some()) {
+            return Ok(());
+        }
+        Err(match self.report(primary, Work::Selinux)? {
+            Report::Selinux { own_level: false } => self.save(|saved| saved.is_shareable = true),
+            Report::Selinux { own_level: true } => primary::not_shareable(
+                "Under SELinux a Job would relabel the volume",
+                "Set securityContext.seLinuxOptions.level in the pod template",
+            )
+            .into(),
+            other => refusal(other),
+        })
+    }
+
+    fn locate(&self, primary: &Primary) -> Result<(), Stop> {
+        if primary.workload.undecided.is_empty() {
+            return Ok(());
+        }
+        if self.saved.volume.is_some() {
+            return Err(self.runner.working(slot(primary, TaskKind::Locate)).into());
+        }
+        Err(match self.report(primary, Work::Locate)? {
+            Report::Located { database } => {
+                self.save(|saved| saved.volume = Some(primary.workload.volume_for(database.as_deref()).to_owned()))
+            }
+            other => refusal(other),
+        })
+    }
+
+    fn take(&self, primary: &Primary) -> Result<BackedUp, Stop> {
+        let spec = &self.backup.spec;
+        storing::destination_within_reach(self.runner, slot(primary, TaskKind::Backup), &spec.destination)?;
+        // Without a rotation that can be read, nothing is deleted.
+        let rotation = self.backup.annotations().get(keys::RETENTION).and_then(|json| serde_json::from_str(json).ok());
+        let occasion = rotation.map_or(Occasion::Request, Occasion::Schedule);
+        let work = Backup { destination: spec.destination.clone(), encryption: spec.encryption.clone(), occasion };
+        match self.report(primary, Work::Backup(work.into()))? {
+            Report::BackedUp(stored) => Ok(*stored),
+            other => Err(refusal(other)),
+        }
+    }
+
+    fn report(&self, primary: &Primary, work: Work) -> Result<Report, Stop> {
+        let slot = slot(primary, TaskKind::from(&work));
+        // On the node that the primary has left, a Job could keep the volume from following it.
+        let node = self.runner.job(slot).and_then(|job| self.runner.pod(job)?.node.as_ref());
+        let is_astray = node.zip(primary.pod).is_some_and(|(node, pod)| pod.node.as_ref() != Some(node));
+        self.keep_only(Some(slot).filter(|_| !is_astray))?;
+        Err(match self.runner.poll(slot) {
+            Poll::Reported(report) => return Ok(report),
+            Poll::Due => {
+                let mut order = self.runner.order(slot, work, &primary.name)?;
+                storing::place(&mut order, self.runner.world);
+                Stop::act(Action::CreateJob(order.into()))
+            }
+            Poll::Waiting(wait) => wait.into(),
+            Poll::Running(_) => self.runner.working(slot).into(),
+            Poll::Lost(cause) => self.retry(slot, &cause),
+        })
+    }
+
+    fn retry(&self, Slot { task, member, .. }: Slot, cause: &str) -> Stop {
+        let mut attempts = self.runner.attempts.clone();
+        attempts.add(task, member, cause, self.runner.now);
+        match attempts.count(task, member) {
+            count @ MOST_ATTEMPTS.. => Stop::fail(
+                Reason::JobFailed,
+                format!("The {task} Job ended {count} times without a result. Last time: {cause}"),
+            ),
+            _ => self.save(|saved| saved.attempts = attempts.0),
+        }
+    }
+
+    fn keep_only(&self, slot: Option<Slot>) -> Result<(), Stop> {
+        self.runner.reap(false, |_| slot).map_or(Ok(()), |action| Err(Stop::act(action)))
+    }
+
+    fn save(&self, edit: impl FnOnce(&mut BackupCheckpoint)) -> Stop {
+        let mut saved = Box::new(self.saved.clone());
+        edit(&mut saved);
+        Stop::Save(saved)
+    }
+}
+
+fn slot<'a>(primary: &'a Primary, task: TaskKind) -> Slot<'a> {
+    Slot { task, member: &primary.name, claim: task.mounts_volume().then_some(primary.claim), is_repeat: false }
+}
+
+fn refusal(report: Report) -> Stop {
+    match report {
+        Report::Failed(failure) => failure.into(),
+        other => Stop::fail(Reason::JobFailed, format!("A Job failed: {}", cause_of(other))),
+    }
+}

@@ -1,0 +1,189 @@
+//! Turns how a backup's Jobs stand into its status, or a write.
+
+use jiff::Timestamp;
+use kube::ResourceExt;
+
+use super::jobs::{Jobs, Stop};
+use crate::{
+    api::{BackupPhase, ConditionType, Failure, KanidmBackup, KanidmBackupStatus, Reason},
+    jobs::JobOwner,
+    model::{
+        Message,
+        text::{line, size},
+    },
+    plan::{
+        Action, Event, Severity,
+        conditions::Conditions,
+        runner::{Attempts, Runner},
+        time::{after, whole_second},
+        wait::Wait,
+        world::World,
+    },
+    protocol::BackedUp,
+};
+
+const MESSAGE_BYTES: usize = 4000;
+const MOST_WARNINGS: usize = 20;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Step {
+    Act(Action),
+    Save(Box<KanidmBackupStatus>),
+    /// Nothing to do until the world changes, or this time comes.
+    Sleep(Timestamp),
+    Done,
+}
+
+impl Step {
+    /// A watch that lags could hide a restore's hold, or make a finished Job look lost.
+    pub fn needs_fresh_world(&self) -> bool {
+        match self {
+            Self::Act(action) => matches!(action, Action::CreateJob(_)),
+            Self::Save(status) => {
+                let has_retried = status.checkpoint.as_ref().is_some_and(|saved| !saved.attempts.is_empty());
+                status.phase == BackupPhase::Failed || has_retried
+            }
+            Self::Sleep(_) | Self::Done => false,
+        }
+    }
+}
+
+/// Whether there is nothing left to do. The Jobs of a backup that is deleted go with it.
+pub fn is_settled(backup: &KanidmBackup) -> bool {
+    let is_tidy =
+        backup.status.as_ref().is_some_and(|status| status.phase.is_finished() && status.checkpoint.is_none());
+    is_tidy || backup.metadata.deletion_timestamp.is_some()
+}
+
+pub fn plan(backup: &KanidmBackup, world: &World, now: Timestamp) -> Step {
+    if is_settled(backup) {
+        return Step::Done;
+    }
+    let status = backup.status.clone().unwrap_or_default();
+    let (owner, saved) = (JobOwner::from(backup), status.checkpoint.clone().unwrap_or_default());
+    let runner = Runner { owner: &owner, attempts: &Attempts(saved.attempts.clone()), world, now };
+    let planner = Planner { backup, status, world, now };
+    if planner.status.phase.is_finished() {
+        return match runner.reap(false, |_| None) {
+            Some(action) => {
+                planner.rejected(&action).map_or(Step::Act(action), |wait| Step::Sleep(wait.wake.unwrap_or(now)))
+            }
+            None => Step::Save(KanidmBackupStatus { checkpoint: None, ..planner.status }.into()),
+        };
+    }
+    // The deadline is saved before anything is done.
+    if planner.status.start_time.is_none_or(|start| start > after(now, 300)) {
+        let status = KanidmBackupStatus { start_time: Some(now), ..planner.status.clone() };
+        return Planner { status, ..planner }.say(
+            BackupPhase::Running,
+            Reason::Starting,
+            Message::new("Looking at the target."),
+        );
+    }
+    match (Jobs { backup, saved: &saved, runner }).run() {
+        Ok(stored) => planner.finish(stored),
+        Err(Stop::Act { action, .. }) => match planner.rejected(&action) {
+            Some(wait) => planner.wait(&wait),
+            None => Step::Act(action),
+        },
+        Err(Stop::Save(saved)) => Step::Save(KanidmBackupStatus { checkpoint: Some(*saved), ..planner.status }.into()),
+        Err(Stop::Wait(wait)) => planner.wait(&wait),
+        Err(Stop::Fail { failure, .. } | Stop::Abort { failure, .. }) => planner.fail(&failure),
+    }
+}
+
+struct Planner<'a> {
+    backup: &'a KanidmBackup,
+    status: KanidmBackupStatus,
+    world: &'a World,
+    now: Timestamp,
+}
+
+impl Planner<'_> {
+    fn deadline(&self) -> Timestamp {
+        after(self.status.start_time.unwrap_or(self.now), self.backup.spec.timeout().0.as_secs())
+    }
+
+    fn rejected(&self, action: &Action) -> Option<Wait> {
+        let rejection = self.world.rejection.as_ref().filter(|it| it.postpones(action, self.now))?;
+        Some(Wait::until(rejection.clone(), rejection.retry_at))
+    }
+
+    fn wait(self, wait: &Wait) -> Step {
+        let (namespace, deadline) = (self.backup.namespace().unwrap_or_default(), self.deadline());
+        if self.now >= deadline {
+            let gave_up = Message::new(format!("Gave up after {} (spec.timeout).", self.backup.spec.timeout()));
+            return self.say(
+                BackupPhase::Failed,
+                Reason::BackupTimedOut,
+                gave_up.then(wait.cause.final_message(&namespace)),
+            );
+        }
+        let wake = wait.wake.filter(|wake| *wake > self.now).map_or(deadline, |wake| wake.min(deadline));
+        let saved = self.backup.status.as_ref();
+        match self.say(BackupPhase::Running, wait.cause.reason(), wait.cause.message(&namespace)) {
+            Step::Save(status) if Some(&*status) == saved => Step::Sleep(wake),
+            step => step,
+        }
+    }
+
+    fn fail(self, failure: &Failure) -> Step {
+        self.say(BackupPhase::Failed, failure.reason, Message::stored(&failure.message))
+    }
+
+    fn finish(mut self, BackedUp { file, flaw, deleted, warnings }: BackedUp) -> Step {
+        let stored = format!("{} entries in {}, of {}", file.entries, file.name, size(file.bytes));
+        let is_verified = file.verified;
+        self.status.warnings = warnings.iter().take(MOST_WARNINGS).map(|warning| line(warning, 1000)).collect();
+        self.status.backup = Some(file);
+        if !is_verified {
+            let message =
+                Message::new(format!("Stored {stored}, but it cannot be relied on.")).and(flaw.unwrap_or_default());
+            let advice = "No older backup was deleted. To restore it all the same, add FailedVerify to spec.allow.";
+            return self.say(BackupPhase::Failed, Reason::FailedVerify, message.and(advice));
+        }
+        let pruned =
+            if deleted > 0 { format!("Older backups deleted by retention: {deleted}.") } else { String::new() };
+        let message = Message::new(format!("Restored, verified and stored {stored}.")).and(pruned);
+        self.say(BackupPhase::Completed, Reason::BackedUp, message)
+    }
+
+    fn say(self, phase: BackupPhase, reason: Reason, message: Message) -> Step {
+        let (message, generation) = (message.within(MESSAGE_BYTES), self.backup.metadata.generation);
+        let (is_running, has_failed, why) = (!phase.is_finished(), phase == BackupPhase::Failed, reason.into());
+        let saved = Conditions { saved: &self.status.conditions, generation, now: self.now };
+        let conditions = vec![
+            saved.of(
+                ConditionType::Ready,
+                phase == BackupPhase::Completed,
+                why,
+                if is_running { "" } else { &message },
+            ),
+            saved.of(ConditionType::Reconciling, is_running, phase.into(), ""),
+            saved.of(ConditionType::Stalled, has_failed, if has_failed { why } else { phase.into() }, ""),
+        ];
+        Step::Save(Box::new(KanidmBackupStatus {
+            phase,
+            reason: Some(reason),
+            message,
+            completion_time: (!is_running).then_some(self.now),
+            deadline: is_running.then(|| whole_second(self.deadline())),
+            conditions,
+            observed_generation: generation,
+            checkpoint: Some(self.status.checkpoint.clone().unwrap_or_default()),
+            ..self.status
+        }))
+    }
+}
+
+/// What is new in `after`.
+pub fn events(before: &KanidmBackupStatus, after: &KanidmBackupStatus) -> Vec<Event> {
+    let warnings = after.warnings.iter().filter(|warning| !before.warnings.contains(warning));
+    let warnings = warnings.map(|warning| Event::new(Severity::Warning, "Caution", "BackUp", warning));
+    let news =
+        after.reason.filter(|reason| Some(*reason) != before.reason && *reason != Reason::JobRunning).map(|reason| {
+            let is_bad = after.phase == BackupPhase::Failed || reason.needs_attention();
+            Event::new(if is_bad { Severity::Warning } else { Severity::Normal }, reason, "BackUp", &after.message)
+        });
+    warnings.chain(news).collect()
+}

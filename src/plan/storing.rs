@@ -1,0 +1,56 @@
+//! What a backup and a restore's safety backup have in common: their destination, and the Job that writes there.
+
+use super::{
+    runner::{Runner, Slot},
+    world::World,
+};
+use crate::{
+    api::{ClaimName, Destination, Encryption, Failure, Reason},
+    jobs::{JobOrder, Placement},
+    model::text::sentence,
+    protocol::Work,
+    storage::age::Recipients,
+};
+
+pub fn check_recipients(encryption: Option<&Encryption>) -> Result<(), Failure> {
+    encryption.map_or(Ok(()), |encryption| Recipients::read(encryption).map(drop))
+}
+
+/// A pod that names a missing or terminating PVC would wait for it until the deadline.
+pub fn check_claim(destination: &Destination, world: &World) -> Result<(), Failure> {
+    let Some(name) = destination.claim().map(|claim| &claim.claim_name) else { return Ok(()) };
+    let why = match world.claims.get(name) {
+        None => "is not in this namespace",
+        Some(claim) if claim.deleted.is_some() => "is being deleted",
+        Some(_) => return Ok(()),
+    };
+    let message =
+        format!("PVC {:?} {why}. Create it, or correct destination.persistentVolumeClaim.claimName.", name.as_str());
+    Err(Failure::new(Reason::DestinationUnreachable, message))
+}
+
+/// Only the scheduler can have a volume made for a PVC that waits for its first pod.
+pub fn place(order: &mut JobOrder, world: &World) {
+    let Work::Backup(backup) = &order.work else { return };
+    let claim = backup.destination.claim().and_then(|claim| world.claims.get(&claim.claim_name));
+    if claim.is_some_and(|claim| claim.volume.is_none()) && matches!(order.placement, Placement::Node(_)) {
+        order.placement = Placement::WithMember;
+    }
+}
+
+/// The Job runs beside its member, where a volume that is tied to another node cannot be had.
+pub fn within_reach(runner: Runner, slot: Slot, claim: &ClaimName, way_out: &str) -> Result<(), Failure> {
+    let pod = runner.job(slot).and_then(|job| runner.pod(job));
+    let refused = pod.and_then(|pod| pod.node.as_ref().zip(pod.trouble.as_ref()));
+    let Some((node, trouble)) = refused.filter(|(_, trouble)| trouble.contains("NodeAffinity")) else { return Ok(()) };
+    let message = format!(
+        "PVC {claim} cannot be mounted on node {node}, beside the primary. The kubelet says: {} {way_out}",
+        sentence(trouble)
+    );
+    Err(Failure::new(Reason::VolumeUnusable, message))
+}
+
+pub fn destination_within_reach(runner: Runner, slot: Slot, destination: &Destination) -> Result<(), Failure> {
+    let way_out = "Choose a PVC that is on that node, or S3.";
+    destination.claim().map_or(Ok(()), |to| within_reach(runner, slot, &to.claim_name, way_out))
+}
