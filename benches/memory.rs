@@ -1,4 +1,4 @@
-//! Measures the peak memory of reading, normalising and previewing a large backup.
+//! Measures the peak memory of reading, normalising, checking and previewing a large backup.
 //!
 //! `cargo bench --bench memory [-- PEOPLE]` fails if the peak is 64 MiB or more.
 
@@ -20,7 +20,7 @@ use fixture::{backup_of, cid, entry, fill, group, id, password, person};
 use flate2::{Compression, write::GzEncoder};
 use kanidm_restore_operator::{
     api::LocalSource,
-    kanidm::{Server, backup, preview},
+    kanidm::{Server, backup, consistency, preview},
     storage::{self, Mounts, Origin, Places},
 };
 use rusqlite::Connection;
@@ -98,6 +98,9 @@ fn measure(folder: &Path) -> Outcome {
     let fetched =
         storage::fetch(&storage::Request { origin, places, folder, budget: u64::MAX, sha256: None, domain: None })?;
     report(format!("normalised {}", fetched.info.name))?;
+
+    let flaws = consistency::check(&Connection::open(folder.join("staged.db"))?)?;
+    report(format!("checked references, memberships and names, and found {} flaws", flaws.len()))?;
 
     let [live, staged] = ["live.db", "staged.db"].map(|name| Connection::open(folder.join(name)));
     let changes = preview::compare(&live?, &staged?)?.changes;

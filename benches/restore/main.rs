@@ -7,6 +7,7 @@ mod harness;
 mod support;
 
 mod audit;
+mod backups;
 mod chart;
 mod client;
 mod compare;
@@ -58,6 +59,8 @@ enum Part {
     Databases,
     /// The floor, the operator and the manual way, at each size.
     Compare,
+    /// A backup by the operator and by Kanidm itself, under logins and writes, at each size.
+    Backups,
     /// Kaniop's own restore, if KANIOP names it.
     Kaniop,
     /// The operator with Kanidm's own replication poll of 15 s.
@@ -83,6 +86,7 @@ impl Part {
         match self {
             Self::Databases => options.sizes.iter().for_each(|&size| drop(people::Database::get(size))),
             Self::Compare => options.sizes.iter().for_each(|&size| compare::run(size, options.tries, results)),
+            Self::Backups => options.sizes.iter().for_each(|&size| backups::run(size, options.tries, results)),
             Self::Kaniop => kaniop::run(options.tries, Duration::from_secs(options.cap), results),
             Self::DefaultPoll => compare::default_poll(options.tries, results),
             Self::Quiet => costs::quiet(options.tries, results),

@@ -28,6 +28,12 @@ pub enum Way {
 pub enum Case {
     #[strum(to_string = "{people} people, {way}")]
     Compared { people: u32, way: Way },
+    #[strum(to_string = "{people} people, no backup")]
+    NoBackup { people: u32 },
+    #[strum(to_string = "{people} people, a KanidmBackup")]
+    Backup { people: u32 },
+    #[strum(to_string = "{people} people, Kanidm's online backup")]
+    OnlineBackup { people: u32 },
     #[strum(to_string = "with Kanidm's default poll")]
     DefaultPoll,
     #[strum(to_string = "30 s idle")]
@@ -54,6 +60,8 @@ pub enum Measure {
     Refused,
     #[strum(to_string = "slowest login, s")]
     SlowestLogin,
+    #[strum(to_string = "slowest write, s")]
+    SlowestWrite,
     #[strum(to_string = "start to finish, s")]
     Duration,
     #[strum(to_string = "{phase}, s")]

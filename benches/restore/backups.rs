@@ -1,0 +1,64 @@
+//! What clients feel of a KanidmBackup, of Kanidm's own online backup, and of neither.
+
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use kanidm_restore_operator::api::KanidmBackup;
+
+use crate::harness::{BACKUP, Reason, Site, json};
+use crate::people::Database;
+use crate::results::{Case, Measure, Results, Sheet};
+use crate::{client, eventually, ours};
+
+const BETWEEN_WRITES: Duration = Duration::from_secs(1);
+const QUIET: Duration = Duration::from_secs(5);
+
+pub fn run(people: u32, tries: u32, results: &Results) {
+    let mut site = ours::setup(1).default_poll().start();
+    Database::get(people).install(&mut site);
+    // The first write after a start fills the server's caches.
+    site.login(0).add_group("first").expect("a write");
+    for number in 0..tries {
+        measure(&site, results.of(Case::NoBackup { people }), || thread::sleep(QUIET));
+        measure(&site, results.of(Case::Backup { people }), || back_up(&site, &format!("bench-{number}")));
+        measure(&site, results.of(Case::OnlineBackup { people }), || drop(site.back_up(&format!("{number}-{BACKUP}"))));
+    }
+}
+
+fn back_up(site: &Site, name: &str) {
+    site.start_backup(name, json!({}));
+    eventually("the backup to end", || site.all::<KanidmBackup>().get(name).phase().is_finished());
+    site.backup_reports(name, Reason::BackedUp);
+}
+
+fn measure(site: &Site, sheet: Sheet, work: impl FnOnce()) {
+    let session = site.login(0);
+    let ((took, slowest_write), logins) = client::during(site, None, || {
+        thread::scope(|scope| {
+            let (stop, stopped) = mpsc::channel::<()>();
+            let writer = scope.spawn(move || {
+                let mut slowest = Duration::ZERO;
+                loop {
+                    let name = format!("group-{:08x}", fastrand::u32(..));
+                    slowest = slowest.max(timed(|| session.add_group(&name).expect("the write succeeds")));
+                    if stopped.recv_timeout(BETWEEN_WRITES) != Err(RecvTimeoutError::Timeout) {
+                        return slowest;
+                    }
+                }
+            });
+            let took = timed(work);
+            drop(stop);
+            (took, writer.join().expect("the writer ends"))
+        })
+    });
+    logins.record(sheet);
+    sheet.add(Measure::SlowestWrite, slowest_write.as_secs_f64());
+    sheet.add(Measure::Duration, took.as_secs_f64());
+}
+
+fn timed(work: impl FnOnce()) -> Duration {
+    let began = Instant::now();
+    work();
+    began.elapsed()
+}
