@@ -9,7 +9,7 @@ use kanidm_restore_operator::api::KanidmBackup;
 use crate::harness::{BACKUP, Reason, Site, json};
 use crate::people::Database;
 use crate::results::{Case, Measure, Results, Sheet};
-use crate::{client, eventually, ours};
+use crate::{client, costs, eventually, ours};
 
 const BETWEEN_WRITES: Duration = Duration::from_secs(1);
 const QUIET: Duration = Duration::from_secs(5);
@@ -23,6 +23,9 @@ pub fn run(people: u32, tries: u32, results: &Results) {
         measure(&site, results.of(Case::NoBackup { people }), || thread::sleep(QUIET));
         measure(&site, results.of(Case::Backup { people }), || back_up(&site, &format!("bench-{number}")));
         measure(&site, results.of(Case::OnlineBackup { people }), || drop(site.back_up(&format!("{number}-{BACKUP}"))));
+    }
+    if people == 0 {
+        costs::idle_with_schedule(&site, results);
     }
 }
 

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use flate2::{Compression, write::GzEncoder};
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::Pod;
-use kanidm_restore_operator::api::KanidmRestore;
+use kanidm_restore_operator::api::{KanidmBackupSchedule, KanidmRestore};
 use serde_json::Value;
 use tempfile::NamedTempFile;
 
@@ -40,6 +40,17 @@ pub fn quiet(tries: u32, results: &Results) {
         results.of(Case::Idle).add(Measure::IdleRequests, requests_in(&site, QUIET));
         results.of(Case::Idle).add(Measure::IdleMemory, memory(&site, "VmRSS"));
     }
+}
+
+/// Beside a schedule that is not due.
+pub fn idle_with_schedule(site: &Site, results: &Results) {
+    let template = json!({"targetRef": {"name": "idm"}, "destination": {"local": {}}});
+    site.all::<KanidmBackupSchedule>().create(json!({
+        "apiVersion": "kanidm-restore.dev/v1beta1", "kind": "KanidmBackupSchedule", "metadata": {"name": "yearly"},
+        "spec": {"schedule": "@yearly", "template": template},
+    }));
+    sleep(SETTLE);
+    results.of(Case::IdleWithSchedule).add(Measure::IdleRequests, requests_in(site, QUIET));
 }
 
 /// One operator, and two members in each namespace. The others must all end while the first is blocked.

@@ -38,6 +38,8 @@ pub enum Case {
     DefaultPoll,
     #[strum(to_string = "30 s idle")]
     Idle,
+    #[strum(to_string = "30 s idle, with a schedule")]
+    IdleWithSchedule,
     #[strum(to_string = "30 s blocked")]
     Blocked,
     #[strum(to_string = "{restores} at once, one blocked")]
