@@ -104,7 +104,7 @@ fn what_would_stop_the_next_start_is_refused() {
     let job = |name, value| Job::on(&server, "r", stage(|_| {})).variable(name, value);
     job("KANIDM_BINDADDRESS", "localhost:8443").fails(Reason::InvalidConfiguration, &["localhost:8443"]);
     job("KANIDM_LDAPBINDADDRESS", "636").fails(Reason::InvalidConfiguration, &["ldapbindaddress"]);
-    job("KANIDM_DB_ARC_SIZE", "large").fails(Reason::InvalidConfiguration, &["KANIDM_ variable", "large"]);
+    job("KANIDM_ONLINE_BACKUP_VERSIONS", "many").fails(Reason::InvalidConfiguration, &["KANIDM_ variable", "many"]);
 }
 
 #[test]

@@ -45,7 +45,7 @@ impl Config {
         };
         // Neither changes how it serves here, but a wrong one must stop the server.
         variable::<Role>("KANIDM_ROLE")
-            .and(variable::<usize>("KANIDM_DB_ARC_SIZE"))
+            .and(variable::<usize>("KANIDM_ONLINE_BACKUP_VERSIONS"))
             .inspect_err(|error| eprintln!("error: invalid value for {error:#}"))?;
         let bind_addresses = match variable::<String>("KANIDM_BINDADDRESS")? {
             Some(list) => list.split(',').map(str::to_owned).collect(),
