@@ -29,6 +29,8 @@ isolate() {
   for dir in /var/lib/kubelet /var/lib/cni /var/log /tmp/hostpath_pv; do
     mkdir -p "$dir" "mnt$dir"; mount --bind "mnt$dir" "$dir"
   done
+  # A node that was cut off may have left a record empty, and its pod could then never be removed.
+  find /var/lib/cni -path '*/results/*' -empty -delete
   # The kubelet sets these for the whole machine; give it private copies.
   for knob in vm/overcommit_memory vm/panic_on_oom kernel/panic kernel/panic_on_oops kernel/keys/root_maxkeys kernel/keys/root_maxbytes; do
     [ -e "/proc/sys/$knob" ] || continue
