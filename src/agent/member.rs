@@ -8,8 +8,9 @@ use crate::{
         host::{Result, Scratch},
         kanidmd::Kanidmd,
     },
+    model::KeyRef,
     protocol::{Task, paths},
-    storage::{Mounts, Places},
+    storage::{self, Identities, Mounts, Places},
 };
 
 /// The member whose volume this Job has mounted.
@@ -30,6 +31,13 @@ impl<'a> Member<'a> {
 
     pub fn kanidmd(&self) -> Result<Kanidmd<'_>> {
         Kanidmd::find(self.task.server.program.as_deref(), &self.config, &self.scratch, paths::TASK_VARIABLE)
+    }
+
+    /// The age keys in this Secret, which the Job has mounted.
+    pub fn keys(&self, secret: Option<&KeyRef>) -> Result<Identities> {
+        let Some(secret) = secret else { return Ok(Identities::none(storage::GIVE_IDENTITY)) };
+        let source = format!("Key {:?} of Secret {:?}", secret.identity_key(), secret.name);
+        Identities::read(&self.pod.path(paths::AGE_IDENTITY), source)
     }
 
     /// Where backups, and the means to read them, may be.

@@ -1,6 +1,8 @@
 //! What runs in Jobs, in place of kanidmd: it does one task on a member's volume and reports.
 
+mod last_writes;
 mod member;
+mod merging;
 mod pod;
 mod sealing;
 mod tasks;
@@ -46,7 +48,7 @@ pub enum Command {
         #[command(flatten)]
         pod: Pod,
         /// How long to wait for that. A probe that waits logs no failure while the swap gets ready.
-        #[arg(long, default_value = "25s", value_name = "PERIOD")]
+        #[arg(long, default_value = "90s", value_name = "PERIOD")]
         patience: Period,
     },
 }

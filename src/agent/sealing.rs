@@ -1,4 +1,4 @@
-//! Encrypts a member's replication identity, so that it may leave a Job.
+//! Encrypts a member's replication identity or its last writes, so that they may leave a Job.
 
 use std::{fs, path::Path};
 
@@ -29,21 +29,27 @@ impl SealingKey {
     }
 
     pub fn seal(&self, identity: &KeyHandle, member: &PodName) -> Result<SealedIdentity> {
-        let mut nonce = [0; NONCE_LEN];
-        let mut text = identity.as_bytes().to_vec();
-        let failed = |_| {
-            Failure::new(Reason::JobFailed, "Cannot encrypt the replication identity: the node gave no random bytes.")
-        };
-        SystemRandom::new().fill(&mut nonce).map_err(failed)?;
-        let bound_to = Aad::from(member.as_str());
-        self.0.seal_in_place_append_tag(Nonce::assume_unique_for_key(nonce), bound_to, &mut text).map_err(failed)?;
-        Ok(SealedIdentity(STANDARD.encode([&nonce[..], &text].concat())))
+        self.seal_bytes(identity.as_bytes().to_vec(), member.as_str()).map(SealedIdentity)
     }
 
     pub fn open(&self, sealed: &SealedIdentity, member: &PodName) -> Option<KeyHandle> {
-        let mut bytes = STANDARD.decode(sealed.0.trim()).ok()?;
+        KeyHandle::parse(&self.open_bytes(&sealed.0, member.as_str())?)
+    }
+
+    /// As base64. It opens only under the same label.
+    pub fn seal_bytes(&self, mut text: Vec<u8>, label: &str) -> Result<String> {
+        let mut nonce = [0; NONCE_LEN];
+        let failed = |_| Failure::new(Reason::JobFailed, "Cannot encrypt a report: the node gave no random bytes.");
+        SystemRandom::new().fill(&mut nonce).map_err(failed)?;
+        self.0
+            .seal_in_place_append_tag(Nonce::assume_unique_for_key(nonce), Aad::from(label), &mut text)
+            .map_err(failed)?;
+        Ok(STANDARD.encode([&nonce[..], &text].concat()))
+    }
+
+    pub fn open_bytes(&self, sealed: &str, label: &str) -> Option<Vec<u8>> {
+        let mut bytes = STANDARD.decode(sealed.trim()).ok()?;
         let (nonce, text) = bytes.split_first_chunk_mut::<NONCE_LEN>()?;
-        let nonce = Nonce::assume_unique_for_key(*nonce);
-        KeyHandle::parse(self.0.open_in_place(nonce, Aad::from(member.as_str()), text).ok()?)
+        Some(self.0.open_in_place(Nonce::assume_unique_for_key(*nonce), Aad::from(label), text).ok()?.to_vec())
     }
 }

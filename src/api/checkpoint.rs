@@ -74,6 +74,7 @@ pub struct Checkpoint {
     /// A staging folder may be left on the primary's volume.
     #[serde(skip_serializing_if = "is_default")]
     pub litter: bool,
+    /// Only release 0.1.0 uses it.
     #[serde(skip_serializing_if = "is_default")]
     pub aliases: AliasState,
     #[serde(skip_serializing_if = "is_default")]
@@ -83,6 +84,9 @@ pub struct Checkpoint {
     /// The primary pod that the operator last chose to restart.
     #[serde(skip_serializing_if = "is_default")]
     pub restarted: Option<Uid>,
+    /// When the swap Job was first seen waiting for the primary's lock.
+    #[serde(skip_serializing_if = "is_default")]
+    pub armed_at: Option<Timestamp>,
     /// When the last stale PVC was seen gone.
     #[serde(skip_serializing_if = "is_default")]
     pub cleaned_at: Option<Timestamp>,
@@ -106,6 +110,21 @@ pub struct Checkpoint {
     pub volume: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub asking: Asking,
+    #[serde(skip_serializing_if = "is_default")]
+    pub approval: ApprovalState,
+    /// A swap Job may exist whose pod has yet to be told to go ahead.
+    #[serde(skip_serializing_if = "is_default")]
+    pub stands_by: bool,
+}
+
+/// How far `spec.approval: Manual` has come, and since when.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum ApprovalState {
+    #[default]
+    NotAsked,
+    Asked(Timestamp),
+    Given(Timestamp),
 }
 
 /// How members that have no readiness probe are asked whether they answer.
@@ -218,7 +237,7 @@ pub struct Scaling {
     pub rival: Option<String>,
 }
 
-/// What has been asked of the EndpointSlice that keeps the secondaries' names resolving.
+/// What release 0.1.0 has asked of the EndpointSlice that keeps the secondaries' names resolving.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum AliasState {

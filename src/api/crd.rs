@@ -10,11 +10,16 @@ const DESTINATIONS: [&str; 4] = ["local", "persistentVolumeClaim", "s3", "downlo
 const RULES: &str = "x-kubernetes-validations";
 
 /// Each immutable field of the spec, with the value that its absence stands for.
-const IMMUTABLE: [(&str, &str); 9] = [
+const IMMUTABLE: [(&str, &str); 14] = [
     ("sha256", "''"),
     ("maxAge", "''"),
     ("restoreImage", "''"),
     ("backupImage", "''"),
+    ("except", "[]"),
+    ("keepCredentials", "false"),
+    ("approval", "'Automatic'"),
+    ("history", "''"),
+    ("diff", "false"),
     ("dryRun", "false"),
     ("listBackups", "false"),
     ("growVolume", "false"),
@@ -131,9 +136,32 @@ fn spec_rules() -> Vec<Value> {
         |field: &str, test: String| rule(&test, &format!("{field} cannot be changed: make a new KanidmRestore"));
     let required = ["targetRef", "source"].map(|field| frozen(field, format!("self.{field} == oldSelf.{field}")));
     let optional = IMMUTABLE.map(|(field, unset)| frozen(field, unchanged(field, unset)));
-    let objects = ["ageIdentitySecretRef", "download"].map(|field| frozen_object(field, "KanidmRestore"));
+    let objects = ["ageIdentitySecretRef", "download", "only"].map(|field| frozen_object(field, "KanidmRestore"));
     let combinations = [
-        rule("!has(self.download) || self.?listBackups.orValue(false)", "download needs listBackups"),
+        rule(
+            "!has(self.download) || self.?listBackups.orValue(false) || self.?diff.orValue(false)",
+            "download needs listBackups or diff",
+        ),
+        rule(
+            "!has(self.history) || (self.?listBackups.orValue(false) && !has(self.download))",
+            "history needs listBackups, and no download",
+        ),
+        rule(
+            "!self.?diff.orValue(false) || (self.?dryRun.orValue(false) && !self.?listBackups.orValue(false) && !has(self.source.primary))",
+            "diff needs dryRun, and goes with neither listBackups nor source.primary",
+        ),
+        rule(
+            "!has(self.only) || self.only.?deleted.orValue(false) || (has(self.only.names) && size(self.only.names) > 0)",
+            "only needs names, or deleted: true. For a whole restore, leave it out",
+        ),
+        rule(
+            "!has(self.source.primary) || !(has(self.only) || (has(self.except) && size(self.except) > 0) || self.?keepCredentials.orValue(false))",
+            "only, except and keepCredentials do not apply to source.primary, which changes no entry",
+        ),
+        rule(
+            "!self.?approved.orValue(false) || (has(self.approval) && self.approval == 'Manual')",
+            "approved needs approval: Manual",
+        ),
         rule(
             "!self.?listBackups.orValue(false) || (self.?dryRun.orValue(false) && (has(self.source.local) || has(self.source.persistentVolumeClaim) || has(self.source.s3)))",
             "listBackups needs dryRun, and a local, persistentVolumeClaim or s3 source",

@@ -36,3 +36,7 @@ pub const DRILL_NAME: &str = "kanidm-restore.dev/drill-name";
 pub const SCHEDULE: &str = "kanidm-restore.dev/schedule";
 /// Annotation on a scheduled backup: whose files its Job may delete, and which of them to keep.
 pub const RETENTION: &str = "kanidm-restore.dev/retention";
+/// Annotation on a dry run: the operator only says whether it knows every field of the spec.
+pub const PROBE: &str = "kanidm-restore.dev/probe";
+/// Annotation on the pod of a swap that stands by: it may go ahead.
+pub const RELEASED: &str = "kanidm-restore.dev/released";

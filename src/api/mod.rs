@@ -35,7 +35,7 @@ pub use crate::compat::api::*;
 
 pub use crate::model::{
     AvailableBackup, BackupFile, BackupInfo, Changes, ClaimDestination, ClaimName, ClaimSource, Destination,
-    Encryption, Failure, GroupName, JobName, KeyRef, KindChanges, LocalDestination, LocalSource, NameRef, NodeName,
-    Period, PodName, PreviousSource, Reason, ReasonIter, RestoreId, Retention, S3Source, Sample, SecurityChanges,
-    ServiceName, Transfer, Uid, VolumeName, Zone, digest, label_value,
+    Encryption, EntryEvent, Failure, GroupName, JobName, KeyRef, KindChanges, LocalDestination, LocalSource, NameRef,
+    NodeName, Only, Period, PodName, PreviousSource, Reason, ReasonIter, RestoreId, Retention, Revision, S3Source,
+    Sample, SecurityChanges, Selection, ServiceName, Transfer, Uid, VolumeName, Zone, digest, label_value,
 };

@@ -4,7 +4,7 @@ use super::Source;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
-    /// Names the source's backups, or sends one to the plugin.
+    /// Only reads the source: for a list of its backups, a download, an entry's history or a diff.
     List,
     /// Makes every check of the operation, and changes nothing.
     DryRun(Operation),

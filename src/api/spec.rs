@@ -4,12 +4,12 @@ use std::num::NonZeroU8;
 
 use kube::CustomResource;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::{JobSettings, KanidmRestoreStatus, Mode, Operation, SafetyBackup, Source, TargetRef, Timeouts};
-use crate::model::{KeyRef, Period, RestoreId, Transfer, digest, is_default};
+use super::{JobSettings, KanidmRestoreStatus, Mode, Operation, SafetyBackup, Source, TargetRef, Timeouts, keys};
+use crate::model::{KeyRef, Only, Period, RestoreId, Selection, Transfer, digest, is_default};
 
-/// What to restore, and from where. Only `cleanup`, `jobs` and `timeouts` can be edited afterwards.
+/// What to restore, and from where. Only `approved`, `cleanup`, `jobs` and `timeouts` can be edited afterwards.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
 #[kube(
     group = "kanidm-restore.dev",
@@ -29,7 +29,7 @@ use crate::model::{KeyRef, Period, RestoreId, Transfer, digest, is_default};
     printcolumn = r#"{"name":"Deadline","type":"string","jsonPath":".status.deadline","priority":1}"#,
     printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#
 )]
-#[serde(rename_all = "camelCase")]
+#[serde(rename_all = "camelCase", remote = "Self")]
 pub struct KanidmRestoreSpec {
     pub target_ref: TargetRef,
     pub source: Source,
@@ -51,13 +51,35 @@ pub struct KanidmRestoreSpec {
     /// A Secret key (default identity) with the age private keys that decrypt the backup, as age-keygen writes them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub age_identity_secret_ref: Option<KeyRef>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub only: Option<Only>,
+    /// People, service accounts, groups and OAuth2 clients that stay as they are now, present or absent, and in the groups that they are in now. By name or UUID.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(length(max = 250), inner(length(min = 1, max = 200)))]
+    pub except: Vec<String>,
+    /// An account or OAuth2 client that exists on both sides keeps today's credentials, keys, sessions and locks.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub keep_credentials: bool,
+    /// Automatic (default), or Manual: wait after Staging, with the reason AwaitingApproval, until approved is set.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub approval: Approval,
+    /// With approval Manual: go on. Editable.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub approved: bool,
     /// Restore, verify and boot the backup beside the live database, report what would change, and stop there.
     #[serde(default, skip_serializing_if = "is_default")]
     pub dry_run: bool,
     /// With dryRun: only list the source's backups, in status.available.
     #[serde(default, skip_serializing_if = "is_default")]
     pub list_backups: bool,
-    /// With listBackups: send the chosen backup to `kubectl kanidm-restore fetch`, which sets this.
+    /// With listBackups: report in status.history what became of the entry of this name or UUID.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(length(min = 1, max = 200))]
+    pub history: Option<String>,
+    /// With dryRun: skip the preflight, and report every change for `kubectl kanidm-restore diff`, which sets this.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub diff: bool,
+    /// With listBackups or diff: send the chosen backup, or the diff, to the plugin, which sets this.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub download: Option<Transfer>,
     /// Expand the primary's PVC if the staged database would not fit.
@@ -81,6 +103,32 @@ pub struct KanidmRestoreSpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "SafetyBackup::schema")]
     pub safety_backup: Option<serde_json::Value>,
+    /// The paths of the fields that this release does not know. Ignoring one such as `only` would do harm.
+    #[serde(skip)]
+    pub unknown_fields: Vec<String>,
+}
+
+impl Serialize for KanidmRestoreSpec {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        Self::serialize(self, to)
+    }
+}
+
+impl<'de> Deserialize<'de> for KanidmRestoreSpec {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        let mut unknown_fields = Vec::new();
+        // `?` stands for the inside of an option.
+        let mut note = |path: serde_ignored::Path| unknown_fields.push(path.to_string().replace(".?", ""));
+        let known = Self::deserialize(serde_ignored::Deserializer::new(from, &mut note))?;
+        Ok(Self { unknown_fields, ..known })
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Approval {
+    #[default]
+    Automatic,
+    Manual,
 }
 
 #[derive(
@@ -152,6 +200,13 @@ impl KanidmRestoreSpec {
             restore_image: None,
             backup_image: None,
             age_identity_secret_ref: None,
+            only: None,
+            except: Vec::new(),
+            keep_credentials: false,
+            approval: Approval::Automatic,
+            approved: false,
+            history: None,
+            diff: false,
             download: None,
             dry_run: false,
             list_backups: false,
@@ -162,6 +217,7 @@ impl KanidmRestoreSpec {
             timeouts: Timeouts::default(),
             jobs: JobSettings::default(),
             safety_backup: None,
+            unknown_fields: Vec::new(),
         }
     }
 
@@ -175,11 +231,18 @@ impl KanidmRestoreSpec {
     }
 
     pub(crate) fn mode(&self) -> Mode {
-        match (self.list_backups, self.dry_run) {
+        match (self.list_backups || self.diff, self.dry_run) {
             (true, _) => Mode::List,
             (false, true) => Mode::DryRun(Operation::of(&self.source)),
             (false, false) => Mode::Real(Operation::of(&self.source)),
         }
+    }
+
+    /// Nothing, if the result is the backup as it is.
+    pub fn selection(&self) -> Option<Selection> {
+        let selection =
+            Selection { only: self.only.clone(), except: self.except.clone(), keep_credentials: self.keep_credentials };
+        Some(selection).filter(|selection| !is_default(selection))
     }
 
     /// Whether the primary's database is replaced, as it is by every source but `primary`.
@@ -189,12 +252,18 @@ impl KanidmRestoreSpec {
 
     /// Identifies what is restored. Targets store it, so unset fields must never change it.
     pub fn fingerprint(&self) -> String {
-        let what = serde_json::to_vec(&(&self.source, &self.sha256)).unwrap_or_default();
+        let mut what = serde_json::to_vec(&(&self.source, &self.sha256)).unwrap_or_default();
+        what.extend(self.selection().and_then(|selection| serde_json::to_vec(&selection).ok()).unwrap_or_default());
         digest(what)[..16].to_owned()
     }
 }
 
 impl KanidmRestore {
+    /// It only asks whether the operator knows every field of its spec.
+    pub(crate) fn is_probe(&self) -> bool {
+        self.spec.dry_run && self.metadata.annotations.as_ref().is_some_and(|all| all.contains_key(keys::PROBE))
+    }
+
     pub fn id(&self) -> RestoreId {
         RestoreId {
             name: self.metadata.name.clone().unwrap_or_default(),

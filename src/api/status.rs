@@ -9,7 +9,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{Blocker, Checkpoint, FoundTarget, checkpoint};
 use crate::model::{
-    AvailableBackup, BackupFile, BackupInfo, Changes, ClaimName, NodeName, PodName, Reason, Uid, is_default,
+    AvailableBackup, BackupFile, BackupInfo, Changes, ClaimName, NodeName, PodName, Reason, Revision, Uid, is_default,
 };
 
 /// How far the restore has come, and what holds it up.
@@ -49,6 +49,12 @@ pub struct KanidmRestoreStatus {
     /// With listBackups: the source's newest backups, newest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub available: Vec<AvailableBackup>,
+    /// With history: each backup in which the entry appears, changes or goes, oldest first, and then the live data.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub history: Vec<Revision>,
+    /// With diff: every change, as lines of JSON in gzip and base64. Unset if that is too long.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub diff: Option<String>,
     /// Every member, the primary first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub members: Vec<Member>,

@@ -13,6 +13,9 @@ pub struct Timeouts {
     /// Validating, and again Staging. Default: 30m.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub staging: Option<Period>,
+    /// The wait for spec.approved. Default: 1h.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approval: Option<Period>,
     /// Stopping and fencing the secondaries. Default: 5m.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub quiescing: Option<Period>,
@@ -48,12 +51,14 @@ pub enum Timeout {
     ReplicaSync,
     Resuming,
     RollingBack,
+    Approval,
 }
 
 impl Timeouts {
     pub fn get(&self, timeout: Timeout) -> SignedDuration {
         let (set, default_minutes) = match timeout {
             Timeout::Staging => (&self.staging, 30),
+            Timeout::Approval => (&self.approval, 60),
             Timeout::Quiescing => (&self.quiescing, 5),
             Timeout::RestoringPrimary => (&self.restoring_primary, 5),
             Timeout::Verifying => (&self.verifying, 5),

@@ -9,20 +9,42 @@ use clap::{
 use strum::VariantNames;
 
 use super::{
-    choice::{Choice, Decryption, Place, Storing},
+    choice::{Choice, Place, Storing, key_ref},
     page::Format,
+    wanted::{Entries, Wanted, entry_name},
 };
 use crate::{
-    api::{Allowance, Cleanup, KanidmRestoreSpec, Period, Source, TargetKind, TargetRef, VolumePolicy},
+    api::{Allowance, Cleanup, KanidmRestoreSpec, KeyRef, Period, Source, TargetKind, TargetRef, VolumePolicy},
     client::{Connection, object_name},
 };
 
 const EXAMPLES: &str = "\
 Examples:
+  kubectl kanidm-restore history idm alice -n kanidm
+  kubectl kanidm-restore run idm -n kanidm --before '2 hours ago' --only alice
   kubectl kanidm-restore backup idm -n kanidm
   kubectl kanidm-restore backups idm -n kanidm
   kubectl kanidm-restore run idm -n kanidm --before '2 hours ago'
   kubectl kanidm-restore undo idm -n kanidm";
+
+/// The flags of `diff` that mean nothing for two files.
+const CLUSTER_ONLY: [&str; 15] = [
+    "backup",
+    "backup_ref",
+    "before",
+    "claim",
+    "s3",
+    "file",
+    "restore",
+    "backup_image",
+    "identity_secret",
+    "sha256",
+    "max_age",
+    "only",
+    "only_deleted",
+    "except",
+    "keep_credentials",
+];
 
 /// Back a Kanidm up, or put it back to a backup
 #[derive(Debug, Parser)]
@@ -37,28 +59,47 @@ pub struct Cli {
 #[derive(Debug, Subcommand)]
 pub enum Command {
     /// Preview a backup, ask, then restore it. Default: the newest on the primary's volume
+    #[command(mut_arg("file", |file| file.conflicts_with_all(["no_wait", "output"])))]
     Run {
         #[command(flatten)]
         target: Target,
         #[command(flatten)]
-        choice: Box<Choice>,
-        /// A Kanidm image of the series before the target's, to read a backup of that series
-        #[arg(long, value_name = "IMAGE", help_heading = "Choosing a backup")]
-        backup_image: Option<String>,
-        /// A backup, or a copy of the database, on this machine
-        #[arg(
-            long,
-            value_name = "PATH",
-            help_heading = "Choosing a backup",
-            conflicts_with_all = ["backup", "backup_ref", "before", "claim", "s3", "no_wait", "output"]
-        )]
-        file: Option<PathBuf>,
-        #[command(flatten)]
-        decryption: Decryption,
-        #[command(flatten)]
-        checks: Checks,
+        wanted: Box<Wanted>,
         #[command(flatten)]
         request: Request,
+    },
+    /// Show every change that restoring a backup would make, or compare two files with no cluster
+    Diff {
+        /// The target, as for run. Or the file to compare from
+        #[arg(value_name = "TARGET|FILE")]
+        first: PathBuf,
+        /// The file to compare to
+        #[arg(value_name = "FILE", conflicts_with_all = CLUSTER_ONLY)]
+        second: Option<PathBuf>,
+        #[command(flatten)]
+        hints: Hints,
+        /// In place of a backup: the database that this restore replaced
+        #[arg(long, value_name = "NAME", value_parser = object_name, conflicts_with_all = ["backup", "backup_ref", "before", "claim", "s3", "file"])]
+        restore: Option<String>,
+        #[command(flatten)]
+        output: Output,
+        #[command(flatten)]
+        wanted: Box<Wanted>,
+    },
+    /// Show in which backups an entry appears, changes or goes, and how to get it back
+    History {
+        #[command(flatten)]
+        target: Target,
+        /// Its name or UUID
+        #[arg(value_parser = entry_name)]
+        entry: String,
+        /// A Secret with the age private key
+        #[arg(long, value_name = "NAME[/KEY]", value_parser = key_ref)]
+        identity_secret: Option<KeyRef>,
+        #[command(flatten)]
+        output: Output,
+        #[command(flatten)]
+        place: Box<Place>,
     },
     /// Take a backup, restore and verify it, and store it. Default: on the primary's volume
     Backup {
@@ -107,6 +148,8 @@ pub enum Command {
         #[arg(long, value_name = "NAME", value_parser = object_name)]
         restore: Option<String>,
         #[command(flatten)]
+        entries: Entries,
+        #[command(flatten)]
         request: Request,
     },
     /// Keep the primary's data and rebuild the secondaries from it, with no outage
@@ -138,6 +181,12 @@ pub struct Target {
     /// NAME, statefulset/NAME, deployment/NAME or kanidm/NAME
     #[arg(value_parser = target_ref)]
     target: TargetRef,
+    #[command(flatten)]
+    hints: Hints,
+}
+
+#[derive(Debug, Args)]
+pub struct Hints {
     /// The container that runs kanidmd, if that is not evident
     #[arg(long, value_name = "NAME")]
     container: Option<String>,
@@ -150,20 +199,16 @@ pub struct Target {
 }
 
 impl From<Target> for TargetRef {
-    fn from(Target { target, container, config_path, volume }: Target) -> Self {
-        Self { container, config_path, volume, ..target }
+    fn from(Target { target, hints }: Target) -> Self {
+        hints.fill(target)
     }
 }
 
-#[derive(Debug, Args)]
-#[command(next_help_heading = "Checks")]
-pub struct Checks {
-    /// Refuse a backup file with another SHA-256
-    #[arg(long, value_name = "HEX")]
-    pub sha256: Option<String>,
-    /// Refuse a backup older than this, such as 26h
-    #[arg(long, value_name = "PERIOD")]
-    pub max_age: Option<Period>,
+impl Hints {
+    pub fn fill(self, target: TargetRef) -> TargetRef {
+        let Self { container, config_path, volume } = self;
+        TargetRef { container, config_path, volume, ..target }
+    }
 }
 
 #[derive(Debug, Args)]
@@ -278,7 +323,7 @@ fn volume_policy() -> impl TypedValueParser<Value = VolumePolicy> {
     PossibleValuesParser::new(VolumePolicy::VARIANTS).try_map(|policy| policy.parse::<VolumePolicy>())
 }
 
-fn target_ref(text: &str) -> Result<TargetRef, String> {
+pub fn target_ref(text: &str) -> Result<TargetRef, String> {
     let (kind, name) = text.split_once('/').map_or((None, text), |(kind, name)| (Some(kind.to_lowercase()), name));
     let kind = match kind.as_deref() {
         None => None,

@@ -55,8 +55,8 @@ pub struct Storing {
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Decrypting")]
 pub struct Decryption {
-    /// With --file: a file with the age private key. The key stays on this machine
-    #[arg(long, value_name = "FILE", requires = "file", conflicts_with = "identity_secret")]
+    /// For a file on this machine: a file with the age private key, which stays here
+    #[arg(long, value_name = "FILE", conflicts_with = "identity_secret")]
     pub identity: Option<PathBuf>,
     /// A Secret with the age private key
     #[arg(long, value_name = "NAME[/KEY]", value_parser = key_ref)]
@@ -167,7 +167,7 @@ fn split(text: &str) -> (String, Option<String>) {
     (name.to_owned(), (!rest.is_empty()).then(|| rest.to_owned()))
 }
 
-fn key_ref(text: &str) -> Result<KeyRef, Infallible> {
+pub fn key_ref(text: &str) -> Result<KeyRef, Infallible> {
     let (name, key) = split(text);
     Ok(KeyRef { name, key })
 }

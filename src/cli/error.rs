@@ -1,6 +1,9 @@
 //! Why the plugin stops, and with which exit code.
 
-use crate::{api::Failure, client};
+use crate::{
+    api::{Failure, KanidmRestore, Phase},
+    client,
+};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -21,9 +24,20 @@ pub enum Error {
 }
 
 impl Error {
-    /// Interrupted before any real restore was created.
+    /// Interrupted before any restore was allowed to go on.
     pub fn untouched() -> Self {
         Self::Interrupted("nothing was changed.".into())
+    }
+
+    /// Why a restore that has changed nothing was refused.
+    pub fn if_failed(restore: &KanidmRestore) -> Result<(), Self> {
+        let Some(status) = restore.status.as_ref().filter(|status| status.phase == Phase::Failed) else {
+            return Ok(());
+        };
+        Err(status.reason.map_or_else(
+            || Self::Failed(status.message.clone()),
+            |reason| Failure::new(reason, &status.message).into(),
+        ))
     }
 
     pub fn lead(&self) -> &'static str {

@@ -13,6 +13,7 @@ use tempfile::{TempDir, TempPath};
 use super::Error;
 use crate::{
     kanidm::backup::Encoding,
+    model::shell_word,
     protocol::transfer::{Header, Received},
     storage::{self, Identities, age},
 };
@@ -32,6 +33,8 @@ pub struct Outgoing {
     keys: Option<Arc<Identities>>,
     /// Of the file as it is here, if it could be checked here.
     pub sha256: Option<String>,
+    /// Where the keys are from.
+    pub identity: Option<PathBuf>,
 }
 
 impl Outgoing {
@@ -41,7 +44,19 @@ impl Outgoing {
         File::open(path).map_err(|error| Error::Failed(format!("cannot read {path:?}: {error}")))?;
         let may_have_wal = found.as_ref().is_none_or(|found| found.form.encoding == Encoding::Sqlite);
         let paths = [path.to_owned()].into_iter().chain(storage::wal_beside(path).filter(|_| may_have_wal));
-        Ok(Self { paths: paths.collect(), keys: keys.map(Arc::new), sha256: found.map(|found| found.sha256) })
+        Ok(Self {
+            paths: paths.collect(),
+            keys: keys.map(Arc::new),
+            sha256: found.map(|found| found.sha256),
+            identity: None,
+        })
+    }
+
+    /// What names it in another command, with a space after it.
+    pub fn flags(&self) -> String {
+        let word = |path: &PathBuf| shell_word(&path.to_string_lossy()).to_string();
+        let (file, identity) = (self.paths.first().map(word).unwrap_or_default(), self.identity.as_ref().map(word));
+        format!("--file={file} {}", identity.map(|identity| format!("--identity={identity} ")).unwrap_or_default())
     }
 
     pub fn open(&self, bar: &ProgressBar) -> io::Result<Vec<(Header, Box<dyn Read>)>> {

@@ -8,6 +8,7 @@ use serde_json::json;
 use super::{
     Error, files,
     page::{Format, PLAIN, Page, print_data},
+    progress::Progress,
     report,
     restore::verdict,
     session::Session,
@@ -62,7 +63,7 @@ pub async fn status(
         None => current(&session.restores).await?,
     };
     if watch && !history::phase(&restore).is_finished() {
-        restore = session.follow_to_end(&restore).await?;
+        restore = session.follow_to_end(&restore, Progress::new(&restore.spec)).await?;
     }
     restore.metadata.managed_fields = None;
     match format {

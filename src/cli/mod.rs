@@ -3,18 +3,23 @@
 mod args;
 mod backup;
 mod choice;
+mod command_line;
 mod complete;
 mod courier;
+mod diff;
 mod error;
 mod files;
+mod history;
 mod look;
 mod page;
 mod preview;
+mod previewed;
 mod progress;
 mod report;
 mod restore;
 mod session;
 mod time;
+mod wanted;
 
 use std::process::ExitCode;
 
@@ -23,10 +28,9 @@ use clap::Parser;
 pub use args::Cli;
 use args::Command;
 use error::Error;
-use files::Outgoing;
 use page::{BAD, Page};
 
-use crate::api::{PreviousSource, PrimarySource, Source};
+use crate::api::{KanidmRestoreSpec, LocalSource, PreviousSource, PrimarySource, Source};
 
 pub fn main() -> ExitCode {
     let Err(error) = run() else { return ExitCode::SUCCESS };
@@ -42,18 +46,29 @@ fn run() -> Result<(), Error> {
     }
 
     let Cli { command, connection } = Cli::parse();
+    let newest = || Source::Local(LocalSource::default());
     match command {
-        Command::Run { target, choice, backup_image, file, decryption, checks, request } => {
-            let mut spec = request.spec(target, choice.source()?);
-            (spec.sha256, spec.max_age, spec.backup_image) = (checks.sha256, checks.max_age, backup_image);
-            spec.age_identity_secret_ref = decryption.identity_secret;
-            let keys =
-                spec.age_identity_secret_ref.is_none().then(|| files::identities(decryption.identity.as_deref()));
-            let upload = file.map(|file| Outgoing::check(&file, keys.transpose()?)).transpose()?;
-            // A file that is decrypted here arrives with another checksum.
-            let checked = upload.as_ref().and_then(|upload| upload.sha256.as_ref());
-            spec.sha256.take_if(|wanted| checked.is_some_and(|found| found.eq_ignore_ascii_case(wanted)));
+        Command::Run { target, wanted, request } => {
+            let (spec, upload) = wanted.fill(request.spec(target, newest()))?;
             block_on(restore::run(&connection, spec, upload, &request))
+        }
+        Command::Diff { first, second: Some(second), wanted, output, .. } => {
+            diff::of_files(&first, &second, &files::identities(wanted.decryption.identity.as_deref())?, output.format)
+        }
+        Command::Diff { first, second: None, hints, restore, wanted, output } => {
+            let target = args::target_ref(&first.to_string_lossy());
+            let target =
+                target.map_err(|_| Error::Usage("diff takes a target such as idm or statefulset/idm, or two files"))?;
+            let (mut spec, upload) = wanted.fill(KanidmRestoreSpec::new(hints.fill(target), newest()))?;
+            if restore.is_some() {
+                spec.source = Source::Previous(PreviousSource { restore_name: restore });
+            }
+            block_on(diff::of_restore(&connection, spec, upload, output.format))
+        }
+        Command::History { target, entry, identity_secret, place, output } => {
+            let mut spec = KanidmRestoreSpec::new(target.into(), place.source(None)?);
+            (spec.list_backups, spec.history, spec.age_identity_secret_ref) = (true, Some(entry), identity_secret);
+            block_on(history::show(&connection, spec, output.format))
         }
         Command::Backup { target, request, storing } => {
             block_on(backup::take(&connection, target.into(), storing.destination()?, &request))
@@ -61,8 +76,8 @@ fn run() -> Result<(), Error> {
         Command::Fetch { target, file, choice } => {
             block_on(backup::fetch(&connection, target.into(), choice.source()?, &file))
         }
-        Command::Undo { target, restore, request } => {
-            let spec = request.spec(target, Source::Previous(PreviousSource { restore_name: restore }));
+        Command::Undo { target, restore, entries, request } => {
+            let spec = entries.fill(request.spec(target, Source::Previous(PreviousSource { restore_name: restore })));
             block_on(restore::run(&connection, spec, None, &request))
         }
         Command::Rebuild { target, request } => {

@@ -3,10 +3,12 @@
 use jiff::Timestamp;
 
 use super::{
-    page::{BOLD, PLAIN, Page, WARN, escape},
+    page::{BAD, BOLD, PLAIN, Page, WARN, escape},
     time,
 };
-use crate::api::{BackupInfo, Changes, Sample};
+use crate::api::{BackupInfo, Changes, Sample, SecurityChanges};
+
+pub const ACCESS_HEADING: &str = "Access that comes back, and may have been taken away on purpose:";
 
 pub fn backup(page: &mut Page, backup: &BackupInfo, now: Timestamp) {
     if !backup.name.is_empty() {
@@ -23,11 +25,15 @@ pub fn backup(page: &mut Page, backup: &BackupInfo, now: Timestamp) {
 }
 
 pub fn changes(page: &mut Page, changes: &Changes) {
-    let Changes { removed, revived, modified, security, .. } = changes;
+    let Changes { removed, revived, modified, security, dropped_references, .. } = changes;
+    access(page, security);
     page.field("Changes", &format!("{removed} removed, {revived} brought back, {modified} modified"));
-    for (kind, of_kind) in
-        [("accounts", &changes.accounts), ("groups", &changes.groups), ("OAuth2 clients", &changes.oauth2_clients)]
-    {
+    for (kind, of_kind) in [
+        ("accounts", &changes.accounts),
+        ("groups", &changes.groups),
+        ("OAuth2 clients", &changes.oauth2_clients),
+        ("other entries", &changes.other),
+    ] {
         for (mark, verb, sample) in [
             ('-', "removed", &of_kind.removed),
             ('+', "brought back", &of_kind.revived),
@@ -38,16 +44,31 @@ pub fn changes(page: &mut Page, changes: &Changes) {
             }
         }
     }
+    if dropped_references.count > 0 {
+        page.lead(WARN, "  - references dropped:", &names(dropped_references));
+    }
+}
 
+fn access(page: &mut Page, security: &SecurityChanges) {
+    if *security == SecurityChanges::default() {
+        return;
+    }
+    page.line(BOLD, ACCESS_HEADING);
+    let Sample { count, names: privileged } = &security.privileged;
+    let unlisted = (*count as usize).checked_sub(privileged.len()).filter(|more| *more > 0);
+    for finding in privileged.iter().cloned().chain(unlisted.map(|more| format!("{more} more, which diff lists"))) {
+        page.lead(BAD, "  ! privileged:", &escape(&finding));
+    }
     let regained = [
+        ("memberships regained", &security.memberships_regained),
+        ("entry managers regained", &security.managers_regained),
         ("accounts unlocked", &security.accounts_unlocked),
         ("credentials that work again", &security.credentials_restored),
-        ("memberships regained", &security.memberships_regained),
+        ("sessions that work again", &security.sessions_restored),
         ("OAuth2 secrets changed", &security.oauth2_secrets_changed),
+        ("OAuth2 access changed", &security.oauth2_access_changed),
+        ("rules changed", &security.rules_changed),
     ];
-    if regained.iter().any(|(_, sample)| sample.count > 0) {
-        page.line(BOLD, "Access that comes back, and may have been taken away on purpose:");
-    }
     for (what, sample) in regained.into_iter().filter(|(_, sample)| sample.count > 0) {
         page.lead(WARN, &format!("  ! {what}:"), &names(sample));
     }

@@ -75,6 +75,8 @@ impl View<KanidmBackup> for BackupProgress {
 pub struct Progress {
     shown: KanidmRestoreStatus,
     detail: Detail,
+    /// When to stop following, before the restore has finished.
+    until: fn(&KanidmRestoreStatus) -> bool,
     began: Timestamp,
     ticks: bool,
     told_unattended: bool,
@@ -84,13 +86,34 @@ pub struct Progress {
 impl Progress {
     pub fn new(spec: &KanidmRestoreSpec) -> Self {
         let detail = match spec.mode() {
+            Mode::List if spec.diff => Detail::Phases,
             Mode::List => Detail::Delays,
             Mode::DryRun(_) => Detail::Phases,
             Mode::Real(_) => Detail::Everything,
         };
+        Self::with(detail, |_| false)
+    }
+
+    /// It repeats nothing that the restore's status says already.
+    pub fn from_here(restore: &KanidmRestore) -> Self {
+        let mut progress = Self::new(&restore.spec);
+        progress.shown = restore.status.clone().unwrap_or_default();
+        progress
+    }
+
+    pub fn of_preview() -> Self {
+        Self::with(Detail::Phases, |status| status.reason == Some(Reason::AwaitingApproval))
+    }
+
+    /// An operator that does not know a probe takes it up as a dry run.
+    pub fn of_probe() -> Self {
+        Self::with(Detail::Delays, |status| status.phase != Phase::Pending)
+    }
+
+    fn with(detail: Detail, until: fn(&KanidmRestoreStatus) -> bool) -> Self {
         let ticks = std::io::stderr().is_terminal() && std::env::var_os("TERM").is_some_and(|term| term != "dumb");
         let (shown, began) = (KanidmRestoreStatus::default(), Timestamp::now());
-        Self { shown, detail, began, ticks, told_unattended: false, told_lost: false }
+        Self { shown, detail, until, began, ticks, told_unattended: false, told_lost: false }
     }
 
     fn say(&self, page: &Page) {
@@ -112,6 +135,9 @@ impl View<KanidmRestore> for Progress {
 
     fn update(&mut self, restore: &KanidmRestore) -> bool {
         let status = restore.status.clone().unwrap_or_default();
+        if (self.until)(&status) {
+            return true;
+        }
         let page = news(&self.shown, &status, self.detail, Timestamp::now());
         (self.shown, self.told_lost) = (status, false);
         self.say(&page);

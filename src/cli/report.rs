@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use kube::ResourceExt;
 
 use super::{
-    page::{BAD, BOLD, GOOD, PLAIN, Page, WARN},
+    page::{BAD, BOLD, GOOD, PLAIN, Page, WARN, escape},
     preview, time,
 };
 use crate::api::{
@@ -55,15 +55,19 @@ pub fn status(restore: &KanidmRestore, now: Timestamp) -> Page {
     page
 }
 
-/// What a passed dry run says the real restore would do.
-pub fn preview(dry_run: &KanidmRestore, now: Timestamp) -> Page {
-    let (spec, status) = (&dry_run.spec, dry_run.status.clone().unwrap_or_default());
+/// What a restore that has passed its checks would do. `diff` is the command that shows all of it.
+pub fn preview(previewed: &KanidmRestore, diff: &str, now: Timestamp) -> Page {
+    let (spec, status) = (&previewed.spec, previewed.status.clone().unwrap_or_default());
     let mut page = Page::default();
-    page.gap()
-        .field("Target", &format!("{} in namespace {}", spec.target_ref.name, dry_run.namespace().unwrap_or_default()));
+    page.gap().field(
+        "Target",
+        &format!("{} in namespace {}", spec.target_ref.name, previewed.namespace().unwrap_or_default()),
+    );
     contents(&mut page, &status, now);
     if spec.swaps() && status.changes.is_none() {
         page.field("Changes", "unknown, because the live database cannot be read");
+    } else if spec.swaps() {
+        page.message("In full", &format!("for every change and its values, run:\n{}", escape(diff)));
     }
 
     let others: Vec<_> =

@@ -2,26 +2,27 @@
 
 use jiff::Timestamp;
 use kube::ResourceExt;
+use serde_json::json;
 
 use super::{
     Error,
     args::Request,
-    courier::Load,
     files::Outgoing,
     page::{BOLD, PLAIN, Page, print_data},
+    previewed,
+    progress::Progress,
     report,
     session::Session,
 };
 use crate::{
-    api::{KanidmRestore, KanidmRestoreSpec, KanidmRestoreStatus, Operation, Phase, Reason, Source, history},
+    api::{Approval, Failure, KanidmRestore, KanidmRestoreSpec, Operation, Phase, Reason, history},
     client::{Connection, name_stem},
-    protocol::TaskKind,
 };
 
 /// `upload` takes the place of the spec's source.
 pub async fn run(
     connection: &Connection,
-    mut spec: KanidmRestoreSpec,
+    spec: KanidmRestoreSpec,
     upload: Option<Outgoing>,
     request: &Request,
 ) -> Result<(), Error> {
@@ -32,25 +33,24 @@ pub async fn run(
     }
 
     let mut session = Session::open(connection).await?;
-    let target = spec.target_ref.name.clone();
+    session.upload = upload;
+    let (target, manual) =
+        (spec.target_ref.name.clone(), KanidmRestoreSpec { approval: Approval::Manual, ..spec.clone() });
+    let may_wait = spec.mode().swaps() && !request.no_preview;
+    let is_understood = match spec.selection() {
+        Some(_) => session.require_understanding(&manual).await.map(|()| true)?,
+        None => may_wait && session.is_understood(&manual).await?,
+    };
     if !request.no_preview {
         Page::default()
             .line(PLAIN, &format!("Previewing. {target} keeps serving, and its data is not touched."))
             .eprint();
-        offer(&mut session, &mut spec, upload.as_ref()).await?;
-        let dry_run = session.dry_run(spec.clone()).await.map_err(|error| with_way_past(error, &spec))?;
-        report::preview(&dry_run, Timestamp::now()).print()?;
-        if request.dry_run {
-            return Ok(());
-        }
-        require_previewed(&mut spec, dry_run.status.unwrap_or_default())?;
     }
-    if !request.yes {
-        session.confirm(&question(&spec)).await?;
-    }
-
-    offer(&mut session, &mut spec, upload.as_ref()).await?;
-    let restore = session.start(&manifest(spec, request)).await?;
+    let started = match may_wait && is_understood {
+        true => start_and_approve(&mut session, manual, request).await.map(Some),
+        false => preview_and_start(&mut session, spec.clone(), request).await,
+    };
+    let Some(restore) = started.map_err(|error| with_way_past(error, &spec))? else { return Ok(()) };
     let name = restore.name_any();
     Page::default().line(BOLD, &format!("kanidmrestore/{name} created")).print()?;
     if request.no_wait {
@@ -58,7 +58,7 @@ pub async fn run(
         return Ok(());
     }
 
-    let finished = session.follow_to_end(&restore).await?;
+    let finished = session.follow_to_end(&restore, Progress::from_here(&restore)).await?;
     let mut outcome = report::outcome(&finished.status.clone().unwrap_or_default(), Timestamp::now());
     if history::phase(&finished) == Phase::Completed && finished.spec.mode().swaps() {
         outcome.field("Undo", &format!("kubectl kanidm-restore undo {target} --restore {name} {}", session.flags));
@@ -67,12 +67,60 @@ pub async fn run(
     verdict(&finished)
 }
 
-/// The preview and the restore each get a token of their own.
-async fn offer(session: &mut Session, spec: &mut KanidmRestoreSpec, upload: Option<&Outgoing>) -> Result<(), Error> {
-    if let Some(files) = upload {
-        spec.source = Source::Upload(session.carry(TaskKind::Stage, Load::Up(files.clone())).await?);
+/// The restore that is previewed is the one that goes on. Without a yes it is deleted.
+async fn start_and_approve(
+    session: &mut Session,
+    mut spec: KanidmRestoreSpec,
+    request: &Request,
+) -> Result<KanidmRestore, Error> {
+    session.offer(&mut spec).await?;
+    let restore = session.start(&manifest(spec, request)).await?;
+    if let Err(error) = await_yes(session, &restore, request).await {
+        session.withdraw(&restore).await;
+        return Err(error);
     }
-    Ok(())
+    session.restores.edit(&restore, json!({"approved": true})).await.map_err(|error| {
+        let name = restore.name_any();
+        Error::Failed(format!(
+            "{error}\nThe restore may still await approval. To see it, run:\nkubectl kanidm-restore status {name} {}",
+            session.flags
+        ))
+    })
+}
+
+async fn await_yes(session: &mut Session, restore: &KanidmRestore, request: &Request) -> Result<(), Error> {
+    let staged = session.follow(restore, Progress::of_preview()).await?.ok_or_else(Error::untouched)?;
+    Error::if_failed(&staged)?;
+    if history::phase(&staged) == Phase::Validating {
+        let message = "There can be no preview: no Job can use the members' volumes beside their servers, so the restore must stop them first.";
+        return Err(Failure::new(Reason::VolumeNotShareable, message).into());
+    }
+    report::preview(&staged, &session.diff_command(&staged), Timestamp::now()).print()?;
+    if !request.yes {
+        session.confirm(&question(&staged.spec)).await?;
+    }
+    session.check_signals().await
+}
+
+/// For a dry run, a rebuild, and an operator that cannot wait for approval. Nothing, after a dry run.
+async fn preview_and_start(
+    session: &mut Session,
+    mut spec: KanidmRestoreSpec,
+    request: &Request,
+) -> Result<Option<KanidmRestore>, Error> {
+    if !request.no_preview {
+        let dry_run = session.dry_run(spec.clone()).await?;
+        report::preview(&dry_run, &session.diff_command(&dry_run), Timestamp::now()).print()?;
+        if request.dry_run {
+            return Ok(None);
+        }
+        previewed::require(&mut spec, &dry_run.status.unwrap_or_default())?;
+    }
+    if !request.yes {
+        session.confirm(&question(&spec)).await?;
+    }
+    session.offer(&mut spec).await?;
+    session.start(&manifest(spec, request)).await.map(Some)
 }
 
 /// A dry run stops no member and makes or grows no PVC, so it fails in places where a real restore need not.
@@ -80,7 +128,7 @@ fn with_way_past(mut error: Error, spec: &KanidmRestoreSpec) -> Error {
     if let Error::Refused(failure) = &mut error {
         let only_the_preview = match failure.reason {
             Reason::VolumeNotShareable => true,
-            Reason::PrimaryUnusable => spec.swaps(),
+            Reason::PrimaryUnusable => spec.swaps() && spec.selection().is_none(),
             Reason::InsufficientSpace => spec.grow_volume,
             _ => false,
         };
@@ -118,32 +166,9 @@ fn manifest(spec: KanidmRestoreSpec, request: &Request) -> KanidmRestore {
 fn question(spec: &KanidmRestoreSpec) -> String {
     let target = &spec.target_ref.name;
     match Operation::of(&spec.source) {
+        _ if spec.only.is_some() => format!("Restore these entries of {target}?"),
         Operation::Restore => format!("Restore {target} to this backup?"),
         Operation::Undo => format!("Put {target} back to this database?"),
         Operation::Rebuild => format!("Rebuild the secondaries of {target}?"),
     }
-}
-
-/// Narrows `spec` to what was previewed. A newer backup, perhaps with the mistake in it, may appear at any time.
-fn require_previewed(spec: &mut KanidmRestoreSpec, previewed: KanidmRestoreStatus) -> Result<(), Error> {
-    if let Some(target) = previewed.found_target() {
-        (spec.target_ref.kind, spec.target_ref.uid) = (Some(target.kind), Some(target.uid));
-    }
-    if !spec.swaps() {
-        return Ok(());
-    }
-    let unnamed = || Error::Failed("the preview names no backup. Use the same version as the operator.".into());
-    let backup = previewed.backup.ok_or_else(unnamed)?;
-    match &mut spec.source {
-        Source::Local(local) => (local.file_name, local.before) = (Some(backup.name), None),
-        Source::PersistentVolumeClaim(claim) => (claim.path, claim.before) = (Some(backup.name), None),
-        Source::S3(s3) => (s3.path, s3.before) = (Some(backup.name), None),
-        Source::Previous(previous) => {
-            previous.restore_name = Some(backup.name);
-            return Ok(());
-        }
-        Source::BackupRef(_) | Source::BackupOfGroup(..) | Source::Upload(_) | Source::Primary(_) => {}
-    }
-    spec.sha256 = backup.sha256;
-    Ok(())
 }

@@ -10,17 +10,22 @@ use kube::{ResourceExt, api::ObjectMeta};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::{
-    Error,
+    Error, command_line,
     courier::{Courier, Load},
+    files::Outgoing,
     page::{Page, escape},
+    previewed,
     progress::{Progress, View},
 };
 use crate::{
-    api::{Failure, KanidmRestore, KanidmRestoreSpec, Phase, Transfer},
+    api::{KanidmRestore, KanidmRestoreSpec, Reason, Source, Transfer, history, keys},
     client::{self, Connection, News, Object, Restores, name_stem},
     model::shell_word,
     protocol::TaskKind,
 };
+
+/// Longer than the operator waits for the Job that removes a staged database.
+const WITHDRAWAL: Duration = Duration::from_secs(60);
 
 pub struct Session {
     pub restores: Restores,
@@ -28,6 +33,8 @@ pub struct Session {
     pub flags: String,
     /// It serves the object that is followed next.
     pub courier: Option<Courier>,
+    /// It takes the place of every spec's source.
+    pub upload: Option<Outgoing>,
     signals: Signals,
 }
 
@@ -57,6 +64,7 @@ impl Session {
             flags: format!("-n {}{}", restores.namespace, flags.collect::<String>()),
             restores,
             courier: None,
+            upload: None,
             signals,
         })
     }
@@ -66,13 +74,24 @@ impl Session {
         Ok(self.courier.insert(Courier::new(&self.restores.job_pods(), task, load).await?).transfer())
     }
 
-    /// Creates a real restore, unless Ctrl-C came while nothing was waiting for it.
-    pub async fn start(&mut self, restore: &KanidmRestore) -> Result<KanidmRestore, Error> {
+    /// Each restore gets a token of its own.
+    pub async fn offer(&mut self, spec: &mut KanidmRestoreSpec) -> Result<(), Error> {
+        if let Some(files) = self.upload.clone() {
+            spec.source = Source::Upload(self.carry(TaskKind::Stage, Load::Up(files)).await?);
+        }
+        Ok(())
+    }
+
+    /// Fails if Ctrl-C came while nothing was waiting for it.
+    pub async fn check_signals(&mut self) -> Result<(), Error> {
         // Lets the runtime deliver a signal that has only just arrived.
         tokio::task::yield_now().await;
-        if self.signals.any().now_or_never().is_some() {
-            return Err(Error::untouched());
-        }
+        self.signals.any().now_or_never().map_or(Ok(()), |()| Err(Error::untouched()))
+    }
+
+    /// Creates a real restore.
+    pub async fn start(&mut self, restore: &KanidmRestore) -> Result<KanidmRestore, Error> {
+        self.check_signals().await?;
         self.restores.create(restore).await.map_err(|error| match error {
             client::Error::Unreachable(_) => Error::Failed(format!(
                 "{error}\nThe restore may have been created. Before you try again, run:\nkubectl get kdr {}",
@@ -82,30 +101,73 @@ impl Session {
         })
     }
 
-    /// Runs `spec` as a dry run and returns it once it has passed. The object is deleted however that goes.
-    pub async fn dry_run(&mut self, spec: KanidmRestoreSpec) -> Result<KanidmRestore, Error> {
-        let generate_name = Some(format!("{}-preview-", name_stem(&spec.target_ref.name)));
-        let metadata = ObjectMeta { generate_name, ..Default::default() };
-        let spec = KanidmRestoreSpec { dry_run: true, ..spec };
-        let created = self.restores.create(&KanidmRestore { metadata, spec, status: None }).await?;
+    /// Runs `spec` as a dry run and returns it once it has passed.
+    pub async fn dry_run(&mut self, mut spec: KanidmRestoreSpec) -> Result<KanidmRestore, Error> {
+        self.offer(&mut spec).await?;
+        let dry_run = dry_run_of(spec);
+        let finished = self.run_and_delete(&dry_run, Progress::new(&dry_run.spec)).await?;
+        Error::if_failed(&finished).map(|()| finished)
+    }
 
-        let finished = self.follow(&created, Progress::new(&created.spec)).await;
-        if let Err(error) = self.restores.delete(&created).await {
-            let left = format!(
-                "{error}\nTo remove the dry run, run:\nkubectl delete kdr {} {}",
-                created.name_any(),
-                self.flags
-            );
-            Page::default().warning(&left).eprint();
+    /// Asks in a dry run, since an operator that ignored `only` or `approval` would rewind everything unasked.
+    pub async fn is_understood(&mut self, spec: &KanidmRestoreSpec) -> Result<bool, Error> {
+        let mut probe = dry_run_of(spec.clone());
+        probe.annotations_mut().insert(keys::PROBE.to_owned(), "true".to_owned());
+        match self.run_and_delete(&probe, Progress::of_probe()).await {
+            Err(Error::Cluster(client::Error::UnknownField(_))) => Ok(false),
+            answer => Ok(answer?.status.is_some_and(|status| status.reason == Some(Reason::SpecUnderstood))),
         }
-        let finished = finished?.ok_or_else(Error::untouched)?;
-        match finished.status.as_ref().filter(|status| status.phase == Phase::Failed) {
-            None => Ok(finished),
-            Some(status) => Err(match status.reason {
-                Some(reason) => Failure::new(reason, &status.message).into(),
-                None => Error::Failed(status.message.clone()),
-            }),
+    }
+
+    pub async fn require_understanding(&mut self, spec: &KanidmRestoreSpec) -> Result<(), Error> {
+        let too_old = "the operator or its CRD is older than this plugin, and would ignore part of this request. \
+                       Nothing was changed. Upgrade the operator's chart.";
+        if self.is_understood(spec).await? { Ok(()) } else { Err(Error::Failed(too_old.into())) }
+    }
+
+    async fn run_and_delete(&mut self, dry_run: &KanidmRestore, progress: Progress) -> Result<KanidmRestore, Error> {
+        let created = self.restores.create(dry_run).await?;
+        let finished = self.follow(&created, progress).await;
+        self.delete(&created).await;
+        finished?.ok_or_else(Error::untouched)
+    }
+
+    /// Says so, if it cannot.
+    async fn delete(&self, restore: &KanidmRestore) -> bool {
+        let Err(error) = self.restores.delete(restore).await else { return true };
+        let left =
+            format!("{error}\nTo remove the preview, run:\nkubectl delete kdr {} {}", restore.name_any(), self.flags);
+        Page::default().warning(&left).eprint();
+        false
+    }
+
+    /// Deletes a restore that was not approved, and waits until it has let go of its target, or for Ctrl-C.
+    pub async fn withdraw(&mut self, restore: &KanidmRestore) {
+        if !self.delete(restore).await {
+            return;
         }
+        let mut news = pin!(self.restores.watch(restore));
+        let gone = async {
+            while let Ok(Some(News::Changed(changed))) = news.try_next().await {
+                if history::phase(&changed).is_finished() {
+                    break;
+                }
+            }
+        };
+        tokio::select! {
+            () = self.signals.any() => {}
+            _ = tokio::time::timeout(WITHDRAWAL, gone) => {}
+        }
+    }
+
+    /// The command that shows every change which this restore has previewed.
+    pub fn diff_command(&self, previewed: &KanidmRestore) -> String {
+        let mut spec = previewed.spec.clone();
+        if let Some(backup) = previewed.status.as_ref().and_then(|status| status.backup.clone()) {
+            previewed::choose(&mut spec.source, backup.name);
+        }
+        let file = self.upload.as_ref().map(Outgoing::flags).unwrap_or_default();
+        command_line::of("diff", &spec, &format!("{file}{}", self.flags))
     }
 
     /// Shows an object's progress and returns it when it has finished. Nothing, if the user stopped watching.
@@ -138,8 +200,8 @@ impl Session {
     }
 
     /// Follows a restore that outlives the plugin, and says what to do next if the user stops watching.
-    pub async fn follow_to_end(&mut self, restore: &KanidmRestore) -> Result<KanidmRestore, Error> {
-        self.follow(restore, Progress::new(&restore.spec)).await?.ok_or_else(|| {
+    pub async fn follow_to_end(&mut self, restore: &KanidmRestore, progress: Progress) -> Result<KanidmRestore, Error> {
+        self.follow(restore, progress).await?.ok_or_else(|| {
             Error::Interrupted(format!("the restore goes on without you.\n{}", self.next_steps(&restore.name_any())))
         })
     }
@@ -169,4 +231,10 @@ impl Session {
         Page::default().gap().eprint();
         Err(refusal)
     }
+}
+
+fn dry_run_of(spec: KanidmRestoreSpec) -> KanidmRestore {
+    let generate_name = Some(format!("{}-preview-", name_stem(&spec.target_ref.name)));
+    let metadata = ObjectMeta { generate_name, ..Default::default() };
+    KanidmRestore { metadata, spec: KanidmRestoreSpec { dry_run: true, ..spec }, status: None }
 }

@@ -22,6 +22,8 @@ pub enum Error {
     Refused(String),
     #[error("cannot read a KanidmRestore: {0}. Use the same version as the operator.")]
     Unreadable(String),
+    #[error("the cluster's CRD is older than this request: {0}. Upgrade the operator's chart.")]
+    UnknownField(String),
 }
 
 impl From<kube::Error> for Error {
@@ -36,6 +38,9 @@ impl From<kube::Error> for Error {
             }
             kube::Error::Api(status) if status.code >= 500 || matches!(status.code, 410 | 429) => {
                 Self::Unreachable(status.message)
+            }
+            kube::Error::Api(status) if status.message.contains("strict decoding error") => {
+                Self::UnknownField(status.message)
             }
             kube::Error::Api(status) => Self::Refused(status.message),
             kube::Error::SerdeError(error) => Self::Unreadable(error.to_string()),

@@ -10,9 +10,9 @@ use futures::{Stream, StreamExt};
 use k8s_openapi::NamespaceResourceScope;
 use kube::{
     Api, Client, Config, Resource, ResourceExt,
-    api::{DeleteParams, ListParams, PostParams, Preconditions},
+    api::{DeleteParams, ListParams, Patch, PatchParams, PostParams, Preconditions},
     config::{KubeConfigOptions, Kubeconfig},
-    core::DeserializeGuard,
+    core::{DeserializeGuard, Request},
     runtime::{WatchStreamExt, watcher},
 };
 use serde::{Serialize, de::DeserializeOwned};
@@ -127,8 +127,24 @@ impl<K: Object> Objects<K> {
         JobPods(Api::namespaced(self.api.clone().into_client(), &self.namespace))
     }
 
+    /// A field that the cluster's CRD lacks is refused, where it would otherwise be dropped.
     pub async fn create(&self, object: &K) -> Result<K, Error> {
-        in_time(self.api.create(&PostParams::default(), object)).await
+        in_time(async {
+            let body = serde_json::to_vec(object).map_err(kube::Error::SerdeError)?;
+            let plain = Request::new(self.api.resource_url()).create(&PostParams::default(), body);
+            let mut request = plain.map_err(kube::Error::BuildRequest)?;
+            let strict = format!("{}?fieldValidation=Strict", self.api.resource_url());
+            *request.uri_mut() =
+                strict.parse().map_err(|error: hyper::http::uri::InvalidUri| kube::Error::HttpError(error.into()))?;
+            self.api.clone().into_client().request(request).await
+        })
+        .await
+    }
+
+    /// Merges `fields` into the spec of this very object.
+    pub(crate) async fn edit(&self, object: &K, fields: serde_json::Value) -> Result<K, Error> {
+        let patch = Patch::Merge(serde_json::json!({"metadata": {"uid": object.uid()}, "spec": fields}));
+        in_time(self.api.patch(&object.name_any(), &PatchParams::default().validation_strict(), &patch)).await
     }
 
     pub async fn get(&self, name: &str) -> Result<K, Error> {

@@ -1,4 +1,4 @@
-//! The EndpointSlice that makes members' DNS names lead to the primary.
+//! The EndpointSlice that release 0.1.0 made for stopped members' names. It remains for the library's users alone.
 
 use std::net::IpAddr;
 

@@ -1,13 +1,13 @@
 //! Mounts what a task uses besides its member's volume. Only the agent's container sees it.
 
 use k8s_openapi::api::core::v1::{
-    ConfigMapVolumeSource, KeyToPath, PersistentVolumeClaimVolumeSource, PodSpec, SecretVolumeSource, Volume,
-    VolumeMount,
+    ConfigMapVolumeSource, DownwardAPIVolumeFile, DownwardAPIVolumeSource, KeyToPath, ObjectFieldSelector,
+    PersistentVolumeClaimVolumeSource, PodSpec, SecretVolumeSource, Volume, VolumeMount,
 };
 
-use super::{JobOrder, identity_secret_name, scope::file_name, sealing_key_name};
+use super::{JobOrder, identity_secret_name, last_writes_secret_name, scope::file_name, sealing_key_name};
 use crate::{
-    api::{ClaimName, Destination, S3Source, Uid},
+    api::{ClaimName, Destination, KeyRef, S3Source, Uid, keys},
     protocol::{Origin, Work, paths},
 };
 
@@ -16,9 +16,19 @@ pub fn mount(target: &Uid, order: &JobOrder, pod: &mut PodSpec) {
     match &order.work {
         Work::Stage(stage) => {
             mount_origin(&stage.origin, pod);
-            if let Some(key) = &stage.age_identity {
-                let volume = secret(&key.name, item(key.identity_key(), paths::AGE_IDENTITY), true);
-                add(pod, "age", folder(paths::AGE_IDENTITY), volume);
+            stage.age_identity.iter().for_each(|key| mount_age_identity(key, pod));
+        }
+        Work::History(history) => {
+            mount_origin(&history.origin, pod);
+            history.age_identity.iter().for_each(|key| mount_age_identity(key, pod));
+        }
+        Work::Swap(swap) if swap.stands_by => add(pod, "standby", folder(paths::RELEASED), released()),
+        Work::Swap(swap) if !swap.last_writes.is_empty() => {
+            add(pod, "sealing", folder(paths::SEALING_KEY), sealing_key());
+            for (number, secondary) in swap.last_writes.iter().enumerate() {
+                let (writes, path) =
+                    (last_writes_secret_name(target, secondary), paths::last_writes(secondary.as_str()));
+                add(pod, &format!("writes-{number}"), folder(&path), secret(&writes, None, true));
             }
         }
         Work::Fetch(fetch) => mount_origin(&fetch.origin, pod),
@@ -28,7 +38,9 @@ pub fn mount(target: &Uid, order: &JobOrder, pod: &mut PodSpec) {
             Destination::Local(_) | Destination::Download(_) => {}
         },
         Work::List(origin) => mount_origin(origin, pod),
-        Work::Survey(survey) if survey.seal => add(pod, "sealing", folder(paths::SEALING_KEY), sealing_key()),
+        Work::Survey(survey) if survey.seal || survey.hand_over => {
+            add(pod, "sealing", folder(paths::SEALING_KEY), sealing_key())
+        }
         Work::Seed(_) | Work::Pull(_) => {
             add(pod, "sealing", folder(paths::SEALING_KEY), sealing_key());
             let identity = secret(&identity_secret_name(target, &order.member), None, false);
@@ -36,6 +48,7 @@ pub fn mount(target: &Uid, order: &JobOrder, pod: &mut PodSpec) {
         }
         Work::Survey(_)
         | Work::Swap(_)
+        | Work::Review(_)
         | Work::Revert(_)
         | Work::Discard
         | Work::Clear(_)
@@ -44,6 +57,26 @@ pub fn mount(target: &Uid, order: &JobOrder, pod: &mut PodSpec) {
         | Work::Locate
         | Work::Ask(_)
         | Work::Selinux => {}
+    }
+}
+
+fn mount_age_identity(key: &KeyRef, pod: &mut PodSpec) {
+    let volume = secret(&key.name, item(key.identity_key(), paths::AGE_IDENTITY), true);
+    add(pod, "age", folder(paths::AGE_IDENTITY), volume);
+}
+
+/// The kubelet rewrites it as soon as the pod is annotated.
+fn released() -> Volume {
+    let field =
+        ObjectFieldSelector { field_path: format!("metadata.annotations['{}']", keys::RELEASED), api_version: None };
+    let file = DownwardAPIVolumeFile {
+        path: file_name(paths::RELEASED).to_owned(),
+        field_ref: Some(field),
+        ..Default::default()
+    };
+    Volume {
+        downward_api: Some(DownwardAPIVolumeSource { items: Some(vec![file]), default_mode: None }),
+        ..Volume::default()
     }
 }
 

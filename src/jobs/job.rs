@@ -160,7 +160,7 @@ fn armed_probe() -> Probe {
     Probe {
         exec: Some(ExecAction { command: command(paths::AGENT, "armed") }),
         period_seconds: Some(1),
-        timeout_seconds: Some(30),
+        timeout_seconds: Some(95),
         failure_threshold: Some(1000),
         ..Probe::default()
     }

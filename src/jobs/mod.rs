@@ -1,4 +1,4 @@
-//! Builds what the operator creates: Jobs from a member's own pod template, placeholders, PVCs, Secrets and aliases.
+//! Builds what the operator creates: Jobs from a member's own pod template, placeholders, PVCs and Secrets.
 
 mod aliases;
 mod api_token;
@@ -16,6 +16,7 @@ mod scope;
 mod trial;
 mod user_metadata;
 
+#[doc(hidden)]
 pub use aliases::{AliasOrder, aliases, aliases_name};
 pub(crate) use backup_image::BACKUP_IMAGE_CONTAINER;
 pub(crate) use job::job_for;

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     api::{PodName, Uid, keys},
-    protocol::{Certificate, SealedIdentity, paths},
+    protocol::{Certificate, SealedIdentity, SealedWrites, paths},
     target::{DataVolume, Target, kaniop},
 };
 
@@ -98,6 +98,15 @@ pub fn sealing_key_name(target: &Uid) -> String {
 
 pub fn identity_secret_name(target: &Uid, member: &PodName) -> String {
     name_under(target, member.as_str())
+}
+
+pub fn last_writes_secret_name(target: &Uid, member: &PodName) -> String {
+    name_under(target, &format!("{member}-writes"))
+}
+
+pub fn last_writes_secret(scope: Scope, member: &PodName, sealed: &SealedWrites) -> Secret {
+    let metadata = owned_by_target(scope, last_writes_secret_name(&scope.target.uid, member));
+    immutable_secret(metadata, file_name(&paths::last_writes(member.as_str())), sealed.0.clone().into())
 }
 
 pub fn sealing_key(scope: Scope, key: [u8; 32]) -> Secret {

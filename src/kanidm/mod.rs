@@ -3,11 +3,16 @@
 pub mod backup;
 pub(crate) mod config;
 pub(crate) mod database;
+pub(crate) mod history;
 pub(crate) mod host;
 pub(crate) mod kanidmd;
+pub mod merge;
 pub(crate) mod migrations;
+mod naming;
 pub mod preview;
+mod references;
 pub(crate) mod replication;
+mod schema;
 mod series;
 pub(crate) mod server;
 pub(crate) mod status;

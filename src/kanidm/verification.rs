@@ -1,5 +1,7 @@
 //! A restored database is verified by Kanidm, where its check can run, and by us.
 
+use std::collections::BTreeMap;
+
 use tracing::info;
 
 use super::{
@@ -14,6 +16,15 @@ pub struct Verification {
     pub finding: Option<String>,
     /// Says so, if only our own check has run. That does not read the indexes.
     pub unchecked_by_kanidm: Option<String>,
+    /// What Kanidm's check has found, by kind. Its entries' IDs differ between two databases.
+    faults: BTreeMap<String, u32>,
+}
+
+impl Verification {
+    /// By Kanidm's check alone.
+    pub fn is_worse_than(&self, other: &Self) -> bool {
+        self.faults.iter().any(|(kind, count)| other.faults.get(kind).is_none_or(|known| count > known))
+    }
 }
 
 pub fn verify(kanidmd: &Kanidmd, database: &DbFile, check: HealthCheck) -> Result<Verification> {
@@ -35,7 +46,11 @@ pub fn verify(kanidmd: &Kanidmd, database: &DbFile, check: HealthCheck) -> Resul
         true => own_finding(database)?,
         false => Some(format!("The restored database fails Kanidm's verification. {}", verify.diagnosis())),
     };
-    Ok(Verification { finding, unchecked_by_kanidm })
+    let mut faults = BTreeMap::new();
+    if !passed && !cannot_run {
+        faults.extend(verify.log().faults.clone().into_iter().chain([("Failed".to_owned(), 1)]));
+    }
+    Ok(Verification { finding, unchecked_by_kanidm, faults })
 }
 
 fn own_finding(database: &DbFile) -> Result<Option<String>> {

@@ -24,8 +24,14 @@ pub struct Changes {
     /// OAuth2 clients.
     #[serde(skip_serializing_if = "is_default")]
     pub oauth2_clients: KindChanges,
+    /// Access controls, settings and all other entries. The three counts leave them out.
+    #[serde(skip_serializing_if = "is_default")]
+    pub other: KindChanges,
     #[serde(skip_serializing_if = "is_default")]
     pub security: SecurityChanges,
+    /// References that only or except leave out, because of an entry that stays as it is.
+    #[serde(skip_serializing_if = "is_default")]
+    pub dropped_references: Sample,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -46,6 +52,9 @@ pub struct KindChanges {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct SecurityChanges {
+    /// Those of the changes below that concern a member of idm_high_privilege or a rule for everyone, in words.
+    #[serde(skip_serializing_if = "is_default")]
+    pub privileged: Sample,
     /// Accounts that are expired or locked now, and not in the backup.
     #[serde(skip_serializing_if = "is_default")]
     pub accounts_unlocked: Sample,
@@ -58,6 +67,18 @@ pub struct SecurityChanges {
     /// OAuth2 clients whose secret in the backup is not their current one.
     #[serde(skip_serializing_if = "is_default")]
     pub oauth2_secrets_changed: Sample,
+    /// Scope maps and claim maps that come back, and OAuth2 clients' keys and settings that change.
+    #[serde(skip_serializing_if = "is_default")]
+    pub oauth2_access_changed: Sample,
+    /// Accounts with a session or a credential reset token that is valid again.
+    #[serde(skip_serializing_if = "is_default")]
+    pub sessions_restored: Sample,
+    /// Entry managers that come back, as "manager of entry".
+    #[serde(skip_serializing_if = "is_default")]
+    pub managers_regained: Sample,
+    /// Access controls, account policies and the domain's settings that change.
+    #[serde(skip_serializing_if = "is_default")]
+    pub rules_changed: Sample,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -65,7 +86,7 @@ pub struct SecurityChanges {
 pub struct Sample {
     /// How many there are.
     pub count: u32,
-    /// The first few, in order of name.
+    /// The first 10 by name. For security changes and dropped references the first 250, the privileged first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub names: Vec<String>,
 }
@@ -74,7 +95,7 @@ impl Changes {
     /// Every list of names, for a caller that must shorten them.
     pub fn samples_mut(&mut self) -> impl Iterator<Item = &mut Sample> {
         let security = &mut self.security;
-        [&mut self.accounts, &mut self.groups, &mut self.oauth2_clients]
+        [&mut self.accounts, &mut self.groups, &mut self.oauth2_clients, &mut self.other]
             .into_iter()
             .flat_map(|kind| [&mut kind.removed, &mut kind.revived, &mut kind.modified])
             .chain([
@@ -82,6 +103,12 @@ impl Changes {
                 &mut security.credentials_restored,
                 &mut security.memberships_regained,
                 &mut security.oauth2_secrets_changed,
+                &mut security.oauth2_access_changed,
+                &mut security.sessions_restored,
+                &mut security.managers_regained,
+                &mut security.rules_changed,
+                &mut security.privileged,
+                &mut self.dropped_references,
             ])
     }
 }

@@ -29,6 +29,7 @@ pub enum Reason {
     AwaitingEarlierRestore,
     AwaitingReplication,
     AwaitingRestore,
+    AwaitingApproval,
     Scheduled,
     Suspended,
 
@@ -47,6 +48,7 @@ pub enum Reason {
     DryRunPassed,
     BackupsListed,
     BackedUp,
+    SpecUnderstood,
 
     // The request or the target is refused.
     InvalidSpec,
@@ -91,6 +93,11 @@ pub enum Reason {
     FailedVerify,
     BootFailed,
 
+    // The selection is refused.
+    EntryNotFound,
+    NothingToRestore,
+    MergeConflict,
+
     // Something went wrong on the way.
     Cancelled,
     TargetChanged,
@@ -100,6 +107,7 @@ pub enum Reason {
     SwapFailed,
     ReplicationFailed,
     StagingTimedOut,
+    ApprovalTimedOut,
     QuiescingTimedOut,
     RestoringPrimaryTimedOut,
     VerifyingTimedOut,

@@ -49,7 +49,7 @@ pub(super) struct Rights {
     /// Whether a restore may ask for other people's finished pods to be deleted
     #[arg(long, default_value_t = true, action = ArgAction::Set, value_name = "BOOL")]
     pub(super) release_finished_pods: bool,
-    /// Whether the operator may create and delete EndpointSlices, which shortens the outage
-    #[arg(long, default_value_t = true, action = ArgAction::Set, value_name = "BOOL")]
-    pub(super) endpoint_slices: bool,
+    /// Accepted, and ignored
+    #[arg(long = "endpoint-slices", hide = true, default_value_t = true, action = ArgAction::Set, value_name = "BOOL")]
+    pub(super) _endpoint_slices: bool,
 }

@@ -8,7 +8,6 @@ use k8s_openapi::{
         apps::v1::{Deployment, StatefulSet},
         batch::v1::Job,
         core::v1::{PersistentVolume, PersistentVolumeClaim, Pod, Secret},
-        discovery::v1::EndpointSlice,
     },
 };
 use kube::{
@@ -18,7 +17,6 @@ use kube::{
 use ring::rand::{SystemRandom, generate};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
-use tracing::warn;
 
 use super::{
     admission::Admission,
@@ -27,7 +25,7 @@ use super::{
 };
 use crate::{
     api::{GroupName, KanidmRestore, Uid, keys},
-    jobs::{self, AgentImage, AliasOrder, Scope},
+    jobs::{self, AgentImage, Scope},
     plan::{Action, Eviction, GRACE_SECONDS},
     target::{Controller, Group, Target, kaniop, resource_of, version_of},
 };
@@ -90,8 +88,6 @@ impl Executor<'_> {
             Action::CreatePlaceholder(name) => {
                 receipt(Watched::Pod, &self.admission()?.create_placeholder(self.scope()?, name, &self.post()).await?)
             }
-            Action::CreateAliases(order) => self.create_aliases(order).await?,
-            Action::DeleteAliases => self.delete_aliases().await?,
             Action::DeletePod { name, uid, why } => {
                 let grace = matches!(why, Eviction::Stop | Eviction::Restart).then_some(GRACE_SECONDS);
                 let deleted = self.delete::<Pod>(name.as_str(), uid, grace).await?;
@@ -147,15 +143,26 @@ impl Executor<'_> {
             Action::SaveIdentity { member, sealed } => {
                 self.replace_secret(&jobs::identity_secret(self.scope()?, member, sealed)).await?
             }
+            Action::SaveLastWrites { member, sealed } => {
+                self.replace_secret(&jobs::last_writes_secret(self.scope()?, member, sealed)).await?
+            }
+            Action::ReleaseSwap { name, uid } => {
+                let patch = json!({"metadata": {"uid": uid, "annotations": {keys::RELEASED: "true"}}});
+                receipt(Watched::Pod, &merge(&self.api::<Pod>(), name.as_str(), patch, self.dry_run).await?)
+            }
             Action::PublishCertificate { member, certificate } => {
                 self.replace_secret(&jobs::certificate_secret(self.scope()?.target, member, certificate)).await?
             }
             Action::ForgetIdentities { target, members } => {
                 let identities = members.iter().map(|member| jobs::identity_secret_name(target, member));
-                self.delete_secrets(identities.chain([jobs::sealing_key_name(target)]).collect()).await?
+                let handed_over = members.iter().filter(|_| self.restore.spec.selection().is_some());
+                let writes = handed_over.map(|member| jobs::last_writes_secret_name(target, member));
+                self.delete_secrets(identities.chain(writes).chain([jobs::sealing_key_name(target)]).collect()).await?
             }
             Action::DeleteCertificate(member) => self.delete_secrets(vec![kaniop::certificate_secret(member)]).await?,
-            Action::Try(_) => return Err(Error::Unsendable("a trial is no write".to_owned())),
+            Action::Try(_) | Action::CreateAliases(_) | Action::DeleteAliases => {
+                return Err(Error::Unsendable(format!("it is no write to {action}")));
+            }
             Action::DeleteAdminSecret => self.delete_secrets(vec![kaniop::admin_secret(self.scope()?.target)]).await?,
         };
         Ok(Outcome::Other(receipt))
@@ -238,26 +245,6 @@ impl Executor<'_> {
             Watched::Volume,
             &merge(&Api::<PersistentVolume>::all(self.client.clone()), name, patch, self.dry_run).await?,
         ))
-    }
-
-    async fn create_aliases(&self, order: &AliasOrder) -> Result<Receipt, Error> {
-        match self.create(&jobs::aliases(self.scope()?, order)).await {
-            Err(error) if error.is_conflict() => {}
-            Err(error @ Error::Refused(_)) => {
-                warn!(%error, "going on without aliases, so the outage may be 2 s longer")
-            }
-            other => drop(other?),
-        }
-        Ok(Receipt::Unwatched)
-    }
-
-    /// An operator that may not delete them was not allowed to create them.
-    async fn delete_aliases(&self) -> Result<Receipt, Error> {
-        let name = jobs::aliases_name(&self.scope()?.target.uid);
-        match request::find(self.api::<EndpointSlice>().delete(&name, &self.deletion())).await {
-            Err(error) if !error.is_forbidden() => Err(error),
-            _ => Ok(Receipt::Unwatched),
-        }
     }
 
     async fn create_sealing_key(&self) -> Result<Receipt, Error> {

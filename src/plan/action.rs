@@ -8,7 +8,7 @@ use super::world::{Pod, Rejection, SecretAddress};
 use crate::{
     api::{ClaimName, GroupName, JobName, PodName, Uid, VolumeName, digest},
     jobs::{AliasOrder, JobOrder},
-    protocol::{Certificate, SealedIdentity, Work},
+    protocol::{Certificate, SealedIdentity, SealedWrites, Work},
     target::{Completion, Hold},
 };
 
@@ -46,8 +46,11 @@ pub enum Action {
         uid: Uid,
     },
     CreatePlaceholder(PodName),
-    /// A refusal counts as done, since the restore is only slower without them.
+    /// Of release 0.1.0. No plan asks for it.
+    #[doc(hidden)]
     CreateAliases(Box<AliasOrder>),
+    /// Likewise.
+    #[doc(hidden)]
     DeleteAliases,
     DeletePod {
         name: PodName,
@@ -95,7 +98,17 @@ pub enum Action {
         member: PodName,
         sealed: SealedIdentity,
     },
-    /// Removes the sealing key of the target with this UID, and these members' identities.
+    /// Replaces any that are already there.
+    SaveLastWrites {
+        member: PodName,
+        sealed: SealedWrites,
+    },
+    /// Tells the pod of a swap that stands by to go ahead.
+    ReleaseSwap {
+        name: PodName,
+        uid: Uid,
+    },
+    /// Removes the sealing key of the target with this UID, and these members' identities and last writes.
     ForgetIdentities {
         target: Uid,
         members: Vec<PodName>,
@@ -161,7 +174,7 @@ impl Action {
             Self::WriteHold { decisive: true, .. } | Self::DeleteClaim { .. } => Freshness::Fresh,
             Self::DeletePod { why: Eviction::Restart, .. } | Self::Scale { down: false, .. } => Freshness::Fresh,
             Self::CreateJob(order) if matches!(order.work, Work::Swap(_) | Work::Revert(_)) => Freshness::Fresh,
-            Self::Scale { resource_version: Some(_), .. } => Freshness::Fresh,
+            Self::Scale { resource_version: Some(_), .. } | Self::ReleaseSwap { .. } => Freshness::Fresh,
             Self::SetFinalizers { .. } => Freshness::EveryPod,
             _ => Freshness::Cached,
         }
@@ -197,6 +210,8 @@ impl fmt::Display for Action {
             Self::SetExpandSecret { volume, .. } => write!(f, "set the expansion Secret of volume {volume}"),
             Self::CreateSealingKey => write!(f, "create the Secret with the sealing key"),
             Self::SaveIdentity { member, .. } => write!(f, "create the Secret with the identity of {member}"),
+            Self::SaveLastWrites { member, .. } => write!(f, "create the Secret with the last writes to {member}"),
+            Self::ReleaseSwap { name, .. } => write!(f, "annotate pod {name}"),
             Self::ForgetIdentities { .. } => write!(f, "delete the Secrets with saved identities"),
             Self::PublishCertificate { member, .. } => write!(f, "replace the certificate Secret of {member}"),
             Self::DeleteAdminSecret => write!(f, "delete Kaniop's admin Secret"),

@@ -40,8 +40,8 @@ impl Report {
         if message.len() > bytes && self.drop_certificates() {
             message = format!("{SHORTENED}{}", self.json());
         }
-        if let (Self::Staged(staged), true) = (&mut self, message.len() > bytes) {
-            staged.warnings.insert(0, SHORTENED_WARNING.to_owned());
+        if let Some((_, warnings)) = self.preview().filter(|_| message.len() > bytes) {
+            warnings.insert(0, SHORTENED_WARNING.to_owned());
         }
         while message.len() > bytes.max(SAFE_BYTES) {
             if !self.shorten() {
@@ -89,13 +89,33 @@ impl Report {
     fn drop_certificates(&mut self) -> bool {
         let surveyed = match self {
             Self::Staged(staged) => &mut staged.primary,
+            Self::Reviewed(reviewed) => &mut reviewed.primary,
             Self::Surveyed { member, .. } => member,
             _ => return false,
         };
         surveyed.peers.iter_mut().filter_map(|peer| peer.certificate.take()).count() > 0
     }
 
+    fn preview(&mut self) -> Option<(&mut Option<Changes>, &mut Vec<String>)> {
+        match self {
+            Self::Staged(staged) => Some((&mut staged.changes, &mut staged.warnings)),
+            Self::Reviewed(reviewed) => Some((&mut reviewed.changes, &mut reviewed.warnings)),
+            _ => None,
+        }
+    }
+
     fn shorten(&mut self) -> bool {
+        if let Self::Staged(staged) = self
+            && staged.diff.take().is_some()
+        {
+            return true;
+        }
+        if let Some((changes, warnings)) = self.preview() {
+            let samples = changes.iter_mut().flat_map(Changes::samples_mut);
+            let longest = samples.map(|sample| &mut sample.names).max_by_key(|names| names.len());
+            return longest.is_some_and(|names| names.drain(names.len() * 3 / 4..).count() > 0)
+                || warnings.pop().is_some();
+        }
         match self {
             Self::Failed(failure) => {
                 let keep = failure.message.floor_char_boundary(failure.message.len() * 3 / 4);
@@ -103,11 +123,6 @@ impl Report {
                 true
             }
             Self::Listed { backups, .. } => backups.drain(backups.len() * 9 / 10..).count() > 0,
-            Self::Staged(staged) => {
-                let samples = staged.changes.iter_mut().flat_map(Changes::samples_mut);
-                let longest = samples.map(|sample| &mut sample.names).max_by_key(|names| names.len());
-                longest.and_then(Vec::pop).or_else(|| staged.warnings.pop()).is_some()
-            }
             Self::Sent { warnings, .. } => warnings.pop().is_some(),
             Self::BackedUp(stored) => stored.warnings.pop().or_else(|| stored.flaw.take()).is_some(),
             _ => false,
@@ -147,6 +162,7 @@ mod tests {
             changes: Some(changes),
             admin_changed: false,
             data_bytes: 0,
+            diff: None,
             warnings: vec!["kept".into()],
         };
         let message = Report::Staged(Box::new(staged)).into_message();

@@ -17,6 +17,17 @@ impl fmt::Debug for SealedIdentity {
     }
 }
 
+/// The entries in which a secondary is ahead of the primary, encrypted likewise.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct SealedWrites(pub String);
+
+impl fmt::Debug for SealedWrites {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("SealedWrites(..)")
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Identity {

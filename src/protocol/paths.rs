@@ -34,3 +34,10 @@ pub const AGE_IDENTITY: &str = "/kanidm-restore/age/identity";
 pub const DESTINATION_CLAIM: &str = "/kanidm-restore/destination";
 /// The files that the plugin has sent.
 pub const UPLOAD: &str = "/kanidm-restore/scratch/upload";
+/// Empty until the operator lets a swap that stands by go ahead. The kubelet writes it from an annotation.
+pub const RELEASED: &str = "/kanidm-restore/standby/released";
+
+/// The sealed last writes of this secondary.
+pub fn last_writes(secondary: &str) -> String {
+    format!("/kanidm-restore/last-writes/{secondary}/sealed")
+}

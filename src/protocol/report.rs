@@ -7,10 +7,10 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 use uuid::Uuid;
 
-use super::{BackupsOnVolume, Identity, SealedIdentity};
+use super::{BackupsOnVolume, Identity, SealedIdentity, SealedWrites};
 use crate::{
     kanidm::{BadPin, FailedDial, Fingerprint, Link, Peer, Watermark},
-    model::{AvailableBackup, BackupFile, BackupInfo, Changes, Failure, is_default},
+    model::{AvailableBackup, BackupFile, BackupInfo, Changes, Failure, Revision, is_default},
 };
 
 /// An agent that is told to stop writes no report, and its task is run again.
@@ -51,7 +51,14 @@ pub enum Report {
         backup: AvailableBackup,
         warnings: Vec<String>,
     },
+    Reviewed(Box<Reviewed>),
+    /// Oldest first.
+    Traced {
+        revisions: Vec<Revision>,
+        warnings: Vec<String>,
+    },
     Seeded,
+    /// The task is done, and has nothing to tell.
     Tidied,
     Failed(Failure),
 }
@@ -72,6 +79,19 @@ pub struct Staged {
     /// The size of its entries as JSON, which is about what a refresh sends.
     #[serde(default)]
     pub data_bytes: u64,
+    /// Every change, as gzip in base64, if that was asked for and fits.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub diff: Option<String>,
+    pub warnings: Vec<String>,
+}
+
+/// Its fields are as in [`Staged`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Reviewed {
+    pub primary: Surveyed,
+    pub changes: Option<Changes>,
+    pub admin_changed: bool,
     pub warnings: Vec<String>,
 }
 
@@ -122,6 +142,9 @@ pub struct Surveyed {
     pub watermark: Option<Watermark>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unreplicated_since: Option<Timestamp>,
+    /// Nothing, if they cannot be handed over.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_writes: Option<SealedWrites>,
 }
 
 impl Surveyed {

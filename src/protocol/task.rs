@@ -11,7 +11,7 @@ use uuid::Uuid;
 use super::IdentityChoice;
 use crate::{
     kanidm::{Fingerprint, Server, Watermark},
-    model::{Destination, Encryption, KeyRef, Period, PodName, RestoreId, Rotation, Transfer},
+    model::{Destination, Encryption, KeyRef, Period, PodName, RestoreId, Rotation, Selection, Transfer, is_default},
     storage::Origin,
 };
 
@@ -65,6 +65,10 @@ pub enum Work {
     Backup(Box<Backup>),
     /// Send one of the origin's backups to the plugin. Reports `Sent`.
     Fetch(Box<Fetch>),
+    /// Try the staged database again, against the live data as it is now. Reports `Reviewed`.
+    Review(Review),
+    /// Follow an entry through the origin's backups, and change nothing. Reports `Traced`.
+    History(Box<History>),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -110,6 +114,42 @@ pub struct Stage {
     pub ask: Option<IpAddr>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub age_identity: Option<KeyRef>,
+    /// Merge the backup and the live data.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub selection: Option<Selection>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub diff: Option<DiffTo>,
+}
+
+impl Stage {
+    pub(crate) fn is_partial(&self) -> bool {
+        self.selection.as_ref().is_some_and(|selection| selection.only.is_some())
+    }
+}
+
+/// Where the list of every change goes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum DiffTo {
+    /// If it fits.
+    Report,
+    Plugin(Transfer),
+}
+
+/// Its fields are as in a [`Stage`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Review {
+    pub try_refresh: bool,
+    pub ask: Option<IpAddr>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct History {
+    pub origin: Origin,
+    pub name: String,
+    pub age_identity: Option<KeyRef>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -132,6 +172,9 @@ pub struct Survey {
     /// Read the database that this restore's swap replaced, not the live one.
     #[serde(default)]
     pub of_replaced: bool,
+    /// With `compare_with`: also report the entries that have such changes, sealed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub hand_over: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -145,6 +188,12 @@ pub struct Swap {
     pub locking: Locking,
     pub identity: IdentityChoice,
     pub keep_previous: NonZeroU8,
+    /// The secondaries whose last writes a merge takes in.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub last_writes: Vec<PodName>,
+    /// Do nothing until [`RELEASED`](super::paths::RELEASED) says so.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub stands_by: bool,
 }
 
 /// What keeps the primary's server away from its files while they are exchanged.

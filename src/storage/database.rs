@@ -12,8 +12,8 @@ use super::{
 };
 use crate::{
     kanidm::{
-        backup::{self, Compression, Encoding, Form, Inspection, Problem, limits},
-        database::{DbFile, copy},
+        backup::{self, Compression, Encoding, Form, Inspection, Problem, Visit, limits},
+        database::{DbFile, Tables, copy},
         host::files,
     },
     model::text::size,
@@ -92,6 +92,14 @@ impl Copy {
         copy::settle(&self.file, Form { compression: self.compression.clone(), encoding: Encoding::Sqlite })
     }
 
+    /// Once it is settled.
+    pub fn visit(&self, visit: Visit) -> Result<(), Problem> {
+        let mut visited = Ok(());
+        let each = |entry: &[u8]| visited = visited.clone().and_then(|()| visit(entry));
+        let read = self.file.open_alone().and_then(|database| database.for_each_entry(each));
+        read.map_err(|error| Problem::Source(self.file.failure("read", &error))).and(visited)
+    }
+
     pub fn warning(&self, name: &str) -> Option<String> {
         (!self.has_wal).then(|| {
             format!("No WAL was found beside {name:?}. If that is a copy of a server's files, its last writes are in the -wal file, and are missing.")
@@ -104,7 +112,7 @@ impl Copy {
     }
 
     fn remove(&self) {
-        files::or_warn(files::remove(self.file.path()).and_then(|()| self.file.remove_side_files()));
+        files::or_warn(self.file.remove());
     }
 }
 

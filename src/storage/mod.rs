@@ -7,6 +7,7 @@ mod choice;
 mod database;
 mod dates;
 mod error;
+mod every;
 mod fetch;
 mod folder;
 mod inspect;
@@ -41,7 +42,8 @@ pub(crate) use self::{
     as_stored::{AsStored, as_stored},
     choice::CHOICE_FILE,
     dates::time_in_name,
+    every::every_backup,
     fetch::{GIVE_IDENTITY, fetch_beside},
-    inspect::wal_beside,
+    inspect::{load_entries, wal_beside},
     names::base_name,
 };

@@ -235,6 +235,8 @@ pub fn stage(change: impl FnOnce(&mut Stage)) -> Work {
         try_refresh: false,
         ask: None,
         age_identity: None,
+        selection: None,
+        diff: None,
     };
     change(&mut stage);
     Work::Stage(Box::new(stage))
@@ -247,7 +249,11 @@ pub fn survey(change: impl FnOnce(&mut Survey)) -> Work {
 }
 
 pub fn swap(locking: Locking) -> Work {
-    Work::Swap(Swap { locking, identity: IdentityChoice::Own, keep_previous: KEEP })
+    Work::Swap(swap_task(locking))
+}
+
+pub fn swap_task(locking: Locking) -> Swap {
+    Swap { locking, identity: IdentityChoice::Own, keep_previous: KEEP, last_writes: Vec::new(), stands_by: false }
 }
 
 /// Every file under a folder, by its path from there, in order.

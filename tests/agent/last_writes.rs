@@ -18,7 +18,7 @@ use crate::{
 };
 
 /// A primary, a secondary that nobody pulls from, and the admin's password.
-fn one_way() -> (Server, Server, String) {
+pub fn one_way() -> (Server, Server, String) {
     let (mut primary, mut secondary) = (Server::started(), Server::started());
     let password = primary.reset_admin_password();
     primary.configure(&peer_table(&secondary.replication_origin(), &secondary.certificate(), Link::AllowPull));

@@ -182,3 +182,16 @@ fn a_volume_without_hard_links_is_refused_before_anything_is_restored() {
     assert!(failure.reason == Reason::VolumeUnusable && failure.message.contains("hard links"), "{failure}");
     assert_no_trace(volume.path());
 }
+
+#[test]
+fn a_staged_database_has_every_index_though_one_pass_of_indexing_is_spared() {
+    let server = backed_up();
+    Job::on(&server, "r", stage(|_| {})).staged();
+    let staged = folder(server.folder(), "staging", "r").join("kanidm.db");
+    crate::merging::properties::assert_sound(&server, &staged);
+    let tables = |file| -> u32 {
+        let database = rusqlite::Connection::open(file).unwrap();
+        database.query_row("SELECT count(*) FROM sqlite_master", [], |row| row.get(0)).unwrap()
+    };
+    assert_eq!(tables(staged.with_file_name("rebuilt.db")), tables(staged));
+}

@@ -82,7 +82,7 @@ fn the_identity_of_a_database_that_replaced_the_surveyed_one_is_no_renewal() {
 #[test]
 fn the_backups_identity_is_given_when_asked_for() {
     let volume = Volume::new();
-    let work = Swap { locking: Locking::Online, identity: IdentityChoice::Backup, keep_previous: KEEP };
+    let work = Swap { identity: IdentityChoice::Backup, ..swap_task(Locking::Online) };
     volume.stage("r").job("r", Work::Swap(work)).swapped();
     assert!(volume.has_identity("backup"));
 }

@@ -47,6 +47,7 @@ fn each_kind_is_counted_apart_and_no_secret_shows() {
             "accounts": {"removed": just("new"), "revived": just("deleted")},
             "groups": {"modified": just("staff")},
             "oauth2Clients": {"modified": just("wiki")},
+            "other": {"revived": just("rule")},
             "security": {
                 "credentialsRestored": just("deleted"),
                 "membershipsRegained": just("deleted in staff"),

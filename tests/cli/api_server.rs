@@ -21,6 +21,8 @@ struct State {
     created: Vec<Value>,
     deleted: Vec<String>,
     refusal: Option<(u16, &'static str)>,
+    /// Without this, it takes a probe for a dry run, as release 0.1.0 does.
+    knows_probes: bool,
 }
 
 pub struct ApiServer {
@@ -39,7 +41,8 @@ impl ApiServer {
         let kubeconfig = NamedTempFile::new().unwrap();
         std::fs::write(&kubeconfig, config.to_string()).unwrap();
 
-        let state = State { script: Box::new(script), created: vec![], deleted: vec![], refusal: None };
+        let state =
+            State { script: Box::new(script), created: vec![], deleted: vec![], refusal: None, knows_probes: false };
         let state = Arc::new(Mutex::new(state));
         let shared = state.clone();
         thread::spawn(move || {
@@ -57,6 +60,11 @@ impl ApiServer {
         server
     }
 
+    pub fn knowing_probes(self) -> Self {
+        self.state.lock().unwrap().knows_probes = true;
+        self
+    }
+
     pub fn plugin(&self, args: &[&str]) -> Command {
         let mut command = super::plugin(args);
         command.env("KUBECONFIG", self.kubeconfig.path());
@@ -70,8 +78,16 @@ impl ApiServer {
         self
     }
 
+    /// Here and in `deleted`, probes are left out.
     pub fn created_specs(&self) -> Vec<Value> {
-        self.state.lock().unwrap().created.iter().map(|restore| restore["spec"].clone()).collect()
+        self.state
+            .lock()
+            .unwrap()
+            .created
+            .iter()
+            .filter(|it| !is_probe(it))
+            .map(|restore| restore["spec"].clone())
+            .collect()
     }
 
     pub fn deleted(&self) -> Vec<String> {
@@ -79,9 +95,14 @@ impl ApiServer {
     }
 }
 
+fn is_probe(restore: &Value) -> bool {
+    restore["metadata"]["annotations"].get("kanidm-restore.dev/probe").is_some()
+}
+
 impl State {
     fn add(&mut self, mut restore: Value) -> Value {
-        let (number, metadata) = (self.created.len(), &mut restore["metadata"]);
+        let number = if is_probe(&restore) { 99 } else { self.created.iter().filter(|it| !is_probe(it)).count() };
+        let metadata = &mut restore["metadata"];
         if let Some(prefix) = metadata["generateName"].as_str() {
             metadata["name"] = format!("{prefix}{number}").into();
         }
@@ -104,7 +125,14 @@ impl State {
             ("POST", None) => vec![self.add(serde_json::from_slice(body).unwrap())],
             ("GET", None) if query("watch").is_some() => {
                 let mut restore = self.named(selected.as_deref()).remove(0);
-                let statuses = (self.script)(&restore["spec"]);
+                let statuses = match (is_probe(&restore), self.knows_probes) {
+                    (true, true) => vec![through(&["Completed"], json!({"reason": "SpecUnderstood"}))],
+                    (true, false) => vec![through(&["Validating"], json!({}))],
+                    _ if self.deleted.iter().any(|name| restore["metadata"]["name"] == *name) => {
+                        return vec![json!({"type": "DELETED", "object": restore})];
+                    }
+                    _ => (self.script)(&restore["spec"]),
+                };
                 let event = |status| {
                     restore["status"] = status;
                     json!({"type": "MODIFIED", "object": restore})
@@ -115,8 +143,15 @@ impl State {
                 vec![json!({"metadata": {"resourceVersion": "1"}, "items": self.named(selected.as_deref())})]
             }
             ("DELETE", Some(name)) => {
-                self.deleted.push(name.into());
-                self.named(Some(name))
+                let named = self.named(Some(name));
+                self.deleted.extend(named.iter().filter(|it| !is_probe(it)).map(|_| name.into()));
+                named
+            }
+            ("PATCH", Some(name)) => {
+                let patch: Value = serde_json::from_slice(body).unwrap();
+                let restore = self.created.iter_mut().find(|it| it["metadata"]["name"] == name).unwrap();
+                restore["spec"].as_object_mut().unwrap().extend(patch["spec"].as_object().unwrap().clone());
+                vec![restore.clone()]
             }
             (_, name) => self.named(name),
         }

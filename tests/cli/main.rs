@@ -2,6 +2,11 @@
 
 mod allowing;
 mod api_server;
+mod approving;
+mod diffing;
+#[expect(dead_code, reason = "the tests of backups use the rest")]
+#[path = "../backup/kit/fixture.rs"]
+mod fixture;
 mod following;
 mod offline;
 mod proxy;

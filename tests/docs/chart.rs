@@ -89,17 +89,9 @@ fn a_drill_that_could_never_run_is_refused_at_install() {
 }
 
 #[test]
-fn an_operator_for_some_namespaces_writes_endpoint_slices_only_if_asked() {
-    for (values, granted) in [
-        (json!({"fullnameOverride": "everywhere"}), true),
-        (json!({"rights": {"endpointSlices": false}}), false),
-        (json!({"namespaces": ["idp"]}), false),
-        (json!({"namespaces": ["idp"], "rights": {"endpointSlices": true}}), true),
-    ] {
-        let text = tool("helm", &["template", CHART, "--set-json", &values.to_string()]).unwrap();
-        assert_eq!(text.contains("resources: [endpointslices]"), granted, "{values}");
-        assert!(text.contains(&format!("--endpoint-slices={granted}")), "{values}");
-    }
+fn the_value_for_endpoint_slices_is_accepted_and_grants_nothing() {
+    let text = tool("helm", &["template", CHART, "--set", "rights.endpointSlices=true"]).unwrap();
+    assert!(!text.contains("endpointslices"));
 }
 
 #[test]

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::{
     harness::*,
-    plugin::{plugin, search_path},
+    plugin::plugin,
     storage::minio::{ACCESS_KEY, BUCKET, Minio, SECRET_KEY},
     support::server::Outcome,
 };

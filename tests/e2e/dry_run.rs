@@ -1,10 +1,25 @@
 //! A dry run tells what the real restore would do and meet, and does none of it.
 
+use std::mem::take;
+
 use k8s_openapi::api::apps::v1::StatefulSet;
+use kanidm_restore_operator::api::Changes;
 use kube::ResourceExt;
 use reqwest::Method;
 
 use crate::harness::*;
+
+/// Kanidm keeps an account's last 48 sessions, so enough logins end those that the backup has.
+fn apart_from_sessions(changes: Option<Changes>) -> serde_json::Value {
+    let mut changes = changes.expect("the changes");
+    if take(&mut changes.security.sessions_restored).names == ["idm_admin"] {
+        changes.security.privileged = Default::default();
+        changes.accounts.modified.names.retain(|name| name != "idm_admin");
+        changes.accounts.modified.count -= 1;
+        changes.modified -= 1;
+    }
+    json!(changes)
+}
 
 #[test]
 fn a_dry_run_previews_the_changes_of_the_real_restore_and_disturbs_nothing() {
@@ -41,13 +56,17 @@ fn a_dry_run_previews_the_changes_of_the_real_restore_and_disturbs_nothing() {
         "accounts": {"removed": just(B), "modified": just(C)},
         "groups": {"modified": just("staff")},
         "oauth2Clients": {"revived": just("wiki")},
-        "security": {"accountsUnlocked": just(C), "membershipsRegained": just("person-c in staff")},
+        "security": {
+            "accountsUnlocked": just(C),
+            "membershipsRegained": just("person-c in staff"),
+            "oauth2AccessChanged": just("wiki"),
+        },
     });
-    assert_eq!(json!(status.changes), expected);
+    assert_eq!(apart_from_sessions(status.changes), expected);
 
     let backup = status.backup.expect("the backup");
     let pinned = json!({"source": {"local": {"fileName": backup.name}}, "sha256": backup.sha256});
-    assert_eq!(json!(site.restore("undo", pinned).completed().changes), expected);
+    assert_eq!(apart_from_sessions(site.restore("undo", pinned).completed().changes), expected);
     site.assert_whole(&[A, C]);
 }
 

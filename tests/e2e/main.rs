@@ -9,7 +9,7 @@ mod support;
 
 mod admission;
 mod advice;
-mod aliases;
+mod approval;
 mod backups;
 mod bad_input;
 mod cancel;
@@ -26,6 +26,7 @@ mod kaniop;
 mod lost_cluster;
 mod lost_namespace;
 mod monitoring;
+mod partial;
 mod plugin;
 mod preflight;
 mod quota;

@@ -2,7 +2,6 @@
 
 use std::{
     io::{BufRead, BufReader, Write},
-    path::Path,
     process::{Command, Stdio},
 };
 
@@ -10,12 +9,6 @@ use kanidm_restore_operator::api::KanidmRestore;
 use serde_json::Value;
 
 use crate::{harness::*, support::server::Outcome};
-
-/// A `PATH` on which kubectl finds the plugin.
-pub fn search_path() -> String {
-    let folder = Path::new(env!("CARGO_BIN_EXE_kubectl-kanidm_restore")).with_file_name("");
-    format!("{}:{}", folder.display(), setting("PATH"))
-}
 
 fn kubectl_plugin(site: &Site, args: &[&str]) -> Command {
     let mut command = Command::new("kubectl");
@@ -37,12 +30,12 @@ pub fn plugin_output(site: &Site, args: &[&str]) -> String {
 }
 
 #[track_caller]
-fn as_restorer(site: &Site, args: &[&str]) -> String {
+pub fn as_restorer(site: &Site, args: &[&str]) -> String {
     Outcome::of(&mut plugin(site, "restorer", args)).success()
 }
 
-fn site_with_users(members: usize) -> Site {
-    let site = Setup::members(members).start();
+pub fn with_users(setup: Setup) -> Site {
+    let site = setup.start();
     for role in ["restorer", "viewer"] {
         site.kubectl(&["create", "rolebinding", role, "--user", role, "--role", &format!("{}-{role}", site.release())]);
     }
@@ -51,7 +44,7 @@ fn site_with_users(members: usize) -> Site {
 
 #[test]
 fn the_plugin_restores_the_backup_that_it_previewed_and_undoes_it() {
-    let site = site_with_users(2);
+    let site = with_users(Setup::members(2));
     site.make_mistake();
     assert_mentions(&as_restorer(&site, &["backups", "idm"]), &[BACKUP]);
 
@@ -78,7 +71,7 @@ fn the_plugin_restores_the_backup_that_it_previewed_and_undoes_it() {
 
 #[test]
 fn the_plugin_rebuilds_with_no_outage() {
-    let site = site_with_users(2);
+    let site = with_users(Setup::members(2));
     site.add_person(0, A);
     let (claims, logins) = (site.claim_uids(), site.keep_logging_in());
     assert_mentions(&as_restorer(&site, &["rebuild", "sts/idm", "--yes"]), &["keeps serving", "idm-1: Ready"]);
@@ -89,7 +82,7 @@ fn the_plugin_rebuilds_with_no_outage() {
 
 #[test]
 fn the_plugin_explains_refusals_and_inspects_what_the_operator_would_restore() {
-    let site = site_with_users(1);
+    let site = with_users(Setup::members(1));
     let file = site.back_up(BACKUP);
     for (user, args, why) in [
         ("viewer", &["run", "idm", "--yes"][..], "restorer role"),

@@ -38,7 +38,6 @@ pub fn check_released(cluster: &Cluster) -> Kept {
     let placeholder = cluster.pods.values().find(|pod| pod.purpose == Purpose::Placeholder).map(|pod| &pod.name);
     promise!(Settles, placeholder.is_none(), "placeholder {placeholder:?} is left");
     promise!(Settles, cluster.secrets.is_empty(), "Secrets are left: {:?}", cluster.secrets);
-    promise!(Settles, cluster.aliases.is_none(), "the aliases are left");
     for (index, group) in target.groups.iter().enumerate() {
         let (name, replicas) = (&group.name, group.replicas);
         let was_asked_for = replicas == scenario.replicas[index] || ledger.raised_to.contains(&(index, replicas));

@@ -14,7 +14,7 @@ use crate::{
     clock::{SECOND, millis, timestamp},
     cluster::Cluster,
     promises::{Kept, Promise, promise},
-    scenario::{Primary, Sharing},
+    scenario::{Answer, Primary, Remedy, Sharing},
     watches::Watches,
 };
 
@@ -92,7 +92,14 @@ pub fn check_ended(cluster: &Cluster) -> Kept {
         let is_calm =
             !cluster.ledger.is_disturbed && scenario.rule.is_none() && cluster.target.holding.hold().is_none();
         let is_shared = matches!(scenario.sharing, Sharing::Shared | Sharing::UnseenLocks);
-        let may_fail = reason == Some(Reason::PrimaryUnusable) && scenario.primary != Primary::Healthy;
+        let may_fail = match reason {
+            Some(Reason::PrimaryUnusable) => scenario.primary != Primary::Healthy,
+            // A restore has kept its hold until the backup's deadline.
+            Some(Reason::BackupTimedOut) => {
+                matches!(scenario.obstacle, Some((_, Remedy::Never))) || scenario.answer == Some(Answer::Never)
+            }
+            _ => false,
+        };
         promise!(Backups, is_ready || !is_calm || !is_shared || may_fail, "backup {uid} ended in {reason:?}");
     }
     Ok(())

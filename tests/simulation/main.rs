@@ -27,8 +27,8 @@ use promises::Promise;
 use run::Run;
 use sabotage::Sabotage;
 use scenario::{
-    Backup, DEPLOYMENT, Forbidden, KANIOP, NAMED, RULES, Request, Rule, Scenario, Sharing, THREE, TWO, UNBOOTABLE,
-    UNBOOTABLE_DEPLOYMENT,
+    APPROVED, Answer, Backup, DEPLOYMENT, Forbidden, KANIOP, NAMED, RULES, Request, Rule, Scenario, Sharing, THREE,
+    TWO, UNBOOTABLE, UNBOOTABLE_DEPLOYMENT,
 };
 use search::{Finding, in_parallel, sweep};
 
@@ -142,6 +142,19 @@ fn a_rebuild_loses_no_write_that_is_made_at_any_step() {
 #[test]
 fn a_restore_keeps_every_write_that_is_made_at_any_step() {
     assert_survives(&[TWO], &[WRITES]);
+}
+
+#[test]
+fn a_partial_restore_loses_no_write_that_is_made_at_any_step() {
+    assert_survives(&[Scenario { partial: true, ..TWO }], &[WRITES, &[(0, Fault::Request(MISHAPS[1]))]]);
+}
+
+#[test]
+fn nothing_stops_or_is_swapped_before_approval_whatever_happens_at_any_step() {
+    let [crash, deleted, evicted] =
+        [Fault::Request(MISHAPS[1]), Fault::DeleteMember, Fault::EvictAgent].map(|it| [(0, it)]);
+    let late = Scenario { answer: Some(Answer::Late), replicas: &[1], ..TWO };
+    assert_survives(&[APPROVED, late], &[&crash, &deleted, &evicted, &[(0, Fault::Cancel)]]);
 }
 
 #[test]

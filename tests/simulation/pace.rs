@@ -2,7 +2,7 @@
 
 use crate::{
     run::Run,
-    scenario::{Scenario, THREE, TWO},
+    scenario::{Scenario, THREE},
 };
 
 struct Story(Vec<String>);
@@ -24,24 +24,13 @@ impl Story {
     fn first(&self, parts: &[&str]) -> f64 {
         *self.times(parts).first().unwrap_or_else(|| panic!("no {parts:?} in:\n{}", self.0.join("\n")))
     }
-
-    fn fence_to_restart(&self) -> f64 {
-        self.first(&["delete pod idm-0"]) - self.first(&["save RestoringPrimary"])
-    }
 }
 
 #[test]
-fn the_secondaries_get_their_aliases_and_their_short_grace_before_the_scale_down() {
+fn the_secondaries_get_their_short_grace_before_the_scale_down() {
     let story = Story::of(THREE);
-    let steps = ["create the EndpointSlice", "delete pod idm-1", "delete pod idm-2", "scale idm to 1"];
+    let steps = ["delete pod idm-1", "delete pod idm-2", "scale idm to 1"];
     assert!(steps.map(|step| story.first(&[step])).is_sorted_by(|a, b| a < b));
-}
-
-#[test]
-fn the_restart_waits_for_the_last_dial_only_where_there_are_aliases() {
-    assert!(Story::of(TWO).fence_to_restart() > 6.);
-    assert!(Story::of(Scenario { alias_rights: false, ..TWO }).fence_to_restart() < 5.);
-    assert!(Story::of(Scenario { replicas: &[1], ..TWO }).fence_to_restart() < 5.);
 }
 
 #[test]

@@ -4,14 +4,14 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kanidm_restore_operator::{
-    api::{KanidmRestore, KanidmRestoreSpec, PodName, TargetKind, Uid},
+    api::{ApprovalState, KanidmRestore, KanidmRestoreSpec, PodName, TargetKind, Uid},
     plan::world::{Pod, Purpose},
     target::Group,
 };
 
 use crate::{
     cluster::{Cluster, HOLDER, claim_of, disk::Key},
-    scenario::{FOREIGN_FINALIZER, Obstacle, Remedy},
+    scenario::{Answer, FOREIGN_FINALIZER, Obstacle, Remedy},
 };
 
 pub fn ask(cluster: &mut Cluster, spec: KanidmRestoreSpec) -> Uid {
@@ -41,6 +41,18 @@ pub fn read_statuses(cluster: &mut Cluster) {
             let shown = status.members.iter().filter_map(|member| Some((&member.name, member.certificate.as_ref()?)));
             cluster.pins.extend(shown.map(|(member, certificate)| (member.clone(), Key::of(certificate))));
         }
+        if let ApprovalState::Asked(since) = status.checkpoint.approval
+            && !restore.spec.approved
+        {
+            let is_late = cluster.clock.timestamp().duration_since(since).as_secs() >= 60;
+            if cluster.scenario.answer == Some(Answer::AtOnce)
+                || (cluster.scenario.answer == Some(Answer::Late) && is_late)
+            {
+                let mut edited = (**restore).clone();
+                edited.spec.approved = true;
+                cluster.put_restore(edited);
+            }
+        }
         match cluster.scenario.obstacle.filter(|_| !status.blockers.is_empty()) {
             None | Some((_, Remedy::Never)) => {}
             Some((Obstacle::RunningPod, _)) => remove_obstacle(cluster),
@@ -60,6 +72,13 @@ pub fn roll_out(cluster: &mut Cluster, changes_spec: bool) {
     let digest = cluster.serial().to_string();
     for group in cluster.edit_target().groups.iter_mut().filter(|_| changes_spec) {
         Arc::make_mut(group.workload.as_mut().unwrap()).digest.clone_from(&digest);
+    }
+}
+
+/// As the refusal of a Deployment with several replicas says.
+pub fn scale_deployment_to_one(cluster: &mut Cluster) {
+    if cluster.scenario.kind == TargetKind::Deployment && cluster.target.groups[0].replicas > 1 {
+        cluster.scale(0, 1, "user");
     }
 }
 

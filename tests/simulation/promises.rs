@@ -2,7 +2,10 @@
 
 use jiff::Timestamp;
 use kanidm_restore_operator::{
-    api::{Data, KanidmRestore, KanidmRestoreStatus, Phase, Role, TargetKind, Timeout, VolumePolicy},
+    api::{
+        Approval, ApprovalState, Data, KanidmRestore, KanidmRestoreStatus, Phase, Role, TargetKind, Timeout,
+        VolumePolicy,
+    },
     plan::{
         Action, Event,
         world::{CLAIM_PROTECTION, Claim, Pod, Purpose},
@@ -38,7 +41,7 @@ pub enum Promise {
     Deletions,
     /// 9. A restore completes if its dry run has passed. What it cannot finish, it refuses before any pod stops.
     DryRun,
-    /// 10. A rebuild loses no write that a member has acknowledged, and a restore keeps those that it rewinds.
+    /// 10. A rebuild or a partial restore loses no write that a member has acknowledged, and a restore keeps those that it rewinds.
     NoLostWrite,
     /// 11. A backup that is Ready has its file. It starts no Job while a restore has the target, and it ends.
     Backups,
@@ -206,6 +209,8 @@ fn check_stop(
     keeps_primary_down: bool,
 ) -> Kept {
     let deeds = &cluster.ledger.deeds[&restore.id().uid];
+    let is_approved = restore.spec.approval == Approval::Automatic || restore.spec.approved;
+    promise!(StagedFirst, is_approved, "it stops members without approval");
     if stops_first(status) {
         let says_so = status.warnings.iter().any(|warning| warning.contains("stop the primary first"));
         let is_forced = matches!(cluster.scenario.sharing, Sharing::ReadWriteOncePod | Sharing::Selinux);
@@ -295,7 +300,8 @@ fn check_writes(cluster: &Cluster, restore: &KanidmRestore, status: &KanidmResto
     let Some((ours, theirs)) = ours.zip(theirs) else {
         return Ok(());
     };
-    let lost = if ours.lineage == theirs.lineage { ours.writes & !theirs.writes } else { 0 };
+    let merged = cluster.disk_of(&cluster.primary).and_then(Disk::readable).filter(|_| restore.spec.only.is_some());
+    let lost = if ours.lineage == theirs.lineage { ours.writes & !merged.unwrap_or(theirs).writes } else { 0 };
     promise!(NoLostWrite, lost == 0, "it destroys the writes {lost:b}, which only {} has", claim.name);
     Ok(())
 }
@@ -369,7 +375,12 @@ pub fn check_sleep(cluster: &mut Cluster, restore: &KanidmRestore, until: Timest
     };
     let deadline = match status.phase {
         Phase::Pending | Phase::Validating | Phase::Staging => {
-            status.checkpoint.failed_at.map_or(end(began, Timeout::Staging), |at| end(at, Timeout::RollingBack))
+            match (status.checkpoint.failed_at, status.checkpoint.approval) {
+                (Some(at), _) => end(at, Timeout::RollingBack),
+                (None, ApprovalState::NotAsked) => end(began, Timeout::Staging),
+                (None, ApprovalState::Asked(since)) => end(since, Timeout::Approval),
+                (None, ApprovalState::Given(at)) => end(at.max(began), Timeout::Staging),
+            }
         }
         Phase::Quiescing => end(began, Timeout::Quiescing),
         Phase::RestoringPrimary => end(began, Timeout::RestoringPrimary),

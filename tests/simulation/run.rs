@@ -97,6 +97,8 @@ impl Run {
             if self.cluster.target.holding.hold().is_none() {
                 break;
             }
+            people::scale_deployment_to_one(&mut self.cluster);
+            self.settle()?;
             let mut spec = self.cluster.scenario.spec(request);
             spec.allow = vec![Allowance::LostIdentity];
             let restore = people::ask(&mut self.cluster, spec);

@@ -2,8 +2,8 @@
 
 use fastrand::Rng;
 use kanidm_restore_operator::api::{
-    Allowance, KanidmRestoreSpec, LocalSource, PreviousSource, PrimarySource, Reason, Source, TargetKind, TargetRef,
-    VolumePolicy,
+    Allowance, Approval, KanidmRestoreSpec, LocalSource, Only, PreviousSource, PrimarySource, Reason, Source,
+    TargetKind, TargetRef, VolumePolicy,
 };
 
 pub const FOREIGN_FINALIZER: &str = "example.com/snapshot";
@@ -29,7 +29,6 @@ pub struct Scenario {
     pub obstacle: Option<(Obstacle, Remedy)>,
     pub sharing: Sharing,
     pub storage_rights: bool,
-    pub alias_rights: bool,
     pub waits_for_consumer: bool,
     /// The primary's claim must grow before a backup fits.
     pub cramped: bool,
@@ -38,6 +37,18 @@ pub struct Scenario {
     pub rule: Option<Rule>,
     /// A dry run comes first.
     pub previewed: bool,
+    /// A backup is merged with the live data.
+    pub partial: bool,
+    /// With one, the restore asks for approval.
+    pub answer: Option<Answer>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Answer {
+    AtOnce,
+    /// So late that the preflight is repeated.
+    Late,
+    Never,
 }
 
 /// It takes effect once the members run.
@@ -142,14 +153,16 @@ pub const THREE: Scenario = Scenario {
     obstacle: None,
     sharing: Sharing::Shared,
     storage_rights: false,
-    alias_rights: true,
     waits_for_consumer: false,
     cramped: false,
     large: false,
     rule: None,
     previewed: false,
+    partial: false,
+    answer: None,
 };
 pub const TWO: Scenario = Scenario { replicas: &[2], ..THREE };
+pub const APPROVED: Scenario = Scenario { answer: Some(Answer::AtOnce), ..TWO };
 pub const UNBOOTABLE: Scenario = Scenario { request: Request::Backup(Backup::Unbootable), ..TWO };
 pub const KANIOP: Scenario = Scenario { kind: TargetKind::Kanidm, replicas: &[2, 1], parallel: true, ..THREE };
 pub const DEPLOYMENT: Scenario = Scenario { kind: TargetKind::Deployment, replicas: &[1], ..THREE };
@@ -191,6 +204,14 @@ pub const NAMED: &[(&str, Scenario)] = &[
     ("Deployment, crash-looping", Scenario { primary: Primary::CrashLooping, probed: false, ..DEPLOYMENT }),
     ("Deployment, ReadWriteOncePod", Scenario { sharing: Sharing::ReadWriteOncePod, ..DEPLOYMENT }),
     ("Deployment at zero", Scenario { replicas: &[0], ..DEPLOYMENT }),
+    ("partial", Scenario { partial: true, ..THREE }),
+    ("partial, ReadWriteOncePod", Scenario { partial: true, sharing: Sharing::ReadWriteOncePod, ..TWO }),
+    ("approved", APPROVED),
+    ("approved, Deployment", Scenario { answer: Some(Answer::AtOnce), ..DEPLOYMENT }),
+    ("approved late", Scenario { answer: Some(Answer::Late), partial: true, ..TWO }),
+    ("approved late, rebuild", Scenario { answer: Some(Answer::Late), request: Request::Primary, ..TWO }),
+    ("approved, ReadWriteOncePod", Scenario { sharing: Sharing::ReadWriteOncePod, ..APPROVED }),
+    ("never approved", Scenario { answer: Some(Answer::Never), ..TWO }),
     ("dry run", Scenario { request: Request::DryRun, ..THREE }),
 ];
 
@@ -204,12 +225,24 @@ impl Scenario {
         if rng.u8(..5) > 0 {
             return scenario;
         }
-        let Self { request, primary, cramped, storage_rights, rule, previewed, probed, .. } = scenario;
+        let Self { request, primary, cramped, storage_rights, rule, previewed, probed, answer, .. } = scenario;
         let replicas: &[u32] = if primary == Primary::Healthy && rng.u8(..8) == 0 { &[0] } else { &[1] };
         let primary = if primary == Primary::Unclaimed { Primary::Healthy } else { primary };
         // Where locks do not cross pods, nothing keeps a scale-up from a Deployment's database.
         let sharing = pick(rng, &[Sharing::Shared, Sharing::Shared, Sharing::Shared, Sharing::ReadWriteOncePod]);
-        Self { request, replicas, primary, sharing, cramped, storage_rights, rule, previewed, probed, ..DEPLOYMENT }
+        Self {
+            request,
+            replicas,
+            primary,
+            sharing,
+            cramped,
+            storage_rights,
+            rule,
+            previewed,
+            probed,
+            answer,
+            ..DEPLOYMENT
+        }
     }
 
     fn with_stateful_sets(rng: &mut Rng) -> Self {
@@ -255,12 +288,13 @@ impl Scenario {
             obstacle: (members > 1 && rng.u8(..4) == 0).then_some(obstacle),
             sharing,
             storage_rights: volumes == Retain || rng.bool(),
-            alias_rights: true,
             waits_for_consumer: rng.bool(),
             cramped: is_backup && rng.u8(..12) == 0,
             large: rng.u8(..4) == 0,
             rule: (rng.u8(..5) == 0).then(|| pick(rng, &RULES)),
             previewed: rng.u8(..8) == 0,
+            partial: is_backup && primary == Healthy && members > 0 && rng.u8(..4) == 0,
+            answer: (rng.u8(..4) == 0).then(|| pick(rng, &[Answer::AtOnce, Answer::Late])),
         }
     }
 
@@ -278,6 +312,7 @@ impl Scenario {
             Request::DryRun => Reason::DryRunPassed,
             Request::Previous => Reason::BackupNotFound,
             Request::Backup(Backup::Invalid) => Reason::BackupInvalid,
+            _ if self.answer == Some(Answer::Never) => Reason::ApprovalTimedOut,
             Request::Backup(Backup::Unbootable) => Reason::BootFailed,
             _ if deletes_claims && matches!(self.obstacle, Some((_, Remedy::Never))) => Reason::ReplicaCleanupTimedOut,
             Request::Primary => Reason::Rebuilt,
@@ -295,6 +330,10 @@ impl Scenario {
         };
         let mut spec = KanidmRestoreSpec::new(TargetRef { name: "idm".to_owned(), ..TargetRef::default() }, source);
         spec.dry_run = request == Request::DryRun;
+        if request == self.request {
+            spec.only = self.partial.then(|| Only { names: Vec::new(), deleted: true });
+            spec.approval = self.answer.map_or(Approval::Automatic, |_| Approval::Manual);
+        }
         spec.grow_volume = self.cramped;
         spec.cleanup.volumes = self.volumes;
         spec.allow.extend(self.damaged_secondary.then_some(Allowance::LostIdentity));

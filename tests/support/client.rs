@@ -213,6 +213,23 @@ impl Session {
         self.call(Method::POST, "oauth2/_basic", Some(client))
     }
 
+    /// Grants a group the scope `openid`, and the claim `role` with the group's own name.
+    pub fn grant(&self, client: &str, group: &str) -> Result<(), Failure> {
+        self.call::<()>(Method::POST, &format!("oauth2/{client}/_scopemap/{group}"), Some(json!(["openid"])))?;
+        self.call(Method::POST, &format!("oauth2/{client}/_claimmap/role/{group}"), Some(json!([group])))
+    }
+
+    /// A client's scope maps and claim maps, as one text.
+    pub fn grants(&self, client: &str) -> Result<String, Failure> {
+        let client: Entry = self.call(Method::GET, &format!("oauth2/{client}"), None)?;
+        Ok([client.values("oauth2_rs_scope_map"), client.values("oauth2_rs_claim_map")].concat().join("\n"))
+    }
+
+    /// `entry` is such as `person/alice`.
+    pub fn set(&self, entry: &str, attribute: &str, value: &str) -> Result<(), Failure> {
+        self.call(Method::PUT, &format!("{entry}/_attr/{attribute}"), Some(json!([value])))
+    }
+
     /// Any other request under `/v1/`.
     pub fn call<T: DeserializeOwned>(&self, method: Method, path: &str, body: Option<Value>) -> Result<T, Failure> {
         let url = format!("{}/v1/{path}", self.url);

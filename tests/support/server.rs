@@ -58,6 +58,7 @@ pub struct Server {
     https_port: u16,
     replication_port: u16,
     process: Option<Child>,
+    days_ahead: u32,
 }
 
 impl Server {
@@ -69,6 +70,7 @@ impl Server {
             https_port: free_port(),
             replication_port: free_port(),
             process: None,
+            days_ahead: 0,
         };
         server.configure("");
         server.run(["cert-generate"]).success();
@@ -147,6 +149,12 @@ task_poll_interval = 1
         assert!(self.process.is_none(), "the server is already running");
         let log = File::create(self.log_path()).expect("a log file");
         let mut command = self.command();
+        if self.days_ahead > 0 {
+            // As a wrapper, faketime would keep the server from getting our signals.
+            let library = Outcome::of(Command::new("faketime").args(["-m", "-f", "+0", "printenv", "LD_PRELOAD"]));
+            command.env("LD_PRELOAD", library.success().trim()).env("FAKETIME_DONT_FAKE_MONOTONIC", "1");
+            command.env("FAKETIME", format!("+{}d", self.days_ahead));
+        }
         command.arg("server").stdout(log.try_clone().expect("a second handle")).stderr(log);
         self.process = Some(command.spawn().expect("kanidmd starts"));
         wait_until("kanidmd to answer", || {
@@ -154,6 +162,13 @@ task_poll_interval = 1
             assert_eq!(exit, None, "kanidmd exited");
             self.client().is_up() && self.log().contains("replication_cert_not_after")
         });
+    }
+
+    /// From now on, the server's clock is this many days further ahead.
+    pub fn restart_days_later(&mut self, days: u32) {
+        self.kill();
+        self.days_ahead += days;
+        self.start();
     }
 
     /// Ends the server with SIGTERM.
@@ -195,7 +210,11 @@ task_poll_interval = 1
 
     /// Gives `idm_admin` a new password, and returns it.
     pub fn reset_admin_password(&self) -> String {
-        recovered_password(&self.run(["scripting", "recover-account", ADMIN]).success())
+        self.reset_password(ADMIN)
+    }
+
+    pub fn reset_password(&self, account: &str) -> String {
+        recovered_password(&self.run(["scripting", "recover-account", account]).success())
     }
 
     #[track_caller]

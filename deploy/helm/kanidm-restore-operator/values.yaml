@@ -36,9 +36,7 @@ rights:
   resourceQuotas: true
   # Let a restore that sets cleanup.releaseFinishedPods delete finished pods that block a PVC.
   releaseFinishedPods: true
-  # Create and delete EndpointSlices, so that stopped members' DNS names keep resolving. Without it,
-  # the outage can be 2 s longer. Namespace admins do not have this permission, so null means false
-  # if `namespaces` is set, and true otherwise.
+  # Accepted, and ignored: the operator needs no right to EndpointSlices.
   endpointSlices: null
   # List LimitRanges, so that a Job asks for the least that its namespace admits. Without it, a Job
   # that is refused for asking too little asks for as much as its member.

@@ -4,6 +4,7 @@ mod ask;
 mod backup;
 mod clear;
 mod fetch;
+mod history;
 mod list;
 mod pull;
 mod refresh;
@@ -31,6 +32,8 @@ pub fn run(pod: &Pod, task: &Task) -> Result<Report> {
     let member = || Member::new(pod, task);
     match &task.work {
         Work::Stage(stage) => stage::run(&member()?, stage),
+        Work::Review(review) => stage::review::run(&member()?, *review),
+        Work::History(task) => history::run(&member()?, task),
         Work::List(origin) => list::run(&member()?, origin),
         Work::Survey(survey) => survey::run(&member()?, survey),
         Work::Pull(pull) => pull::run(&member()?, pull),

@@ -6,8 +6,9 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::{
-    agent::volume::Folder,
+    agent::{merging::Merging, volume::Folder},
     kanidm::{
+        Watermark,
         host::{Result, files},
         replication::KeyHandle,
     },
@@ -15,6 +16,8 @@ use crate::{
 };
 
 const NAME: &str = "staged.json";
+/// Release 0.1.0 would not merge again, and so must find nothing to swap in.
+const NAME_IF_MERGED: &str = "merged.json";
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -27,15 +30,26 @@ pub struct StagedRecord {
     pub backup: Option<KeyHandle>,
     /// For an undo, the name of the folder in `previous` that was copied.
     pub undoes: Option<PathBuf>,
+    /// How far the live data had come at the preview.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub previewed: Option<Watermark>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub merging: Option<Merging>,
 }
 
 impl StagedRecord {
     pub fn write(&self, folder: &Folder) -> Result<()> {
-        files::write_json(&folder.path().join(NAME), self)
+        files::write_json(&folder.path().join(if self.merging.is_some() { NAME_IF_MERGED } else { NAME }), self)
     }
 
     /// Nothing, unless the folder is ready to be swapped in.
     pub fn read(folder: &Folder) -> Result<Option<Self>> {
-        if folder.database().exists()? { files::read_json(&folder.path().join(NAME)) } else { Ok(None) }
+        if !folder.database().exists()? {
+            return Ok(None);
+        }
+        [NAME, NAME_IF_MERGED]
+            .iter()
+            .find_map(|name| files::read_json(&folder.path().join(name)).transpose())
+            .transpose()
     }
 }

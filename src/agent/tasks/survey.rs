@@ -5,7 +5,7 @@ use std::thread;
 use jiff::Timestamp;
 
 use crate::{
-    agent::{member::Member, sealing::SealingKey, volume::Subfolder},
+    agent::{last_writes, member::Member, sealing::SealingKey, volume::Subfolder},
     kanidm::{
         FailedDial, Link, Peer,
         config::PeerConfig,
@@ -37,6 +37,9 @@ pub fn run(member: &Member, survey: &Survey) -> Result<Report> {
         if let Some(primary) = &survey.compare_with {
             surveyed.unreplicated_since =
                 watermark::unreplicated_since(database, domain, primary).map_err(unreadable)?;
+            if survey.hand_over && surveyed.unreplicated_since.is_some() {
+                surveyed.last_writes = last_writes::seal(member, database, domain, primary)?;
+            }
         }
     }
     let mut identity = live.identity.clone();

@@ -3,7 +3,7 @@
 //! Neither holds its folder while it waits for the server, so that a revert can disarm a waiting swap.
 //! Each therefore reads the disk again once it has the server's lock.
 
-use std::num::NonZeroU8;
+use std::{fs, num::NonZeroU8, thread::sleep, time::Duration};
 
 use jiff::Timestamp;
 use tracing::info;
@@ -11,6 +11,7 @@ use tracing::info;
 use super::staged_record::StagedRecord;
 use crate::{
     agent::{
+        last_writes,
         member::Member,
         volume::{Subfolder, Volume},
     },
@@ -24,6 +25,9 @@ use crate::{
 };
 
 pub fn swap(member: &Member, swap: &Swap) -> Result<Report> {
+    while swap.stands_by && fs::read(member.pod.path(paths::RELEASED)).unwrap_or_default().is_empty() {
+        sleep(Duration::from_millis(10));
+    }
     let at = swap_once(member, swap).map_err(as_swap_failure)?;
     info!(%at, "the restored database is in place");
     let undone = member.volume.own_record(Subfolder::Previous).ok().flatten().and_then(|record| record.undoes);
@@ -45,12 +49,13 @@ fn swap_once(member: &Member, swap: &Swap) -> Result<Timestamp> {
         }
         let record = folder.as_ref().map(StagedRecord::read).transpose()?.flatten();
         let rolled_back = volume.own_record(Subfolder::Rejected)?;
-        let (Some(folder), Some(record), None) = (folder, record, rolled_back) else {
+        let (Some(folder), Some(mut record), None) = (folder, record, rolled_back) else {
             let message = "This restore has no staged database on the primary's volume: it was rolled back, or the \
                            volume was replaced. The live database is untouched. Make a new KanidmRestore.";
             return Err(Failure::new(Reason::SwapFailed, message));
         };
         let staged = folder.database();
+        let (merging, last_writes) = (record.merging.take(), last_writes::open(member, &swap.last_writes)?);
         let identity = chosen_identity(&record, swap.identity)?;
         let Some(lock) = still_guarding(held.take(), volume)? else {
             staged.set_identity(identity)?;
@@ -60,9 +65,15 @@ fn swap_once(member: &Member, swap: &Swap) -> Result<Timestamp> {
             continue;
         };
         volume.ready_for_exchange(&folder, &lock)?;
-        let renewed = current_identity(&volume.live, &record).filter(|current| Some(current) != identity);
-        if swap.identity == IdentityChoice::Own && renewed.is_some() {
-            staged.set_identity(renewed.as_ref())?;
+        let renewed = current_identity(&volume.live, &record);
+        let renewed = renewed.filter(|current| swap.identity == IdentityChoice::Own && Some(current) != identity);
+        let is_rewritten = merging.is_some() || renewed.is_some();
+        if let Some(mut merging) = merging {
+            merging.finish(&volume.live, &last_writes, &folder)?;
+        }
+        if is_rewritten {
+            staged.set_identity(renewed.as_ref().or(identity))?;
+            staged.own_like(&volume.live)?;
         }
         return volume.exchange(folder, Subfolder::Staging, lock, record.undoes);
     }
@@ -157,7 +168,7 @@ fn current_identity(live: &DbFile, record: &StagedRecord) -> Option<KeyHandle> {
 
 fn as_swap_failure(failure: Failure) -> Failure {
     match failure.reason {
-        Reason::LostIdentity => failure,
+        Reason::LostIdentity | Reason::MergeConflict | Reason::FailedVerify | Reason::UnreplicatedWrites => failure,
         _ => Failure::new(Reason::SwapFailed, failure.message),
     }
 }

@@ -24,13 +24,16 @@ use crate::kanidm::Certificate;
 /// `repl_meta` is `{"V1": {"ruv": [...]}}`, and the list grows with a week's writes.
 const REPL_META_LEVELS: u8 = 3;
 
+/// Is given each entry as it is stored.
+pub type Visit<'a> = &'a mut dyn FnMut(&[u8]) -> Result<(), Problem>;
+
 /// Copies the backup in `text` to `output`. The caller fills in the hash.
-pub fn copy(text: impl BufRead, form: Form, output: impl Write) -> Result<Inspection, Problem> {
+pub fn copy(text: impl BufRead, form: Form, output: impl Write, visit: Visit) -> Result<Inspection, Problem> {
     let mut scanner = Scanner::new(text);
     if scanner.peek()?.is_none() {
         return Err(Problem::Empty);
     }
-    let mut document = Document { output, written: 0, found: Found::default() };
+    let mut document = Document { output, visit, written: 0, found: Found::default() };
     document.write(r#"{"keyhandles":{}"#)?;
     scanner.object(|scanner, key| document.field(scanner, key))?;
     document.write("}")?;
@@ -38,8 +41,9 @@ pub fn copy(text: impl BufRead, form: Form, output: impl Write) -> Result<Inspec
     document.found.into_inspection(form, document.written)
 }
 
-struct Document<W> {
+struct Document<'a, W> {
     output: W,
+    visit: Visit<'a>,
     written: u64,
     found: Found,
 }
@@ -56,7 +60,7 @@ struct Found {
     entries: u32,
 }
 
-impl<W: Write> Document<W> {
+impl<W: Write> Document<'_, W> {
     fn field(&mut self, scanner: &mut Scanner<impl BufRead>, key: String) -> Result<(), Problem> {
         if self.found.keys.len() > limits::FIELDS || key.len() > 256 {
             return Err(Problem::Foreign(Foreign::OTHER_JSON));
@@ -97,6 +101,7 @@ impl<W: Write> Document<W> {
                 self.found.domain = Some(domain);
             }
             self.found.entries = number;
+            (self.visit)(text.as_bytes())?;
             self.write(if number > 1 { "," } else { "" })?;
             self.write(text)
         })?;

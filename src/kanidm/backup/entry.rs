@@ -6,8 +6,8 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use jiff::Timestamp;
-use serde::{Deserialize, de::DeserializeOwned};
-use serde_json::value::RawValue;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::{Value, value::RawValue};
 use uuid::{Uuid, uuid};
 
 /// The entry that names the domain.
@@ -20,14 +20,14 @@ pub struct Entry<'a> {
 }
 
 /// A change: when it was made, and on which server.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
-#[serde(from = "StoredCid")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(from = "StoredCid", into = "StoredCid")]
 pub struct Cid {
     pub at: Timestamp,
     pub server: Uuid,
 }
 
-#[derive(Deserialize)]
+#[derive(Serialize, Deserialize)]
 struct StoredCid {
     t: Time,
     s: Uuid,
@@ -39,10 +39,22 @@ impl From<StoredCid> for Cid {
     }
 }
 
+impl From<Cid> for StoredCid {
+    fn from(change: Cid) -> Self {
+        Self { t: Time(change.at), s: change.server }
+    }
+}
+
 /// A time as Kanidm stores it: seconds and nanoseconds since 1970.
-#[derive(Clone, Copy, Debug, Deserialize)]
-#[serde(try_from = "Duration")]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(try_from = "Duration", into = "Duration")]
 pub struct Time(pub Timestamp);
+
+impl From<Time> for Duration {
+    fn from(time: Time) -> Self {
+        time.0.as_duration().unsigned_abs()
+    }
+}
 
 impl TryFrom<Duration> for Time {
     type Error = jiff::Error;
@@ -80,6 +92,10 @@ impl<'a> Entry<'a> {
         self.strings("name").into_iter().next()
     }
 
+    pub(crate) fn spn(&self) -> Option<String> {
+        self.values::<(String, String)>("spn").pop().map(|(name, domain)| format!("{name}@{domain}"))
+    }
+
     pub fn classes(&self) -> Vec<String> {
         self.strings("class")
     }
@@ -90,7 +106,7 @@ impl<'a> Entry<'a> {
 
     /// Not in the recycle bin, a tombstone, or the loser of a replication conflict.
     pub fn is_live(&self) -> bool {
-        !self.classes().iter().any(|class| matches!(class.as_str(), "recycled" | "tombstone" | "conflict"))
+        is_live(&self.classes())
     }
 
     /// The domain, if this is the entry that names it.
@@ -104,17 +120,7 @@ impl<'a> Entry<'a> {
 
     /// An attribute's values. There are none if it is absent, or they are not `T`s.
     pub fn values<T: DeserializeOwned>(&self, attribute: &str) -> Vec<T> {
-        let read = || {
-            let by_syntax: BTreeMap<String, &RawValue> = serde_json::from_str(self.json(attribute)?).ok()?;
-            let values = by_syntax.into_values().next()?.get();
-            serde_json::from_str(values).or_else(|_| serde_json::from_str(values).map(|one| vec![one])).ok()
-        };
-        read().unwrap_or_default()
-    }
-
-    /// The tag of an attribute's syntax, such as `RF` for references.
-    pub(crate) fn syntax(&self, attribute: &str) -> Option<String> {
-        serde_json::from_str::<BTreeMap<String, &RawValue>>(self.json(attribute)?).ok()?.into_keys().next()
+        self.json(attribute).map(values_of).unwrap_or_default()
     }
 
     /// An attribute as it is stored.
@@ -144,4 +150,27 @@ impl<'a> Entry<'a> {
             ChangeState::V1Tombstone { at } => (at, BTreeMap::new()),
         })
     }
+}
+
+pub(crate) fn is_live(classes: &[String]) -> bool {
+    !classes.iter().any(|class| matches!(class.as_str(), "recycled" | "tombstone" | "conflict"))
+}
+
+/// The tag of a stored attribute's syntax, such as `RF` for references.
+pub(crate) fn syntax_of(stored: &str) -> Option<&str> {
+    stored.split('"').nth(1)
+}
+
+/// A stored attribute's values. There are none if they are not `T`s.
+pub(crate) fn values_of<T: DeserializeOwned>(stored: &str) -> Vec<T> {
+    let read = || {
+        let values = stored.split_once(':')?.1.trim_end().strip_suffix('}')?;
+        serde_json::from_str(values).or_else(|_| serde_json::from_str(values).map(|one| vec![one])).ok()
+    };
+    read().unwrap_or_default()
+}
+
+/// A field of a value, which Kanidm may have wrapped in its version: `{"V4": {…}}`.
+pub(crate) fn field<'v>(value: &'v Value, name: &str) -> Option<&'v Value> {
+    value.get(name).or_else(|| value.as_object()?.values().next()?.get(name))
 }

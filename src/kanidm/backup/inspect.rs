@@ -27,5 +27,11 @@ pub fn normalise(input: &mut Hashed<impl Read>, output: impl Write) -> Result<In
 /// As [`normalise`], but the caller fills in the hash.
 pub(crate) fn copy_json(file: decode::Unpacked, output: impl Write) -> Result<Inspection, Problem> {
     let (text, form) = decode::text_of(file)?;
-    document::copy(text, form, output)
+    document::copy(text, form, output, &mut |_| Ok(()))
+}
+
+/// Checks a backup, and gives each entry to `visit`. The caller fills in the hash.
+pub(crate) fn visit_json(file: decode::Unpacked, visit: document::Visit) -> Result<Inspection, Problem> {
+    let (text, form) = decode::text_of(file)?;
+    document::copy(text, form, io::sink(), visit)
 }

@@ -14,7 +14,12 @@ mod problem;
 mod scanner;
 mod sniff;
 
-pub(crate) use self::{decode::unpack, inspect::copy_json, sniff::installation_of};
+pub(crate) use self::{
+    decode::unpack,
+    document::Visit,
+    inspect::{copy_json, visit_json},
+    sniff::installation_of,
+};
 pub use self::{
     form::{Compression, Encoding, Form},
     hashed::Hashed,

@@ -1,16 +1,18 @@
 //! Checks references, memberships and unique names, as `kanidmd database verify` does where it can run.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
+    collections::{BTreeSet, HashMap},
     hash::BuildHasher,
 };
 
 use rusqlite::Connection;
-use serde::{Deserialize, de::IgnoredAny};
 use uuid::Uuid;
 
 use super::Tables;
-use crate::kanidm::backup::entry::Entry;
+use crate::kanidm::{
+    backup::entry::Entry,
+    references::{self, Syntax},
+};
 
 const UNIQUE: [&str; 2] = ["name", "spn"];
 
@@ -27,6 +29,16 @@ pub enum Flaw {
     Dangling { from: Uuid, to: Uuid },
     #[error("{member} and group {group} disagree on whether it is a member")]
     Membership { member: Uuid, group: Uuid },
+}
+
+impl Flaw {
+    /// Which of several entries with the same dangling reference is named depends on their order.
+    pub(crate) fn is_like(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Dangling { to, .. }, Self::Dangling { to: other, .. }) => to == other,
+            _ => self == other,
+        }
+    }
 }
 
 pub fn check(database: &Connection) -> rusqlite::Result<Vec<Flaw>> {
@@ -117,20 +129,9 @@ impl Index {
     }
 }
 
+/// Kanidm leaves the sessions of a deleted client in place, until their account is next written to.
 fn references(entry: &Entry) -> Vec<Uuid> {
-    #[derive(Deserialize)]
-    struct ScopeMap {
-        u: Uuid,
-    }
-    #[derive(Deserialize)]
-    enum ClaimMap {
-        V1 { d: BTreeMap<Uuid, IgnoredAny> },
-    }
-    let of_attribute = |attribute| match entry.syntax(attribute).as_deref() {
-        Some(syntax) if syntax.starts_with("RF") => entry.values(attribute),
-        Some("OM") => entry.values(attribute).into_iter().map(|ScopeMap { u }| u).collect(),
-        Some("OC") => entry.values(attribute).into_iter().flat_map(|ClaimMap::V1 { d }| d.into_keys()).collect(),
-        _ => Vec::new(),
-    };
-    entry.attributes().flat_map(of_attribute).collect()
+    let is_checked =
+        |attribute: &&str| entry.json(attribute).and_then(Syntax::of).is_some_and(|it| !it.is_credential());
+    entry.attributes().filter(is_checked).flat_map(|attribute| references::targets(entry, attribute)).collect()
 }

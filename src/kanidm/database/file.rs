@@ -62,6 +62,10 @@ impl DbFile {
         Ok(files::size(&self.0)? == 0)
     }
 
+    pub fn remove(&self) -> Result<()> {
+        files::remove(&self.0).and_then(|()| self.remove_side_files())
+    }
+
     pub fn remove_side_files(&self) -> Result<()> {
         ["-wal", "-shm", "-journal"].into_iter().try_for_each(|suffix| files::remove(&self.side_file(suffix)))
     }
@@ -102,12 +106,24 @@ impl DbFile {
 
     /// Makes a database that holds nothing but an identity, which kanidmd takes for a new one.
     pub fn create(&self, identity: &KeyHandle, fs_type: FsType) -> Result<()> {
+        self.create_with(fs_type, |connection| connection.set_identity(Some(identity)))
+    }
+
+    /// Makes one to restore into. With no version of its indexes, kanidmd would build them three times, and not twice.
+    pub fn create_for_restore(&self, index_version: i64, fs_type: FsType) -> Result<()> {
+        self.create_with(fs_type, |connection| {
+            connection.execute("CREATE TABLE db_version (id TEXT PRIMARY KEY, version INTEGER)", [])?;
+            connection.execute("INSERT INTO db_version VALUES ('indexv', ?1)", [index_version]).map(drop)
+        })
+    }
+
+    fn create_with(&self, fs_type: FsType, fill: impl FnOnce(&Connection) -> rusqlite::Result<()>) -> Result<()> {
         files::create(&self.0)?;
         self.rewrite(|connection| {
             if fs_type == FsType::Zfs {
                 connection.pragma_update(None, "page_size", 65536)?;
             }
-            connection.set_identity(Some(identity))
+            fill(connection)
         })
     }
 

@@ -8,9 +8,10 @@ use rusqlite::{
 };
 use uuid::Uuid;
 
-use super::{DbFile, ServerLock, Tables, salvage};
+use super::{DbFile, ServerLock, Summary, Tables, salvage};
 use crate::{
     kanidm::{
+        Series,
         host::{Result, Scratch, files},
         replication::KeyHandle,
     },
@@ -53,6 +54,13 @@ impl Live {
 
     pub fn connection(&self) -> Option<&Connection> {
         self.intact.as_ref().map(|(connection, _)| connection)
+    }
+
+    /// The version of its indexes, if it is a database of this series.
+    pub fn index_version(&self, series: Series) -> Option<i64> {
+        let database =
+            self.connection().filter(|it| Summary::read(it).is_ok_and(|found| found.series == Some(series)))?;
+        database.query_row("SELECT version FROM db_version WHERE id = 'indexv'", [], |row| row.get(0)).ok()
     }
 
     pub fn domain_uuid(&self) -> Option<Uuid> {

@@ -2,6 +2,7 @@
 
 pub mod consistency;
 pub mod copy;
+mod entry_table;
 mod file;
 mod live;
 mod lock;
@@ -12,6 +13,7 @@ pub mod watermark;
 mod writes;
 
 pub use self::{
+    entry_table::EntryTable,
     file::DbFile,
     live::{Live, copy_live},
     lock::ServerLock,

@@ -8,12 +8,13 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::{Tables, writes};
-use crate::kanidm::backup::entry::{Cid, Entry};
+use crate::kanidm::{
+    backup::entry::{Cid, Entry},
+    schema::FIRST_DYNAMIC,
+};
 
 /// As many servers as fit in a report. Every refresh of a member adds one.
 const MOST_SERVERS: usize = 20;
-/// Built-in entries have UUIDs below this.
-const FIRST_DYNAMIC: Uuid = Uuid::from_u128(1 << 48);
 /// After this long each server reaps a tombstone, in its own time.
 const TOMBSTONE_LIFE: SignedDuration = SignedDuration::from_hours(7 * 24);
 
@@ -47,6 +48,18 @@ pub fn read(database: &Connection, domain_uuid: Uuid, read_at: Timestamp) -> Res
 
 /// When the oldest change was made that `database` has and the watermark does not cover. Logins do not count.
 pub fn unreplicated_since(database: &Connection, domain_uuid: Uuid, primary: &Watermark) -> Result<Option<Timestamp>> {
+    let mut oldest = None;
+    for_each_beyond(database, domain_uuid, primary, |_, _, since| oldest = oldest.into_iter().chain([since]).min())?;
+    Ok(oldest)
+}
+
+/// Visits each entry with such a change, as it is stored and as it is read, with the time of its oldest.
+pub fn for_each_beyond(
+    database: &Connection,
+    domain_uuid: Uuid,
+    primary: &Watermark,
+    mut visit: impl FnMut(&[u8], &Entry, Timestamp),
+) -> Result<()> {
     let same_domain = domain_uuid == primary.domain_uuid;
     // A full watermark may have left out servers, all of which stopped before those that it names.
     let left_out = primary.newest.values().min().filter(|_| primary.newest.len() >= MOST_SERVERS);
@@ -54,7 +67,6 @@ pub fn unreplicated_since(database: &Connection, domain_uuid: Uuid, primary: &Wa
         let known = primary.newest.get(&change.server).or(left_out).filter(|_| same_domain);
         change.at <= known.copied().unwrap_or(Timestamp::UNIX_EPOCH)
     };
-    let mut oldest = None;
     database.for_each_entry(|row| {
         let Ok(entry) = Entry::parse(row) else { return };
         // Every start rewrites the built-in schema. A server that never joined made all its built-in entries.
@@ -69,7 +81,8 @@ pub fn unreplicated_since(database: &Connection, domain_uuid: Uuid, primary: &Wa
         }
         let changes = writes::of(&entry);
         let missing = changes.iter().filter(|change| !covered(change) && !reaped(change));
-        oldest = missing.map(|change| change.at).chain(oldest).min();
-    })?;
-    Ok(oldest)
+        if let Some(since) = missing.map(|change| change.at).min() {
+            visit(row, &entry, since);
+        }
+    })
 }

@@ -7,9 +7,11 @@ use jiff::{SignedDuration, Timestamp, civil::Date, tz::Offset};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use crate::kanidm::backup::entry::{Cid, Entry};
+use crate::kanidm::{
+    backup::entry::{Cid, Entry},
+    schema::SESSIONS,
+};
 
-const SESSIONS: [&str; 2] = ["user_auth_token_session", "oauth2_session"];
 /// The types of the sessions that a passkey and an attested passkey open.
 const PASSKEY_LOGINS: [&str; 2] = ["as", "ap"];
 /// A login's writes are queued, and its session's time is cut to whole seconds.

@@ -1,7 +1,7 @@
 //! What kanidmd's log says went wrong, in a form that is safe to publish.
 
 use std::{
-    collections::VecDeque,
+    collections::{BTreeMap, VecDeque},
     time::{Duration, Instant},
 };
 
@@ -37,6 +37,8 @@ pub struct Log {
     pub bursts: u32,
     pub verified: bool,
     pub cannot_verify: bool,
+    /// How often `verify` has named each kind of fault.
+    pub faults: BTreeMap<String, u32>,
     pub refreshed: bool,
     /// A server that has said so may never refresh.
     pub refresh_lost: bool,
@@ -64,6 +66,9 @@ impl Log {
             self.bursts += 1;
         }
         let error = publishable(&line);
+        if let Some(kind) = error.strip_prefix("Err(").and_then(|fault| fault.split(['(', ')', ' ']).next()) {
+            *self.faults.entry(kind.to_owned()).or_default() += 1;
+        }
         if !error.is_empty() && !self.errors.contains(&error) {
             info!("kanidmd: {error}");
             // The first names the cause, and the last the outcome.

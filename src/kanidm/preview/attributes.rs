@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 use uuid::Uuid;
 
-use crate::kanidm::backup::entry::Entry;
+use crate::kanidm::{backup::entry::Entry, schema::CREDENTIALS};
 
 /// What logins write, and what the server derives from other attributes or entries.
 const BOOKKEEPING: &[&str] = &[
@@ -23,17 +23,6 @@ const BOOKKEEPING: &[&str] = &[
     "user_auth_token_session",
 ];
 
-const CREDENTIALS: &[&str] = &[
-    "api_token_session",
-    "application_password",
-    "attested_passkeys",
-    "passkeys",
-    "primary_credential",
-    "radius_secret",
-    "ssh_publickey",
-    "unix_password",
-];
-
 /// What a login with a passkey or security key updates inside it.
 const AUTHENTICATOR_STATE: &[&str] = &["counter", "backup_state", "backup_eligible"];
 
@@ -41,11 +30,16 @@ pub fn compared<'a>(entry: &'a Entry) -> impl Iterator<Item = &'a str> {
     entry.attributes().filter(|attribute| !BOOKKEEPING.contains(attribute))
 }
 
-pub fn any_differs(a: &Entry, b: &Entry) -> bool {
-    compared(a).chain(compared(b).filter(|attribute| a.json(attribute).is_none())).any(|name| differs(name, a, b))
+/// The attributes that differ, in order. The name stands for the SPN, and the entry for its UUID.
+pub fn differing<'a>(a: Option<&'a Entry>, b: Option<&'a Entry>) -> Vec<&'a str> {
+    let mut names: Vec<_> = a.into_iter().chain(b).flat_map(compared).collect();
+    names.sort_unstable();
+    names.dedup();
+    names.retain(|name| !["spn", "uuid"].contains(name) && a.zip(b).is_none_or(|(a, b)| differs(name, a, b)));
+    names
 }
 
-pub fn differs(attribute: &str, a: &Entry, b: &Entry) -> bool {
+fn differs(attribute: &str, a: &Entry, b: &Entry) -> bool {
     match attribute {
         _ if a.json(attribute) == b.json(attribute) => false,
         "member" => members(a) != members(b),
@@ -55,10 +49,6 @@ pub fn differs(attribute: &str, a: &Entry, b: &Entry) -> bool {
     }
 }
 
-pub fn regains_credential(current: Option<&Entry>, restored: &Entry) -> bool {
-    CREDENTIALS.iter().any(|attribute| lacks(attribute, current, restored))
-}
-
 /// Expired, or not valid yet. Kanidm locks an account by expiring it.
 pub fn is_locked(entry: &Entry, now: Timestamp) -> bool {
     let times = |attribute| entry.values::<Timestamp>(attribute).into_iter();
@@ -66,14 +56,14 @@ pub fn is_locked(entry: &Entry, now: Timestamp) -> bool {
 }
 
 /// In order.
-pub fn members(group: &Entry) -> Vec<Uuid> {
+fn members(group: &Entry) -> Vec<Uuid> {
     let mut members = group.values("member");
     members.sort_unstable();
     members
 }
 
 /// The class `memberof` comes with an entry's first group.
-fn classes(entry: &Entry) -> Vec<String> {
+pub fn classes(entry: &Entry) -> Vec<String> {
     let mut classes = entry.classes();
     classes.retain(|class| class != "memberof");
     classes.sort_unstable();
@@ -90,7 +80,7 @@ fn as_set(attribute: &str, entry: &Entry) -> Vec<Value> {
 }
 
 /// Whether `other` has a credential of this kind that `entry` does not.
-fn lacks(attribute: &str, entry: Option<&Entry>, other: &Entry) -> bool {
+pub fn lacks(attribute: &str, entry: Option<&Entry>, other: &Entry) -> bool {
     let credentials = |entry: &Entry| entry.values(attribute).into_iter().map(Credential::new).collect::<Vec<_>>();
     let own = entry.map(credentials).unwrap_or_default();
     credentials(other).iter().any(|theirs| !own.iter().any(|ours| ours.is(theirs)))

@@ -1,4 +1,4 @@
-//! A small index of one database's accounts, groups and OAuth2 clients.
+//! A small index of one database's entries.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
@@ -7,16 +7,9 @@ use uuid::Uuid;
 
 use super::attributes;
 use crate::{
-    kanidm::backup::entry::Entry,
-    model::{Failure, Reason},
+    kanidm::{backup::entry::Entry, schema},
+    model::{EntryKind, Failure, Reason},
 };
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
-    Account,
-    Group,
-    Oauth2Client,
-}
 
 /// Which of the two databases, for messages.
 #[derive(Clone, Copy, strum::Display)]
@@ -28,7 +21,7 @@ pub enum Side {
 
 pub struct Row {
     pub uuid: Uuid,
-    pub kind: Kind,
+    pub kind: EntryKind,
     /// Equal digests mean equal entries. Unequal ones may still differ only in bookkeeping.
     pub digest: u64,
     id: u32,
@@ -52,7 +45,7 @@ impl<'a> Directory<'a> {
         let mut rows = Vec::new();
         while let Some(row) = stored.next().map_err(failed)? {
             let entry = parse(row, side)?;
-            if let Some((kind, uuid)) = kind_of(&entry).zip(entry.uuid()) {
+            if let Some((kind, uuid)) = schema::kind_of(&entry).zip(entry.uuid()) {
                 rows.push(Row { uuid, kind, digest: digest(&entry), id: row.get(1).map_err(failed)? });
             }
         }
@@ -68,11 +61,18 @@ impl<'a> Directory<'a> {
         self.rows.get(self.rows.binary_search_by_key(&uuid, |row| row.uuid).ok()?)
     }
 
-    /// Lends the whole entry to `read`.
-    pub fn with<T>(&self, row: &Row, read: impl FnOnce(&Entry) -> Result<T, Failure>) -> Result<T, Failure> {
-        let failed = |error| unreadable(self.side, error);
-        let mut statement = self.database.prepare("SELECT data FROM id2entry WHERE id = ?1").map_err(failed)?;
-        statement.query_row([row.id], |row| Ok(parse(row, self.side).and_then(|entry| read(&entry)))).map_err(failed)?
+    /// Lends the whole entry to `read`, or nothing if there is none.
+    pub fn with<T>(&self, uuid: Uuid, read: impl FnOnce(Option<&Entry>) -> Result<T, Failure>) -> Result<T, Failure> {
+        let (failed, Some(row)) = (|error| unreadable(self.side, error), self.find(uuid)) else { return read(None) };
+        let mut statement = self.database.prepare_cached("SELECT data FROM id2entry WHERE id = ?1").map_err(failed)?;
+        let found = statement.query_row([row.id], |row| Ok(parse(row, self.side).and_then(|entry| read(Some(&entry)))));
+        found.map_err(failed)?
+    }
+
+    /// The entry's name, or its UUID if it has none here.
+    pub fn label(&self, uuid: Uuid) -> String {
+        let name = self.with(uuid, |entry| Ok(entry.and_then(Entry::name)));
+        name.ok().flatten().unwrap_or_else(|| uuid.to_string())
     }
 }
 
@@ -81,22 +81,10 @@ fn parse<'r>(row: &'r rusqlite::Row, side: Side) -> Result<Entry<'r>, Failure> {
     data.and_then(|data| Entry::parse(data).ok()).ok_or_else(|| unreadable(side, "an entry is in an unknown form"))
 }
 
-fn kind_of(entry: &Entry) -> Option<Kind> {
-    let classes = entry.classes();
-    // An OAuth2 client is an account too, so it comes first.
-    let kinds = [
-        ("oauth2_resource_server", Kind::Oauth2Client),
-        ("group", Kind::Group),
-        ("account", Kind::Account),
-        ("person", Kind::Account),
-    ];
-    let (_, kind) = kinds.into_iter().find(|(class, _)| classes.iter().any(|own| own == class))?;
-    entry.is_live().then_some(kind)
-}
-
 fn digest(entry: &Entry) -> u64 {
     let mut hasher = DefaultHasher::new();
-    attributes::compared(entry).for_each(|attribute| (attribute, entry.json(attribute)).hash(&mut hasher));
+    let hashed = attributes::compared(entry).chain(schema::SESSIONS).chain([schema::RESET_TOKENS]);
+    hashed.for_each(|attribute| (attribute, entry.json(attribute)).hash(&mut hasher));
     hasher.finish()
 }
 

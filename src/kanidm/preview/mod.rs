@@ -1,19 +1,25 @@
-//! What a restore would do to accounts, groups and OAuth2 clients. Only names and counts come out.
+//! What a restore would do to the directory. No secret comes out.
 
+mod access;
 mod attributes;
 mod directory;
+mod summary;
+mod values;
 
 use jiff::Timestamp;
 use rusqlite::Connection;
 use uuid::{Uuid, uuid};
 
-use self::directory::{Directory, Kind, Row, Side};
+pub(crate) use self::attributes::differing;
+use self::{
+    access::Versions,
+    directory::{Directory, Row, Side},
+    summary::Summary,
+};
 use super::backup::entry::Entry;
-use crate::model::{Changes, Failure, KindChanges, Sample};
+use crate::model::{Change, Changes, DiffLine, EntryDiff, Failure};
 
 const ADMINS: [Uuid; 2] = [Uuid::nil(), uuid!("00000000-0000-0000-0000-000000000018")];
-const NAMES_KEPT: usize = 10;
-const LONGEST_NAME: usize = 64;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Preview {
@@ -24,105 +30,51 @@ pub struct Preview {
 
 /// Compares two databases. It holds 32 bytes for each entry of each, and two whole entries at a time.
 pub fn compare(live: &Connection, staged: &Connection) -> Result<Preview, Failure> {
-    let live = Directory::read(live, Side::Live)?;
-    let staged = Directory::read(staged, Side::Staged)?;
-    let mut comparison = Comparison { staged: &staged, now: Timestamp::now(), preview: Preview::default() };
-
-    for row in live.rows().filter(|row| staged.find(row.uuid).is_none()) {
-        live.with(row, |entry| {
-            comparison.removed(row, entry);
-            Ok(())
-        })?;
-    }
-    for row in staged.rows() {
-        match live.find(row.uuid) {
-            Some(current) if current.digest == row.digest => {}
-            Some(current) => {
-                live.with(current, |current| staged.with(row, |entry| comparison.kept(row, current, entry)))?;
-            }
-            None => staged.with(row, |entry| comparison.revived(row, entry))?,
-        }
-    }
-    comparison.preview.admin_changed |= ADMINS.iter().any(|admin| live.find(*admin).is_none());
-    Ok(comparison.preview)
+    compare_in_full(live, staged, Vec::new(), |_| Ok(()))
 }
 
-struct Comparison<'a> {
-    staged: &'a Directory<'a>,
-    now: Timestamp,
-    preview: Preview,
+/// Also gives `take` every change. `dropped` are the references that a merge has left out of `staged`.
+pub fn compare_in_full(
+    live: &Connection,
+    staged: &Connection,
+    dropped: Vec<String>,
+    mut take: impl FnMut(DiffLine) -> Result<(), Failure>,
+) -> Result<Preview, Failure> {
+    let (live, staged) = (Directory::read(live, Side::Live)?, Directory::read(staged, Side::Staged)?);
+    let (mut summary, now) = (Summary::default(), Timestamp::now());
+    let mut admin_changed = ADMINS.iter().any(|admin| live.find(*admin).is_none());
+
+    let removed = live.rows().filter(|row| staged.find(row.uuid).is_none());
+    let others = staged.rows().filter(|row| live.find(row.uuid).is_none_or(|current| current.digest != row.digest));
+    for row in removed.chain(others) {
+        let describe = |current: Option<&Entry>, restored: Option<&Entry>| {
+            Ok(describe(row, &Versions { current, restored, now }, &live, &staged))
+        };
+        let found = live.with(row.uuid, |current| staged.with(row.uuid, |restored| describe(current, restored)))?;
+        let Some(entry) = found else { continue };
+        admin_changed |=
+            ADMINS.contains(&row.uuid) && entry.attributes.iter().any(|it| it.name == "primary_credential");
+        summary.add(&entry);
+        take(DiffLine::Entry(entry))?;
+    }
+    for reference in dropped {
+        summary.add_dropped(&reference);
+        take(DiffLine::Dropped(reference))?;
+    }
+    Ok(Preview { changes: summary.finish(), admin_changed })
 }
 
-impl Comparison<'_> {
-    fn removed(&mut self, row: &Row, current: &Entry) {
-        self.preview.changes.removed += 1;
-        note(&mut self.of_kind(row.kind).removed, label(current));
-    }
-
-    fn revived(&mut self, row: &Row, restored: &Entry) -> Result<(), Failure> {
-        self.preview.changes.revived += 1;
-        note(&mut self.of_kind(row.kind).revived, label(restored));
-        self.note_access(row, None, restored)
-    }
-
-    fn kept(&mut self, row: &Row, current: &Entry, restored: &Entry) -> Result<(), Failure> {
-        if !attributes::any_differs(current, restored) {
-            return Ok(());
-        }
-        self.preview.changes.modified += 1;
-        note(&mut self.of_kind(row.kind).modified, label(restored));
-
-        let differs = |attribute| attributes::differs(attribute, current, restored);
-        self.preview.admin_changed |= ADMINS.contains(&row.uuid) && differs("primary_credential");
-        let security = &mut self.preview.changes.security;
-        if attributes::is_locked(current, self.now) && !attributes::is_locked(restored, self.now) {
-            note(&mut security.accounts_unlocked, label(restored));
-        }
-        if row.kind == Kind::Oauth2Client && differs("oauth2_rs_basic_secret") {
-            note(&mut security.oauth2_secrets_changed, label(restored));
-        }
-        self.note_access(row, Some(current), restored)
-    }
-
-    /// Notes the credentials and members that `restored` has and `current` lacks.
-    fn note_access(&mut self, row: &Row, current: Option<&Entry>, restored: &Entry) -> Result<(), Failure> {
-        let security = &mut self.preview.changes.security;
-        let name = label(restored);
-        if row.kind == Kind::Account && attributes::regains_credential(current, restored) {
-            note(&mut security.credentials_restored, name.clone());
-        }
-        let members_now = current.map(attributes::members).unwrap_or_default();
-        for member in attributes::members(restored) {
-            if members_now.binary_search(&member).is_err() {
-                let member = match self.staged.find(member) {
-                    Some(row) => self.staged.with(row, |entry| Ok(label(entry)))?,
-                    None => member.to_string(),
-                };
-                note(&mut security.memberships_regained, format!("{member} in {name}"));
-            }
-        }
-        Ok(())
-    }
-
-    fn of_kind(&mut self, kind: Kind) -> &mut KindChanges {
-        let changes = &mut self.preview.changes;
-        match kind {
-            Kind::Account => &mut changes.accounts,
-            Kind::Group => &mut changes.groups,
-            Kind::Oauth2Client => &mut changes.oauth2_clients,
-        }
-    }
-}
-
-fn note(sample: &mut Sample, name: String) {
-    sample.count = sample.count.saturating_add(1);
-    let place = sample.names.partition_point(|kept| *kept <= name);
-    sample.names.insert(place, name);
-    sample.names.truncate(NAMES_KEPT);
-}
-
-/// A name that is safe in a status and a terminal.
-fn label(entry: &Entry) -> String {
-    let name = entry.name().or_else(|| entry.uuid().map(String::from)).unwrap_or_default();
-    name.escape_debug().take(LONGEST_NAME).collect()
+/// Nothing, if the two differ only in bookkeeping.
+fn describe(row: &Row, versions: &Versions, live: &Directory, staged: &Directory) -> Option<EntryDiff> {
+    let &Versions { current, restored, .. } = versions;
+    let name = restored.or(current)?.name().unwrap_or_else(|| row.uuid.to_string());
+    let change = match (current, restored) {
+        (_, None) => Change::Removed,
+        (None, _) => Change::Revived,
+        _ => Change::Modified,
+    };
+    let changed = differing(current, restored).into_iter().chain(versions.reopened().map(|(attribute, _)| attribute));
+    let attributes: Vec<_> = changed.map(|name| values::diff(name, [current, restored], [live, staged])).collect();
+    let access = access::regained(&name, row.kind, versions, &attributes, staged);
+    (!attributes.is_empty()).then_some(EntryDiff { name, uuid: row.uuid, kind: row.kind, change, attributes, access })
 }

@@ -4,10 +4,10 @@ use kube::ResourceExt;
 
 use super::primary::{self, Primary};
 use crate::{
-    api::{BackupCheckpoint, KanidmBackup, Reason, keys},
+    api::{BackupCheckpoint, KanidmBackup, keys},
     plan::{
         Action,
-        runner::{MOST_ATTEMPTS, Poll, Runner, Slot, cause_of},
+        runner::{Poll, Runner, Slot, giving_up, refusal},
         stop, storing,
     },
     protocol::{BackedUp, Backup, Occasion, Report, TaskKind, Work},
@@ -106,16 +106,13 @@ impl Jobs<'_> {
         })
     }
 
-    fn retry(&self, Slot { task, member, .. }: Slot, cause: &str) -> Stop {
-        let mut attempts = self.runner.attempts.clone();
-        attempts.add(task, member, cause, self.runner.now);
-        match attempts.count(task, member) {
-            count @ MOST_ATTEMPTS.. => Stop::fail(
-                Reason::JobFailed,
-                format!("The {task} Job ended {count} times without a result. Last time: {cause}"),
-            ),
-            _ => self.save(|saved| saved.attempts = attempts.0),
-        }
+    fn retry(&self, slot: Slot, cause: &str) -> Stop {
+        let count = self.runner.attempts.count(slot.task, slot.member) + 1;
+        giving_up(slot, count, cause).unwrap_or_else(|| {
+            let mut attempts = self.runner.attempts.clone();
+            attempts.add(slot.task, slot.member, cause, self.runner.now);
+            self.save(|saved| saved.attempts = attempts.0)
+        })
     }
 
     fn keep_only(&self, slot: Option<Slot>) -> Result<(), Stop> {
@@ -131,11 +128,4 @@ impl Jobs<'_> {
 
 fn slot<'a>(primary: &'a Primary, task: TaskKind) -> Slot<'a> {
     Slot { task, member: &primary.name, claim: task.mounts_volume().then_some(primary.claim), is_repeat: false }
-}
-
-fn refusal(report: Report) -> Stop {
-    match report {
-        Report::Failed(failure) => failure.into(),
-        other => Stop::fail(Reason::JobFailed, format!("A Job failed: {}", cause_of(other))),
-    }
 }

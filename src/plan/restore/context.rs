@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use super::problems::Problems;
 use crate::{
     api::{
-        Asking, AvailableBackup, BackupFile, BackupInfo, Blocker, Changes, Data, Failure, KanidmRestore,
-        KanidmRestoreSpec, Member, Mode, Outage, PodName, Reason, RecordedTarget, Role, Terms, Uid,
+        ApprovalState, Asking, AvailableBackup, BackupFile, BackupInfo, Blocker, Changes, Data, Failure, KanidmRestore,
+        KanidmRestoreSpec, Member, Mode, Outage, PodName, Reason, RecordedTarget, Revision, Role, Terms, Uid,
     },
     jobs::JobOwner,
     model::text::line,
@@ -41,6 +41,8 @@ pub struct Progress {
     pub safety_backup: Option<BackupFile>,
     pub changes: Option<Changes>,
     pub available: Vec<AvailableBackup>,
+    pub history: Vec<Revision>,
+    pub diff: Option<String>,
     pub blockers: Vec<Blocker>,
     pub warnings: Vec<String>,
     /// What the hold says, so that a hold removed by hand can be written again.
@@ -50,6 +52,9 @@ pub struct Progress {
     /// The pod volume that holds the database, if a Job had to find that out.
     pub volume: Option<String>,
     pub asking: Asking,
+    pub approval: ApprovalState,
+    /// A swap Job may exist whose pod has yet to be told to go ahead.
+    pub stands_by: bool,
 }
 
 impl Progress {
@@ -104,6 +109,11 @@ impl<'a> Context<'a> {
 
     pub fn terms(&self) -> &'a Terms {
         &self.progress.terms
+    }
+
+    /// The result has some of the live data in it, so no write to that may be lost on the way.
+    pub fn merges(&self) -> bool {
+        self.spec().selection().is_some()
     }
 
     pub fn found_stale(&self) -> bool {

@@ -24,6 +24,7 @@ impl Deadline {
     pub fn missed(&self, context: &Context, wait: &Wait) -> Failure {
         let reason = match self.timeout {
             Timeout::Staging => Reason::StagingTimedOut,
+            Timeout::Approval => Reason::ApprovalTimedOut,
             Timeout::Quiescing => Reason::QuiescingTimedOut,
             Timeout::RestoringPrimary => Reason::RestoringPrimaryTimedOut,
             Timeout::Verifying => Reason::VerifyingTimedOut,

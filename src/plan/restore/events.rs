@@ -30,6 +30,9 @@ impl Event {
         if !after.phase.is_finished() && reason.needs_attention() && !is_blocker && after.reason != before.reason {
             events.push(Self::new(Severity::Warning, reason, action, &after.message));
         }
+        if reason == Reason::AwaitingApproval && after.reason != before.reason {
+            events.push(Self::new(Severity::Normal, reason, action, &after.message));
+        }
         let known = Self::of_blockers(before);
         events.extend(Self::of_blockers(after).into_iter().filter(|event| !known.contains(event)));
         events

@@ -7,7 +7,7 @@ use super::{
     guards,
     lifecycle::{has_finalizer, is_settled},
     outage, sequence,
-    shared::{discard, members},
+    shared::{discard, members, refusals},
     state::{State, WayOut},
     status::{self, News},
     stored::{self, Loaded},
@@ -72,6 +72,12 @@ impl Inputs<'_> {
         if status.phase.is_finished() {
             return Step::Act { action: planner.reap().unwrap_or(Action::RemoveFinalizer), then: None };
         }
+        if self.restore.is_probe() {
+            return Step::Save(match refusals::is_understood(&self.restore.spec) {
+                Ok(()) => planner.finish(Box::new(status.clone()), News::Completed),
+                Err(failure) => planner.abort(failure),
+            });
+        }
         match planner.advance() {
             Ok(()) => Step::Save(planner.complete_phase()),
             Err(stop) => planner.conclude(stop),
@@ -103,6 +109,9 @@ impl Planner<'_> {
         }
         if context.restore.metadata.deletion_timestamp.is_some() && state.way_out(context).is_some() {
             return Err(Stop::fail(Reason::Cancelled, "The restore was deleted."));
+        }
+        if state.way_out(context).is_some() {
+            refusals::is_understood(context.spec())?;
         }
         let target = guards::find_target(context, context.mode.holds_target() && state.relies_on_record())?;
         let context = TargetContext::new(*context, target)?;

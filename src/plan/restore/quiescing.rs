@@ -5,12 +5,12 @@ use derive_more::{AsMut, AsRef};
 use super::{
     context::{Next, PhaseContext},
     shared::{
-        aliases, exchange,
+        exchange,
         fence::{self, Fence},
-        hold, refusals,
+        hold, polls, refusals,
     },
 };
-use crate::{api::AliasState, plan::Action, protocol::Locking};
+use crate::protocol::Locking;
 
 #[derive(Clone, Debug, PartialEq, AsRef, AsMut)]
 pub struct Quiescing {
@@ -30,15 +30,7 @@ pub fn run(context: &PhaseContext<Quiescing>) -> Next<Quiescing> {
     }
     hold::keep(context)?;
     if context.mode.swaps() && locking == Locking::Online {
-        create_aliases(context)?;
+        polls::await_gap(context, context.state.poll_seconds)?;
     }
     fence::keep(context, locking.into())
-}
-
-/// Comes before the secondaries stop, so that no lookup fails.
-fn create_aliases(context: &PhaseContext<Quiescing>) -> Next<Quiescing> {
-    let order = aliases::order(context, context.state.poll_seconds);
-    let Some(order) = order.filter(|_| context.state.fence.aliases == AliasState::NotMade) else { return Ok(()) };
-    let made = AliasState::Made(order.primary_uid.clone());
-    Err(context.act_then(Action::CreateAliases(Box::new(order)), |_, state| state.fence.aliases = made))
 }

@@ -7,17 +7,18 @@ use super::{
     context::{Context, Next, PhaseContext},
     preflight::starts,
     shared::{
-        aliases,
         exchange::{self, Exchange},
         fence::{self, Fence},
-        hold, refusals,
+        hold,
+        last_writes::{self, LastWrites},
+        refusals,
         roster::{self, Published},
-        tasks,
+        standby, tasks,
     },
 };
 use crate::{
     api::{Data, Member, Supplier},
-    plan::runner::Slot,
+    plan::{runner::Slot, stop::together},
     protocol::{self, Report, TaskKind, Work},
 };
 
@@ -32,6 +33,9 @@ pub struct RestoringPrimary {
     #[as_ref]
     #[as_mut]
     pub published: Published,
+    #[as_ref]
+    #[as_mut]
+    pub last_writes: LastWrites,
     pub supplier: Supplier,
     /// The staged admin credentials differ from the live ones.
     pub admin_changed: bool,
@@ -50,6 +54,7 @@ impl RestoringPrimary {
     pub fn awaits<'a>(&self, context: &Context<'a>, task: TaskKind, member: &'a Member) -> Option<Slot<'a>> {
         match (task, self.swap) {
             (TaskKind::Schedule, Swap::NotArmed) => Some(starts::second_slot(context, member)),
+            (TaskKind::Survey, Swap::NotArmed) => self.last_writes.awaits(context, task, member),
             (TaskKind::Swap, Swap::Armed) => Some(tasks::slot(context, task, member)),
             _ => None,
         }
@@ -57,7 +62,7 @@ impl RestoringPrimary {
 }
 
 pub fn run(context: &PhaseContext<RestoringPrimary>) -> Next<RestoringPrimary> {
-    let RestoringPrimary { fence, exchange: Exchange { locking, .. }, supplier, admin_changed, .. } = context.state;
+    let RestoringPrimary { exchange: Exchange { locking, .. }, supplier, admin_changed, .. } = context.state;
     if matches!(context.state.swap, Swap::Done(_)) {
         return Ok(());
     }
@@ -66,17 +71,19 @@ pub fn run(context: &PhaseContext<RestoringPrimary>) -> Next<RestoringPrimary> {
     refusals::template_unchanged(context)?;
     roster::settle(context)?;
     if context.state.swap == Swap::NotArmed {
-        starts::primary_can_return(context, context.primary_member()?)?;
+        standby::make_room(context)?;
+        let handed_over = if context.merges() { last_writes::compare(context) } else { Ok(()) };
+        together([handed_over, starts::primary_can_return(context, context.primary_member()?)])?;
     }
 
     context.ensure(|progress, state| {
         (state.swap, progress.data, progress.terms.stale) = (Swap::Armed, Data::Unknown, true);
         progress.terms.admin_changed |= *admin_changed && context.target.capabilities().resets_admin_passwords;
     })?;
-    let keep_previous = context.spec().keep_previous();
-    let swap = Work::Swap(protocol::Swap { locking: *locking, identity: supplier.identity, keep_previous });
-    let may_restart = aliases::await_last_dial(context, &fence.aliases, supplier.poll_seconds);
-    Err(match exchange::run(context, swap, may_restart)? {
+    standby::release(context, context.primary_member()?)?;
+    let last_writes = context.state.last_writes.handed_over();
+    let swap = Work::Swap(protocol::Swap { last_writes, ..tasks::swap(context, *locking, supplier.identity) });
+    Err(match exchange::run(context, swap)? {
         Report::Swapped { at } => {
             context.save(|progress, state| (state.swap, progress.data) = (Swap::Done(at), Data::Restored))
         }

@@ -66,7 +66,7 @@ fn undo_swap(context: &PhaseContext<RollingBack>) -> Next<RollingBack> {
     }
     let locking = context.state.exchange.locking;
     fence::keep(context, exchange::primary_meanwhile(context))?;
-    Err(match exchange::run(context, Work::Revert(locking), Ok(()))? {
+    Err(match exchange::run(context, Work::Revert(locking))? {
         Report::Reverted { at } => context.save(|progress, state| {
             progress.data = if at.is_some() { Data::RolledBack } else { Data::Untouched };
             progress.terms.admin_changed &= context.found_stale();

@@ -17,7 +17,7 @@ use super::{
     verifying::{self, Verifying},
 };
 use crate::{
-    api::{Failure, Timeout},
+    api::{ApprovalState, Failure, Timeout},
     plan::{runner::Slot, wait::Wait, world::Assignment},
     protocol::TaskKind,
 };
@@ -97,7 +97,11 @@ impl State {
     /// The deadline of `wait`, or of the phase as a whole.
     pub fn deadline(&self, context: &Context, wait: Option<&Wait>) -> Deadline {
         let (timeout, from) = match self {
-            Self::Pending | Self::Validating(_) | Self::Staging(_) => (Timeout::Staging, context.began),
+            Self::Pending | Self::Validating(_) | Self::Staging(_) => match context.progress.approval {
+                ApprovalState::NotAsked => (Timeout::Staging, context.began),
+                ApprovalState::Asked(since) => (Timeout::Approval, since),
+                ApprovalState::Given(at) => (Timeout::Staging, at.max(context.began)),
+            },
             Self::Quiescing(_) => (Timeout::Quiescing, context.began),
             Self::RestoringPrimary(_) => (Timeout::RestoringPrimary, context.began),
             Self::Verifying(_) => (Timeout::Verifying, context.began),
@@ -115,6 +119,11 @@ impl State {
         let is_awaited = match self {
             Self::Verifying(_) | Self::RebuildingReplicas(_) if job.task == TaskKind::Ask => {
                 return asking::awaits(context, member);
+            }
+            Self::Staging(_) | Self::Quiescing(_) | Self::RestoringPrimary(_)
+                if job.task == TaskKind::Swap && context.progress.stands_by =>
+            {
+                true
             }
             Self::Validating(_) => return Validating::awaits(context, job.task, member),
             Self::Staging(state) => return state.awaits(context, job.task, member),

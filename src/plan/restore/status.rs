@@ -92,12 +92,26 @@ fn waiting(context: &Context, state: &State, wait: &Wait) -> Message {
 fn completed(context: &Context) -> (Reason, Message) {
     let progress = context.progress;
     let name = progress.backup.as_ref().map_or("", |backup| backup.name.as_str());
-    let what = |operation| match operation {
+    let source = |operation| match operation {
         Operation::Restore => format!("backup {name}"),
         Operation::Undo => format!("the data from before restore {name}"),
         Operation::Rebuild => "the primary's data".to_owned(),
     };
+    let what = |operation| match context.spec().only {
+        Some(_) => format!("the chosen entries from {}, and today's data for the rest", source(operation)),
+        None if context.merges() => format!("{}, with what it was to keep of today's data", source(operation)),
+        None => source(operation),
+    };
     match context.mode {
+        _ if context.restore.is_probe() => {
+            (Reason::SpecUnderstood, Message::new("The operator knows every field of this spec."))
+        }
+        Mode::List if context.spec().diff => {
+            (Reason::DryRunPassed, Message::new(format!("Compared {name} with the live data. Nothing was changed.")))
+        }
+        Mode::List if context.spec().history.is_some() => {
+            (Reason::BackupsListed, Message::new("The entry's history is in status.history."))
+        }
         Mode::List if context.spec().download.is_some() => {
             (Reason::BackupsListed, Message::new("The backup in status.available was sent."))
         }

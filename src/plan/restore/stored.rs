@@ -53,6 +53,8 @@ pub fn load(status: &KanidmRestoreStatus, mode: Mode) -> Loaded {
         safety_backup: status.safety_backup.clone(),
         changes: status.changes.clone(),
         available: status.available.clone(),
+        history: status.history.clone(),
+        diff: status.diff.clone(),
         blockers: status.blockers.clone(),
         warnings: status.warnings.clone(),
         terms: stored.terms.clone(),
@@ -60,6 +62,8 @@ pub fn load(status: &KanidmRestoreStatus, mode: Mode) -> Loaded {
         problems: Problems(stored.problems.clone()),
         volume: stored.volume.clone(),
         asking: stored.asking.clone(),
+        approval: stored.approval,
+        stands_by: stored.stands_by,
     };
     let state = load_state(status, mode, record.as_ref()).unwrap_or(State::Damaged);
     Loaded { record, quiesced: stored.quiesced || status.phase == Phase::Quiescing, progress, state }
@@ -69,12 +73,13 @@ fn load_state(status: &KanidmRestoreStatus, mode: Mode, record: Option<&Record>)
     let stored = &status.checkpoint;
     let locking = if stored.exclusive && !stored.can_pull { Locking::Stopped } else { stored.locking };
     let Scaling { lowered, conflicts, rival } = stored.scaling.clone();
-    let fence = Fence { lowered, conflicts, other_manager: rival, aliases: stored.aliases.clone() };
-    let exchange = Exchange { locking, restarted: stored.restarted.clone() };
+    let fence = Fence { lowered, conflicts, other_manager: rival };
+    let exchange = Exchange { locking, restarted: stored.restarted.clone(), armed_at: stored.armed_at };
     let published = Published(stored.published.clone());
     let staging_left = if stored.litter { StagingLeft::Maybe } else { StagingLeft::No };
     let release = if stored.releasing { Release::SecretsGone } else { Release::NotBegun };
     let supplier = stored.supplier.clone();
+    let last_writes = LastWrites { surveys: stored.surveys.clone(), unreachable: stored.unreachable.clone() };
 
     Some(match (status.phase, stored.failure.clone()) {
         (Phase::Pending, _) => State::Pending,
@@ -111,6 +116,7 @@ fn load_state(status: &KanidmRestoreStatus, mode: Mode, record: Option<&Record>)
             fence,
             exchange,
             published,
+            last_writes,
             supplier: supplier?,
             admin_changed: stored.staged.as_ref()?.admin_changed,
             swap: match stored.swap {
@@ -126,7 +132,6 @@ fn load_state(status: &KanidmRestoreStatus, mode: Mode, record: Option<&Record>)
                 (SwapState::NotArmed, false) => None,
                 _ => return None,
             };
-            let last_writes = LastWrites { surveys: stored.surveys.clone(), unreachable: stored.unreachable.clone() };
             State::Verifying(Verifying { fence, exchange, published, last_writes, swapped_at })
         }
         (Phase::RebuildingReplicas, _) => State::RebuildingReplicas(RebuildingReplicas {
@@ -156,6 +161,8 @@ pub fn store(status: &mut KanidmRestoreStatus, Update { progress, state }: Updat
         safety_backup,
         changes,
         available,
+        history,
+        diff,
         blockers,
         warnings,
         terms,
@@ -163,19 +170,23 @@ pub fn store(status: &mut KanidmRestoreStatus, Update { progress, state }: Updat
         problems,
         volume,
         asking,
+        approval,
+        stands_by,
     } = progress;
     (status.members, status.data, status.outage) = (members, data, outage);
     (status.backup, status.changes, status.available) = (backup, changes, available);
     (status.blockers, status.warnings, status.safety_backup) = (blockers, warnings, safety_backup);
     (status.checkpoint.terms, status.checkpoint.setbacks) = (terms, attempts.0);
+    (status.history, status.diff) = (history, diff);
+    (status.checkpoint.approval, status.checkpoint.stands_by) = (approval, stands_by);
     status.checkpoint.problems = problems.0;
     (status.checkpoint.volume, status.checkpoint.asking) = (volume, asking);
     store_state(&mut status.checkpoint, state);
 }
 
 fn store_state(stored: &mut Checkpoint, state: State) {
-    if let Some(Fence { lowered, conflicts, other_manager, aliases }) = state.fence().cloned() {
-        (stored.scaling, stored.aliases) = (Scaling { lowered, conflicts, rival: other_manager }, aliases);
+    if let Some(Fence { lowered, conflicts, other_manager }) = state.fence().cloned() {
+        stored.scaling = Scaling { lowered, conflicts, rival: other_manager };
     }
     match state {
         State::Pending | State::Validating(Validating { record: None }) | State::Finished | State::Damaged => {}
@@ -191,13 +202,13 @@ fn store_state(stored: &mut Checkpoint, state: State) {
             (stored.recheck_at, stored.growing_to) = (state.recheck_at, state.growing_to);
             (stored.sealing_key_made, stored.redialled) = (state.sealing_key_made, state.redialled);
             (stored.preflight_done, stored.safety_backup_done) = (state.preflight_done, state.safety_backup_done);
-            if let Some(Verdict { supplier, locking }) = state.verdict {
-                (stored.supplier, stored.locking) = (Some(supplier), locking);
-            }
+            stored.locking = state.verdict.as_ref().map_or(stored.locking, |verdict| verdict.locking);
+            stored.supplier = state.verdict.map(|verdict| verdict.supplier);
         }
         State::Quiescing(state) => (stored.quiesced, stored.locking) = (true, state.locking),
         State::RestoringPrimary(state) => {
             (stored.restarted, stored.published) = (state.exchange.restarted, state.published.0);
+            (stored.armed_at, stored.surveys) = (state.exchange.armed_at, state.last_writes.surveys);
             (stored.swap, stored.litter) = match state.swap {
                 Swap::NotArmed => (SwapState::NotArmed, true),
                 Swap::Armed => (SwapState::Armed, true),
@@ -218,6 +229,7 @@ fn store_state(stored: &mut Checkpoint, state: State) {
         State::Resuming(state) => stored.releasing = state.release == Release::SecretsGone,
         State::RollingBack(state) => {
             (stored.restarted, stored.swap) = (state.exchange.restarted, state.swap);
+            stored.armed_at = state.exchange.armed_at;
             stored.litter = state.staging_left == StagingLeft::Maybe;
             stored.releasing = state.release == Release::SecretsGone;
         }
@@ -227,7 +239,8 @@ fn store_state(stored: &mut Checkpoint, state: State) {
 
 /// Turns the stored state into that of RollingBack, whose restart of the primary is a new one.
 pub fn begin_rollback(status: &mut KanidmRestoreStatus, failure: Failure) {
-    (status.checkpoint.failure, status.checkpoint.restarted) = (Some(failure), None);
+    let stored = &mut status.checkpoint;
+    (stored.failure, stored.restarted, stored.armed_at) = (Some(failure), None, None);
 }
 
 pub fn begin_cleanup(status: &mut KanidmRestoreStatus, failure: Failure, now: Timestamp) {

@@ -3,7 +3,7 @@
 use super::{
     context::{Context, Next, PhaseContext, Progress, Record, Stop, TargetContext, Update},
     preflight::{admission, locate, selinux, starts},
-    shared::{blockers, fence, hold, members, provisioning, refusals, tasks},
+    shared::{approval, blockers, fence, hold, members, provisioning, refusals, tasks},
 };
 use crate::{
     api::{Allowance, Failure, GroupTerms, Member, Mode, PodName, Reason, RecordedTarget, Role, Terms},
@@ -60,8 +60,8 @@ pub fn run(context: &PhaseContext<Validating>) -> Next<Validating> {
         check_selinux(context)?;
     }
     locate::volume(context)?;
-    // Members that must stop first do so before Staging could ask whether they can come back.
-    if context.is_exclusive() { starts::check(context) } else { Ok(()) }
+    // Members that must stop first do so before Staging could ask for approval, or whether they can come back.
+    if context.is_exclusive() { approval::await_it(context).and_then(|()| starts::check(context)) } else { Ok(()) }
 }
 
 /// The primary was recorded with a guess at its PVC, which was wrong.

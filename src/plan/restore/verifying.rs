@@ -51,7 +51,8 @@ pub fn run(context: &PhaseContext<Verifying>) -> Next<Verifying> {
         }
     }
     asking::await_answer(context, context.primary_member()?)?;
-    last_writes::compare(context)
+    // A merge has compared before its swap.
+    if context.merges() { Ok(()) } else { last_writes::compare(context) }
 }
 
 fn is_not_crashing(context: &TargetContext, swapped_at: Timestamp) -> Next<Verifying> {

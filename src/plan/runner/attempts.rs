@@ -9,7 +9,6 @@ use crate::{
     protocol::TaskKind,
 };
 
-pub const MOST_ATTEMPTS: u32 = 5;
 const CAUSE_BYTES: usize = 700;
 
 /// The last failed attempt at each task on each member.

@@ -1,9 +1,11 @@
 //! Starts, judges, retries and deletes a Job, for any owner.
 
 mod attempts;
+mod endings;
 mod jobs;
 mod waits;
 
-pub use attempts::{Attempts, MOST_ATTEMPTS};
+pub use attempts::Attempts;
+pub use endings::{giving_up, refusal};
 pub use jobs::{Poll, Runner, Slot, cause_of};
 pub use waits::JobWait;

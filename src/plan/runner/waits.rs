@@ -106,6 +106,8 @@ fn doing(task: TaskKind, member: &PodName) -> String {
             format!("Backing up the database of {member}, then restoring, verifying and storing the file.")
         }
         TaskKind::Fetch => "Sending the backup.".to_owned(),
+        TaskKind::Review => format!("Trying the staged database again, against what {member} holds by now."),
+        TaskKind::History => "Reading every backup.".to_owned(),
         TaskKind::List => "Listing backups.".to_owned(),
         TaskKind::Survey => format!("Reading the configuration and replication identity of {member}."),
         TaskKind::Swap => format!("Swapping the restored database in on {member}."),

@@ -1,6 +1,14 @@
 //! Runs the commands in a message as a user would: by pasting each line into a shell.
 
-use super::run;
+use std::path::Path;
+
+use super::{run, setting};
+
+/// A `PATH` on which kubectl finds the plugin.
+pub fn search_path() -> String {
+    let folder = Path::new(env!("CARGO_BIN_EXE_kubectl-kanidm_restore")).with_file_name("");
+    format!("{}:{}", folder.display(), setting("PATH"))
+}
 
 /// Every line that speaks of kubectl, once.
 pub fn commands_in(text: &str) -> Vec<&str> {
@@ -18,5 +26,6 @@ pub fn commands_in(text: &str) -> Vec<&str> {
 pub fn follow_advice(text: &str) -> String {
     let commands = commands_in(text);
     assert!(!commands.is_empty(), "there is no command in:\n{text}");
-    commands.into_iter().map(|command| run("sh", &["-c", command])).collect()
+    let path = format!("PATH={}", search_path());
+    commands.into_iter().map(|command| run("env", &[&path, "sh", "-c", command])).collect()
 }

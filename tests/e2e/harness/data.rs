@@ -27,7 +27,7 @@ impl Site {
         self.client(ordinal).and_then(|client| client.login("admin", &password)).expect("admin logs in")
     }
 
-    fn client(&self, ordinal: usize) -> Result<Client, Failure> {
+    pub fn client(&self, ordinal: usize) -> Result<Client, Failure> {
         let address = self.pod(ordinal).and_then(|pod| pod.status?.pod_ip);
         let address = address.ok_or_else(|| Failure::Unreachable(format!("{} has no address", member(ordinal))))?;
         Ok(Client::new(format!("https://{address}:8443")))

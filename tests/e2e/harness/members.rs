@@ -1,6 +1,6 @@
 //! The members' pods and their StatefulSet. Ordinal 0 is the primary.
 
-use k8s_openapi::api::apps::v1::StatefulSet;
+use k8s_openapi::api::apps::v1::{Deployment, StatefulSet};
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use serde_json::json;
@@ -23,6 +23,9 @@ pub(super) fn is_ready(pod: &Pod) -> bool {
 impl Site {
     /// The member's own pod: never a placeholder that has taken its name.
     pub fn pod(&self, ordinal: usize) -> Option<Pod> {
+        if self.is_deployment {
+            return self.all::<Pod>().list("app=idm").into_iter().max_by_key(|pod| pod.creation_timestamp());
+        }
         let pod = self.all::<Pod>().find(&member(ordinal))?;
         pod.labels().contains_key("app").then_some(pod)
     }
@@ -42,13 +45,26 @@ impl Site {
 
     /// The StatefulSet's `spec.replicas`.
     pub fn replicas(&self) -> usize {
-        let replicas = self.all::<StatefulSet>().get("idm").spec.and_then(|spec| spec.replicas);
-        usize::try_from(replicas.expect("replicas")).expect("a count")
+        serde_json::from_value(self.workload()["spec"]["replicas"].take()).expect("a count")
+    }
+
+    /// The StatefulSet or the Deployment.
+    pub fn workload(&self) -> serde_json::Value {
+        if self.is_deployment {
+            json!(self.all::<Deployment>().get("idm"))
+        } else {
+            json!(self.all::<StatefulSet>().get("idm"))
+        }
     }
 
     /// Merges `patch` into the StatefulSet's spec, and does not wait.
     pub fn patch_spec(&self, patch: serde_json::Value) {
-        self.all::<StatefulSet>().patch("idm", json!({"spec": patch}));
+        let patch = json!({"spec": patch});
+        if self.is_deployment {
+            self.all::<Deployment>().patch("idm", patch)
+        } else {
+            self.all::<StatefulSet>().patch("idm", patch)
+        }
     }
 
     /// Scales, and waits until exactly that many members run.
@@ -64,11 +80,15 @@ impl Site {
         self.await_members();
     }
 
-    /// Deletes a member's pod, and waits until that pod is gone.
+    /// Deletes a member's pod, and waits until that pod is gone. A Deployment would start the next beside it, so it is
+    /// restarted as by `kubectl rollout restart`.
     pub fn delete_pod(&self, ordinal: usize) {
         let uid = || self.pod(ordinal).and_then(|pod| pod.uid());
         let old = uid();
-        self.all::<Pod>().delete(&member(ordinal));
+        match self.is_deployment {
+            true => self.patch_spec(json!({"template": {"metadata": {"annotations": {"e2e.test/replaces": old}}}})),
+            false => self.all::<Pod>().delete(&member(ordinal)),
+        }
         wait_until("the pod to go", || uid() != old);
     }
 
@@ -80,6 +100,7 @@ impl Site {
 
     /// Runs `kanidmd ARGS` in a member.
     pub fn kanidmd(&self, ordinal: usize, args: &[&str]) -> String {
-        self.kubectl(&[&["exec", &member(ordinal), "-c", "kanidm", "--", "/sbin/kanidmd"], args].concat())
+        let pod = self.pod(ordinal).expect("a pod").name_any();
+        self.kubectl(&[&["exec", &pod, "-c", "kanidm", "--", "/sbin/kanidmd"], args].concat())
     }
 }

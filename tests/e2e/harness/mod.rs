@@ -23,7 +23,7 @@ mod volumes;
 pub use kanidm_restore_operator::api::{Data, Phase, Reason, keys};
 pub use serde_json::json;
 
-pub use self::advice::{commands_in, follow_advice};
+pub use self::advice::{commands_in, follow_advice, search_path};
 pub use self::cluster::{
     FIELD_MANAGER, Kind, Objects, block_on, client, cluster_wide, lock_file, merge, repository, run, setting,
 };
@@ -31,6 +31,8 @@ pub use self::data::{A, B, BACKUP, C, assert_writes_spread};
 pub use self::members::{claim_of, member};
 pub use self::operator::CHART;
 pub use self::restore::Restore;
+#[allow(unused_imports, reason = "the benchmark uses it")]
+pub use self::setup::make_alone;
 pub use self::setup::{SHELL_IMAGE, Setup};
 pub use self::site::Site;
 pub use self::volumes::{NODE1, NODE2, OWNER_LABEL, claim_spec};

@@ -38,7 +38,6 @@ impl Site {
             "image": {"repository": repository, "tag": tag},
             "namespaces": [self.namespace],
             "crds": {"install": false},
-            "rights": {"endpointSlices": true},
         });
         merge(&mut values, patch);
         let file = NamedTempFile::new().expect("a file");

@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::chown;
 
-use k8s_openapi::api::apps::v1::StatefulSet;
+use k8s_openapi::api::apps::v1::{Deployment, StatefulSet};
 use k8s_openapi::api::core::v1::{ConfigMap, Namespace, PersistentVolumeClaim, Secret, Service};
 use serde_json::{Value, json};
 
@@ -30,6 +30,7 @@ pub struct Setup {
     user: Option<u32>,
     values: Option<Value>,
     cluster_wide: bool,
+    is_deployment: bool,
 }
 
 impl Setup {
@@ -51,6 +52,7 @@ impl Setup {
             user: None,
             values: Some(json!({})),
             cluster_wide: false,
+            is_deployment: false,
         };
         let setup = setup.spec(json!({"replicas": members}));
         if std::env::var_os("DEFAULT_POLL").is_some() { setup.default_poll() } else { setup }
@@ -86,6 +88,12 @@ impl Setup {
             let script = &mut spec["template"]["spec"]["initContainers"][0]["command"][2];
             *script = json!(script.as_str().expect("a script").replace(POLL, ""));
         })
+    }
+
+    /// Runs the one member in a Deployment, on the PVC that the StatefulSet would have given it.
+    pub fn deployment(self) -> Self {
+        assert_eq!(self.members, 1);
+        Self { is_deployment: true, ..self }
     }
 
     pub fn namespace_label(mut self, key: &str, value: &str) -> Self {
@@ -159,7 +167,7 @@ impl Setup {
         taken.expect("the lock");
 
         let mut site = Site::with_new_name(self.members);
-        site.turn = Some(turn);
+        (site.turn, site.is_deployment) = (Some(turn), self.is_deployment);
         site.password.clone_from(&prepared.password);
         if self.cluster_wide {
             site.operator_namespace = format!("{}-operator", site.namespace);
@@ -202,6 +210,24 @@ impl Setup {
         for service in &self.services {
             site.all::<Service>().create(service.clone());
         }
-        site.all::<StatefulSet>().create(self.stateful_set.clone());
+        if !self.is_deployment {
+            site.all::<StatefulSet>().create(self.stateful_set.clone());
+            return;
+        }
+        let (selector, mut template) =
+            (&self.stateful_set["spec"]["selector"], self.stateful_set["spec"]["template"].clone());
+        make_alone(&mut template["spec"]);
+        let spec = json!({"selector": selector, "strategy": {"type": "Recreate"}, "template": template});
+        site.all::<Deployment>().create(json!({"metadata": {"name": "idm"}, "spec": spec}));
+    }
+}
+
+/// Makes the StatefulSet's pod the primary's, whatever it is named.
+pub fn make_alone(pod: &mut Value) {
+    pod["initContainers"][0]["env"] = json!([{"name": "POD_NAME", "value": member(0)}]);
+    let claim = json!({"name": "data", "persistentVolumeClaim": {"claimName": claim_of(0)}});
+    let volumes = pod["volumes"].as_array_mut().expect("volumes");
+    if !volumes.contains(&claim) {
+        volumes.push(claim);
     }
 }

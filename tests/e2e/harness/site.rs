@@ -8,7 +8,6 @@ use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::{Namespace, PersistentVolumeClaim, Pod, Secret};
-use k8s_openapi::api::discovery::v1::EndpointSlice;
 use kanidm_restore_operator::api::{KanidmRestore, keys};
 use kube::ResourceExt;
 use serde_json::{Value, json};
@@ -24,6 +23,8 @@ pub struct Site {
     pub operator_namespace: String,
     /// How many members it started with.
     pub members: usize,
+    /// Its one member is run by a Deployment.
+    pub is_deployment: bool,
     /// The password of `idm_admin`.
     pub password: String,
     /// Keeps an operator for the whole cluster and all the others apart.
@@ -35,7 +36,14 @@ impl Site {
     pub(super) fn with_new_name(members: usize) -> Self {
         let namespace = format!("e2e-{:08x}", fastrand::u32(..));
         eprintln!("namespace {namespace}");
-        Self { operator_namespace: namespace.clone(), namespace, members, password: String::new(), turn: None }
+        Self {
+            operator_namespace: namespace.clone(),
+            namespace,
+            members,
+            is_deployment: false,
+            password: String::new(),
+            turn: None,
+        }
     }
 
     pub fn all<K: Kind<Scope = NamespaceResourceScope>>(&self) -> Objects<K> {
@@ -59,22 +67,21 @@ impl Site {
         self.try_kubectl(&[args, &["-f", &file.path().to_string_lossy()]].concat())
     }
 
-    /// The operator's Jobs, pods, Secrets and aliases.
+    /// The operator's Jobs, pods and Secrets.
     pub fn leftovers(&self) -> Vec<String> {
         let jobs = self.all::<Job>().list(keys::TASK).into_iter().map(|job| job.name_any());
         let pods = self.all::<Pod>().list(keys::TASK).into_iter().map(|pod| pod.name_any());
         let secrets = self.all::<Secret>().list("").into_iter();
         let secrets = secrets.filter(|secret| secret.immutable == Some(true));
-        let aliases = self.all::<EndpointSlice>().list(keys::TARGET).into_iter().map(|slice| slice.name_any());
-        jobs.chain(pods).chain(secrets.map(|secret| secret.name_any())).chain(aliases).collect()
+        jobs.chain(pods).chain(secrets.map(|secret| secret.name_any())).collect()
     }
 
     /// Nothing of the operator's is left, and the target is free.
     #[track_caller]
     pub fn assert_tidy(&self) {
-        let target = self.all::<StatefulSet>().get("idm");
+        let target = self.workload();
         for key in [keys::HOLD, keys::SCALED_DOWN, keys::HELD_ROLLOUTS] {
-            assert_eq!(target.annotations().get(key), None, "{key} is left");
+            assert_eq!(target["metadata"]["annotations"].get(key), None, "{key} is left");
         }
         wait_until("the operator's objects to go", || self.leftovers().is_empty());
     }

@@ -6,8 +6,8 @@ use kanidm_restore_operator::{
     api::{BackupFile, BackupInfo, Failure, PodName, Reason, Uid},
     plan::world::Pod,
     protocol::{
-        self, BackedUp, DialError, FailedDial, Identity, Link, Origin, Peer, Report, SealedIdentity, Seed, Stage,
-        Survey, Surveyed, Watermark, Work,
+        self, BackedUp, DialError, FailedDial, Identity, Link, Origin, Peer, Report, Review, Reviewed, SealedIdentity,
+        SealedWrites, Seed, Stage, Survey, Surveyed, Watermark, Work,
     },
 };
 use uuid::Uuid;
@@ -84,7 +84,8 @@ impl Cluster {
                 Some(Report::Tidied)
             }
             (Work::Backup(_), Some(disk)) => Some(self.back_up(errand, disk)),
-            (Work::List(_) | Work::Fetch(_), _) => unreachable!("no scenario lists backups"),
+            (Work::Review(review), Some(disk)) => Some(self.review(errand, *review, disk)),
+            (Work::List(_) | Work::Fetch(_) | Work::History(_), _) => unreachable!("no scenario lists backups"),
         };
         if let Some(report) = report {
             let lingering = if process.state == State::Armed { 3 * SECOND } else { 0 };
@@ -158,6 +159,8 @@ impl Cluster {
             found.unreplicated_since = survey.compare_with.as_ref().and_then(|primary| {
                 own.newest.iter().filter(|(server, _)| !primary.newest.contains_key(server)).map(|(_, at)| *at).min()
             });
+            let handed_over = database.filter(|_| survey.hand_over && found.unreplicated_since.is_some());
+            found.last_writes = handed_over.map(|database| SealedWrites(database.writes.to_string()));
             found.watermark = survey.report_watermark.then_some(own);
         } else if survey.make_identity {
             found.identity = Identity::Made(Key(self.serial()).certificate());
@@ -193,22 +196,19 @@ impl Cluster {
             Ok(source) => source,
             Err(reason) => return failed(reason, "The source cannot be restored."),
         };
-        let mut primary = self.describe(&errand.order.member, Some(disk));
-        primary.watermark = self.disks[disk].readable().map(|live| self.watermark(live));
-        primary.answered = stage.ask.is_some() && self.is_open(disk);
-        let key = self.disks[disk].readable().map(|live| live.key).unwrap_or_else(|| {
-            let made = Key(self.serial());
-            primary.identity = Identity::Made(made.certificate());
-            made
-        });
+        if stage.selection.is_some() && self.disks[disk].readable().is_none() {
+            return failed(Reason::PrimaryUnusable, "There is no live data.");
+        }
+        let (primary, key) = self.try_out(errand, stage.ask.is_some(), disk);
         if !stage.dry_run {
-            let staged = Staged { database: Database { key, ..source }, carried: source.key };
+            let staged = Staged {
+                database: Database { key, ..source },
+                carried: source.key,
+                is_partial: stage.selection.is_some(),
+            };
             self.disks.get_mut(disk).unwrap().staging.insert(errand.restore.clone(), Some(staged));
         }
-        let deeds = self.ledger.of(&errand.restore);
-        deeds.staged = source.lineage;
-        deeds.found_primary_lost = self.disks[disk].lineage().is_none();
-        deeds.missed_lock |= !primary.lock_seen;
+        self.ledger.of(&errand.restore).staged = source.lineage;
         let entries = if self.scenario.large { 20_000 } else { 300 };
         Report::Staged(Box::new(protocol::Staged {
             primary,
@@ -217,9 +217,35 @@ impl Cluster {
             backup_identity: Some(source.key.certificate().fingerprint()),
             changes: None,
             admin_changed: true,
-            data_bytes: 1 << 20,
+            data_bytes: if self.scenario.large { 60 << 20 } else { 1 << 20 },
+            diff: None,
             warnings: Vec::new(),
         }))
+    }
+
+    /// The primary, and the identity that the staged database gets.
+    fn try_out(&mut self, errand: &Errand, asks: bool, disk: &Uid) -> (Surveyed, Key) {
+        let mut primary = self.describe(&errand.order.member, Some(disk));
+        primary.watermark = self.disks[disk].readable().map(|live| self.watermark(live));
+        primary.answered = asks && self.is_open(disk);
+        let key = self.disks[disk].readable().map(|live| live.key).unwrap_or_else(|| {
+            let made = Key(self.serial());
+            primary.identity = Identity::Made(made.certificate());
+            made
+        });
+        let deeds = self.ledger.of(&errand.restore);
+        deeds.found_primary_lost = self.disks[disk].lineage().is_none();
+        deeds.missed_lock |= !primary.lock_seen;
+        (primary, key)
+    }
+
+    fn review(&mut self, errand: &Errand, review: Review, disk: &Uid) -> Report {
+        let (primary, key) = self.try_out(errand, review.ask.is_some(), disk);
+        let Some(Some(staged)) = self.disks.get_mut(disk).unwrap().staging.get_mut(&errand.restore) else {
+            return failed(Reason::RestoreFailed, "The staged database has gone.");
+        };
+        staged.database.key = key;
+        Report::Reviewed(Box::new(Reviewed { primary, changes: None, admin_changed: true, warnings: Vec::new() }))
     }
 
     fn fetch(&mut self, origin: &Origin, disk: &Uid) -> Result<Database, Reason> {

@@ -108,8 +108,14 @@ impl Cluster {
                     ..Pod::default()
                 });
             }
-            Action::CreateAliases(order) => drop(self.aliases.get_or_insert(order.primary_uid.clone())),
-            Action::DeleteAliases => self.aliases = None,
+            Action::CreateAliases(_) | Action::DeleteAliases => unreachable!("no plan would {action}"),
+            Action::ReleaseSwap { name, uid } => {
+                same(self.pods.get(name).map(|pod| &pod.uid), uid)?;
+                self.released.insert(uid.clone());
+            }
+            Action::SaveLastWrites { member, sealed } => {
+                self.secrets_of(caller).last_writes.insert(member.clone(), sealed.0.parse().unwrap());
+            }
             Action::DeletePod { name, uid, why } => {
                 same(self.pods.get(name).map(|pod| &pod.uid), uid)?;
                 self.delete_pod(name, matches!(why, Eviction::Stop | Eviction::Restart).then_some(GRACE_SECONDS));
@@ -150,6 +156,7 @@ impl Cluster {
             Action::ForgetIdentities { target, members } => {
                 let secrets = self.secrets.entry(target.clone()).or_default();
                 secrets.sealing_key = None;
+                secrets.last_writes.clear();
                 secrets.identities.retain(|member, _| !members.contains(member));
             }
             Action::PublishCertificate { member, certificate } => {

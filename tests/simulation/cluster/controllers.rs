@@ -27,7 +27,6 @@ impl Cluster {
                 self.delete_pod(&pod.name, None);
             }
         }
-        self.aliases.take_if(|owner| self.pods.values().all(|pod| pod.uid != *owner));
         self.secrets.retain(|owner, secrets| *owner == self.target.uid && *secrets != Secrets::default());
     }
 

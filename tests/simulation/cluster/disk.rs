@@ -50,6 +50,8 @@ pub struct Disk {
 pub struct Staged {
     pub database: Database,
     pub carried: Key,
+    /// It gets the live database's writes at the swap.
+    pub is_partial: bool,
 }
 
 #[derive(Clone, Debug)]

@@ -55,8 +55,8 @@ pub struct Cluster {
     pub claims: History<BTreeMap<ClaimName, Claim>>,
     pub storage: History<Storage>,
     pub secrets: BTreeMap<Uid, Secrets>,
-    /// The pod that owns the aliases, and whose address they give.
-    pub aliases: Option<Uid>,
+    /// The pods of swaps that stood by, and have been told to go ahead.
+    released: std::collections::BTreeSet<Uid>,
 
     pub primary: PodName,
     /// The members that the scenario asks for, the primary first.
@@ -96,6 +96,7 @@ pub struct Cluster {
 pub struct Secrets {
     sealing_key: Option<u64>,
     identities: BTreeMap<PodName, String>,
+    last_writes: BTreeMap<PodName, u64>,
 }
 
 struct Errand {

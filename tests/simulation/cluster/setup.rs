@@ -47,7 +47,7 @@ impl Cluster {
             claims: Default::default(),
             storage: Default::default(),
             secrets: Default::default(),
-            aliases: None,
+            released: Default::default(),
             primary,
             members,
             disks: Default::default(),

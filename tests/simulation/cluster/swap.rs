@@ -24,6 +24,9 @@ enum Lock {
 impl Cluster {
     /// Nothing, while it waits for the lock.
     pub(super) fn swap(&mut self, pod: &Pod, restore: &Uid, swap: &Swap, disk: &Uid) -> Option<Report> {
+        if swap.stands_by && !self.released.contains(&pod.uid) {
+            return None;
+        }
         let volume = &self.disks[disk];
         if let Some(kept) = volume.previous.iter().find(|kept| kept.restore == *restore) {
             return Some(Report::Swapped { at: kept.at });
@@ -32,8 +35,16 @@ impl Cluster {
         let Some(staged) = staged else { return Some(failed(Reason::SwapFailed, "Nothing is staged.")) };
         self.with_lock(pod, swap.locking, disk, |cluster| {
             let key = if swap.identity == IdentityChoice::Own { staged.database.key } else { staged.carried };
-            let (at, replaced) =
-                (cluster.clock.timestamp(), cluster.exchange(disk, Some(Database { key, ..staged.database })));
+            let mut database = Database { key, ..staged.database };
+            if staged.is_partial {
+                let Some(live) = cluster.disks[disk].readable() else {
+                    return failed(Reason::SwapFailed, "No live data.");
+                };
+                let secrets = cluster.secrets.values().flat_map(|secrets| &secrets.last_writes);
+                let handed_over = secrets.filter(|(member, _)| swap.last_writes.contains(member));
+                database.writes = handed_over.fold(live.writes, |all, (_, writes)| all | writes);
+            }
+            let (at, replaced) = (cluster.clock.timestamp(), cluster.exchange(disk, Some(database)));
             let volume = cluster.disks.get_mut(disk).unwrap();
             volume.staging.remove(restore);
             volume.previous.push(Kept { restore: restore.clone(), at, database: replaced });

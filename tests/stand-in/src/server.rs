@@ -19,6 +19,8 @@ pub async fn run(config: &Config) -> anyhow::Result<()> {
         migrations::apply(folder, &idm).await?;
     }
 
+    purge(&idm).await.map_err(|error| anyhow::anyhow!("could not purge the recycle bin: {error:?}"))?;
+
     let certificate = match &config.replication {
         Some(settings) => Some(replication::start(settings, &idm).await?),
         None => None,
@@ -37,6 +39,13 @@ pub async fn run(config: &Config) -> anyhow::Result<()> {
     }
     info!("Signal received, shutting down");
     Ok(())
+}
+
+/// The real server does this as it starts, and then every ten minutes.
+async fn purge(idm: &IdmServer) -> Result<(), OperationError> {
+    let mut transaction = begin_write(idm).await?;
+    let purged = transaction.qs_write.purge_tombstones()? + transaction.qs_write.purge_recycled()?;
+    if purged > 0 { transaction.commit() } else { Ok(()) }
 }
 
 /// Every login adds a session to its account, so a server that is only logged in to still writes.

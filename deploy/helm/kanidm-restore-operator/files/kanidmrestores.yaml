@@ -44,8 +44,8 @@ spec:
         properties:
           spec:
             description: >-
-              What to restore, and from where. Only `cleanup`, `jobs` and `timeouts` can be
-              edited afterwards.
+              What to restore, and from where. Only `approved`, `cleanup`, `jobs` and
+              `timeouts` can be edited afterwards.
             properties:
               ageIdentitySecretRef:
                 description: >-
@@ -76,6 +76,15 @@ spec:
                   type: string
                 maxItems: 8
                 type: array
+              approval:
+                description: "Automatic (default), or Manual: wait after Staging, with the reason AwaitingApproval, until approved is set."
+                enum:
+                - Automatic
+                - Manual
+                type: string
+              approved:
+                description: "With approval Manual: go on. Editable."
+                type: boolean
               backupImage:
                 description: >-
                   A Kanidm image of the series before the target's, to read a backup that this
@@ -108,8 +117,11 @@ spec:
                     - Reuse
                     type: string
                 type: object
+              diff:
+                description: "With dryRun: skip the preflight, and report every change for `kubectl kanidm-restore diff`, which sets this."
+                type: boolean
               download:
-                description: "With listBackups: send the chosen backup to `kubectl kanidm-restore fetch`, which sets this."
+                description: "With listBackups or diff: send the chosen backup, or the diff, to the plugin, which sets this."
                 properties:
                   tokenSha256:
                     description: The SHA-256 of the one-time token that the plugin holds.
@@ -124,9 +136,24 @@ spec:
                   Restore, verify and boot the backup beside the live database, report what would
                   change, and stop there.
                 type: boolean
+              except:
+                description: >-
+                  People, service accounts, groups and OAuth2 clients that stay as they are now,
+                  present or absent, and in the groups that they are in now. By name or UUID.
+                items:
+                  maxLength: 200
+                  minLength: 1
+                  type: string
+                maxItems: 250
+                type: array
               growVolume:
                 description: Expand the primary's PVC if the staged database would not fit.
                 type: boolean
+              history:
+                description: "With listBackups: report in status.history what became of the entry of this name or UUID."
+                maxLength: 200
+                minLength: 1
+                type: string
               jobs:
                 description: >-
                   For the restore's Jobs and placeholder pods, over the chart's `jobs`. Editable
@@ -170,6 +197,11 @@ spec:
                     maxItems: 64
                     type: array
                 type: object
+              keepCredentials:
+                description: >-
+                  An account or OAuth2 client that exists on both sides keeps today's
+                  credentials, keys, sessions and locks.
+                type: boolean
               keepPrevious:
                 description: "How many replaced databases to keep on a volume, for source.previous. Default: 2."
                 format: int32
@@ -185,6 +217,21 @@ spec:
                 minLength: 2
                 pattern: ^([0-9]{1,5}h)?([0-9]{1,6}m)?([0-9]{1,7}s)?$
                 type: string
+              only:
+                description: Restore these entries and no others. Every other write since the backup stays.
+                properties:
+                  deleted:
+                    description: All that the backup has and the live data lacks.
+                    type: boolean
+                  names:
+                    description: People, service accounts, groups and OAuth2 clients, by name or UUID.
+                    items:
+                      maxLength: 200
+                      minLength: 1
+                      type: string
+                    maxItems: 250
+                    type: array
+                type: object
               restoreImage:
                 description: If set, the restore is refused unless the primary runs exactly this image.
                 maxLength: 1024
@@ -566,6 +613,12 @@ spec:
                   How long each step may take, such as 90s, 10m or 1h30m. Editable while the
                   restore runs.
                 properties:
+                  approval:
+                    description: "The wait for spec.approved. Default: 1h."
+                    maxLength: 24
+                    minLength: 2
+                    pattern: ^([0-9]{1,5}h)?([0-9]{1,6}m)?([0-9]{1,7}s)?$
+                    type: string
                   quiescing:
                     description: "Stopping and fencing the secondaries. Default: 5m."
                     maxLength: 24
@@ -632,6 +685,16 @@ spec:
               rule: "has(self.restoreImage) ? (has(oldSelf.restoreImage) ? self.restoreImage == oldSelf.restoreImage : self.restoreImage == '') : (!has(oldSelf.restoreImage) || oldSelf.restoreImage == '')"
             - message: "backupImage cannot be changed: make a new KanidmRestore"
               rule: "has(self.backupImage) ? (has(oldSelf.backupImage) ? self.backupImage == oldSelf.backupImage : self.backupImage == '') : (!has(oldSelf.backupImage) || oldSelf.backupImage == '')"
+            - message: "except cannot be changed: make a new KanidmRestore"
+              rule: "has(self.except) ? (has(oldSelf.except) ? self.except == oldSelf.except : self.except == []) : (!has(oldSelf.except) || oldSelf.except == [])"
+            - message: "keepCredentials cannot be changed: make a new KanidmRestore"
+              rule: "has(self.keepCredentials) ? (has(oldSelf.keepCredentials) ? self.keepCredentials == oldSelf.keepCredentials : self.keepCredentials == false) : (!has(oldSelf.keepCredentials) || oldSelf.keepCredentials == false)"
+            - message: "approval cannot be changed: make a new KanidmRestore"
+              rule: "has(self.approval) ? (has(oldSelf.approval) ? self.approval == oldSelf.approval : self.approval == 'Automatic') : (!has(oldSelf.approval) || oldSelf.approval == 'Automatic')"
+            - message: "history cannot be changed: make a new KanidmRestore"
+              rule: "has(self.history) ? (has(oldSelf.history) ? self.history == oldSelf.history : self.history == '') : (!has(oldSelf.history) || oldSelf.history == '')"
+            - message: "diff cannot be changed: make a new KanidmRestore"
+              rule: "has(self.diff) ? (has(oldSelf.diff) ? self.diff == oldSelf.diff : self.diff == false) : (!has(oldSelf.diff) || oldSelf.diff == false)"
             - message: "dryRun cannot be changed: make a new KanidmRestore"
               rule: "has(self.dryRun) ? (has(oldSelf.dryRun) ? self.dryRun == oldSelf.dryRun : self.dryRun == false) : (!has(oldSelf.dryRun) || oldSelf.dryRun == false)"
             - message: "listBackups cannot be changed: make a new KanidmRestore"
@@ -646,8 +709,22 @@ spec:
               rule: "has(self.ageIdentitySecretRef) ? has(oldSelf.ageIdentitySecretRef) && self.ageIdentitySecretRef == oldSelf.ageIdentitySecretRef : !has(oldSelf.ageIdentitySecretRef)"
             - message: "download cannot be changed: make a new KanidmRestore"
               rule: "has(self.download) ? has(oldSelf.download) && self.download == oldSelf.download : !has(oldSelf.download)"
-            - message: download needs listBackups
-              rule: "!has(self.download) || self.?listBackups.orValue(false)"
+            - message: "only cannot be changed: make a new KanidmRestore"
+              rule: "has(self.only) ? has(oldSelf.only) && self.only == oldSelf.only : !has(oldSelf.only)"
+            - message: download needs listBackups or diff
+              rule: "!has(self.download) || self.?listBackups.orValue(false) || self.?diff.orValue(false)"
+            - message: history needs listBackups, and no download
+              rule: "!has(self.history) || (self.?listBackups.orValue(false) && !has(self.download))"
+            - message: diff needs dryRun, and goes with neither listBackups nor source.primary
+              rule: "!self.?diff.orValue(false) || (self.?dryRun.orValue(false) && !self.?listBackups.orValue(false) && !has(self.source.primary))"
+            - message: "only needs names, or deleted: true. For a whole restore, leave it out"
+              rule: "!has(self.only) || self.only.?deleted.orValue(false) || (has(self.only.names) && size(self.only.names) > 0)"
+            - message: >-
+                only, except and keepCredentials do not apply to source.primary, which changes
+                no entry
+              rule: "!has(self.source.primary) || !(has(self.only) || (has(self.except) && size(self.except) > 0) || self.?keepCredentials.orValue(false))"
+            - message: "approved needs approval: Manual"
+              rule: "!self.?approved.orValue(false) || (has(self.approval) && self.approval == 'Manual')"
             - message: listBackups needs dryRun, and a local, persistentVolumeClaim or s3 source
               rule: "!self.?listBackups.orValue(false) || (self.?dryRun.orValue(false) && (has(self.source.local) || has(self.source.persistentVolumeClaim) || has(self.source.s3)))"
             - message: >-
@@ -790,7 +867,9 @@ spec:
                             minimum: 0.0
                             type: integer
                           names:
-                            description: The first few, in order of name.
+                            description: >-
+                              The first 10 by name. For security changes and dropped references the first
+                              250, the privileged first.
                             items:
                               type: string
                             type: array
@@ -804,7 +883,9 @@ spec:
                             minimum: 0.0
                             type: integer
                           names:
-                            description: The first few, in order of name.
+                            description: >-
+                              The first 10 by name. For security changes and dropped references the first
+                              250, the privileged first.
                             items:
                               type: string
                             type: array
@@ -818,11 +899,31 @@ spec:
                             minimum: 0.0
                             type: integer
                           names:
-                            description: The first few, in order of name.
+                            description: >-
+                              The first 10 by name. For security changes and dropped references the first
+                              250, the privileged first.
                             items:
                               type: string
                             type: array
                         type: object
+                    type: object
+                  droppedReferences:
+                    description: >-
+                      References that only or except leave out, because of an entry that stays as it
+                      is.
+                    properties:
+                      count:
+                        default: 0
+                        description: How many there are.
+                        minimum: 0.0
+                        type: integer
+                      names:
+                        description: >-
+                          The first 10 by name. For security changes and dropped references the first
+                          250, the privileged first.
+                        items:
+                          type: string
+                        type: array
                     type: object
                   groups:
                     description: Groups.
@@ -836,7 +937,9 @@ spec:
                             minimum: 0.0
                             type: integer
                           names:
-                            description: The first few, in order of name.
+                            description: >-
+                              The first 10 by name. For security changes and dropped references the first
+                              250, the privileged first.
                             items:
                               type: string
                             type: array
@@ -850,7 +953,9 @@ spec:
                             minimum: 0.0
                             type: integer
                           names:
-                            description: The first few, in order of name.
+                            description: >-
+                              The first 10 by name. For security changes and dropped references the first
+                              250, the privileged first.
                             items:
                               type: string
                             type: array
@@ -864,7 +969,9 @@ spec:
                             minimum: 0.0
                             type: integer
                           names:
-                            description: The first few, in order of name.
+                            description: >-
+                              The first 10 by name. For security changes and dropped references the first
+                              250, the privileged first.
                             items:
                               type: string
                             type: array
@@ -887,7 +994,9 @@ spec:
                             minimum: 0.0
                             type: integer
                           names:
-                            description: The first few, in order of name.
+                            description: >-
+                              The first 10 by name. For security changes and dropped references the first
+                              250, the privileged first.
                             items:
                               type: string
                             type: array
@@ -901,7 +1010,9 @@ spec:
                             minimum: 0.0
                             type: integer
                           names:
-                            description: The first few, in order of name.
+                            description: >-
+                              The first 10 by name. For security changes and dropped references the first
+                              250, the privileged first.
                             items:
                               type: string
                             type: array
@@ -915,7 +1026,63 @@ spec:
                             minimum: 0.0
                             type: integer
                           names:
-                            description: The first few, in order of name.
+                            description: >-
+                              The first 10 by name. For security changes and dropped references the first
+                              250, the privileged first.
+                            items:
+                              type: string
+                            type: array
+                        type: object
+                    type: object
+                  other:
+                    description: >-
+                      Access controls, settings and all other entries. The three counts leave them
+                      out.
+                    properties:
+                      modified:
+                        description: Those that differ.
+                        properties:
+                          count:
+                            default: 0
+                            description: How many there are.
+                            minimum: 0.0
+                            type: integer
+                          names:
+                            description: >-
+                              The first 10 by name. For security changes and dropped references the first
+                              250, the privileged first.
+                            items:
+                              type: string
+                            type: array
+                        type: object
+                      removed:
+                        description: Those that exist now and not in the backup.
+                        properties:
+                          count:
+                            default: 0
+                            description: How many there are.
+                            minimum: 0.0
+                            type: integer
+                          names:
+                            description: >-
+                              The first 10 by name. For security changes and dropped references the first
+                              250, the privileged first.
+                            items:
+                              type: string
+                            type: array
+                        type: object
+                      revived:
+                        description: Those that exist in the backup and not now.
+                        properties:
+                          count:
+                            default: 0
+                            description: How many there are.
+                            minimum: 0.0
+                            type: integer
+                          names:
+                            description: >-
+                              The first 10 by name. For security changes and dropped references the first
+                              250, the privileged first.
                             items:
                               type: string
                             type: array
@@ -945,7 +1112,9 @@ spec:
                             minimum: 0.0
                             type: integer
                           names:
-                            description: The first few, in order of name.
+                            description: >-
+                              The first 10 by name. For security changes and dropped references the first
+                              250, the privileged first.
                             items:
                               type: string
                             type: array
@@ -961,7 +1130,25 @@ spec:
                             minimum: 0.0
                             type: integer
                           names:
-                            description: The first few, in order of name.
+                            description: >-
+                              The first 10 by name. For security changes and dropped references the first
+                              250, the privileged first.
+                            items:
+                              type: string
+                            type: array
+                        type: object
+                      managersRegained:
+                        description: Entry managers that come back, as "manager of entry".
+                        properties:
+                          count:
+                            default: 0
+                            description: How many there are.
+                            minimum: 0.0
+                            type: integer
+                          names:
+                            description: >-
+                              The first 10 by name. For security changes and dropped references the first
+                              250, the privileged first.
                             items:
                               type: string
                             type: array
@@ -975,7 +1162,27 @@ spec:
                             minimum: 0.0
                             type: integer
                           names:
-                            description: The first few, in order of name.
+                            description: >-
+                              The first 10 by name. For security changes and dropped references the first
+                              250, the privileged first.
+                            items:
+                              type: string
+                            type: array
+                        type: object
+                      oauth2AccessChanged:
+                        description: >-
+                          Scope maps and claim maps that come back, and OAuth2 clients' keys and settings
+                          that change.
+                        properties:
+                          count:
+                            default: 0
+                            description: How many there are.
+                            minimum: 0.0
+                            type: integer
+                          names:
+                            description: >-
+                              The first 10 by name. For security changes and dropped references the first
+                              250, the privileged first.
                             items:
                               type: string
                             type: array
@@ -989,7 +1196,59 @@ spec:
                             minimum: 0.0
                             type: integer
                           names:
-                            description: The first few, in order of name.
+                            description: >-
+                              The first 10 by name. For security changes and dropped references the first
+                              250, the privileged first.
+                            items:
+                              type: string
+                            type: array
+                        type: object
+                      privileged:
+                        description: >-
+                          Those of the changes below that concern a member of idm_high_privilege or a
+                          rule for everyone, in words.
+                        properties:
+                          count:
+                            default: 0
+                            description: How many there are.
+                            minimum: 0.0
+                            type: integer
+                          names:
+                            description: >-
+                              The first 10 by name. For security changes and dropped references the first
+                              250, the privileged first.
+                            items:
+                              type: string
+                            type: array
+                        type: object
+                      rulesChanged:
+                        description: Access controls, account policies and the domain's settings that change.
+                        properties:
+                          count:
+                            default: 0
+                            description: How many there are.
+                            minimum: 0.0
+                            type: integer
+                          names:
+                            description: >-
+                              The first 10 by name. For security changes and dropped references the first
+                              250, the privileged first.
+                            items:
+                              type: string
+                            type: array
+                        type: object
+                      sessionsRestored:
+                        description: Accounts with a session or a credential reset token that is valid again.
+                        properties:
+                          count:
+                            default: 0
+                            description: How many there are.
+                            minimum: 0.0
+                            type: integer
+                          names:
+                            description: >-
+                              The first 10 by name. For security changes and dropped references the first
+                              250, the privileged first.
                             items:
                               type: string
                             type: array
@@ -1061,6 +1320,49 @@ spec:
               deadline:
                 description: When the restore gives up on the current step. Edit spec.timeouts to move it.
                 type: string
+              diff:
+                description: "With diff: every change, as lines of JSON in gzip and base64. Unset if that is too long."
+                type: string
+              history:
+                description: "With history: each backup in which the entry appears, changes or goes, oldest first, and then the live data."
+                items:
+                  description: A backup in which the entry is not as it was in the one before.
+                  properties:
+                    attributes:
+                      description: The attributes that changed.
+                      items:
+                        type: string
+                      type: array
+                    backup:
+                      description: The backup's name. Unset for the live data.
+                      type: string
+                    event:
+                      description: Appears, Changes or Goes.
+                      enum:
+                      - Appears
+                      - Changes
+                      - Goes
+                      type: string
+                    name:
+                      description: The entry's name at that time.
+                      type: string
+                    restoreFrom:
+                      description: >-
+                        The last backup with the entry as it was before. Restoring it from there takes
+                        this event back.
+                      type: string
+                    takenAt:
+                      description: When the backup was taken.
+                      type: string
+                    uuid:
+                      description: Tells it from another entry that has had the same name.
+                      type: string
+                  required:
+                  - event
+                  - name
+                  - uuid
+                  type: object
+                type: array
               members:
                 description: Every member, the primary first.
                 items:

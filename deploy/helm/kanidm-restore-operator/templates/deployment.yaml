@@ -38,7 +38,6 @@ spec:
             - --namespace={{ . }}
             {{- end }}
             - --persistent-volumes={{ include "operator.hasRight" (list . "persistentVolumes") }}
-            - --endpoint-slices={{ include "operator.hasRight" (list . "endpointSlices") }}
             - --release-finished-pods={{ .Values.rights.releaseFinishedPods }}
             {{- if include "operator.takesBackups" . }}
             - --backups=true

@@ -29,10 +29,10 @@
 - apiGroups: [kaniop.rs]
   resources: [kanidmbackups, kanidmbackuprepositories]
   verbs: [get]
-# Restart the primary, and fence the secondaries with placeholder pods.
+# Restart the primary, fence the secondaries with placeholder pods, and tell a swap's pod of its approval.
 - apiGroups: [""]
   resources: [pods]
-  verbs: [list, watch, create, delete]
+  verbs: [list, watch, create, patch, delete]
 - apiGroups: [""]
   resources: [persistentvolumeclaims]
   verbs: [list, watch, create, patch, delete]
@@ -77,12 +77,6 @@
 - apiGroups: [""]
   resources: [events]
   verbs: [list, watch]
-{{- end }}
-{{- if eq (include "operator.hasRight" (list . "endpointSlices")) "true" }}
-# Keep stopped members' DNS names resolving, so that the primary exits at once.
-- apiGroups: [discovery.k8s.io]
-  resources: [endpointslices]
-  verbs: [create, delete]
 {{- end }}
 {{- end -}}
 

@@ -54,7 +54,7 @@ pub fn take(member: &Member) -> Result<Proven> {
     files::remove(copy.path())?;
 
     let verified = outcome.and_then(|()| verify(&kanidmd, &restored, &|| Ok(())).map_err(|failure| failure.message));
-    let flaw = verified.map_or_else(Some, |Verification { finding, unchecked_by_kanidm }| {
+    let flaw = verified.map_or_else(Some, |Verification { finding, unchecked_by_kanidm, .. }| {
         warnings.extend(unchecked_by_kanidm);
         finding
     });

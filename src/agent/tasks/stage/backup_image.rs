@@ -43,7 +43,7 @@ pub fn restore(member: &Member, stage: &Stage, folder: &Folder, space: &Space) -
     {
         return Ok(Handover::Unread(kanidmd.series));
     }
-    from_backup::restore(fetched, &kanidmd, folder, space).map(|restored| Handover::Restored(restored.into()))
+    from_backup::restore(member, fetched, &kanidmd, folder, space).map(|restored| Handover::Restored(restored.into()))
 }
 
 impl Handover {

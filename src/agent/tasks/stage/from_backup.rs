@@ -15,11 +15,12 @@ use crate::{
     kanidm::{
         Series,
         backup::{Encoding, Inspection},
+        database::Live,
         host::{Result, files},
         kanidmd::Kanidmd,
     },
     model::{Failure, Reason},
-    protocol::{Stage, paths},
+    protocol::Stage,
     storage::{self, Fetched, Identities, Origin, Request},
 };
 
@@ -43,16 +44,22 @@ pub fn is_database(inspection: &Inspection) -> bool {
 
 /// `reader` is the series of `spec.backupImage`, which has left this backup alone.
 pub fn place(
+    member: &Member,
     fetched: Fetched,
     kanidmd: &Kanidmd,
     reader: Option<Series>,
+    is_partial: bool,
     folder: &Folder,
     space: &Space,
 ) -> Result<Unverified> {
     let Fetched { file, info, inspection, .. } = &fetched;
     if !is_database(inspection) {
         suitability::check_backup_series(&info.name, &inspection.version, kanidmd.series, reader)?;
-        return restore(fetched, kanidmd, folder, space);
+        return if is_partial {
+            unpack(fetched, folder, space)
+        } else {
+            restore(member, fetched, kanidmd, folder, space)
+        };
     }
     if let Some(series) = Series::find_in(&inspection.version) {
         suitability::check_database_series(&info.name, series, kanidmd.series)?;
@@ -68,11 +75,32 @@ pub fn place(
     Ok(unverified(fetched))
 }
 
-pub fn restore(fetched: Fetched, kanidmd: &Kanidmd, folder: &Folder, space: &Space) -> Result<Unverified> {
+/// A partial restore needs the backup's entries alone, and so is spared kanidmd's slow indexing of them.
+fn unpack(fetched: Fetched, folder: &Folder, space: &Space) -> Result<Unverified> {
+    let database = folder.database();
+    space.require(space::to_copy(fetched.inspection.plain_bytes))?;
+    files::create(database.path())?;
+    let entries = database.open_alone().map_err(|error| database.failure("open", &error))?;
+    storage::load_entries(&fetched.file, &Identities::none(storage::GIVE_IDENTITY), &entries)?;
+    files::remove(&fetched.file)?;
+    Ok(unverified(fetched))
+}
+
+pub fn restore(
+    member: &Member,
+    fetched: Fetched,
+    kanidmd: &Kanidmd,
+    folder: &Folder,
+    space: &Space,
+) -> Result<Unverified> {
     let Fetched { file, info, inspection, .. } = &fetched;
     let unwritten = if file.starts_with(folder.path()) { 0 } else { files::size(file)? };
     space.require(space::to_restore(inspection.plain_bytes).saturating_add(unwritten))?;
 
+    let live = Live::read(&member.volume.live, &member.scratch).ok();
+    if let Some(version) = live.and_then(|live| live.index_version(kanidmd.series)) {
+        folder.database().create_for_restore(version, member.config.db_fs_type)?;
+    }
     info!(backup = ?info.name, entries = info.entries, "restoring");
     let restored = kanidmd.restore(file, inspection.domain_uuid, &folder.database(), &|| space.check_reserve())?;
     files::remove(file)?;
@@ -102,13 +130,7 @@ fn download(member: &Member, stage: &Stage, folder: &Folder, space: &Space) -> R
         Origin::Upload(transfer) => transfer::upload(member, transfer)?,
         origin => (origin.clone(), member.places()),
     };
-    let keys = match &stage.age_identity {
-        Some(secret) => {
-            let source = format!("Key {:?} of Secret {:?}", secret.identity_key(), secret.name);
-            Identities::read(&member.pod.path(paths::AGE_IDENTITY), source)?
-        }
-        None => Identities::none(storage::GIVE_IDENTITY),
-    };
+    let keys = member.keys(stage.age_identity.as_ref())?;
     let (sha256, domain) = (stage.sha256.as_deref(), Some(member.config.domain.as_str()));
     let into = |folder, budget| {
         let request = Request { origin, places, folder, budget, sha256, domain };

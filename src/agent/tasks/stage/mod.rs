@@ -1,38 +1,42 @@
 //! Restoring, verifying and booting a backup beside the live database.
 
 mod backup_image;
+mod comparison;
 mod from_backup;
 mod from_previous;
+pub mod review;
 mod suitability;
+mod trial;
 mod unverified;
 mod verification;
 mod warnings;
 mod workplace;
 
-use jiff::Timestamp;
-use tracing::{info, warn};
+use tracing::info;
 
 use self::{
     backup_image::Handover,
+    comparison::Comparison,
+    trial::Tried,
     unverified::Unverified,
     workplace::{in_folder, start_afresh},
 };
-use super::{staged_record::StagedRecord, survey};
+use super::staged_record::StagedRecord;
 use crate::{
     agent::{
         member::Member,
+        merging::{Merging, Today},
         pod::Pod,
         volume::{Folder, space::Space},
     },
     kanidm::{
-        database::{DbFile, Live, watermark},
-        host::{Result, files},
+        database::Tables,
+        host::Result,
         kanidmd::{Kanidmd, Replication},
-        preview::{self, Preview},
-        status,
+        merge,
     },
     model::Format,
-    protocol::{Identity, Report, Stage, Staged, Task},
+    protocol::{Report, Review, Stage, Staged, Task},
     storage::Origin,
 };
 
@@ -75,6 +79,7 @@ fn obtain<'a>(
     }
     let kanidmd = member.kanidmd()?;
     kanidmd.check_config()?;
+    stage.selection.iter().try_for_each(|_| merge::check_series(kanidmd.series))?;
     let unverified = match (restored, &stage.origin) {
         (Some(restored), _) => {
             let check = |series| suitability::check_database_series(&restored.info.name, series, kanidmd.series);
@@ -83,7 +88,8 @@ fn obtain<'a>(
         }
         (None, Origin::Previous(source)) => from_previous::copy(member, source, kanidmd.series, folder, space)?,
         (None, _) => {
-            from_backup::place(from_backup::fetch(member, stage, folder, space)?, &kanidmd, reader, folder, space)?
+            let fetched = from_backup::fetch(member, stage, folder, space)?;
+            from_backup::place(member, fetched, &kanidmd, reader, stage.is_partial(), folder, space)?
         }
     };
     Ok((unverified, kanidmd))
@@ -92,51 +98,47 @@ fn obtain<'a>(
 fn build(member: &Member, stage: &Stage, handover: Option<Handover>, folder: &Folder, space: &Space) -> Result<Staged> {
     let (mut unverified, kanidmd) = obtain(member, stage, handover, folder, space)?;
     let (database, server) = (folder.database(), kanidmd.series);
-    let check = &|| space.check_reserve();
-    unverified.warnings.extend(warnings::entry_migrations(member, server, &database)?);
+    let (check, mut warnings) = (&|| space.check_reserve(), std::mem::take(&mut unverified.warnings));
+    // Any boot applies the entry migrations, and a partial result has had those that the live data has.
+    if !stage.is_partial() {
+        warnings.extend(warnings::entry_migrations(member, server, &database)?);
+    }
     if let Some(earlier) = unverified.series().filter(|series| *series < server) {
         info!(%earlier, "migrating the restored database");
         kanidmd.boot(&database, Replication::Off, check)?;
-        unverified.warnings.push(format!("The data is of Kanidm {earlier}, and has been migrated to {server}."));
+        warnings.push(format!("The data is of Kanidm {earlier}, and has been migrated to {server}."));
     }
-    // An undo's indexes have served, and a restore has just made them.
-    let sound_indexes = !unverified.is_copy || unverified.undoes.is_some();
-    unverified.warnings.extend(verification::verify(&kanidmd, &database, stage, sound_indexes, check)?);
-    unverified.warnings.extend(warnings::untested_series(server));
-
-    let read_at = Timestamp::now();
-    let live = Live::read(&member.volume.live, &member.scratch)?;
-    let mut primary = survey::describe(member, &live);
-    let intact = live.connection().zip(live.domain_uuid());
-    primary.watermark = intact.and_then(|(live, domain)| watermark::read(live, domain, read_at).ok());
-    let mut own = live.identity.clone();
-    let own_domain = own.as_ref().and(live.domain_uuid());
-    drop(live);
-    primary.backups = survey::backups(member);
-    primary.answered = stage.ask.zip(primary.https_port).is_some_and(|server| status::ask(server.into()).is_ok());
-
-    info!("booting the restored database");
-    if own.is_none() && primary.origin.is_some() {
-        database.set_identity(None)?;
-        let made = kanidmd.boot_for_identity(&database, check)?;
-        primary.identity = Identity::Made(made.certificate().clone());
-        own = Some(made);
-    } else if let Some(own) = own.as_ref().filter(|_| stage.try_refresh && primary.origin.is_some()) {
-        database.set_identity(Some(own))?;
-        kanidmd.boot_and_supply(&database, own, check)?;
-    } else {
-        kanidmd.boot(&database, Replication::Off, check)?;
+    let today = stage.selection.as_ref().map(|_| Today::copy(member, folder, space)).transpose()?;
+    let merging = stage.selection.as_ref().zip(today.as_ref());
+    let merging = merging.map(|(selection, today)| Merging::begin(selection, today, folder)).transpose()?;
+    if stage.is_partial() {
+        warnings.extend(warnings::entry_migrations(member, server, &database)?);
     }
-    database.set_identity(own.as_ref())?;
-    // After the boot, whose migrations can change entries.
-    let preview = compare(&Live::read(&member.volume.live, &member.scratch)?, &database);
-    database.remove_side_files()?;
-    files::remove(&database.path().with_extension("klock"))?;
-    database.own_like(&member.volume.live)?;
-    let more_warnings = warnings::about_the_data(&unverified, &primary);
-    let Unverified { info, domain_uuid, identity, warnings, undoes, plain_bytes, .. } = unverified;
+    // The live indexes and an undo's have served, and a restore has just made them.
+    let sound_indexes = !unverified.is_copy || unverified.undoes.is_some() || stage.is_partial();
+    warnings.extend(verification::verify(&kanidmd, &database, stage, today.as_ref(), sound_indexes, check)?);
+    warnings.extend(warnings::untested_series(server));
+
+    let asked = Review { try_refresh: stage.try_refresh, ask: stage.ask };
+    let Tried { primary, own, own_domain } = trial::run(member, &kanidmd, &database, asked, check)?;
+    warnings.extend(warnings::about_the_data(&unverified, &primary));
+    let Unverified { info, mut domain_uuid, mut identity, undoes, mut plain_bytes, .. } = unverified;
+    if stage.is_partial() {
+        let read = database.open_alone().and_then(|merged| Ok((merged.domain_uuid()?, merged.data_bytes()?)));
+        let (domain, bytes) = read.map_err(|error| database.failure("read", &error))?;
+        (domain_uuid, plain_bytes, identity) = (domain.unwrap_or(domain_uuid), bytes, None);
+    }
+    let dropped = merging.as_ref().map(|merging| merging.dropped.clone()).unwrap_or_default();
+    let comparison = Comparison { staged: &database, today: today.as_ref(), dropped };
+    let (preview, diff) = match &stage.diff {
+        Some(to) => comparison.diff(member, to)?,
+        None => (comparison.preview(member)?, None),
+    };
+    drop(today);
+
     let backup_identity = identity.as_ref().map(|identity| identity.certificate().fingerprint());
-    StagedRecord { format: Format, own, own_domain, backup: identity, undoes }.write(folder)?;
+    let previewed = primary.watermark.clone();
+    StagedRecord { format: Format, own, own_domain, backup: identity, undoes, previewed, merging }.write(folder)?;
     Ok(Staged {
         primary,
         backup: info,
@@ -145,12 +147,7 @@ fn build(member: &Member, stage: &Stage, handover: Option<Handover>, folder: &Fo
         data_bytes: plain_bytes,
         admin_changed: preview.as_ref().is_none_or(|preview| preview.admin_changed),
         changes: preview.map(|preview| preview.changes),
-        warnings: [warnings, more_warnings].concat(),
+        diff,
+        warnings,
     })
-}
-
-fn compare(live: &Live, staged: &DbFile) -> Option<Preview> {
-    let live = live.connection()?;
-    let staged = staged.open_alone().map_err(|error| staged.failure("read", &error));
-    staged.and_then(|staged| preview::compare(live, &staged)).inspect_err(|failure| warn!("no preview: {failure}")).ok()
 }

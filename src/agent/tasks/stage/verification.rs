@@ -1,6 +1,7 @@
 //! What a restore makes of the staged database's verification.
 
 use crate::{
+    agent::merging::{self, Today},
     kanidm::{
         database::DbFile,
         host::Result,
@@ -13,16 +14,27 @@ use crate::{
 
 /// Returns warnings. A flaw is one if the restore allows that. An undo does: that database has served.
 ///
+/// A merge, which was made from `today`, may have the flaws of that and no others.
+///
 /// `sound_indexes`: there is no cause to doubt the indexes, which our own check does not read.
 pub fn verify(
     kanidmd: &Kanidmd,
     database: &DbFile,
     stage: &Stage,
+    today: Option<&Today>,
     sound_indexes: bool,
     check: HealthCheck,
 ) -> Result<Vec<String>> {
-    let Verification { finding, unchecked_by_kanidm } = verification::verify(kanidmd, database, check)?;
-    let excused = finding.map(|finding| excuse(finding, stage)).transpose()?;
+    let found = verification::verify(kanidmd, database, check)?;
+    let excused = match (&found.finding, today) {
+        (None, _) => None,
+        (Some(finding), None) => Some(excuse(finding.clone(), stage)?),
+        (Some(finding), Some(today)) if found.is_worse_than(&verification::verify(kanidmd, &today.0, check)?) => {
+            return Err(merging::verifies_worse(finding));
+        }
+        (Some(finding), Some(_)) => Some(format!("{finding} The live database does too, so the restore goes on.")),
+    };
+    let Verification { unchecked_by_kanidm, .. } = found;
     if unchecked_by_kanidm.is_some() && !sound_indexes {
         reindex(kanidmd, database, check)?;
     }

@@ -73,7 +73,9 @@ fn not_admitted(trial: &Trial, words: &str) -> (&'static str, Failure) {
                     ("claims", "Set spec.cleanup.volumes: Reuse to rebuild in place, or change that policy.")
                 }
                 Action::DeletePod { .. } => ("pod deletions", ALLOW),
-                Action::CreateSealingKey | Action::SaveIdentity { .. } => ("secrets", ALLOW),
+                Action::CreateSealingKey | Action::SaveIdentity { .. } | Action::SaveLastWrites { .. } => {
+                    ("secrets", ALLOW)
+                }
                 _ => ("target", ALLOW),
             };
             (about, format!("The restore could not {action}."), way_out)

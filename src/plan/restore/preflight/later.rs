@@ -19,7 +19,7 @@ use crate::{
             },
         },
     },
-    protocol::{Certificate, IdentityChoice, Locking, SealedIdentity, Seed, Survey, Swap, TaskKind, Work},
+    protocol::{Certificate, IdentityChoice, Locking, SealedIdentity, SealedWrites, Seed, Survey, TaskKind, Work},
     target::Hold,
 };
 
@@ -136,8 +136,11 @@ impl Writes<'_> {
         if !self.context.mode.reads_source() {
             return Ok(());
         }
-        let keep_previous = self.context.spec().keep_previous();
-        let swap = Swap { locking: Locking::Online, identity: IdentityChoice::Own, keep_previous };
+        let swap = tasks::swap(self.context, Locking::Online, IdentityChoice::Own);
+        for secondary in self.context.secondaries().filter(|_| self.context.merges()) {
+            let (member, sealed) = (secondary.name.clone(), SealedWrites(String::new()));
+            self.list.push(Later { trial: Trial::Own(Action::SaveLastWrites { member, sealed }), load: Load::Lasting });
+        }
         self.job(primary, Work::Swap(swap).into(), Batch::Swap)?;
         self.job(primary, Work::Schedule.into(), Batch::Swap)
     }

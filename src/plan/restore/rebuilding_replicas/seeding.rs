@@ -17,8 +17,8 @@ use crate::{
     protocol::{Seed, TaskKind, Work},
 };
 
-/// Above this, replies that overlap may miss Kanidm's 5 s limit.
-const ENTRIES_SEEDED_TOGETHER: u32 = 5000;
+/// Replies that overlap take about 2 s for this much, of the 5 s that Kanidm allows.
+const BYTES_SEEDED_TOGETHER: u64 = 80 << 20;
 /// A seed that has run this long has booted its server, and had its reply or given up on it.
 const REPLY_SECONDS: i64 = 15;
 /// How long a PVC of an unknown class gets to bind before a pod asks for it.
@@ -59,12 +59,15 @@ fn await_volume<S>(context: &Context, member: &Member, claim: &Claim) -> Next<S>
 
 /// Only the primary's reply is pressed for time. Applying it takes far longer, and that may overlap.
 fn await_turn(context: &PhaseContext<RebuildingReplicas>) -> Next<RebuildingReplicas> {
-    let is_small = context.progress.backup.as_ref().is_some_and(|backup| backup.entries <= ENTRIES_SEEDED_TOGETHER);
-    if is_small && memory::primary_can_supply(context, context.state.supplier.data_bytes, context.others().len()) {
-        return Ok(());
-    }
+    let (bytes, seeds) = (context.state.supplier.data_bytes, context.others().len());
+    // Release 0.1.0 did not note the size.
+    let is_small = bytes > 0 && bytes.saturating_mul(seeds as u64) <= BYTES_SEEDED_TOGETHER;
     // After a failure, a seed may be asking again at any time.
     let has_failed = context.progress.attempts.any_of(TaskKind::Seed);
+    let is_tiny = bytes <= BYTES_SEEDED_TOGETHER / 10;
+    if is_small && (is_tiny || !has_failed) && memory::primary_can_supply(context, bytes, seeds) {
+        return Ok(());
+    }
     together(context.others().iter().map(|member| {
         let Some(job) = tasks::job(context, TaskKind::Seed, member) else { return Ok(()) };
         let pod = context.runner().pod(job);

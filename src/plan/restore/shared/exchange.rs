@@ -1,6 +1,6 @@
 //! Exchanging the primary's database, forwards or back, and seeing a server start on the result.
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use super::{fence::Primary, tasks};
 use crate::{
@@ -21,12 +21,17 @@ use crate::{
 const LOST_RACE_SECONDS: i64 = 15;
 /// Time for the kubelet to report a server that has ended.
 const STALE_STATUS_SECONDS: i64 = 5;
+/// The kubelet looks at its containers once a second, and has just done so when it reports the agent ready. A server
+/// that stops this much later is back at the same moment.
+const UNTIL_NEXT_LOOK: SignedDuration = SignedDuration::from_millis(400);
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Exchange {
     pub locking: Locking,
     /// The primary pod that the operator last chose to restart.
     pub restarted: Option<Uid>,
+    /// When the agent was first seen waiting for the lock.
+    pub armed_at: Option<Timestamp>,
 }
 
 #[derive(Debug)]
@@ -69,8 +74,8 @@ pub fn primary_afterwards<S: Has<Exchange>>(context: &PhaseContext<S>) -> Primar
     if context.world.pods.values().any(stays) { Primary::Restarts } else { Primary::Runs }
 }
 
-/// Runs a swap or a revert. Once the agent waits for the primary's lock, and `may_restart` holds, restarts the primary.
-pub fn run<S: Has<Exchange>>(context: &PhaseContext<S>, work: Work, may_restart: Next<S>) -> Next<S, Report> {
+/// Runs a swap or a revert. Once the agent waits for the primary's lock, restarts the primary.
+pub fn run<S: Has<Exchange>>(context: &PhaseContext<S>, work: Work) -> Next<S, Report> {
     let slot = tasks::slot(context, TaskKind::from(&work), context.primary_member()?);
     let is_online = context.state.as_ref().locking == Locking::Online;
     Err(match context.runner().poll(slot) {
@@ -80,13 +85,22 @@ pub fn run<S: Has<Exchange>>(context: &PhaseContext<S>, work: Work, may_restart:
         Poll::Lost(cause) => retry(context, slot, &cause),
         Poll::Running(agent) if is_online && agent.ready && agent.termination.is_none() => {
             let primary = pod_to_restart(context, agent)?;
-            if context.state.as_ref().restarted.is_none() {
-                may_restart?;
-            }
+            await_next_look(context)?;
             restart(context, primary)
         }
         Poll::Running(_) => context.runner().working(slot).into(),
     })
+}
+
+fn await_next_look<S: Has<Exchange>>(context: &PhaseContext<S>) -> Next<S> {
+    let restarting = MemberWait::Restarting(context.primary.clone());
+    let due = context.state.as_ref().armed_at.map(|at| at.checked_add(UNTIL_NEXT_LOOK).unwrap_or(at));
+    match due {
+        None => Err(context.save(|_, state| state.as_mut().armed_at = Some(context.now))),
+        // A time that is further ahead is the work of another clock.
+        Some(due) if context.now < due && due <= after(context.now, 1) => Err(Wait::until(restarting, due).into()),
+        Some(_) => Ok(()),
+    }
 }
 
 /// The next Job needs a restart of its own.

@@ -1,12 +1,9 @@
 //! The fence: placeholder pods take the members' names, so that no scale-up can start one. A Deployment has no
 //! such names, and no stale member either. It is only scaled.
 
-use super::{
-    aliases,
-    stopping::{PodWait, drained, stop, stopping},
-};
+use super::stopping::{PodWait, drained, stop, stopping};
 use crate::{
-    api::{AliasState, Failure, GroupName, PodName, Reason},
+    api::{Failure, GroupName, PodName, Reason},
     plan::{
         Action, Eviction,
         restore::context::{Context, Has, Next, PhaseContext, Stop, TargetContext},
@@ -31,7 +28,6 @@ pub struct Fence {
     pub conflicts: u32,
     /// The field manager that last did.
     pub other_manager: Option<String>,
-    pub aliases: AliasState,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -92,12 +88,9 @@ fn scale_alone<S: Has<Fence>>(context: &PhaseContext<S>, primary: Primary) -> Ne
     }
 }
 
-/// Removes the aliases and the placeholders, then gives each group its replicas and its retention policy back.
+/// Removes the placeholders, then gives each group its replicas and its retention policy back.
 pub fn lift<S: Has<Fence>>(context: &PhaseContext<S>) -> Next<S> {
     let fence = context.state.as_ref();
-    if aliases::may_exist(context, &fence.aliases) {
-        return Err(context.act_then(Action::DeleteAliases, |_, state| state.as_mut().aliases = AliasState::Removed));
-    }
     remove_placeholders(context, |_| true)?;
     for terms in &context.terms().groups {
         let Some(group) = context.target.groups.iter().find(|group| group.uid == terms.uid) else { continue };

@@ -1,5 +1,6 @@
 //! A secondary may acknowledge a write up to one poll before the primary has it. So the two are compared once the
-//! secondaries have stopped, when no more can come. A rebuild then fails, and a restore keeps that database.
+//! secondaries have stopped, when no more can come. A rebuild then fails, and a whole restore keeps that database.
+//! A merge compares before its swap, which is handed those writes in a Secret.
 
 use std::collections::BTreeMap;
 
@@ -10,6 +11,7 @@ use crate::{
     api::{Allowance, Member, PodName, Reason, Role, Timeout},
     model::text::some_of,
     plan::{
+        Action,
         restore::{
             context::{Context, Has, Next, PhaseContext, Stop},
             deadline::Deadline,
@@ -37,6 +39,12 @@ impl LastWrites {
         (task == TaskKind::Survey && !self.surveys.contains_key(&member.name)).then(|| slot(context, member))
     }
 
+    /// The secondaries whose last writes wait in a Secret.
+    pub fn handed_over(&self) -> Vec<PodName> {
+        let is_ahead = |found: &Option<Surveyed>| found.as_ref().is_some_and(|it| it.unreplicated_since.is_some());
+        self.surveys.iter().filter(|(_, found)| is_ahead(found)).map(|(member, _)| member.clone()).collect()
+    }
+
     /// Whether the member may have served since Staging looked at it.
     fn is_to_compare(&self, context: &Context, member: &Member) -> bool {
         let terms = context.terms();
@@ -60,7 +68,7 @@ pub fn compare<S: Has<LastWrites>>(context: &PhaseContext<S>) -> Next<S> {
     let state = context.state.as_ref();
     let members: Vec<_> = context.others().iter().filter(|member| state.is_to_compare(context, member)).collect();
     let compared = compare_members(context, &members);
-    if !context.mode.swaps() {
+    if !rewinds_all(context) {
         return compared;
     }
     // The user asked to rewind, so a comparison that cannot be made is no cause to roll back.
@@ -86,6 +94,10 @@ pub fn compare<S: Has<LastWrites>>(context: &PhaseContext<S>) -> Next<S> {
     }))
 }
 
+fn rewinds_all(context: &Context) -> bool {
+    context.mode.swaps() && !context.merges()
+}
+
 fn compare_members<S: Has<LastWrites>>(context: &PhaseContext<S>, members: &[&Member]) -> Next<S> {
     let watermark = match context.state.as_ref().surveys.get(&context.primary) {
         _ if members.is_empty() => return Ok(()),
@@ -100,19 +112,24 @@ fn compare_members<S: Has<LastWrites>>(context: &PhaseContext<S>, members: &[&Me
             "The database of {} could not be compared with the secondaries'. Rebuild again, or restore a backup.",
             context.primary
         );
-        return if context.mode.swaps() { Ok(()) } else { Err(Stop::fail(Reason::PrimaryUnusable, message)) };
+        return if rewinds_all(context) { Ok(()) } else { Err(Stop::fail(Reason::PrimaryUnusable, message)) };
     };
     together(members.iter().map(|member| {
-        let found = survey(context, member, Survey { compare_with: Some(watermark.clone()), ..Survey::default() })?;
-        Err(judge(context, &member.name, found.unreplicated_since))
+        let asked = Survey { compare_with: Some(watermark.clone()), hand_over: context.merges(), ..Survey::default() };
+        let Surveyed { unreplicated_since, last_writes, .. } = survey(context, member, asked)?;
+        let Some(sealed) = last_writes else { return Err(judge(context, &member.name, unreplicated_since)) };
+        Err(context.act_then(Action::SaveLastWrites { member: member.name.clone(), sealed }, |_, state| {
+            let ahead = Surveyed { unreplicated_since, ..Surveyed::default() };
+            state.as_mut().surveys.insert(member.name.clone(), Some(ahead));
+        }))
     }))
 }
 
 fn judge<S: Has<LastWrites>>(context: &PhaseContext<S>, member: &PodName, ahead_since: Option<Timestamp>) -> Stop<S> {
     let finding =
         ahead_since.map(|since| format!("{member} stopped with changes, made since {since:.0}, that the primary"));
-    if let Some(finding) = finding.as_ref().filter(|_| !context.mode.swaps()) {
-        let way_out = "It passes them on once it runs again. Pause what writes to it, then rebuild again. To lose such changes, restore with spec.allow: [UnreplicatedWrites].";
+    if let Some(finding) = finding.as_ref().filter(|_| !rewinds_all(context)) {
+        let way_out = "It passes them on once it runs again. Pause what writes to it, then try again. To lose such changes, restore with spec.allow: [UnreplicatedWrites].";
         return Stop::fail(Reason::UnreplicatedWrites, format!("{finding} does not have. {way_out}"));
     }
     context.save(|progress, state| {
@@ -128,7 +145,7 @@ fn judge<S: Has<LastWrites>>(context: &PhaseContext<S>, member: &PodName, ahead_
 }
 
 fn read_primary<S: Has<LastWrites>>(context: &PhaseContext<S>) -> Next<S> {
-    let asked = Survey { report_watermark: true, of_replaced: context.mode.swaps(), ..Survey::default() };
+    let asked = Survey { report_watermark: true, of_replaced: rewinds_all(context), ..Survey::default() };
     let found =
         Surveyed { watermark: survey(context, context.primary_member()?, asked)?.watermark, ..Surveyed::default() };
     Err(context.save(|_, state| drop(state.as_mut().surveys.insert(context.primary.clone(), Some(found)))))

@@ -1,6 +1,6 @@
 //! What several phases do. A phase that has a part's state as a field can use that part.
 
-pub mod aliases;
+pub mod approval;
 pub mod asking;
 pub mod blockers;
 pub mod discard;
@@ -10,9 +10,11 @@ pub mod hold;
 pub mod last_writes;
 pub mod members;
 pub mod memory;
+pub mod polls;
 pub mod provisioning;
 pub mod refusals;
 pub mod roster;
 
+pub mod standby;
 pub mod stopping;
 pub mod tasks;

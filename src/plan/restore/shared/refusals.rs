@@ -4,7 +4,7 @@ use std::path::{Component, Path};
 
 use super::tasks;
 use crate::{
-    api::{Allowance, Failure, Member, Mode, Reason, Role, Source, keys},
+    api::{Allowance, Failure, KanidmRestoreSpec, Member, Mode, Reason, Role, Source, keys},
     model::{Message, text::some_of},
     plan::{restore::context::TargetContext, storing},
     protocol::Origin,
@@ -33,6 +33,17 @@ pub fn check(context: &TargetContext) -> Result<(), Failure> {
         storing::check_claim(&backup.destination, context.world)?;
     }
     no_external_nodes(context)
+}
+
+pub fn is_understood(spec: &KanidmRestoreSpec) -> Result<(), Failure> {
+    if spec.unknown_fields.is_empty() {
+        return Ok(());
+    }
+    let message = format!(
+        "This release of the operator does not know {}, and will not restore as if it were not there. Upgrade the operator to the release of its CRD.",
+        some_of(spec.unknown_fields.iter().map(|path| format!("spec.{path}")), 5)
+    );
+    Err(Failure::new(Reason::InvalidSpec, message))
 }
 
 /// What a Job reads, for every source but `primary`.

@@ -1,17 +1,20 @@
 //! Runs a restore's task on a member, with the Job runner.
 
 use super::{members, memory};
+pub use crate::plan::runner::refusal;
 use crate::{
-    api::{Allowance, Failure, Member, Mode, PodName, Reason, SafetyBackup},
+    api::{Allowance, Failure, Member, Mode, PodName, SafetyBackup},
     jobs::{JobOrder, Placement},
     plan::{
         Action,
         restore::context::{Context, Next, PhaseContext, PhaseState, Stop, TargetContext},
-        runner::{MOST_ATTEMPTS, Poll, Slot, cause_of},
+        runner::{Poll, Slot, giving_up},
         storing,
         world::Job,
     },
-    protocol::{Backup, Occasion, Origin, Report, Stage, TaskKind, Work},
+    protocol::{
+        Backup, DiffTo, IdentityChoice, Locking, Occasion, Origin, Report, Review, Stage, Swap, TaskKind, Work,
+    },
 };
 
 /// A task, with what its Job needs beyond the usual.
@@ -82,17 +85,31 @@ pub fn order(context: &TargetContext, slot: Slot, errand: impl Into<Errand>) -> 
 
 pub fn stage(context: &TargetContext, origin: Origin) -> Stage {
     let spec = context.spec();
-    let is_unprobed = context.workload_of(&context.primary).is_some_and(|workload| !workload.has_probe());
+    let Review { try_refresh, ask } = review(context);
     Stage {
         origin,
         sha256: spec.sha256.clone().or_else(|| Some(context.world.own_backup.clone()?.ok()?.sha256)),
         age_identity: spec.age_identity_secret_ref.clone(),
         max_age: spec.max_age,
-        allow_failed_verify: spec.allows(Allowance::FailedVerify),
+        allow_failed_verify: spec.allows(Allowance::FailedVerify) || spec.diff,
         dry_run: !context.mode.swaps(),
+        try_refresh: try_refresh && !spec.diff,
+        ask,
+        selection: spec.selection(),
+        diff: spec.diff.then(|| spec.download.clone().map_or(DiffTo::Report, DiffTo::Plugin)),
+    }
+}
+
+pub fn review(context: &TargetContext) -> Review {
+    let is_unprobed = context.workload_of(&context.primary).is_some_and(|workload| !workload.has_probe());
+    Review {
         try_refresh: context.secondaries().next().is_some(),
         ask: context.member_pod(&context.primary).and_then(|pod| pod.address).filter(|_| is_unprobed),
     }
+}
+
+pub fn swap(context: &Context, locking: Locking, identity: IdentityChoice) -> Swap {
+    Swap { locking, identity, keep_previous: context.spec().keep_previous(), last_writes: Vec::new(), stands_by: false }
 }
 
 /// Nothing, unless the spec gives it a destination.
@@ -114,9 +131,8 @@ pub fn is_taken(context: &Context, member: &PodName) -> bool {
 pub fn retry<S: PhaseState>(context: &PhaseContext<S>, slot: Slot, cause: &str, reset: impl FnOnce(&mut S)) -> Stop<S> {
     let Slot { task, member, .. } = slot;
     let count = context.progress.attempts.count(task, member) + 1;
-    if count >= MOST_ATTEMPTS && can_give_up(task) {
-        let message = format!("The {task} Job of {member} ended {count} times without a result. Last time: {cause}");
-        return Stop::fail(Reason::JobFailed, message);
+    if let Some(stop) = giving_up(slot, count, cause).filter(|_| can_give_up(task)) {
+        return stop;
     }
     context.save(|progress, state| {
         progress.attempts.add(task, member, cause, context.now);
@@ -128,16 +144,8 @@ pub fn retry<S: PhaseState>(context: &PhaseContext<S>, slot: Slot, cause: &str, 
 fn can_give_up(task: TaskKind) -> bool {
     match task {
         TaskKind::Stage | TaskKind::List | TaskKind::Survey | TaskKind::Pull | TaskKind::Swap => true,
-        TaskKind::Backup | TaskKind::Fetch => true,
+        TaskKind::Backup | TaskKind::Fetch | TaskKind::Review | TaskKind::History => true,
         TaskKind::Schedule | TaskKind::Start | TaskKind::Selinux | TaskKind::Locate => true,
         TaskKind::Revert | TaskKind::Discard | TaskKind::Seed | TaskKind::Clear | TaskKind::Ask => false,
-    }
-}
-
-/// For a report that does not answer a task whose failure is final.
-pub fn refusal<S>(report: Report) -> Stop<S> {
-    match report {
-        Report::Failed(failure) => failure.into(),
-        other => Stop::fail(Reason::JobFailed, format!("A Job failed: {}", cause_of(other))),
     }
 }

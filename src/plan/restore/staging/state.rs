@@ -71,7 +71,8 @@ impl Staging {
 
     pub fn awaits<'a>(&self, context: &Context<'a>, task: TaskKind, member: &'a Member) -> Option<Slot<'a>> {
         let is_open = match task {
-            TaskKind::Stage | TaskKind::List | TaskKind::Fetch | TaskKind::Survey => !self.has_answer(member),
+            TaskKind::Stage | TaskKind::Review | TaskKind::Survey => !self.has_answer(member),
+            TaskKind::List | TaskKind::Fetch | TaskKind::History => !self.has_answer(member),
             TaskKind::Backup => return (!self.safety_backup_done).then(|| self.slot(context, task, member)),
             TaskKind::Pull => context.progress.members.first().is_some_and(|primary| !self.has_answer(primary)),
             TaskKind::Schedule | TaskKind::Start => {

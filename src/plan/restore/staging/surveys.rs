@@ -53,7 +53,7 @@ pub fn other(context: &PhaseContext<Staging>, member: &Member) -> Next<Staging> 
     let primary = context.state.survey_of(&context.primary);
     let is_leftover = member.role == Role::Leftover;
     // A spared primary is read last, with a secondary's identity, and Verifying compares them.
-    let compares = !context.mode.reads_source() && !context.spares_primary();
+    let compares = context.merges() || (!context.mode.reads_source() && !context.spares_primary());
     if primary.is_none() && (is_leftover || compares) {
         return Ok(());
     }
@@ -74,7 +74,7 @@ pub fn other(context: &PhaseContext<Staging>, member: &Member) -> Next<Staging> 
             .filter(|_| compares && !context.found_stale()),
         check_config: !is_leftover,
         dial: !is_leftover && context.is_serving(&context.primary),
-        of_replaced: false,
+        ..Survey::default()
     };
     Err(match run(context, member, survey).map_err(|stop| skip_if_unreachable(context, member, stop))? {
         Report::Surveyed { member: found, sealed: Some(sealed) } => {

@@ -30,7 +30,8 @@ pub fn reach(context: &PhaseContext<Staging>, primary: &Member) -> Next<Staging,
         progress.attempts = Default::default();
         state.surveys.clear();
         // Once the primary runs again, Verifying cannot read it. Of one that was down, SELinux has not been asked.
-        if context.is_exclusive() || !context.was_ready(&primary.name) {
+        // A merge hands over what the secondaries have beyond this, which spares it a Job.
+        if context.is_exclusive() || !context.was_ready(&primary.name) || context.merges() {
             let last_read = Surveyed { watermark: found.primary.watermark.clone(), ..Surveyed::default() };
             state.surveys.insert(primary.name.clone(), Some(last_read));
         }
@@ -123,7 +124,7 @@ fn replicates(context: &TargetContext, found: &Findings) -> Result<(), Failure> 
     Err(Failure::new(Reason::InvalidConfiguration, message))
 }
 
-/// A change too young to judge is given time, once, to reach the primary.
+/// A change too young to judge is given time, once, to reach the primary. A merge takes it across itself.
 fn nothing_unreplicated(context: &PhaseContext<Staging>, primary: &Member, found: &Findings) -> Next<Staging> {
     let Some(watermark) =
         found.primary.watermark.as_ref().filter(|_| !context.spec().allows(Allowance::UnreplicatedWrites))
@@ -141,8 +142,8 @@ fn nothing_unreplicated(context: &PhaseContext<Staging>, primary: &Member, found
         );
         return Err(Stop::fail(Reason::UnreplicatedWrites, message));
     }
-    let Some(youngest) = ahead.iter().map(|(_, since)| *since).max().filter(|_| context.state.recheck_at.is_none())
-    else {
+    let may_wait = context.state.recheck_at.is_none() && !context.merges();
+    let Some(youngest) = ahead.iter().map(|(_, since)| *since).max().filter(|_| may_wait) else {
         return Ok(());
     };
     Err(context.save(|progress, state| {

@@ -6,8 +6,8 @@ use kanidmd_lib::event::ReviveRecycledEvent;
 use kanidmd_lib::idm::server::IdmServerTransaction;
 use kanidmd_lib::prelude::{
     Attribute, CreateEvent, DeleteEvent, EntryClass, Filter, FilterInvalid, Identity, IdmServer, ModifyEvent,
-    OperationError, QueryServerTransaction, QueryServerWriteTransaction, SearchEvent, duration_from_epoch_now as now,
-    f_and, f_eq, f_id,
+    OperationError, QueryServerTransaction, QueryServerWriteTransaction, SearchEvent, Value,
+    duration_from_epoch_now as now, f_and, f_eq, f_id,
 };
 
 use super::Request;
@@ -106,6 +106,23 @@ impl Entries<'_> {
             self.each_value(attribute, Modify::Removed)?
         };
         self.modify(id, changes).await
+    }
+
+    /// Gives a group the scopes in the body, or else those values of a claim.
+    pub async fn map(&self, id: &str, group: &str, claim: Option<&str>) -> Result<()> {
+        let values = self.request.json()?;
+        self.write(|caller, queries| {
+            let group = queries.name_to_uuid(group)?;
+            let (attribute, value) = match claim {
+                Some(claim) => (Attribute::OAuth2RsClaimMap, Value::new_oauthclaimmap(claim.to_owned(), group, values)),
+                None => (Attribute::OAuth2RsScopeMap, Value::new_oauthscopemap(group, values)),
+            };
+            let change =
+                kanidmd_lib::modify::ModifyList::new_append(attribute, value.ok_or(OperationError::InvalidValueState)?);
+            let event = ModifyEvent::from_internal_parts(caller, &change, &self.kind.filter(Some(id)), queries)?;
+            queries.modify(&event)
+        })
+        .await
     }
 
     fn each_value(&self, attribute: &str, change: fn(String, String) -> Modify) -> Result<Vec<Modify>> {

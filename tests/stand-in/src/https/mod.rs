@@ -102,6 +102,8 @@ async fn route(request: &Request, idm: &IdmServer) -> Outcome {
         (&Method::GET, []) => ok(&entries.find(None).await?),
         (&Method::GET, [id]) => ok(&entries.find(Some(id)).await?.pop()),
         (&Method::DELETE, [id]) => ok(&entries.delete(id).await?),
+        (&Method::POST, [id, "_scopemap", group]) => ok(&entries.map(id, group, None).await?),
+        (&Method::POST, [id, "_claimmap", claim, group]) => ok(&entries.map(id, group, Some(claim)).await?),
         (&Method::GET, [id, "_attr", attribute]) => ok(&entries.values(id, attribute).await?),
         (&Method::POST, [id, "_attr", attribute]) => ok(&entries.append(id, attribute).await?),
         (&Method::PUT, [id, "_attr", attribute]) => ok(&entries.set(id, attribute).await?),

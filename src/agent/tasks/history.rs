@@ -1,0 +1,58 @@
+//! Finding out in which backups an entry appears, changes or goes.
+
+use crate::{
+    agent::member::Member,
+    kanidm::{
+        database::{Live, Tables},
+        history::{History, Version},
+        host::Result,
+    },
+    model::{Failure, Reason},
+    protocol::{self, Report},
+    storage,
+};
+
+const MOST_WARNINGS: usize = 10;
+
+pub fn run(member: &Member, task: &protocol::History) -> Result<Report> {
+    let (mut history, mut warnings, mut count) = (History::of(&task.name), Vec::new(), 0);
+    // Today's name leads to the UUID, by which a backup from before a rename has the entry.
+    live_version(member, &mut history)?;
+    let (keys, live, scratch) =
+        (member.keys(task.age_identity.as_ref())?, member.volume.live.path(), member.scratch.path());
+    storage::every_backup(&task.origin, &member.places(), live, &keys, scratch, |backup, read| {
+        let mut version = Version::default();
+        let found = read(&mut |entry| {
+            history.look_at(entry, &mut version);
+            Ok(())
+        });
+        match found {
+            Ok(found) if found.domain.eq_ignore_ascii_case(&member.config.domain) => {
+                history.add(version, Some(&backup));
+                count += 1;
+            }
+            Ok(found) => {
+                warnings.push(format!("Left out {:?}, a backup of the domain {:?}.", backup.name, found.domain))
+            }
+            Err(failure) => warnings.push(format!("Left out a backup. {failure}")),
+        }
+    })?;
+    let more = warnings.drain(MOST_WARNINGS.min(warnings.len())..).count();
+    warnings.extend((more > 0).then(|| format!("{more} more backups were left out.")));
+    match live_version(member, &mut history)? {
+        Some(version) => history.add(version, None),
+        None => warnings.push("The live database cannot be read, so the history ends with the last backup.".to_owned()),
+    }
+    if !history.revisions.is_empty() {
+        return Ok(Report::Traced { revisions: history.revisions, warnings });
+    }
+    let (name, nearest) = (&history.wanted.text, history.wanted.suggestion());
+    let missing = format!("{name:?} is neither in the live data nor in any of {count} backups.{nearest}");
+    Err(Failure::new(Reason::EntryNotFound, [vec![missing], warnings].concat().join(" ")))
+}
+
+fn live_version(member: &Member, history: &mut History) -> Result<Option<Version>> {
+    let (live, mut version) = (Live::read(&member.volume.live, &member.scratch)?, Version::default());
+    let read = live.connection().map(|live| live.for_each_entry(|entry| history.look_at(entry, &mut version)));
+    Ok(read.and_then(std::result::Result::ok).map(|()| version))
+}

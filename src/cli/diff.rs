@@ -1,0 +1,169 @@
+//! `diff`: every change, of a restore or between two files.
+
+use std::{fs, path::Path};
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use jiff::Timestamp;
+use rusqlite::Connection;
+use serde::Serialize;
+
+use super::{
+    Error,
+    courier::Load,
+    files::{Incoming, Outgoing},
+    page::{BAD, BOLD, Format, GOOD, PLAIN, Page, WARN, escape, print_data},
+    preview, previewed,
+    session::Session,
+};
+use crate::{
+    api::{KanidmRestoreSpec, KanidmRestoreStatus},
+    client,
+    kanidm::preview::compare_in_full,
+    model::{Access, Change, DiffLine, EntryDiff},
+    protocol::TaskKind,
+    storage::{self, Identities},
+};
+
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Diff {
+    /// The privileged first.
+    access: Vec<Access>,
+    entries: Vec<EntryDiff>,
+    dropped_references: Vec<String>,
+}
+
+pub async fn of_restore(
+    connection: &client::Connection,
+    spec: KanidmRestoreSpec,
+    upload: Option<Outgoing>,
+    format: Option<Format>,
+) -> Result<(), Error> {
+    let (mut session, mut spec) = (Session::open(connection).await?, KanidmRestoreSpec { diff: true, ..spec });
+    session.upload = upload;
+    session.require_understanding(&spec).await?;
+    let status = session.dry_run(spec.clone()).await?.status.unwrap_or_default();
+    if status.changes.is_none() {
+        return Err(Error::Failed(
+            "the live database cannot be read, so there is nothing to compare the backup with".into(),
+        ));
+    }
+    let packed = match &status.diff {
+        Some(packed) => STANDARD.decode(packed).map_err(std::io::Error::other)?,
+        None if session.upload.is_some() => {
+            let way_out = "Save the live data with backup --file, and compare the two files";
+            return Err(Error::Failed(format!("the diff is too long for a status. {way_out}")));
+        }
+        None => {
+            Page::default()
+                .line(PLAIN, "The diff is too long for a status, so it is made again and sent here.")
+                .eprint();
+            previewed::require(&mut spec, &status)?;
+            download(&mut session, spec).await?
+        }
+    };
+    introduce(&status).eprint();
+    Diff::of(DiffLine::read_all(&packed)?).print(format)
+}
+
+async fn download(session: &mut Session, mut spec: KanidmRestoreSpec) -> Result<Vec<u8>, Error> {
+    let folder = tempfile::tempdir()?;
+    let file = folder.path().join("diff");
+    spec.download = Some(session.carry(TaskKind::Stage, Load::Down(Incoming::prepare(&file)?)).await?);
+    session.dry_run(spec).await?;
+    Ok(fs::read(file)?)
+}
+
+fn introduce(status: &KanidmRestoreStatus) -> Page {
+    let mut page = Page::default();
+    status.backup.iter().for_each(|backup| preview::backup(&mut page, backup, Timestamp::now()));
+    for warning in &status.warnings {
+        page.warning(warning);
+    }
+    page.gap();
+    page
+}
+
+/// What restoring `to` would do to a server that holds `from`.
+pub fn of_files(from: &Path, to: &Path, keys: &Identities, format: Option<Format>) -> Result<(), Error> {
+    let load = |file: &Path| -> Result<_, Error> {
+        // SQLite keeps a database without a name in a private file, which it has unlinked.
+        let database = Connection::open("").map_err(std::io::Error::other)?;
+        let (found, warning) = storage::load_entries(file, keys, &database)?;
+        warning.iter().for_each(|warning| Page::default().warning(warning).eprint());
+        Ok((database, found.domain_uuid))
+    };
+    let ((from, installation), (to, other_installation)) = (load(from)?, load(to)?);
+    if installation != other_installation {
+        Page::default().warning("These are backups of two installations: their domain UUIDs differ.").eprint();
+    }
+    let mut lines = Vec::new();
+    compare_in_full(&from, &to, Vec::new(), |line| {
+        lines.push(line);
+        Ok(())
+    })?;
+    Diff::of(lines).print(format)
+}
+
+impl Diff {
+    fn of(lines: Vec<DiffLine>) -> Self {
+        let mut diff = Self::default();
+        for line in lines {
+            match line {
+                DiffLine::Entry(mut entry) => {
+                    diff.access.append(&mut entry.access);
+                    diff.entries.push(entry);
+                }
+                DiffLine::Dropped(reference) => diff.dropped_references.push(reference),
+            }
+        }
+        diff.access.sort_by(|a, b| (!a.privileged, a.kind, &a.message).cmp(&(!b.privileged, b.kind, &b.message)));
+        diff.entries.sort_by(|a, b| (a.kind, &a.name).cmp(&(b.kind, &b.name)));
+        diff
+    }
+
+    fn print(&self, format: Option<Format>) -> Result<(), Error> {
+        Ok(format.map_or_else(|| self.page().print(), |format| print_data(self, format))?)
+    }
+
+    fn page(&self) -> Page {
+        let mut page = Page::default();
+        if !self.access.is_empty() {
+            page.line(BOLD, preview::ACCESS_HEADING);
+            for Access { privileged, message, .. } in &self.access {
+                let (style, mark) = if *privileged { (BAD, "  ! privileged:") } else { (WARN, "  !") };
+                page.lead(style, mark, &escape(message));
+            }
+            page.gap();
+        }
+        self.entries.iter().for_each(|entry| add_entry(&mut page, entry));
+        for reference in &self.dropped_references {
+            page.lead(WARN, "Dropped reference:", &escape(reference));
+        }
+        let count = |change| self.entries.iter().filter(|entry| entry.change == change).count();
+        let totals =
+            [Change::Removed, Change::Revived, Change::Modified].map(|change| format!("{} {change}", count(change)));
+        page.line(BOLD, &if self.entries.is_empty() { "No changes.".to_owned() } else { totals.join(", ") });
+        page
+    }
+}
+
+fn add_entry(page: &mut Page, EntryDiff { name, uuid, kind, change, attributes, .. }: &EntryDiff) {
+    let (style, mark) = match change {
+        Change::Removed => (BAD, '-'),
+        Change::Revived => (GOOD, '+'),
+        Change::Modified => (BOLD, '~'),
+    };
+    page.lead(style, &format!("{mark} {kind} {name}"), &format!("{change} ({uuid})"));
+    for attribute in attributes {
+        if attribute.removed.is_empty() && attribute.added.is_empty() {
+            page.line(PLAIN, &format!("    {mark} {} (value not shown)", attribute.name));
+        }
+        for (mark, values) in [('-', &attribute.removed), ('+', &attribute.added)] {
+            for value in values {
+                page.line(PLAIN, &format!("    {mark} {}: {value}", attribute.name));
+            }
+        }
+    }
+    page.gap();
+}

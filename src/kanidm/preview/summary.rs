@@ -1,0 +1,104 @@
+//! Folds a diff into the counts and names that fit in a status.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::model::{AccessKind, Change, Changes, EntryDiff, EntryKind, Sample};
+
+const NAMES_KEPT: usize = 10;
+/// Enough for all that a person would read through.
+const SECURITY_NAMES_KEPT: usize = 250;
+const LONGEST_NAME: usize = 64;
+const LONGEST_FINDING: usize = 160;
+
+#[derive(Default)]
+pub struct Summary {
+    changes: Changes,
+    by_kind: BTreeMap<AccessKind, Ranked<(bool, String)>>,
+    privileged: Ranked<(AccessKind, String)>,
+}
+
+/// A count, and the first few.
+struct Ranked<T>(u32, BTreeSet<T>);
+
+impl<T> Default for Ranked<T> {
+    fn default() -> Self {
+        Self(0, BTreeSet::new())
+    }
+}
+
+impl<R: Ord> Ranked<(R, String)> {
+    fn add(&mut self, rank: R, text: &str) {
+        self.0 = self.0.saturating_add(1);
+        self.1.insert((rank, printable(text, LONGEST_FINDING)));
+        if self.1.len() > SECURITY_NAMES_KEPT {
+            self.1.pop_last();
+        }
+    }
+
+    fn sample(self) -> Sample {
+        Sample { count: self.0, names: self.1.into_iter().map(|(_, name)| name).collect() }
+    }
+}
+
+impl Summary {
+    pub fn add(&mut self, entry: &EntryDiff) {
+        let Changes { removed, revived, modified, accounts, groups, oauth2_clients, other, .. } = &mut self.changes;
+        let (of_kind, is_counted) = match entry.kind {
+            EntryKind::Person | EntryKind::ServiceAccount => (accounts, true),
+            EntryKind::Group => (groups, true),
+            EntryKind::Oauth2Client => (oauth2_clients, true),
+            EntryKind::AccessControl | EntryKind::Settings | EntryKind::Other => (other, false),
+        };
+        let (total, sample) = match entry.change {
+            Change::Removed => (removed, &mut of_kind.removed),
+            Change::Revived => (revived, &mut of_kind.revived),
+            Change::Modified => (modified, &mut of_kind.modified),
+        };
+        *total += u32::from(is_counted);
+        note(sample, printable(&entry.name, LONGEST_NAME), NAMES_KEPT);
+
+        let mut seen = BTreeSet::new();
+        for access in &entry.access {
+            if seen.insert((access.kind, &access.subject)) {
+                self.by_kind.entry(access.kind).or_default().add(!access.privileged, &access.subject);
+            }
+            if access.privileged {
+                self.privileged.add(access.kind, &access.message);
+            }
+        }
+    }
+
+    pub fn add_dropped(&mut self, reference: &str) {
+        note(&mut self.changes.dropped_references, printable(reference, LONGEST_FINDING), SECURITY_NAMES_KEPT);
+    }
+
+    pub fn finish(mut self) -> Changes {
+        let security = &mut self.changes.security;
+        security.privileged = self.privileged.sample();
+        for (kind, found) in self.by_kind {
+            *match kind {
+                AccessKind::Membership => &mut security.memberships_regained,
+                AccessKind::Manager => &mut security.managers_regained,
+                AccessKind::Unlock => &mut security.accounts_unlocked,
+                AccessKind::Credential => &mut security.credentials_restored,
+                AccessKind::Session => &mut security.sessions_restored,
+                AccessKind::Oauth2Secret => &mut security.oauth2_secrets_changed,
+                AccessKind::Oauth2Access => &mut security.oauth2_access_changed,
+                AccessKind::Rule => &mut security.rules_changed,
+            } = found.sample();
+        }
+        self.changes
+    }
+}
+
+fn note(sample: &mut Sample, name: String, kept: usize) {
+    sample.count = sample.count.saturating_add(1);
+    let place = sample.names.partition_point(|kept| *kept <= name);
+    sample.names.insert(place, name);
+    sample.names.truncate(kept);
+}
+
+/// Safe in a status and a terminal.
+fn printable(text: &str, longest: usize) -> String {
+    text.escape_debug().take(longest).collect()
+}

@@ -1,0 +1,71 @@
+//! The Jobs that try the source on the primary's volume.
+
+use super::{space, state::Staging, surveys};
+use crate::{
+    api::{Failure, Member, StagedFacts},
+    plan::{
+        restore::{
+            context::{Next, PhaseContext, Stop, TargetContext},
+            shared::{discard::StagingLeft, refusals, tasks},
+        },
+        storing,
+    },
+    protocol::{Origin, Report, TaskKind, Work},
+};
+
+pub fn stage(context: &PhaseContext<Staging>, primary: &Member) -> Next<Staging> {
+    context.ensure(|_, state| state.staging_left = StagingLeft::Maybe)?;
+    space::grow(context, primary)?;
+    let origin = refusals::origin(context)?;
+    is_within_reach(context, TaskKind::Stage, primary, &origin)?;
+    let keeps_it = context.mode.swaps();
+    let work = Work::Stage(Box::new(tasks::stage(context, origin)));
+    // A stage Job that refuses has removed its own folder.
+    let refused = |failure: Failure| Stop::Fail {
+        failure,
+        saving: Some(context.edited(|_, state| state.staging_left = StagingLeft::No)),
+    };
+    Err(match tasks::run(context, primary, work)? {
+        Report::Staged(staged) => context.save(|progress, state| {
+            (progress.backup, progress.changes, progress.diff) = (Some(staged.backup), staged.changes, staged.diff);
+            staged.warnings.iter().for_each(|warning| progress.warn(warning));
+            state.staging_left = if keeps_it { StagingLeft::Maybe } else { StagingLeft::No };
+            state.surveys.insert(primary.name.clone(), Some(surveys::slim(context, staged.primary)));
+            state.staged = Some(StagedFacts {
+                domain_uuid: staged.domain_uuid,
+                backup_identity: staged.backup_identity,
+                data_bytes: staged.data_bytes,
+                admin_changed: staged.admin_changed,
+            });
+        }),
+        Report::OutOfSpace { needed, available } => {
+            space::answer_shortage(context, primary, needed, available).unwrap_or_else(refused)
+        }
+        Report::Failed(refusal) => refused(refusal),
+        other => tasks::refusal(other),
+    })
+}
+
+/// It does without the source, which may have been rotated away since.
+pub fn review(context: &PhaseContext<Staging>, primary: &Member) -> Next<Staging> {
+    Err(match tasks::run(context, primary, Work::Review(tasks::review(context)))? {
+        Report::Reviewed(reviewed) => context.save(|progress, state| {
+            progress.changes = reviewed.changes;
+            reviewed.warnings.iter().for_each(|warning| progress.warn(warning));
+            state.staged.iter_mut().for_each(|staged| staged.admin_changed = reviewed.admin_changed);
+            state.surveys.insert(primary.name.clone(), Some(surveys::slim(context, reviewed.primary)));
+        }),
+        other => tasks::refusal(other),
+    })
+}
+
+pub fn is_within_reach(
+    context: &TargetContext,
+    task: TaskKind,
+    primary: &Member,
+    origin: &Origin,
+) -> Result<(), Failure> {
+    let Origin::Claim(source) = origin else { return Ok(()) };
+    let way_out = "Copy the backup to a PVC that is on that node, or to S3.";
+    storing::within_reach(context.runner(), tasks::slot(context, task, primary), &source.claim_name, way_out)
+}
