@@ -26,11 +26,26 @@ clean_up() {
   if $own_crd && [ -z "$(kubectl get kdr --all-namespaces -o name)" ]; then kubectl delete "$CRD"; fi
 }
 
-# follow CONDITION: prints each step of the restore until the jq CONDITION holds of its status.
+# create NAME SPEC: shows a KanidmRestore of idm with these further lines of its spec, and creates it.
+create() {
+  local manifest="apiVersion: kanidm-restore.dev/v1beta1
+kind: KanidmRestore
+metadata: {name: $1}
+spec:
+  targetRef: {name: idm}
+$2"
+  indent <<<"$manifest" && echo
+  restore=$1 began=$SECONDS
+  k create -f - <<<"$manifest" >/dev/null
+}
+
+status() { k get kdr "$restore" -o json | jq '.status // {}'; }
+
+# follow CONDITION: prints each step of the newest restore until the jq CONDITION holds of its status.
 follow() {
   local status line shown='' deadline=$((SECONDS + 900))
   while ((SECONDS < deadline)); do
-    status=$(k get kdr undo -o json | jq '.status // {}')
+    status=$(status)
     line=$(jq -r '"\(.phase // "Pending") \(.reason // "")"' <<<"$status")
     [ "$line" = "$shown" ] || printf '    %3d s  %s\n' $((SECONDS - began)) "$line"
     shown=$line
@@ -55,15 +70,27 @@ helm install kanidm-restore-operator "$CHART" --namespace "$NAMESPACE" --wait --
   --set "namespaces={$NAMESPACE},crds.install=$own_crd" >/dev/null
 k get pods | indent
 
-chapter "Adding person-a, and taking a backup"
+chapter "Adding person-a to the group staff, and person-b, and taking a backup"
 add_person idm-0 person-a
+add_person idm-0 person-b
+api idm-0 POST group '{"attrs": {"name": ["staff"], "member": ["person-a"]}}' >/dev/null
 kanidmd_on idm-0 scripting backup /data/backup.json.gz >/dev/null 2>&1
 
-chapter "The mistake: person-a is deleted, and person-b is added"
+chapter "The day: person-b leaves, person-c is hired, and person-a is deleted by mistake"
+delete_person idm-0 person-b
+add_person idm-2 person-c
 delete_person idm-0 person-a
-add_person idm-2 person-b
-for member in "${MEMBERS[@]}"; do await "the mistake to reach $member" has_people "$member" person-b; done
+for member in "${MEMBERS[@]}"; do await "the mistake to reach $member" has_people "$member" person-c; done
 show_people
+
+chapter "Finding person-a in the backups"
+create find '  source: {local: {}}
+  dryRun: true
+  listBackups: true
+  history: person-a'
+follow '.phase == "Completed"' >/dev/null
+status | jq -r '.history[] | "\(.backup // "the live data"): \(.name) \(.event | ascii_downcase)"' | indent
+backup=$(status | jq -er '.history[-1].restoreFrom')
 
 chapter "Running a Job whose finished pod will still use the PVC of idm-1"
 # It must run beside the member, in case the volume attaches to one node at a time.
@@ -81,17 +108,18 @@ spec:
 END
 k wait job/report --for condition=Complete --timeout 5m >/dev/null
 
-chapter "Restoring"
-manifest='apiVersion: kanidm-restore.dev/v1beta1
-kind: KanidmRestore
-metadata: {name: undo}
-spec:
-  targetRef: {name: idm}
-  source:
-    local: {fileName: backup.json.gz}'
-indent <<<"$manifest" && echo
-began=$SECONDS
-k create -f - <<<"$manifest" >/dev/null
+chapter "Restoring person-a alone"
+create undo "  source:
+    local: {fileName: $backup}
+  only: {names: [person-a]}
+  approval: Manual"
+follow '.reason == "AwaitingApproval"'
+
+chapter "Every member still serves. The preview, from status.changes:"
+status | jq -r '.changes | paths(arrays) as $list | "\($list[:-1] | join(".")): \(getpath($list) | join(", "))"' | indent
+
+chapter "Approving it"
+k patch kdr undo --type merge -p '{"spec": {"approved": true}}' >/dev/null
 follow '.reason == "ReplicaCleanupBlocked"'
 
 chapter "The PVC is stuck in Terminating. From kubectl describe kdr undo:"
@@ -107,9 +135,12 @@ k get kdr undo -o jsonpath='{.status.message}{"\n"}' | indent
 
 chapter "Asking each member"
 show_people
-for member in "${MEMBERS[@]}"; do has_people "$member" person-a || die "$member does not have the backup's data"; done
-add_person idm-2 person-c
-for member in "${MEMBERS[@]}"; do await "a new write to reach $member" has_people "$member" "person-a person-c"; done
+for member in "${MEMBERS[@]}"; do
+  has_people "$member" "person-a person-c" || die "$member does not have the merged data"
+  api "$member" GET group/staff/_attr/member | grep -q person-a || die "person-a is not in staff on $member"
+done
+add_person idm-2 person-d
+for member in "${MEMBERS[@]}"; do await "a new write to reach $member" has_people "$member" "person-a person-c person-d"; done
 echo "A new write on idm-2 has reached them all." | indent
 
-chapter "The data is back on every member. The server was $SERVER_NAME."
+chapter "person-a is back in staff, person-c is kept, and person-b stays deleted. The server was $SERVER_NAME."
