@@ -25,6 +25,10 @@ pub struct Request {
 }
 
 impl Request {
+    pub fn deletes_pod_at(&self) -> Option<Timestamp> {
+        (self.verb == "delete" && self.object.resource == "pods").then_some(self.began)
+    }
+
     pub fn is_in(&self, namespace: &str) -> bool {
         self.object.namespace == namespace
     }

@@ -2,14 +2,15 @@
 
 use crate::results::{Case, Measure, Summaries, Way};
 
-const LEFT: f64 = 240.;
+const LEFT: f64 = 320.;
 const LONGEST_BAR: f64 = 380.;
-const ROW: u32 = 22;
+const ROW: u32 = 19;
 
 fn colour(way: Way) -> &'static str {
     match way {
         Way::Floor => "#8c959f",
-        Way::Operator => "#0969da",
+        Way::Operator | Way::Approved => "#0969da",
+        Way::Partial => "#1a7f37",
         Way::Manual => "#bf8700",
         Way::Kaniop => "#8250df",
     }
@@ -17,16 +18,16 @@ fn colour(way: Way) -> &'static str {
 
 pub fn outages(summaries: &Summaries) -> String {
     let bars = summaries.iter().filter_map(|(key, summary)| match *key {
-        (Case::Compared { people, way }, Measure::Outage) => Some((people, way, summary)),
+        (Case::Compared { people, shape, way }, Measure::Outage) => Some(((people, shape), way, summary)),
         _ => None,
     });
     let scale = LONGEST_BAR / bars.clone().map(|(.., summary)| summary.most).fold(1., f64::max);
     let (mut lines, mut y, mut size) = (Vec::new(), 30, None);
-    for (people, way, summary) in bars {
+    for ((people, shape), way, summary) in bars {
         y += ROW;
-        if size.replace(people) != Some(people) {
+        if size.replace((people, shape)) != Some((people, shape)) {
             y += ROW / 2;
-            lines.push(format!(r#"<text x="12" y="{y}" font-weight="bold">{people} people</text>"#));
+            lines.push(format!(r#"<text x="12" y="{y}" font-weight="bold">{people} people, {shape}</text>"#));
         }
         let (width, least, most) = (summary.median * scale, LEFT + summary.least * scale, LEFT + summary.most * scale);
         let bound = if summary.cut_off > 0 { "at least " } else { "" };
@@ -38,7 +39,7 @@ pub fn outages(summaries: &Summaries) -> String {
         ]);
     }
     format!(
-        r#"<svg xmlns="http://www.w3.org/2000/svg" width="730" height="{}" font-family="sans-serif" font-size="13">
+        r#"<svg xmlns="http://www.w3.org/2000/svg" width="810" height="{}" font-family="sans-serif" font-size="13">
 <rect width="100%" height="100%" fill="white"/>
 <text x="12" y="26" font-size="15" font-weight="bold">Time without logins: median and range</text>
 {}

@@ -1,5 +1,8 @@
-//! Starts a login five times a second, whether or not the last has ended, through the Service's ready endpoints.
+//! Tries the Service's ready endpoints every 50 ms, whether or not the last try has ended.
+//!
+//! Every fourth try is a login. The others only connect, since twenty password hashes a second would fill a core.
 
+use std::net::{SocketAddr, TcpStream};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -8,7 +11,9 @@ use crate::harness::{Site, logins};
 use crate::results::{Measure, Sheet};
 use crate::support::client::Failure;
 
-const PERIOD: Duration = Duration::from_millis(200);
+const PERIOD: Duration = Duration::from_millis(50);
+const TRIES_A_LOGIN: usize = 4;
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 /// The client runs this long before and after what it watches.
 const MARGIN: Duration = Duration::from_secs(1);
 
@@ -27,9 +32,10 @@ pub fn during<T>(site: &Site, only: Option<&str>, work: impl FnOnce() -> T) -> (
         let client = scope.spawn(move || {
             let mut logins = Vec::new();
             while stopped.recv_timeout(PERIOD) == Err(RecvTimeoutError::Timeout) {
+                let is_login = logins.len() % TRIES_A_LOGIN == 0;
                 logins.push(scope.spawn(move || {
                     let began = Instant::now();
-                    let outcome = log_in(site, only);
+                    let outcome = try_once(site, only, is_login);
                     Attempt { began, took: began.elapsed(), outcome }
                 }));
             }
@@ -43,13 +49,26 @@ pub fn during<T>(site: &Site, only: Option<&str>, work: impl FnOnce() -> T) -> (
     })
 }
 
-fn log_in(site: &Site, only: Option<&str>) -> Result<(), Failure> {
+fn try_once(site: &Site, only: Option<&str>, is_login: bool) -> Result<(), Failure> {
     let mut endpoints = site.endpoints();
     endpoints.retain(|(name, _)| only.is_none_or(|only| only == name));
-    logins::log_in(endpoints, &site.password)
+    if is_login {
+        return logins::log_in(endpoints, &site.password);
+    }
+    let connects = |(_, address): &(String, String)| {
+        TcpStream::connect_timeout(&SocketAddr::new(address.parse().expect("an address"), 8443), CONNECT_TIMEOUT)
+            .is_ok()
+    };
+    endpoints.iter().any(connects).then_some(()).ok_or_else(|| Failure::Unreachable("no member listens".into()))
 }
 
 impl Attempts {
+    /// When the outage ended.
+    pub fn back_at(&self) -> Instant {
+        let last = self.0.iter().rposition(|attempt| matches!(attempt.outcome, Err(Failure::Unreachable(_))));
+        self.0[last.expect("an outage") + 1].began
+    }
+
     pub fn record(&self, sheet: Sheet) {
         // An attempt that nobody answered stands for the time until the next one began.
         let unanswered = self.0.windows(2).filter(|pair| matches!(pair[0].outcome, Err(Failure::Unreachable(_))));

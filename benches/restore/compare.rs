@@ -1,49 +1,47 @@
-//! The floor, this operator and the manual way, in turn on the same members.
+//! The floor, this operator and the manual way, in turn on the same members, with Kanidm's default settings.
 
 use std::thread::sleep;
 use std::time::Duration;
 
-use crate::harness::{Site, member, wait_until};
+use crate::harness::{Site, wait_until};
 use crate::people::Database;
-use crate::results::{Case, Results, Sheet, Way};
+use crate::results::{Case, Results, Shape, Sheet, Way};
 use crate::{client, manual, ours};
 
 /// The kubelet looks at its containers once a second, so the restarts of a try are spread evenly over a second.
-const RESTARTS_A_TRY: u32 = 4;
-/// Lets replication notice which peers are there.
-const REST: Duration = Duration::from_secs(2);
-const DEFAULT_POLL: Duration = Duration::from_secs(15);
+const RESTARTS_A_TRY: u32 = 2;
+const REST: Duration = Duration::from_secs(1);
 
-pub fn run(people: u32, tries: u32, results: &Results) {
-    let mut site = ours::setup(3).start();
+pub fn run(people: u32, shape: Shape, ways: &[Way], tries: u32, results: &Results) {
+    let mut site = match shape {
+        Shape::StatefulSet => ours::setup(1),
+        Shape::Deployment => ours::setup(1).deployment(),
+        Shape::Three => ours::setup(3),
+    }
+    .default_poll()
+    .start();
     Database::get(people).install(&mut site);
     site.make_mistake();
-    let sheet = |way| results.of(Case::Compared { people, way });
-    for _ in 0..tries {
-        for restart_number in 0..RESTARTS_A_TRY {
-            sleep(REST + Duration::from_secs(1) * restart_number / RESTARTS_A_TRY);
-            restart(&site, sheet(Way::Floor));
+    for number in 0..tries {
+        for &way in ways {
+            let sheet = results.of(Case::Compared { people, shape, way });
+            let offset = |restart| Duration::from_secs(1) * (restart * tries + number) / (RESTARTS_A_TRY * tries);
+            match way {
+                Way::Floor => (0..RESTARTS_A_TRY).for_each(|it| restart(&site, REST + offset(it), sheet)),
+                Way::Operator => ours::restore(&site, sheet),
+                Way::Approved => ours::approve(&site, offset(0) * RESTARTS_A_TRY, sheet),
+                Way::Partial => ours::restore_in_part(&site, sheet),
+                Way::Manual => manual::restore(&site, sheet),
+                Way::Kaniop => unreachable!("Kaniop has a part of its own"),
+            }
         }
-        ours::restore(&site, sheet(Way::Operator));
-        manual::restore(&site, sheet(Way::Manual));
     }
 }
 
-/// The outage then depends on when the primary last polled, so twice the tries are spread evenly over one poll.
-pub fn default_poll(tries: u32, results: &Results) {
-    let site = ours::setup(3).default_poll().start();
-    site.make_mistake();
-    for number in 0..2 * tries {
-        site.delete_pod(0);
-        site.await_members();
-        sleep(DEFAULT_POLL * number / (2 * tries));
-        ours::restore(&site, results.of(Case::DefaultPoll));
-    }
-}
-
-/// Deletes the primary's pod with the operator's grace period. The client uses that member alone.
-fn restart(site: &Site, sheet: Sheet) {
-    let ((), attempts) = client::during(site, Some(&member(0)), || {
+/// Restarts the primary with the operator's grace period. The client uses that member alone.
+fn restart(site: &Site, pause: Duration, sheet: Sheet) {
+    sleep(pause);
+    let ((), attempts) = client::during(site, (site.members > 1).then_some("idm-0"), || {
         site.delete_pod(0);
         wait_until("the primary to be ready", || site.is_ready(0));
     });

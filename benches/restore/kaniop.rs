@@ -11,7 +11,7 @@ use serde_json::Value;
 use crate::audit::Mark;
 use crate::costs::in_parallel;
 use crate::harness::{BACKUP, SHELL_IMAGE, Setup, Site, claim_spec, cluster_wide, json, logins, repository, setting};
-use crate::results::{Case, Measure, Results, Sheet, Way};
+use crate::results::{Case, Measure, Results, Shape, Sheet, Way};
 use crate::support::server::DOMAIN;
 use crate::{client, eventually, within};
 
@@ -42,7 +42,7 @@ pub fn run(tries: u32, cap: Duration, results: &Results) {
 
     // A restore that is cut off leaves its members unfit for another.
     for managed in in_parallel(0..tries, |_| Managed::deploy(&home)) {
-        managed.restore(&home, cap, results.of(Case::Compared { people: 0, way: Way::Kaniop }));
+        managed.restore(&home, cap, results.of(Case::Compared { people: 0, shape: Shape::Three, way: Way::Kaniop }));
     }
 }
 

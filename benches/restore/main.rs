@@ -27,7 +27,7 @@ use std::time::{Duration, Instant};
 
 use clap::{Parser, ValueEnum};
 
-use crate::results::Results;
+use crate::results::{Results, Shape, Way};
 
 #[derive(Parser)]
 #[command(name = "scripts/bench", bin_name = "scripts/bench")]
@@ -37,6 +37,10 @@ pub struct Options {
     /// The numbers of people to compare at.
     #[arg(long, value_delimiter = ',', default_value = "0,2000,20000")]
     sizes: Vec<u32>,
+    #[arg(long, value_delimiter = ',', default_value = "stateful-set,deployment,three")]
+    shapes: Vec<Shape>,
+    #[arg(long, value_delimiter = ',', default_value = "floor,operator,approved,partial,manual")]
+    ways: Vec<Way>,
     /// The numbers of people to try a refresh at.
     #[arg(long, value_delimiter = ',', default_value = "20000,80000,120000,160000")]
     seeding_sizes: Vec<u32>,
@@ -57,14 +61,13 @@ pub struct Options {
 enum Part {
     /// Make the large databases, which are kept for later runs.
     Databases,
-    /// The floor, the operator and the manual way, at each size.
+    /// The floor, the operator and the manual way, for each size and shape.
+    #[value(alias = "default-poll")]
     Compare,
     /// A backup by the operator and by Kanidm itself, under logins and writes, at each size.
     Backups,
     /// Kaniop's own restore, if KANIOP names it.
     Kaniop,
-    /// The operator with Kanidm's own replication poll of 15 s.
-    DefaultPoll,
     /// The API requests of an idle operator and of a blocked restore.
     Quiet,
     /// Many restores at once, one of them blocked.
@@ -85,10 +88,15 @@ impl Part {
     fn run(self, options: &Options, results: &Results) {
         match self {
             Self::Databases => options.sizes.iter().for_each(|&size| drop(people::Database::get(size))),
-            Self::Compare => options.sizes.iter().for_each(|&size| compare::run(size, options.tries, results)),
+            Self::Compare => {
+                for (&size, &shape) in
+                    options.sizes.iter().flat_map(|size| options.shapes.iter().map(move |it| (size, it)))
+                {
+                    compare::run(size, shape, &options.ways, options.tries, results);
+                }
+            }
             Self::Backups => options.sizes.iter().for_each(|&size| backups::run(size, options.tries, results)),
             Self::Kaniop => kaniop::run(options.tries, Duration::from_secs(options.cap), results),
-            Self::DefaultPoll => compare::default_poll(options.tries, results),
             Self::Quiet => costs::quiet(options.tries, results),
             Self::AtOnce => costs::at_once(options.tries, results),
             Self::Finished => costs::finished(options.tries, results),

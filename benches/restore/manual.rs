@@ -2,10 +2,11 @@
 
 use std::time::{Duration, Instant};
 
-use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::core::v1::Pod;
 
-use crate::harness::{B, BACKUP, Site, claim_of, json, member, wait_until};
+use kube::ResourceExt;
+
+use crate::harness::{B, BACKUP, Site, json, make_alone, member, wait_until};
 use crate::results::{Measure, Sheet};
 use crate::{client, eventually, ours, people, within};
 
@@ -30,27 +31,25 @@ pub fn restore(site: &Site, sheet: Sheet) {
     ours::assert_undone(site);
     attempts.record(sheet);
     sheet.add(Measure::Duration, took.as_secs_f64());
-    site.add_person(0, B);
+    site.login(0).add_person(B).expect("the mistake is made again");
 }
 
 /// All at once, with a short grace period.
 pub fn stop(site: &Site) {
     site.patch_spec(json!({"replicas": 0}));
     wait_until("the members to go", || {
-        let running: Vec<_> = (0..site.members).filter(|&ordinal| site.pod(ordinal).is_some()).collect();
-        running.iter().for_each(|&ordinal| site.all::<Pod>().delete(&member(ordinal)));
+        let running: Vec<_> = (0..site.members).filter_map(|ordinal| site.pod(ordinal)).collect();
+        running.iter().for_each(|pod| site.all::<Pod>().delete(&pod.name_any()));
         running.is_empty()
     });
 }
 
 fn restore_primary(site: &Site) {
-    let mut spec = json!(site.all::<StatefulSet>().get("idm"))["spec"]["template"]["spec"].take();
+    let mut spec = site.workload()["spec"]["template"]["spec"].take();
     spec["restartPolicy"] = json!("Never");
-    spec["initContainers"][0]["env"] = json!([{"name": "POD_NAME", "value": member(0)}]);
+    make_alone(&mut spec);
     spec["containers"][0]["command"] = json!(["/sbin/kanidmd", "database", "restore", format!("/data/{BACKUP}")]);
     spec["containers"][0]["readinessProbe"].take();
-    let claim = json!({"name": "data", "persistentVolumeClaim": {"claimName": claim_of(0)}});
-    spec["volumes"].as_array_mut().expect("volumes").push(claim);
     let pods = site.all::<Pod>();
     pods.create(json!({"metadata": {"name": POD}, "spec": spec}));
     let exit_code = || Some(pods.get(POD).status?.container_statuses?.pop()?.state?.terminated?.exit_code);

@@ -73,6 +73,9 @@ impl Database {
             let file = server.folder().join("many.json");
             fs::write(&file, model.multiply(backup, people)).expect("the backup is written");
             server.run([Path::new("database"), Path::new("restore"), &file]).success();
+            // Its first start rebuilds the indexes, which every member would otherwise do.
+            server.start();
+            server.stop();
             fs::create_dir_all(&folder).expect("a folder");
             open(server.folder()).execute_batch("PRAGMA wal_checkpoint(TRUNCATE)").expect("the WAL is folded in");
             fs::copy(server.db_path(), folder.join(FILES[0])).expect("the database is copied");

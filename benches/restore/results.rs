@@ -6,6 +6,7 @@ use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
@@ -13,29 +14,40 @@ use crate::harness::Phase;
 
 pub const MIB: f64 = 1024. * 1024.;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display, ValueEnum)]
 pub enum Way {
     #[strum(to_string = "bare restart")]
     Floor,
     #[strum(to_string = "this operator")]
     Operator,
+    #[strum(to_string = "with approval")]
+    Approved,
+    #[strum(to_string = "partial restore")]
+    Partial,
     #[strum(to_string = "by hand")]
     Manual,
+    #[value(skip)]
     Kaniop,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display, ValueEnum)]
+pub enum Shape {
+    StatefulSet,
+    Deployment,
+    #[strum(to_string = "three members")]
+    Three,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display)]
 pub enum Case {
-    #[strum(to_string = "{people} people, {way}")]
-    Compared { people: u32, way: Way },
+    #[strum(to_string = "{people} people, {shape}, {way}")]
+    Compared { people: u32, shape: Shape, way: Way },
     #[strum(to_string = "{people} people, no backup")]
     NoBackup { people: u32 },
     #[strum(to_string = "{people} people, a KanidmBackup")]
     Backup { people: u32 },
     #[strum(to_string = "{people} people, Kanidm's online backup")]
     OnlineBackup { people: u32 },
-    #[strum(to_string = "with Kanidm's default poll")]
-    DefaultPoll,
     #[strum(to_string = "30 s idle")]
     Idle,
     #[strum(to_string = "30 s idle, with a schedule")]
@@ -66,6 +78,10 @@ pub enum Measure {
     SlowestWrite,
     #[strum(to_string = "start to finish, s")]
     Duration,
+    #[strum(to_string = "approval to served, s")]
+    UntilServed,
+    #[strum(to_string = "approval to Completed, s")]
+    UntilCompleted,
     #[strum(to_string = "{phase}, s")]
     Phase { phase: Phase },
     #[strum(to_string = "the operator's own share, s")]
