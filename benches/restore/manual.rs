@@ -34,14 +34,18 @@ pub fn restore(site: &Site, sheet: Sheet) {
     site.login(0).add_person(B).expect("the mistake is made again");
 }
 
-/// All at once, with a short grace period.
+/// All at once, with a short grace period. A pod that its controller has begun to stop would keep the long one.
 pub fn stop(site: &Site) {
-    site.patch_spec(json!({"replicas": 0}));
-    wait_until("the members to go", || {
+    let delete_all = || {
         let running: Vec<_> = (0..site.members).filter_map(|ordinal| site.pod(ordinal)).collect();
         running.iter().for_each(|pod| site.all::<Pod>().delete(&pod.name_any()));
         running.is_empty()
-    });
+    };
+    if site.members > 1 {
+        delete_all();
+    }
+    site.patch_spec(json!({"replicas": 0}));
+    wait_until("the members to go", delete_all);
 }
 
 fn restore_primary(site: &Site) {
