@@ -1,7 +1,7 @@
 //! Stops the secondaries just after the primary has polled them, so that it restarts before it polls again.
 //!
 //! Once a poll has found a peer gone, Kanidm stops serving on SIGTERM but does not exit, and the kubelet takes 2 s to
-//! kill it. It polls as it starts, and then at a fixed interval. Only speed depends on this.
+//! kill it. It polls just after it starts, and then at a fixed interval. Only speed depends on this.
 
 use jiff::{SignedDuration, Timestamp};
 
@@ -15,8 +15,10 @@ use crate::{
 };
 
 const DEFAULT_POLL_SECONDS: u32 = 15;
-/// A container's start is known to the second, and the first poll follows its server's boot.
-const AFTER_POLL: SignedDuration = SignedDuration::from_secs(3);
+/// Kanidm first polls this long after it has booted.
+const FIRST_POLL: SignedDuration = SignedDuration::from_secs(1);
+/// That, up to 2 s of boot, and the second to which a container's start is known.
+const AFTER_POLL: SignedDuration = SignedDuration::from_secs(4);
 /// From the secondaries' stop to the primary's restart: their end, and the start of the swap's pod.
 const NEEDED: SignedDuration = SignedDuration::from_secs(9);
 /// A merge runs one more Job in between.
@@ -62,7 +64,8 @@ fn until_gap(
     needed: SignedDuration,
 ) -> Option<SignedDuration> {
     let since_gap = (now.duration_since(started) - AFTER_POLL).as_nanos().checked_rem_euclid(poll.as_nanos())?;
-    let (since_gap, slack) = (SignedDuration::from_nanos(since_gap.try_into().ok()?), poll - AFTER_POLL - needed);
+    let since_gap = SignedDuration::from_nanos(since_gap.try_into().ok()?);
+    let slack = FIRST_POLL + poll - AFTER_POLL - needed;
     (!slack.is_negative() && since_gap > slack).then(|| poll - since_gap)
 }
 
@@ -78,9 +81,15 @@ mod tests {
                 .map(|wait| wait.as_secs())
         };
         assert_eq!(
-            [0, 2, 3, 6, 7, 14, 1502].map(|running| wait(running, 15)),
-            [Some(3), Some(1), None, None, Some(11), Some(4), Some(1)]
+            [0, 3, 4, 7, 8, 14, 1503].map(|running| wait(running, 15)),
+            [Some(4), Some(1), None, None, Some(11), Some(5), Some(1)]
         );
-        assert_eq!([wait(30, 60), wait(55, 60), wait(7, 1), wait(7, 0)], [None, Some(8), None, None]);
+        assert_eq!([wait(30, 60), wait(55, 60), wait(7, 1), wait(7, 0)], [None, Some(9), None, None]);
+    }
+
+    #[test]
+    fn a_merge_fits_between_two_polls_by_default() {
+        let (started, poll) = (Timestamp::UNIX_EPOCH, SignedDuration::from_secs(DEFAULT_POLL_SECONDS.into()));
+        assert_eq!(until_gap(started, started, poll, NEEDED_TO_MERGE), Some(AFTER_POLL));
     }
 }
