@@ -35,8 +35,8 @@ pub fn pod(pod: SlimPod, target: &str) -> Option<Pod> {
         .flatten()
         .filter(|container| !is_job || container.name == AGENT_CONTAINER)
         .collect();
-    let is_ready =
-        status.conditions.iter().flatten().any(|condition| condition.type_ == "Ready" && condition.status == "True");
+    let ready =
+        status.conditions.iter().flatten().find(|condition| condition.type_ == "Ready" && condition.status == "True");
     let restarts = || containers.iter().map(|it| (&it.name, it.restart_count.try_into().unwrap_or(0)));
     Some(Pod {
         name: name.into(),
@@ -46,7 +46,8 @@ pub fn pod(pod: SlimPod, target: &str) -> Option<Pod> {
         node: spec.node_name.filter(|node| !node.is_empty()).map(Into::into),
         address: status.pod_ip.as_deref().and_then(|address| address.parse().ok()),
         phase: status.phase.as_deref().and_then(|phase| phase.parse().ok()).unwrap_or_default(),
-        ready: if is_job { containers.iter().any(|agent| agent.ready) } else { is_ready },
+        ready: if is_job { containers.iter().any(|agent| agent.ready) } else { ready.is_some() },
+        ready_since: ready.and_then(|ready| ready.last_transition_time.as_ref()).map(|time| time.0),
         created: created_at(&metadata),
         termination: metadata.deletion_timestamp.as_ref().map(|due| Termination {
             due: due.0,

@@ -25,6 +25,7 @@ pub struct Pod {
     pub address: Option<IpAddr>,
     pub phase: PodPhase,
     pub ready: bool,
+    pub ready_since: Option<Timestamp>,
     pub created: Timestamp,
     pub termination: Option<Termination>,
     pub finalizers: Vec<String>,

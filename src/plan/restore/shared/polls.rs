@@ -3,7 +3,7 @@
 //! Once a poll has found a peer gone, Kanidm stops serving on SIGTERM but does not exit, and the kubelet takes 2 s to
 //! kill it. It polls just after it starts, and then at a fixed interval. Only speed depends on this.
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::SignedDuration;
 
 use crate::{
     api::{PodName, Reason, Timeout},
@@ -17,8 +17,10 @@ use crate::{
 const DEFAULT_POLL_SECONDS: u32 = 15;
 /// Kanidm first polls this long after it has booted.
 const FIRST_POLL: SignedDuration = SignedDuration::from_secs(1);
-/// That, up to 2 s of boot, and the second to which a container's start is known.
-const AFTER_POLL: SignedDuration = SignedDuration::from_secs(4);
+/// A pod's times are known to the second.
+const ROUNDING: SignedDuration = SignedDuration::from_secs(1);
+/// Without a readiness probe, a pod is ready before its server has booted.
+const LEAST_BOOT: SignedDuration = SignedDuration::from_secs(2);
 /// From the secondaries' stop to the primary's restart: their end, and the start of the swap's pod.
 const NEEDED: SignedDuration = SignedDuration::from_secs(9);
 /// A merge runs one more Job in between.
@@ -42,13 +44,14 @@ impl Cause for NextPoll {
 
 pub fn await_gap<S>(context: &TargetContext, poll_seconds: Option<u32>) -> Next<S> {
     let has_peers = context.secondaries().any(|member| context.is_serving(&member.name));
-    let started = context
-        .member_pod(&context.primary)
-        .filter(|pod| has_peers && pod.is_serving())
-        .and_then(|pod| pod.running_since());
+    let primary = context.member_pod(&context.primary).filter(|pod| has_peers && pod.is_serving());
     let poll = SignedDuration::from_secs(poll_seconds.unwrap_or(DEFAULT_POLL_SECONDS).into());
     let needed = if context.merges() { NEEDED_TO_MERGE } else { NEEDED };
-    let wait = started.and_then(|started| until_gap(started, context.began, poll, needed));
+    let wait = primary.and_then(|pod| {
+        let started = pod.running_since()?;
+        let boot = pod.ready_since.unwrap_or(started).duration_since(started);
+        until_gap(context.began.duration_since(started), boot, poll, needed)
+    });
     let wait = wait.filter(|wait| *wait <= context.spec().timeouts.get(Timeout::Quiescing) / 4);
     match wait.and_then(|wait| context.began.checked_add(wait).ok()).filter(|due| context.now < *due) {
         Some(due) => Err(Wait::until(NextPoll(context.primary.clone()), due).into()),
@@ -58,38 +61,43 @@ pub fn await_gap<S>(context: &TargetContext, poll_seconds: Option<u32>) -> Next<
 
 /// Nothing, if the time until the next poll is enough as it is, or is never enough.
 fn until_gap(
-    started: Timestamp,
-    now: Timestamp,
+    running: SignedDuration,
+    boot: SignedDuration,
     poll: SignedDuration,
     needed: SignedDuration,
 ) -> Option<SignedDuration> {
-    let since_gap = (now.duration_since(started) - AFTER_POLL).as_nanos().checked_rem_euclid(poll.as_nanos())?;
+    let (earliest, latest) = (LEAST_BOOT + FIRST_POLL + ROUNDING, FIRST_POLL + poll - needed);
+    // A slow probe makes a boot look long, so the gap still ends in time for the quickest.
+    let gap = (earliest <= latest).then(|| (boot + FIRST_POLL + ROUNDING).clamp(earliest, latest))?;
+    let since_gap = (running - gap).as_nanos().checked_rem_euclid(poll.as_nanos())?;
     let since_gap = SignedDuration::from_nanos(since_gap.try_into().ok()?);
-    let slack = FIRST_POLL + poll - AFTER_POLL - needed;
-    (!slack.is_negative() && since_gap > slack).then(|| poll - since_gap)
+    (since_gap > latest - gap).then(|| poll - since_gap)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    #[test]
-    fn the_wait_ends_just_after_a_poll_unless_there_is_time_or_never_enough() {
-        let seconds = SignedDuration::from_secs;
-        let wait = |running, poll| {
-            until_gap(Timestamp::UNIX_EPOCH, Timestamp::UNIX_EPOCH + seconds(running), seconds(poll), NEEDED)
-                .map(|wait| wait.as_secs())
-        };
-        assert_eq!(
-            [0, 3, 4, 7, 8, 14, 1503].map(|running| wait(running, 15)),
-            [Some(4), Some(1), None, None, Some(11), Some(5), Some(1)]
-        );
-        assert_eq!([wait(30, 60), wait(55, 60), wait(7, 1), wait(7, 0)], [None, Some(9), None, None]);
+    fn wait(running: i64, boot: i64, poll: i64, needed: SignedDuration) -> Option<i64> {
+        let [running, boot, poll] = [running, boot, poll].map(SignedDuration::from_secs);
+        until_gap(running, boot, poll, needed).map(|wait| wait.as_secs())
     }
 
     #[test]
-    fn a_merge_fits_between_two_polls_by_default() {
-        let (started, poll) = (Timestamp::UNIX_EPOCH, SignedDuration::from_secs(DEFAULT_POLL_SECONDS.into()));
-        assert_eq!(until_gap(started, started, poll, NEEDED_TO_MERGE), Some(AFTER_POLL));
+    fn the_wait_ends_just_after_a_poll_unless_there_is_time_or_never_enough() {
+        assert_eq!(
+            [0, 3, 4, 7, 8, 14, 1503].map(|running| wait(running, 1, 15, NEEDED)),
+            [Some(4), Some(1), None, None, Some(11), Some(5), Some(1)]
+        );
+        assert_eq!(
+            [(30, 60), (55, 60), (7, 1), (7, 0)].map(|(running, poll)| wait(running, 1, poll, NEEDED)),
+            [None, Some(9), None, None]
+        );
+    }
+
+    #[test]
+    fn a_slow_boot_puts_the_wait_off_as_far_as_the_restart_still_fits() {
+        assert_eq!([0, 3, 5, 3600].map(|boot| wait(240, boot, 15, NEEDED)), [Some(4), Some(5), Some(7), Some(7)]);
+        assert_eq!([0, 5].map(|boot| wait(240, boot, 15, NEEDED_TO_MERGE)), [Some(4); 2]);
     }
 }
