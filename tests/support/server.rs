@@ -18,6 +18,9 @@ use super::wait::wait_until;
 /// In the warning that Kanidm 1.11 and later give cause for.
 pub const CANNOT_VERIFY: &str = "own verification cannot run";
 pub const DOMAIN: &str = "idm.example.com";
+/// The loader expands `$LIB`. The `faketime` command would keep our signals from the server, and
+/// fails when an earlier process with its id has left a semaphore.
+const LIBFAKETIME: &str = "/usr/$LIB/faketime/libfaketimeMT.so.1";
 
 /// The server under test.
 pub fn kanidmd() -> PathBuf {
@@ -150,9 +153,7 @@ task_poll_interval = 1
         let log = File::create(self.log_path()).expect("a log file");
         let mut command = self.command();
         if self.days_ahead > 0 {
-            // As a wrapper, faketime would keep the server from getting our signals.
-            let library = Outcome::of(Command::new("faketime").args(["-m", "-f", "+0", "printenv", "LD_PRELOAD"]));
-            command.env("LD_PRELOAD", library.success().trim()).env("FAKETIME_DONT_FAKE_MONOTONIC", "1");
+            command.env("LD_PRELOAD", LIBFAKETIME).env("FAKETIME_DONT_FAKE_MONOTONIC", "1");
             command.env("FAKETIME", format!("+{}d", self.days_ahead));
         }
         command.arg("server").stdout(log.try_clone().expect("a second handle")).stderr(log);
@@ -188,6 +189,12 @@ task_poll_interval = 1
         if let Ok(None) = process.try_wait() {
             kill(Pid::from_raw(process.id().cast_signed()), signal).expect("the signal is sent");
             process.wait().expect("kanidmd ends");
+        }
+        if self.days_ahead > 0 {
+            // libfaketime removes these itself only at a clean exit.
+            for name in ["faketime_shm", "sem.faketime_sem"] {
+                fs::remove_file(format!("/dev/shm/{name}_{}", process.id())).ok();
+            }
         }
     }
 
