@@ -4,7 +4,6 @@ pub mod agent;
 pub mod api;
 pub mod cli;
 pub mod client;
-mod compat;
 pub mod jobs;
 pub mod kanidm;
 mod model;
@@ -13,6 +12,3 @@ pub mod plan;
 pub mod protocol;
 pub mod storage;
 pub mod target;
-
-#[doc(hidden)]
-pub use compat::root::*;

@@ -23,8 +23,6 @@ use clap::Subcommand;
 use tracing::{error, info};
 
 use self::pod::Pod;
-#[doc(hidden)]
-pub use crate::compat::agent::*;
 use crate::{
     kanidm::host::{
         Result,

@@ -74,9 +74,6 @@ pub struct Checkpoint {
     /// A staging folder may be left on the primary's volume.
     #[serde(skip_serializing_if = "is_default")]
     pub litter: bool,
-    /// Only release 0.1.0 uses it.
-    #[serde(skip_serializing_if = "is_default")]
-    pub aliases: AliasState,
     #[serde(skip_serializing_if = "is_default")]
     pub scaling: Scaling,
     #[serde(skip_serializing_if = "is_default")]
@@ -237,17 +234,6 @@ pub struct Scaling {
     pub rival: Option<String>,
 }
 
-/// What release 0.1.0 has asked of the EndpointSlice that keeps the secondaries' names resolving.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum AliasState {
-    #[default]
-    NotMade,
-    /// With the UID of the pod that owns it.
-    Made(Uid),
-    Removed,
-}
-
 /// What is known of the file at the primary's database path.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -280,7 +266,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn notes_without_a_poll_or_aliases_are_read_whole() {
+    fn notes_without_a_poll_are_read_whole() {
         let stored = r#"{"quiesced":true,"supplier":{"domainUuid":"00000000-0000-0000-0000-000000000001","identity":"own","fingerprint":null},"swap":"armed"}"#;
         let read: Checkpoint = serde_json::from_str(stored).unwrap();
         assert_eq!(serde_json::to_string(&read).unwrap(), stored);

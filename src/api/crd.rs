@@ -40,11 +40,6 @@ pub enum Kind {
     KanidmBackupSchedules,
 }
 
-/// The content of `crds/kanidmrestores.yaml`.
-pub fn crd_yaml() -> Result<String, CrdError> {
-    Kind::KanidmRestores.crd_yaml()
-}
-
 impl Kind {
     /// The content of its file in `crds`.
     pub fn crd_yaml(self) -> Result<String, CrdError> {

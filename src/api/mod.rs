@@ -19,7 +19,7 @@ mod timeouts;
 pub use backup::*;
 pub use blocker::*;
 pub use checkpoint::*;
-pub use crd::{Kind, crd_yaml};
+pub use crd::Kind;
 pub use job_settings::*;
 pub(crate) use mode::{Mode, Operation};
 pub(crate) use safety_backup::SafetyBackup;
@@ -29,9 +29,6 @@ pub use spec::*;
 pub use status::*;
 pub use target_ref::*;
 pub use timeouts::*;
-
-#[doc(hidden)]
-pub use crate::compat::api::*;
 
 pub use crate::model::{
     AvailableBackup, BackupFile, BackupInfo, Changes, ClaimDestination, ClaimName, ClaimSource, Destination,

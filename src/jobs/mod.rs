@@ -1,6 +1,5 @@
 //! Builds what the operator creates: Jobs from a member's own pod template, placeholders, PVCs and Secrets.
 
-mod aliases;
 mod api_token;
 mod backup_image;
 mod downward;
@@ -16,8 +15,6 @@ mod scope;
 mod trial;
 mod user_metadata;
 
-#[doc(hidden)]
-pub use aliases::{AliasOrder, aliases, aliases_name};
 pub(crate) use backup_image::BACKUP_IMAGE_CONTAINER;
 pub(crate) use job::job_for;
 pub use job::{job, sized_job};

@@ -160,7 +160,7 @@ impl Executor<'_> {
                 self.delete_secrets(identities.chain(writes).chain([jobs::sealing_key_name(target)]).collect()).await?
             }
             Action::DeleteCertificate(member) => self.delete_secrets(vec![kaniop::certificate_secret(member)]).await?,
-            Action::Try(_) | Action::CreateAliases(_) | Action::DeleteAliases => {
+            Action::Try(_) => {
                 return Err(Error::Unsendable(format!("it is no write to {action}")));
             }
             Action::DeleteAdminSecret => self.delete_secrets(vec![kaniop::admin_secret(self.scope()?.target)]).await?,

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::world::{Pod, Rejection, SecretAddress};
 use crate::{
     api::{ClaimName, GroupName, JobName, PodName, Uid, VolumeName, digest},
-    jobs::{AliasOrder, JobOrder},
+    jobs::JobOrder,
     protocol::{Certificate, SealedIdentity, SealedWrites, Work},
     target::{Completion, Hold},
 };
@@ -46,12 +46,6 @@ pub enum Action {
         uid: Uid,
     },
     CreatePlaceholder(PodName),
-    /// Of release 0.1.0. No plan asks for it.
-    #[doc(hidden)]
-    CreateAliases(Box<AliasOrder>),
-    /// Likewise.
-    #[doc(hidden)]
-    DeleteAliases,
     DeletePod {
         name: PodName,
         uid: Uid,
@@ -197,8 +191,6 @@ impl fmt::Display for Action {
             Self::Scale { group, replicas, .. } => write!(f, "scale {group} to {replicas}"),
             Self::ReleaseRollouts { group, .. } => write!(f, "let {group} roll out again"),
             Self::CreatePlaceholder(name) => write!(f, "create placeholder pod {name}"),
-            Self::CreateAliases(_) => write!(f, "create the EndpointSlice with the secondaries' names"),
-            Self::DeleteAliases => write!(f, "delete the EndpointSlice with the secondaries' names"),
             Self::DeletePod { name, .. } => write!(f, "delete pod {name}"),
             Self::CreateJob(order) => write!(f, "create Job {}", order.name),
             Self::DeleteJob { name, .. } => write!(f, "delete Job {name}"),

@@ -24,6 +24,3 @@ pub(crate) use retry::RetryState;
 pub use retry::backoff;
 pub use step::Step;
 pub use world::GRACE_SECONDS;
-
-#[doc(hidden)]
-pub use crate::compat::plan::*;

@@ -62,17 +62,6 @@ fn a_plugin_that_knows_too_much_and_an_unlisted_module_are_caught() {
 }
 
 #[test]
-fn old_names_may_be_exposed_but_not_used() {
-    let source = sample(&[
-        ("lib.rs", "mod api; mod compat; mod plan;"),
-        ("compat.rs", "pub mod api { pub use crate::plan::New as Old; }"),
-        ("api.rs", "pub use crate::compat::api::*;"),
-        ("plan.rs", "use crate::api::Old; pub struct New;"),
-    ]);
-    assert_breaches(rules::layers(&source), &["plan.rs uses crate::api::Old, an old name from compat"]);
-}
-
-#[test]
 fn a_circle_is_followed_through_re_exports_which_are_no_circle_themselves() {
     let with_wait = |wait| {
         sample(&[

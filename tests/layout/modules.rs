@@ -144,19 +144,13 @@ impl Search<'_> {
         if named.is_some() || imports(name).next().is_some() {
             return named;
         }
-        let through_globs = imports(GLOB).filter_map(|glob| {
+        let mut through_globs = imports(GLOB).filter_map(|glob| {
             let source = self.path(here, &glob.path, true).filter(|source| !source.is_item)?;
             let rest = self.name(here, source.end(), name, as_prefix)?;
             Some(Route { modules: [source.modules, rest.modules].concat(), is_item: rest.is_item })
         });
-        // A name that is also among the old ones is taken for the current one.
-        let best = through_globs.min_by_key(|route| route.modules.iter().any(|module| is_compat(module)));
-        best.or_else(|| module.generated.contains(name).then(item))
+        through_globs.next().or_else(|| module.generated.contains(name).then(item))
     }
-}
-
-pub fn is_compat(module: &[String]) -> bool {
-    module.first().is_some_and(|top| top == "compat")
 }
 
 fn is_cfg_test(attribute: &Attribute) -> bool {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use crate::modules::{Crate, Path, is_compat};
+use crate::modules::{Crate, Path};
 
 /// A top module may import only those after it.
 const LAYERS: [&str; 12] =
@@ -16,19 +16,15 @@ fn layer(top: &str) -> Option<usize> {
 
 pub fn layers(source: &Crate) -> BTreeSet<String> {
     let mut breaches = BTreeSet::new();
-    for (at, module) in source.modules.iter().filter(|(at, _)| !is_compat(at)) {
+    for (at, module) in &source.modules {
         let (file, top) = (&module.file, at.first().map(String::as_str));
         if let Some(top) = top.filter(|top| at.len() == 1 && layer(top).is_none()) {
             breaches.insert(format!("{file}: the top module {top} is not in LAYERS"));
         }
-        let exposes_compat = |path: &Path| path.iter().take(2).any(|segment| segment == "compat");
-        let imports = module.imports.iter().filter(|import| !(import.is_reexport && exposes_compat(&import.path)));
-        for path in imports.map(|import| &import.path).chain(&module.paths) {
+        for path in module.imports.iter().map(|import| &import.path).chain(&module.paths) {
             let Some(route) = source.follow(at, path) else { continue };
             let mut others = route.modules.iter().filter_map(|module| module.first()).map(String::as_str);
-            if route.modules.iter().any(|module| is_compat(module)) {
-                breaches.insert(format!("{file} uses {}, an old name from compat", path.join("::")));
-            } else if let Some((top, other)) = top.zip(others.find(|other| Some(*other) != top))
+            if let Some((top, other)) = top.zip(others.find(|other| Some(*other) != top))
                 && (layer(other) < layer(top) || (top == "cli" && CLOSED_TO_CLI.contains(&other)))
             {
                 breaches.insert(format!("{file} imports {other}, which {top} may not"));
@@ -47,7 +43,7 @@ type Uses<'a> = BTreeMap<&'a str, BTreeMap<&'a str, &'a Path>>;
 /// The shortest circle through each file that lies on one.
 pub fn circles(source: &Crate) -> BTreeSet<String> {
     let mut uses = Uses::new();
-    for (at, module) in source.modules.iter().filter(|(at, _)| !is_compat(at)) {
+    for (at, module) in &source.modules {
         let imports = module.imports.iter().filter(|import| !import.is_reexport).map(|import| &import.path);
         for path in imports.chain(&module.paths) {
             let Some(route) = source.follow(at, path).filter(|route| route.is_item) else { continue };

@@ -91,7 +91,6 @@ impl Watches {
                 .then(|| cluster.storage.at(self.0[Kind::Storage as usize]).clone()),
             running_restores: running.map(|(uid, _)| uid.clone()).collect(),
             may_release_finished_pods: true,
-            may_create_aliases: false,
             ..World::default()
         }
     }

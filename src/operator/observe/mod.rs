@@ -151,7 +151,6 @@ impl Observer {
             target: self.target.cached(),
             storage: self.storage.as_ref().map(StorageCache::read),
             may_release_finished_pods: self.rights.release_finished_pods,
-            may_create_aliases: false,
             ..World::default()
         };
         match self.backup_ref.clone() {

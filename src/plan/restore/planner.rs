@@ -156,7 +156,7 @@ impl Planner<'_> {
         };
         let mut status = self.written(self.unchanged());
         status::refresh(context, self.state, &mut status, News::Waiting(wait));
-        if status::differs(&status, self.status) {
+        if *status != *self.status {
             return Step::Save(status);
         }
         let times = [wait.wake, refuse_at, self.state.next_change(context)].into_iter().flatten();
@@ -238,7 +238,7 @@ impl Planner<'_> {
         status.phase = if matches!(news, News::Completed) { Phase::Completed } else { Phase::Failed };
         status.phase_timestamps.insert(status.phase, self.context.now);
         status::refresh(&self.inputs.context(&status, &loaded), &loaded.state, &mut status, news);
-        stored::finish(&mut status);
+        status.checkpoint = Default::default();
         status
     }
 

@@ -47,17 +47,6 @@ pub fn refresh(context: &Context, state: &State, status: &mut KanidmRestoreStatu
     status.conditions = conditions::of(status, cleaned, context.now);
 }
 
-/// Whether `new` is worth a write. The CRD of release 0.1.0 drops the deadline and the target, so it is not for
-/// their absence alone.
-pub fn differs(new: &KanidmRestoreStatus, saved: &KanidmRestoreStatus) -> bool {
-    *saved
-        != KanidmRestoreStatus {
-            deadline: saved.deadline.and(new.deadline),
-            target: saved.target.clone(),
-            ..new.clone()
-        }
-}
-
 fn wording(context: &Context, state: &State, phase: Phase, news: News) -> Option<(Reason, Message)> {
     let failure = state.failure().map(|(failure, _)| failure);
     let way_out = if context.mode.holds_target() { "Rolling back" } else { "Cleaning up" };

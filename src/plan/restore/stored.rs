@@ -246,8 +246,3 @@ pub fn begin_rollback(status: &mut KanidmRestoreStatus, failure: Failure) {
 pub fn begin_cleanup(status: &mut KanidmRestoreStatus, failure: Failure, now: Timestamp) {
     (status.checkpoint.failure, status.checkpoint.failed_at) = (Some(failure), Some(now));
 }
-
-/// The plugin of release 0.1.0 reads the target from here.
-pub fn finish(status: &mut KanidmRestoreStatus) {
-    status.checkpoint = Checkpoint { target: status.checkpoint.target.take(), ..Checkpoint::default() };
-}

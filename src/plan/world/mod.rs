@@ -42,9 +42,6 @@ pub struct World {
     /// The last answers to the preflight's dry runs.
     pub tried: Option<Tried>,
     pub may_release_finished_pods: bool,
-    /// Of release 0.1.0. No plan reads it.
-    #[doc(hidden)]
-    pub may_create_aliases: bool,
     /// The last action, if the API server would not carry it out.
     pub rejection: Option<Rejection>,
 }

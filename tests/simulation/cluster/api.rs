@@ -108,7 +108,6 @@ impl Cluster {
                     ..Pod::default()
                 });
             }
-            Action::CreateAliases(_) | Action::DeleteAliases => unreachable!("no plan would {action}"),
             Action::ReleaseSwap { name, uid } => {
                 same(self.pods.get(name).map(|pod| &pod.uid), uid)?;
                 self.released.insert(uid.clone());
