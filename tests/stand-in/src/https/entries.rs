@@ -1,4 +1,4 @@
-//! People, groups and OAuth2 clients, under the engine's own access control.
+//! People, service accounts, groups and OAuth2 clients, under the engine's own access control.
 
 use kanidm_proto::internal::{CreateRequest, Modify, ModifyList};
 use kanidm_proto::v1::Entry;
@@ -18,6 +18,7 @@ type Result<T> = std::result::Result<T, OperationError>;
 #[derive(Clone, Copy)]
 pub enum Kind {
     Person,
+    ServiceAccount,
     Group,
     OAuth2Client,
 }
@@ -28,6 +29,7 @@ impl Kind {
         use EntryClass::*;
         match self {
             Self::Person => &[Person, Account, Object],
+            Self::ServiceAccount => &[ServiceAccount, Account, Object],
             Self::Group => &[Group, Object],
             Self::OAuth2Client => &[OAuth2ResourceServer, OAuth2ResourceServerBasic, Account, Object],
         }

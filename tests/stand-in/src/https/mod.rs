@@ -1,5 +1,6 @@
 //! The part of Kanidm's HTTP API that the tests and the demo use, at the same paths.
 
+mod credentials;
 mod entries;
 mod login;
 
@@ -23,6 +24,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::net::{TcpListener, TcpStream};
 
+use self::credentials::Credentials;
 use self::entries::{Entries, Kind};
 use crate::tls;
 
@@ -84,6 +86,9 @@ async fn answer(
 
 async fn route(request: &Request, idm: &IdmServer) -> Outcome {
     let path: Vec<&str> = request.head.uri.path().split('/').skip(1).collect();
+    if let Some(outcome) = (Credentials { idm, request }).route(&path).await {
+        return outcome;
+    }
     let (kind, rest) = match (&request.head.method, path.as_slice()) {
         (&Method::GET, ["status"]) => return ok(&true),
         (&Method::POST, ["v1", "auth"]) => return login::step(request, idm).await,
@@ -91,6 +96,7 @@ async fn route(request: &Request, idm: &IdmServer) -> Outcome {
             return ok(&Entries { idm, kind: Kind::Group, request }.revive(id).await?);
         }
         (_, ["v1", "person", rest @ ..]) => (Kind::Person, rest),
+        (_, ["v1", "service_account", rest @ ..]) => (Kind::ServiceAccount, rest),
         (_, ["v1", "group", rest @ ..]) => (Kind::Group, rest),
         (&Method::POST, ["v1", "oauth2", "_basic"]) => (Kind::OAuth2Client, &[][..]),
         (_, ["v1", "oauth2", rest @ ..]) => (Kind::OAuth2Client, rest),
