@@ -145,6 +145,11 @@ spec:
                 description: 'With dryRun: skip the preflight, and report every change
                   for `kubectl kanidm-restore diff`, which sets this.'
                 type: boolean
+              diffRecipient:
+                description: 'With diff: encrypt status.diff for this age public key.
+                  The plugin sets one that it makes for the occasion.'
+                maxLength: 100
+                type: string
               download:
                 description: 'With listBackups or diff: send the chosen backup, or
                   the diff, to the plugin, which sets this.'
@@ -227,8 +232,9 @@ spec:
                     type: array
                 type: object
               keepCredentials:
-                description: An account or OAuth2 client that exists on both sides
-                  keeps today's credentials, keys, sessions and locks.
+                description: 'Default: true. Passwords, keys, tokens, sessions and
+                  locks stay as they are today. With false they are the backup''s,
+                  so what was revoked since works again.'
                 type: boolean
               keepPrevious:
                 description: 'How many replaced databases to keep on a volume, for
@@ -770,8 +776,8 @@ spec:
                 [])'
             - message: 'keepCredentials cannot be changed: make a new KanidmRestore'
               rule: 'has(self.keepCredentials) ? (has(oldSelf.keepCredentials) ? self.keepCredentials
-                == oldSelf.keepCredentials : self.keepCredentials == false) : (!has(oldSelf.keepCredentials)
-                || oldSelf.keepCredentials == false)'
+                == oldSelf.keepCredentials : self.keepCredentials == true) : (!has(oldSelf.keepCredentials)
+                || oldSelf.keepCredentials == true)'
             - message: 'approval cannot be changed: make a new KanidmRestore'
               rule: 'has(self.approval) ? (has(oldSelf.approval) ? self.approval ==
                 oldSelf.approval : self.approval == ''Automatic'') : (!has(oldSelf.approval)
@@ -783,6 +789,10 @@ spec:
             - message: 'diff cannot be changed: make a new KanidmRestore'
               rule: 'has(self.diff) ? (has(oldSelf.diff) ? self.diff == oldSelf.diff
                 : self.diff == false) : (!has(oldSelf.diff) || oldSelf.diff == false)'
+            - message: 'diffRecipient cannot be changed: make a new KanidmRestore'
+              rule: 'has(self.diffRecipient) ? (has(oldSelf.diffRecipient) ? self.diffRecipient
+                == oldSelf.diffRecipient : self.diffRecipient == '''') : (!has(oldSelf.diffRecipient)
+                || oldSelf.diffRecipient == '''')'
             - message: 'dryRun cannot be changed: make a new KanidmRestore'
               rule: 'has(self.dryRun) ? (has(oldSelf.dryRun) ? self.dryRun == oldSelf.dryRun
                 : self.dryRun == false) : (!has(oldSelf.dryRun) || oldSelf.dryRun
@@ -822,10 +832,10 @@ spec:
                 it out'
               rule: '!has(self.only) || self.only.?deleted.orValue(false) || (has(self.only.names)
                 && size(self.only.names) > 0)'
-            - message: only, except and keepCredentials do not apply to source.primary,
-                which changes no entry
+            - message: only and except do not apply to source.primary, which changes
+                no entry
               rule: '!has(self.source.primary) || !(has(self.only) || (has(self.except)
-                && size(self.except) > 0) || self.?keepCredentials.orValue(false))'
+                && size(self.except) > 0))'
             - message: 'approved needs approval: Manual'
               rule: '!self.?approved.orValue(false) || (has(self.approval) && self.approval
                 == ''Manual'')'
@@ -962,8 +972,8 @@ spec:
                   type: object
                 type: array
               changes:
-                description: What the restore does to accounts, groups and OAuth2
-                  clients, compared with the primary's live data.
+                description: What the restore does to the directory, compared with
+                  the primary's live data. After the swap, what really went in.
                 properties:
                   accounts:
                     description: People and service accounts.
@@ -977,9 +987,8 @@ spec:
                             minimum: 0
                             type: integer
                           names:
-                            description: The first 10 by name. For security changes
-                              and dropped references the first 250, the privileged
-                              first.
+                            description: The first 250, the privileged first. For
+                              entries that are revived or modified, the first 10.
                             items:
                               type: string
                             type: array
@@ -993,9 +1002,8 @@ spec:
                             minimum: 0
                             type: integer
                           names:
-                            description: The first 10 by name. For security changes
-                              and dropped references the first 250, the privileged
-                              first.
+                            description: The first 250, the privileged first. For
+                              entries that are revived or modified, the first 10.
                             items:
                               type: string
                             type: array
@@ -1009,17 +1017,16 @@ spec:
                             minimum: 0
                             type: integer
                           names:
-                            description: The first 10 by name. For security changes
-                              and dropped references the first 250, the privileged
-                              first.
+                            description: The first 250, the privileged first. For
+                              entries that are revived or modified, the first 10.
                             items:
                               type: string
                             type: array
                         type: object
                     type: object
                   droppedReferences:
-                    description: References that only or except leave out, because
-                      of an entry that stays as it is.
+                    description: References that are left out, because of an entry
+                      that stays as it is or does not exist.
                     properties:
                       count:
                         default: 0
@@ -1027,8 +1034,8 @@ spec:
                         minimum: 0
                         type: integer
                       names:
-                        description: The first 10 by name. For security changes and
-                          dropped references the first 250, the privileged first.
+                        description: The first 250, the privileged first. For entries
+                          that are revived or modified, the first 10.
                         items:
                           type: string
                         type: array
@@ -1045,9 +1052,8 @@ spec:
                             minimum: 0
                             type: integer
                           names:
-                            description: The first 10 by name. For security changes
-                              and dropped references the first 250, the privileged
-                              first.
+                            description: The first 250, the privileged first. For
+                              entries that are revived or modified, the first 10.
                             items:
                               type: string
                             type: array
@@ -1061,9 +1067,8 @@ spec:
                             minimum: 0
                             type: integer
                           names:
-                            description: The first 10 by name. For security changes
-                              and dropped references the first 250, the privileged
-                              first.
+                            description: The first 250, the privileged first. For
+                              entries that are revived or modified, the first 10.
                             items:
                               type: string
                             type: array
@@ -1077,9 +1082,107 @@ spec:
                             minimum: 0
                             type: integer
                           names:
-                            description: The first 10 by name. For security changes
-                              and dropped references the first 250, the privileged
-                              first.
+                            description: The first 250, the privileged first. For
+                              entries that are revived or modified, the first 10.
+                            items:
+                              type: string
+                            type: array
+                        type: object
+                    type: object
+                  keptCredentials:
+                    description: Credentials that were added since the backup, and
+                      stay. After a break-in, the intruder's are among them.
+                    properties:
+                      count:
+                        default: 0
+                        description: How many there are.
+                        minimum: 0
+                        type: integer
+                      names:
+                        description: The first 250, the privileged first. For entries
+                          that are revived or modified, the first 10.
+                        items:
+                          type: string
+                        type: array
+                    type: object
+                  lost:
+                    description: What the entries that stay lose of the changes since
+                      the backup.
+                    properties:
+                      credentials:
+                        description: Passwords, passkeys, keys and tokens that stop
+                          working.
+                        properties:
+                          count:
+                            default: 0
+                            description: How many there are.
+                            minimum: 0
+                            type: integer
+                          names:
+                            description: The first 250, the privileged first. For
+                              entries that are revived or modified, the first 10.
+                            items:
+                              type: string
+                            type: array
+                        type: object
+                      memberships:
+                        description: Group memberships that end, as "member in group".
+                        properties:
+                          count:
+                            default: 0
+                            description: How many there are.
+                            minimum: 0
+                            type: integer
+                          names:
+                            description: The first 250, the privileged first. For
+                              entries that are revived or modified, the first 10.
+                            items:
+                              type: string
+                            type: array
+                        type: object
+                      oauth2Access:
+                        description: Scope maps and claim maps that go.
+                        properties:
+                          count:
+                            default: 0
+                            description: How many there are.
+                            minimum: 0
+                            type: integer
+                          names:
+                            description: The first 250, the privileged first. For
+                              entries that are revived or modified, the first 10.
+                            items:
+                              type: string
+                            type: array
+                        type: object
+                      renames:
+                        description: Entries that get an earlier name back, as "today's
+                          to the backup's".
+                        properties:
+                          count:
+                            default: 0
+                            description: How many there are.
+                            minimum: 0
+                            type: integer
+                          names:
+                            description: The first 250, the privileged first. For
+                              entries that are revived or modified, the first 10.
+                            items:
+                              type: string
+                            type: array
+                        type: object
+                      values:
+                        description: Entries with other attributes that are overwritten,
+                          as "entry (attributes)".
+                        properties:
+                          count:
+                            default: 0
+                            description: How many there are.
+                            minimum: 0
+                            type: integer
+                          names:
+                            description: The first 250, the privileged first. For
+                              entries that are revived or modified, the first 10.
                             items:
                               type: string
                             type: array
@@ -1102,9 +1205,8 @@ spec:
                             minimum: 0
                             type: integer
                           names:
-                            description: The first 10 by name. For security changes
-                              and dropped references the first 250, the privileged
-                              first.
+                            description: The first 250, the privileged first. For
+                              entries that are revived or modified, the first 10.
                             items:
                               type: string
                             type: array
@@ -1118,9 +1220,8 @@ spec:
                             minimum: 0
                             type: integer
                           names:
-                            description: The first 10 by name. For security changes
-                              and dropped references the first 250, the privileged
-                              first.
+                            description: The first 250, the privileged first. For
+                              entries that are revived or modified, the first 10.
                             items:
                               type: string
                             type: array
@@ -1134,9 +1235,8 @@ spec:
                             minimum: 0
                             type: integer
                           names:
-                            description: The first 10 by name. For security changes
-                              and dropped references the first 250, the privileged
-                              first.
+                            description: The first 250, the privileged first. For
+                              entries that are revived or modified, the first 10.
                             items:
                               type: string
                             type: array
@@ -1155,9 +1255,8 @@ spec:
                             minimum: 0
                             type: integer
                           names:
-                            description: The first 10 by name. For security changes
-                              and dropped references the first 250, the privileged
-                              first.
+                            description: The first 250, the privileged first. For
+                              entries that are revived or modified, the first 10.
                             items:
                               type: string
                             type: array
@@ -1171,9 +1270,8 @@ spec:
                             minimum: 0
                             type: integer
                           names:
-                            description: The first 10 by name. For security changes
-                              and dropped references the first 250, the privileged
-                              first.
+                            description: The first 250, the privileged first. For
+                              entries that are revived or modified, the first 10.
                             items:
                               type: string
                             type: array
@@ -1187,9 +1285,8 @@ spec:
                             minimum: 0
                             type: integer
                           names:
-                            description: The first 10 by name. For security changes
-                              and dropped references the first 250, the privileged
-                              first.
+                            description: The first 250, the privileged first. For
+                              entries that are revived or modified, the first 10.
                             items:
                               type: string
                             type: array
@@ -1210,8 +1307,8 @@ spec:
                       have been taken away on purpose.
                     properties:
                       accountsUnlocked:
-                        description: Accounts that are expired or locked now, and
-                          not in the backup.
+                        description: Accounts that are expired or locked now and not
+                          afterwards, or that expire later.
                         properties:
                           count:
                             default: 0
@@ -1219,16 +1316,16 @@ spec:
                             minimum: 0
                             type: integer
                           names:
-                            description: The first 10 by name. For security changes
-                              and dropped references the first 250, the privileged
-                              first.
+                            description: The first 250, the privileged first. For
+                              entries that are revived or modified, the first 10.
                             items:
                               type: string
                             type: array
                         type: object
                       credentialsRestored:
                         description: Accounts that get back a password, passkey, SSH
-                          key or token that they no longer have.
+                          key, token, upstream link or recovery address that they
+                          no longer have.
                         properties:
                           count:
                             default: 0
@@ -1236,9 +1333,8 @@ spec:
                             minimum: 0
                             type: integer
                           names:
-                            description: The first 10 by name. For security changes
-                              and dropped references the first 250, the privileged
-                              first.
+                            description: The first 250, the privileged first. For
+                              entries that are revived or modified, the first 10.
                             items:
                               type: string
                             type: array
@@ -1253,9 +1349,8 @@ spec:
                             minimum: 0
                             type: integer
                           names:
-                            description: The first 10 by name. For security changes
-                              and dropped references the first 250, the privileged
-                              first.
+                            description: The first 250, the privileged first. For
+                              entries that are revived or modified, the first 10.
                             items:
                               type: string
                             type: array
@@ -1270,9 +1365,8 @@ spec:
                             minimum: 0
                             type: integer
                           names:
-                            description: The first 10 by name. For security changes
-                              and dropped references the first 250, the privileged
-                              first.
+                            description: The first 250, the privileged first. For
+                              entries that are revived or modified, the first 10.
                             items:
                               type: string
                             type: array
@@ -1287,9 +1381,8 @@ spec:
                             minimum: 0
                             type: integer
                           names:
-                            description: The first 10 by name. For security changes
-                              and dropped references the first 250, the privileged
-                              first.
+                            description: The first 250, the privileged first. For
+                              entries that are revived or modified, the first 10.
                             items:
                               type: string
                             type: array
@@ -1304,9 +1397,8 @@ spec:
                             minimum: 0
                             type: integer
                           names:
-                            description: The first 10 by name. For security changes
-                              and dropped references the first 250, the privileged
-                              first.
+                            description: The first 250, the privileged first. For
+                              entries that are revived or modified, the first 10.
                             items:
                               type: string
                             type: array
@@ -1321,9 +1413,8 @@ spec:
                             minimum: 0
                             type: integer
                           names:
-                            description: The first 10 by name. For security changes
-                              and dropped references the first 250, the privileged
-                              first.
+                            description: The first 250, the privileged first. For
+                              entries that are revived or modified, the first 10.
                             items:
                               type: string
                             type: array
@@ -1338,16 +1429,15 @@ spec:
                             minimum: 0
                             type: integer
                           names:
-                            description: The first 10 by name. For security changes
-                              and dropped references the first 250, the privileged
-                              first.
+                            description: The first 250, the privileged first. For
+                              entries that are revived or modified, the first 10.
                             items:
                               type: string
                             type: array
                         type: object
                       sessionsRestored:
-                        description: Accounts with a session or a credential reset
-                          token that is valid again.
+                        description: Accounts with a session or a reset link that
+                          is valid again.
                         properties:
                           count:
                             default: 0
@@ -1355,9 +1445,8 @@ spec:
                             minimum: 0
                             type: integer
                           names:
-                            description: The first 10 by name. For security changes
-                              and dropped references the first 250, the privileged
-                              first.
+                            description: The first 250, the privileged first. For
+                              entries that are revived or modified, the first 10.
                             items:
                               type: string
                             type: array
@@ -1415,6 +1504,14 @@ spec:
                   - type
                   type: object
                 type: array
+              credentials:
+                description: 'Whose passwords, keys, tokens and locks the result has.
+                  Kept: today''s. FromBackup: keepCredentials is false, or the live
+                  database is lost.'
+                enum:
+                - Kept
+                - FromBackup
+                type: string
               data:
                 default: Untouched
                 description: 'What the primary holds: Untouched, Restored, RolledBack
@@ -1431,7 +1528,8 @@ spec:
                 type: string
               diff:
                 description: 'With diff: every change, as lines of JSON in gzip and
-                  base64. Unset if that is too long.'
+                  base64. Unset if that is too long, and removed 30 s after the restore
+                  has finished.'
                 type: string
               history:
                 description: 'With history: each backup in which the entry appears,
@@ -1635,6 +1733,13 @@ spec:
                 - kind
                 - uid
                 type: object
+              verifiedBy:
+                description: Who checked the staged database. KanidmAndOperator, or
+                  Operator where Kanidm's own check cannot run, as in 1.11.
+                enum:
+                - KanidmAndOperator
+                - Operator
+                type: string
               warnings:
                 description: What did not stop the restore but is worth knowing.
                 items:
@@ -2099,6 +2204,13 @@ spec:
                 type: string
               startTime:
                 description: When the operator took it up.
+                type: string
+              verifiedBy:
+                description: Who checked the restored file. KanidmAndOperator, or
+                  Operator where Kanidm's own check cannot run, as in 1.11.
+                enum:
+                - KanidmAndOperator
+                - Operator
                 type: string
               warnings:
                 description: What did not stop the backup but is worth knowing.

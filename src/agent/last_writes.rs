@@ -3,36 +3,54 @@
 use std::{
     fs,
     io::{self, BufRead, BufReader, Write},
+    path::Path,
 };
 
 use flate2::{Compression, bufread::GzDecoder, write::GzEncoder};
 use rusqlite::Connection;
-use uuid::Uuid;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 
-use super::{member::Member, sealing::SealingKey};
+use super::member::Member;
 use crate::{
-    kanidm::{Watermark, database::watermark, host::Result},
-    model::{Failure, PodName, Reason},
-    protocol::{SealedWrites, paths},
+    kanidm::{
+        Watermark,
+        database::{DbFile, watermark},
+        host::{
+            Result,
+            files::{self, PathContext},
+        },
+        merge,
+    },
+    model::{Failure, Format, PodName, Reason},
+    protocol::{SealedWrites, SealingKey, paths},
 };
 
 /// A Secret holds 1 MiB, and these go into one as base64.
 const MOST_BYTES: usize = 700 << 10;
+const KEPT: &str = "last-writes.json";
 
-/// Nothing, if they are too many, or of another installation.
-pub fn seal(member: &Member, database: &Connection, domain: Uuid, primary: &Watermark) -> Result<Option<SealedWrites>> {
+/// The last writes that an undo adds to a replaced database, since the primary never had them.
+#[derive(Serialize, Deserialize)]
+struct Kept {
+    format: Format,
+    entries: Vec<Box<RawValue>>,
+}
+
+/// Nothing, if they are too many.
+pub fn pack(member: &Member, database: &Connection, primary: &Watermark) -> Result<Option<Vec<u8>>> {
     let (mut packed, mut written) = (GzEncoder::new(Vec::new(), Compression::default()), Ok(()));
-    let read = watermark::for_each_beyond(database, domain, primary, |entry, _, _| {
+    let read = watermark::for_each_beyond(database, primary.domain_uuid, primary, |entry, _, _| {
         if written.is_ok() && packed.get_ref().len() <= MOST_BYTES {
             written = packed.write_all(entry).and_then(|()| packed.write_all(b"\n"));
         }
     });
     read.map_err(|error| member.volume.live.failure("read the changes in", &error))?;
-    let packed = written.and_then(|()| packed.finish()).ok();
-    let Some(packed) = packed.filter(|it| it.len() <= MOST_BYTES && domain == primary.domain_uuid) else {
-        return Ok(None);
-    };
-    key(member)?.seal_bytes(packed, &label(member, &member.task.member)).map(|sealed| Some(SealedWrites(sealed)))
+    Ok(written.and_then(|()| packed.finish()).ok().filter(|packed| packed.len() <= MOST_BYTES))
+}
+
+pub fn seal(member: &Member, packed: Vec<u8>) -> Result<SealedWrites> {
+    key(member)?.seal_bytes(packed, &label(member, &member.task.member)).map(SealedWrites)
 }
 
 /// The entries of all these secondaries, as they are stored.
@@ -51,6 +69,24 @@ pub fn open(member: &Member, secondaries: &[PodName]) -> Result<Vec<Vec<u8>>> {
         })?);
     }
     Ok(entries)
+}
+
+/// Leaves them in the folder of the database that is being replaced.
+pub fn keep(entries: &[Vec<u8>], folder: &Path) -> Result<()> {
+    if entries.is_empty() {
+        return Ok(());
+    }
+    let (path, entries) = (folder.join(KEPT), entries.iter().map(|entry| serde_json::from_slice(entry)));
+    files::write_json(
+        &path,
+        &Kept { format: Format, entries: entries.collect::<Result<_, _>>().context("write", &path)? },
+    )
+}
+
+/// Adds those in `folder` to a copy of its database.
+pub fn bring_back(folder: &Path, copy: &DbFile) -> Result<()> {
+    let Some(Kept { entries, .. }) = files::read_json(&folder.join(KEPT))? else { return Ok(()) };
+    merge::catch_up(&copy.open()?, entries.iter().map(|entry| entry.get().as_bytes())).map(drop)
 }
 
 fn key(member: &Member) -> Result<SealingKey> {

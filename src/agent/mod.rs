@@ -1,10 +1,11 @@
 //! What runs in Jobs, in place of kanidmd: it does one task on a member's volume and reports.
 
+mod approved;
 mod last_writes;
+mod live_copy;
 mod member;
 mod merging;
 mod pod;
-mod sealing;
 mod tasks;
 mod transfer;
 mod volume;
@@ -29,7 +30,7 @@ use crate::{
         files::{self, PathContext},
         shutdown,
     },
-    model::{Failure, Period, Reason},
+    model::{Failure, Period, Reason, text::without_private},
     protocol::{Report, Task, paths},
 };
 
@@ -58,7 +59,7 @@ pub fn main(command: Command) -> ExitCode {
             let prepared =
                 shutdown::listen().and_then(|()| read_task(&pod)).and_then(|task| tasks::prepare(&pod, &task));
             shutdown::postpone_for_good();
-            prepared.inspect_err(|failure| error!("{failure}")).is_ok()
+            prepared.inspect_err(|failure| error!("{}", without_private(&failure.message))).is_ok()
         }
         Command::Install(pod) => install(&pod).inspect_err(|failure| error!("{failure}")).is_ok(),
         Command::Armed { pod, patience } => is_armed(&pod, patience),
@@ -71,14 +72,15 @@ fn run(pod: &Pod) -> bool {
     shutdown::postpone_for_good();
     let report = outcome.unwrap_or_else(Report::Failed);
     match &report {
-        Report::Failed(failure) => error!(reason = %failure.reason, "{failure}"),
+        Report::Failed(failure) => error!(reason = %failure.reason, "{}", without_private(&failure.message)),
         _ => info!("the task is done"),
     }
     let succeeded = !matches!(report, Report::Failed(_));
     let path = pod.path(paths::REPORT);
-    report.log_lines().iter().for_each(|line| println!("{line}"));
     let room = env::var(paths::REPORT_BYTES_VARIABLE).ok().and_then(|bytes| bytes.parse().ok());
-    let written = fs::write(&path, report.message_within(room.unwrap_or(Report::room(1)))).context("write", &path);
+    let (message, log) = report.deliver(room.unwrap_or(Report::room(1)));
+    log.iter().for_each(|line| println!("{line}"));
+    let written = fs::write(&path, message).context("write", &path);
     written.inspect_err(|failure| error!("{failure}")).is_ok() && succeeded
 }
 

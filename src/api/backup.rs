@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{FailedAttempt, JobSettings, TargetRef, checkpoint};
-use crate::model::{BackupFile, Destination, Encryption, Format, Period, Reason, is_default};
+use crate::model::{BackupFile, Destination, Encryption, Format, Period, Reason, Verifier, is_default};
 
 /// What to back up, and where to. Only `jobs` and `timeout` can be edited afterwards.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
@@ -72,6 +72,9 @@ pub struct KanidmBackupStatus {
     pub deadline: Option<Timestamp>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub backup: Option<BackupFile>,
+    /// Who checked the restored file. KanidmAndOperator, or Operator where Kanidm's own check cannot run, as in 1.11.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub verified_by: Option<Verifier>,
     /// What did not stop the backup but is worth knowing.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,

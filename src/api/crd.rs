@@ -10,16 +10,17 @@ const DESTINATIONS: [&str; 4] = ["local", "persistentVolumeClaim", "s3", "downlo
 const RULES: &str = "x-kubernetes-validations";
 
 /// Each immutable field of the spec, with the value that its absence stands for.
-const IMMUTABLE: [(&str, &str); 14] = [
+const IMMUTABLE: [(&str, &str); 15] = [
     ("sha256", "''"),
     ("maxAge", "''"),
     ("restoreImage", "''"),
     ("backupImage", "''"),
     ("except", "[]"),
-    ("keepCredentials", "false"),
+    ("keepCredentials", "true"),
     ("approval", "'Automatic'"),
     ("history", "''"),
     ("diff", "false"),
+    ("diffRecipient", "''"),
     ("dryRun", "false"),
     ("listBackups", "false"),
     ("growVolume", "false"),
@@ -150,8 +151,8 @@ fn spec_rules() -> Vec<Value> {
             "only needs names, or deleted: true. For a whole restore, leave it out",
         ),
         rule(
-            "!has(self.source.primary) || !(has(self.only) || (has(self.except) && size(self.except) > 0) || self.?keepCredentials.orValue(false))",
-            "only, except and keepCredentials do not apply to source.primary, which changes no entry",
+            "!has(self.source.primary) || !(has(self.only) || (has(self.except) && size(self.except) > 0))",
+            "only and except do not apply to source.primary, which changes no entry",
         ),
         rule(
             "!self.?approved.orValue(false) || (has(self.approval) && self.approval == 'Manual')",

@@ -31,8 +31,9 @@ pub use target_ref::*;
 pub use timeouts::*;
 
 pub use crate::model::{
-    AvailableBackup, BackupFile, BackupInfo, Changes, ClaimDestination, ClaimName, ClaimSource, Destination,
-    Encryption, EntryEvent, Failure, GroupName, JobName, KeyRef, KindChanges, LocalDestination, LocalSource, NameRef,
-    NodeName, Only, Period, PodName, PreviousSource, Reason, ReasonIter, RestoreId, Retention, Revision, S3Source,
-    Sample, SecurityChanges, Selection, ServiceName, Transfer, Uid, VolumeName, Zone, digest, label_value,
+    AvailableBackup, BackupFile, BackupInfo, Changes, ClaimDestination, ClaimName, ClaimSource, Credentials,
+    Destination, Encryption, EntryEvent, Failure, GroupName, JobName, KeyRef, KindChanges, LocalDestination,
+    LocalSource, LostChanges, NameRef, NodeName, Only, Period, PodName, PreviousSource, Reason, ReasonIter, RestoreId,
+    Retention, Revision, S3Source, Sample, SecurityChanges, Selection, ServiceName, Transfer, Uid, Verifier,
+    VolumeName, Zone, digest, label_value,
 };

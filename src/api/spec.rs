@@ -57,9 +57,9 @@ pub struct KanidmRestoreSpec {
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(max = 250), inner(length(min = 1, max = 200)))]
     pub except: Vec<String>,
-    /// An account or OAuth2 client that exists on both sides keeps today's credentials, keys, sessions and locks.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub keep_credentials: bool,
+    /// Default: true. Passwords, keys, tokens, sessions and locks stay as they are today. With false they are the backup's, so what was revoked since works again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub keep_credentials: Option<bool>,
     /// Automatic (default), or Manual: wait after Staging, with the reason AwaitingApproval, until approved is set.
     #[serde(default, skip_serializing_if = "is_default")]
     pub approval: Approval,
@@ -79,6 +79,10 @@ pub struct KanidmRestoreSpec {
     /// With dryRun: skip the preflight, and report every change for `kubectl kanidm-restore diff`, which sets this.
     #[serde(default, skip_serializing_if = "is_default")]
     pub diff: bool,
+    /// With diff: encrypt status.diff for this age public key. The plugin sets one that it makes for the occasion.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 100))]
+    pub diff_recipient: Option<String>,
     /// With listBackups or diff: send the chosen backup, or the diff, to the plugin, which sets this.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub download: Option<Transfer>,
@@ -202,11 +206,12 @@ impl KanidmRestoreSpec {
             age_identity_secret_ref: None,
             only: None,
             except: Vec::new(),
-            keep_credentials: false,
+            keep_credentials: None,
             approval: Approval::Automatic,
             approved: false,
             history: None,
             diff: false,
+            diff_recipient: None,
             download: None,
             dry_run: false,
             list_backups: false,
@@ -238,11 +243,9 @@ impl KanidmRestoreSpec {
         }
     }
 
-    /// Nothing, if the result is the backup as it is.
-    pub fn selection(&self) -> Option<Selection> {
-        let selection =
-            Selection { only: self.only.clone(), except: self.except.clone(), keep_credentials: self.keep_credentials };
-        Some(selection).filter(|selection| !is_default(selection))
+    pub fn selection(&self) -> Selection {
+        let keep_credentials = self.keep_credentials.unwrap_or(true);
+        Selection { only: self.only.clone(), except: self.except.clone(), keep_credentials }
     }
 
     /// Whether the primary's database is replaced, as it is by every source but `primary`.
@@ -252,8 +255,19 @@ impl KanidmRestoreSpec {
 
     /// Identifies what is restored. Targets store it, so unset fields must never change it.
     pub fn fingerprint(&self) -> String {
+        self.fingerprint_with(self.selection().keep_credentials && self.swaps())
+    }
+
+    /// Whether a restore with this fingerprint may have been this one. Up to 43ae573, `keepCredentials` was false
+    /// unless it was set.
+    pub fn matches(&self, fingerprint: &str) -> bool {
+        self.fingerprint() == fingerprint || self.fingerprint_with(false) == fingerprint
+    }
+
+    fn fingerprint_with(&self, keep_credentials: bool) -> String {
+        let selection = Some(Selection { keep_credentials, ..self.selection() }).filter(|it| !is_default(it));
         let mut what = serde_json::to_vec(&(&self.source, &self.sha256)).unwrap_or_default();
-        what.extend(self.selection().and_then(|selection| serde_json::to_vec(&selection).ok()).unwrap_or_default());
+        what.extend(selection.and_then(|selection| serde_json::to_vec(&selection).ok()).unwrap_or_default());
         digest(what)[..16].to_owned()
     }
 }

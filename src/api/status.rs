@@ -9,7 +9,8 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{Blocker, Checkpoint, FoundTarget, checkpoint};
 use crate::model::{
-    AvailableBackup, BackupFile, BackupInfo, Changes, ClaimName, NodeName, PodName, Reason, Revision, Uid, is_default,
+    AvailableBackup, BackupFile, BackupInfo, Changes, ClaimName, Credentials, NodeName, PodName, Reason, Revision, Uid,
+    Verifier, is_default,
 };
 
 /// How far the restore has come, and what holds it up.
@@ -43,6 +44,12 @@ pub struct KanidmRestoreStatus {
     pub backup: Option<BackupInfo>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub changes: Option<Changes>,
+    /// Whose passwords, keys, tokens and locks the result has. Kept: today's. FromBackup: keepCredentials is false, or the live database is lost.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub credentials: Option<Credentials>,
+    /// Who checked the staged database. KanidmAndOperator, or Operator where Kanidm's own check cannot run, as in 1.11.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub verified_by: Option<Verifier>,
     /// The file that spec.safetyBackup stored.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub safety_backup: Option<BackupFile>,
@@ -52,7 +59,7 @@ pub struct KanidmRestoreStatus {
     /// With history: each backup in which the entry appears, changes or goes, oldest first, and then the live data.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub history: Vec<Revision>,
-    /// With diff: every change, as lines of JSON in gzip and base64. Unset if that is too long.
+    /// With diff: every change, as lines of JSON in gzip and base64. Unset if that is too long, and removed 30 s after the restore has finished.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub diff: Option<String>,
     /// Every member, the primary first.
@@ -79,7 +86,7 @@ pub struct KanidmRestoreStatus {
 }
 
 impl KanidmRestoreStatus {
-    /// `target`, which release 0.1.0 kept in the checkpoint alone.
+    /// `target`, which 965e109 kept in the checkpoint alone.
     pub(crate) fn found_target(&self) -> Option<FoundTarget> {
         let recorded = self.checkpoint.target.as_ref().map(|it| FoundTarget { kind: it.kind, uid: it.uid.clone() });
         recorded.or_else(|| self.target.clone())

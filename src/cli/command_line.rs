@@ -23,7 +23,7 @@ pub fn of(verb: &str, spec: &KanidmRestoreSpec, cluster: &str) -> String {
         .extend([("backup-image", spec.backup_image.clone()), ("identity-secret", key(&spec.age_identity_secret_ref))]);
 
     let is_deleted = spec.only.as_ref().is_some_and(|only| only.deleted);
-    let switches = [("only-deleted", is_deleted), ("keep-credentials", spec.keep_credentials)];
+    let switches = [("only-deleted", is_deleted), ("keep-credentials=false", !spec.selection().keep_credentials)];
     let switches = switches.iter().filter(|(_, is_set)| *is_set).map(|(switch, _)| format!(" --{switch}"));
     let valued = flags.into_iter().filter_map(|(flag, value)| {
         let value = value?;

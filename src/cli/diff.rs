@@ -1,6 +1,6 @@
 //! `diff`: every change, of a restore or between two files.
 
-use std::{fs, path::Path};
+use std::{fs, io::Read, path::Path};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use jiff::Timestamp;
@@ -19,7 +19,7 @@ use crate::{
     api::{KanidmRestoreSpec, KanidmRestoreStatus},
     client,
     kanidm::preview::compare_in_full,
-    model::{Access, Change, DiffLine, EntryDiff},
+    model::{Access, Change, DiffLine, EntryDiff, KeptCredential},
     protocol::TaskKind,
     storage::{self, Identities},
 };
@@ -29,6 +29,8 @@ use crate::{
 struct Diff {
     /// The privileged first.
     access: Vec<Access>,
+    /// The privileged first.
+    kept_credentials: Vec<KeptCredential>,
     entries: Vec<EntryDiff>,
     dropped_references: Vec<String>,
 }
@@ -39,7 +41,10 @@ pub async fn of_restore(
     upload: Option<Outgoing>,
     format: Option<Format>,
 ) -> Result<(), Error> {
-    let (mut session, mut spec) = (Session::open(connection).await?, KanidmRestoreSpec { diff: true, ..spec });
+    // Whatever the cluster keeps of the diff, nobody can read it once this process has gone.
+    let (key, recipient) = Identities::generate("This plugin");
+    let mut spec = KanidmRestoreSpec { diff: true, diff_recipient: Some(recipient), ..spec };
+    let mut session = Session::open(connection).await?;
     session.upload = upload;
     session.require_understanding(&spec).await?;
     let status = session.dry_run(spec.clone()).await?.status.unwrap_or_default();
@@ -49,7 +54,11 @@ pub async fn of_restore(
         ));
     }
     let packed = match &status.diff {
-        Some(packed) => STANDARD.decode(packed).map_err(std::io::Error::other)?,
+        Some(encrypted) => {
+            let (encrypted, mut packed) = (STANDARD.decode(encrypted).map_err(std::io::Error::other)?, Vec::new());
+            key.open(&encrypted[..], "status.diff").map_err(std::io::Error::from)?.read_to_end(&mut packed)?;
+            packed
+        }
         None if session.upload.is_some() => {
             let way_out = "Save the live data with backup --file, and compare the two files";
             return Err(Error::Failed(format!("the diff is too long for a status. {way_out}")));
@@ -98,10 +107,11 @@ pub fn of_files(from: &Path, to: &Path, keys: &Identities, format: Option<Format
         Page::default().warning("These are backups of two installations: their domain UUIDs differ.").eprint();
     }
     let mut lines = Vec::new();
-    compare_in_full(&from, &to, Vec::new(), |line| {
+    let take = |line| {
         lines.push(line);
         Ok(())
-    })?;
+    };
+    compare_in_full(&from, &to, Vec::new(), take, |_| {})?;
     Diff::of(lines).print(format)
 }
 
@@ -115,9 +125,11 @@ impl Diff {
                     diff.entries.push(entry);
                 }
                 DiffLine::Dropped(reference) => diff.dropped_references.push(reference),
+                DiffLine::Kept(credential) => diff.kept_credentials.push(credential),
             }
         }
         diff.access.sort_by(|a, b| (!a.privileged, a.kind, &a.message).cmp(&(!b.privileged, b.kind, &b.message)));
+        diff.kept_credentials.sort_by_key(|credential| !credential.privileged);
         diff.entries.sort_by(|a, b| (a.kind, &a.name).cmp(&(b.kind, &b.name)));
         diff
     }
@@ -128,14 +140,12 @@ impl Diff {
 
     fn page(&self) -> Page {
         let mut page = Page::default();
-        if !self.access.is_empty() {
-            page.line(BOLD, preview::ACCESS_HEADING);
-            for Access { privileged, message, .. } in &self.access {
-                let (style, mark) = if *privileged { (BAD, "  ! privileged:") } else { (WARN, "  !") };
-                page.lead(style, mark, &escape(message));
-            }
-            page.gap();
-        }
+        add_findings(&mut page, preview::ACCESS_HEADING, self.access.iter().map(|it| (it.privileged, &it.message)));
+        add_findings(
+            &mut page,
+            preview::KEPT_HEADING,
+            self.kept_credentials.iter().map(|it| (it.privileged, &it.message)),
+        );
         self.entries.iter().for_each(|entry| add_entry(&mut page, entry));
         for reference in &self.dropped_references {
             page.lead(WARN, "Dropped reference:", &escape(reference));
@@ -146,6 +156,18 @@ impl Diff {
         page.line(BOLD, &if self.entries.is_empty() { "No changes.".to_owned() } else { totals.join(", ") });
         page
     }
+}
+
+fn add_findings<'a>(page: &mut Page, heading: &str, findings: impl ExactSizeIterator<Item = (bool, &'a String)>) {
+    if findings.len() == 0 {
+        return;
+    }
+    page.line(BOLD, heading);
+    for (privileged, message) in findings {
+        let (style, mark) = if privileged { (BAD, "  ! privileged:") } else { (WARN, "  !") };
+        page.lead(style, mark, &escape(message));
+    }
+    page.gap();
 }
 
 fn add_entry(page: &mut Page, EntryDiff { name, uuid, kind, change, attributes, .. }: &EntryDiff) {

@@ -1,14 +1,16 @@
 //! What a restore would do, or did, to the directory.
 
+use anstyle::Style;
 use jiff::Timestamp;
 
 use super::{
     page::{BAD, BOLD, PLAIN, Page, WARN, escape},
     time,
 };
-use crate::api::{BackupInfo, Changes, Sample, SecurityChanges};
+use crate::api::{BackupInfo, Changes, Credentials, LostChanges, Sample, SecurityChanges};
 
 pub const ACCESS_HEADING: &str = "Access that comes back, and may have been taken away on purpose:";
+pub const KEPT_HEADING: &str = "Credentials that were added since the backup, and stay:";
 
 pub fn backup(page: &mut Page, backup: &BackupInfo, now: Timestamp) {
     if !backup.name.is_empty() {
@@ -27,6 +29,11 @@ pub fn backup(page: &mut Page, backup: &BackupInfo, now: Timestamp) {
 pub fn changes(page: &mut Page, changes: &Changes) {
     let Changes { removed, revived, modified, security, dropped_references, .. } = changes;
     access(page, security);
+    lost(page, &changes.lost);
+    if changes.kept_credentials.count > 0 {
+        page.line(BOLD, KEPT_HEADING);
+        one_a_line(page, WARN, "  !", &changes.kept_credentials);
+    }
     page.field("Changes", &format!("{removed} removed, {revived} brought back, {modified} modified"));
     for (kind, of_kind) in [
         ("accounts", &changes.accounts),
@@ -54,11 +61,7 @@ fn access(page: &mut Page, security: &SecurityChanges) {
         return;
     }
     page.line(BOLD, ACCESS_HEADING);
-    let Sample { count, names: privileged } = &security.privileged;
-    let unlisted = (*count as usize).checked_sub(privileged.len()).filter(|more| *more > 0);
-    for finding in privileged.iter().cloned().chain(unlisted.map(|more| format!("{more} more, which diff lists"))) {
-        page.lead(BAD, "  ! privileged:", &escape(&finding));
-    }
+    one_a_line(page, BAD, "  ! privileged:", &security.privileged);
     let regained = [
         ("memberships regained", &security.memberships_regained),
         ("entry managers regained", &security.managers_regained),
@@ -71,6 +74,38 @@ fn access(page: &mut Page, security: &SecurityChanges) {
     ];
     for (what, sample) in regained.into_iter().filter(|(_, sample)| sample.count > 0) {
         page.lead(WARN, &format!("  ! {what}:"), &names(sample));
+    }
+}
+
+fn lost(page: &mut Page, lost: &LostChanges) {
+    if *lost == LostChanges::default() {
+        return;
+    }
+    page.line(BOLD, "Changes since the backup that are lost:");
+    let kinds = [
+        ("memberships", &lost.memberships),
+        ("names that go back", &lost.renames),
+        ("credentials", &lost.credentials),
+        ("OAuth2 access", &lost.oauth2_access),
+        ("other values", &lost.values),
+    ];
+    for (what, sample) in kinds.into_iter().filter(|(_, sample)| sample.count > 0) {
+        page.lead(WARN, &format!("  - {what}:"), &names(sample));
+    }
+}
+
+pub fn credentials(page: &mut Page, credentials: Credentials) {
+    let whose = match credentials {
+        Credentials::Kept => "as they are today. For the backup's, pass --keep-credentials=false",
+        Credentials::FromBackup => "the backup's, so what was revoked or locked since works again",
+    };
+    page.field("Logins", &format!("passwords, keys, tokens and locks are {whose}"));
+}
+
+fn one_a_line(page: &mut Page, style: Style, mark: &str, Sample { count, names }: &Sample) {
+    let unlisted = (*count as usize).checked_sub(names.len()).filter(|more| *more > 0);
+    for finding in names.iter().cloned().chain(unlisted.map(|more| format!("{more} more, which diff lists"))) {
+        page.lead(style, mark, &escape(&finding));
     }
 }
 

@@ -4,7 +4,7 @@ use super::Error;
 use crate::api::{KanidmRestoreSpec, KanidmRestoreStatus, Source};
 
 pub fn require(spec: &mut KanidmRestoreSpec, previewed: &KanidmRestoreStatus) -> Result<(), Error> {
-    if let Some(target) = previewed.found_target() {
+    if let Some(target) = previewed.target.clone() {
         (spec.target_ref.kind, spec.target_ref.uid) = (Some(target.kind), Some(target.uid));
     }
     if !spec.swaps() {

@@ -129,6 +129,7 @@ fn contents(page: &mut Page, status: &KanidmRestoreStatus, now: Timestamp) {
         page.field("Safety", &format!("the data from before is in {}", file.name));
     }
     status.changes.iter().for_each(|changes| preview::changes(page, changes));
+    status.credentials.iter().for_each(|credentials| preview::credentials(page, *credentials));
 }
 
 fn totals(page: &mut Page, status: &KanidmRestoreStatus, now: Timestamp) {

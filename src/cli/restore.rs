@@ -34,20 +34,17 @@ pub async fn run(
 
     let mut session = Session::open(connection).await?;
     session.upload = upload;
-    let (target, manual) =
-        (spec.target_ref.name.clone(), KanidmRestoreSpec { approval: Approval::Manual, ..spec.clone() });
-    let may_wait = spec.mode().swaps() && !request.no_preview;
-    let is_understood = match spec.selection() {
-        Some(_) => session.require_understanding(&manual).await.map(|()| true)?,
-        None => may_wait && session.is_understood(&manual).await?,
-    };
+    let (target, may_wait) = (spec.target_ref.name.clone(), spec.mode().swaps() && !request.no_preview);
+    if spec.swaps() {
+        session.require_understanding(&spec).await?;
+    }
     if !request.no_preview {
         Page::default()
             .line(PLAIN, &format!("Previewing. {target} keeps serving, and its data is not touched."))
             .eprint();
     }
-    let started = match may_wait && is_understood {
-        true => start_and_approve(&mut session, manual, request).await.map(Some),
+    let started = match may_wait {
+        true => start_and_approve(&mut session, spec.clone(), request).await.map(Some),
         false => preview_and_start(&mut session, spec.clone(), request).await,
     };
     let Some(restore) = started.map_err(|error| with_way_past(error, &spec))? else { return Ok(()) };
@@ -61,7 +58,9 @@ pub async fn run(
     let finished = session.follow_to_end(&restore, Progress::from_here(&restore)).await?;
     let mut outcome = report::outcome(&finished.status.clone().unwrap_or_default(), Timestamp::now());
     if history::phase(&finished) == Phase::Completed && finished.spec.mode().swaps() {
-        outcome.field("Undo", &format!("kubectl kanidm-restore undo {target} --restore {name} {}", session.flags));
+        let credentials = if finished.spec.selection().keep_credentials { "" } else { " --keep-credentials=false" };
+        let undo = format!("kubectl kanidm-restore undo {target} --restore {name}{credentials} {}", session.flags);
+        outcome.field("Undo", &undo);
     }
     outcome.print()?;
     verdict(&finished)
@@ -73,6 +72,7 @@ async fn start_and_approve(
     mut spec: KanidmRestoreSpec,
     request: &Request,
 ) -> Result<KanidmRestore, Error> {
+    spec.approval = Approval::Manual;
     session.offer(&mut spec).await?;
     let restore = session.start(&manifest(spec, request)).await?;
     if let Err(error) = await_yes(session, &restore, request).await {
@@ -102,7 +102,7 @@ async fn await_yes(session: &mut Session, restore: &KanidmRestore, request: &Req
     session.check_signals().await
 }
 
-/// For a dry run, a rebuild, and an operator that cannot wait for approval. Nothing, after a dry run.
+/// For a dry run, a rebuild, and a restore with no preview. Nothing, after a dry run.
 async fn preview_and_start(
     session: &mut Session,
     mut spec: KanidmRestoreSpec,
@@ -127,8 +127,8 @@ async fn preview_and_start(
 fn with_way_past(mut error: Error, spec: &KanidmRestoreSpec) -> Error {
     if let Error::Refused(failure) = &mut error {
         let only_the_preview = match failure.reason {
-            Reason::VolumeNotShareable => true,
-            Reason::PrimaryUnusable => spec.swaps() && spec.selection().is_none(),
+            Reason::VolumeNotShareable | Reason::ComparisonFailed => true,
+            Reason::PrimaryUnusable => spec.swaps() && !spec.selection().names_entries(),
             Reason::InsufficientSpace => spec.grow_volume,
             _ => false,
         };

@@ -109,20 +109,17 @@ impl Session {
         Error::if_failed(&finished).map(|()| finished)
     }
 
-    /// Asks in a dry run, since an operator that ignored `only` or `approval` would rewind everything unasked.
-    pub async fn is_understood(&mut self, spec: &KanidmRestoreSpec) -> Result<bool, Error> {
+    /// Asks in a dry run, since an operator that ignored `only` or `keepCredentials` would rewind more than was asked.
+    pub async fn require_understanding(&mut self, spec: &KanidmRestoreSpec) -> Result<(), Error> {
         let mut probe = dry_run_of(spec.clone());
         probe.annotations_mut().insert(keys::PROBE.to_owned(), "true".to_owned());
-        match self.run_and_delete(&probe, Progress::of_probe()).await {
-            Err(Error::Cluster(client::Error::UnknownField(_))) => Ok(false),
-            answer => Ok(answer?.status.is_some_and(|status| status.reason == Some(Reason::SpecUnderstood))),
-        }
-    }
-
-    pub async fn require_understanding(&mut self, spec: &KanidmRestoreSpec) -> Result<(), Error> {
+        let is_understood = match self.run_and_delete(&probe, Progress::of_probe()).await {
+            Err(Error::Cluster(client::Error::UnknownField(_))) => false,
+            answer => answer?.status.is_some_and(|status| status.reason == Some(Reason::SpecUnderstood)),
+        };
         let too_old = "the operator or its CRD is older than this plugin, and would ignore part of this request. \
                        Nothing was changed. Upgrade the operator's chart.";
-        if self.is_understood(spec).await? { Ok(()) } else { Err(Error::Failed(too_old.into())) }
+        if is_understood { Ok(()) } else { Err(Error::Failed(too_old.into())) }
     }
 
     async fn run_and_delete(&mut self, dry_run: &KanidmRestore, progress: Progress) -> Result<KanidmRestore, Error> {

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use clap::Args;
+use clap::{ArgAction, Args};
 
 use super::{
     Error,
@@ -50,8 +50,9 @@ pub struct Entries {
     /// Leave this entry as it is now, present or absent. May be repeated
     #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = entry_name)]
     except: Vec<String>,
-    /// Keep today's passwords, passkeys, keys, tokens, sessions and locks
-    #[arg(long)]
+    /// Keep today's passwords, keys, tokens, sessions and locks. With =false, what was revoked since works again
+    #[arg(long, value_name = "BOOL", action = ArgAction::Set, num_args = 0..=1, require_equals = true)]
+    #[arg(default_value = "true", default_missing_value = "true")]
     keep_credentials: bool,
 }
 
@@ -87,7 +88,7 @@ impl Entries {
     pub fn fill(self, spec: KanidmRestoreSpec) -> KanidmRestoreSpec {
         let Self { only: names, only_deleted: deleted, except, keep_credentials } = self;
         let only = (deleted || !names.is_empty()).then_some(Only { names, deleted });
-        KanidmRestoreSpec { only, except, keep_credentials, ..spec }
+        KanidmRestoreSpec { only, except, keep_credentials: Some(keep_credentials), ..spec }
     }
 }
 

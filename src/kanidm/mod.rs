@@ -1,10 +1,14 @@
 //! All that we know of Kanidm: its backups, its database, its configuration, and how to run kanidmd.
 
+mod attributes;
 pub mod backup;
 pub(crate) mod config;
+mod credentials;
 pub(crate) mod database;
+pub mod grant;
 pub(crate) mod history;
 pub(crate) mod host;
+mod index_keys;
 pub(crate) mod kanidmd;
 pub mod merge;
 pub(crate) mod migrations;

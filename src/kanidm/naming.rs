@@ -3,6 +3,7 @@
 use uuid::Uuid;
 
 use super::backup::entry::Entry;
+use crate::model::text::private;
 
 const SUGGESTIONS: usize = 3;
 const LEAST_LIKENESS: f64 = 0.7;
@@ -38,7 +39,7 @@ impl Wanted {
 
     /// A sentence with a space before it, or nothing.
     pub fn suggestion(&self) -> String {
-        let names: Vec<_> = self.nearest.iter().map(|(_, name)| format!("{name:?}")).collect();
+        let names: Vec<_> = self.nearest.iter().map(|(_, name)| private(name)).collect();
         if names.is_empty() { String::new() } else { format!(" The nearest names are {}.", names.join(", ")) }
     }
 }

@@ -9,8 +9,7 @@ use super::backup::entry::{self, Entry};
 
 #[derive(Clone, Copy, PartialEq, strum::EnumString, strum::IntoStaticStr)]
 pub enum Syntax {
-    /// Kanidm 1.12 has a tag of its own for a single one.
-    #[strum(to_string = "RF", serialize = "RFS")]
+    #[strum(to_string = "RF")]
     List,
     #[strum(to_string = "OM")]
     ScopeMap,
@@ -26,10 +25,6 @@ impl Syntax {
     /// Of an attribute as it is stored. Nothing, if it names no entries.
     pub fn of(stored: &str) -> Option<Self> {
         entry::syntax_of(stored)?.parse().ok()
-    }
-
-    pub fn is_credential(self) -> bool {
-        matches!(self, Self::Oauth2Sessions | Self::ApplicationPasswords)
     }
 }
 

@@ -10,28 +10,6 @@ pub const FIRST_DYNAMIC: Uuid = Uuid::from_u128(1 << 48);
 /// The group that every administrative group is a member of.
 pub const HIGH_PRIVILEGE: Uuid = uuid!("00000000-0000-0000-0000-000000001000");
 
-/// What lets someone in.
-pub const CREDENTIALS: &[&str] = &[
-    "api_token_session",
-    "application_password",
-    "attested_passkeys",
-    "passkeys",
-    "primary_credential",
-    "radius_secret",
-    "ssh_publickey",
-    "sync_token_session",
-    "unix_password",
-];
-
-pub const SESSIONS: [&str; 2] = ["user_auth_token_session", "oauth2_session"];
-/// The links that let their holder set new credentials.
-pub const RESET_TOKENS: &str = "credential_update_intent_token";
-/// The keys that an OAuth2 client, a service account or the domain signs with.
-pub const KEYS: &str = "key_internal_data";
-pub const CLIENT_SECRET: &str = "oauth2_rs_basic_secret";
-/// What an OAuth2 client grants to groups.
-pub const OAUTH2_MAPS: [&str; 3] = ["oauth2_rs_scope_map", "oauth2_rs_sup_scope_map", "oauth2_rs_claim_map"];
-
 /// Each server works these out for itself. They have no change ID.
 pub const UNREPLICATED: [&str; 5] = ["created_at_cid", "directmemberof", "dynmember", "last_modified_cid", "memberof"];
 
@@ -42,6 +20,26 @@ pub const UNIQUE: [&str; 7] =
 /// An entry is invalid once it has lost all the references in one of these.
 pub const REQUIRED_REFERENCES: [&str; 6] =
     ["acp_receiver_group", "key_provider", "linked_group", "oauth2_account_provider", "refers", "sync_parent_uuid"];
+
+/// What a live entry of each class must have.
+pub const REQUIRED: [(&str, &[&str]); 11] = [
+    ("account", &["displayname", "spn"]),
+    ("application", &["linked_group"]),
+    ("client_certificate", &["certificate", "refers"]),
+    ("group", &["spn"]),
+    ("oauth2_account", &["oauth2_account_provider", "oauth2_account_unique_user_id", "oauth2_account_unique_user_sub"]),
+    ("oauth2_resource_server_basic", &["oauth2_rs_basic_secret"]),
+    ("person", &["name"]),
+    ("posixaccount", &["gidnumber"]),
+    ("posixgroup", &["gidnumber"]),
+    ("service_account", &["name"]),
+    ("sync_object", &["sync_parent_uuid"]),
+];
+
+/// Whether this is the domain's entry, and lets people ask for a reset link by mail.
+pub fn allows_recovery(entry: &Entry) -> bool {
+    entry.values::<bool>("domain_allow_account_recovery").contains(&true)
+}
 
 /// Nothing for an entry that is deleted, or that the server keeps for its own ends.
 pub fn kind_of(entry: &Entry) -> Option<EntryKind> {

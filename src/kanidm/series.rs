@@ -15,6 +15,11 @@ impl Series {
     /// Older servers have no migration folder, and refuse a key that they do not know.
     pub const FIRST_WITH_MIGRATIONS: Self = Self { major: 1, minor: 9 };
 
+    /// Whether the operator has been tested on its entries and indexes.
+    pub fn is_tested(self) -> bool {
+        self.major == 1 && [7, 10, 11].contains(&self.minor)
+    }
+
     /// The series whose databases are at this domain level. Each has raised it by one since 1.6 brought level 10.
     pub fn of_level(level: u32) -> Self {
         Self { major: 1, minor: level.saturating_sub(4) }

@@ -5,17 +5,19 @@ use std::collections::BTreeMap;
 use tracing::info;
 
 use super::{
-    database::{DbFile, consistency},
+    consistency::{self, Flaw},
+    database::{DbFile, Tables},
     host::Result,
     kanidmd::{HealthCheck, Kanidmd},
+    merge::{self, Repair},
 };
-use crate::model::{Failure, Reason, text::some_of};
+use crate::model::{Failure, Reason, Verifier, text::some_of};
 
 pub struct Verification {
     /// What is wrong, as a sentence.
     pub finding: Option<String>,
-    /// Says so, if only our own check has run. That does not read the indexes.
-    pub unchecked_by_kanidm: Option<String>,
+    /// Our own check does not read the indexes.
+    pub verifier: Verifier,
     /// What Kanidm's check has found, by kind. Its entries' IDs differ between two databases.
     faults: BTreeMap<String, u32>,
 }
@@ -28,6 +30,10 @@ impl Verification {
 }
 
 pub fn verify(kanidmd: &Kanidmd, database: &DbFile, check: HealthCheck) -> Result<Verification> {
+    // A merge has left the indexes to Kanidm, whose check would find them stale.
+    if database.open()?.index_version() == Some(0) {
+        reindex(kanidmd, database, check)?;
+    }
     info!("verifying the restored database");
     let verify = kanidmd.offline(database, &["verify".as_ref()], check)?;
     if verify.was_killed() {
@@ -35,13 +41,7 @@ pub fn verify(kanidmd: &Kanidmd, database: &DbFile, check: HealthCheck) -> Resul
         return Err(Failure::new(Reason::RestoreFailed, message));
     }
     let (passed, cannot_run) = (verify.succeeded() && verify.log().verified, verify.log().cannot_verify);
-    let unchecked_by_kanidm = cannot_run.then(|| {
-        format!(
-            "Kanidm {}'s own verification cannot run on this database. The operator has checked its references, \
-             memberships and unique names instead.",
-            kanidmd.series
-        )
-    });
+    let verifier = if cannot_run { Verifier::Operator } else { Verifier::KanidmAndOperator };
     let finding = match passed || cannot_run {
         true => own_finding(database)?,
         false => Some(format!("The restored database fails Kanidm's verification. {}", verify.diagnosis())),
@@ -50,11 +50,29 @@ pub fn verify(kanidmd: &Kanidmd, database: &DbFile, check: HealthCheck) -> Resul
     if !passed && !cannot_run {
         faults.extend(verify.log().faults.clone().into_iter().chain([("Failed".to_owned(), 1)]));
     }
-    Ok(Verification { finding, unchecked_by_kanidm, faults })
+    Ok(Verification { finding, verifier, faults })
 }
 
 fn own_finding(database: &DbFile) -> Result<Option<String>> {
-    let flaws = database.open_alone().and_then(|connection| consistency::check(&connection));
-    let flaws = flaws.map_err(|error| database.failure("check", &error))?;
-    Ok((!flaws.is_empty()).then(|| format!("The restored database fails verification: {}.", some_of(flaws, 3))))
+    let damage: Vec<_> = flaws(database)?.into_iter().filter(Flaw::is_damage).collect();
+    Ok((!damage.is_empty()).then(|| format!("The restored database fails verification: {}.", some_of(damage, 3))))
+}
+
+pub fn flaws(database: &DbFile) -> Result<Vec<Flaw>> {
+    consistency::check(&database.open()?).map_err(|error| database.failure("check", &error))
+}
+
+/// Drops those of the dangling references among `flaws` that are within `scope`. Returns the ones that meant something.
+pub fn mend(database: &DbFile, flaws: &[Flaw], scope: Repair) -> Result<Vec<String>> {
+    let is_due = |flaw: &Flaw| flaw.can_be_mended() && (scope == Repair::Damage || !flaw.is_damage());
+    if flaws.iter().any(is_due) { merge::repair(&database.open()?, scope) } else { Ok(Vec::new()) }
+}
+
+pub fn reindex(kanidmd: &Kanidmd, database: &DbFile, check: HealthCheck) -> Result<()> {
+    let reindex = kanidmd.offline(database, &["reindex".as_ref()], check)?;
+    if reindex.succeeded() {
+        return Ok(());
+    }
+    let message = format!("kanidmd could not index the database. {}", reindex.diagnosis_with("Choose another backup."));
+    Err(Failure::new(Reason::RestoreFailed, message))
 }

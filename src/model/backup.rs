@@ -62,3 +62,10 @@ pub struct BackupFile {
     /// Whether it was restored, and the result passed verification.
     pub verified: bool,
 }
+
+/// Who has checked a restored database.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Verifier {
+    KanidmAndOperator,
+    Operator,
+}

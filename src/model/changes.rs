@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::defaults::is_default;
 
-/// What the restore does to accounts, groups and OAuth2 clients, compared with the primary's live data.
+/// What the restore does to the directory, compared with the primary's live data. After the swap, what really went in.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Changes {
@@ -29,7 +29,12 @@ pub struct Changes {
     pub other: KindChanges,
     #[serde(skip_serializing_if = "is_default")]
     pub security: SecurityChanges,
-    /// References that only or except leave out, because of an entry that stays as it is.
+    #[serde(skip_serializing_if = "is_default")]
+    pub lost: LostChanges,
+    /// Credentials that were added since the backup, and stay. After a break-in, the intruder's are among them.
+    #[serde(skip_serializing_if = "is_default")]
+    pub kept_credentials: Sample,
+    /// References that are left out, because of an entry that stays as it is or does not exist.
     #[serde(skip_serializing_if = "is_default")]
     pub dropped_references: Sample,
 }
@@ -48,6 +53,27 @@ pub struct KindChanges {
     pub modified: Sample,
 }
 
+/// What the entries that stay lose of the changes since the backup.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct LostChanges {
+    /// Group memberships that end, as "member in group".
+    #[serde(skip_serializing_if = "is_default")]
+    pub memberships: Sample,
+    /// Entries that get an earlier name back, as "today's to the backup's".
+    #[serde(skip_serializing_if = "is_default")]
+    pub renames: Sample,
+    /// Passwords, passkeys, keys and tokens that stop working.
+    #[serde(skip_serializing_if = "is_default")]
+    pub credentials: Sample,
+    /// Scope maps and claim maps that go.
+    #[serde(skip_serializing_if = "is_default")]
+    pub oauth2_access: Sample,
+    /// Entries with other attributes that are overwritten, as "entry (attributes)".
+    #[serde(skip_serializing_if = "is_default")]
+    pub values: Sample,
+}
+
 /// Access that the restore gives back, and that may have been taken away on purpose.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
@@ -55,10 +81,10 @@ pub struct SecurityChanges {
     /// Those of the changes below that concern a member of idm_high_privilege or a rule for everyone, in words.
     #[serde(skip_serializing_if = "is_default")]
     pub privileged: Sample,
-    /// Accounts that are expired or locked now, and not in the backup.
+    /// Accounts that are expired or locked now and not afterwards, or that expire later.
     #[serde(skip_serializing_if = "is_default")]
     pub accounts_unlocked: Sample,
-    /// Accounts that get back a password, passkey, SSH key or token that they no longer have.
+    /// Accounts that get back a password, passkey, SSH key, token, upstream link or recovery address that they no longer have.
     #[serde(skip_serializing_if = "is_default")]
     pub credentials_restored: Sample,
     /// Group memberships that come back, as "member in group".
@@ -70,7 +96,7 @@ pub struct SecurityChanges {
     /// Scope maps and claim maps that come back, and OAuth2 clients' keys and settings that change.
     #[serde(skip_serializing_if = "is_default")]
     pub oauth2_access_changed: Sample,
-    /// Accounts with a session or a credential reset token that is valid again.
+    /// Accounts with a session or a reset link that is valid again.
     #[serde(skip_serializing_if = "is_default")]
     pub sessions_restored: Sample,
     /// Entry managers that come back, as "manager of entry".
@@ -86,15 +112,20 @@ pub struct SecurityChanges {
 pub struct Sample {
     /// How many there are.
     pub count: u32,
-    /// The first 10 by name. For security changes and dropped references the first 250, the privileged first.
+    /// The first 250, the privileged first. For entries that are revived or modified, the first 10.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub names: Vec<String>,
 }
 
 impl Changes {
+    /// Whether every entry stays as it is.
+    pub fn is_empty(&self) -> bool {
+        self.removed + self.revived + self.modified == 0 && is_default(&self.other)
+    }
+
     /// Every list of names, for a caller that must shorten them.
     pub fn samples_mut(&mut self) -> impl Iterator<Item = &mut Sample> {
-        let security = &mut self.security;
+        let (security, lost) = (&mut self.security, &mut self.lost);
         [&mut self.accounts, &mut self.groups, &mut self.oauth2_clients, &mut self.other]
             .into_iter()
             .flat_map(|kind| [&mut kind.removed, &mut kind.revived, &mut kind.modified])
@@ -108,6 +139,12 @@ impl Changes {
                 &mut security.managers_regained,
                 &mut security.rules_changed,
                 &mut security.privileged,
+                &mut lost.memberships,
+                &mut lost.renames,
+                &mut lost.credentials,
+                &mut lost.oauth2_access,
+                &mut lost.values,
+                &mut self.kept_credentials,
                 &mut self.dropped_references,
             ])
     }

@@ -91,6 +91,16 @@ pub enum DiffLine {
     Entry(EntryDiff),
     /// A reference that a merge has left out.
     Dropped(String),
+    Kept(KeptCredential),
+}
+
+/// A credential that was added since the backup, and stays.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct KeptCredential {
+    /// It is of a member of `idm_high_privilege`, or of the domain.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub privileged: bool,
+    pub message: String,
 }
 
 pub struct DiffWriter(BufWriter<GzEncoder<Vec<u8>>>);

@@ -97,6 +97,8 @@ pub enum Reason {
     EntryNotFound,
     NothingToRestore,
     MergeConflict,
+    ComparisonFailed,
+    PreviewOutdated,
 
     // Something went wrong on the way.
     Cancelled,

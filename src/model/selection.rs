@@ -17,7 +17,14 @@ pub struct Only {
     pub deleted: bool,
 }
 
-/// The fields of a spec that make its result a merge of the backup and the live data.
+/// Whose passwords, keys, tokens and locks the result has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Credentials {
+    Kept,
+    FromBackup,
+}
+
+/// The fields of a spec that say what its result has of the live data.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Selection {
@@ -25,4 +32,11 @@ pub struct Selection {
     pub only: Option<Only>,
     pub except: Vec<String>,
     pub keep_credentials: bool,
+}
+
+impl Selection {
+    /// Whether the live data is needed for more than its credentials.
+    pub fn names_entries(&self) -> bool {
+        self.only.is_some() || !self.except.is_empty()
+    }
 }

@@ -32,6 +32,18 @@ pub fn sentence(text: &str) -> String {
     format!("{}.", line(text, usize::MAX).trim_end_matches('.'))
 }
 
+/// Quotes a name or another value of an entry. A status may show it, and [`without_private`] keeps it out of logs and
+/// events, however the message has been combined or cut on the way.
+pub fn private(value: &str) -> String {
+    format!("“{}”", line(&value.replace(['“', '”'], "\""), usize::MAX))
+}
+
+pub fn without_private(text: &str) -> String {
+    let mut parts = text.split('“');
+    let first = parts.next().unwrap_or_default().to_owned();
+    parts.fold(first, |text, part| format!("{text}“…”{}", part.split_once('”').map_or("", |(_, rest)| rest)))
+}
+
 pub fn root_cause(error: &dyn std::error::Error) -> String {
     error.source().map_or_else(|| error.to_string(), root_cause)
 }

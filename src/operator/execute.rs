@@ -155,7 +155,7 @@ impl Executor<'_> {
             }
             Action::ForgetIdentities { target, members } => {
                 let identities = members.iter().map(|member| jobs::identity_secret_name(target, member));
-                let handed_over = members.iter().filter(|_| self.restore.spec.selection().is_some());
+                let handed_over = members.iter().filter(|_| self.restore.spec.swaps());
                 let writes = handed_over.map(|member| jobs::last_writes_secret_name(target, member));
                 self.delete_secrets(identities.chain(writes).chain([jobs::sealing_key_name(target)]).collect()).await?
             }

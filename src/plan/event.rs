@@ -1,6 +1,6 @@
 //! A Kubernetes event, before it has an object and a time.
 
-use crate::model::Message;
+use crate::model::{Message, text::without_private};
 
 /// The API server refuses a longer note.
 pub const NOTE_BYTES: usize = 1024;
@@ -21,6 +21,11 @@ pub enum Severity {
 
 impl Event {
     pub(super) fn new(severity: Severity, reason: impl Into<&'static str>, action: &'static str, note: &str) -> Self {
-        Self { severity, reason: reason.into(), action, note: Message::stored(note).within(NOTE_BYTES) }
+        Self {
+            severity,
+            reason: reason.into(),
+            action,
+            note: Message::stored(&without_private(note)).within(NOTE_BYTES),
+        }
     }
 }

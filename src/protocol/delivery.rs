@@ -2,13 +2,16 @@
 //!
 //! The kubelet cuts a termination message at 4 KiB, or less in a pod with over three containers. So all but the
 //! shortest reports are in the container's log too, where the operator looks if the message is not whole.
+//!
+//! A report names entries, and a log collector outlives the pod. So the log has it encrypted, under a key that only the
+//! start of the termination message has.
 
 use std::io::{Read, Write};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use flate2::{Compression, read::GzDecoder, write::GzEncoder};
 
-use super::Report;
+use super::{Report, SealingKey};
 use crate::model::{Changes, Failure, Reason};
 
 const MOST_BYTES: usize = 4096;
@@ -19,8 +22,9 @@ const SAFE_BYTES: usize = 256;
 const SHORTENED: &str = "shortened ";
 const SHORTENED_WARNING: &str = "Some names or warnings were left out, because the operator could not read a Job's log. See the chart value rights.podLogs.";
 const LOG_PREFIX: &str = "report ";
-/// A multiple of 3, so that base64 pads only the last line. A container runtime splits lines of 16 KiB.
-const LINE_BYTES: usize = 6000;
+const KEY_PREFIX: &str = "key=";
+/// A container runtime splits lines of 16 KiB.
+const LINE_BYTES: usize = 8000;
 /// A log is outside data, and could unpack to any size.
 const MOST_UNPACKED: u64 = 64 << 20;
 
@@ -35,7 +39,14 @@ impl Report {
         self.message_within(MOST_BYTES)
     }
 
-    pub(crate) fn message_within(mut self, bytes: usize) -> String {
+    /// A termination message of at most `bytes`, and the lines for the log.
+    pub(crate) fn deliver(self, bytes: usize) -> (String, Vec<String>) {
+        let Some((key, lines)) = self.log_lines() else { return (self.message_within(bytes), Vec::new()) };
+        let start = format!("{KEY_PREFIX}{key} ");
+        (format!("{start}{}", self.message_within(bytes.saturating_sub(start.len()))), lines)
+    }
+
+    fn message_within(mut self, bytes: usize) -> String {
         let mut message = self.json();
         if message.len() > bytes && self.drop_certificates() {
             message = format!("{SHORTENED}{}", self.json());
@@ -54,29 +65,31 @@ impl Report {
     }
 
     pub fn from_message(message: &str) -> Option<Self> {
-        serde_json::from_str(message.trim_start_matches(SHORTENED)).ok()
+        serde_json::from_str(split_key(message).1.trim_start_matches(SHORTENED)).ok()
     }
 
     /// Whether the agent has shortened this termination message, or the kubelet has cut it.
     pub(crate) fn is_partial(message: &str) -> bool {
-        message.starts_with(SHORTENED) || (message.starts_with('{') && Self::from_message(message).is_none())
+        let (key, report) = split_key(message);
+        key.is_some() && (report.starts_with(SHORTENED) || Self::from_message(report).is_none())
     }
 
-    /// The report as gzip in base64, whose checksum shows a log that has lost lines.
-    pub(crate) fn log_lines(&self) -> Vec<String> {
-        let json = self.json();
-        if json.len() <= SAFE_BYTES {
-            return Vec::new();
-        }
+    /// The key, and the report encrypted under it. Nothing, if any termination message has room for the report.
+    fn log_lines(&self) -> Option<(String, Vec<String>)> {
+        let json = Some(self.json()).filter(|json| json.len() > SAFE_BYTES)?;
         let mut gzip = GzEncoder::new(Vec::new(), Compression::default());
-        let packed = gzip.write_all(json.as_bytes()).and_then(|()| gzip.finish()).unwrap_or_default();
-        packed.chunks(LINE_BYTES).map(|chunk| format!("{LOG_PREFIX}{}", STANDARD.encode(chunk))).collect()
+        let packed = gzip.write_all(json.as_bytes()).and_then(|()| gzip.finish()).ok()?;
+        let key: [u8; 32] = ring::rand::generate(&ring::rand::SystemRandom::new()).ok()?.expose();
+        let sealed = SealingKey::new(&key)?.seal_bytes(packed, LOG_PREFIX).ok()?;
+        let lines = sealed.as_bytes().chunks(LINE_BYTES).map(|chunk| format!("{LOG_PREFIX}{}", chunk.escape_ascii()));
+        Some((STANDARD.encode(key), lines.collect()))
     }
 
-    /// The whole message, from the log of the agent's container.
-    pub(crate) fn message_in_log(log: &str) -> Option<String> {
-        let text: String = log.lines().filter_map(|line| line.strip_prefix(LOG_PREFIX)).collect();
-        let (packed, mut message) = (STANDARD.decode(text).ok()?, String::new());
+    /// The whole of a termination message, from the log of the agent's container.
+    pub(crate) fn message_in_log(partial: &str, log: &str) -> Option<String> {
+        let key = SealingKey::new(&STANDARD.decode(split_key(partial).0?).ok()?)?;
+        let sealed: String = log.lines().filter_map(|line| line.strip_prefix(LOG_PREFIX)).collect();
+        let (packed, mut message) = (key.open_bytes(&sealed, LOG_PREFIX)?, String::new());
         GzDecoder::new(packed.as_slice()).take(MOST_UNPACKED).read_to_string(&mut message).ok()?;
         Self::from_message(&message).map(|_| message)
     }
@@ -100,6 +113,7 @@ impl Report {
         match self {
             Self::Staged(staged) => Some((&mut staged.changes, &mut staged.warnings)),
             Self::Reviewed(reviewed) => Some((&mut reviewed.changes, &mut reviewed.warnings)),
+            Self::Swapped { outcome: Some(outcome), .. } => Some((&mut outcome.changes, &mut outcome.warnings)),
             _ => None,
         }
     }
@@ -113,10 +127,13 @@ impl Report {
         if let Some((changes, warnings)) = self.preview() {
             let samples = changes.iter_mut().flat_map(Changes::samples_mut);
             let longest = samples.map(|sample| &mut sample.names).max_by_key(|names| names.len());
-            return longest.is_some_and(|names| names.drain(names.len() * 3 / 4..).count() > 0)
-                || warnings.pop().is_some();
+            if longest.is_some_and(|names| names.drain(names.len() * 3 / 4..).count() > 0) || warnings.pop().is_some() {
+                return true;
+            }
         }
         match self {
+            // A swap that has happened must never be taken for one that has failed.
+            Self::Swapped { outcome, .. } => outcome.take().is_some(),
             Self::Failed(failure) => {
                 let keep = failure.message.floor_char_boundary(failure.message.len() * 3 / 4);
                 failure.message.replace_range(keep.., "…");
@@ -128,6 +145,12 @@ impl Report {
             _ => false,
         }
     }
+}
+
+/// The key of the log, and the rest.
+fn split_key(message: &str) -> (Option<&str>, &str) {
+    let split = message.strip_prefix(KEY_PREFIX).and_then(|rest| rest.split_once(' '));
+    split.map_or((None, message), |(key, report)| (Some(key), report))
 }
 
 #[cfg(test)]
@@ -162,6 +185,8 @@ mod tests {
             changes: Some(changes),
             admin_changed: false,
             data_bytes: 0,
+            credentials: None,
+            verified_by: None,
             diff: None,
             warnings: vec!["kept".into()],
         };
@@ -179,14 +204,22 @@ mod tests {
         let backup =
             |n: u32| AvailableBackup { name: format!("b\n{n}"), taken_at: Default::default(), bytes: n.into() };
         let report = Report::Listed { backups: (0..60_000).map(backup).collect(), total: 60_000 };
-        let lines = report.log_lines();
-        let whole = Report::message_in_log(&format!("INFO done\n{}\nINFO bye", lines.join("\n"))).unwrap();
+        let (message, lines) = report.clone().deliver(2000);
+        let log = format!("INFO done\n{}\nINFO bye", lines.join("\n"));
+        let whole = Report::message_in_log(&message, &log).unwrap();
         assert!(whole.len() > 3 << 20);
         assert_eq!(Report::from_message(&whole).as_ref(), Some(&report));
-        assert_eq!(Report::message_in_log(&lines[..lines.len() - 1].join("\n")), None);
+        assert_eq!(Report::message_in_log(&message, &lines[..lines.len() - 1].join("\n")), None);
+        assert_eq!(Report::message_in_log(&report.deliver(2000).0, &log), None, "another key has opened the log");
+        assert!(message.len() <= 2000 && Report::is_partial(&message) && !Report::is_partial(&whole));
+    }
 
-        let message = report.message_within(2000);
-        assert!(message.len() <= 2000 && Report::is_partial(&message));
-        assert!(Report::is_partial(&whole[..300]) && !Report::is_partial(&whole));
+    #[test]
+    fn a_message_that_the_kubelet_has_cut_still_opens_the_log() {
+        let report = Report::Failed(Failure::new(Reason::BootFailed, "x".repeat(1000)));
+        let (message, lines) = report.clone().deliver(MOST_BYTES);
+        assert!(!Report::is_partial(&message) && Report::is_partial(&message[..SAFE_BYTES]));
+        let whole = Report::message_in_log(&message[..SAFE_BYTES], &lines.join("\n")).unwrap();
+        assert_eq!(Report::from_message(&whole), Some(report));
     }
 }

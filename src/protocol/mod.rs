@@ -5,12 +5,14 @@ mod delivery;
 mod identity;
 pub mod paths;
 mod report;
+mod sealing;
 mod task;
 pub mod transfer;
 
 pub use backups::*;
 pub use identity::*;
 pub use report::*;
+pub(crate) use sealing::SealingKey;
 pub use task::*;
 
 pub use crate::{

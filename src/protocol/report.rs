@@ -10,7 +10,7 @@ use uuid::Uuid;
 use super::{BackupsOnVolume, Identity, SealedIdentity, SealedWrites};
 use crate::{
     kanidm::{BadPin, FailedDial, Fingerprint, Link, Peer, Watermark},
-    model::{AvailableBackup, BackupFile, BackupInfo, Changes, Failure, Revision, is_default},
+    model::{AvailableBackup, BackupFile, BackupInfo, Changes, Credentials, Failure, Revision, Verifier, is_default},
 };
 
 /// An agent that is told to stop writes no report, and its task is run again.
@@ -34,6 +34,8 @@ pub enum Report {
     /// When the files were exchanged, by this run or an earlier one.
     Swapped {
         at: Timestamp,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        outcome: Option<Box<SwapOutcome>>,
     },
     /// When the old database was put back, by this run or an earlier one. Nothing, if it had never left.
     Reverted {
@@ -79,9 +81,21 @@ pub struct Staged {
     /// The size of its entries as JSON, which is about what a refresh sends.
     #[serde(default)]
     pub data_bytes: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub credentials: Option<Credentials>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub verified_by: Option<Verifier>,
     /// Every change, as gzip in base64, if that was asked for and fits.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub diff: Option<String>,
+    pub warnings: Vec<String>,
+}
+
+/// What has really gone in. Its fields are as in [`Staged`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SwapOutcome {
+    pub changes: Option<Changes>,
+    pub credentials: Credentials,
     pub warnings: Vec<String>,
 }
 
@@ -100,6 +114,8 @@ pub struct BackedUp {
     pub file: BackupFile,
     /// Why it is not verified.
     pub flaw: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub verified_by: Option<Verifier>,
     /// How many older files retention deleted.
     pub deleted: u32,
     pub warnings: Vec<String>,
@@ -142,6 +158,12 @@ pub struct Surveyed {
     pub watermark: Option<Watermark>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unreplicated_since: Option<Timestamp>,
+    /// It has more such changes than can be handed over.
+    #[serde(skip_serializing_if = "is_default")]
+    pub too_far_ahead: bool,
+    /// Why a secondary would refuse its data.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub refresh_flaw: Option<String>,
     /// Nothing, if they cannot be handed over.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_writes: Option<SealedWrites>,

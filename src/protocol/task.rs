@@ -114,16 +114,17 @@ pub struct Stage {
     pub ask: Option<IpAddr>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub age_identity: Option<KeyRef>,
-    /// Merge the backup and the live data.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub selection: Option<Selection>,
+    pub selection: Selection,
+    /// Someone will judge the restore by its preview, so it must not go on without one that could be had.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub needs_preview: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub diff: Option<DiffTo>,
 }
 
 impl Stage {
     pub(crate) fn is_partial(&self) -> bool {
-        self.selection.as_ref().is_some_and(|selection| selection.only.is_some())
+        self.selection.only.is_some()
     }
 }
 
@@ -131,8 +132,10 @@ impl Stage {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum DiffTo {
-    /// If it fits.
-    Report,
+    /// If it fits. It is encrypted for this age key.
+    Report {
+        recipient: Option<String>,
+    },
     Plugin(Transfer),
 }
 
@@ -175,6 +178,9 @@ pub struct Survey {
     /// With `compare_with`: also report the entries that have such changes, sealed.
     #[serde(default, skip_serializing_if = "is_default")]
     pub hand_over: bool,
+    /// Report a flaw for which a secondary would refuse this member's data.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub check_refresh: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -188,7 +194,7 @@ pub struct Swap {
     pub locking: Locking,
     pub identity: IdentityChoice,
     pub keep_previous: NonZeroU8,
-    /// The secondaries whose last writes a merge takes in.
+    /// The secondaries whose last writes are merged in, and kept for an undo.
     #[serde(default, skip_serializing_if = "is_default")]
     pub last_writes: Vec<PodName>,
     /// Do nothing until [`RELEASED`](super::paths::RELEASED) says so.

@@ -1,8 +1,8 @@
 //! Encryption with age. No message quotes a private key, or what might be one.
 
 use std::{
-    fs::{self, File},
-    io::{self, BufReader, Cursor, ErrorKind, Read},
+    fs,
+    io::{self, BufReader, Cursor, ErrorKind, Read, Write},
     path::Path,
 };
 
@@ -42,6 +42,14 @@ impl Identities {
             refuse("is no age identity file. It must hold only private keys, AGE-SECRET-KEY-…, and comments, as age-keygen writes them.")
         })?;
         Ok(Self { keys: Some(keys), source })
+    }
+
+    /// A new key that only this process has, and its recipient.
+    #[expect(deprecated, reason = "these are the keys that age-keygen makes by default")]
+    pub fn generate(source: &str) -> (Self, String) {
+        let key = age::x25519::Identity::generate();
+        let recipient = key.to_public().to_string();
+        (Self { keys: Some(vec![Box::new(key)]), source: source.to_owned() }, recipient)
     }
 
     pub fn are_given(&self) -> bool {
@@ -106,7 +114,7 @@ impl Recipients {
         })
     }
 
-    pub fn encrypt(self, plain: File, to: File) -> io::Result<()> {
+    pub fn encrypt(self, plain: impl Read, to: impl Write) -> io::Result<()> {
         let mut writer = self.0.wrap_output(to)?;
         io::copy(&mut BufReader::new(plain), &mut writer)?;
         writer.finish().map(drop)

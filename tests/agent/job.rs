@@ -166,16 +166,8 @@ impl Job {
         failure.message
     }
 
-    /// Without the warning that every stage gives from Kanidm 1.11 on.
     #[track_caller]
     pub fn staged(&mut self) -> Staged {
-        let mut staged = self.staged_with_every_warning();
-        staged.warnings.retain(|warning| !warning.contains(server::CANNOT_VERIFY));
-        staged
-    }
-
-    #[track_caller]
-    pub fn staged_with_every_warning(&mut self) -> Staged {
         match self.finish() {
             Report::Staged(staged) => *staged,
             other => panic!("not staged: {other:?}"),
@@ -201,7 +193,7 @@ impl Job {
     #[track_caller]
     pub fn swapped(&mut self) -> jiff::Timestamp {
         match self.finish() {
-            Report::Swapped { at } => at,
+            Report::Swapped { at, .. } => at,
             other => panic!("not swapped: {other:?}"),
         }
     }
@@ -235,7 +227,8 @@ pub fn stage(change: impl FnOnce(&mut Stage)) -> Work {
         try_refresh: false,
         ask: None,
         age_identity: None,
-        selection: None,
+        selection: Selection { keep_credentials: true, ..Selection::default() },
+        needs_preview: false,
         diff: None,
     };
     change(&mut stage);

@@ -1,5 +1,8 @@
 //! The agent as a Job runs it: the real binary, on real files, with the server that `$KANIDMD` names.
 
+#[expect(dead_code, reason = "other tests use the rest")]
+#[path = "../backup/kit/fixture.rs"]
+mod fixture;
 mod job;
 mod mock;
 mod servers;
@@ -8,6 +11,7 @@ mod storage;
 #[path = "../support/mod.rs"]
 mod support;
 
+mod access;
 mod backing_up;
 mod backups_on_volume;
 mod certificates;

@@ -25,7 +25,7 @@ fn a_review_says_what_has_changed_since_the_preview_and_needs_no_backup() {
 
     let Report::Reviewed(reviewed) = review(&server).finish() else { panic!("not reviewed") };
     assert_eq!(reviewed.changes.unwrap().accounts.removed.names, ["latecomer", B]);
-    assert!(reviewed.warnings.concat().contains("since the preview: latecomer."), "{:?}", reviewed.warnings);
+    assert!(reviewed.warnings.concat().contains("since the preview: “latecomer”."), "{:?}", reviewed.warnings);
     swap_in(&mut server, "r");
     assert_eq!(server.login(&password).people().unwrap(), [A]);
 }

@@ -25,11 +25,14 @@ pub fn backed_up() -> Server {
 }
 
 /// Swaps as the operator does: arm, stop the server, start it again.
-pub fn swap_in(server: &mut Server, restore: &str) {
+#[track_caller]
+pub fn swap_in(server: &mut Server, restore: &str) -> Option<SwapOutcome> {
     let mut job = Job::on(server, restore, swap(Locking::Online)).armed();
     server.kill();
-    job.swapped();
+    let report = job.finish();
+    let Report::Swapped { outcome, .. } = report else { panic!("not swapped: {report:?}") };
     server.start();
+    outcome.map(|outcome| *outcome)
 }
 
 pub fn fingerprint(server: &Server) -> Option<Fingerprint> {

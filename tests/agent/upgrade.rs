@@ -1,4 +1,4 @@
-//! Carrying on from what the agent of 965e109 left. `tests/fixtures/965e109/README.md` describes the fixtures.
+//! Carrying on from what the agents of 965e109 and 43ae573 left. Each folder in `tests/fixtures` has a README.
 
 use std::{
     fs,
@@ -22,17 +22,21 @@ const OLD: &str = "mistake";
 const SEALING_KEY: [u8; 32] = [7; 32];
 
 fn fixture(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/965e109").join(path)
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(path)
 }
 
 fn old_report(task: &str) -> Report {
-    let message = fs::read_to_string(fixture(&format!("reports/{task}.json"))).unwrap();
+    let message = fs::read_to_string(fixture(&format!("965e109/reports/{task}.json"))).unwrap();
     Report::from_message(&message).expect("a report")
 }
 
 /// Copies a fixture onto `volume`, with `database` in place of its empty database file.
 fn lay_out(name: &str, volume: &Path, database: &[u8]) {
-    let source = fixture("volumes").join(name);
+    lay_out_of("965e109", name, volume, database);
+}
+
+fn lay_out_of(release: &str, name: &str, volume: &Path, database: &[u8]) {
+    let source = fixture(release).join("volumes").join(name);
     let files = files_under(&source);
     assert!(!files.is_empty(), "there is no fixture {name}");
     for file in files {
@@ -81,6 +85,28 @@ fn a_database_that_was_staged_is_swapped_in_with_its_identity() {
     assert_eq!(fingerprint(&server), staged.backup_identity);
     assert_eq!(shelved(server.folder(), "previous"), [OLD]);
     assert_eq!(shelved(server.folder(), "staging"), [""; 0]);
+}
+
+#[test]
+fn what_43ae573_has_previewed_goes_in_with_the_credentials_that_it_showed() {
+    /// The entry that the partial fixture names.
+    const CHOSEN: &str = "c07312b4-7b4d-49c1-abd6-ef9472422f8b";
+    for (name, keeps, people) in [("whole", false, &[A][..]), ("kept", true, &[A]), ("partial", false, &[A, B])] {
+        let mut server = Server::started();
+        let password = server.reset_admin_password();
+        let session = server.login(&password);
+        let person = serde_json::json!({"attrs": {"name": [A], "displayname": [A], "uuid": [CHOSEN]}});
+        session.call::<()>(reqwest::Method::POST, "person", Some(person)).unwrap();
+        let old = server.reset_password(A);
+        lay_out_of("43ae573", &format!("staged-{name}"), server.folder(), &snapshot(&server.db_path()));
+        let new = server.reset_password(A);
+        session.add_person(B).unwrap();
+
+        swap_in(&mut server, OLD);
+
+        assert_eq!(server.login(&password).people().unwrap(), people);
+        assert!(server.client().login(A, if keeps { &new } else { &old }).is_ok(), "{name}");
+    }
 }
 
 #[test]

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::{
     job::*,
     servers::{A, after_mistake},
-    support::server::{CANNOT_VERIFY, Server},
+    support::server::Server,
 };
 
 fn like_1_11(server: &Server, restore: &str) -> Job {
@@ -24,8 +24,8 @@ fn attributes<'a>(backup: &'a mut Value, name: &str) -> &'a mut Value {
 #[test]
 fn a_sound_backup_passes_without_kanidms_check_and_a_damaged_one_does_not() {
     let (server, _) = after_mistake();
-    let warnings = like_1_11(&server, "sound").staged_with_every_warning().warnings;
-    assert!(matches!(&warnings[..], [warning] if warning.contains(CANNOT_VERIFY)), "{warnings:?}");
+    let staged = like_1_11(&server, "sound").staged();
+    assert_eq!((staged.verified_by, staged.warnings), (Some(Verifier::Operator), vec![]));
 
     let path = server.folder().join(BACKUP);
     let sound: Value = serde_json::from_reader(GzDecoder::new(File::open(&path).unwrap())).unwrap();

@@ -48,6 +48,7 @@ fn each_kind_is_counted_apart_and_no_secret_shows() {
             "groups": {"modified": just("staff")},
             "oauth2Clients": {"modified": just("wiki")},
             "other": {"revived": just("rule")},
+            "lost": {"credentials": just("wiki: a client secret"), "memberships": just("new in staff")},
             "security": {
                 "credentialsRestored": just("deleted"),
                 "membershipsRegained": just("deleted in staff"),
@@ -61,10 +62,11 @@ fn each_kind_is_counted_apart_and_no_secret_shows() {
 fn the_first_ten_names_are_kept_in_order_and_made_safe() {
     let people = (0..50).map(|number| person(100 - number, &format!("p{number:02}"), json!({})));
     let live: Vec<_> = people.chain([person(200, &format!("\u{1b}[2J{}", "x".repeat(500)), json!({}))]).collect();
-    let removed = preview(&live, &[]).changes.accounts.removed;
-    assert_eq!((removed.count, removed.names[0].len()), (51, 64));
-    assert!(removed.names[0].starts_with("\\u{1b}"));
-    assert_eq!(removed.names[1..], ["p00", "p01", "p02", "p03", "p04", "p05", "p06", "p07", "p08"]);
+    let revived = preview(&[], &live).changes.accounts.revived;
+    assert_eq!(preview(&live, &[]).changes.accounts.removed.names.len(), 51, "more of what is lost is listed");
+    assert_eq!((revived.count, revived.names[0].len()), (51, 64));
+    assert!(revived.names[0].starts_with("\\u{1b}"));
+    assert_eq!(revived.names[1..], ["p00", "p01", "p02", "p03", "p04", "p05", "p06", "p07", "p08"]);
 }
 
 #[test]
@@ -74,9 +76,10 @@ fn what_a_login_writes_is_no_change() {
         let keys = json!([["key", {"cred": {"counter": counter}}]]);
         json!({"CR": [{"t": "primary", "d": {"uuid": id(credential), "webauthn": keys, "backup_code": {"code_set": codes}}}]})
     };
+    let session = |number| json!({"V4": {"u": id(number), "e": "nv"}});
     let same = [
-        ("user_auth_token_session", json!({"AS": [1]}), json!({"AS": [2]})),
-        ("oauth2_session", json!({"OZ": [1]}), json!({"OZ": []})),
+        ("user_auth_token_session", json!({"AS": [session(1), session(2)]}), json!({"AS": [session(1)]})),
+        ("oauth2_session", json!({"OZ": [session(1)]}), json!({"OZ": []})),
         ("passkeys", passkey(7), passkey(3)),
         ("primary_credential", password(1, "rehashed"), password(1, "hash")),
         ("primary_credential", second_factor(2, 7, ["a", "b"]), second_factor(1, 3, ["b", "a"])),
@@ -108,13 +111,14 @@ fn a_credential_that_comes_back_is_reported_and_one_that_goes_is_not() {
 }
 
 #[test]
-fn an_account_is_unlocked_only_if_it_is_locked_now_and_not_afterwards() {
+fn an_account_is_unlocked_only_if_it_can_be_used_afterwards_at_a_time_when_it_could_not() {
     let at = |attribute: &str, year: u32| json!({attribute: {"DT": [format!("{year}-01-01T00:00:00Z")]}});
     let cases = [
         (at("account_expire", 1970), json!({}), true),
         (at("account_expire", 2001), at("account_expire", 2999), true),
         (at("account_valid_from", 2999), json!({}), true),
-        (at("account_expire", 2999), json!({}), false),
+        (at("account_expire", 2999), json!({}), true),
+        (at("account_expire", 2999), at("account_expire", 2998), false),
         (at("account_expire", 2001), at("account_expire", 2002), false),
         (json!({}), at("account_expire", 2001), false),
     ];
@@ -140,7 +144,7 @@ fn only_an_admins_credential_counts_as_an_admin_change() {
 #[test]
 fn an_unreadable_database_is_an_error_that_quotes_nothing() {
     let blank = Connection::open_in_memory().unwrap();
-    refused(compare(&blank, &database(&[])), Reason::VolumeUnusable, &["live database"]);
+    refused(compare(&blank, &database(&[])), Reason::ComparisonFailed, &["live database"]);
     let garbled = database(&[json!({"ent": PRIVATE_KEY})]);
-    refused(compare(&database(&[]), &garbled), Reason::VolumeUnusable, &["staged database"]);
+    refused(compare(&database(&[]), &garbled), Reason::ComparisonFailed, &["staged database"]);
 }

@@ -21,7 +21,7 @@ struct State {
     created: Vec<Value>,
     deleted: Vec<String>,
     refusal: Option<(u16, &'static str)>,
-    /// Without this, it takes a probe for a dry run, as release 0.1.0 does.
+    /// Without this, it takes a probe for a dry run, as 965e109 does.
     knows_probes: bool,
 }
 
@@ -42,7 +42,7 @@ impl ApiServer {
         std::fs::write(&kubeconfig, config.to_string()).unwrap();
 
         let state =
-            State { script: Box::new(script), created: vec![], deleted: vec![], refusal: None, knows_probes: false };
+            State { script: Box::new(script), created: vec![], deleted: vec![], refusal: None, knows_probes: true };
         let state = Arc::new(Mutex::new(state));
         let shared = state.clone();
         thread::spawn(move || {
@@ -60,8 +60,8 @@ impl ApiServer {
         server
     }
 
-    pub fn knowing_probes(self) -> Self {
-        self.state.lock().unwrap().knows_probes = true;
+    pub fn too_old_for_probes(self) -> Self {
+        self.state.lock().unwrap().knows_probes = false;
         self
     }
 

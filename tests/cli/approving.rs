@@ -1,4 +1,4 @@
-//! `run` and `undo` with an operator that can wait for approval.
+//! `run` and `undo`, which wait for approval.
 
 use std::{
     io::{BufRead, BufReader},
@@ -22,11 +22,15 @@ fn operator(phase: &'static str) -> ApiServer {
             "membershipsRegained": {"count": 40, "names": regained},
         });
         let backup = json!({"name": "it's.json.gz", "domain": "idm.example.com", "entries": 300});
-        let waiting = json!({"reason": "AwaitingApproval", "backup": backup, "changes": {"security": security}});
+        let one = |name| json!({"count": 1, "names": [name]});
+        let lost = json!({"memberships": one("carol in staff"), "renames": one("robert to bob")});
+        let changes = json!({"security": security, "lost": lost, "keptCredentials": one("zed: a passkey")});
+        let waiting =
+            json!({"reason": "AwaitingApproval", "backup": backup, "changes": changes, "credentials": "Kept"});
         let done = through(&["Staging", "Completed"], json!({"reason": "Restored"}));
         vec![if spec["approved"] == true { done } else { through(&[phase], waiting) }]
     };
-    ApiServer::start(script).knowing_probes()
+    ApiServer::start(script)
 }
 
 #[test]
@@ -41,8 +45,27 @@ fn one_restore_is_previewed_with_every_security_change_and_then_approved() {
         text.contains("! privileged: zed is a member of idm_admins again") && text.contains("p39 in staff"),
         "{text}"
     );
+    for shown in ["- memberships: carol in staff", "robert to bob", "! zed: a passkey", "pass --keep-credentials=false"]
+    {
+        assert!(text.contains(shown), "{shown:?} is not in:\n{text}");
+    }
     assert!(matches!(&server.created_specs()[..], [only] if only["approval"] == "Manual" && only["approved"] == true));
     assert_eq!(server.deleted(), [""; 0]);
+}
+
+#[test]
+fn the_backups_credentials_are_asked_for_in_every_command_that_follows() {
+    for (flags, keeps) in [(&[][..], true), (&["--keep-credentials"], true), (&["--keep-credentials=false"], false)] {
+        let server = operator("Staging");
+        let output = server.plugin(&["run", "--yes"]).args(flags).arg("idm").output().unwrap();
+        assert_eq!(server.created_specs()[0]["keepCredentials"], keeps);
+        let text = String::from_utf8(output.stdout).unwrap();
+        let commands: Vec<_> = text.lines().filter(|line| line.contains("kubectl kanidm-restore")).collect();
+        assert!(
+            commands.len() == 2 && commands.iter().all(|it| it.contains("--keep-credentials=false") != keeps),
+            "{text}"
+        );
+    }
 }
 
 #[test]

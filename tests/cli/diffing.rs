@@ -87,6 +87,30 @@ fn every_change_is_listed_with_privileged_access_first() {
 }
 
 #[test]
+fn tokens_keys_and_passkeys_of_one_label_are_told_apart() {
+    let robot = |number: u32, ssh: &str| {
+        let tokens = [id(1), id(number)].map(|id| json!({"V1": {"u": id, "l": "ci"}}));
+        let attributes = json!({
+            "api_token_session": {"AT": tokens},
+            "passkeys": {"PK": [{"V4": {"u": id(number), "t": "phone"}}]},
+            "ssh_publickey": {"SK": [{"t": "laptop", "d": format!("ssh-ed25519 {ssh}")}]},
+            "key_internal_data": {"KI": [{"V1": {"id": "0a1b", "status": if number == 2 { "Revoked" } else { "Valid" }}}]},
+        });
+        vec![person(10, "a", attributes)]
+    };
+    let text = diff(robot(2, "AAAA"), robot(3, "AAAB"), &[]);
+    for expected in [
+        format!("- api_token_session: ci ({})\n    + api_token_session: ci ({})", id(2), id(3)),
+        format!("- passkeys: phone ({})\n    + passkeys: phone ({})", id(2), id(3)),
+        "- ssh_publickey: laptop (SHA256:cJ6AyISHokEeHuTfufIqhhSS0gxHZRUMDHlKvXD4FHw)\n    + ssh_publickey: laptop ("
+            .into(),
+        "- key_internal_data: Revoked (0a1b)\n    + key_internal_data: Valid (0a1b)".into(),
+    ] {
+        assert!(text.contains(&expected), "{expected:?} is not in:\n{text}");
+    }
+}
+
+#[test]
 fn no_secret_and_no_value_of_an_unknown_attribute_is_shown() {
     let secrets = |secret: &str| {
         json!({
@@ -121,10 +145,8 @@ fn no_secret_and_no_value_of_an_unknown_attribute_is_shown() {
 
 #[test]
 fn an_operator_that_would_ignore_a_selection_is_given_no_real_restore() {
-    for args in
-        [&["run", "idm", "--yes", "--no-preview", "--only", "alice"][..], &["undo", "idm", "-y", "--keep-credentials"]]
-    {
-        let server = ApiServer::start(|_| vec![]);
+    for args in [&["run", "idm", "--yes", "--no-preview", "--only", "alice"][..], &["undo", "idm", "-y"]] {
+        let server = ApiServer::start(|_| vec![]).too_old_for_probes();
         let output = server.plugin(args).output().unwrap();
         assert!(
             output.status.code() == Some(1)

@@ -30,7 +30,7 @@ fn every_flag_reaches_the_manifest() {
                 "credentialsSecretRef": {"name": "keys"}, "caSecretRef": {"name": "ca", "key": "root.pem"},
                 "encryptionKeySecretRef": {"name": "kek"},
             }},
-            "maxAge": "26h", "growVolume": true, "keepPrevious": 3, "allow": ["FailedVerify", "ExternalPeers"],
+            "keepCredentials": true, "maxAge": "26h", "growVolume": true, "keepPrevious": 3, "allow": ["FailedVerify", "ExternalPeers"],
             "cleanup": {"volumes": "Reuse", "releaseFinishedPods": true, "removeFinalizers": ["example.com/x"]},
             "timeouts": {"staging": "1h", "replicaCleanup": "1m30s"},
         },

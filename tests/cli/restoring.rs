@@ -1,4 +1,4 @@
-//! Preview, question and pinning.
+//! Preview, question and pinning. `rebuild` previews in a dry run, and `approving` has the commands that do not.
 
 use std::{
     io::{Read, Write},
@@ -51,37 +51,10 @@ fn signalled(mut child: Child, signal: Signal) -> Ran {
 }
 
 #[test]
-fn the_restore_names_exactly_the_backup_that_was_previewed() {
-    let name = "nightly/b1.json.gz";
-    for (flags, source) in [
-        (&[][..], json!({"local": {"fileName": name}})),
-        (&["--claim", "c/nightly"], json!({"persistentVolumeClaim": {"claimName": "c", "path": name}})),
-        (&["--s3", "s3://b/nightly/"], json!({"s3": {"bucket": "b", "path": name}})),
-    ] {
-        let server = willing();
-        let args = [&["run", "idm", "--yes", "--before", "2 hours ago"], flags].concat();
-        Ran::of(server.plugin(&args))
-            .shows(0, &["person-b, person-c and 3 more", "person-a in idm_admins", "undo idm"]);
-        let specs = server.created_specs();
-        assert_eq!(specs[0]["dryRun"], true);
-        assert_eq!(specs[1..], [json!({"targetRef": {"name": "idm"}, "source": source, "sha256": "ab12"})]);
-        assert_eq!(server.deleted(), ["idm-preview-0"]);
-    }
-}
-
-#[test]
-fn undo_names_the_restore_that_was_previewed_and_no_checksum() {
-    let server = willing();
-    Ran::of(server.plugin(&["undo", "idm", "--yes"])).shows(0, &[]);
-    let source = json!({"previous": {"restoreName": "nightly/b1.json.gz"}});
-    assert_eq!(server.created_specs()[1], json!({"targetRef": {"name": "idm"}, "source": source}));
-}
-
-#[test]
 fn only_a_yes_starts_the_restore() {
     for (answer, code, restores) in [("y\n", 0, 2), (" YES\n", 0, 2), ("\n", 1, 1), ("yep\n", 1, 1), ("", 1, 1)] {
         let server = willing();
-        let mut child = started_until(&server, &["run", "idm"], "[y/N]");
+        let mut child = started_until(&server, &["rebuild", "idm"], "[y/N]");
         child.stdin.take().unwrap().write_all(answer.as_bytes()).unwrap();
         Ran::from(child.wait_with_output().unwrap()).shows(code, &[]);
         assert_eq!(server.created_specs().len(), restores, "{answer:?}");
@@ -91,7 +64,8 @@ fn only_a_yes_starts_the_restore() {
 #[test]
 fn a_dry_run_ends_with_the_preview_even_with_yes() {
     let server = willing();
-    Ran::of(server.plugin(&["run", "idm", "--dry-run", "--yes"])).shows(0, &["316 entries of idm.example.com"]);
+    Ran::of(server.plugin(&["run", "idm", "--dry-run", "--yes"]))
+        .shows(0, &["316 entries of idm.example.com", "person-b, person-c and 3 more", "person-a in idm_admins"]);
     assert_eq!((server.created_specs().len(), server.deleted().len()), (1, 1));
 }
 
@@ -105,7 +79,12 @@ fn a_failed_preview_gives_its_reason_and_starts_nothing() {
 
 #[test]
 fn a_preview_that_cannot_be_made_says_how_to_go_without() {
-    for (reason, hinted) in [("VolumeNotShareable", true), ("InsufficientSpace", false), ("WrongVersion", false)] {
+    for (reason, hinted) in [
+        ("VolumeNotShareable", true),
+        ("ComparisonFailed", true),
+        ("InsufficientSpace", false),
+        ("WrongVersion", false),
+    ] {
         let server = ApiServer::start(move |_| vec![through(&["Failed"], json!({"reason": reason}))]);
         let ran = Ran::of(server.plugin(&["run", "idm"]));
         assert_eq!(ran.shows(1, &[reason]).err.contains("--yes --no-preview"), hinted, "{reason}");
@@ -116,7 +95,8 @@ fn a_preview_that_cannot_be_made_says_how_to_go_without() {
 fn a_signal_during_the_preview_deletes_it() {
     for signal in [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP] {
         let server = ApiServer::start(|_| vec![through(&["Staging"], json!({}))]);
-        signalled(started_until(&server, &["run", "idm"], "Staging"), signal).shows(130, &["nothing was changed"]);
+        signalled(started_until(&server, &["run", "idm", "--dry-run"], "Staging"), signal)
+            .shows(130, &["nothing was changed"]);
         assert_eq!(server.deleted(), ["idm-preview-0"]);
     }
 }
@@ -124,7 +104,8 @@ fn a_signal_during_the_preview_deletes_it() {
 #[test]
 fn ctrl_c_at_the_question_starts_nothing() {
     let server = willing();
-    signalled(started_until(&server, &["run", "idm"], "[y/N]"), Signal::SIGINT).shows(130, &["nothing was changed"]);
+    signalled(started_until(&server, &["rebuild", "idm"], "[y/N]"), Signal::SIGINT)
+        .shows(130, &["nothing was changed"]);
     assert_eq!(server.created_specs().len(), 1);
 }
 
@@ -146,15 +127,11 @@ fn a_cluster_that_refuses_is_explained() {
 
 #[test]
 fn the_restore_requires_the_target_that_was_previewed() {
-    let found = json!({"kind": "StatefulSet", "uid": "7"});
-    let of_0_1_0 = json!({"target": {"kind": "StatefulSet", "uid": "7", "template": ""}}).to_string();
-    for (field, value) in [("target", found), ("checkpoint", of_0_1_0.into())] {
-        let server = ApiServer::start(move |_| {
-            let mut status = passed();
-            status[field] = value.clone();
-            vec![status]
-        });
-        Ran::of(server.plugin(&["run", "idm", "--yes"])).shows(0, &["Completed"]);
-        assert_eq!(server.created_specs()[1]["targetRef"], json!({"name": "idm", "kind": "StatefulSet", "uid": "7"}));
-    }
+    let server = ApiServer::start(|_| {
+        let mut status = passed();
+        status["target"] = json!({"kind": "StatefulSet", "uid": "7"});
+        vec![status]
+    });
+    Ran::of(server.plugin(&["rebuild", "idm", "--yes"])).shows(0, &["Completed"]);
+    assert_eq!(server.created_specs()[1]["targetRef"], json!({"name": "idm", "kind": "StatefulSet", "uid": "7"}));
 }

@@ -296,7 +296,7 @@ fn check_writes(cluster: &Cluster, restore: &KanidmRestore, status: &KanidmResto
     let ours = cluster.disks.get(&claim.uid).and_then(Disk::readable);
     let theirs = cluster
         .disk_of(&cluster.primary)
-        .and_then(|disk| if restore.spec.swaps() { disk.replaced_by(&restore.id().uid) } else { disk.readable() });
+        .and_then(|disk| if restore.spec.swaps() { disk.undo_of(&restore.id().uid) } else { disk.readable() });
     let Some((ours, theirs)) = ours.zip(theirs) else {
         return Ok(());
     };

@@ -2,7 +2,7 @@
 
 use jiff::SignedDuration;
 use kanidm_restore_operator::{
-    api::{Phase, Reason},
+    api::{Changes, Phase, Reason, Sample},
     plan::{
         Step,
         world::{Attachment, ContainerState, Owner, Pod, Termination},
@@ -61,12 +61,23 @@ fn the_name_of_an_owner_stays_one_word_of_a_command() {
 }
 
 #[test]
-fn a_crd_that_drops_the_newer_fields_causes_no_endless_saves() {
+fn a_diff_that_nobody_has_deleted_is_removed_with_its_names() {
     let mut moment = Moment::when(TWO, |status, _| status.phase == Phase::Staging);
+    (moment.restore.metadata.finalizers, moment.world.jobs, moment.world.pods) = Default::default();
     let status = moment.restore.status.as_mut().unwrap();
-    assert!(status.deadline.take().is_some() && status.target.take().is_some());
-
+    status.phase = Phase::Completed;
+    status.phase_timestamps.insert(Phase::Completed, moment.now);
+    let dropped_references = Sample { count: 1, names: vec!["a in member of b".into()] };
+    (status.diff, status.changes) = (Some("H4sI".into()), Some(Changes { dropped_references, ..Changes::default() }));
     assert!(matches!(moment.step(), Step::Sleep(_)));
+
+    let status = moment.after(31);
+    assert_eq!(
+        (&status.diff, &status.changes.as_ref().unwrap().dropped_references),
+        (&None, &Sample { count: 1, names: vec![] })
+    );
+    moment.restore.status = Some(status);
+    assert!(matches!(moment.step(), Step::Done));
 }
 
 #[test]

@@ -95,6 +95,11 @@ impl Client {
         Err(Failure::Refused("a password was not enough".into()))
     }
 
+    /// Whoever presents `token`, be it a session's or an API token.
+    pub fn bearing(&self, token: &str) -> Session {
+        Session { http: self.connection(), url: self.url.clone(), token: token.to_owned() }
+    }
+
     fn connection(&self) -> reqwest::blocking::Client {
         // Fails only when a provider is already installed.
         #[expect(deprecated, reason = "ring is the provider that the product is built with")]
@@ -140,7 +145,7 @@ impl Entry {
 pub struct Session {
     http: reqwest::blocking::Client,
     url: String,
-    token: String,
+    pub token: String,
 }
 
 impl std::fmt::Debug for Session {
@@ -232,7 +237,11 @@ impl Session {
 
     /// Any other request under `/v1/`.
     pub fn call<T: DeserializeOwned>(&self, method: Method, path: &str, body: Option<Value>) -> Result<T, Failure> {
-        let url = format!("{}/v1/{path}", self.url);
+        self.request(method, &format!("v1/{path}"), body)
+    }
+
+    pub fn request<T: DeserializeOwned>(&self, method: Method, path: &str, body: Option<Value>) -> Result<T, Failure> {
+        let url = format!("{}/{path}", self.url);
         let mut request = self.http.request(method, url).bearer_auth(&self.token);
         if let Some(body) = body {
             request = request.json(&body);

@@ -15,8 +15,6 @@ use tempfile::TempDir;
 use super::client::{ADMIN, Client, Session};
 use super::wait::wait_until;
 
-/// In the warning that Kanidm 1.11 and later give cause for.
-pub const CANNOT_VERIFY: &str = "own verification cannot run";
 pub const DOMAIN: &str = "idm.example.com";
 /// The loader expands `$LIB`. The `faketime` command would keep our signals from the server, and
 /// fails when an earlier process with its id has left a semaphore.
@@ -61,7 +59,7 @@ pub struct Server {
     https_port: u16,
     replication_port: u16,
     process: Option<Child>,
-    days_ahead: u32,
+    minutes_ahead: i32,
 }
 
 impl Server {
@@ -73,7 +71,7 @@ impl Server {
             https_port: free_port(),
             replication_port: free_port(),
             process: None,
-            days_ahead: 0,
+            minutes_ahead: 0,
         };
         server.configure("");
         server.run(["cert-generate"]).success();
@@ -152,9 +150,9 @@ task_poll_interval = 1
         assert!(self.process.is_none(), "the server is already running");
         let log = File::create(self.log_path()).expect("a log file");
         let mut command = self.command();
-        if self.days_ahead > 0 {
+        if self.minutes_ahead != 0 {
             command.env("LD_PRELOAD", LIBFAKETIME).env("FAKETIME_DONT_FAKE_MONOTONIC", "1");
-            command.env("FAKETIME", format!("+{}d", self.days_ahead));
+            command.env("FAKETIME", format!("{:+}m", self.minutes_ahead));
         }
         command.arg("server").stdout(log.try_clone().expect("a second handle")).stderr(log);
         self.process = Some(command.spawn().expect("kanidmd starts"));
@@ -167,8 +165,13 @@ task_poll_interval = 1
 
     /// From now on, the server's clock is this many days further ahead.
     pub fn restart_days_later(&mut self, days: u32) {
+        self.restart_minutes_ahead(self.minutes_ahead + days.cast_signed() * 24 * 60);
+    }
+
+    /// From now on, the server's clock is this far ahead of the real one.
+    pub fn restart_minutes_ahead(&mut self, minutes: i32) {
         self.kill();
-        self.days_ahead += days;
+        self.minutes_ahead = minutes;
         self.start();
     }
 
@@ -190,7 +193,7 @@ task_poll_interval = 1
             kill(Pid::from_raw(process.id().cast_signed()), signal).expect("the signal is sent");
             process.wait().expect("kanidmd ends");
         }
-        if self.days_ahead > 0 {
+        if self.minutes_ahead != 0 {
             // libfaketime removes these itself only at a clean exit.
             for name in ["faketime_shm", "sem.faketime_sem"] {
                 fs::remove_file(format!("/dev/shm/{name}_{}", process.id())).ok();

@@ -7,7 +7,7 @@ use crate::{
         history::{History, Version},
         host::Result,
     },
-    model::{Failure, Reason},
+    model::{Failure, Reason, text::private},
     protocol::{self, Report},
     storage,
 };
@@ -46,8 +46,8 @@ pub fn run(member: &Member, task: &protocol::History) -> Result<Report> {
     if !history.revisions.is_empty() {
         return Ok(Report::Traced { revisions: history.revisions, warnings });
     }
-    let (name, nearest) = (&history.wanted.text, history.wanted.suggestion());
-    let missing = format!("{name:?} is neither in the live data nor in any of {count} backups.{nearest}");
+    let (name, nearest) = (private(&history.wanted.text), history.wanted.suggestion());
+    let missing = format!("{name} is neither in the live data nor in any of {count} backups.{nearest}");
     Err(Failure::new(Reason::EntryNotFound, [vec![missing], warnings].concat().join(" ")))
 }
 

@@ -10,7 +10,7 @@ use tracing::{info, warn};
 use uuid::Uuid;
 
 use crate::{
-    agent::{member::Member, sealing::SealingKey},
+    agent::member::Member,
     kanidm::{
         config::PeerConfig,
         database::{DbFile, Tables},
@@ -19,7 +19,7 @@ use crate::{
         replication::KeyHandle,
     },
     model::{Failure, Reason},
-    protocol::{SealedIdentity, paths},
+    protocol::{SealedIdentity, SealingKey, paths},
 };
 
 /// How often to ask the database whether the refresh has arrived.

@@ -16,8 +16,8 @@ use crate::{
 };
 
 const NAME: &str = "staged.json";
-/// Release 0.1.0 would not merge again, and so must find nothing to swap in.
-const NAME_IF_MERGED: &str = "merged.json";
+/// Its name in a folder that 43ae573 has merged.
+const EARLIER_NAME: &str = "merged.json";
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -33,13 +33,14 @@ pub struct StagedRecord {
     /// How far the live data had come at the preview.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub previewed: Option<Watermark>,
+    /// Nothing in a whole restore that 43ae573 or 965e109 has staged, which goes in as it is.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub merging: Option<Merging>,
 }
 
 impl StagedRecord {
     pub fn write(&self, folder: &Folder) -> Result<()> {
-        files::write_json(&folder.path().join(if self.merging.is_some() { NAME_IF_MERGED } else { NAME }), self)
+        files::write_json(&folder.path().join(NAME), self)
     }
 
     /// Nothing, unless the folder is ready to be swapped in.
@@ -47,9 +48,6 @@ impl StagedRecord {
         if !folder.database().exists()? {
             return Ok(None);
         }
-        [NAME, NAME_IF_MERGED]
-            .iter()
-            .find_map(|name| files::read_json(&folder.path().join(name)).transpose())
-            .transpose()
+        [NAME, EARLIER_NAME].iter().find_map(|name| files::read_json(&folder.path().join(name)).transpose()).transpose()
     }
 }

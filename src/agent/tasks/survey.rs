@@ -5,16 +5,17 @@ use std::thread;
 use jiff::Timestamp;
 
 use crate::{
-    agent::{last_writes, member::Member, sealing::SealingKey, volume::Subfolder},
+    agent::{last_writes, member::Member, volume::Subfolder},
     kanidm::{
         FailedDial, Link, Peer,
         config::PeerConfig,
+        consistency,
         database::{DbFile, Live, Tables, watermark},
         host::Result,
         replication::{KeyHandle, consumer},
     },
     model::LocalSource,
-    protocol::{BackupsOnVolume, Identity, Report, Survey, Surveyed, paths},
+    protocol::{BackupsOnVolume, Identity, Report, SealingKey, Survey, Surveyed, paths},
     storage::{self, Origin},
 };
 
@@ -37,9 +38,16 @@ pub fn run(member: &Member, survey: &Survey) -> Result<Report> {
         if let Some(primary) = &survey.compare_with {
             surveyed.unreplicated_since =
                 watermark::unreplicated_since(database, domain, primary).map_err(unreadable)?;
-            if survey.hand_over && surveyed.unreplicated_since.is_some() {
-                surveyed.last_writes = last_writes::seal(member, database, domain, primary)?;
+            if surveyed.unreplicated_since.is_some() && domain == primary.domain_uuid {
+                let packed = last_writes::pack(member, database, primary)?;
+                surveyed.too_far_ahead = packed.is_none();
+                surveyed.last_writes =
+                    packed.filter(|_| survey.hand_over).map(|it| last_writes::seal(member, it)).transpose()?;
             }
+        }
+        if survey.check_refresh {
+            let flaws = consistency::check(database).map_err(unreadable)?;
+            surveyed.refresh_flaw = flaws.iter().find(|flaw| flaw.fails_a_refresh()).map(ToString::to_string);
         }
     }
     let mut identity = live.identity.clone();

@@ -6,6 +6,7 @@
 use std::{fs, num::NonZeroU8, thread::sleep, time::Duration};
 
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 use tracing::info;
 
 use super::staged_record::StagedRecord;
@@ -13,6 +14,7 @@ use crate::{
     agent::{
         last_writes,
         member::Member,
+        merging,
         volume::{Subfolder, Volume},
     },
     kanidm::{
@@ -20,9 +22,19 @@ use crate::{
         host::{Result, files},
         replication::KeyHandle,
     },
-    model::{Failure, Reason},
-    protocol::{IdentityChoice, Locking, Report, Swap, paths},
+    model::{Failure, Format, Reason},
+    protocol::{IdentityChoice, Locking, Report, Swap, SwapOutcome, paths},
 };
+
+const OUTCOME: &str = "outcome.json";
+
+/// It lies beside the replaced database, so that a swap which is run again can still say what went in.
+#[derive(Serialize, Deserialize)]
+struct Noted {
+    format: Format,
+    #[serde(flatten)]
+    outcome: SwapOutcome,
+}
 
 pub fn swap(member: &Member, swap: &Swap) -> Result<Report> {
     while swap.stands_by && fs::read(member.pod.path(paths::RELEASED)).unwrap_or_default().is_empty() {
@@ -32,7 +44,8 @@ pub fn swap(member: &Member, swap: &Swap) -> Result<Report> {
     info!(%at, "the restored database is in place");
     let undone = member.volume.own_record(Subfolder::Previous).ok().flatten().and_then(|record| record.undoes);
     files::or_warn(member.volume.prune(Subfolder::Previous, swap.keep_previous, undone.as_deref()));
-    Ok(Report::Swapped { at })
+    let noted = files::read_json(&member.volume.own(Subfolder::Previous).join(OUTCOME)).ok().flatten();
+    Ok(Report::Swapped { at, outcome: noted.map(|Noted { outcome, .. }| Box::new(outcome)) })
 }
 
 fn swap_once(member: &Member, swap: &Swap) -> Result<Timestamp> {
@@ -68,8 +81,14 @@ fn swap_once(member: &Member, swap: &Swap) -> Result<Timestamp> {
         let renewed = current_identity(&volume.live, &record);
         let renewed = renewed.filter(|current| swap.identity == IdentityChoice::Own && Some(current) != identity);
         let is_rewritten = merging.is_some() || renewed.is_some();
+        let outgoing = folder.outgoing();
+        files::create_folder(&outgoing)?;
+        last_writes::keep(&last_writes, &outgoing)?;
         if let Some(mut merging) = merging {
-            merging.finish(&volume.live, &last_writes, &folder)?;
+            let merging::Outcome { preview, warnings } = merging.finish(member, &last_writes, &folder)?;
+            let outcome =
+                SwapOutcome { changes: preview.map(|it| it.changes), credentials: merging.credentials(), warnings };
+            files::write_json(&outgoing.join(OUTCOME), &Noted { format: Format, outcome })?;
         }
         if is_rewritten {
             staged.set_identity(renewed.as_ref().or(identity))?;
@@ -169,6 +188,7 @@ fn current_identity(live: &DbFile, record: &StagedRecord) -> Option<KeyHandle> {
 fn as_swap_failure(failure: Failure) -> Failure {
     match failure.reason {
         Reason::LostIdentity | Reason::MergeConflict | Reason::FailedVerify | Reason::UnreplicatedWrites => failure,
+        Reason::ComparisonFailed | Reason::PreviewOutdated => failure,
         _ => Failure::new(Reason::SwapFailed, failure.message),
     }
 }

@@ -60,7 +60,7 @@ impl Folder {
     }
 
     /// Where an exchange gathers the database that this folder's is about to replace.
-    pub(super) fn outgoing(&self) -> PathBuf {
+    pub fn outgoing(&self) -> PathBuf {
         self.path.join("outgoing")
     }
 

@@ -1,7 +1,6 @@
 //! One entry, as a backup and the `id2entry` table hold it in series 1.7 to 1.12.
 //!
-//! An attribute is `{"<syntax>": values}`. Up to 1.11 the values are always a list. 1.12 writes a single
-//! one bare, under a syntax of its own. Both read the same here, because the syntax is not looked at.
+//! An attribute is `{"<syntax>": values}`. The values are a list, but for a few syntaxes such as that of `mail`.
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -106,7 +105,7 @@ impl<'a> Entry<'a> {
 
     /// Not in the recycle bin, a tombstone, or the loser of a replication conflict.
     pub fn is_live(&self) -> bool {
-        is_live(&self.classes())
+        State::of(&self.classes()) == State::Live
     }
 
     /// The domain, if this is the entry that names it.
@@ -152,8 +151,23 @@ impl<'a> Entry<'a> {
     }
 }
 
-pub(crate) fn is_live(classes: &[String]) -> bool {
-    !classes.iter().any(|class| matches!(class.as_str(), "recycled" | "tombstone" | "conflict"))
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum State {
+    Live,
+    /// In the recycle bin, as the loser of a replication conflict is too.
+    Recycled,
+    Tombstone,
+}
+
+impl State {
+    pub(crate) fn of(classes: &[String]) -> Self {
+        let has = |class: &str| classes.iter().any(|own| own == class);
+        match has("tombstone") {
+            true => Self::Tombstone,
+            false if has("recycled") || has("conflict") => Self::Recycled,
+            false => Self::Live,
+        }
+    }
 }
 
 /// The tag of a stored attribute's syntax, such as `RF` for references.

@@ -89,6 +89,11 @@ impl DbFile {
         Ok(connection)
     }
 
+    /// As [`Self::open_alone`], for a caller to whom a failure is final.
+    pub fn open(&self) -> Result<Connection> {
+        self.open_alone().map_err(|error| self.failure("open", &error))
+    }
+
     /// Moves what the WAL holds into the file, and leaves the WAL empty. A damaged database keeps its WAL.
     pub fn checkpoint(&self) -> Result<()> {
         // SQLite would delete the WAL of a blank file.

@@ -58,9 +58,9 @@ impl Live {
 
     /// The version of its indexes, if it is a database of this series.
     pub fn index_version(&self, series: Series) -> Option<i64> {
-        let database =
-            self.connection().filter(|it| Summary::read(it).is_ok_and(|found| found.series == Some(series)))?;
-        database.query_row("SELECT version FROM db_version WHERE id = 'indexv'", [], |row| row.get(0)).ok()
+        self.connection()
+            .filter(|it| Summary::read(it).is_ok_and(|found| found.series == Some(series)))?
+            .index_version()
     }
 
     pub fn domain_uuid(&self) -> Option<Uuid> {

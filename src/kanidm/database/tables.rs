@@ -11,6 +11,10 @@ pub const REPLICATION_KEY: &[u8] = br#""ReplicationKey""#;
 pub trait Tables {
     /// The domain's UUID, if the file is intact and holds entries.
     fn domain_if_intact(&self) -> Option<Uuid>;
+    /// The same, if its entries can be read, whatever has become of its other tables.
+    fn domain_if_readable(&self) -> Option<Uuid>;
+    /// Zero has the server rebuild its indexes as it starts.
+    fn index_version(&self) -> Option<i64>;
     fn domain_uuid(&self) -> Result<Option<Uuid>>;
     fn identity(&self) -> Result<Option<KeyHandle>>;
     fn set_identity(&self, identity: Option<&KeyHandle>) -> Result<()>;
@@ -35,6 +39,16 @@ impl Tables for Connection {
         let verdict: String = self.query_row("PRAGMA quick_check(1)", [], |row| row.get(0)).ok()?;
         let filled: bool = self.query_row("SELECT EXISTS (SELECT 1 FROM id2entry)", [], |row| row.get(0)).ok()?;
         self.domain_uuid().ok()?.filter(|_| verdict == "ok" && filled)
+    }
+
+    fn domain_if_readable(&self) -> Option<Uuid> {
+        let mut filled = false;
+        self.for_each_entry(|_| filled = true).ok()?;
+        self.domain_uuid().ok()?.filter(|_| filled)
+    }
+
+    fn index_version(&self) -> Option<i64> {
+        self.query_row("SELECT version FROM db_version WHERE id = 'indexv'", [], |row| row.get(0)).ok()
     }
 
     fn domain_uuid(&self) -> Result<Option<Uuid>> {

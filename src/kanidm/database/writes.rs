@@ -8,8 +8,8 @@ use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use crate::kanidm::{
+    attributes::{Credential, Role},
     backup::entry::{Cid, Entry},
-    schema::SESSIONS,
 };
 
 /// The types of the sessions that a passkey and an attested passkey open.
@@ -47,7 +47,9 @@ struct Key {
 /// The entry's changes, without the bookkeeping of logins.
 pub fn of(entry: &Entry) -> Vec<Cid> {
     let Ok((made, changes)) = entry.history() else { return Vec::new() };
-    let sessions: Vec<Session> = SESSIONS.iter().filter_map(|name| versioned(entry, name)).flatten().collect();
+    let role = |name: &str| Role::of(name, entry.json(name));
+    let sessions = entry.attributes().filter(|name| role(name) == Role::Sessions);
+    let sessions: Vec<Session> = sessions.filter_map(|name| versioned(entry, name)).flatten().collect();
     let issued_with = |change: Cid| {
         sessions.iter().filter(move |session| change.at.duration_since(session.issued_at).abs() <= ONE_LOGIN)
     };
@@ -64,31 +66,29 @@ pub fn of(entry: &Entry) -> Vec<Cid> {
         |change| entry.is_live() && entry.has_class("key_object") && issued_with(change).next().is_some();
 
     let mut writes = vec![made];
-    for (attribute, change) in changes {
-        let recorded: Option<Vec<Cid>> = match attribute.as_str() {
-            // Derived from other attributes, whose changes count.
-            "spn" | "last_modified_cid" | "created_at_cid" => Some(Vec::new()),
-            name if SESSIONS.contains(&name) => {
-                versioned(entry, name).map(|sessions| sessions.into_iter().filter_map(revocation).collect())
+    for (name, change) in changes {
+        let is_bookkeeping = |is: bool| is.then(Vec::new);
+        let recorded: Option<Vec<Cid>> = match role(&name) {
+            // The changes that it follows from count.
+            Role::Derived => Some(Vec::new()),
+            Role::Sessions => {
+                versioned(entry, &name).map(|sessions| sessions.into_iter().filter_map(revocation).collect())
             }
-            "key_internal_data" if entry.has_class("account") => {
-                versioned::<Key>(entry, &attribute).map(|keys| keys.iter().map(|key| key.status_cid).collect())
+            Role::SigningKeys if entry.has_class("account") => {
+                versioned::<Key>(entry, &name).map(|keys| keys.iter().map(|key| key.status_cid).collect())
             }
-            name => {
-                let is_bookkeeping = match name {
-                    "oauth2_consent_scope_map" => entry.json(name).is_some(),
-                    // Its counter. An update of the credentials writes the other kinds too.
-                    "passkeys" | "attested_passkeys" => {
-                        issued_with(change).any(|session| PASSKEY_LOGINS.contains(&session.kind.as_str()))
-                    }
-                    // A new hash, a spent backup code and a security key's counter keep the credential's own time.
-                    "primary_credential" | "unix_password" => {
-                        set_at(entry, name).is_some_and(|set| change.at.duration_since(set) > ONE_LOGIN)
-                    }
-                    "class" | "key_provider" => is_client_token(change),
-                    _ => name.starts_with("key_action_") && is_client_token(change),
-                };
-                is_bookkeeping.then(Vec::new)
+            Role::Consent => is_bookkeeping(entry.json(&name).is_some()),
+            // Its counter. An update of the credentials writes the other kinds too.
+            Role::Credential(Credential::Passkey) => {
+                is_bookkeeping(issued_with(change).any(|session| PASSKEY_LOGINS.contains(&session.kind.as_str())))
+            }
+            // A new hash, a spent backup code and a security key's counter keep the credential's own time.
+            Role::Credential(Credential::Password) => {
+                is_bookkeeping(set_at(entry, &name).is_some_and(|set| change.at.duration_since(set) > ONE_LOGIN))
+            }
+            _ => {
+                let is_of_keys = ["class", "key_provider"].contains(&name.as_str()) || name.starts_with("key_action_");
+                is_bookkeeping(is_of_keys && is_client_token(change))
             }
         };
         writes.extend(recorded.unwrap_or_else(|| vec![change]));

@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use tracing::info;
+use crate::model::text::private;
 
 const QUOTED_LINES: usize = 4;
 const LINE_LENGTH: usize = 240;
@@ -70,7 +70,6 @@ impl Log {
             *self.faults.entry(kind.to_owned()).or_default() += 1;
         }
         if !error.is_empty() && !self.errors.contains(&error) {
-            info!("kanidmd: {error}");
             // The first names the cause, and the last the outcome.
             if self.errors.len() == QUOTED_LINES {
                 self.errors.remove(1);
@@ -83,7 +82,8 @@ impl Log {
         if self.errors.is_empty() {
             return "It logged no error.".to_owned();
         }
-        let quoted: Vec<_> = self.errors.iter().map(|error| format!("\"{error}\"")).collect();
+        // An error can name an entry without quoting it.
+        let quoted: Vec<_> = self.errors.iter().map(|error| private(error)).collect();
         format!("It logged {}.", quoted.join(", "))
     }
 }
@@ -129,7 +129,7 @@ mod tests {
     fn errors_are_quoted_once_without_escape_codes_or_noise() {
         let refused = "0000 \x1b[31mERROR\x1b[0m ┕━ 🚨 [error]: Unable to connect to [10.0.0.1:8444] | event_tag_id: 1";
         let lines = ["0000 INFO [info]: Starting", "0000 ERROR [error]: no such table: db_sid", refused, refused];
-        assert_eq!(quote(&lines), r#"It logged "Unable to connect to [10.0.0.1:8444]"."#);
+        assert_eq!(quote(&lines), "It logged “Unable to connect to [10.0.0.1:8444]”.");
     }
 
     #[test]
@@ -137,6 +137,6 @@ mod tests {
         let token = "k".repeat(48);
         let line =
             format!(r#"ERROR [error]: bad entry | secret: "hunter\"2" | totp: [17, 203, 9] | key: Some({token})"#);
-        assert_eq!(quote(&[&line]), r#"It logged "bad entry | secret: … | totp: […] | key: Some(…)"."#);
+        assert_eq!(quote(&[&line]), "It logged “bad entry | secret: … | totp: […] | key: Some(…)”.");
     }
 }

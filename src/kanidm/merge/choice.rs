@@ -6,13 +6,14 @@ use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::directory::{Directory, scan};
+use super::directory::{Dependent, Directory, scan};
 use crate::{
     kanidm::{
+        backup::entry::State,
         naming::{Names, Wanted},
         schema::{self, FIRST_DYNAMIC},
     },
-    model::{EntryKind, Failure, Reason, Selection},
+    model::{EntryKind, Failure, Reason, Selection, text::private},
 };
 
 const MOST_PROBLEMS: usize = 10;
@@ -41,6 +42,11 @@ struct Search {
 }
 
 impl Choice {
+    /// Of a selection that names no entry.
+    pub fn whole(keep_credentials: bool) -> Self {
+        Self { keep_credentials, ..Self::default() }
+    }
+
     pub fn resolve(selection: &Selection, live: &Connection, backup: &Connection) -> Result<Self, Failure> {
         let names = selection.only.iter().flat_map(|only| &only.names);
         let search = |name: &String| Search { wanted: Wanted::new(name), in_backup: Vec::new(), in_live: Vec::new() };
@@ -83,29 +89,53 @@ impl Choice {
         self.only.is_some()
     }
 
-    /// The entries that get the other side's state, present or absent.
-    pub(super) fn taken(&self, live: &Directory, backup: &Directory) -> BTreeSet<Uuid> {
-        let keeps_credentials = |uuid| self.keep_credentials && live.is_live(uuid) && backup.is_live(uuid);
+    /// Whether the live data is needed for more than its credentials.
+    pub fn names_entries(&self) -> bool {
+        self.only.is_some() || !self.except.is_empty()
+    }
+
+    pub fn keeps_credentials(&self) -> bool {
+        self.keep_credentials
+    }
+
+    /// The entries that get the other side's state, present or absent. `today` has the credentials that are kept.
+    pub(super) fn taken(
+        &self,
+        live: &Directory,
+        backup: &Directory,
+        today: &Directory,
+    ) -> Result<BTreeSet<Uuid>, Failure> {
+        // A certificate goes to the recycle bin with its owner. Any other that today lacks has been revoked.
+        let is_todays = |it: &Dependent| -> Result<bool, Failure> {
+            let went_along =
+                today.get_if(it.uuid, State::Recycled)?.is_some_and(|it| it.get("cascade_deleted").is_some());
+            Ok(backup.is_live(it.owner)
+                && (today.is_live(it.owner) || (today.knows(it.owner) && !went_along && !it.is_memorial)))
+        };
         let Some(only) = &self.only else {
-            let all = live.dependents.iter().chain(&backup.dependents);
-            let following = all.filter(|it| self.except.contains(&it.owner) || keeps_credentials(it.owner));
-            return following.map(|it| it.uuid).chain(self.except.iter().copied()).collect();
+            let mut taken = self.except.clone();
+            for dependent in live.dependents.iter().chain(&backup.dependents) {
+                taken.extend(
+                    (self.except.contains(&dependent.owner) || is_todays(dependent)?).then_some(dependent.uuid),
+                );
+            }
+            return Ok(taken);
         };
         let chosen = only.named.iter().chain(only.deleted.iter().filter(|uuid| !live.is_live(**uuid)));
         let mut taken: BTreeSet<_> = chosen.filter(|uuid| !self.except.contains(uuid)).copied().collect();
         let comes_back = |taken: &BTreeSet<Uuid>, uuid| taken.contains(&uuid) && !live.is_live(uuid);
         for certificate in backup.dependents.iter().filter(|it| !it.is_memorial && !live.is_live(it.uuid)) {
-            let owner = certificate.owner;
-            if comes_back(&taken, owner) {
+            let (owner, is_revoked) = (certificate.owner, is_todays(certificate)?);
+            if comes_back(&taken, owner) && !is_revoked {
                 taken.insert(certificate.uuid);
-            } else if !live.is_live(owner) || self.except.contains(&owner) || keeps_credentials(owner) {
+            } else if !live.is_live(owner) || self.except.contains(&owner) || is_revoked {
                 taken.remove(&certificate.uuid);
             }
         }
         let memorials = live.dependents.iter().filter(|it| it.is_memorial && comes_back(&taken, it.owner));
         let memorials: Vec<_> = memorials.map(|it| it.uuid).collect();
         taken.extend(memorials);
-        taken
+        Ok(taken)
     }
 }
 
@@ -116,8 +146,8 @@ impl Search {
         let mut found = self.in_backup.iter().chain(&self.in_live).map(|(uuid, _)| *uuid);
         found.find(|uuid| in_backup.contains(uuid)).ok_or_else(|| {
             format!(
-                "{:?} in only.names is not in this backup: it was made later, or was deleted by then. The plugin's history command says which backups have it.",
-                self.wanted.text
+                "{} in only.names is not in this backup: it was made later, or was deleted by then. The plugin's history command says which backups have it.",
+                private(&self.wanted.text)
             )
         })
     }
@@ -129,16 +159,16 @@ impl Search {
     }
 
     fn check_known(&self, field: &str) -> Result<(), String> {
-        let (name, found) = (&self.wanted.text, || self.in_backup.iter().chain(&self.in_live));
+        let (name, found) = (private(&self.wanted.text), || self.in_backup.iter().chain(&self.in_live));
         if found().next().is_none() {
             let nearest = self.wanted.suggestion();
             return Err(format!(
-                "{name:?} in {field} is neither in the backup nor in the live data.{nearest} Correct it."
+                "{name} in {field} is neither in the backup nor in the live data.{nearest} Correct it."
             ));
         }
         match found().filter_map(|(_, kind)| *kind).find(|kind| !can_be_named(*kind)) {
             Some(_) => Err(format!(
-                "{name:?} in {field} is not a person, a service account, a group or an OAuth2 client. Only a whole restore changes it."
+                "{name} in {field} is not a person, a service account, a group or an OAuth2 client. Only a whole restore changes it."
             )),
             None => Ok(()),
         }

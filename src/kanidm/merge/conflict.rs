@@ -8,10 +8,11 @@ use super::{
     directory::Unique,
     draft::Draft,
     graft::{Graft, Outcome, Side},
+    keeping::Others,
 };
 use crate::{
     kanidm::schema::{FIRST_DYNAMIC, REQUIRED_REFERENCES},
-    model::{Failure, Reason},
+    model::{Failure, Reason, text::private},
 };
 
 const SYSTEM_CONFIG: Uuid = uuid!("00000000-0000-0000-0000-ffffff000027");
@@ -34,20 +35,20 @@ impl<'a> Rules<'a> {
 
     pub fn check(&mut self, outcome: &Outcome) -> Result<(), Failure> {
         let Some(entry) = outcome.entry.as_ref().filter(|entry| self.graft.exists(entry.uuid)) else { return Ok(()) };
-        let name = entry.label();
+        let name = private(&entry.label());
         let required = outcome.dropped.iter().filter(|it| REQUIRED_REFERENCES.contains(&it.attribute.as_str()));
         for lost in required.filter(|it| entry.get(&it.attribute).is_none()) {
-            let (target, attribute) = (self.graft.label(lost.target)?, &lost.attribute);
+            let (target, attribute) = (private(&self.graft.label(lost.target)?), &lost.attribute);
             self.conflicts.push(format!(
-                "{name:?} cannot exist without {target:?}, its {attribute}, which would not. Treat both alike in only and except."
+                "{name} cannot exist without {target}, its {attribute}, which would not. Treat both alike in only and except."
             ));
         }
         if self.graft.origin(entry.uuid) == Side::Base {
             return Ok(());
         }
-        if entry.uuid >= FIRST_DYNAMIC && self.denied_names.contains(&name) {
+        if entry.uuid >= FIRST_DYNAMIC && self.denied_names.contains(&entry.label()) {
             self.conflicts.push(format!(
-                "{name:?} would be a denied name. Allow it with kanidm system denied-names remove, or leave that entry out."
+                "{name} would be a denied name. Allow it with kanidm system denied-names remove, or leave that entry out."
             ));
         }
         self.check_unique(entry)
@@ -56,12 +57,12 @@ impl<'a> Rules<'a> {
     fn check_unique(&mut self, entry: &Draft) -> Result<(), Failure> {
         let (graft, mut rivals) = (self.graft, Vec::new());
         for unique in Unique::all(|attribute| entry.get(attribute)) {
-            let (digest, in_base) = (unique.digest(), &graft.base.unique);
-            let holders = in_base.iter().skip(in_base.partition_point(|(known, _)| *known < digest));
-            let holders = holders.take_while(|(known, _)| *known == digest).map(|(_, holder)| *holder);
-            let staying = holders.filter(|holder| graft.origin(*holder) == Side::Base);
-            for rival in staying.chain(self.taken.insert(digest, entry.uuid)) {
-                if rival != entry.uuid && !rivals.contains(&rival) {
+            let staying = graft.base.holders(&unique).filter(|holder| graft.origin(*holder) == Side::Base);
+            for rival in staying.chain(self.taken.insert(unique.digest(), entry.uuid)) {
+                // One of the backup's may lose the value with its credentials.
+                let has_it =
+                    |rival: Draft| Unique::all(|name| rival.get(name)).any(|it| it.digest() == unique.digest());
+                if rival != entry.uuid && !rivals.contains(&rival) && graft.outcome(rival)?.entry.is_some_and(has_it) {
                     rivals.push(rival);
                     self.conflicts.push(clash(graft, entry, rival, &unique)?);
                 }
@@ -79,12 +80,14 @@ impl<'a> Rules<'a> {
 }
 
 fn clash(graft: &Graft, entry: &Draft, rival: Uuid, Unique { attribute, value }: &Unique) -> Result<String, Failure> {
-    let (taken, staying) =
-        (format!("{:?} ({})", entry.label(), entry.uuid), format!("{:?} ({rival})", graft.label(rival)?));
+    let (taken, staying) = (
+        format!("{} ({})", private(&entry.label()), entry.uuid),
+        format!("{} ({rival})", private(&graft.label(rival)?)),
+    );
     let (then, now) = if graft.now == Side::Base { (taken, staying) } else { (staying, taken) };
     let what = match *attribute {
         "hmac_name_history" => "a name that Kanidm keeps reserved".to_owned(),
-        _ => format!("the {attribute} {value:?}"),
+        _ => format!("the {attribute} {}", private(value)),
     };
     Ok(format!(
         "The backup's {then} and today's {now} would both have {what}. Change or delete today's, or put the backup's UUID in except."

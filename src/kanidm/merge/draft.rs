@@ -7,7 +7,8 @@ use serde_json::{Value, json, value::RawValue};
 use uuid::Uuid;
 
 use crate::kanidm::{
-    backup::entry::{self, Cid, Entry},
+    attributes::Role,
+    backup::entry::{self, Cid, Entry, State},
     schema::UNREPLICATED,
 };
 
@@ -59,16 +60,22 @@ impl Draft {
         self.values::<String>("class").iter().any(|own| own == class)
     }
 
-    pub fn add_class(&mut self, class: &str) {
-        if !self.has_class(class) {
-            let mut classes = [self.values("class"), vec![class.to_owned()]].concat();
+    pub fn set_class(&mut self, class: &str, has_it: bool) {
+        if self.has_class(class) != has_it {
+            let mut classes: Vec<String> = self.values("class");
+            classes.retain(|own| own != class);
+            classes.extend(has_it.then(|| class.to_owned()));
             classes.sort_unstable();
             self.set("class", Some(json!({"I8": classes}).to_string()));
         }
     }
 
+    pub fn role(&self, attribute: &str) -> Role {
+        Role::of(attribute, self.get(attribute))
+    }
+
     pub fn is_live(&self) -> bool {
-        entry::is_live(&self.values("class"))
+        State::of(&self.values("class")) == State::Live
     }
 
     pub fn label(&self) -> String {

@@ -8,10 +8,8 @@ use serde_json::json;
 use strum::IntoEnumIterator;
 use tracing::warn;
 
-use super::{
-    draft::Draft,
-    index_keys::{self, IndexType},
-};
+use super::draft::Draft;
+use crate::kanidm::index_keys::{self, IndexType};
 
 /// Edits wait in memory, since many entries share a key.
 const MOST_WAITING: usize = 50_000;
@@ -60,7 +58,7 @@ impl<'a> Indexes<'a> {
             |stored: Option<&str>| Some(BTreeSet::from_iter(stored.map_or(Some(Vec::new()), |it| index.keys(it))?));
         let [Some(old), Some(new)] = versions.map(keys) else {
             warn!(attribute, "its syntax is unknown, so Kanidm will rebuild its indexes as it starts");
-            return self.database.execute("UPDATE db_version SET version = 0 WHERE id = 'indexv'", []).map(drop);
+            return leave_to_kanidm(self.database);
         };
         for key in old.symmetric_difference(&new) {
             self.edits.entry((table.clone(), key.clone())).or_default().push((id, new.contains(key)));
@@ -121,6 +119,11 @@ impl<'a> Indexes<'a> {
             .execute([uuid, rdn])
             .map(drop)
     }
+}
+
+/// Has the server rebuild every index as it starts.
+pub fn leave_to_kanidm(database: &Connection) -> Result<()> {
+    database.execute("UPDATE db_version SET version = 0 WHERE id = 'indexv'", []).map(drop)
 }
 
 /// What the entry can be looked up by, each with its table and column.

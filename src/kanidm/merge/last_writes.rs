@@ -2,22 +2,18 @@
 //!
 //! It follows Kanidm's replication: the later change to an attribute wins, and what is revoked stays revoked.
 
-use std::collections::{BTreeMap, BTreeSet, btree_map};
+use std::collections::{BTreeMap, btree_map};
 
 use rusqlite::Connection;
-use serde_json::{Value, json};
 
 use super::{
     directory::{Directory, unknown_form, unreadable},
     draft::Draft,
-    graft::{Graft, Side},
+    graft::Graft,
     store,
 };
 use crate::{
-    kanidm::{
-        backup::entry::{field, syntax_of, values_of},
-        database::EntryTable,
-    },
+    kanidm::{attributes::Role, credentials, database::EntryTable},
     model::{Failure, Reason},
 };
 
@@ -40,8 +36,7 @@ pub fn catch_up<'a>(primary: &Connection, entries: impl IntoIterator<Item = &'a 
         .values()
         .try_for_each(|entry| table.add(&entry.to_json().map_err(|_| unknown_form())?).map_err(unreadable))?;
     table.finish().map_err(unreadable)?;
-    let (donor, take, pinned) = (&Directory::read(&donor)?, newest.into_keys().collect(), &BTreeSet::new());
-    let merged = store::apply(&Graft { base: &base, donor, now: Side::Donor, take, pinned, keeps_credentials: false });
+    let merged = store::apply(&Graft::from_today(&base, &Directory::read(&donor)?, newest.into_keys().collect()));
     merged.map(|merged| merged.written).map_err(|failure| match failure.reason {
         Reason::MergeConflict => clash(&format!("they conflict with its own. {failure}")),
         _ => failure,
@@ -63,7 +58,8 @@ fn reconcile(ours: Option<Draft>, theirs: Draft) -> Result<Option<Draft>, Failur
         let is_later = ours.changes.get(attribute).is_none_or(|own| change > *own);
         let (later, earlier) = if is_later { (&theirs, &ours) } else { (&ours, &theirs) };
         let (later, earlier) = (later.get(attribute), earlier.get(attribute));
-        let united = later.zip(earlier).filter(|(later, earlier)| later != earlier).and_then(unite);
+        let united = later.zip(earlier).filter(|(later, earlier)| later != earlier);
+        let united = united.and_then(|(later, earlier)| credentials::unite(Role::of(attribute, None), later, earlier));
         ours.set(attribute, united.or(later.map(str::to_owned)));
         if is_later {
             ours.changes.insert(attribute.clone(), change);
@@ -76,33 +72,8 @@ fn reconcile(ours: Option<Draft>, theirs: Draft) -> Result<Option<Draft>, Failur
     Ok(Some(ours))
 }
 
-/// Sessions, keys and reset tokens are kept from both sides. Nothing, for any other attribute.
-fn unite((later, earlier): (&str, &str)) -> Option<String> {
-    let syntax = syntax_of(later)?;
-    // A value's ID, and how far it is on its way to being revoked.
-    let read: fn(&Value) -> Option<(String, u8)> = match syntax {
-        "AS" | "OZ" => {
-            |session| Some((field(session, "u")?.to_string(), field(session, "e")?.get("ra").is_some().into()))
-        }
-        "KI" => |key| {
-            let status = field(key, "status")?;
-            Some((field(key, "id")?.to_string(), u8::from(status != "Valid") + u8::from(status == "Revoked")))
-        },
-        "IT" => |token| Some((token.get(0)?.to_string(), token.get(1)?.get("c").is_some().into())),
-        _ => return None,
-    };
-    let mut united = BTreeMap::new();
-    for value in [later, earlier].into_iter().flat_map(values_of::<Value>) {
-        let (id, rank) = read(&value)?;
-        if united.get(&id).is_none_or(|(known, _)| rank > *known) {
-            united.insert(id, (rank, value));
-        }
-    }
-    Some(json!({syntax: united.into_values().map(|(_, value)| value).collect::<Vec<_>>()}).to_string())
-}
-
 fn clash(why: &str) -> Failure {
-    let way_out = "The secondaries pass them on once they run again. Then restore again.";
+    let way_out = "The secondaries pass them on once they run again. Then restore again. To lose them instead, restore with spec.allow: [UnreplicatedWrites].";
     Failure::new(
         Reason::UnreplicatedWrites,
         format!("The secondaries' last writes cannot be given to the primary: {why} {way_out}"),

@@ -8,6 +8,7 @@ use super::{
     directory::{Directory, Group},
     draft::Draft,
     graft::Graft,
+    keeping::Others,
 };
 use crate::kanidm::references;
 
@@ -110,7 +111,7 @@ impl Memberships {
             }
         }
         if !direct.is_empty() {
-            entry.add_class("memberof");
+            entry.set_class("memberof", true);
         }
         entry.set("directmemberof", references::list(direct));
         entry.set("memberof", references::list(all.into_iter().collect()));

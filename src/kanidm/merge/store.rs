@@ -9,14 +9,18 @@ use uuid::Uuid;
 
 use super::{
     conflict::Rules,
-    directory::{unknown_form, unreadable},
+    directory::{Directory, unknown_form, unreadable},
     draft::Draft,
-    graft::Graft,
-    indexes::Indexes,
+    graft::{Graft, Outcome},
+    indexes::{self, Indexes},
+    kept::Kept,
     memberships::{Memberships, Regrouping},
 };
 use crate::{
-    kanidm::backup::entry::{Cid, Time},
+    kanidm::{
+        Series,
+        backup::entry::{Cid, Time},
+    },
     model::{Failure, Reason},
 };
 
@@ -39,7 +43,7 @@ fn plan(graft: &Graft) -> Result<Plan, Failure> {
         let Some(entry) = outcome.entry else { continue };
         latest = entry.changes.values().chain([&entry.made]).map(|change| change.at).fold(latest, Timestamp::max);
         for lost in outcome.dropped {
-            dropped.push(format!("{} in {} of {}", graft.label(lost.target)?, lost.attribute, entry.label()));
+            dropped.push(describe_dropped(&graft.label(lost.target)?, &lost.attribute, &entry));
         }
     }
     rules.verdict()?;
@@ -48,49 +52,67 @@ fn plan(graft: &Graft) -> Result<Plan, Failure> {
     Ok(Plan { entries, memberships, dropped, latest })
 }
 
-#[derive(Debug, Default, PartialEq)]
-pub struct Merged {
+pub fn describe_dropped(target: &str, attribute: &str, entry: &Draft) -> String {
+    format!("{target} in {attribute} of {}", entry.label())
+}
+
+pub struct Applied {
     /// How many entries were written or removed.
     pub written: usize,
     /// The references that were left out, in words.
     pub dropped: Vec<String>,
+    pub kept: Vec<Kept>,
 }
 
-pub fn apply(graft: &Graft) -> Result<Merged, Failure> {
+pub fn apply(graft: &Graft) -> Result<Applied, Failure> {
     let Plan { entries, memberships, dropped, latest } = plan(graft)?;
-    let database = graft.base.database;
+    let mut all_kept = Vec::new();
+    let written = rewrite(graft.base, entries, latest, |uuid| {
+        let Outcome { mut entry, kept, .. } = graft.outcome(uuid)?;
+        all_kept.extend(kept);
+        entry.iter_mut().for_each(|entry| memberships.derive(entry));
+        Ok(entry)
+    })?;
+    Ok(Applied { written, dropped, kept: all_kept })
+}
+
+/// Gives each of `entries` its `next` version, or no row. The change is later than `latest`. Returns how many differed.
+pub fn rewrite(
+    base: &Directory,
+    entries: BTreeSet<Uuid>,
+    latest: Timestamp,
+    mut next: impl FnMut(Uuid) -> Result<Option<Draft>, Failure>,
+) -> Result<usize, Failure> {
+    let database = base.database;
     let transaction = database.unchecked_transaction().map_err(unwritable)?;
-    let now = next_change(database, latest)?;
-    let (mut indexes, mut written) = (Indexes::open(database).map_err(unwritable)?, 0);
-    let mut next_id = graft.base.rows.iter().map(|row| row.id).max().unwrap_or(0);
+    let (now, mut written) = (next_change(database, latest)?, 0);
+    let is_tested = base.series.is_none_or(Series::is_tested);
+    let mut indexes = is_tested.then(|| Indexes::open(database)).transpose().map_err(unwritable)?;
+    let mut next_id = base.rows.iter().map(|row| row.id).max().unwrap_or(0);
     for uuid in entries {
-        let stored = graft.base.get(uuid)?;
-        let entry = match graft.outcome(uuid)?.entry {
-            Some(mut entry) => {
-                memberships.derive(&mut entry);
-                let is_tombstone = entry.has_class("tombstone");
-                let Some(entry) = entry.into_change_of(stored.as_ref(), now).filter(|_| !is_tombstone) else {
-                    continue;
-                };
-                Some(entry)
-            }
+        let stored = base.get(uuid)?;
+        let entry = match next(uuid)? {
+            Some(entry) if entry.has_class("tombstone") => continue,
+            Some(entry) => match entry.into_change_of(stored.as_ref(), now) {
+                None => continue,
+                changed => changed,
+            },
             None if stored.is_none() => continue,
             None => None,
         };
-        let id = graft.base.find(uuid).map(|row| row.id).unwrap_or_else(|| {
+        let id = base.find(uuid).map(|row| row.id).unwrap_or_else(|| {
             next_id += 1;
             next_id
         });
         write(database, id, entry.as_ref())?;
-        indexes.update(id, stored.as_ref(), entry.as_ref()).map_err(unwritable)?;
+        indexes.iter_mut().try_for_each(|it| it.update(id, stored.as_ref(), entry.as_ref())).map_err(unwritable)?;
         written += 1;
     }
     if written > 0 {
-        indexes.flush().map_err(unwritable)?;
+        indexes.map_or_else(|| indexes::leave_to_kanidm(database), |mut it| it.flush()).map_err(unwritable)?;
         record(database, now)?;
     }
-    transaction.commit().map_err(unwritable)?;
-    Ok(Merged { written, dropped })
+    transaction.commit().map(|()| written).map_err(unwritable)
 }
 
 fn write(database: &Connection, id: u32, entry: Option<&Draft>) -> Result<(), Failure> {
@@ -102,7 +124,7 @@ fn write(database: &Connection, id: u32, entry: Option<&Draft>) -> Result<(), Fa
 }
 
 /// Later than every change that it builds on, whatever this node's clock says.
-fn next_change(database: &Connection, latest: Timestamp) -> Result<Cid, Failure> {
+pub fn next_change(database: &Connection, latest: Timestamp) -> Result<Cid, Failure> {
     let server = only_row(database, "db_sid")?.ok_or_else(|| unreadable("it has no server UUID"))?;
     let latest = only_row::<Time>(database, "db_op_ts")?.map_or(latest, |last| last.0.max(latest));
     let after = latest.checked_add(SignedDuration::from_nanos(1)).map_err(unreadable)?;

@@ -1,89 +1,62 @@
 //! The access that one entry's change gives back.
 
-use std::collections::BTreeSet;
-
 use jiff::Timestamp;
-use serde::Deserialize;
-use serde_json::Value;
 use uuid::Uuid;
 
-use super::{attributes, directory::Directory, values};
+use super::{
+    directory::Directory,
+    values::{Changed, Shown},
+};
 use crate::{
     kanidm::{
-        backup::entry::{Entry, Time, field},
-        schema::{self, HIGH_PRIVILEGE},
+        attributes::{Credential, Role},
+        backup::entry::Entry,
+        credentials,
+        grant::{Grant, Part},
+        schema::HIGH_PRIVILEGE,
     },
-    model::{Access, AccessKind, AttributeDiff, EntryKind},
+    model::{Access, AccessKind, EntryKind, digest},
 };
 
+/// One entry, on both sides.
 pub struct Versions<'a> {
+    pub uuid: Uuid,
+    pub name: &'a str,
+    pub kind: EntryKind,
     pub current: Option<&'a Entry<'a>>,
     pub restored: Option<&'a Entry<'a>>,
-    pub now: Timestamp,
 }
 
-impl Versions<'_> {
-    /// By attribute, how many sessions or reset tokens are valid afterwards and not now.
-    pub fn reopened(&self) -> impl Iterator<Item = (&'static str, usize)> {
-        let counts = schema::SESSIONS.into_iter().chain([schema::RESET_TOKENS]).map(|attribute| {
-            let [before, after] = [self.current, self.restored].map(|entry| self.valid(entry, attribute));
-            (attribute, after.difference(&before).count())
-        });
-        counts.filter(|(_, count)| *count > 0)
-    }
-
-    fn valid(&self, entry: Option<&Entry>, attribute: &str) -> BTreeSet<String> {
-        let session = |value: &Value| {
-            let state = field(value, "e")?;
-            let lasts = state == "nv" || Timestamp::deserialize(state.get("ea")?).ok()? > self.now;
-            field(value, "u").filter(|_| lasts).map(Value::to_string)
-        };
-        let reset_token = |value: &Value| {
-            let unused = value.get(1)?.as_object()?.iter().find(|(state, _)| *state != "c")?.1;
-            let lasts = Time::deserialize(unused.get("max_ttl")?).ok()?.0 > self.now;
-            value.get(0).filter(|_| lasts).map(Value::to_string)
-        };
-        let values = entry.map(|entry| entry.values::<Value>(attribute)).unwrap_or_default();
-        values.iter().filter_map(|value| session(value).or_else(|| reset_token(value))).collect()
-    }
+struct Findings<'a> {
+    entry: &'a Versions<'a>,
+    staged: &'a Directory<'a>,
+    now: Timestamp,
+    privileged: bool,
+    take: &'a mut dyn FnMut(Grant),
+    list: Vec<Access>,
 }
 
-pub fn regained(
-    name: &str,
-    kind: EntryKind,
-    versions: &Versions,
-    changed: &[AttributeDiff],
-    staged: &Directory,
+/// Also gives `take` each piece of it. `allows_recovery` is so on either side.
+pub fn regained<'a>(
+    entry: &'a Versions,
+    changed: &[Changed],
+    staged: &'a Directory,
+    allows_recovery: bool,
+    take: &'a mut dyn FnMut(Grant),
 ) -> Vec<Access> {
-    let mut found = Findings { name, privileged: versions.restored.is_some_and(is_privileged), list: Vec::new() };
-    found.rules(kind, versions, changed);
-    let Some(restored) = versions.restored else { return found.list };
-    for attribute in changed {
-        match (attribute.name.as_str(), &attribute.added) {
-            ("member", added) => added.iter().for_each(|member| {
-                found.add_about(
-                    AccessKind::Membership,
-                    format!("{member} in {name}"),
-                    format!("{member} is a member of {name} again"),
-                );
-            }),
-            ("entry_managed_by", added) => added.iter().for_each(|manager| {
-                found.add_about(
-                    AccessKind::Manager,
-                    format!("{manager} of {name}"),
-                    format!("{manager} manages {name} again"),
-                );
-            }),
-            ("refers", _) if restored.has_class("client_certificate") => {
-                restored.values("refers").into_iter().for_each(|owner| found.certificate(owner, staged));
-            }
-            _ => {}
-        }
+    let privileged = entry.restored.is_some_and(is_privileged);
+    let mut found = Findings { entry, staged, now: Timestamp::now(), privileged, take, list: Vec::new() };
+    found.rules(changed);
+    let Some(restored) = entry.restored else { return found.list };
+    if restored.has_class("client_certificate") {
+        found.certificate(restored, changed);
+    } else {
+        changed.iter().for_each(|attribute| found.attribute(attribute, restored, allows_recovery));
     }
-    found.logins(versions, restored, changed);
-    if kind == EntryKind::Oauth2Client {
-        found.client(versions, changed);
+    if entry.current.is_none() {
+        found.grant(Part::Entry, "", &format!("{} is brought back", entry.name));
     }
+    found.list.dedup();
     found.list
 }
 
@@ -91,91 +64,147 @@ fn is_privileged(entry: &Entry) -> bool {
     entry.uuid() == Some(HIGH_PRIVILEGE) || entry.values::<Uuid>("memberof").contains(&HIGH_PRIVILEGE)
 }
 
-struct Findings<'a> {
-    name: &'a str,
-    privileged: bool,
-    list: Vec<Access>,
-}
-
 impl Findings<'_> {
-    fn add(&mut self, kind: AccessKind, news: &str) {
-        self.add_about(kind, self.name.to_owned(), format!("{}: {news}", self.name));
+    fn grant(&mut self, part: Part, detail: &str, message: &str) {
+        let (entry, privileged) = (self.entry.uuid, self.privileged);
+        // What comes with an entry's return is taken back with it.
+        let (part, detail) = match part {
+            Part::Attribute(name) if self.entry.current.is_none() => (Part::Entry, format!("{name} {detail}")),
+            part => (part, detail.to_owned()),
+        };
+        (self.take)(Grant { entry, part, detail, privileged, message: message.to_owned() });
     }
 
-    fn add_about(&mut self, kind: AccessKind, subject: String, message: String) {
+    fn list(&mut self, kind: AccessKind, subject: String, message: String) {
         self.list.push(Access { kind, privileged: self.privileged || kind == AccessKind::Rule, subject, message });
     }
 
+    /// About the entry itself, with one grant for each of `details`.
+    fn add(&mut self, kind: AccessKind, attribute: &Changed, details: &[String], news: &str) {
+        let message = format!("{}: {news}", self.entry.name);
+        details.iter().for_each(|detail| self.grant(Part::Attribute(attribute.name.to_owned()), detail, &message));
+        if !details.is_empty() {
+            self.list(kind, self.entry.name.to_owned(), message);
+        }
+    }
+
     /// Whether a rule gets stricter or looser is left to the reader, so one that goes counts too.
-    fn rules(&mut self, kind: EntryKind, versions: &Versions, changed: &[AttributeDiff]) {
-        let is_policy = |name: &&str| values::ACCOUNT_POLICY.contains(name) || *name == "webauthn_attestation_ca_list";
-        let names = changed.iter().map(|attribute| attribute.name.as_str());
-        let (what, names): (_, Vec<_>) = match kind {
-            EntryKind::AccessControl => ("access control", names.collect()),
-            EntryKind::Settings => ("settings", names.collect()),
-            _ => ("account policy", names.filter(is_policy).collect()),
+    fn rules(&mut self, changed: &[Changed]) {
+        let &Versions { name, kind, current, restored, .. } = self.entry;
+        let (what, is_whole) = match kind {
+            EntryKind::AccessControl => ("access control", true),
+            EntryKind::Settings => ("settings", true),
+            _ => ("account policy", false),
         };
-        match (versions.current, versions.restored) {
-            _ if names.is_empty() => {}
-            (None, _) => self.add(AccessKind::Rule, &format!("{what} brought back")),
-            (_, None) => self.add(AccessKind::Rule, &format!("{what} removed")),
-            _ => self.add(AccessKind::Rule, &format!("{what} changed ({})", names.join(", "))),
+        let rules: Vec<_> = changed.iter().filter(|it| is_whole || it.role == Role::AccountPolicy).collect();
+        let message = match (current, restored) {
+            _ if rules.is_empty() => return,
+            (None, _) => format!("{name}: {what} brought back"),
+            (_, None) => format!("{name}: {what} removed"),
+            _ => format!("{name}: {what} changed ({})", rules.iter().map(|it| it.name).collect::<Vec<_>>().join(", ")),
+        };
+        for rule in rules {
+            let part = if is_whole || restored.is_none() { Part::Entry } else { Part::Attribute(rule.name.to_owned()) };
+            differences(rule).iter().for_each(|it| self.grant(part.clone(), &format!("{} {it}", rule.name), &message));
         }
+        self.list(AccessKind::Rule, name.to_owned(), message);
     }
 
-    fn logins(&mut self, versions: &Versions, restored: &Entry, changed: &[AttributeDiff]) {
-        let is_locked = |entry| attributes::is_locked(entry, versions.now);
-        if versions.current.is_some_and(is_locked) && !is_locked(restored) {
-            self.add(AccessKind::Unlock, "the account is unlocked");
-        }
-        let credentials = changed.iter().filter(|it| schema::CREDENTIALS.contains(&it.name.as_str()));
-        for attribute in credentials.filter(|it| attributes::lacks(&it.name, versions.current, restored)) {
-            let what = match attribute.name.as_str() {
-                "api_token_session" | "sync_token_session" => "an API token",
-                "attested_passkeys" | "passkeys" => "a passkey",
-                "ssh_publickey" => "an SSH key",
-                _ => "a password",
-            };
-            self.add(AccessKind::Credential, &format!("{what} is valid again ({})", attribute.name));
-        }
-        for (attribute, count) in versions.reopened() {
-            let what = if attribute == schema::RESET_TOKENS { "credential reset token" } else { "session" };
-            let counted = if count == 1 { format!("a {what} is") } else { format!("{count} {what}s are") };
-            self.add(AccessKind::Session, &format!("{counted} valid again ({attribute})"));
-        }
-    }
-
-    fn certificate(&mut self, owner: Uuid, staged: &Directory) {
-        let name = staged.label(owner);
-        self.privileged = staged.with(owner, |owner| Ok(owner.is_some_and(is_privileged))).unwrap_or(true);
-        self.add_about(AccessKind::Credential, name.clone(), format!("{name}: a client certificate is valid again"));
-    }
-
-    fn client(&mut self, versions: &Versions, changed: &[AttributeDiff]) {
-        let (name, is_kept) = (self.name, versions.current.is_some());
-        for attribute in changed {
-            match attribute.name.as_str() {
-                map if schema::OAUTH2_MAPS.contains(&map) => {
-                    let what = if map.ends_with("claim_map") { "claim map" } else { "scope map" };
-                    attribute.added.iter().for_each(|grant| {
-                        self.add_about(
-                            AccessKind::Oauth2Access,
-                            format!("{name} ({grant})"),
-                            format!("{name}: {what} for {grant}"),
-                        );
-                    });
-                }
-                schema::CLIENT_SECRET if is_kept => self.add(AccessKind::Oauth2Secret, "its secret changes"),
-                schema::CLIENT_SECRET => self.add(AccessKind::Oauth2Access, "its secret is valid again"),
-                setting if is_kept && (setting == schema::KEYS || values::CLIENT_SETTINGS.contains(&setting)) => {
-                    self.add_about(
-                        AccessKind::Oauth2Access,
-                        format!("{name} ({setting})"),
-                        format!("{name}: {setting} changes"),
-                    );
-                }
-                _ => {}
+    fn attribute(&mut self, attribute: &Changed, restored: &Entry, allows_recovery: bool) {
+        let (name, current, what) = (self.entry.name, self.entry.current, attribute.name);
+        let gained = || {
+            let items = credentials::gained(attribute.role, attribute.current, attribute.restored, self.now);
+            items.iter().map(credentials::Item::digest).collect::<Vec<_>>()
+        };
+        match attribute.role {
+            Role::Member | Role::Manager | Role::Map => {
+                attribute.added.iter().for_each(|it| self.reference(attribute, it))
             }
+            Role::Credential(Credential::ClientSecret) if current.is_some() => {
+                self.add(AccessKind::Oauth2Secret, attribute, &gained(), "its secret changes");
+            }
+            Role::Credential(Credential::ClientSecret) => {
+                self.add(AccessKind::Oauth2Access, attribute, &gained(), "its secret is valid again");
+            }
+            Role::Credential(kind) => {
+                self.add(AccessKind::Credential, attribute, &gained(), &format!("{kind} is valid again ({what})"));
+            }
+            Role::Sessions | Role::ResetLinks => {
+                let (gained, one) = (gained(), if attribute.role == Role::Sessions { "session" } else { "reset link" });
+                let counted =
+                    if gained.len() == 1 { format!("a {one} is") } else { format!("{} {one}s are", gained.len()) };
+                self.add(AccessKind::Session, attribute, &gained, &format!("{counted} valid again ({what})"));
+            }
+            Role::Validity => {
+                let is_locked = |entry: &Entry| credentials::is_locked(|name| entry.json(name), self.now);
+                let news = match current.is_some_and(is_locked) {
+                    _ if current.is_none() || is_locked(restored) => return,
+                    true => "the account is unlocked",
+                    false if what == "account_expire" && outlasts(attribute) => "the account expires later, or never",
+                    false => return,
+                };
+                self.add(AccessKind::Unlock, attribute, &[news.to_owned()], news);
+            }
+            Role::Mail if allows_recovery && restored.has_class("account") => {
+                let known = credentials::addresses(attribute.current);
+                let mut back = credentials::addresses(attribute.restored);
+                back.retain(|address| !known.contains(address));
+                self.add(AccessKind::Credential, attribute, &back, "a mail address gets reset links again");
+            }
+            // The domain's keys are among its settings.
+            Role::SigningKeys | Role::ClientSetting if current.is_some() && self.entry.kind != EntryKind::Settings => {
+                let message = format!("{name}: {what} changes");
+                differences(attribute).iter().for_each(|it| self.grant(Part::Attribute(what.to_owned()), it, &message));
+                self.list(AccessKind::Oauth2Access, format!("{name} ({what})"), message);
+            }
+            _ => {}
         }
     }
+
+    fn reference(&mut self, attribute: &Changed, added: &Shown) {
+        let (name, other, what) = (self.entry.name, added.text(self.staged), attribute.name.to_owned());
+        let (kind, subject, message) = match attribute.role {
+            Role::Member => {
+                (AccessKind::Membership, format!("{other} in {name}"), format!("{other} is a member of {name} again"))
+            }
+            Role::Manager => {
+                (AccessKind::Manager, format!("{other} of {name}"), format!("{other} manages {name} again"))
+            }
+            _ => {
+                let map = if what.ends_with("claim_map") { "claim map" } else { "scope map" };
+                (AccessKind::Oauth2Access, format!("{name} ({other})"), format!("{name}: {map} for {other}"))
+            }
+        };
+        match added.entry.unwrap_or_default() {
+            // There is one manager, so today's takes its place.
+            manager if attribute.role == Role::Manager => {
+                self.grant(Part::Attribute(what), &manager.to_string(), &message)
+            }
+            target => self.grant(Part::Reference(what, target), &added.rest, &message),
+        }
+        self.list(kind, subject, message);
+    }
+
+    fn certificate(&mut self, certificate: &Entry, changed: &[Changed]) {
+        let Some(owner) = certificate.values::<Uuid>("refers").pop() else { return };
+        let name = self.staged.label(owner);
+        let message = format!("{name}: a client certificate is valid again");
+        self.privileged = self.staged.with(owner, |owner| Ok(owner.is_some_and(is_privileged))).unwrap_or(true);
+        if changed.iter().any(|it| it.name == "refers" || it.role == Role::Credential(Credential::Certificate)) {
+            self.grant(Part::Entry, &owner.to_string(), &message);
+            self.list(AccessKind::Credential, name, message);
+        }
+    }
+}
+
+fn outlasts(expiry: &Changed) -> bool {
+    let end = |shown: &[Shown]| shown.first().and_then(|it| it.rest.parse().ok()).unwrap_or(Timestamp::MAX);
+    end(&expiry.added) > end(&expiry.removed)
+}
+
+/// One text for each value that comes or goes. If they are not shown, one for today's values as a whole.
+fn differences(attribute: &Changed) -> Vec<String> {
+    let marked = attribute.added.iter().map(|it| ('+', it)).chain(attribute.removed.iter().map(|it| ('-', it)));
+    let all: Vec<_> = marked.map(|(mark, it)| format!("{mark}{}{}", it.entry.unwrap_or_default(), it.rest)).collect();
+    if all.is_empty() { vec![digest(attribute.current.unwrap_or_default())] } else { all }
 }

@@ -5,9 +5,12 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use rusqlite::{Connection, Transaction};
 use uuid::Uuid;
 
-use super::attributes;
 use crate::{
-    kanidm::{backup::entry::Entry, schema},
+    kanidm::{
+        attributes::Role,
+        backup::entry::{DOMAIN_INFO, Entry},
+        schema,
+    },
     model::{EntryKind, Failure, Reason},
 };
 
@@ -69,6 +72,10 @@ impl<'a> Directory<'a> {
         found.map_err(failed)?
     }
 
+    pub fn allows_recovery(&self) -> Result<bool, Failure> {
+        self.with(DOMAIN_INFO, |domain| Ok(domain.is_some_and(schema::allows_recovery)))
+    }
+
     /// The entry's name, or its UUID if it has none here.
     pub fn label(&self, uuid: Uuid) -> String {
         let name = self.with(uuid, |entry| Ok(entry.and_then(Entry::name)));
@@ -83,11 +90,12 @@ fn parse<'r>(row: &'r rusqlite::Row, side: Side) -> Result<Entry<'r>, Failure> {
 
 fn digest(entry: &Entry) -> u64 {
     let mut hasher = DefaultHasher::new();
-    let hashed = attributes::compared(entry).chain(schema::SESSIONS).chain([schema::RESET_TOKENS]);
+    let hashed =
+        entry.attributes().filter(|name| !matches!(Role::of(name, None), Role::Derived | Role::CredentialState));
     hashed.for_each(|attribute| (attribute, entry.json(attribute)).hash(&mut hasher));
     hasher.finish()
 }
 
 fn unreadable(side: Side, why: impl std::fmt::Display) -> Failure {
-    Failure::new(Reason::VolumeUnusable, format!("The {side} database cannot be read for the preview: {why}."))
+    Failure::new(Reason::ComparisonFailed, format!("The {side} database cannot be read for the preview: {why}."))
 }

@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::model::{AccessKind, Change, Changes, EntryDiff, EntryKind, Sample};
+use super::losses::Loss;
+use crate::model::{AccessKind, Change, Changes, DiffLine, EntryDiff, EntryKind, Sample};
 
 const NAMES_KEPT: usize = 10;
 /// Enough for all that a person would read through.
@@ -15,6 +16,7 @@ pub struct Summary {
     changes: Changes,
     by_kind: BTreeMap<AccessKind, Ranked<(bool, String)>>,
     privileged: Ranked<(AccessKind, String)>,
+    kept: Ranked<(bool, String)>,
 }
 
 /// A count, and the first few.
@@ -41,7 +43,16 @@ impl<R: Ord> Ranked<(R, String)> {
 }
 
 impl Summary {
-    pub fn add(&mut self, entry: &EntryDiff) {
+    pub fn add(&mut self, line: &DiffLine) {
+        match line {
+            DiffLine::Entry(entry) => self.add_entry(entry),
+            DiffLine::Dropped(reference) => note_finding(&mut self.changes.dropped_references, reference),
+            DiffLine::Kept(kept) if kept.privileged => self.kept.add(false, &format!("{} (privileged)", kept.message)),
+            DiffLine::Kept(kept) => self.kept.add(true, &kept.message),
+        }
+    }
+
+    fn add_entry(&mut self, entry: &EntryDiff) {
         let Changes { removed, revived, modified, accounts, groups, oauth2_clients, other, .. } = &mut self.changes;
         let (of_kind, is_counted) = match entry.kind {
             EntryKind::Person | EntryKind::ServiceAccount => (accounts, true),
@@ -49,13 +60,13 @@ impl Summary {
             EntryKind::Oauth2Client => (oauth2_clients, true),
             EntryKind::AccessControl | EntryKind::Settings | EntryKind::Other => (other, false),
         };
-        let (total, sample) = match entry.change {
-            Change::Removed => (removed, &mut of_kind.removed),
-            Change::Revived => (revived, &mut of_kind.revived),
-            Change::Modified => (modified, &mut of_kind.modified),
+        let (total, sample, most) = match entry.change {
+            Change::Removed => (removed, &mut of_kind.removed, SECURITY_NAMES_KEPT),
+            Change::Revived => (revived, &mut of_kind.revived, NAMES_KEPT),
+            Change::Modified => (modified, &mut of_kind.modified, NAMES_KEPT),
         };
         *total += u32::from(is_counted);
-        note(sample, printable(&entry.name, LONGEST_NAME), NAMES_KEPT);
+        note(sample, printable(&entry.name, LONGEST_NAME), most);
 
         let mut seen = BTreeSet::new();
         for access in &entry.access {
@@ -68,11 +79,20 @@ impl Summary {
         }
     }
 
-    pub fn add_dropped(&mut self, reference: &str) {
-        note(&mut self.changes.dropped_references, printable(reference, LONGEST_FINDING), SECURITY_NAMES_KEPT);
+    pub fn add_loss(&mut self, loss: Loss, what: &str) {
+        let lost = &mut self.changes.lost;
+        let sample = match loss {
+            Loss::Membership => &mut lost.memberships,
+            Loss::Name => &mut lost.renames,
+            Loss::Credential => &mut lost.credentials,
+            Loss::Oauth2Access => &mut lost.oauth2_access,
+            Loss::Value => &mut lost.values,
+        };
+        note_finding(sample, what);
     }
 
     pub fn finish(mut self) -> Changes {
+        self.changes.kept_credentials = self.kept.sample();
         let security = &mut self.changes.security;
         security.privileged = self.privileged.sample();
         for (kind, found) in self.by_kind {
@@ -89,6 +109,10 @@ impl Summary {
         }
         self.changes
     }
+}
+
+fn note_finding(sample: &mut Sample, finding: &str) {
+    note(sample, printable(finding, LONGEST_FINDING), SECURITY_NAMES_KEPT);
 }
 
 fn note(sample: &mut Sample, name: String, kept: usize) {

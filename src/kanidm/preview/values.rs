@@ -1,124 +1,73 @@
-//! The values that a diff may show. Any attribute that is not listed here is shown as changed, and no more.
+//! The values that a diff may show. Any other attribute is shown as changed, and no more.
 
 use std::collections::BTreeSet;
 
 use serde_json::Value;
 use uuid::Uuid;
 
-use super::{attributes, directory::Directory};
+use super::{differences, directory::Directory};
 use crate::{
     kanidm::{
-        backup::entry::{Entry, field},
+        attributes::Role,
+        backup::entry::Entry,
+        credentials::{self, Item},
         references::{References, Syntax},
     },
     model::AttributeDiff,
 };
 
-pub const ACCOUNT_POLICY: &[&str] = &[
-    "allow_primary_cred_fallback",
-    "auth_password_minimum_length",
-    "authsession_expiry",
-    "credential_type_minimum",
-    "limit_search_max_filter_test",
-    "limit_search_max_results",
-    "privilege_expiry",
-];
+/// An attribute that differs.
+pub struct Changed<'a> {
+    pub name: &'a str,
+    pub role: Role,
+    /// As it is stored, on the live side and on the staged one.
+    pub current: Option<&'a str>,
+    pub restored: Option<&'a str>,
+    pub removed: Vec<Shown>,
+    pub added: Vec<Shown>,
+}
 
-/// What decides who gets a token of an OAuth2 client, and where it is sent.
-pub const CLIENT_SETTINGS: &[&str] = &[
-    "oauth2_allow_insecure_client_disable_pkce",
-    "oauth2_allow_localhost_redirect",
-    "oauth2_consent_prompt_enable",
-    "oauth2_device_flow_enable",
-    "oauth2_jwt_legacy_crypto_enable",
-    "oauth2_prefer_short_username",
-    "oauth2_refresh_token_expiry",
-    "oauth2_rs_origin",
-    "oauth2_rs_origin_landing",
-    "oauth2_strict_redirect_uri",
-];
+impl<'a> Changed<'a> {
+    pub fn new(name: &'a str, entries: [Option<&'a Entry>; 2]) -> Self {
+        let [current, restored] = entries.map(|entry| entry?.json(name));
+        let role = Role::of(name, current.or(restored));
+        let [mut old, mut new] = entries.map(|entry| entry.map(|entry| shown(name, role, entry)).unwrap_or_default());
+        new.retain(|value| !old.remove(value));
+        Self { name, role, current, restored, removed: old.into_iter().collect(), added: new.into_iter().collect() }
+    }
 
-const OTHER_PUBLIC: &[&str] = &[
-    "account_expire",
-    "account_valid_from",
-    "acp_create_attr",
-    "acp_create_class",
-    "acp_enable",
-    "acp_modify_class",
-    "acp_modify_present_class",
-    "acp_modify_presentattr",
-    "acp_modify_remove_class",
-    "acp_modify_removedattr",
-    "acp_receiver_group",
-    "acp_search_attr",
-    "acp_targetscope",
-    "class",
-    "denied_name",
-    "description",
-    "displayname",
-    "domain_allow_account_recovery",
-    "domain_allow_easter_eggs",
-    "domain_display_name",
-    "domain_ldap_basedn",
-    "domain_name",
-    "domain_uuid",
-    "enabled",
-    "entry_managed_by",
-    "gidnumber",
-    "ldap_allow_unix_pw_bind",
-    "ldap_max_queryable_attrs",
-    "legalname",
-    "linked_group",
-    "loginshell",
-    "mail",
-    "member",
-    "name",
-    "oauth2_consent_scope_map",
-    "oauth2_rs_claim_map",
-    "oauth2_rs_scope_map",
-    "oauth2_rs_sup_scope_map",
-    "patch_level",
-    "refers",
-    "sync_parent_uuid",
-    "version",
-];
-
-/// Credentials whose labels may be shown, each with the field that holds the label.
-const LABELLED: [(&str, &str); 4] =
-    [("api_token_session", "l"), ("attested_passkeys", "t"), ("passkeys", "t"), ("ssh_publickey", "t")];
-
-/// Each pair is of the live side and of the staged one.
-pub fn diff(attribute: &str, entries: [Option<&Entry>; 2], directories: [&Directory; 2]) -> AttributeDiff {
-    let [old, new] = entries.map(|entry| entry.map(|entry| shown(attribute, entry)).unwrap_or_default());
-    let only_in = |own: &BTreeSet<Shown>, other: &BTreeSet<Shown>, directory: &Directory| {
-        let mut texts: Vec<_> = own.difference(other).map(|value| value.text(directory)).collect();
-        texts.sort_unstable();
-        texts
-    };
-    let [live, staged] = directories;
-    AttributeDiff { name: attribute.to_owned(), removed: only_in(&old, &new, live), added: only_in(&new, &old, staged) }
+    pub fn diff(&self, live: &Directory, staged: &Directory) -> AttributeDiff {
+        let texts = |values: &[Shown], directory| {
+            let mut texts: Vec<_> = values.iter().map(|value| value.text(directory)).collect();
+            texts.sort_unstable();
+            texts
+        };
+        AttributeDiff {
+            name: self.name.to_owned(),
+            removed: texts(&self.removed, live),
+            added: texts(&self.added, staged),
+        }
+    }
 }
 
 /// An entry is told by its UUID, so that one which was only renamed is no change to those that name it.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Shown {
-    entry: Option<Uuid>,
-    rest: Box<str>,
+pub struct Shown {
+    pub entry: Option<Uuid>,
+    pub rest: Box<str>,
 }
 
 impl Shown {
-    fn text(&self, directory: &Directory) -> String {
+    pub fn text(&self, directory: &Directory) -> String {
         self.entry.map(|uuid| directory.label(uuid)).unwrap_or_default() + &self.rest
     }
 }
 
-fn shown(attribute: &str, entry: &Entry) -> BTreeSet<Shown> {
+fn shown(attribute: &str, role: Role, entry: &Entry) -> BTreeSet<Shown> {
     let text = |text: String| Shown { entry: None, rest: text.into() };
-    if let Some((_, label)) = LABELLED.iter().find(|(name, _)| *name == attribute) {
-        return entry.values(attribute).iter().filter_map(|value| scalar(field(value, label)?)).map(text).collect();
-    }
-    let is_public = [ACCOUNT_POLICY, CLIENT_SETTINGS, OTHER_PUBLIC].iter().any(|list| list.contains(&attribute));
-    let Some(stored) = entry.json(attribute).filter(|_| is_public) else { return BTreeSet::new() };
+    let Some(stored) = entry.json(attribute).filter(|_| role.is_public()) else {
+        return credentials::items(role, entry.json(attribute)).iter().filter_map(Item::label).map(text).collect();
+    };
     let plain: Vec<_> = match (attribute, Syntax::of(stored)) {
         (_, Some(Syntax::List)) => {
             return entry
@@ -130,7 +79,7 @@ fn shown(attribute: &str, entry: &Entry) -> BTreeSet<Shown> {
         (_, Some(Syntax::ScopeMap | Syntax::ClaimMap)) => {
             return References::read(stored).into_iter().flat_map(|map| map.items).map(grant).collect();
         }
-        ("class", _) => attributes::classes(entry),
+        ("class", _) => differences::classes(entry),
         ("mail", _) => {
             let (primary, all) = entry.values::<(String, Vec<String>)>(attribute).pop().unwrap_or_default();
             let has_choice = all.len() > 1;

@@ -27,7 +27,7 @@ impl Reports {
             if Report::is_partial(message) && !self.0.contains_key(&pod.uid) {
                 let log = send(api.logs(pod.name.as_str(), &params)).await;
                 let log = log.inspect_err(|error| warn!(%error, pod = %pod.name, "cannot read a Job's log")).ok();
-                self.0.insert(pod.uid.clone(), log.and_then(|log| Report::message_in_log(&log)));
+                self.0.insert(pod.uid.clone(), log.and_then(|log| Report::message_in_log(message, &log)));
             }
             if let Some(Some(whole)) = self.0.get(&pod.uid) {
                 message.clone_from(whole);

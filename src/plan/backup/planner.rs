@@ -131,11 +131,11 @@ impl Planner<'_> {
         self.say(BackupPhase::Failed, failure.reason, Message::stored(&failure.message))
     }
 
-    fn finish(mut self, BackedUp { file, flaw, deleted, warnings }: BackedUp) -> Step {
+    fn finish(mut self, BackedUp { file, flaw, verified_by, deleted, warnings }: BackedUp) -> Step {
         let stored = format!("{} entries in {}, of {}", file.entries, file.name, size(file.bytes));
         let is_verified = file.verified;
         self.status.warnings = warnings.iter().take(MOST_WARNINGS).map(|warning| line(warning, 1000)).collect();
-        self.status.backup = Some(file);
+        (self.status.backup, self.status.verified_by) = (Some(file), verified_by);
         if !is_verified {
             let message =
                 Message::new(format!("Stored {stored}, but it cannot be relied on.")).and(flaw.unwrap_or_default());

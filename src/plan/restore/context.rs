@@ -7,8 +7,9 @@ use jiff::Timestamp;
 use super::problems::Problems;
 use crate::{
     api::{
-        ApprovalState, Asking, AvailableBackup, BackupFile, BackupInfo, Blocker, Changes, Data, Failure, KanidmRestore,
-        KanidmRestoreSpec, Member, Mode, Outage, PodName, Reason, RecordedTarget, Revision, Role, Terms, Uid,
+        ApprovalState, Asking, AvailableBackup, BackupFile, BackupInfo, Blocker, Changes, Credentials, Data, Failure,
+        KanidmRestore, KanidmRestoreSpec, Member, Mode, Outage, PodName, Reason, RecordedTarget, Revision, Role, Terms,
+        Uid, Verifier,
     },
     jobs::JobOwner,
     model::text::line,
@@ -40,6 +41,8 @@ pub struct Progress {
     pub backup: Option<BackupInfo>,
     pub safety_backup: Option<BackupFile>,
     pub changes: Option<Changes>,
+    pub credentials: Option<Credentials>,
+    pub verified_by: Option<Verifier>,
     pub available: Vec<AvailableBackup>,
     pub history: Vec<Revision>,
     pub diff: Option<String>,
@@ -111,9 +114,9 @@ impl<'a> Context<'a> {
         &self.progress.terms
     }
 
-    /// The result has some of the live data in it, so no write to that may be lost on the way.
-    pub fn merges(&self) -> bool {
-        self.spec().selection().is_some()
+    /// Every write is meant to be taken back, so one that cannot be saved for an undo need not stop the restore.
+    pub fn rewinds_all(&self) -> bool {
+        self.mode.reads_source() && !self.spec().selection().names_entries()
     }
 
     pub fn found_stale(&self) -> bool {

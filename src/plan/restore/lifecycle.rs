@@ -4,7 +4,9 @@ use crate::api::{KanidmRestore, Phase, history, keys};
 
 /// Whether there is nothing left to do for a restore, whatever the world looks like.
 pub fn is_settled(restore: &KanidmRestore) -> bool {
-    !has_finalizer(restore) && (history::phase(restore).is_finished() || restore.metadata.deletion_timestamp.is_some())
+    let has_diff = restore.status.as_ref().is_some_and(|status| status.diff.is_some());
+    let is_over = (history::phase(restore).is_finished() && !has_diff) || restore.metadata.deletion_timestamp.is_some();
+    is_over && !has_finalizer(restore)
 }
 
 /// Whether a restore may yet change its target, so that no other may take over its hold.

@@ -13,7 +13,7 @@ use super::{
     stored::{self, Loaded},
 };
 use crate::{
-    api::{Data, Failure, KanidmRestore, KanidmRestoreStatus, Mode, Phase, Reason},
+    api::{Changes, Data, Failure, KanidmRestore, KanidmRestoreStatus, Mode, Phase, Reason},
     jobs::JobOwner,
     model::Message,
     plan::{Action, Step, time::after, wait::Wait, world::World},
@@ -23,6 +23,7 @@ use crate::{
 const MOST_MERGED: usize = 32;
 /// A saved time further ahead than this is not the work of a skewed clock.
 const SKEW_SECONDS: i64 = 300;
+const DIFF_SECONDS: i64 = 30;
 
 pub fn plan(restore: &KanidmRestore, world: &World, now: Timestamp) -> Step {
     if is_settled(restore) {
@@ -66,11 +67,26 @@ impl Inputs<'_> {
         }
     }
 
+    /// The plugin reads its diff at once, and then deletes the restore. One that is killed cannot.
+    fn forget_diff(&self, status: &KanidmRestoreStatus) -> Step {
+        let due = status.phase_timestamps.get(&status.phase).map(|ended| after(*ended, DIFF_SECONDS));
+        let mut status = Box::new(status.clone());
+        match due.filter(|due| self.now < *due && *due <= after(self.now, SKEW_SECONDS)) {
+            Some(due) => Step::Sleep(due),
+            None if status.diff.take().is_none() => Step::Done,
+            None => {
+                status.changes.iter_mut().flat_map(Changes::samples_mut).for_each(|sample| sample.names.clear());
+                Step::Save(status)
+            }
+        }
+    }
+
     fn step(&self, status: &KanidmRestoreStatus) -> Step {
         let loaded = stored::load(status, self.mode);
         let planner = Planner { inputs: self, status, context: self.context(status, &loaded), state: &loaded.state };
         if status.phase.is_finished() {
-            return Step::Act { action: planner.reap().unwrap_or(Action::RemoveFinalizer), then: None };
+            let action = planner.reap().or(has_finalizer(self.restore).then_some(Action::RemoveFinalizer));
+            return action.map_or_else(|| self.forget_diff(status), |action| Step::Act { action, then: None });
         }
         if self.restore.is_probe() {
             return Step::Save(match refusals::is_understood(&self.restore.spec) {

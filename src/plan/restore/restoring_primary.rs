@@ -72,8 +72,7 @@ pub fn run(context: &PhaseContext<RestoringPrimary>) -> Next<RestoringPrimary> {
     roster::settle(context)?;
     if context.state.swap == Swap::NotArmed {
         standby::make_room(context)?;
-        let handed_over = if context.merges() { last_writes::compare(context) } else { Ok(()) };
-        together([handed_over, starts::primary_can_return(context, context.primary_member()?)])?;
+        together([last_writes::compare(context), starts::primary_can_return(context, context.primary_member()?)])?;
     }
 
     context.ensure(|progress, state| {
@@ -84,9 +83,13 @@ pub fn run(context: &PhaseContext<RestoringPrimary>) -> Next<RestoringPrimary> {
     let last_writes = context.state.last_writes.handed_over();
     let swap = Work::Swap(protocol::Swap { last_writes, ..tasks::swap(context, *locking, supplier.identity) });
     Err(match exchange::run(context, swap)? {
-        Report::Swapped { at } => {
-            context.save(|progress, state| (state.swap, progress.data) = (Swap::Done(at), Data::Restored))
-        }
+        Report::Swapped { at, outcome } => context.save(|progress, state| {
+            (state.swap, progress.data) = (Swap::Done(at), Data::Restored);
+            let Some(outcome) = outcome else { return };
+            (progress.changes, progress.credentials) =
+                (outcome.changes.or(progress.changes.take()), Some(outcome.credentials));
+            outcome.warnings.iter().for_each(|warning| progress.warn(warning));
+        }),
         other => tasks::refusal(other),
     })
 }

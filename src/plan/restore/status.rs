@@ -4,7 +4,10 @@ use super::{
     conditions, context::Context, rebuilding_replicas, sequence::purpose, shared::blockers::Tense, state::State,
 };
 use crate::{
-    api::{Data, Failure, FoundTarget, KanidmRestoreStatus, Member, MemberState, Mode, Operation, Phase, Reason, Role},
+    api::{
+        Credentials, Data, Failure, FoundTarget, KanidmRestoreStatus, Member, MemberState, Mode, Operation, Phase,
+        Reason, Role,
+    },
     model::Message,
     plan::{time::whole_second, wait::Wait, world::Purpose},
 };
@@ -86,10 +89,11 @@ fn completed(context: &Context) -> (Reason, Message) {
         Operation::Undo => format!("the data from before restore {name}"),
         Operation::Rebuild => "the primary's data".to_owned(),
     };
-    let what = |operation| match context.spec().only {
-        Some(_) => format!("the chosen entries from {}, and today's data for the rest", source(operation)),
-        None if context.merges() => format!("{}, with what it was to keep of today's data", source(operation)),
-        None => source(operation),
+    let what = |operation| match (&context.spec().only, &context.spec().except[..], progress.credentials) {
+        (Some(_), ..) => format!("the chosen entries from {}, and today's data for the rest", source(operation)),
+        (None, [_, ..], _) => format!("{}, with what it was to keep of today's data", source(operation)),
+        (None, [], Some(Credentials::Kept)) => format!("{}, with today's credentials", source(operation)),
+        (None, [], _) => source(operation),
     };
     match context.mode {
         _ if context.restore.is_probe() => {
@@ -110,6 +114,7 @@ fn completed(context: &Context) -> (Reason, Message) {
         }
         Mode::DryRun(operation) => {
             let passed = Message::new(format!("Every check passed for {}. Nothing was changed.", what(operation)));
+            let passed = passed.and(changed_nothing(context));
             let blocked = "The PVCs in status.blockers would hold up the rebuild of their members.";
             (Reason::DryRunPassed, if progress.blockers.is_empty() { passed } else { passed.and(blocked) })
         }
@@ -118,9 +123,28 @@ fn completed(context: &Context) -> (Reason, Message) {
             match operation {
                 Operation::Rebuild => (Reason::Rebuilt, message),
                 Operation::Restore | Operation::Undo => {
-                    (Reason::Restored, message.and("To undo, restore with source.previous: {}."))
+                    (Reason::Restored, message.and(changed_nothing(context)).and(way_to_undo(context)))
                 }
             }
+        }
+    }
+}
+
+/// Someone who wanted an old password back would otherwise be left to wonder.
+fn changed_nothing(context: &Context) -> &'static str {
+    match (&context.progress.changes, context.progress.credentials) {
+        (Some(changes), Some(Credentials::Kept)) if changes.is_empty() => {
+            "No entry differs, credentials aside. For the backup's, set spec.keepCredentials: false, or pass --keep-credentials=false."
+        }
+        _ => "",
+    }
+}
+
+fn way_to_undo(context: &Context) -> &'static str {
+    match context.progress.credentials {
+        Some(Credentials::Kept) => "To undo, restore with source.previous: {}.",
+        _ => {
+            "To undo, restore with source.previous: {}. To have the replaced credentials back too, add keepCredentials: false."
         }
     }
 }

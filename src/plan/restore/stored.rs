@@ -52,6 +52,8 @@ pub fn load(status: &KanidmRestoreStatus, mode: Mode) -> Loaded {
         backup: status.backup.clone(),
         safety_backup: status.safety_backup.clone(),
         changes: status.changes.clone(),
+        credentials: status.credentials,
+        verified_by: status.verified_by,
         available: status.available.clone(),
         history: status.history.clone(),
         diff: status.diff.clone(),
@@ -160,6 +162,8 @@ pub fn store(status: &mut KanidmRestoreStatus, Update { progress, state }: Updat
         backup,
         safety_backup,
         changes,
+        credentials,
+        verified_by,
         available,
         history,
         diff,
@@ -178,6 +182,7 @@ pub fn store(status: &mut KanidmRestoreStatus, Update { progress, state }: Updat
     (status.blockers, status.warnings, status.safety_backup) = (blockers, warnings, safety_backup);
     (status.checkpoint.terms, status.checkpoint.setbacks) = (terms, attempts.0);
     (status.history, status.diff) = (history, diff);
+    (status.credentials, status.verified_by) = (credentials, verified_by);
     (status.checkpoint.approval, status.checkpoint.stands_by) = (approval, stands_by);
     status.checkpoint.problems = problems.0;
     (status.checkpoint.volume, status.checkpoint.asking) = (volume, asking);

@@ -51,8 +51,8 @@ pub fn run(context: &PhaseContext<Verifying>) -> Next<Verifying> {
         }
     }
     asking::await_answer(context, context.primary_member()?)?;
-    // A merge has compared before its swap.
-    if context.merges() { Ok(()) } else { last_writes::compare(context) }
+    // A swap comes after the comparison, unless 43ae573 or 965e109 has armed it.
+    if context.mode.swaps() && !context.rewinds_all() { Ok(()) } else { last_writes::compare(context) }
 }
 
 fn is_not_crashing(context: &TargetContext, swapped_at: Timestamp) -> Next<Verifying> {

@@ -36,5 +36,5 @@ fn the_history_has_a_line_for_each_backup_in_which_an_entry_appears_changes_or_g
         assert_eq!(lines, expected);
         assert!(matches!(&warnings[..], [only] if only.contains(&name(5))), "{warnings:?}");
     }
-    job("malory").fails(Reason::EntryNotFound, &["4 backups", r#""mallory""#]);
+    job("malory").fails(Reason::EntryNotFound, &["4 backups", "“mallory”"]);
 }

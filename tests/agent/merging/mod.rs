@@ -16,21 +16,21 @@ use crate::{
 };
 
 /// A server with [`BACKUP`], taken when alice and bob were in staff, which may use the wiki.
-struct Office {
-    server: Server,
-    admin: Session,
-    admin_password: String,
-    alices_password: String,
+pub struct Office {
+    pub server: Server,
+    pub admin: Session,
+    pub admin_password: String,
+    pub alices_password: String,
 }
 
 impl Office {
-    fn open() -> Self {
+    pub fn open() -> Self {
         let server = Server::started();
         let admin_password = server.reset_admin_password();
         Self::on(server, admin_password)
     }
 
-    fn on(server: Server, admin_password: String) -> Self {
+    pub fn on(server: Server, admin_password: String) -> Self {
         let admin = server.login(&admin_password);
         ["alice", "bob", "mallory"].iter().for_each(|name| admin.add_person(name).unwrap());
         admin.add_group("staff").unwrap();
@@ -42,16 +42,24 @@ impl Office {
         Self { server, admin, admin_password, alices_password }
     }
 
-    fn stage(&self, selection: Value) -> Job {
+    pub fn stage(&self, selection: Value) -> Job {
         Job::on(&self.server, "r", merge(selection))
     }
 
-    fn swap(&mut self) {
-        swap_in(&mut self.server, "r");
-        self.admin = self.server.login(&self.admin_password);
+    /// Replaces [`BACKUP`].
+    pub fn back_up(&self) {
+        std::fs::remove_file(self.server.folder().join(BACKUP)).unwrap();
+        self.server.backup(BACKUP);
     }
 
-    fn alice_logs_in(&self, password: &str) -> bool {
+    #[track_caller]
+    pub fn swap(&mut self) -> SwapOutcome {
+        let outcome = swap_in(&mut self.server, "r").unwrap();
+        self.admin = self.server.login(&self.admin_password);
+        outcome
+    }
+
+    pub fn alice_logs_in(&self, password: &str) -> bool {
         self.server.client().login("alice", password).is_ok()
     }
 }
@@ -62,7 +70,7 @@ pub fn merge(mut selection: Value) -> Work {
     stage(|stage| stage.selection = serde_json::from_value::<KanidmRestoreSpec>(selection).unwrap().selection())
 }
 
-fn only(names: &[&str]) -> Value {
+pub fn only(names: &[&str]) -> Value {
     json!({"only": {"names": names}})
 }
 
@@ -91,7 +99,10 @@ fn deleted_entries_come_back_whole_and_every_other_write_stays() {
     assert!(bob.values("memberof").iter().any(|group| group.starts_with("staff@")));
     assert!(office.alice_logs_in(&office.alices_password));
     assert!(!office.server.log().contains("reindex"), "the indexes were rebuilt at boot");
-    assert_eq!(files_under(&folder(office.server.folder(), "previous", "r")), ["kanidm.db", "record.json"]);
+    assert_eq!(
+        files_under(&folder(office.server.folder(), "previous", "r")),
+        ["kanidm.db", "outcome.json", "record.json"]
+    );
 }
 
 #[test]

@@ -118,8 +118,12 @@ fn has_class(attributes: &Value, class: &str) -> bool {
 }
 
 fn live_entries(file: &Path) -> Entries {
+    entries_without(file, &["recycled", "tombstone"])
+}
+
+fn entries_without(file: &Path, classes: &[&str]) -> Entries {
     let all = stored(file).into_iter().map(|(_, mut entry)| entry["ent"]["V3"]["attrs"].take());
-    let live = all.filter(|attributes| !has_class(attributes, "recycled") && !has_class(attributes, "tombstone"));
+    let live = all.filter(|attributes| !classes.iter().any(|class| has_class(attributes, class)));
     live.map(|it| (it["uuid"]["UU"][0].as_str().unwrap().to_owned(), serde_json::from_value(it).unwrap())).collect()
 }
 
@@ -194,7 +198,8 @@ fn own(attributes: Option<&BTreeMap<String, Value>>, is_kept: impl Fn(&str) -> b
     Some(json!(own))
 }
 
-fn check_entries(selection: &Selection, live: &Entries, backup: &Entries, merged: &Entries) {
+/// `known` has the recycle bin too.
+fn check_entries(selection: &Selection, live: &Entries, known: &Entries, backup: &Entries, merged: &Entries) {
     let called = |entries: &Entries, name: &String| {
         entries
             .iter()
@@ -211,10 +216,13 @@ fn check_entries(selection: &Selection, live: &Entries, backup: &Entries, merged
             only.names.iter().any(is_named) || (only.deleted && !live.contains_key(uuid))
         });
         let source = if is_chosen && !excepted.contains(uuid) { backup } else { live };
-        let keeps = selection.keep_credentials && live.contains_key(uuid) && source.contains_key(uuid);
+        let keeps = selection.keep_credentials && known.contains_key(uuid) && source.contains_key(uuid);
         let [result, wanted] = [merged, source].map(|it| own(it.get(uuid), |name| !is_credential(name)));
         assert_eq!(result, wanted, "{uuid}");
-        let [result, wanted] = [merged, if keeps { live } else { source }].map(|it| own(it.get(uuid), is_credential));
+        // The marks of ended sessions differ. `access` tries the sessions themselves.
+        let is_compared =
+            |name: &str| is_credential(name) && !(selection.keep_credentials && name.ends_with("_session"));
+        let [result, wanted] = [merged, if keeps { known } else { source }].map(|it| own(it.get(uuid), is_compared));
         assert_eq!(result, wanted, "the credentials of {uuid}");
     }
 }
@@ -234,6 +242,7 @@ fn try_directory(seed: u64) -> usize {
     let live = copy(&server.db_path(), "live.db");
     age(&server, &live, &mut rng);
     let (live_now, backed_up) = (live_entries(&live), live_entries(&backup));
+    let known = entries_without(&live, &["tombstone"]);
     // A name that only the recycle bin has today is still known, and leads to an entry that the check cannot name.
     let is_plain = |name: &String| {
         backed_up.values().chain(live_now.values()).any(|it| it.get("name").is_some_and(|it| it["N8"][0] == *name))
@@ -245,7 +254,8 @@ fn try_directory(seed: u64) -> usize {
         let choice = merge::Choice::resolve(selection, &open(&live), &open(&backup)).ok()?;
         let result = copy(if choice.is_partial() { &live } else { &backup }, "merged.db");
         let (live, backup) = if choice.is_partial() { (&result, &backup) } else { (&live, &result) };
-        let (before, run) = (stored(&result), || merge::merge(&open(live), &open(backup), &choice));
+        let (before, run) =
+            (stored(&result), || merge::merge(Some(&open(live)), &open(backup), &choice, &mut Default::default()));
         eprintln!("seed {seed}: {selection:?}");
         if let Err(failure) = run() {
             assert!(
@@ -257,7 +267,7 @@ fn try_directory(seed: u64) -> usize {
         }
         let once = stored(&result);
         assert!(run().unwrap().written == 0 && stored(&result) == once, "merging twice differs from merging once");
-        check_entries(selection, &live_now, &backed_up, &live_entries(&result));
+        check_entries(selection, &live_now, &known, &backed_up, &live_entries(&result));
         assert_sound(&server, &result);
         Some(())
     };

@@ -9,24 +9,23 @@ use crate::job::*;
 fn a_selection_that_cannot_be_met_is_refused_with_the_way_out() {
     let office = Office::open();
     office.admin.set("person/bob", "mail", "team@example.com").unwrap();
-    std::fs::remove_file(office.server.folder().join(BACKUP)).unwrap();
-    office.server.backup(BACKUP);
+    office.back_up();
     ["alice", "bob"].iter().for_each(|name| office.admin.delete_person(name).unwrap());
     ["alice", "carol"].iter().for_each(|name| office.admin.add_person(name).unwrap());
     office.admin.set("person/carol", "mail", "team@example.com").unwrap();
 
     let cases: [(_, _, &[_]); 8] = [
-        (only(&["malory", "stuff"]), Reason::EntryNotFound, &[r#""malory""#, r#"names are "mallory""#, r#""staff""#]),
-        (json!({"except": ["malory"]}), Reason::EntryNotFound, &["in except", r#""mallory""#]),
+        (only(&["malory", "stuff"]), Reason::EntryNotFound, &["“malory”", "names are “mallory”", "“staff”"]),
+        (json!({"except": ["malory"]}), Reason::EntryNotFound, &["in except", "“mallory”"]),
         (only(&["carol"]), Reason::EntryNotFound, &["not in this backup", "history"]),
         (only(&["idm_acp_self_read"]), Reason::EntryNotFound, &["Only a whole restore"]),
-        (only(&["mallory"]), Reason::NothingToRestore, &["changes nothing"]),
+        (only(&["mallory"]), Reason::NothingToRestore, &["changes nothing", "--keep-credentials=false"]),
         (json!({"only": {"names": ["bob"]}, "except": ["bob"]}), Reason::NothingToRestore, &[]),
-        (only(&["alice"]), Reason::MergeConflict, &[r#"the name "alice""#, "Change or delete today's"]),
+        (only(&["alice"]), Reason::MergeConflict, &["the name “alice”", "Change or delete today's"]),
         (
             json!({"except": ["carol"]}),
             Reason::MergeConflict,
-            &[r#"backup's "bob""#, r#"today's "carol""#, "team@example.com"],
+            &["backup's “bob”", "today's “carol”", "team@example.com"],
         ),
     ];
     for (selection, reason, parts) in cases {
@@ -36,11 +35,10 @@ fn a_selection_that_cannot_be_met_is_refused_with_the_way_out() {
 }
 
 #[test]
-fn an_untested_series_a_worse_verification_and_a_lost_database_are_refused() {
+fn a_worse_verification_and_a_lost_database_are_refused() {
     let mut office = Office::open();
     office.admin.delete_person("alice").unwrap();
     let stage = || office.stage(only(&["alice"]));
-    stage().meddle("version", "echo kanidmd 1.99.0; exit").fails(Reason::WrongVersion, &["not been tested", "1.99"]);
 
     let fail = "echo 'ERROR [error]: Err(MemberOfInvalid(7))'; exit 1";
     let mut allowed = stage().meddle("database verify", &format!("grep -q today.db $KANIDM_CONFIG || {{ {fail}; }}"));
@@ -64,7 +62,7 @@ fn a_conflict_that_arises_after_the_stage_leaves_the_old_database() {
 
     let mut job = Job::on(&office.server, "r", swap(Locking::Online)).armed();
     office.server.kill();
-    job.fails(Reason::MergeConflict, &[r#"the name "alice""#]);
+    job.fails(Reason::MergeConflict, &["the name “alice”"]);
     office.server.start();
     assert_eq!(Job::on(&office.server, "r", REVERT).reverted(), None);
 

@@ -108,7 +108,7 @@ impl Cluster {
             entries: 300,
             verified: true,
         };
-        Report::BackedUp(Box::new(BackedUp { file, flaw: None, deleted: 0, warnings: Vec::new() }))
+        Report::BackedUp(Box::new(BackedUp { file, flaw: None, verified_by: None, deleted: 0, warnings: Vec::new() }))
     }
 
     fn describe(&self, member: &PodName, disk: Option<&Uid>) -> Surveyed {
@@ -196,7 +196,7 @@ impl Cluster {
             Ok(source) => source,
             Err(reason) => return failed(reason, "The source cannot be restored."),
         };
-        if stage.selection.is_some() && self.disks[disk].readable().is_none() {
+        if stage.selection.names_entries() && self.disks[disk].readable().is_none() {
             return failed(Reason::PrimaryUnusable, "There is no live data.");
         }
         let (primary, key) = self.try_out(errand, stage.ask.is_some(), disk);
@@ -204,7 +204,7 @@ impl Cluster {
             let staged = Staged {
                 database: Database { key, ..source },
                 carried: source.key,
-                is_partial: stage.selection.is_some(),
+                is_partial: stage.selection.only.is_some(),
             };
             self.disks.get_mut(disk).unwrap().staging.insert(errand.restore.clone(), Some(staged));
         }
@@ -218,6 +218,8 @@ impl Cluster {
             changes: None,
             admin_changed: true,
             data_bytes: if self.scenario.large { 60 << 20 } else { 1 << 20 },
+            credentials: None,
+            verified_by: None,
             diff: None,
             warnings: Vec::new(),
         }))
@@ -250,7 +252,7 @@ impl Cluster {
 
     fn fetch(&mut self, origin: &Origin, disk: &Uid) -> Result<Database, Reason> {
         let Origin::Local(local) = origin else {
-            let kept = self.disks[disk].previous.last().ok_or(Reason::BackupNotFound)?.database;
+            let kept = self.disks[disk].previous.last().ok_or(Reason::BackupNotFound)?.for_undo();
             let is_usable = |kept: &Database| kept.health != Health::Damaged && kept.lineage.is_some();
             return kept.filter(is_usable).ok_or(Reason::BackupInvalid);
         };

@@ -59,6 +59,14 @@ pub struct Kept {
     pub restore: Uid,
     pub at: Timestamp,
     pub database: Option<Database>,
+    /// What the secondaries handed over.
+    pub last_writes: u64,
+}
+
+impl Kept {
+    pub fn for_undo(&self) -> Option<Database> {
+        self.database.map(|database| Database { writes: database.writes | self.last_writes, ..database })
+    }
 }
 
 impl Key {
@@ -82,6 +90,11 @@ impl Disk {
             .find(|kept| kept.restore == *restore)?
             .database
             .filter(|database| database.health != Health::Damaged)
+    }
+
+    /// The writes that undoing this restore would bring back.
+    pub fn undo_of(&self, restore: &Uid) -> Option<Database> {
+        self.replaced_by(restore).and(self.previous.iter().find(|kept| kept.restore == *restore)?.for_undo())
     }
 
     pub fn lineage(&self) -> Option<Lineage> {

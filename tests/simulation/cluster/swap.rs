@@ -29,27 +29,28 @@ impl Cluster {
         }
         let volume = &self.disks[disk];
         if let Some(kept) = volume.previous.iter().find(|kept| kept.restore == *restore) {
-            return Some(Report::Swapped { at: kept.at });
+            return Some(Report::Swapped { at: kept.at, outcome: None });
         }
         let staged = volume.staging.get(restore).copied().flatten().filter(|_| !volume.rejected.contains_key(restore));
         let Some(staged) = staged else { return Some(failed(Reason::SwapFailed, "Nothing is staged.")) };
         self.with_lock(pod, swap.locking, disk, |cluster| {
             let key = if swap.identity == IdentityChoice::Own { staged.database.key } else { staged.carried };
             let mut database = Database { key, ..staged.database };
+            let secrets = cluster.secrets.values().flat_map(|secrets| &secrets.last_writes);
+            let handed_over = secrets.filter(|(member, _)| swap.last_writes.contains(member));
+            let last_writes = handed_over.fold(0, |all, (_, writes)| all | writes);
             if staged.is_partial {
                 let Some(live) = cluster.disks[disk].readable() else {
                     return failed(Reason::SwapFailed, "No live data.");
                 };
-                let secrets = cluster.secrets.values().flat_map(|secrets| &secrets.last_writes);
-                let handed_over = secrets.filter(|(member, _)| swap.last_writes.contains(member));
-                database.writes = handed_over.fold(live.writes, |all, (_, writes)| all | writes);
+                database.writes = live.writes | last_writes;
             }
             let (at, replaced) = (cluster.clock.timestamp(), cluster.exchange(disk, Some(database)));
             let volume = cluster.disks.get_mut(disk).unwrap();
             volume.staging.remove(restore);
-            volume.previous.push(Kept { restore: restore.clone(), at, database: replaced });
+            volume.previous.push(Kept { restore: restore.clone(), at, database: replaced, last_writes });
             cluster.ledger.of(restore).data = Data::Restored;
-            Report::Swapped { at }
+            Report::Swapped { at, outcome: None }
         })
     }
 

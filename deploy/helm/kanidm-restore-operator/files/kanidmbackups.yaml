@@ -423,6 +423,14 @@ spec:
               startTime:
                 description: When the operator took it up.
                 type: string
+              verifiedBy:
+                description: >-
+                  Who checked the restored file. KanidmAndOperator, or Operator where Kanidm's
+                  own check cannot run, as in 1.11.
+                enum:
+                - KanidmAndOperator
+                - Operator
+                type: string
               warnings:
                 description: What did not stop the backup but is worth knowing.
                 items:

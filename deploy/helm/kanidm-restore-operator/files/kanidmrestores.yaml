@@ -120,6 +120,10 @@ spec:
               diff:
                 description: "With dryRun: skip the preflight, and report every change for `kubectl kanidm-restore diff`, which sets this."
                 type: boolean
+              diffRecipient:
+                description: "With diff: encrypt status.diff for this age public key. The plugin sets one that it makes for the occasion."
+                maxLength: 100
+                type: string
               download:
                 description: "With listBackups or diff: send the chosen backup, or the diff, to the plugin, which sets this."
                 properties:
@@ -198,9 +202,7 @@ spec:
                     type: array
                 type: object
               keepCredentials:
-                description: >-
-                  An account or OAuth2 client that exists on both sides keeps today's
-                  credentials, keys, sessions and locks.
+                description: "Default: true. Passwords, keys, tokens, sessions and locks stay as they are today. With false they are the backup's, so what was revoked since works again."
                 type: boolean
               keepPrevious:
                 description: "How many replaced databases to keep on a volume, for source.previous. Default: 2."
@@ -688,13 +690,15 @@ spec:
             - message: "except cannot be changed: make a new KanidmRestore"
               rule: "has(self.except) ? (has(oldSelf.except) ? self.except == oldSelf.except : self.except == []) : (!has(oldSelf.except) || oldSelf.except == [])"
             - message: "keepCredentials cannot be changed: make a new KanidmRestore"
-              rule: "has(self.keepCredentials) ? (has(oldSelf.keepCredentials) ? self.keepCredentials == oldSelf.keepCredentials : self.keepCredentials == false) : (!has(oldSelf.keepCredentials) || oldSelf.keepCredentials == false)"
+              rule: "has(self.keepCredentials) ? (has(oldSelf.keepCredentials) ? self.keepCredentials == oldSelf.keepCredentials : self.keepCredentials == true) : (!has(oldSelf.keepCredentials) || oldSelf.keepCredentials == true)"
             - message: "approval cannot be changed: make a new KanidmRestore"
               rule: "has(self.approval) ? (has(oldSelf.approval) ? self.approval == oldSelf.approval : self.approval == 'Automatic') : (!has(oldSelf.approval) || oldSelf.approval == 'Automatic')"
             - message: "history cannot be changed: make a new KanidmRestore"
               rule: "has(self.history) ? (has(oldSelf.history) ? self.history == oldSelf.history : self.history == '') : (!has(oldSelf.history) || oldSelf.history == '')"
             - message: "diff cannot be changed: make a new KanidmRestore"
               rule: "has(self.diff) ? (has(oldSelf.diff) ? self.diff == oldSelf.diff : self.diff == false) : (!has(oldSelf.diff) || oldSelf.diff == false)"
+            - message: "diffRecipient cannot be changed: make a new KanidmRestore"
+              rule: "has(self.diffRecipient) ? (has(oldSelf.diffRecipient) ? self.diffRecipient == oldSelf.diffRecipient : self.diffRecipient == '') : (!has(oldSelf.diffRecipient) || oldSelf.diffRecipient == '')"
             - message: "dryRun cannot be changed: make a new KanidmRestore"
               rule: "has(self.dryRun) ? (has(oldSelf.dryRun) ? self.dryRun == oldSelf.dryRun : self.dryRun == false) : (!has(oldSelf.dryRun) || oldSelf.dryRun == false)"
             - message: "listBackups cannot be changed: make a new KanidmRestore"
@@ -719,10 +723,8 @@ spec:
               rule: "!self.?diff.orValue(false) || (self.?dryRun.orValue(false) && !self.?listBackups.orValue(false) && !has(self.source.primary))"
             - message: "only needs names, or deleted: true. For a whole restore, leave it out"
               rule: "!has(self.only) || self.only.?deleted.orValue(false) || (has(self.only.names) && size(self.only.names) > 0)"
-            - message: >-
-                only, except and keepCredentials do not apply to source.primary, which changes
-                no entry
-              rule: "!has(self.source.primary) || !(has(self.only) || (has(self.except) && size(self.except) > 0) || self.?keepCredentials.orValue(false))"
+            - message: only and except do not apply to source.primary, which changes no entry
+              rule: "!has(self.source.primary) || !(has(self.only) || (has(self.except) && size(self.except) > 0))"
             - message: "approved needs approval: Manual"
               rule: "!self.?approved.orValue(false) || (has(self.approval) && self.approval == 'Manual')"
             - message: listBackups needs dryRun, and a local, persistentVolumeClaim or s3 source
@@ -852,8 +854,8 @@ spec:
                 type: array
               changes:
                 description: >-
-                  What the restore does to accounts, groups and OAuth2 clients, compared with the
-                  primary's live data.
+                  What the restore does to the directory, compared with the primary's live data.
+                  After the swap, what really went in.
                 properties:
                   accounts:
                     description: People and service accounts.
@@ -868,8 +870,8 @@ spec:
                             type: integer
                           names:
                             description: >-
-                              The first 10 by name. For security changes and dropped references the first
-                              250, the privileged first.
+                              The first 250, the privileged first. For entries that are revived or modified,
+                              the first 10.
                             items:
                               type: string
                             type: array
@@ -884,8 +886,8 @@ spec:
                             type: integer
                           names:
                             description: >-
-                              The first 10 by name. For security changes and dropped references the first
-                              250, the privileged first.
+                              The first 250, the privileged first. For entries that are revived or modified,
+                              the first 10.
                             items:
                               type: string
                             type: array
@@ -900,8 +902,8 @@ spec:
                             type: integer
                           names:
                             description: >-
-                              The first 10 by name. For security changes and dropped references the first
-                              250, the privileged first.
+                              The first 250, the privileged first. For entries that are revived or modified,
+                              the first 10.
                             items:
                               type: string
                             type: array
@@ -909,8 +911,8 @@ spec:
                     type: object
                   droppedReferences:
                     description: >-
-                      References that only or except leave out, because of an entry that stays as it
-                      is.
+                      References that are left out, because of an entry that stays as it is or does
+                      not exist.
                     properties:
                       count:
                         default: 0
@@ -919,8 +921,8 @@ spec:
                         type: integer
                       names:
                         description: >-
-                          The first 10 by name. For security changes and dropped references the first
-                          250, the privileged first.
+                          The first 250, the privileged first. For entries that are revived or modified,
+                          the first 10.
                         items:
                           type: string
                         type: array
@@ -938,8 +940,8 @@ spec:
                             type: integer
                           names:
                             description: >-
-                              The first 10 by name. For security changes and dropped references the first
-                              250, the privileged first.
+                              The first 250, the privileged first. For entries that are revived or modified,
+                              the first 10.
                             items:
                               type: string
                             type: array
@@ -954,8 +956,8 @@ spec:
                             type: integer
                           names:
                             description: >-
-                              The first 10 by name. For security changes and dropped references the first
-                              250, the privileged first.
+                              The first 250, the privileged first. For entries that are revived or modified,
+                              the first 10.
                             items:
                               type: string
                             type: array
@@ -970,8 +972,110 @@ spec:
                             type: integer
                           names:
                             description: >-
-                              The first 10 by name. For security changes and dropped references the first
-                              250, the privileged first.
+                              The first 250, the privileged first. For entries that are revived or modified,
+                              the first 10.
+                            items:
+                              type: string
+                            type: array
+                        type: object
+                    type: object
+                  keptCredentials:
+                    description: >-
+                      Credentials that were added since the backup, and stay. After a break-in, the
+                      intruder's are among them.
+                    properties:
+                      count:
+                        default: 0
+                        description: How many there are.
+                        minimum: 0.0
+                        type: integer
+                      names:
+                        description: >-
+                          The first 250, the privileged first. For entries that are revived or modified,
+                          the first 10.
+                        items:
+                          type: string
+                        type: array
+                    type: object
+                  lost:
+                    description: What the entries that stay lose of the changes since the backup.
+                    properties:
+                      credentials:
+                        description: Passwords, passkeys, keys and tokens that stop working.
+                        properties:
+                          count:
+                            default: 0
+                            description: How many there are.
+                            minimum: 0.0
+                            type: integer
+                          names:
+                            description: >-
+                              The first 250, the privileged first. For entries that are revived or modified,
+                              the first 10.
+                            items:
+                              type: string
+                            type: array
+                        type: object
+                      memberships:
+                        description: Group memberships that end, as "member in group".
+                        properties:
+                          count:
+                            default: 0
+                            description: How many there are.
+                            minimum: 0.0
+                            type: integer
+                          names:
+                            description: >-
+                              The first 250, the privileged first. For entries that are revived or modified,
+                              the first 10.
+                            items:
+                              type: string
+                            type: array
+                        type: object
+                      oauth2Access:
+                        description: Scope maps and claim maps that go.
+                        properties:
+                          count:
+                            default: 0
+                            description: How many there are.
+                            minimum: 0.0
+                            type: integer
+                          names:
+                            description: >-
+                              The first 250, the privileged first. For entries that are revived or modified,
+                              the first 10.
+                            items:
+                              type: string
+                            type: array
+                        type: object
+                      renames:
+                        description: Entries that get an earlier name back, as "today's to the backup's".
+                        properties:
+                          count:
+                            default: 0
+                            description: How many there are.
+                            minimum: 0.0
+                            type: integer
+                          names:
+                            description: >-
+                              The first 250, the privileged first. For entries that are revived or modified,
+                              the first 10.
+                            items:
+                              type: string
+                            type: array
+                        type: object
+                      values:
+                        description: Entries with other attributes that are overwritten, as "entry (attributes)".
+                        properties:
+                          count:
+                            default: 0
+                            description: How many there are.
+                            minimum: 0.0
+                            type: integer
+                          names:
+                            description: >-
+                              The first 250, the privileged first. For entries that are revived or modified,
+                              the first 10.
                             items:
                               type: string
                             type: array
@@ -995,8 +1099,8 @@ spec:
                             type: integer
                           names:
                             description: >-
-                              The first 10 by name. For security changes and dropped references the first
-                              250, the privileged first.
+                              The first 250, the privileged first. For entries that are revived or modified,
+                              the first 10.
                             items:
                               type: string
                             type: array
@@ -1011,8 +1115,8 @@ spec:
                             type: integer
                           names:
                             description: >-
-                              The first 10 by name. For security changes and dropped references the first
-                              250, the privileged first.
+                              The first 250, the privileged first. For entries that are revived or modified,
+                              the first 10.
                             items:
                               type: string
                             type: array
@@ -1027,8 +1131,8 @@ spec:
                             type: integer
                           names:
                             description: >-
-                              The first 10 by name. For security changes and dropped references the first
-                              250, the privileged first.
+                              The first 250, the privileged first. For entries that are revived or modified,
+                              the first 10.
                             items:
                               type: string
                             type: array
@@ -1049,8 +1153,8 @@ spec:
                             type: integer
                           names:
                             description: >-
-                              The first 10 by name. For security changes and dropped references the first
-                              250, the privileged first.
+                              The first 250, the privileged first. For entries that are revived or modified,
+                              the first 10.
                             items:
                               type: string
                             type: array
@@ -1065,8 +1169,8 @@ spec:
                             type: integer
                           names:
                             description: >-
-                              The first 10 by name. For security changes and dropped references the first
-                              250, the privileged first.
+                              The first 250, the privileged first. For entries that are revived or modified,
+                              the first 10.
                             items:
                               type: string
                             type: array
@@ -1081,8 +1185,8 @@ spec:
                             type: integer
                           names:
                             description: >-
-                              The first 10 by name. For security changes and dropped references the first
-                              250, the privileged first.
+                              The first 250, the privileged first. For entries that are revived or modified,
+                              the first 10.
                             items:
                               type: string
                             type: array
@@ -1104,7 +1208,9 @@ spec:
                       purpose.
                     properties:
                       accountsUnlocked:
-                        description: Accounts that are expired or locked now, and not in the backup.
+                        description: >-
+                          Accounts that are expired or locked now and not afterwards, or that expire
+                          later.
                         properties:
                           count:
                             default: 0
@@ -1113,16 +1219,16 @@ spec:
                             type: integer
                           names:
                             description: >-
-                              The first 10 by name. For security changes and dropped references the first
-                              250, the privileged first.
+                              The first 250, the privileged first. For entries that are revived or modified,
+                              the first 10.
                             items:
                               type: string
                             type: array
                         type: object
                       credentialsRestored:
                         description: >-
-                          Accounts that get back a password, passkey, SSH key or token that they no
-                          longer have.
+                          Accounts that get back a password, passkey, SSH key, token, upstream link or
+                          recovery address that they no longer have.
                         properties:
                           count:
                             default: 0
@@ -1131,8 +1237,8 @@ spec:
                             type: integer
                           names:
                             description: >-
-                              The first 10 by name. For security changes and dropped references the first
-                              250, the privileged first.
+                              The first 250, the privileged first. For entries that are revived or modified,
+                              the first 10.
                             items:
                               type: string
                             type: array
@@ -1147,8 +1253,8 @@ spec:
                             type: integer
                           names:
                             description: >-
-                              The first 10 by name. For security changes and dropped references the first
-                              250, the privileged first.
+                              The first 250, the privileged first. For entries that are revived or modified,
+                              the first 10.
                             items:
                               type: string
                             type: array
@@ -1163,8 +1269,8 @@ spec:
                             type: integer
                           names:
                             description: >-
-                              The first 10 by name. For security changes and dropped references the first
-                              250, the privileged first.
+                              The first 250, the privileged first. For entries that are revived or modified,
+                              the first 10.
                             items:
                               type: string
                             type: array
@@ -1181,8 +1287,8 @@ spec:
                             type: integer
                           names:
                             description: >-
-                              The first 10 by name. For security changes and dropped references the first
-                              250, the privileged first.
+                              The first 250, the privileged first. For entries that are revived or modified,
+                              the first 10.
                             items:
                               type: string
                             type: array
@@ -1197,8 +1303,8 @@ spec:
                             type: integer
                           names:
                             description: >-
-                              The first 10 by name. For security changes and dropped references the first
-                              250, the privileged first.
+                              The first 250, the privileged first. For entries that are revived or modified,
+                              the first 10.
                             items:
                               type: string
                             type: array
@@ -1215,8 +1321,8 @@ spec:
                             type: integer
                           names:
                             description: >-
-                              The first 10 by name. For security changes and dropped references the first
-                              250, the privileged first.
+                              The first 250, the privileged first. For entries that are revived or modified,
+                              the first 10.
                             items:
                               type: string
                             type: array
@@ -1231,14 +1337,14 @@ spec:
                             type: integer
                           names:
                             description: >-
-                              The first 10 by name. For security changes and dropped references the first
-                              250, the privileged first.
+                              The first 250, the privileged first. For entries that are revived or modified,
+                              the first 10.
                             items:
                               type: string
                             type: array
                         type: object
                       sessionsRestored:
-                        description: Accounts with a session or a credential reset token that is valid again.
+                        description: Accounts with a session or a reset link that is valid again.
                         properties:
                           count:
                             default: 0
@@ -1247,8 +1353,8 @@ spec:
                             type: integer
                           names:
                             description: >-
-                              The first 10 by name. For security changes and dropped references the first
-                              250, the privileged first.
+                              The first 250, the privileged first. For entries that are revived or modified,
+                              the first 10.
                             items:
                               type: string
                             type: array
@@ -1308,6 +1414,12 @@ spec:
                   - type
                   type: object
                 type: array
+              credentials:
+                description: "Whose passwords, keys, tokens and locks the result has. Kept: today's. FromBackup: keepCredentials is false, or the live database is lost."
+                enum:
+                - Kept
+                - FromBackup
+                type: string
               data:
                 default: Untouched
                 description: "What the primary holds: Untouched, Restored, RolledBack or Unknown."
@@ -1321,7 +1433,7 @@ spec:
                 description: When the restore gives up on the current step. Edit spec.timeouts to move it.
                 type: string
               diff:
-                description: "With diff: every change, as lines of JSON in gzip and base64. Unset if that is too long."
+                description: "With diff: every change, as lines of JSON in gzip and base64. Unset if that is too long, and removed 30 s after the restore has finished."
                 type: string
               history:
                 description: "With history: each backup in which the entry appears, changes or goes, oldest first, and then the live data."
@@ -1516,6 +1628,14 @@ spec:
                 - kind
                 - uid
                 type: object
+              verifiedBy:
+                description: >-
+                  Who checked the staged database. KanidmAndOperator, or Operator where Kanidm's
+                  own check cannot run, as in 1.11.
+                enum:
+                - KanidmAndOperator
+                - Operator
+                type: string
               warnings:
                 description: What did not stop the restore but is worth knowing.
                 items:

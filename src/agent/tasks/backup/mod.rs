@@ -40,7 +40,7 @@ pub fn run(member: &Member, backup: &Backup) -> Result<Report> {
     }
     let proven = proof::take(member)?;
     let (path, record) = seal(&proven, recipients, &backup.occasion)?;
-    let (Proven { flaw, mut warnings, .. }, mut file, mut deleted) = (proven, record.file.clone(), 0);
+    let (Proven { flaw, verifier, mut warnings, .. }, mut file, mut deleted) = (proven, record.file.clone(), 0);
 
     info!(file = file.name, bytes = file.bytes, "storing it");
     outlet.store(&path, &record)?;
@@ -52,7 +52,7 @@ pub fn run(member: &Member, backup: &Backup) -> Result<Report> {
             warnings.extend(pruned.warnings);
         }
     }
-    Ok(Report::BackedUp(Box::new(BackedUp { file, flaw, deleted, warnings })))
+    Ok(Report::BackedUp(Box::new(BackedUp { file, flaw, verified_by: verifier, deleted, warnings })))
 }
 
 /// The file as it will be stored, and its record.

@@ -12,9 +12,10 @@ use crate::{
         database::{DbFile, copy_live},
         host::{Result, files},
         kanidmd::Kanidmd,
-        verification::{Verification, verify},
+        merge::Repair,
+        verification::{self, Verification},
     },
-    model::{Failure, Reason},
+    model::{Failure, Reason, Verifier},
 };
 
 /// A backup in the scratch folder.
@@ -24,6 +25,8 @@ pub struct Proven {
     pub inspection: Inspection,
     /// Why it cannot be relied on.
     pub flaw: Option<String>,
+    /// Nothing, if it did not restore.
+    pub verifier: Option<Verifier>,
     pub warnings: Vec<String>,
 }
 
@@ -53,13 +56,16 @@ pub fn take(member: &Member) -> Result<Proven> {
     }
     files::remove(copy.path())?;
 
-    let verified = outcome.and_then(|()| verify(&kanidmd, &restored, &|| Ok(())).map_err(|failure| failure.message));
-    let flaw = verified.map_or_else(Some, |Verification { finding, unchecked_by_kanidm, .. }| {
-        warnings.extend(unchecked_by_kanidm);
-        finding
-    });
+    let verified = outcome.and_then(|()| verify(&kanidmd, &restored).map_err(|failure| failure.message));
+    let (flaw, verifier) = verified.map_or_else(|flaw| (Some(flaw), None), |it| (it.finding, Some(it.verifier)));
     files::remove(restored.path())?;
-    Ok(Proven { file, taken_at, inspection, flaw, warnings })
+    Ok(Proven { file, taken_at, inspection, flaw, verifier, warnings })
+}
+
+/// As a restore of it would, which first drops what Kanidm has left behind.
+fn verify(kanidmd: &Kanidmd, restored: &DbFile) -> Result<Verification> {
+    verification::mend(restored, &verification::flaws(restored)?, Repair::Leftovers)?;
+    verification::verify(kanidmd, restored, &|| Ok(()))
 }
 
 /// kanidmd exits with 0 even if it has written nothing, so the file is read to its end.

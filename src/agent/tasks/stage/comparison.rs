@@ -1,62 +1,69 @@
 //! The preview and the diff. They come after the boot, whose migrations can change entries.
 
 use base64::{Engine, engine::general_purpose::STANDARD};
-use tracing::warn;
 
 use crate::{
-    agent::{member::Member, merging::Today, transfer},
+    agent::{approved::Approved, merging::Merging, transfer},
     kanidm::{
-        database::{DbFile, Live},
+        database::{DbFile, Tables},
         host::Result,
-        preview::{self, Preview},
+        preview::Preview,
     },
-    model::{DiffLine, DiffWriter, Failure, Reason},
-    protocol::{DiffTo, transfer::Header},
+    model::{DiffWriter, Encryption, Failure, Reason},
+    protocol::{DiffTo, Stage, transfer::Header},
+    storage::age::Recipients,
 };
 
 /// As base64, this leaves the rest of a restore's status room within etcd's 1.5 MiB.
 const MOST_REPORTED: usize = 600 << 10;
 
-pub struct Comparison<'a> {
-    pub staged: &'a DbFile,
-    /// A merge is compared with the copy that it was made from: later writes are not its doing.
-    pub today: Option<&'a Today>,
-    pub dropped: Vec<String>,
+#[derive(Default)]
+pub struct Comparison {
+    pub preview: Option<Preview>,
+    /// The whole diff, if it is to be reported and fits.
+    pub diff: Option<String>,
+    /// Why there is no preview.
+    pub warning: Option<String>,
 }
 
-impl Comparison<'_> {
-    /// Nothing, if the live database cannot be read.
-    pub fn preview(self, member: &Member) -> Result<Option<Preview>> {
-        self.run(member, |_| Ok(()))
-    }
-
-    /// Also the whole diff, if it is to be reported and fits.
-    pub fn diff(self, member: &Member, to: &DiffTo) -> Result<(Option<Preview>, Option<String>)> {
-        let unpacked = |error| Failure::new(Reason::JobFailed, format!("The diff cannot be written: {error}."));
-        let mut writer = DiffWriter::default();
-        let Some(preview) = self.run(member, |line| writer.add(&line).map_err(unpacked))? else {
-            return Ok((None, None));
-        };
-        let packed = writer.finish().map_err(unpacked)?;
-        if let DiffTo::Plugin(plugin) = to {
-            let header = Header { name: "diff".to_owned(), bytes: packed.len() as u64 };
-            transfer::send(plugin, vec![(header, Box::new(&packed[..]))])?;
+/// `today` is the copy that was merged with: later writes are not the restore's doing.
+pub fn compare(stage: &Stage, today: &DbFile, staged: &DbFile, merging: &mut Merging) -> Result<Comparison> {
+    let mut writer = stage.diff.as_ref().map(|_| DiffWriter::default());
+    let (live, result) = (today.open()?, staged.open()?);
+    let take = |line| writer.iter_mut().try_for_each(|writer| writer.add(&line).map_err(unwritable));
+    let compared = Approved::preview(&live, &result, merging.notes.lines(), take);
+    let is_same_installation = live.domain_uuid() == result.domain_uuid();
+    drop(result);
+    staged.remove_side_files()?;
+    let (preview, approved) = match compared {
+        Ok(compared) => compared,
+        Err(failure) if stage.needs_preview => {
+            let way_out = "To restore unseen, leave out dryRun and approval: Manual.";
+            return Err(Failure::new(failure.reason, format!("{failure} {way_out}")));
         }
-        Ok((Some(preview), (*to == DiffTo::Report && packed.len() <= MOST_REPORTED).then(|| STANDARD.encode(packed))))
-    }
+        Err(failure) => return Ok(Comparison { warning: Some(failure.message), ..Comparison::default() }),
+    };
+    merging.approved = is_same_installation.then_some(approved);
+    let diff = writer.zip(stage.diff.as_ref()).map(|(writer, to)| deliver(writer.finish().map_err(unwritable)?, to));
+    Ok(Comparison { preview: Some(preview), diff: diff.transpose()?.flatten(), warning: None })
+}
 
-    fn run(self, member: &Member, take: impl FnMut(DiffLine) -> Result<()>) -> Result<Option<Preview>> {
-        let open = |file: &DbFile| file.open_alone().map_err(|error| file.failure("read", &error));
-        let (staged, dropped) = (open(self.staged)?, self.dropped);
-        let compared = match self.today {
-            Some(today) => Some(preview::compare_in_full(&open(&today.0)?, &staged, dropped, take)),
-            None => {
-                let live = Live::read(&member.volume.live, &member.scratch)?;
-                live.connection().map(|live| preview::compare_in_full(live, &staged, dropped, take))
-            }
-        };
-        drop(staged);
-        self.staged.remove_side_files()?;
-        Ok(compared.and_then(|compared| compared.inspect_err(|failure| warn!("no preview: {failure}")).ok()))
+fn deliver(packed: Vec<u8>, to: &DiffTo) -> Result<Option<String>> {
+    match to {
+        DiffTo::Plugin(plugin) => {
+            let header = Header { name: "diff".to_owned(), bytes: packed.len() as u64 };
+            transfer::send(plugin, vec![(header, Box::new(&packed[..]))]).map(|()| None)
+        }
+        DiffTo::Report { .. } if packed.len() > MOST_REPORTED => Ok(None),
+        DiffTo::Report { recipient: None } => Ok(Some(STANDARD.encode(packed))),
+        DiffTo::Report { recipient: Some(recipient) } => {
+            let (recipients, mut encrypted) = (Encryption { age_recipients: vec![recipient.clone()] }, Vec::new());
+            Recipients::read(&recipients)?.encrypt(&packed[..], &mut encrypted).map_err(unwritable)?;
+            Ok(Some(STANDARD.encode(encrypted)))
+        }
     }
+}
+
+fn unwritable(error: std::io::Error) -> Failure {
+    Failure::new(Reason::JobFailed, format!("The diff cannot be written: {error}."))
 }

@@ -80,8 +80,7 @@ fn unpack(fetched: Fetched, folder: &Folder, space: &Space) -> Result<Unverified
     let database = folder.database();
     space.require(space::to_copy(fetched.inspection.plain_bytes))?;
     files::create(database.path())?;
-    let entries = database.open_alone().map_err(|error| database.failure("open", &error))?;
-    storage::load_entries(&fetched.file, &Identities::none(storage::GIVE_IDENTITY), &entries)?;
+    storage::load_entries(&fetched.file, &Identities::none(storage::GIVE_IDENTITY), &database.open()?)?;
     files::remove(&fetched.file)?;
     Ok(unverified(fetched))
 }

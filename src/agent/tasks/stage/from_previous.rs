@@ -3,6 +3,7 @@
 use super::{suitability, unverified::Unverified};
 use crate::{
     agent::{
+        last_writes,
         member::Member,
         tasks::list,
         volume::{
@@ -41,6 +42,7 @@ pub fn copy(
     }
     space.require(space::to_copy(files::size(original.path())? + files::size(&original.wal())?))?;
     original.copy_to(&copy)?;
+    last_writes::bring_back(reading.path(), &copy)?;
     drop(reading);
 
     let damaged = || unusable(Reason::BackupInvalid, "is damaged");

@@ -24,8 +24,9 @@ use self::{
 use super::staged_record::StagedRecord;
 use crate::{
     agent::{
+        live_copy::LiveCopy,
         member::Member,
-        merging::{Merging, Today},
+        merging::Merging,
         pod::Pod,
         volume::{Folder, space::Space},
     },
@@ -33,7 +34,7 @@ use crate::{
         database::Tables,
         host::Result,
         kanidmd::{Kanidmd, Replication},
-        merge,
+        merge::Repair,
     },
     model::Format,
     protocol::{Report, Review, Stage, Staged, Task},
@@ -79,7 +80,6 @@ fn obtain<'a>(
     }
     let kanidmd = member.kanidmd()?;
     kanidmd.check_config()?;
-    stage.selection.iter().try_for_each(|_| merge::check_series(kanidmd.series))?;
     let unverified = match (restored, &stage.origin) {
         (Some(restored), _) => {
             let check = |series| suitability::check_database_series(&restored.info.name, series, kanidmd.series);
@@ -108,15 +108,21 @@ fn build(member: &Member, stage: &Stage, handover: Option<Handover>, folder: &Fo
         kanidmd.boot(&database, Replication::Off, check)?;
         warnings.push(format!("The data is of Kanidm {earlier}, and has been migrated to {server}."));
     }
-    let today = stage.selection.as_ref().map(|_| Today::copy(member, folder, space)).transpose()?;
-    let merging = stage.selection.as_ref().zip(today.as_ref());
-    let merging = merging.map(|(selection, today)| Merging::begin(selection, today, folder)).transpose()?;
+    let today = LiveCopy::take(member)?;
+    let (mut merging, of_merge) = Merging::begin(member, &stage.selection, today.as_ref(), folder, space)?;
+    warnings.extend(of_merge);
+    let today = today.map(|today| today.file);
     if stage.is_partial() {
         warnings.extend(warnings::entry_migrations(member, server, &database)?);
     }
     // The live indexes and an undo's have served, and a restore has just made them.
     let sound_indexes = !unverified.is_copy || unverified.undoes.is_some() || stage.is_partial();
-    warnings.extend(verification::verify(&kanidmd, &database, stage, today.as_ref(), sound_indexes, check)?);
+    let made_from = today.as_ref().filter(|_| stage.is_partial());
+    let (verified_by, excused) = verification::verify(&kanidmd, &database, stage, made_from, sound_indexes, check)?;
+    if excused.is_some() {
+        merging.settle(member, &database, None, Repair::Damage)?;
+    }
+    warnings.extend(excused);
     warnings.extend(warnings::untested_series(server));
 
     let asked = Review { try_refresh: stage.try_refresh, ask: stage.ask };
@@ -128,16 +134,12 @@ fn build(member: &Member, stage: &Stage, handover: Option<Handover>, folder: &Fo
         let (domain, bytes) = read.map_err(|error| database.failure("read", &error))?;
         (domain_uuid, plain_bytes, identity) = (domain.unwrap_or(domain_uuid), bytes, None);
     }
-    let dropped = merging.as_ref().map(|merging| merging.dropped.clone()).unwrap_or_default();
-    let comparison = Comparison { staged: &database, today: today.as_ref(), dropped };
-    let (preview, diff) = match &stage.diff {
-        Some(to) => comparison.diff(member, to)?,
-        None => (comparison.preview(member)?, None),
-    };
-    drop(today);
+    let compared = today.map(|today| comparison::compare(stage, &today, &database, &mut merging)).transpose()?;
+    let Comparison { preview, diff, warning } = compared.unwrap_or_default();
+    warnings.extend(warning);
 
     let backup_identity = identity.as_ref().map(|identity| identity.certificate().fingerprint());
-    let previewed = primary.watermark.clone();
+    let (previewed, credentials, merging) = (primary.watermark.clone(), Some(merging.credentials()), Some(merging));
     StagedRecord { format: Format, own, own_domain, backup: identity, undoes, previewed, merging }.write(folder)?;
     Ok(Staged {
         primary,
@@ -147,6 +149,8 @@ fn build(member: &Member, stage: &Stage, handover: Option<Handover>, folder: &Fo
         data_bytes: plain_bytes,
         admin_changed: preview.as_ref().is_none_or(|preview| preview.admin_changed),
         changes: preview.map(|preview| preview.changes),
+        credentials,
+        verified_by: Some(verified_by),
         diff,
         warnings,
     })

@@ -1,19 +1,24 @@
 //! After a long wait for approval: tries the staged database again, against the live data as it is by now.
 
-use super::{comparison::Comparison, trial};
+use super::trial;
 use crate::{
     agent::{
+        live_copy::LiveCopy,
         member::Member,
-        merging::Today,
+        merging::Outcome,
         tasks::staged_record::StagedRecord,
         volume::{Subfolder, space::Space},
     },
     kanidm::{
         Watermark,
-        database::{Live, watermark},
+        database::{DbFile, Live, watermark},
         host::Result,
+        preview,
     },
-    model::{Failure, Reason, text::some_of},
+    model::{
+        Failure, Reason,
+        text::{private, some_of},
+    },
     protocol::{Report, Review, Reviewed},
 };
 
@@ -29,32 +34,35 @@ pub fn run(member: &Member, review: Review) -> Result<Report> {
     };
     let (database, space, kanidmd) = (folder.database(), Space::of(folder.path())?, member.kanidmd()?);
     kanidmd.check_config()?;
-    let today = record.merging.as_ref().map(|_| Today::copy(member, &folder, &space)).transpose()?;
-    if let Some((merging, today)) = record.merging.as_mut().zip(today.as_ref()) {
-        merging.run(&today.0, &today.0, &folder)?;
-    }
+    let today = LiveCopy::take(member)?.map(|today| today.file);
+    let outcome = record.merging.as_mut().map(|merging| merging.again(member, today.as_ref(), &folder)).transpose()?;
+    let Outcome { preview, mut warnings } = match (outcome, today) {
+        (Some(outcome), _) => outcome,
+        (None, today) => {
+            let compare = |today: DbFile| preview::compare(&today.open().ok()?, &database.open().ok()?).ok();
+            Outcome { preview: today.and_then(compare), warnings: Vec::new() }
+        }
+    };
     let tried = trial::run(member, &kanidmd, &database, review, &|| space.check_reserve())?;
-    let dropped = record.merging.as_ref().map(|merging| merging.dropped.clone()).unwrap_or_default();
-    let preview = Comparison { staged: &database, today: today.as_ref(), dropped }.preview(member)?;
 
     let fate = match &record.merging {
         Some(merging) if merging.is_partial() => "Those changes stay, except in the entries that are restored.",
-        Some(_) => "The restore takes those changes back too, but for what except and keepCredentials keep.",
-        None => "The restore takes those changes back too.",
+        _ => "The restore takes those changes back too, as far as status.changes says.",
     };
     let changed = record.previewed.as_ref().map(|previewed| changed_since(member, previewed)).transpose()?;
     let news = changed.filter(|names| !names.is_empty()).map(|names| {
         format!(
             "These entries have changed in the live data since the preview: {}. {fate}",
-            some_of(names, NAMES_SHOWN)
+            some_of(names.iter().map(|name| private(name)), NAMES_SHOWN)
         )
     });
+    warnings.extend(news);
     StagedRecord { own: tried.own, own_domain: tried.own_domain, ..record }.write(&folder)?;
     Ok(Report::Reviewed(Box::new(Reviewed {
         primary: tried.primary,
         admin_changed: preview.as_ref().is_none_or(|preview| preview.admin_changed),
         changes: preview.map(|preview| preview.changes),
-        warnings: news.into_iter().collect(),
+        warnings,
     })))
 }
 

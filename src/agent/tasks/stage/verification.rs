@@ -1,44 +1,44 @@
 //! What a restore makes of the staged database's verification.
 
 use crate::{
-    agent::merging::{self, Today},
+    agent::merging,
     kanidm::{
         database::DbFile,
         host::Result,
         kanidmd::{HealthCheck, Kanidmd},
-        verification::{self, Verification},
+        verification,
     },
-    model::{Failure, Reason},
+    model::{Failure, Reason, Verifier},
     protocol::{Origin, Stage},
 };
 
-/// Returns warnings. A flaw is one if the restore allows that. An undo does: that database has served.
+/// Also returns a warning, for a flaw that the restore allows. An undo does: that database has served.
 ///
-/// A merge, which was made from `today`, may have the flaws of that and no others.
+/// A partial result, which was `made_from` the live database, may have the flaws of that and no others.
 ///
 /// `sound_indexes`: there is no cause to doubt the indexes, which our own check does not read.
 pub fn verify(
     kanidmd: &Kanidmd,
     database: &DbFile,
     stage: &Stage,
-    today: Option<&Today>,
+    made_from: Option<&DbFile>,
     sound_indexes: bool,
     check: HealthCheck,
-) -> Result<Vec<String>> {
+) -> Result<(Verifier, Option<String>)> {
     let found = verification::verify(kanidmd, database, check)?;
-    let excused = match (&found.finding, today) {
+    let excused = match (&found.finding, made_from) {
         (None, _) => None,
         (Some(finding), None) => Some(excuse(finding.clone(), stage)?),
-        (Some(finding), Some(today)) if found.is_worse_than(&verification::verify(kanidmd, &today.0, check)?) => {
+        (Some(finding), Some(live)) if found.is_worse_than(&verification::verify(kanidmd, live, check)?) => {
             return Err(merging::verifies_worse(finding));
         }
         (Some(finding), Some(_)) => Some(format!("{finding} The live database does too, so the restore goes on.")),
     };
-    let Verification { unchecked_by_kanidm, .. } = found;
-    if unchecked_by_kanidm.is_some() && !sound_indexes {
-        reindex(kanidmd, database, check)?;
+    // Only Kanidm's check would have shown indexes that a torn copy has left behind their entries.
+    if found.verifier == Verifier::Operator && !sound_indexes {
+        verification::reindex(kanidmd, database, check)?;
     }
-    Ok(unchecked_by_kanidm.into_iter().chain(excused).collect())
+    Ok((found.verifier, excused))
 }
 
 fn excuse(finding: String, stage: &Stage) -> Result<String> {
@@ -51,14 +51,4 @@ fn excuse(finding: String, stage: &Stage) -> Result<String> {
     let advice =
         "Choose another backup. Such a database may still serve well: to use it, add FailedVerify to spec.allow.";
     Err(Failure::new(Reason::FailedVerify, format!("{finding} {advice}")))
-}
-
-/// Only Kanidm's check would have shown indexes that a torn copy has left behind their entries.
-fn reindex(kanidmd: &Kanidmd, database: &DbFile, check: HealthCheck) -> Result<()> {
-    let reindex = kanidmd.offline(database, &["reindex".as_ref()], check)?;
-    if reindex.succeeded() {
-        return Ok(());
-    }
-    let message = format!("kanidmd could not index the database. {}", reindex.diagnosis_with("Choose another backup."));
-    Err(Failure::new(Reason::RestoreFailed, message))
 }

@@ -137,7 +137,7 @@ impl Writes<'_> {
             return Ok(());
         }
         let swap = tasks::swap(self.context, Locking::Online, IdentityChoice::Own);
-        for secondary in self.context.secondaries().filter(|_| self.context.merges()) {
+        for secondary in self.context.secondaries() {
             let (member, sealed) = (secondary.name.clone(), SealedWrites(String::new()));
             self.list.push(Later { trial: Trial::Own(Action::SaveLastWrites { member, sealed }), load: Load::Lasting });
         }

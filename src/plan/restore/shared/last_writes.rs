@@ -1,6 +1,6 @@
 //! A secondary may acknowledge a write up to one poll before the primary has it. So the two are compared once the
-//! secondaries have stopped, when no more can come. A rebuild then fails, and a whole restore keeps that database.
-//! A merge compares before its swap, which is handed those writes in a Secret.
+//! secondaries have stopped, when no more can come. A rebuild then fails. A swap is handed those writes in a Secret,
+//! merges them in, and keeps them for an undo.
 
 use std::collections::BTreeMap;
 
@@ -8,7 +8,7 @@ use jiff::Timestamp;
 
 use super::tasks;
 use crate::{
-    api::{Allowance, Member, PodName, Reason, Role, Timeout},
+    api::{Allowance, Data, Failure, Member, PodName, Reason, Role, Timeout},
     model::text::some_of,
     plan::{
         Action,
@@ -23,7 +23,7 @@ use crate::{
     protocol::{Report, Survey, Surveyed, TaskKind, Work},
 };
 
-/// How long a restore that has swapped waits for a Job that is stuck, before it goes on without its answer.
+/// How long a whole restore waits for a Job that is stuck, before it goes on without its answer.
 const PATIENCE_SECONDS: i64 = 60;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -68,18 +68,17 @@ pub fn compare<S: Has<LastWrites>>(context: &PhaseContext<S>) -> Next<S> {
     let state = context.state.as_ref();
     let members: Vec<_> = context.others().iter().filter(|member| state.is_to_compare(context, member)).collect();
     let compared = compare_members(context, &members);
-    if !rewinds_all(context) {
+    if !context.rewinds_all() {
         return compared;
     }
     // The user asked to rewind, so a comparison that cannot be made is no cause to roll back.
-    let served_at = context.progress.outage.and_then(|outage| outage.ended_at).unwrap_or(context.began);
-    let due = after(served_at, PATIENCE_SECONDS);
+    let served_at = context.progress.outage.and_then(|outage| outage.ended_at).filter(|_| has_swapped(context));
+    let due = after(served_at.unwrap_or(context.began), PATIENCE_SECONDS);
+    let timeout = if has_swapped(context) { Timeout::Verifying } else { Timeout::RestoringPrimary };
     let is_stuck = match &compared {
-        Err(Stop::Fail { .. }) => true,
+        Err(Stop::Fail { failure, .. }) => failure.reason != Reason::UnreplicatedWrites,
         Err(Stop::Wait(wait)) if wait.cause.reason().needs_attention() && context.now >= due => true,
-        Err(Stop::Wait(_) | Stop::Act { .. }) => {
-            context.now >= Deadline::new(context, Timeout::Verifying, context.began).at
-        }
+        Err(Stop::Wait(_) | Stop::Act { .. }) => context.now >= Deadline::new(context, timeout, context.began).at,
         _ => false,
     };
     if !is_stuck {
@@ -88,20 +87,27 @@ pub fn compare<S: Has<LastWrites>>(context: &PhaseContext<S>) -> Next<S> {
     Err(context.save(|progress, state| {
         let names = some_of(members.iter().map(|member| &member.name), 5);
         progress.warn(format!(
-            "The last writes to {names} could not be compared with the primary's, so an undo may lack them."
+            "The last writes to {names} could not be compared with the primary's, so a revocation among them is lost, and an undo may lack them."
         ));
         state.as_mut().surveys.extend(members.iter().map(|member| (member.name.clone(), None)));
     }))
 }
 
-fn rewinds_all(context: &Context) -> bool {
-    context.mode.swaps() && !context.merges()
+fn has_swapped(context: &Context) -> bool {
+    context.progress.data == Data::Restored
+}
+
+pub fn too_far_ahead(member: &PodName) -> Failure {
+    let message = format!(
+        "{member} has more changes that the primary lacks than a restore can carry over, so it would lose any revocation among them, and an undo could not bring them back. Let replication catch up, or restore with spec.allow: [UnreplicatedWrites] (cleanup.volumes: Retain keeps a copy)."
+    );
+    Failure::new(Reason::UnreplicatedWrites, message)
 }
 
 fn compare_members<S: Has<LastWrites>>(context: &PhaseContext<S>, members: &[&Member]) -> Next<S> {
     let watermark = match context.state.as_ref().surveys.get(&context.primary) {
         _ if members.is_empty() => return Ok(()),
-        // Release 0.1.0 compared exclusive members in Staging, and kept no watermark.
+        // 965e109 compared exclusive members in Staging, and kept no watermark.
         None if context.is_exclusive() => return Ok(()),
         None => return read_primary(context),
         Some(primary) => primary.as_ref().and_then(|primary| primary.watermark.as_ref()),
@@ -112,11 +118,16 @@ fn compare_members<S: Has<LastWrites>>(context: &PhaseContext<S>, members: &[&Me
             "The database of {} could not be compared with the secondaries'. Rebuild again, or restore a backup.",
             context.primary
         );
-        return if rewinds_all(context) { Ok(()) } else { Err(Stop::fail(Reason::PrimaryUnusable, message)) };
+        return if context.rewinds_all() { Ok(()) } else { Err(Stop::fail(Reason::PrimaryUnusable, message)) };
     };
     together(members.iter().map(|member| {
-        let asked = Survey { compare_with: Some(watermark.clone()), hand_over: context.merges(), ..Survey::default() };
-        let Surveyed { unreplicated_since, last_writes, .. } = survey(context, member, asked)?;
+        let hand_over = context.mode.swaps() && !has_swapped(context);
+        let asked = Survey { compare_with: Some(watermark.clone()), hand_over, ..Survey::default() };
+        let Surveyed { unreplicated_since, last_writes, too_far_ahead: is_too_far, .. } =
+            survey(context, member, asked)?;
+        if is_too_far && hand_over {
+            return Err(too_far_ahead(&member.name).into());
+        }
         let Some(sealed) = last_writes else { return Err(judge(context, &member.name, unreplicated_since)) };
         Err(context.act_then(Action::SaveLastWrites { member: member.name.clone(), sealed }, |_, state| {
             let ahead = Surveyed { unreplicated_since, ..Surveyed::default() };
@@ -128,7 +139,7 @@ fn compare_members<S: Has<LastWrites>>(context: &PhaseContext<S>, members: &[&Me
 fn judge<S: Has<LastWrites>>(context: &PhaseContext<S>, member: &PodName, ahead_since: Option<Timestamp>) -> Stop<S> {
     let finding =
         ahead_since.map(|since| format!("{member} stopped with changes, made since {since:.0}, that the primary"));
-    if let Some(finding) = finding.as_ref().filter(|_| !rewinds_all(context)) {
+    if let Some(finding) = finding.as_ref().filter(|_| !context.rewinds_all()) {
         let way_out = "It passes them on once it runs again. Pause what writes to it, then try again. To lose such changes, restore with spec.allow: [UnreplicatedWrites].";
         return Stop::fail(Reason::UnreplicatedWrites, format!("{finding} does not have. {way_out}"));
     }
@@ -145,7 +156,7 @@ fn judge<S: Has<LastWrites>>(context: &PhaseContext<S>, member: &PodName, ahead_
 }
 
 fn read_primary<S: Has<LastWrites>>(context: &PhaseContext<S>) -> Next<S> {
-    let asked = Survey { report_watermark: true, of_replaced: rewinds_all(context), ..Survey::default() };
+    let asked = Survey { report_watermark: true, of_replaced: has_swapped(context), ..Survey::default() };
     let found =
         Surveyed { watermark: survey(context, context.primary_member()?, asked)?.watermark, ..Surveyed::default() };
     Err(context.save(|_, state| drop(state.as_mut().surveys.insert(context.primary.clone(), Some(found)))))

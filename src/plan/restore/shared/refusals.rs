@@ -89,8 +89,8 @@ fn right_target(context: &TargetContext) -> Result<(), Failure> {
 }
 
 fn not_repeated(context: &TargetContext) -> Result<(), Failure> {
-    let (name, spec) = (&context.owner.id.name, context.spec().fingerprint());
-    if context.target.completed.iter().any(|done| done.name == *name && done.spec == spec) {
+    let name = &context.owner.id.name;
+    if context.target.completed.iter().any(|done| done.name == *name && context.spec().matches(&done.spec)) {
         let message = format!(
             "A restore named {name} with this source has completed on this target before, and running it again would discard what was written since. To restore again, use a new name."
         );

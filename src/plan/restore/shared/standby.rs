@@ -19,7 +19,7 @@ const PATIENCE_SECONDS: i64 = 8;
 
 /// No other Job could use the volume beside it, and it could not mount a Secret that is made later.
 pub fn suits(context: &TargetContext, locking: Locking) -> bool {
-    let hands_over = context.merges() && !context.others().is_empty();
+    let hands_over = !context.others().is_empty();
     context.mode.swaps() && locking == Locking::Online && !hands_over && tasks::safety_backup(context) == Ok(None)
 }
 
@@ -38,9 +38,9 @@ pub fn start<S: PhaseState>(context: &PhaseContext<S>, primary: &Member, supplie
     }
 }
 
-/// A quota may have room for only one Job, and another must run first.
+/// A quota may have room for only one Job, and another must run first. And 43ae573 let it stand by beside secondaries.
 pub fn make_room<S: PhaseState>(context: &PhaseContext<S>) -> Next<S> {
-    context.ensure(|progress, _| progress.stands_by &= context.world.rejection.is_none())
+    context.ensure(|progress, _| progress.stands_by &= context.world.rejection.is_none() && context.others().is_empty())
 }
 
 /// An operator that may not annotate a pod starts an ordinary swap Job instead.

@@ -3,7 +3,7 @@
 use super::{members, memory};
 pub use crate::plan::runner::refusal;
 use crate::{
-    api::{Allowance, Failure, Member, Mode, PodName, SafetyBackup},
+    api::{Allowance, Approval, Failure, Member, Mode, PodName, SafetyBackup},
     jobs::{JobOrder, Placement},
     plan::{
         Action,
@@ -86,6 +86,7 @@ pub fn order(context: &TargetContext, slot: Slot, errand: impl Into<Errand>) -> 
 pub fn stage(context: &TargetContext, origin: Origin) -> Stage {
     let spec = context.spec();
     let Review { try_refresh, ask } = review(context);
+    let in_report = DiffTo::Report { recipient: spec.diff_recipient.clone() };
     Stage {
         origin,
         sha256: spec.sha256.clone().or_else(|| Some(context.world.own_backup.clone()?.ok()?.sha256)),
@@ -96,7 +97,9 @@ pub fn stage(context: &TargetContext, origin: Origin) -> Stage {
         try_refresh: try_refresh && !spec.diff,
         ask,
         selection: spec.selection(),
-        diff: spec.diff.then(|| spec.download.clone().map_or(DiffTo::Report, DiffTo::Plugin)),
+        // Members that stop first are approved before there can be a preview.
+        needs_preview: !context.mode.swaps() || (spec.approval == Approval::Manual && !context.is_exclusive()),
+        diff: spec.diff.then(|| spec.download.clone().map_or(in_report, DiffTo::Plugin)),
     }
 }
 

@@ -37,7 +37,8 @@ pub fn primary(context: &PhaseContext<Staging>, primary: &Member) -> Next<Stagin
     if let Some(until) = context.state.recheck_at.filter(|until| context.now < *until) {
         return Err(Wait::until(Replicating, until).into());
     }
-    Err(match run(context, primary, Survey { report_watermark: true, ..Survey::default() })? {
+    let check_refresh = context.secondaries().next().is_some();
+    Err(match run(context, primary, Survey { report_watermark: true, check_refresh, ..Survey::default() })? {
         Report::Surveyed { member, .. } => save(context, primary, Some(*member)),
         other => tasks::refusal(other),
     })
@@ -53,7 +54,7 @@ pub fn other(context: &PhaseContext<Staging>, member: &Member) -> Next<Staging> 
     let primary = context.state.survey_of(&context.primary);
     let is_leftover = member.role == Role::Leftover;
     // A spared primary is read last, with a secondary's identity, and Verifying compares them.
-    let compares = context.merges() || (!context.mode.reads_source() && !context.spares_primary());
+    let compares = !context.spares_primary();
     if primary.is_none() && (is_leftover || compares) {
         return Ok(());
     }

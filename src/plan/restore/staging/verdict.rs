@@ -13,7 +13,7 @@ use crate::{
         restore::{
             context::{Context, Next, PhaseContext, Progress, Stop, TargetContext},
             problems::Problems,
-            shared::{asking, memory, provisioning, refusals},
+            shared::{asking, last_writes, memory, provisioning, refusals},
         },
         time::after,
     },
@@ -30,14 +30,14 @@ pub fn reach(context: &PhaseContext<Staging>, primary: &Member) -> Next<Staging,
         progress.attempts = Default::default();
         state.surveys.clear();
         // Once the primary runs again, Verifying cannot read it. Of one that was down, SELinux has not been asked.
-        // A merge hands over what the secondaries have beyond this, which spares it a Job.
-        if context.is_exclusive() || !context.was_ready(&primary.name) || context.merges() {
+        // A swap is handed what the secondaries have beyond this, which spares it a Job.
+        if context.is_exclusive() || !context.was_ready(&primary.name) || context.mode.reads_source() {
             let last_read = Surveyed { watermark: found.primary.watermark.clone(), ..Surveyed::default() };
             state.surveys.insert(primary.name.clone(), Some(last_read));
         }
     });
     let (progress, mut problems) = (&mut update.progress, Problems::default());
-    problems.note("primary", can_supply(context));
+    problems.note("primary", can_supply(context).and_then(|()| would_be_accepted(context, &found)));
     let trust =
         problems.note("replication", replicates(context, &found).and_then(|()| trust(context, &found, progress)));
     let (identity, fingerprint) = trust.unwrap_or((IdentityChoice::Own, None));
@@ -102,6 +102,15 @@ fn can_supply(context: &TargetContext) -> Result<(), Failure> {
     Err(Failure::new(Reason::PrimaryUnusable, message))
 }
 
+fn would_be_accepted(context: &TargetContext, found: &Findings) -> Result<(), Failure> {
+    let Some(flaw) = &found.primary.refresh_flaw else { return Ok(()) };
+    let message = format!(
+        "No secondary would accept the data of {}: {flaw}. Take a backup and restore it, which drops such references.",
+        context.primary
+    );
+    Err(Failure::new(Reason::FailedVerify, message))
+}
+
 /// A stage Job that has the primary's own limit has tried this, and has failed if it does not fit.
 fn warn_of_memory(context: &TargetContext, data_bytes: u64, progress: &mut Progress) {
     let was_tried = context.mode.reads_source() && !context.spec().jobs.resources.limits.contains_key("memory");
@@ -124,13 +133,17 @@ fn replicates(context: &TargetContext, found: &Findings) -> Result<(), Failure> 
     Err(Failure::new(Reason::InvalidConfiguration, message))
 }
 
-/// A change too young to judge is given time, once, to reach the primary. A merge takes it across itself.
+/// A change too young to judge is given time, once, to reach the primary. A swap takes it across itself.
 fn nothing_unreplicated(context: &PhaseContext<Staging>, primary: &Member, found: &Findings) -> Next<Staging> {
     let Some(watermark) =
         found.primary.watermark.as_ref().filter(|_| !context.spec().allows(Allowance::UnreplicatedWrites))
     else {
         return Ok(());
     };
+    if context.rewinds_all() {
+        let too_far = found.others.iter().find(|(_, survey)| survey.too_far_ahead);
+        return too_far.map_or(Ok(()), |(member, _)| Err(last_writes::too_far_ahead(&member.name).into()));
+    }
     let ahead: Vec<_> =
         found.others.iter().filter_map(|(member, survey)| Some((*member, survey.unreplicated_since?))).collect();
     if let Some((member, since)) =
@@ -142,7 +155,7 @@ fn nothing_unreplicated(context: &PhaseContext<Staging>, primary: &Member, found
         );
         return Err(Stop::fail(Reason::UnreplicatedWrites, message));
     }
-    let may_wait = context.state.recheck_at.is_none() && !context.merges();
+    let may_wait = context.state.recheck_at.is_none() && !context.mode.reads_source();
     let Some(youngest) = ahead.iter().map(|(_, since)| *since).max().filter(|_| may_wait) else {
         return Ok(());
     };

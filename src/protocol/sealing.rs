@@ -1,4 +1,4 @@
-//! Encrypts a member's replication identity or its last writes, so that they may leave a Job.
+//! Encrypts a member's replication identity, its last writes or a report, so that they may leave a Job.
 
 use std::{fs, path::Path};
 
@@ -8,10 +8,10 @@ use ring::{
     rand::{SecureRandom, SystemRandom},
 };
 
+use super::SealedIdentity;
 use crate::{
     kanidm::{host::Result, replication::KeyHandle},
     model::{Failure, PodName, Reason},
-    protocol::SealedIdentity,
 };
 
 /// Seals an identity to one member's name, so that no other member can be given it.
@@ -24,8 +24,11 @@ impl SealingKey {
             Failure::new(Reason::LostIdentity, message)
         };
         let bytes = fs::read(path).map_err(|error| unusable(error.to_string()))?;
-        let key = UnboundKey::new(&CHACHA20_POLY1305, &bytes).map_err(|_| unusable("it is not 32 bytes".into()))?;
-        Ok(Self(LessSafeKey::new(key)))
+        Self::new(&bytes).ok_or_else(|| unusable("it is not 32 bytes".into()))
+    }
+
+    pub fn new(bytes: &[u8]) -> Option<Self> {
+        UnboundKey::new(&CHACHA20_POLY1305, bytes).map(LessSafeKey::new).map(Self).ok()
     }
 
     pub fn seal(&self, identity: &KeyHandle, member: &PodName) -> Result<SealedIdentity> {

@@ -45,6 +45,7 @@ pub fn equality(stored: &str) -> Option<Vec<String>> {
         ),
         "EM" => values_of::<(String, Vec<String>)>(stored).pop().map(|(_, all)| all),
         "CR" | "SK" => fields("t"),
+        "KI" => fields("id"),
         "OM" | "PK" | "DK" | "AS" | "AT" => fields("u"),
         "AP" => fields("a"),
         "OZ" => Some([fields("u")?, fields("r")?].concat()),
