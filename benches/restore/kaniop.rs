@@ -4,13 +4,12 @@ use std::fs;
 use std::time::{Duration, Instant};
 
 use k8s_openapi::api::apps::v1::StatefulSet;
-use k8s_openapi::api::core::v1::{Pod, Secret, Service};
-use k8s_openapi::api::rbac::v1::{ClusterRole, ClusterRoleBinding, RoleBinding};
+use k8s_openapi::api::core::v1::Service;
 use serde_json::Value;
 
 use crate::audit::Mark;
 use crate::costs::in_parallel;
-use crate::harness::{BACKUP, SHELL_IMAGE, Setup, Site, claim_spec, cluster_wide, json, logins, repository, setting};
+use crate::harness::{BACKUP, Setup, Site, json, kaniop, logins, setting};
 use crate::results::{Case, Measure, Results, Shape, Sheet, Way};
 use crate::support::server::DOMAIN;
 use crate::{client, eventually, within};
@@ -25,37 +24,16 @@ const CALM: Duration = Duration::from_secs(20);
 struct Managed(Site);
 
 pub fn run(tries: u32, cap: Duration, results: &Results) {
-    let Ok(image) = std::env::var("KANIOP_IMAGE") else {
+    if !kaniop::is_at_hand() {
         return eprintln!("Kaniop is not measured: set KANIOP and KANIOP_CRDS");
-    };
+    }
     let home = empty_site();
-    // It reads everywhere, and writes only in our namespaces. The label has these removed with the site.
-    let metadata = json!({"name": home.namespace, "labels": {"app.kubernetes.io/instance": home.release()}});
-    let rule = json!({"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list", "watch"]});
-    cluster_wide::<ClusterRole>().create(json!({"metadata": metadata, "rules": [rule]}));
-    cluster_wide::<ClusterRoleBinding>().create(binding(&home, metadata, &home.namespace));
-    let_in(&home, &home);
-    // A debug build of Kanidm's client library otherwise exits when the server's version is not its own.
-    let env = json!([{"name": "KANIDM_DEV_YOLO", "value": "1"}]);
-    let container = json!({"name": "kaniop", "image": image, "command": ["/sbin/kaniop"], "env": env});
-    home.all::<Pod>().create(json!({"metadata": {"name": "kaniop"}, "spec": {"containers": [container]}}));
+    kaniop::start(&home);
 
     // A restore that is cut off leaves its members unfit for another.
     for managed in in_parallel(0..tries, |_| Managed::deploy(&home)) {
         managed.restore(&home, cap, results.of(Case::Compared { people: 0, shape: Shape::Three, way: Way::Kaniop }));
     }
-}
-
-fn binding(home: &Site, metadata: Value, role: &str) -> Value {
-    json!({
-        "metadata": metadata,
-        "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": role},
-        "subjects": [{"kind": "ServiceAccount", "namespace": home.namespace, "name": "default"}],
-    })
-}
-
-fn let_in(home: &Site, site: &Site) {
-    site.all::<RoleBinding>().create(binding(home, json!({"name": "kaniop"}), "cluster-admin"));
 }
 
 fn empty_site() -> Site {
@@ -73,27 +51,17 @@ impl Managed {
     fn deploy(home: &Site) -> Self {
         let mut managed = Self(empty_site());
         let site = &mut managed.0;
-        let_in(home, site);
+        kaniop::let_in(home, site);
         let selector = json!({"app": null, "kanidm.kaniop.rs/cluster": "idm"});
         site.all::<Service>().patch("idm-clients", json!({"spec": {"selector": selector}}));
-        // Kaniop's own init container comes from a registry.
-        let script = fs::read_to_string(repository("tests/e2e/kaniop/configure.sh")).expect("the script");
         let spec = json!({
             "domain": DOMAIN, "image": setting("KANIOP_SERVER_IMAGE"),
             "replicaGroups": [{"name": "default", "replicas": 3, "primaryNode": true}],
-            "storage": {"volumeClaimTemplate": {"spec": claim_spec()}},
-            "initContainers": [
-                {"name": "kanidm-generate-replication-config", "image": SHELL_IMAGE, "command": ["sh", "-c", script]},
-            ],
         });
-        create(
-            site,
-            json!({"apiVersion": "kaniop.rs/v1beta1", "kind": "Kanidm", "metadata": {"name": "idm"}, "spec": spec}),
-        );
+        kaniop::deploy(site, spec);
 
-        let password = || site.all::<Secret>().find("idm-admin-passwords")?.data?.remove("IDM_ADMIN_PASSWORD");
-        eventually("Kaniop to set a password", || password().is_some());
-        site.password = String::from_utf8(password().expect("the password").0).expect("text");
+        eventually("Kaniop to set a password", || kaniop::admin_password(site).is_some());
+        site.password = kaniop::admin_password(site).expect("the password");
         let all_serve = || {
             std::thread::sleep(Duration::from_secs(1));
             let endpoints = site.endpoints();

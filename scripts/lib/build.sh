@@ -120,3 +120,42 @@ load_kanidmd() {
   [ -z "${KANIDM_UI:-}" ] || cp -rL "$KANIDM_UI/." "$dir/hpkg"
   cluster image "$2" "$dir" "${@:3}"
 }
+
+# add_program FILE NAME DIR: puts a program and its libraries into the image folder DIR.
+add_program() {
+  mkdir -p "$3/sbin" "$3/tmp"
+  chmod 755 "$3"
+  strip -o "$3/sbin/$2" "$1"
+  copy_libraries "$1" "$3"
+}
+
+# Kaniop's restore needs a shell in the server's image, and gives kanidmd no origin and no TLS files.
+load_kaniop() {
+  local operator server
+  [[ -x $KANIOP && -f ${KANIOP_CRDS:-} && -n ${KANIDM_UI:-} ]] ||
+    die "KANIOP must be a program, KANIOP_CRDS a file, and the server a real kanidmd"
+  export KANIOP_IMAGE KANIOP_SERVER_IMAGE=$SERVER_IMAGE-shell
+  KANIOP_IMAGE=localhost/kaniop:$(content_tag "$KANIOP")
+  if ! cluster has "$KANIOP_IMAGE"; then
+    scratch_dir operator
+    add_program "$KANIOP" kaniop "${operator:?}"
+    cluster image "$KANIOP_IMAGE" "$operator"
+  fi
+  if ! cluster has "$KANIOP_SERVER_IMAGE"; then
+    scratch_dir server
+    add_program "$KANIDMD" kanidmd "${server:?}"
+    cp -rL "$KANIDM_UI" "$server/hpkg"
+    install -D /bin/busybox "$server/bin/sh"
+    openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=idm.example.com \
+      -keyout "$server/key.pem" -out "$server/chain.pem" 2>/dev/null
+    install -D /dev/stdin "$server/usr/sbin/kanidmd" <<'END'
+#!/bin/sh
+export KANIDM_ORIGIN="${KANIDM_ORIGIN:-https://idm.example.com}"
+export KANIDM_TLS_CHAIN="${KANIDM_TLS_CHAIN:-/chain.pem}" KANIDM_TLS_KEY="${KANIDM_TLS_KEY:-/key.pem}"
+exec /sbin/kanidmd "$@"
+END
+    cluster image "$KANIOP_SERVER_IMAGE" "$server"
+  fi
+  at_exit cluster run kubectl delete --wait=false -f "$KANIOP_CRDS"
+  cluster run kubectl apply --server-side --force-conflicts -f "$KANIOP_CRDS" >/dev/null
+}

@@ -53,7 +53,7 @@ fn an_approval_that_stalls_repeats_the_preflight_and_says_what_has_changed() {
 
     restore.edit(json!({"approved": true}));
     let status = restore.completed();
-    assert_mentions(&status.warnings.concat(), &[&format!("since the preview: {C}.")]);
+    assert_mentions(&status.warnings.concat(), &[&format!("since the preview: “{C}”.")]);
     assert_eq!(status.changes.unwrap().accounts.removed.names, [B, C]);
     site.assert_restored();
 }

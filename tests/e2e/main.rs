@@ -7,6 +7,7 @@ mod storage;
 #[path = "../support/mod.rs"]
 mod support;
 
+mod access;
 mod admission;
 mod advice;
 mod approval;

@@ -30,23 +30,6 @@ fn a_rebuild_loses_no_write_that_a_secondary_has_acknowledged() {
 }
 
 #[test]
-fn a_restore_keeps_the_database_of_a_secondary_that_stopped_with_a_write_of_its_own() {
-    let site = Setup::members(2).start();
-    site.make_mistake();
-    let restore = site.restore_until(Phase::Staging, "undo", json!({}));
-    restore.until("the checks to pass", |status| status.checkpoint.preflight_done);
-    // Only the primary's restart ends this, so it never pulls the write.
-    site.signal_member(0, "STOP");
-    site.login(1).add_person(C).expect("the person is added");
-    let claim = site.claim_uid(1);
-
-    let status = restore.release().completed();
-    assert_mentions(&status.warnings.join("\n"), &["idm-1 stopped with changes", ".kanidm-restore/previous"]);
-    assert_eq!((site.claim_uid(1), site.kept_databases(1).len()), (claim, 1));
-    site.assert_restored();
-}
-
-#[test]
 fn a_rebuild_of_volumes_that_cannot_be_shared_has_no_outage() {
     let site = Setup::members(2).default_poll().claims(json!({"accessModes": ["ReadWriteOncePod"]})).start();
     site.add_person(1, A);

@@ -8,7 +8,6 @@ use serde_json::{Value, json};
 
 use super::cluster::{Objects, merge};
 use super::{BACKUP, Site, wait_for, wait_until};
-use crate::support::server::CANNOT_VERIFY;
 
 /// `policies.yaml` has the API server refuse a status that leaves the phase named here.
 const STAY_IN: &str = "e2e.test/stay-in";
@@ -69,11 +68,8 @@ impl Restore<'_> {
         self.site.all()
     }
 
-    /// Here and in its events, the warning that every stage gives from Kanidm 1.11 on is left out.
     pub fn status(&self) -> KanidmRestoreStatus {
-        let mut status = self.objects().get(&self.name).status.unwrap_or_default();
-        status.warnings.retain(|warning| !warning.contains(CANNOT_VERIFY));
-        status
+        self.objects().get(&self.name).status.unwrap_or_default()
     }
 
     /// Waits until `holds`, and fails at once if the restore ends first.
@@ -174,7 +170,6 @@ impl Restore<'_> {
         events.retain(|event| {
             let about = &event.involved_object;
             event.type_.as_deref() == Some("Warning")
-                && event.message.as_ref().is_none_or(|note| !note.contains(CANNOT_VERIFY))
                 && about.kind.as_deref() == Some("KanidmRestore")
                 && about.name.as_ref() == Some(&self.name)
         });

@@ -1,4 +1,4 @@
-//! Restores of a Kanidm that Kaniop manages. Kaniop itself does not run: the tests make its objects.
+//! Restores of a Kanidm that Kaniop manages. Unless Kaniop itself is at hand, the tests make its objects.
 
 mod kanidm;
 mod shapes;
@@ -9,7 +9,8 @@ use kanidm_restore_operator::api::KanidmRestore;
 use kube::ResourceExt;
 
 use self::kanidm::Group;
-use self::site::{ADMIN_SECRET, KaniopSite, PAUSE};
+use self::site::{KaniopSite, PAUSE};
+use crate::harness::kaniop::{self, ADMIN_SECRET};
 use crate::harness::*;
 
 fn one_writer_and_one_reader() -> Vec<Group> {
@@ -106,17 +107,25 @@ fn an_external_node_is_refused_until_it_is_allowed() {
 }
 
 #[test]
-fn the_admin_secret_is_deleted_when_the_backup_has_another_password() {
+fn the_admin_secret_is_deleted_only_when_the_backups_password_is_asked_for() {
     let mut idm = KaniopSite::with_mistake(one_writer_and_one_reader());
     let in_the_backup = idm.site.password.clone();
     idm.reset_admin_password();
     let mut secrets = idm.secrets();
 
     idm.site.restore("undo", json!({})).completed();
-
-    assert!(secrets.remove(ADMIN_SECRET).is_some());
     assert_eq!(idm.secrets(), secrets);
+    idm.assert_whole(&[A]);
+
+    idm.site.restore("again", json!({"keepCredentials": false})).completed();
+    let mut left = idm.secrets();
+    assert_ne!(left.remove(ADMIN_SECRET), secrets.remove(ADMIN_SECRET));
+    assert_eq!(left, secrets);
     idm.site.password = in_the_backup;
+    if kaniop::is_at_hand() {
+        idm.read_admin_secret();
+        wait_until("the new password to reach the reader", || idm.try_login("idm-read-0").is_ok());
+    }
     idm.assert_whole(&[A]);
 }
 

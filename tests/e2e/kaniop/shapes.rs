@@ -4,7 +4,7 @@ use kube::Resource;
 use serde_json::Value;
 
 use super::kanidm::{Group, Kanidm, Role};
-use crate::harness::{SHELL_IMAGE, claim_spec, json};
+use crate::harness::{SHELL_IMAGE, claim_spec, json, kaniop};
 
 pub const CERTIFICATE_KEY: &str = "tls.der.b64url";
 pub const CONFIG_PATH: &str = "/run/kanidm/server.toml";
@@ -49,7 +49,7 @@ pub fn stateful_set(kanidm: &Kanidm, group: &Group) -> Value {
         "initContainers": [{
             "name": "kanidm-generate-replication-config",
             "image": SHELL_IMAGE,
-            "command": ["sh", "-c", include_str!("configure.sh")],
+            "command": ["sh", "-c", kaniop::CONFIGURE],
             "env": peer_variables(kanidm, group),
             "volumeMounts": [config],
         }],

@@ -1,7 +1,8 @@
-//! Plays Kaniop's part: deploys the Kanidm `idm`, and then checks what a restore leaves of it.
+//! Deploys the Kanidm `idm`, as Kaniop would or through Kaniop itself, and then checks what a restore leaves of it.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
+use std::time::{Duration, Instant};
 
 use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::core::v1::{Pod, Secret, Service};
@@ -9,12 +10,14 @@ use kube::ResourceExt;
 
 use super::kanidm::{ExternalNode, Group, Kanidm, KanidmSpec, Role, install_crd, remove_crd};
 use super::shapes::{self, CERTIFICATE_KEY, CONFIG_PATH};
+use crate::harness::kaniop::ADMIN_SECRET;
 use crate::harness::*;
 use crate::support::client::{ADMIN, Client, Failure, Session};
 use crate::support::server::{DOMAIN, recovered_password, shown_certificate};
 
 pub const PAUSE: &str = "kanidm.kaniop.rs/restore-in-progress";
-pub const ADMIN_SECRET: &str = "idm-admin-passwords";
+/// Kaniop restarts its members several times after it deploys them.
+const CALM: Duration = Duration::from_secs(20);
 const CRD_LOCK: &str = "kaniop-crd";
 
 pub struct KaniopSite {
@@ -77,6 +80,10 @@ impl KaniopSite {
     }
 
     pub fn deploy_with_mistake(&mut self) {
+        if kaniop::is_at_hand() {
+            self.deploy_through_kaniop();
+            return self.make_mistake();
+        }
         install_crd();
         let kanidm = self.site.all::<Kanidm>().create(json!(Kanidm::new("idm", self.spec.clone())));
         self.site.all::<Service>().create(shapes::service(&kanidm));
@@ -90,14 +97,10 @@ impl KaniopSite {
             self.site.all::<Secret>().create(secret);
         }
         self.reset_admin_password();
-        let primary = self.spec.primary();
-        self.login(&primary).add_person(A).expect("the person is added");
-        // Kaniop's own restore looks only there.
-        fs::create_dir(self.site.folder_of(&format!("kanidm-data-{primary}")).join("backups")).expect("a folder");
-        self.kanidmd(&primary, &["scripting", "backup", &format!("/data/backups/{BACKUP}")]);
-        self.login(&primary).add_person(B).expect("the person is added");
+        self.make_mistake();
 
         // Members read each other's certificates when they start.
+        let primary = self.spec.primary();
         self.restart(&primary);
         for member in self.spec.members().iter().filter(|member| **member != primary) {
             self.restart(member);
@@ -105,8 +108,43 @@ impl KaniopSite {
         }
     }
 
+    fn deploy_through_kaniop(&mut self) {
+        kaniop::start(&self.site);
+        let mut spec = json!(self.spec);
+        spec["env"] = json!([{"name": "KANIDM_REPLICATION_TASK_POLL_INTERVAL", "value": "1"}]);
+        kaniop::deploy(&self.site, spec);
+        self.read_admin_secret();
+        let members = self.spec.members();
+        let mut calm = (Vec::new(), Instant::now());
+        wait_until("Kaniop's members to settle", || {
+            let pods = self.pod_uids();
+            if pods != calm.0 || !members.iter().all(|member| self.is_ready(member)) {
+                calm = (pods, Instant::now());
+            }
+            calm.1.elapsed() > CALM && members.iter().all(|member| self.try_login(member).is_ok())
+        });
+    }
+
+    /// Waits for Kaniop to make it.
+    pub fn read_admin_secret(&mut self) {
+        self.site.password = wait_for("Kaniop to set a password", || kaniop::admin_password(&self.site));
+    }
+
+    fn make_mistake(&self) {
+        let primary = self.spec.primary();
+        self.login(&primary).add_person(A).expect("the person is added");
+        // Kaniop's own restore looks only there.
+        fs::create_dir_all(self.site.folder_of(&format!("kanidm-data-{primary}")).join("backups")).expect("a folder");
+        self.kanidmd(&primary, &["scripting", "backup", &format!("/data/backups/{BACKUP}")]);
+        self.login(&primary).add_person(B).expect("the person is added");
+    }
+
     /// Gives `idm_admin` a new password, and puts it in a new admin Secret.
     pub fn reset_admin_password(&mut self) {
+        if kaniop::is_at_hand() {
+            self.site.all::<Secret>().delete(ADMIN_SECRET);
+            return self.read_admin_secret();
+        }
         let output = self.kanidmd(&self.spec.primary(), &["scripting", "recover-account", ADMIN]);
         self.site.password = recovered_password(&output);
         let secret = shapes::secret(&self.kanidm(), ADMIN_SECRET, "IDM_ADMIN_PASSWORD", &self.site.password);
@@ -177,7 +215,7 @@ impl KaniopSite {
         }
     }
 
-    fn try_login(&self, member: &str) -> Result<Session, Failure> {
+    pub fn try_login(&self, member: &str) -> Result<Session, Failure> {
         let address = self.pod(member).and_then(|pod| pod.status?.pod_ip).expect("an address");
         Client::new(format!("https://{address}:8443")).login(ADMIN, &self.site.password)
     }
@@ -201,5 +239,13 @@ impl KaniopSite {
         }
         assert_eq!((self.annotation(PAUSE), self.annotation(keys::HOLD)), (None, None));
         wait_until("the operator's Jobs, pods and Secrets to go", || self.site.leftovers().is_empty());
+    }
+}
+
+impl Drop for KaniopSite {
+    /// Kaniop goes with the namespace, and would leave its finalizer.
+    fn drop(&mut self) {
+        self.site.try_kubectl(&["delete", "kanidm/idm", "--wait=false", "--cascade=orphan"]);
+        self.site.try_kubectl(&["patch", "kanidm/idm", "--type=merge", "-p", r#"{"metadata":{"finalizers":null}}"#]);
     }
 }

@@ -12,7 +12,6 @@ use serde_json::Value;
 
 use self::lone::{Lone, NAME, Shape, TOML};
 use crate::harness::*;
-use crate::support::server::CANNOT_VERIFY;
 
 fn newest() -> Value {
     Lone::from(json!({"local": {}}))
@@ -135,7 +134,10 @@ fn says_who_verified(lone: &Lone) {
     let restore = lone.site.existing_restore("restore");
     // The stand-in has been told to behave as 1.11 does.
     let can_verify = restore.status().backup.unwrap().version.as_deref() == Some("1.10");
-    assert_eq!(restore.describe().contains(CANNOT_VERIFY), !can_verify);
+    assert_eq!(
+        restore.status().verified_by,
+        Some(if can_verify { Verifier::KanidmAndOperator } else { Verifier::Operator })
+    );
 }
 
 fn refuses_a_configuration_that_would_not_start(lone: &Lone) {

@@ -33,8 +33,10 @@ pub struct Fixture {
     status: Value,
 }
 
+/// `name` is such as `43ae573/completed`. Without a release, it is of 965e109.
 fn path(name: &str) -> PathBuf {
-    repository(&format!("tests/fixtures/965e109/restores/{name}.json"))
+    let (release, name) = name.split_once('/').unwrap_or(("965e109", name));
+    repository(&format!("tests/fixtures/{release}/restores/{name}.json"))
 }
 
 fn sha256(data: &[u8]) -> String {

@@ -1,4 +1,4 @@
-//! This build finishes what the operator of 965e109 began.
+//! This build finishes what the operators of 965e109 and 43ae573 began.
 //!
 //! Each test takes a restore to the point at which a fixture was captured, kills the operator, and puts the fixture
 //! in place of what that operator had stored. `tests/fixtures/965e109/README.md` says how to run the old one instead.
@@ -151,4 +151,33 @@ fn a_completed_restore_is_undone_and_is_not_run_again() {
     restore.delete();
     site.restore(NAME, json!({})).failed(Reason::AlreadyRestored);
     site.assert_whole(&[A, B]);
+}
+
+#[test]
+fn a_restore_that_43ae573_left_waiting_for_approval_completes() {
+    let run = Run::start();
+    let restore = run.site.restore(NAME, json!({"approval": "Manual"}));
+    restore.reports(Reason::AwaitingApproval);
+
+    run.upgrade(&restore, "43ae573/awaiting-approval");
+
+    restore.edit(json!({"approved": true}));
+    assert_eq!(restore.completed().warnings, [""; 0]);
+    run.site.assert_restored();
+}
+
+#[test]
+fn a_selection_that_43ae573_completed_is_not_run_again() {
+    let run = Run::start();
+    let (site, selection) = (&run.site, json!({"except": [B]}));
+    let restore = site.restore(NAME, selection.clone());
+    restore.completed();
+    wait_until("its finalizer to go", || site.all::<KanidmRestore>().get(NAME).metadata.finalizers.is_none());
+
+    run.upgrade(&restore, "43ae573/completed");
+
+    for again in [selection, json!({"except": [B], "keepCredentials": true})] {
+        restore.delete();
+        site.restore(NAME, again).failed(Reason::AlreadyRestored);
+    }
 }
