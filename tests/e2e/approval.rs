@@ -44,11 +44,11 @@ fn nothing_is_swapped_until_approval_and_a_no_or_silence_leaves_nothing() {
 
 #[test]
 fn an_approval_that_stalls_repeats_the_preflight_and_says_what_has_changed() {
-    let site = Setup::members(2).start();
+    let site = Setup::members(1).start();
     site.make_mistake();
     let restore = site.restore("reviewed", json!({"approval": "Manual"}));
     restore.reports(Reason::AwaitingApproval);
-    site.add_person(1, C);
+    site.add_person(0, C);
     restore.until("the swap to stand down", |status| !status.checkpoint.stands_by);
 
     restore.edit(json!({"approved": true}));

@@ -110,10 +110,14 @@ impl KaniopSite {
 
     fn deploy_through_kaniop(&mut self) {
         kaniop::start(&self.site);
-        let mut spec = json!(self.spec);
+        // Kaniop sets the admin's password in the first group, where only the primary's would last.
+        let mut primary_first = self.spec.clone();
+        primary_first.replica_groups.sort_by_key(|group| !group.primary_node);
+        let mut spec = json!(primary_first);
         spec["env"] = json!([{"name": "KANIDM_REPLICATION_TASK_POLL_INTERVAL", "value": "1"}]);
         kaniop::deploy(&self.site, spec);
         self.read_admin_secret();
+        self.site.all::<Kanidm>().patch("idm", json!({"spec": {"replicaGroups": self.spec.replica_groups}}));
         let members = self.spec.members();
         let mut calm = (Vec::new(), Instant::now());
         wait_until("Kaniop's members to settle", || {
@@ -121,7 +125,13 @@ impl KaniopSite {
             if pods != calm.0 || !members.iter().all(|member| self.is_ready(member)) {
                 calm = (pods, Instant::now());
             }
-            calm.1.elapsed() > CALM && members.iter().all(|member| self.try_login(member).is_ok())
+            if calm.1.elapsed() < CALM {
+                return false;
+            }
+            // Kanidm's automatic refresh can stall for good while its peers restart.
+            let empty: Vec<_> = members.iter().filter(|member| self.try_login(member).is_err()).collect();
+            empty.iter().for_each(|member| self.restart(member));
+            empty.is_empty()
         });
     }
 
@@ -153,7 +163,10 @@ impl KaniopSite {
     }
 
     fn kanidmd(&self, member: &str, args: &[&str]) -> String {
-        self.site.kubectl(&[&["exec", member, "-c", "kanidm", "--", "kanidmd", "-c", CONFIG_PATH], args].concat())
+        // Kaniop writes no file for a lone member.
+        let has_file = !kaniop::is_at_hand() || self.spec.members().len() > 1;
+        let config: &[_] = if has_file { &["-c", CONFIG_PATH] } else { &[] };
+        self.site.kubectl(&[&["exec", member, "-c", "kanidm", "--", "kanidmd"], config, args].concat())
     }
 
     fn restart(&self, member: &str) {
