@@ -13,7 +13,7 @@ use crate::{
     kanidm::{
         Series,
         attributes::{APPLICATION_PASSWORD, Role},
-        backup::entry::{DOMAIN_INFO, Entry, State},
+        backup::entry::{Cid, DOMAIN_INFO, Entry, State},
         index_keys, references, schema,
     },
     model::{Failure, Reason},
@@ -51,7 +51,7 @@ pub struct Group {
     pub dynamic: Option<Vec<Uuid>>,
 }
 
-/// All but `rows` is of live entries only.
+/// All but `rows` and `deleted_applications` is of live entries only.
 pub struct Directory<'a> {
     pub database: &'a Connection,
     pub rows: Vec<Row>,
@@ -66,6 +66,8 @@ pub struct Directory<'a> {
     /// An entry, and one that it names in an attribute that [`is_naming`].
     pub naming: Vec<(Uuid, Uuid)>,
     pub dependents: Vec<Dependent>,
+    /// When each one in the recycle bin went there. Its row may have been rewritten by the time that this is asked.
+    pub deleted_applications: BTreeMap<Uuid, Cid>,
     /// The digest of each unique value, in order.
     unique: Vec<(u64, Uuid)>,
 }
@@ -88,7 +90,19 @@ impl<'a> Directory<'a> {
     pub fn empty(database: &'a Connection) -> Self {
         let (rows, unreadable, series, installation, allows_recovery, groups, naming, dependents, unique) =
             Default::default();
-        Self { database, rows, unreadable, series, installation, allows_recovery, groups, naming, dependents, unique }
+        Self {
+            database,
+            rows,
+            unreadable,
+            series,
+            installation,
+            allows_recovery,
+            groups,
+            naming,
+            dependents,
+            deleted_applications: BTreeMap::new(),
+            unique,
+        }
     }
 
     fn add(&mut self, id: u32, uuid: Uuid, entry: &Entry) {
@@ -103,6 +117,10 @@ impl<'a> Directory<'a> {
             }
         }
         self.rows.push(Row { uuid, id, state, credentials: credentials.finish(), is_in_use });
+        if state == State::Recycled && has("application") {
+            let deleted = entry.history().ok().and_then(|(_, mut changes)| changes.remove("class"));
+            self.deleted_applications.extend(deleted.map(|at| (uuid, at)));
+        }
         if state != State::Live {
             return;
         }

@@ -148,7 +148,7 @@ impl<'a> Graft<'a> {
         let today = other.as_ref().filter(|_| origin != self.now);
 
         if origin == Side::Base && self.exists(uuid) && !self.pinned.contains(&uuid) {
-            other.iter().try_for_each(|donors| self.name_again(donors, &mut entry))?;
+            other.iter().for_each(|donors| self.name_again(donors, &mut entry));
             self.rejoin(&mut entry);
         }
         if origin != self.now && self.exists(uuid) && entry.has_class("group") {
@@ -182,19 +182,19 @@ impl<'a> Graft<'a> {
         };
         let backups = entry.clone();
         keeping.keep(&today, entry, self, |_| true);
-        self.return_application_passwords(&backups, &today, entry)?;
+        self.return_application_passwords(&backups, &today, entry);
         Ok(if entry.is_live() { Kept::all(Some(&backups), entry, &today, keeping.allows_recovery) } else { Vec::new() })
     }
 
     /// Deleting an application takes its passwords from everyone, so their absence is no sign that they were revoked.
     /// A person whom that deletion did not touch had none left by then.
-    fn return_application_passwords(&self, backups: &Draft, today: &Draft, entry: &mut Draft) -> Result<(), Failure> {
-        let Some(mut returning) = backups.get(APPLICATION_PASSWORD).and_then(References::read) else { return Ok(()) };
+    fn return_application_passwords(&self, backups: &Draft, today: &Draft, entry: &mut Draft) {
+        let Some(mut returning) = backups.get(APPLICATION_PASSWORD).and_then(References::read) else { return };
         let (todays_side, mut items) = (self.side(self.now), Vec::new());
         for (application, password) in std::mem::take(&mut returning.items) {
-            let recycled = todays_side.get_if(application, State::Recycled)?.filter(|_| self.keeping.is_some());
-            let was_touched = |it: Draft| today.changes.get(APPLICATION_PASSWORD) >= it.changes.get("class");
-            if self.exists(application) && !todays_side.is_live(application) && recycled.is_none_or(was_touched) {
+            let deleted = todays_side.deleted_applications.get(&application).filter(|_| self.keeping.is_some());
+            let was_touched = today.changes.get(APPLICATION_PASSWORD) >= deleted;
+            if self.exists(application) && !todays_side.is_live(application) && was_touched {
                 items.push((application, password));
             }
         }
@@ -204,11 +204,10 @@ impl<'a> Graft<'a> {
             returning.items.extend(items);
             entry.set(APPLICATION_PASSWORD, returning.into_stored());
         }
-        Ok(())
     }
 
     /// Adds the references that the donor's version has to entries which come back.
-    fn name_again(&self, donors: &Draft, entry: &mut Draft) -> Result<(), Failure> {
+    fn name_again(&self, donors: &Draft, entry: &mut Draft) {
         for attribute in donors.attributes.keys().map(String::as_str).filter(|it| is_naming(it) || *it == "member") {
             let Some(mut theirs) = donors.get(attribute).and_then(References::read) else { continue };
             let is_known = |target: &Uuid| attribute == "member" && self.last_groups.contains_key(target);
@@ -220,7 +219,7 @@ impl<'a> Graft<'a> {
                 // It is another kind of access control now.
                 "acp_receiver_group" => ours.is_none(),
                 APPLICATION_PASSWORD if self.now == Side::Base => {
-                    self.return_application_passwords(donors, &entry.clone(), entry)?;
+                    self.return_application_passwords(donors, &entry.clone(), entry);
                     true
                 }
                 _ => false,
@@ -232,7 +231,6 @@ impl<'a> Graft<'a> {
                 entry.set(attribute, theirs.into_stored());
             }
         }
-        Ok(())
     }
 
     /// The server fills a dynamic group by its filter.

@@ -119,6 +119,8 @@ impl World {
             26 => drop(admin.remove_member("staff", &owner)),
             27 => drop(admin.delete_group("staff")),
             28..30 => {
+                // The last probe's wrong passwords would have the right one refused.
+                self.office.catch_up();
                 self.at_deletion.extend(self.probe(|it| it.owner == owner));
                 self.office.desk().call(Method::DELETE, &entry, Value::Null);
             }
@@ -167,7 +169,7 @@ impl World {
                     _ => false,
                 },
             };
-            assert_eq!(works, expected, "{:?} of {}", secret.kind, secret.owner);
+            assert_eq!(works, expected, "{:?} of {}, with {existed:?} there before", secret.kind, secret.owner);
             *self.tally.entry((secret.kind, works)).or_default() += u32::from(exists.contains(&secret.owner));
         }
         // A whole restore empties the recycle bin, so only the backup has the others now.

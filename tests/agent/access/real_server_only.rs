@@ -111,7 +111,10 @@ fn an_upstream_link_stays_as_it_is_today() {
 fn an_application_comes_back_with_the_passwords_that_had_not_been_revoked() {
     for spec in [json!({}), only(&["mail"])] {
         let mut office = Office::open();
-        let application = json!({"name": "mail", "displayname": "Mail", "linked_group": {"value": "staff"}});
+        // Entries are written in the order of their UUIDs, so it is back before its users are looked at.
+        let uuid = "00000001-0000-4000-8000-000000000000";
+        let application =
+            json!({"name": "mail", "uuid": uuid, "displayname": "Mail", "linked_group": {"value": "staff"}});
         let id = scim(&office.admin, Method::POST, "Application", application)["id"].take();
         let [_, (bob, bobs)] = [office.alices(), office.desk().make("bob", Kind::Password)].map(|password| {
             let session = office.server.client().login(&password.owner, &password.text).unwrap();
