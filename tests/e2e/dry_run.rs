@@ -51,13 +51,13 @@ fn a_dry_run_previews_the_changes_of_the_real_restore_and_disturbs_nothing() {
     site.assert_people(&[A, B, C]);
     site.assert_tidy();
     let just = |name: &str| json!({"count": 1, "names": [name]});
+    // The lock stays, so that account is no change.
     let expected = json!({
-        "removed": 1, "revived": 1, "modified": 2,
-        "accounts": {"removed": just(B), "modified": just(C)},
+        "removed": 1, "revived": 1, "modified": 1,
+        "accounts": {"removed": just(B)},
         "groups": {"modified": just("staff")},
         "oauth2Clients": {"revived": just("wiki")},
         "security": {
-            "accountsUnlocked": just(C),
             "membershipsRegained": just("person-c in staff"),
             "oauth2AccessChanged": just("wiki"),
         },

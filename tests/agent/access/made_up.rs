@@ -136,12 +136,13 @@ fn signing_keys_are_both_sides_unless_today_has_had_time_to_forget_a_revoked_one
 
 #[test]
 fn an_application_brings_back_the_passwords_that_its_deletion_took() {
-    let application = |classes: &[&str]| entry(id(30), "mail", classes, json!({}));
+    let application = |classes: &[&str]| entry(id(30), "mail", classes, json!({"linked_group": {"RF": [id(10)]}}));
     let passwords = json!({"AP": [{"V1": {"u": id(5), "a": id(30), "l": "phone"}}]});
     let user = |number| person(number, &format!("p{number}"), json!({"application_password": passwords}));
     let lost_it = |number, day| changed(person(number, &format!("p{number}"), json!({})), "application_password", day);
-    let backup = [application(&["account"]), user(10), user(11)];
-    let today = [changed(application(&["account", "recycled"]), "class", 2), lost_it(10, 2), lost_it(11, 1)];
+    let backup = [application(&["account", "application"]), user(10), user(11)];
+    let today =
+        [changed(application(&["account", "application", "recycled"]), "class", 2), lost_it(10, 2), lost_it(11, 1)];
     for only in [&[][..], &["mail"], &["mail", "p10", "p11"]] {
         let restored = restore(only, false, &backup, &today);
         assert_eq!(
