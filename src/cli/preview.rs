@@ -51,9 +51,7 @@ pub fn changes(page: &mut Page, changes: &Changes) {
             }
         }
     }
-    if dropped_references.count > 0 {
-        page.lead(WARN, "  - references dropped:", &names(dropped_references));
-    }
+    by_kind(page, '-', &[("references dropped", dropped_references)]);
 }
 
 fn access(page: &mut Page, security: &SecurityChanges) {
@@ -72,9 +70,7 @@ fn access(page: &mut Page, security: &SecurityChanges) {
         ("OAuth2 access changed", &security.oauth2_access_changed),
         ("rules changed", &security.rules_changed),
     ];
-    for (what, sample) in regained.into_iter().filter(|(_, sample)| sample.count > 0) {
-        page.lead(WARN, &format!("  ! {what}:"), &names(sample));
-    }
+    by_kind(page, '!', &regained);
 }
 
 fn lost(page: &mut Page, lost: &LostChanges) {
@@ -89,8 +85,12 @@ fn lost(page: &mut Page, lost: &LostChanges) {
         ("OAuth2 access", &lost.oauth2_access),
         ("other values", &lost.values),
     ];
-    for (what, sample) in kinds.into_iter().filter(|(_, sample)| sample.count > 0) {
-        page.lead(WARN, &format!("  - {what}:"), &names(sample));
+    by_kind(page, '-', &kinds);
+}
+
+fn by_kind(page: &mut Page, mark: char, kinds: &[(&str, &Sample)]) {
+    for (what, sample) in kinds.iter().filter(|(_, sample)| sample.count > 0) {
+        page.lead(WARN, &format!("  {mark} {what}:"), &names(sample));
     }
 }
 

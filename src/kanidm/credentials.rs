@@ -1,6 +1,6 @@
 //! The values that let someone in: telling them apart, naming them without their secrets, and judging them.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, fmt::Display};
 
 use base64::{
     Engine,
@@ -116,6 +116,11 @@ impl Item {
             _ => return None,
         };
         Some(format!("{} ({id})", label.unwrap_or_default()))
+    }
+
+    /// `kind`, such as "an SSH key", with the label if it has one.
+    pub fn describe(&self, kind: impl Display) -> String {
+        self.label().map_or_else(|| kind.to_string(), |label| format!("{kind}, {label}"))
     }
 
     /// Only sessions, keys and reset links have one.

@@ -48,8 +48,7 @@ impl Kept {
                 _ => continue,
             };
             for item in credentials::gained(role, old, Some(stored), now) {
-                let label = item.label().map(|label| format!(", {label}")).unwrap_or_default();
-                add(format!("{what}{label}"), Some((name.clone(), item.digest())));
+                add(item.describe(&what), Some((name.clone(), item.digest())));
             }
         }
         let is_locked = |entry: &Draft| credentials::is_locked(|name| entry.get(name), now);

@@ -27,8 +27,7 @@ pub fn of(entry: &Versions, changed: &[Changed], live: &Directory, mut take: imp
             Role::Credential(kind) => {
                 for lost in credentials::gained(attribute.role, attribute.restored, attribute.current, Timestamp::now())
                 {
-                    let label = lost.label().map(|label| format!(", {label}")).unwrap_or_default();
-                    take(Loss::Credential, format!("{name}: {kind}{label}"));
+                    take(Loss::Credential, format!("{name}: {}", lost.describe(kind)));
                 }
             }
             role if role.is_bookkeeping() => {}
