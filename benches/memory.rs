@@ -95,8 +95,9 @@ fn measure(folder: &Path) -> Outcome {
     let mounts = Mounts { claim: unused(), credentials: unused(), ca: unused(), encryption_key: unused() };
     let places = &Places::of_member(None, &folder.join("live.db"), &server, mounts);
     let origin = &Origin::Local(LocalSource::default());
-    let fetched =
-        storage::fetch(&storage::Request { origin, places, folder, budget: u64::MAX, sha256: None, domain: None })?;
+    let (own, keys) = (storage::OwnLine::default(), storage::Identities::none(""));
+    let request = storage::Request { folder, budget: u64::MAX, sha256: None };
+    let fetched = storage::Source::open(origin, places, &own, &keys)?.fetch(&request)?;
     report(format!("normalised {}", fetched.info.name))?;
 
     let flaws = consistency::check(&Connection::open(folder.join("staged.db"))?)?;

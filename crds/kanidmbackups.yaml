@@ -170,11 +170,36 @@ spec:
                         description: "The bucket's region. Default: us-east-1."
                         maxLength: 64
                         type: string
+                      serverSideEncryption:
+                        description: >-
+                          Have the server encrypt each upload, as a bucket's policy may demand. Whoever
+                          may read the bucket still can.
+                        properties:
+                          keyId:
+                            description: "With aws:kms: the key's ID or ARN. Default: the bucket's or the account's key."
+                            maxLength: 2048
+                            minLength: 1
+                            type: string
+                          type:
+                            description: AES256 or aws:kms.
+                            enum:
+                            - AES256
+                            - aws:kms
+                            type: string
+                        required:
+                        - type
+                        type: object
+                        x-kubernetes-validations:
+                        - message: "keyId needs type: aws:kms"
+                          rule: "!has(self.keyId) || self.type == 'aws:kms'"
                       serviceAccountName:
                         description: "The service account whose workload identity may use the bucket. Default: the primary's."
                         maxLength: 253
                         minLength: 1
                         type: string
+                      uploadChecksums:
+                        description: "Default: true. Send a SHA-256 with each upload, as Object Lock requires. Set false for a server that refuses it."
+                        type: boolean
                     required:
                     - bucket
                     type: object
@@ -283,11 +308,16 @@ spec:
                 - name
                 type: object
               timeout:
-                description: "How long it may take, any wait for a restore included. Default: 1h."
+                description: "How long it may take, waits and retries included. Default: 1h."
                 maxLength: 24
                 minLength: 2
                 pattern: ^([0-9]{1,5}h)?([0-9]{1,6}m)?([0-9]{1,7}s)?$
                 type: string
+              unencrypted:
+                description: >-
+                  Store it in a bucket without encryption. Whoever can read it there has every
+                  password hash and signing key.
+                type: boolean
             required:
             - destination
             - targetRef
@@ -299,6 +329,8 @@ spec:
               rule: "has(self.destination) ? has(oldSelf.destination) && self.destination == oldSelf.destination : !has(oldSelf.destination)"
             - message: "encryption cannot be changed: make a new KanidmBackup"
               rule: "has(self.encryption) ? has(oldSelf.encryption) && self.encryption == oldSelf.encryption : !has(oldSelf.encryption)"
+            - message: "a backup holds every password hash and signing key, so a bucket needs encryption.ageRecipients, or unencrypted: true"
+              rule: "!has(self.destination) || !has(self.destination.s3) || has(self.encryption) || self.?unencrypted.orValue(false)"
           status:
             default:
               observedGeneration: 0
@@ -319,6 +351,16 @@ spec:
                     description: How many entries it holds, built-in ones included.
                     minimum: 0.0
                     type: integer
+                  line:
+                    description: The line of backups that it belongs to.
+                    type: string
+                  live:
+                    additionalProperties:
+                      format: uint32
+                      minimum: 0.0
+                      type: integer
+                    description: How many entries of each kind it holds, without built-in and deleted ones.
+                    type: object
                   name:
                     description: What to give as `fileName` or `path` to restore it.
                     type: string
@@ -401,9 +443,66 @@ spec:
               deadline:
                 description: When it gives up. Edit spec.timeout to move it.
                 type: string
+              lacks:
+                description: >-
+                  Secondaries that had writes which the primary had yet to pull, and which the
+                  file therefore lacks.
+                items:
+                  properties:
+                    member:
+                      description: The secondary's pod.
+                      type: string
+                    since:
+                      description: When the oldest of them was made.
+                      type: string
+                  required:
+                  - member
+                  - since
+                  type: object
+                type: array
               message:
                 description: What is happening, and what to do about it.
                 type: string
+              namesakes:
+                description: >-
+                  What earlier KanidmBackups of this name stored there. With any, a backupRef to
+                  this one is ambiguous.
+                items:
+                  properties:
+                    bytes:
+                      description: Its size as stored.
+                      format: int64
+                      type: integer
+                    domainUuid:
+                      description: Tells installations apart. A clone keeps it.
+                      type: string
+                    line:
+                      description: The line of backups that it belongs to, if that can be told.
+                      type: string
+                    liveEntries:
+                      description: >-
+                        How many entries it holds, without built-in and deleted ones. Known of ours,
+                        and of each line's newest.
+                      minimum: 0.0
+                      type: integer
+                    name:
+                      description: What to give as `fileName` or `path` to choose it.
+                      type: string
+                    onlyByName:
+                      description: It is never taken as the newest, as a safety backup is not.
+                      type: boolean
+                    ownLine:
+                      description: It is of the target's own line.
+                      type: boolean
+                    takenAt:
+                      description: When it was taken.
+                      type: string
+                  required:
+                  - bytes
+                  - name
+                  - takenAt
+                  type: object
+                type: array
               observedGeneration:
                 description: The generation of the spec that this status answers.
                 format: int64
@@ -417,8 +516,47 @@ spec:
                 - Completed
                 - Failed
                 type: string
+              pinned:
+                description: >-
+                  The schedule's backups that retention keeps, because they are the last from
+                  before a large loss.
+                items:
+                  description: The last backup from before a large loss, which retention keeps for a while.
+                  properties:
+                    backup:
+                      description: The file.
+                      type: string
+                    kind:
+                      description: The kind of entry that was lost, such as person.
+                      type: string
+                    lost:
+                      description: How many of them were lost.
+                      minimum: 0.0
+                      type: integer
+                    noticedAt:
+                      description: When the first backup without them was taken.
+                      type: string
+                    of:
+                      description: How many the file has.
+                      minimum: 0.0
+                      type: integer
+                    until:
+                      description: When the rules apply to the file again.
+                      type: string
+                  required:
+                  - backup
+                  - kind
+                  - lost
+                  - noticedAt
+                  - of
+                  - until
+                  type: object
+                type: array
               reason:
                 description: Why it is there, in one word that the troubleshooting page explains.
+                type: string
+              retentionError:
+                description: Why retention has not deleted all that it should.
                 type: string
               startTime:
                 description: When the operator took it up.

@@ -200,11 +200,36 @@ spec:
                             description: "The bucket's region. Default: us-east-1."
                             maxLength: 64
                             type: string
+                          serverSideEncryption:
+                            description: >-
+                              Have the server encrypt each upload, as a bucket's policy may demand. Whoever
+                              may read the bucket still can.
+                            properties:
+                              keyId:
+                                description: "With aws:kms: the key's ID or ARN. Default: the bucket's or the account's key."
+                                maxLength: 2048
+                                minLength: 1
+                                type: string
+                              type:
+                                description: AES256 or aws:kms.
+                                enum:
+                                - AES256
+                                - aws:kms
+                                type: string
+                            required:
+                            - type
+                            type: object
+                            x-kubernetes-validations:
+                            - message: "keyId needs type: aws:kms"
+                              rule: "!has(self.keyId) || self.type == 'aws:kms'"
                           serviceAccountName:
                             description: "The service account whose workload identity may use the bucket. Default: the primary's."
                             maxLength: 253
                             minLength: 1
                             type: string
+                          uploadChecksums:
+                            description: "Default: true. Send a SHA-256 with each upload, as Object Lock requires. Set false for a server that refuses it."
+                            type: boolean
                         required:
                         - bucket
                         type: object
@@ -313,15 +338,23 @@ spec:
                     - name
                     type: object
                   timeout:
-                    description: "How long it may take, any wait for a restore included. Default: 1h."
+                    description: "How long it may take, waits and retries included. Default: 1h."
                     maxLength: 24
                     minLength: 2
                     pattern: ^([0-9]{1,5}h)?([0-9]{1,6}m)?([0-9]{1,7}s)?$
                     type: string
+                  unencrypted:
+                    description: >-
+                      Store it in a bucket without encryption. Whoever can read it there has every
+                      password hash and signing key.
+                    type: boolean
                 required:
                 - destination
                 - targetRef
                 type: object
+                x-kubernetes-validations:
+                - message: "a backup holds every password hash and signing key, so a bucket needs encryption.ageRecipients, or unencrypted: true"
+                  rule: "!has(self.destination) || !has(self.destination.s3) || has(self.encryption) || self.?unencrypted.orValue(false)"
               timeZone:
                 description: "A name from the time zone database, such as Europe/Berlin. Default: UTC."
                 maxLength: 64
@@ -336,7 +369,9 @@ spec:
             description: When it last ran, how that went, and when it runs next.
             properties:
               conditions:
-                description: Ready, which is false if the schedule cannot run or its last backup failed.
+                description: >-
+                  Ready, which is false if the schedule cannot run, or something is wrong with
+                  its last backup or its retention.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -399,8 +434,44 @@ spec:
                 description: The generation of the spec that this status answers.
                 format: int64
                 type: integer
+              pinned:
+                description: >-
+                  The backups that retention keeps, because they are the last from before a large
+                  loss.
+                items:
+                  description: The last backup from before a large loss, which retention keeps for a while.
+                  properties:
+                    backup:
+                      description: The file.
+                      type: string
+                    kind:
+                      description: The kind of entry that was lost, such as person.
+                      type: string
+                    lost:
+                      description: How many of them were lost.
+                      minimum: 0.0
+                      type: integer
+                    noticedAt:
+                      description: When the first backup without them was taken.
+                      type: string
+                    of:
+                      description: How many the file has.
+                      minimum: 0.0
+                      type: integer
+                    until:
+                      description: When the rules apply to the file again.
+                      type: string
+                  required:
+                  - backup
+                  - kind
+                  - lost
+                  - noticedAt
+                  - of
+                  - until
+                  type: object
+                type: array
               reason:
-                description: Scheduled, Suspended, or why the schedule or its last backup failed.
+                description: Scheduled, Suspended, LargeLoss, or why the schedule or its last backup failed.
                 type: string
             type: object
         required:

@@ -86,6 +86,19 @@ spec:
                 required:
                 - name
                 type: object
+              ageIdentityTransfer:
+                description: 'In place of that Secret: the plugin decrypts each file''s
+                  key, with the file of its --identity. It sets this.'
+                properties:
+                  tokenSha256:
+                    description: The SHA-256 of the one-time token that the plugin
+                      holds.
+                    maxLength: 64
+                    pattern: ^[0-9a-f]{64}$
+                    type: string
+                required:
+                - tokenSha256
+                type: object
               allow:
                 description: 'Refusals to go past, by reason: ExternalPeers, FailedVerify,
                   LostIdentity, UnreplicatedWrites.'
@@ -238,7 +251,8 @@ spec:
                 type: boolean
               keepPrevious:
                 description: 'How many replaced databases to keep on a volume, for
-                  source.previous. Default: 2.'
+                  source.previous. Default: 2, and while there is room, any that is
+                  under a week old or may be the only copy of some writes.'
                 format: int32
                 maximum: 100
                 minimum: 1
@@ -393,12 +407,40 @@ spec:
                             description: 'The bucket''s region. Default: us-east-1.'
                             maxLength: 64
                             type: string
+                          serverSideEncryption:
+                            description: Have the server encrypt each upload, as a
+                              bucket's policy may demand. Whoever may read the bucket
+                              still can.
+                            properties:
+                              keyId:
+                                description: 'With aws:kms: the key''s ID or ARN.
+                                  Default: the bucket''s or the account''s key.'
+                                maxLength: 2048
+                                minLength: 1
+                                type: string
+                              type:
+                                description: AES256 or aws:kms.
+                                enum:
+                                - AES256
+                                - aws:kms
+                                type: string
+                            required:
+                            - type
+                            type: object
+                            x-kubernetes-validations:
+                            - message: 'keyId needs type: aws:kms'
+                              rule: '!has(self.keyId) || self.type == ''aws:kms'''
                           serviceAccountName:
                             description: 'The service account whose workload identity
                               may use the bucket. Default: the primary''s.'
                             maxLength: 253
                             minLength: 1
                             type: string
+                          uploadChecksums:
+                            description: 'Default: true. Send a SHA-256 with each
+                              upload, as Object Lock requires. Set false for a server
+                              that refuses it.'
+                            type: boolean
                         required:
                         - bucket
                         type: object
@@ -432,8 +474,17 @@ spec:
                     - message: 'ageRecipients holds a private key: give the public
                         one, which age-keygen -y prints'
                       rule: self.ageRecipients.all(key, !key.contains('AGE-SECRET-KEY'))
+                  unencrypted:
+                    description: Store it in a bucket without encryption. Whoever
+                      can read it there has every password hash and signing key.
+                    type: boolean
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-validations:
+                - message: 'a backup holds every password hash and signing key, so
+                    a bucket needs encryption.ageRecipients, or unencrypted: true'
+                  rule: '!has(self.destination) || !has(self.destination.s3) || has(self.encryption)
+                    || self.?unencrypted.orValue(false)'
               sha256:
                 description: The SHA-256 that the backup file must have, in hex.
                 maxLength: 64
@@ -611,12 +662,36 @@ spec:
                         description: 'The bucket''s region. Default: us-east-1.'
                         maxLength: 64
                         type: string
+                      serverSideEncryption:
+                        description: Have the server encrypt each upload, as a bucket's
+                          policy may demand. Whoever may read the bucket still can.
+                        properties:
+                          keyId:
+                            description: 'With aws:kms: the key''s ID or ARN. Default:
+                              the bucket''s or the account''s key.'
+                            maxLength: 2048
+                            minLength: 1
+                            type: string
+                          type:
+                            description: AES256 or aws:kms.
+                            enum:
+                            - AES256
+                            - aws:kms
+                            type: string
+                        required:
+                        - type
+                        type: object
                       serviceAccountName:
                         description: 'The service account whose workload identity
                           may use the bucket. Default: the primary''s.'
                         maxLength: 253
                         minLength: 1
                         type: string
+                      uploadChecksums:
+                        description: 'Default: true. Send a SHA-256 with each upload,
+                          as Object Lock requires. Set false for a server that refuses
+                          it.'
+                        type: boolean
                     required:
                     - bucket
                     type: object
@@ -815,6 +890,9 @@ spec:
             - message: 'ageIdentitySecretRef cannot be changed: make a new KanidmRestore'
               rule: 'has(self.ageIdentitySecretRef) ? has(oldSelf.ageIdentitySecretRef)
                 && self.ageIdentitySecretRef == oldSelf.ageIdentitySecretRef : !has(oldSelf.ageIdentitySecretRef)'
+            - message: 'ageIdentityTransfer cannot be changed: make a new KanidmRestore'
+              rule: 'has(self.ageIdentityTransfer) ? has(oldSelf.ageIdentityTransfer)
+                && self.ageIdentityTransfer == oldSelf.ageIdentityTransfer : !has(oldSelf.ageIdentityTransfer)'
             - message: 'download cannot be changed: make a new KanidmRestore'
               rule: 'has(self.download) ? has(oldSelf.download) && self.download ==
                 oldSelf.download : !has(oldSelf.download)'
@@ -839,11 +917,11 @@ spec:
             - message: 'approved needs approval: Manual'
               rule: '!self.?approved.orValue(false) || (has(self.approval) && self.approval
                 == ''Manual'')'
-            - message: listBackups needs dryRun, and a local, persistentVolumeClaim
-                or s3 source
+            - message: listBackups needs dryRun, and a local, persistentVolumeClaim,
+                s3 or backupRef source
               rule: '!self.?listBackups.orValue(false) || (self.?dryRun.orValue(false)
                 && (has(self.source.local) || has(self.source.persistentVolumeClaim)
-                || has(self.source.s3)))'
+                || has(self.source.s3) || has(self.source.backupRef)))'
             - message: sha256 and maxAge apply to a backup file, not to source.previous
                 or source.primary
               rule: '!(has(self.sha256) || has(self.maxAge)) || !(has(self.source.previous)
@@ -856,17 +934,36 @@ spec:
             properties:
               available:
                 description: 'With listBackups: the source''s newest backups, newest
-                  first.'
+                  first. With AmbiguousBackup: those to choose among.'
                 items:
                   properties:
                     bytes:
                       description: Its size as stored.
                       format: int64
                       type: integer
+                    domainUuid:
+                      description: Tells installations apart. A clone keeps it.
+                      type: string
+                    line:
+                      description: The line of backups that it belongs to, if that
+                        can be told.
+                      type: string
+                    liveEntries:
+                      description: How many entries it holds, without built-in and
+                        deleted ones. Known of ours, and of each line's newest.
+                      minimum: 0
+                      type: integer
                     name:
                       description: What to give as `fileName` or `path` to choose
                         it.
                       type: string
+                    onlyByName:
+                      description: It is never taken as the newest, as a safety backup
+                        is not.
+                      type: boolean
+                    ownLine:
+                      description: It is of the target's own line.
+                      type: boolean
                     takenAt:
                       description: When it was taken.
                       type: string
@@ -891,7 +988,8 @@ spec:
                       to choose it again.
                     type: string
                   sha256:
-                    description: The SHA-256 of the file, after any decryption.
+                    description: The SHA-256 of the file as it is stored. In a Kaniop
+                      repository, that of its manifest.
                     type: string
                   takenAt:
                     description: When it was taken.
@@ -1526,6 +1624,12 @@ spec:
                 description: When the restore gives up on the current step. Edit spec.timeouts
                   to move it.
                 type: string
+              deletesPrevious:
+                description: The earlier restores whose kept databases the swap deletes,
+                  so that they can no longer be undone.
+                items:
+                  type: string
+                type: array
               diff:
                 description: 'With diff: every change, as lines of JSON in gzip and
                   base64. Unset if that is too long, and removed 30 s after the restore
@@ -1690,6 +1794,17 @@ spec:
                     description: How many entries it holds, built-in ones included.
                     minimum: 0
                     type: integer
+                  line:
+                    description: The line of backups that it belongs to.
+                    type: string
+                  live:
+                    additionalProperties:
+                      format: uint32
+                      minimum: 0
+                      type: integer
+                    description: How many entries of each kind it holds, without built-in
+                      and deleted ones.
+                    type: object
                   name:
                     description: What to give as `fileName` or `path` to restore it.
                     type: string
@@ -1733,6 +1848,12 @@ spec:
                 - kind
                 - uid
                 type: object
+              undoable:
+                description: 'After the swap: the restores that could then be undone,
+                  newest first.'
+                items:
+                  type: string
+                type: array
               verifiedBy:
                 description: Who checked the staged database. KanidmAndOperator, or
                   Operator where Kanidm's own check cannot run, as in 1.11.
@@ -1938,12 +2059,39 @@ spec:
                         description: 'The bucket''s region. Default: us-east-1.'
                         maxLength: 64
                         type: string
+                      serverSideEncryption:
+                        description: Have the server encrypt each upload, as a bucket's
+                          policy may demand. Whoever may read the bucket still can.
+                        properties:
+                          keyId:
+                            description: 'With aws:kms: the key''s ID or ARN. Default:
+                              the bucket''s or the account''s key.'
+                            maxLength: 2048
+                            minLength: 1
+                            type: string
+                          type:
+                            description: AES256 or aws:kms.
+                            enum:
+                            - AES256
+                            - aws:kms
+                            type: string
+                        required:
+                        - type
+                        type: object
+                        x-kubernetes-validations:
+                        - message: 'keyId needs type: aws:kms'
+                          rule: '!has(self.keyId) || self.type == ''aws:kms'''
                       serviceAccountName:
                         description: 'The service account whose workload identity
                           may use the bucket. Default: the primary''s.'
                         maxLength: 253
                         minLength: 1
                         type: string
+                      uploadChecksums:
+                        description: 'Default: true. Send a SHA-256 with each upload,
+                          as Object Lock requires. Set false for a server that refuses
+                          it.'
+                        type: boolean
                     required:
                     - bucket
                     type: object
@@ -2060,12 +2208,16 @@ spec:
                 - name
                 type: object
               timeout:
-                description: 'How long it may take, any wait for a restore included.
-                  Default: 1h.'
+                description: 'How long it may take, waits and retries included. Default:
+                  1h.'
                 maxLength: 24
                 minLength: 2
                 pattern: ^([0-9]{1,5}h)?([0-9]{1,6}m)?([0-9]{1,7}s)?$
                 type: string
+              unencrypted:
+                description: Store it in a bucket without encryption. Whoever can
+                  read it there has every password hash and signing key.
+                type: boolean
             required:
             - destination
             - targetRef
@@ -2080,6 +2232,10 @@ spec:
             - message: 'encryption cannot be changed: make a new KanidmBackup'
               rule: 'has(self.encryption) ? has(oldSelf.encryption) && self.encryption
                 == oldSelf.encryption : !has(oldSelf.encryption)'
+            - message: 'a backup holds every password hash and signing key, so a bucket
+                needs encryption.ageRecipients, or unencrypted: true'
+              rule: '!has(self.destination) || !has(self.destination.s3) || has(self.encryption)
+                || self.?unencrypted.orValue(false)'
           status:
             default:
               observedGeneration: 0
@@ -2100,6 +2256,17 @@ spec:
                     description: How many entries it holds, built-in ones included.
                     minimum: 0
                     type: integer
+                  line:
+                    description: The line of backups that it belongs to.
+                    type: string
+                  live:
+                    additionalProperties:
+                      format: uint32
+                      minimum: 0
+                      type: integer
+                    description: How many entries of each kind it holds, without built-in
+                      and deleted ones.
+                    type: object
                   name:
                     description: What to give as `fileName` or `path` to restore it.
                     type: string
@@ -2182,9 +2349,66 @@ spec:
               deadline:
                 description: When it gives up. Edit spec.timeout to move it.
                 type: string
+              lacks:
+                description: Secondaries that had writes which the primary had yet
+                  to pull, and which the file therefore lacks.
+                items:
+                  properties:
+                    member:
+                      description: The secondary's pod.
+                      type: string
+                    since:
+                      description: When the oldest of them was made.
+                      type: string
+                  required:
+                  - member
+                  - since
+                  type: object
+                type: array
               message:
                 description: What is happening, and what to do about it.
                 type: string
+              namesakes:
+                description: What earlier KanidmBackups of this name stored there.
+                  With any, a backupRef to this one is ambiguous.
+                items:
+                  properties:
+                    bytes:
+                      description: Its size as stored.
+                      format: int64
+                      type: integer
+                    domainUuid:
+                      description: Tells installations apart. A clone keeps it.
+                      type: string
+                    line:
+                      description: The line of backups that it belongs to, if that
+                        can be told.
+                      type: string
+                    liveEntries:
+                      description: How many entries it holds, without built-in and
+                        deleted ones. Known of ours, and of each line's newest.
+                      minimum: 0
+                      type: integer
+                    name:
+                      description: What to give as `fileName` or `path` to choose
+                        it.
+                      type: string
+                    onlyByName:
+                      description: It is never taken as the newest, as a safety backup
+                        is not.
+                      type: boolean
+                    ownLine:
+                      description: It is of the target's own line.
+                      type: boolean
+                    takenAt:
+                      description: When it was taken.
+                      type: string
+                  required:
+                  - bytes
+                  - name
+                  - takenAt
+                  type: object
+                type: array
               observedGeneration:
                 description: The generation of the spec that this status answers.
                 format: int64
@@ -2198,9 +2422,48 @@ spec:
                 - Completed
                 - Failed
                 type: string
+              pinned:
+                description: The schedule's backups that retention keeps, because
+                  they are the last from before a large loss.
+                items:
+                  description: The last backup from before a large loss, which retention
+                    keeps for a while.
+                  properties:
+                    backup:
+                      description: The file.
+                      type: string
+                    kind:
+                      description: The kind of entry that was lost, such as person.
+                      type: string
+                    lost:
+                      description: How many of them were lost.
+                      minimum: 0
+                      type: integer
+                    noticedAt:
+                      description: When the first backup without them was taken.
+                      type: string
+                    of:
+                      description: How many the file has.
+                      minimum: 0
+                      type: integer
+                    until:
+                      description: When the rules apply to the file again.
+                      type: string
+                  required:
+                  - backup
+                  - kind
+                  - lost
+                  - noticedAt
+                  - of
+                  - until
+                  type: object
+                type: array
               reason:
                 description: Why it is there, in one word that the troubleshooting
                   page explains.
+                type: string
+              retentionError:
+                description: Why retention has not deleted all that it should.
                 type: string
               startTime:
                 description: When the operator took it up.
@@ -2443,12 +2706,40 @@ spec:
                             description: 'The bucket''s region. Default: us-east-1.'
                             maxLength: 64
                             type: string
+                          serverSideEncryption:
+                            description: Have the server encrypt each upload, as a
+                              bucket's policy may demand. Whoever may read the bucket
+                              still can.
+                            properties:
+                              keyId:
+                                description: 'With aws:kms: the key''s ID or ARN.
+                                  Default: the bucket''s or the account''s key.'
+                                maxLength: 2048
+                                minLength: 1
+                                type: string
+                              type:
+                                description: AES256 or aws:kms.
+                                enum:
+                                - AES256
+                                - aws:kms
+                                type: string
+                            required:
+                            - type
+                            type: object
+                            x-kubernetes-validations:
+                            - message: 'keyId needs type: aws:kms'
+                              rule: '!has(self.keyId) || self.type == ''aws:kms'''
                           serviceAccountName:
                             description: 'The service account whose workload identity
                               may use the bucket. Default: the primary''s.'
                             maxLength: 253
                             minLength: 1
                             type: string
+                          uploadChecksums:
+                            description: 'Default: true. Send a SHA-256 with each
+                              upload, as Object Lock requires. Set false for a server
+                              that refuses it.'
+                            type: boolean
                         required:
                         - bucket
                         type: object
@@ -2566,16 +2857,25 @@ spec:
                     - name
                     type: object
                   timeout:
-                    description: 'How long it may take, any wait for a restore included.
+                    description: 'How long it may take, waits and retries included.
                       Default: 1h.'
                     maxLength: 24
                     minLength: 2
                     pattern: ^([0-9]{1,5}h)?([0-9]{1,6}m)?([0-9]{1,7}s)?$
                     type: string
+                  unencrypted:
+                    description: Store it in a bucket without encryption. Whoever
+                      can read it there has every password hash and signing key.
+                    type: boolean
                 required:
                 - destination
                 - targetRef
                 type: object
+                x-kubernetes-validations:
+                - message: 'a backup holds every password hash and signing key, so
+                    a bucket needs encryption.ageRecipients, or unencrypted: true'
+                  rule: '!has(self.destination) || !has(self.destination.s3) || has(self.encryption)
+                    || self.?unencrypted.orValue(false)'
               timeZone:
                 description: 'A name from the time zone database, such as Europe/Berlin.
                   Default: UTC.'
@@ -2591,8 +2891,8 @@ spec:
             description: When it last ran, how that went, and when it runs next.
             properties:
               conditions:
-                description: Ready, which is false if the schedule cannot run or its
-                  last backup failed.
+                description: Ready, which is false if the schedule cannot run, or
+                  something is wrong with its last backup or its retention.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -2654,9 +2954,45 @@ spec:
                 description: The generation of the spec that this status answers.
                 format: int64
                 type: integer
+              pinned:
+                description: The backups that retention keeps, because they are the
+                  last from before a large loss.
+                items:
+                  description: The last backup from before a large loss, which retention
+                    keeps for a while.
+                  properties:
+                    backup:
+                      description: The file.
+                      type: string
+                    kind:
+                      description: The kind of entry that was lost, such as person.
+                      type: string
+                    lost:
+                      description: How many of them were lost.
+                      minimum: 0
+                      type: integer
+                    noticedAt:
+                      description: When the first backup without them was taken.
+                      type: string
+                    of:
+                      description: How many the file has.
+                      minimum: 0
+                      type: integer
+                    until:
+                      description: When the rules apply to the file again.
+                      type: string
+                  required:
+                  - backup
+                  - kind
+                  - lost
+                  - noticedAt
+                  - of
+                  - until
+                  type: object
+                type: array
               reason:
-                description: Scheduled, Suspended, or why the schedule or its last
-                  backup failed.
+                description: Scheduled, Suspended, LargeLoss, or why the schedule
+                  or its last backup failed.
                 type: string
             type: object
         required:

@@ -1,16 +1,15 @@
 //! What every task starts from.
 
-use super::{pod::Pod, volume::Volume};
+use super::{pod::Pod, transfer::PluginKeys, volume::Volume};
 use crate::{
     kanidm::{
         config::Config,
-        database::DbFile,
+        database::{DbFile, Live},
         host::{Result, Scratch},
         kanidmd::Kanidmd,
     },
-    model::KeyRef,
-    protocol::{Task, paths},
-    storage::{self, Identities, Mounts, Places},
+    protocol::{AgeKeys, Task, paths},
+    storage::{self, Identities, OwnLine, Places},
 };
 
 /// The member whose volume this Job has mounted.
@@ -33,21 +32,42 @@ impl<'a> Member<'a> {
         Kanidmd::find(self.task.server.program.as_deref(), &self.config, &self.scratch, paths::TASK_VARIABLE)
     }
 
-    /// The age keys in this Secret, which the Job has mounted.
-    pub fn keys(&self, secret: Option<&KeyRef>) -> Result<Identities> {
-        let Some(secret) = secret else { return Ok(Identities::none(storage::GIVE_IDENTITY)) };
-        let source = format!("Key {:?} of Secret {:?}", secret.identity_key(), secret.name);
-        Identities::read(&self.pod.path(paths::AGE_IDENTITY), source)
+    pub fn keys(&self, keys: Option<&AgeKeys>) -> Result<Identities> {
+        match keys {
+            None => Ok(Identities::none(storage::GIVE_IDENTITY)),
+            Some(AgeKeys::Plugin(transfer)) => {
+                Ok(Identities::elsewhere(PluginKeys::new(transfer), "The --identity file"))
+            }
+            Some(AgeKeys::Secret(secret)) => {
+                let source = format!("Key {:?} of Secret {:?}", secret.identity_key(), secret.name);
+                Identities::read(&self.pod.path(paths::AGE_IDENTITY), source)
+            }
+        }
     }
 
     /// Where backups, and the means to read them, may be.
     pub fn places(&self) -> Places {
-        let mounts = Mounts {
-            claim: self.pod.path(paths::SOURCE_CLAIM),
-            credentials: self.pod.path(paths::S3_CREDENTIALS),
-            ca: self.pod.path(paths::S3_CA),
-            encryption_key: self.pod.path(paths::ENCRYPTION_KEY),
-        };
-        Places::of_member(self.config.online_backups.clone(), &self.config.db_path, &self.task.server, mounts)
+        Places::of_member(
+            self.config.online_backups.clone(),
+            &self.config.db_path,
+            &self.task.server,
+            self.pod.mounts(),
+        )
     }
+
+    /// What cannot be read leaves fewer backups that count as its own.
+    pub fn own_line(&self) -> OwnLine {
+        OwnLine {
+            domain: Some(self.config.domain.clone()),
+            installation: Live::installation(&self.volume.live, &self.scratch).ok().flatten(),
+            database: Some(self.volume.live.path().to_owned()),
+            restored_from: self.volume.restores().map(|past| past.ancestors()).unwrap_or_default(),
+            ..own_line(self.task)
+        }
+    }
+}
+
+/// As much as is known without the member's volume.
+pub fn own_line(Task { namespace, target, claim, .. }: &Task) -> OwnLine {
+    OwnLine { namespace: namespace.clone(), target: target.clone(), claim: claim.clone(), ..OwnLine::default() }
 }

@@ -72,10 +72,12 @@ fn run(pod: &Pod) -> bool {
     shutdown::postpone_for_good();
     let report = outcome.unwrap_or_else(Report::Failed);
     match &report {
-        Report::Failed(failure) => error!(reason = %failure.reason, "{}", without_private(&failure.message)),
+        Report::Failed(failure) | Report::Unreachable(failure) => {
+            error!(reason = %failure.reason, "{}", without_private(&failure.message));
+        }
         _ => info!("the task is done"),
     }
-    let succeeded = !matches!(report, Report::Failed(_));
+    let succeeded = !matches!(report, Report::Failed(_) | Report::Unreachable(_));
     let path = pod.path(paths::REPORT);
     let room = env::var(paths::REPORT_BYTES_VARIABLE).ok().and_then(|bytes| bytes.parse().ok());
     let (message, log) = report.deliver(room.unwrap_or(Report::room(1)));

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use crate::{
     kanidm::host::{Result, Scratch},
     protocol::paths,
+    storage::Mounts,
 };
 
 #[derive(Clone, Debug, clap::Args)]
@@ -21,6 +22,15 @@ impl Pod {
     /// Where one of [`paths`] is.
     pub(super) fn path(&self, fixed: &str) -> PathBuf {
         self.root.join(fixed.trim_start_matches('/'))
+    }
+
+    pub(super) fn mounts(&self) -> Mounts {
+        Mounts {
+            claim: self.path(paths::SOURCE_CLAIM),
+            credentials: self.path(paths::S3_CREDENTIALS),
+            ca: self.path(paths::S3_CA),
+            encryption_key: self.path(paths::ENCRYPTION_KEY),
+        }
     }
 
     pub(super) fn scratch(&self) -> Result<Scratch> {

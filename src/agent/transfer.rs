@@ -4,15 +4,21 @@ use std::{
     io::{self, Read},
     net::{Ipv4Addr, TcpListener, TcpStream},
     path::Path,
+    sync::{Mutex, PoisonError},
     thread::sleep,
     time::{Duration, Instant},
 };
 
+use age::DecryptError;
+use age_core::format::{FileKey, Stanza};
 use tracing::{info, warn};
 
-use super::member::Member;
+use super::pod::Pod;
 use crate::{
-    kanidm::host::{Result, files},
+    kanidm::{
+        backup::Problem,
+        host::{Result, files},
+    },
     model::{Failure, LocalSource, Reason, Transfer},
     protocol::{
         paths,
@@ -30,11 +36,32 @@ pub fn send(to: &Transfer, files: Vec<(Header, Box<dyn Read + '_>)>) -> Result<(
     accept(to).and_then(|mut plugin| transfer::send(&mut plugin, files)).map_err(failed)
 }
 
+/// The private keys on the user's machine. The plugin is waited for once a file proves to be encrypted.
+pub struct PluginKeys {
+    transfer: Transfer,
+    connection: Mutex<Option<Result<TcpStream>>>,
+}
+
+impl PluginKeys {
+    pub fn new(transfer: &Transfer) -> Self {
+        Self { transfer: transfer.clone(), connection: Mutex::default() }
+    }
+}
+
+impl age::Identity for PluginKeys {
+    fn unwrap_stanza(&self, stanza: &Stanza) -> Option<Result<FileKey, DecryptError>> {
+        let mut connection = self.connection.lock().unwrap_or_else(PoisonError::into_inner);
+        let plugin = connection.get_or_insert_with(|| accept(&self.transfer).map_err(failed)).as_mut();
+        let answer = plugin.map_err(|it| it.clone()).and_then(|it| transfer::ask_for_key(it, stanza).map_err(failed));
+        answer.map_err(|failure| DecryptError::Io(Problem::Source(failure).into())).transpose()
+    }
+}
+
 /// Receives the plugin's file, unless an earlier container of this pod has. It is then read as a local backup is.
-pub fn upload(member: &Member, from: &Transfer) -> Result<(Origin, Places)> {
-    let folder = member.pod.path(paths::UPLOAD);
+pub fn upload(pod: &Pod, scratch: &Path, places: Places, from: &Transfer) -> Result<(Origin, Places)> {
+    let folder = pod.path(paths::UPLOAD);
     if !files::exists(&folder)? {
-        let arriving = member.scratch.join("upload");
+        let arriving = scratch.join("upload");
         files::create_folder(&arriving)?;
         receive(from, &arriving).map_err(failed)?;
         files::rename(&arriving, &folder)?;
@@ -43,7 +70,7 @@ pub fn upload(member: &Member, from: &Transfer) -> Result<(Origin, Places)> {
     let file =
         files::children(&folder)?.into_iter().next().ok_or_else(|| failed(io::Error::other("nothing was sent")))?;
     let file_name = file.file_name().map(|name| name.to_string_lossy().into_owned());
-    let places = Places { backup_folders: vec![folder.clone()], volumes: vec![folder], ..member.places() };
+    let places = Places { backup_folders: vec![folder.clone()], volumes: vec![folder], ..places };
     Ok((Origin::Local(LocalSource { file_name, before: None }), places))
 }
 

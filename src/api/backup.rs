@@ -1,5 +1,7 @@
 //! The `KanidmBackup` resource.
 
+use std::collections::BTreeMap;
+
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::CustomResource;
@@ -7,7 +9,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{FailedAttempt, JobSettings, TargetRef, checkpoint};
-use crate::model::{BackupFile, Destination, Encryption, Format, Period, Reason, Verifier, is_default};
+use crate::{
+    model::{
+        AvailableBackup, BackupFile, Destination, Encryption, Format, Period, Pin, PodName, Reason, Verifier,
+        is_default,
+    },
+    protocol::BackedUp,
+};
 
 /// What to back up, and where to. Only `jobs` and `timeout` can be edited afterwards.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
@@ -36,7 +44,10 @@ pub struct KanidmBackupSpec {
     /// Encrypt the file with age.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub encryption: Option<Encryption>,
-    /// How long it may take, any wait for a restore included. Default: 1h.
+    /// Store it in a bucket without encryption. Whoever can read it there has every password hash and signing key.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unencrypted: bool,
+    /// How long it may take, waits and retries included. Default: 1h.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub timeout: Option<Period>,
     /// For the backup's Jobs, over the chart's `jobs`.
@@ -75,6 +86,18 @@ pub struct KanidmBackupStatus {
     /// Who checked the restored file. KanidmAndOperator, or Operator where Kanidm's own check cannot run, as in 1.11.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub verified_by: Option<Verifier>,
+    /// Secondaries that had writes which the primary had yet to pull, and which the file therefore lacks.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lacks: Vec<MissingWrites>,
+    /// The schedule's backups that retention keeps, because they are the last from before a large loss.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pinned: Vec<Pin>,
+    /// Why retention has not deleted all that it should.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retention_error: Option<String>,
+    /// What earlier KanidmBackups of this name stored there. With any, a backupRef to this one is ambiguous.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub namesakes: Vec<AvailableBackup>,
     /// What did not stop the backup but is worth knowing.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
@@ -88,6 +111,15 @@ pub struct KanidmBackupStatus {
     #[serde(default, skip_serializing_if = "Option::is_none", with = "checkpoint::as_text")]
     #[schemars(with = "String")]
     pub checkpoint: Option<BackupCheckpoint>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct MissingWrites {
+    /// The secondary's pod.
+    pub member: PodName,
+    /// When the oldest of them was made.
+    #[schemars(with = "String")]
+    pub since: Timestamp,
 }
 
 #[derive(
@@ -113,12 +145,42 @@ pub struct BackupCheckpoint {
     pub volume: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub attempts: Vec<FailedAttempt>,
+    /// The last of those found the destination away.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_unreachable: bool,
+    /// How many of them did. They go on until the deadline.
+    #[serde(skip_serializing_if = "is_default")]
+    pub outages: u32,
+    #[serde(skip_serializing_if = "is_default")]
+    pub comparing: Option<Comparing>,
+}
+
+/// The file is stored, and the secondaries are being asked for writes that it lacks.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Comparing {
+    pub stored: BackedUp,
+    pub until: Timestamp,
+    /// Those that have answered, with the time of the oldest such write.
+    pub answers: BTreeMap<PodName, Option<Timestamp>>,
 }
 
 impl KanidmBackupSpec {
     /// A backup of `target_ref` to `destination`, with every default.
     pub fn new(target_ref: TargetRef, destination: Destination) -> Self {
-        Self { target_ref, destination, encryption: None, timeout: None, jobs: JobSettings::default() }
+        Self {
+            target_ref,
+            destination,
+            encryption: None,
+            unencrypted: false,
+            timeout: None,
+            jobs: JobSettings::default(),
+        }
+    }
+
+    /// For the template of a schedule, which may be from before a bucket needed `unencrypted`.
+    pub fn as_admitted(&self) -> Self {
+        let is_in_clear = matches!(self.destination, Destination::S3(_)) && self.encryption.is_none();
+        Self { unencrypted: self.unencrypted || is_in_clear, ..self.clone() }
     }
 
     pub fn timeout(&self) -> Period {

@@ -170,6 +170,9 @@ pub struct Terms {
     /// Secondaries whose PVCs must be kept, whatever `cleanup.volumes` says.
     #[serde(skip_serializing_if = "is_default")]
     pub in_place: Vec<PodName>,
+    /// Secondaries whose database may have writes that the primary never got.
+    #[serde(skip_serializing_if = "is_default")]
+    pub only_copies: BTreeSet<PodName>,
     /// The certificates that peers trusted before members got new ones, which a rollback gives Kaniop again.
     #[serde(skip_serializing_if = "is_default")]
     pub replaced_certificates: BTreeMap<PodName, Certificate>,

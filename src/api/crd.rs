@@ -85,6 +85,12 @@ fn storing_rules(object: &mut Value, may_download: bool) {
     let no_secret = "self.ageRecipients.all(key, !key.contains('AGE-SECRET-KEY'))";
     object["properties"]["encryption"][RULES] =
         json!([rule(no_secret, "ageRecipients holds a private key: give the public one, which age-keygen -y prints")]);
+    // The API server lets an object that is stored already keep what it has, for as long as that is not edited.
+    let in_clear = rule(
+        "!has(self.destination) || !has(self.destination.s3) || has(self.encryption) || self.?unencrypted.orValue(false)",
+        "a backup holds every password hash and signing key, so a bucket needs encryption.ageRecipients, or unencrypted: true",
+    );
+    object[RULES] = object[RULES].as_array().into_iter().flatten().cloned().chain([in_clear]).collect();
     let destination = &mut object["properties"]["destination"];
     destination[RULES] = json!([exactly_one(&DESTINATIONS[..DESTINATIONS.len() - usize::from(!may_download)])]);
     if let Some(fields) = destination["properties"].as_object_mut().filter(|_| !may_download) {
@@ -93,6 +99,8 @@ fn storing_rules(object: &mut Value, may_download: bool) {
     let s3 = &mut destination["properties"]["s3"];
     let only_to_read = "before and encryptionKeySecretRef are for a source: to encrypt, set encryption.ageRecipients";
     s3[RULES] = json!([one_ca(), rule("!has(self.before) && !has(self.encryptionKeySecretRef)", only_to_read)]);
+    s3["properties"]["serverSideEncryption"][RULES] =
+        json!([rule("!has(self.keyId) || self.type == 'aws:kms'", "keyId needs type: aws:kms")]);
     s3["properties"]["path"]["description"] = "The prefix that the file is stored under. Default: none.".into();
     for refused in ["before", "encryptionKeySecretRef"] {
         s3["properties"][refused]["description"] = "Refused: it is for a source.".into();
@@ -132,7 +140,8 @@ fn spec_rules() -> Vec<Value> {
         |field: &str, test: String| rule(&test, &format!("{field} cannot be changed: make a new KanidmRestore"));
     let required = ["targetRef", "source"].map(|field| frozen(field, format!("self.{field} == oldSelf.{field}")));
     let optional = IMMUTABLE.map(|(field, unset)| frozen(field, unchanged(field, unset)));
-    let objects = ["ageIdentitySecretRef", "download", "only"].map(|field| frozen_object(field, "KanidmRestore"));
+    let objects = ["ageIdentitySecretRef", "ageIdentityTransfer", "download", "only"]
+        .map(|field| frozen_object(field, "KanidmRestore"));
     let combinations = [
         rule(
             "!has(self.download) || self.?listBackups.orValue(false) || self.?diff.orValue(false)",
@@ -159,8 +168,8 @@ fn spec_rules() -> Vec<Value> {
             "approved needs approval: Manual",
         ),
         rule(
-            "!self.?listBackups.orValue(false) || (self.?dryRun.orValue(false) && (has(self.source.local) || has(self.source.persistentVolumeClaim) || has(self.source.s3)))",
-            "listBackups needs dryRun, and a local, persistentVolumeClaim or s3 source",
+            "!self.?listBackups.orValue(false) || (self.?dryRun.orValue(false) && (has(self.source.local) || has(self.source.persistentVolumeClaim) || has(self.source.s3) || has(self.source.backupRef)))",
+            "listBackups needs dryRun, and a local, persistentVolumeClaim, s3 or backupRef source",
         ),
         rule(
             "!(has(self.sha256) || has(self.maxAge)) || !(has(self.source.previous) || has(self.source.primary))",

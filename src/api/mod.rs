@@ -3,6 +3,7 @@
 mod backup;
 mod blocker;
 mod checkpoint;
+pub(crate) mod command_line;
 mod crd;
 pub(crate) mod history;
 mod job_settings;
@@ -31,9 +32,9 @@ pub use target_ref::*;
 pub use timeouts::*;
 
 pub use crate::model::{
-    AvailableBackup, BackupFile, BackupInfo, Changes, ClaimDestination, ClaimName, ClaimSource, Credentials,
-    Destination, Encryption, EntryEvent, Failure, GroupName, JobName, KeyRef, KindChanges, LocalDestination,
-    LocalSource, LostChanges, NameRef, NodeName, Only, Period, PodName, PreviousSource, Reason, ReasonIter, RestoreId,
-    Retention, Revision, S3Source, Sample, SecurityChanges, Selection, ServiceName, Transfer, Uid, Verifier,
-    VolumeName, Zone, digest, label_value,
+    AvailableBackup, BackupFile, BackupInfo, Changes, ClaimDestination, ClaimId, ClaimName, ClaimSource, Credentials,
+    Destination, Encryption, EntryEvent, EntryKind, Failure, Format, GroupName, JobName, KeyRef, KindChanges, Line,
+    LocalDestination, LocalSource, LostChanges, NameRef, NodeName, Only, Period, Pin, PodName, PreviousSource, Reason,
+    ReasonIter, RestoreId, Retention, Revision, Rotation, Rule, S3Source, Sample, SecurityChanges, Selection,
+    ServerSideEncryption, ServerSideKind, ServiceName, Transfer, Uid, Verifier, VolumeName, Zone, digest, label_value,
 };

@@ -11,6 +11,9 @@ pub struct SafetyBackup {
     pub destination: Option<Destination>,
     /// Encrypt the file with age.
     pub encryption: Option<Encryption>,
+    /// Store it in a bucket without encryption. Whoever can read it there has every password hash and signing key.
+    #[expect(dead_code, reason = "the CRD checks it")]
+    unencrypted: Option<bool>,
 }
 
 impl SafetyBackup {

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::KanidmBackupSpec;
-use crate::model::{Reason, Retention, is_default};
+use crate::model::{Pin, Reason, Retention, is_default};
 
 /// When to take backups, and which to keep. Every field can be edited.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
@@ -53,7 +53,7 @@ pub struct KanidmBackupScheduleSpec {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct KanidmBackupScheduleStatus {
-    /// Scheduled, Suspended, or why the schedule or its last backup failed.
+    /// Scheduled, Suspended, LargeLoss, or why the schedule or its last backup failed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
     pub reason: Option<Reason>,
@@ -72,10 +72,19 @@ pub struct KanidmBackupScheduleStatus {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
     pub next_schedule_time: Option<Timestamp>,
-    /// Ready, which is false if the schedule cannot run or its last backup failed.
+    /// The backups that retention keeps, because they are the last from before a large loss.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pinned: Vec<Pin>,
+    /// Ready, which is false if the schedule cannot run, or something is wrong with its last backup or its retention.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
     /// The generation of the spec that this status answers.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
+}
+
+impl KanidmBackupScheduleStatus {
+    pub fn is_ready(&self) -> bool {
+        self.conditions.iter().all(|condition| condition.status == "True")
+    }
 }

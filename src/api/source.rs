@@ -1,9 +1,12 @@
 //! Where a restore takes its data from.
 
+use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::model::{ClaimSource, LocalSource, NameRef, PreviousSource, S3Source, Transfer};
+use crate::model::{
+    ClaimDestination, ClaimSource, Destination, LocalSource, NameRef, PreviousSource, S3Source, Transfer,
+};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(from = "Written", into = "Written")]
@@ -64,6 +67,31 @@ pub enum BackupGroup {
 pub struct PrimarySource {}
 
 impl Source {
+    /// The same source, naming this one of its backups.
+    pub fn naming(mut self, backup: &str) -> Self {
+        let name = Some(backup.to_owned());
+        match &mut self {
+            Self::Local(local) => (local.file_name, local.before) = (name, None),
+            Self::PersistentVolumeClaim(claim) => (claim.path, claim.before) = (name, None),
+            Self::S3(s3) => (s3.path, s3.before) = (name, None),
+            Self::Previous(previous) => previous.restore_name = name,
+            Self::BackupRef(_) | Self::BackupOfGroup(..) | Self::Upload(_) | Self::Primary(_) => {}
+        }
+        self
+    }
+
+    /// Where the files of that destination are. Nothing, if they are on someone's machine.
+    pub fn at(destination: &Destination, before: Option<Timestamp>) -> Option<Self> {
+        Some(match destination.clone() {
+            Destination::Local(_) => Self::Local(LocalSource { file_name: None, before }),
+            Destination::PersistentVolumeClaim(ClaimDestination { claim_name, path }) => {
+                Self::PersistentVolumeClaim(ClaimSource { claim_name, path, before })
+            }
+            Destination::S3(s3) => Self::S3(S3Source { before, ..*s3 }.into()),
+            Destination::Download(_) => return None,
+        })
+    }
+
     /// The name and group of the KanidmBackup that it refers to.
     pub fn backup_ref(&self) -> Option<(&str, Option<BackupGroup>)> {
         match self {

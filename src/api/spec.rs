@@ -51,6 +51,9 @@ pub struct KanidmRestoreSpec {
     /// A Secret key (default identity) with the age private keys that decrypt the backup, as age-keygen writes them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub age_identity_secret_ref: Option<KeyRef>,
+    /// In place of that Secret: the plugin decrypts each file's key, with the file of its --identity. It sets this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub age_identity_transfer: Option<Transfer>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub only: Option<Only>,
     /// People, service accounts, groups and OAuth2 clients that stay as they are now, present or absent, and in the groups that they are in now. By name or UUID.
@@ -89,7 +92,7 @@ pub struct KanidmRestoreSpec {
     /// Expand the primary's PVC if the staged database would not fit.
     #[serde(default, skip_serializing_if = "is_default")]
     pub grow_volume: bool,
-    /// How many replaced databases to keep on a volume, for source.previous. Default: 2.
+    /// How many replaced databases to keep on a volume, for source.previous. Default: 2, and while there is room, any that is under a week old or may be the only copy of some writes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<i32>", range(min = 1, max = 100))]
     pub keep_previous: Option<NonZeroU8>,
@@ -204,6 +207,7 @@ impl KanidmRestoreSpec {
             restore_image: None,
             backup_image: None,
             age_identity_secret_ref: None,
+            age_identity_transfer: None,
             only: None,
             except: Vec::new(),
             keep_credentials: None,
@@ -230,9 +234,8 @@ impl KanidmRestoreSpec {
         self.allow.contains(&allowance)
     }
 
-    pub fn keep_previous(&self) -> NonZeroU8 {
-        const DEFAULT: NonZeroU8 = NonZeroU8::MIN.saturating_add(1);
-        self.keep_previous.unwrap_or(DEFAULT)
+    pub fn with_source(&self, source: Source) -> Self {
+        Self { source, ..self.clone() }
     }
 
     pub(crate) fn mode(&self) -> Mode {
@@ -258,10 +261,9 @@ impl KanidmRestoreSpec {
         self.fingerprint_with(self.selection().keep_credentials && self.swaps())
     }
 
-    /// Whether a restore with this fingerprint may have been this one. Up to 43ae573, `keepCredentials` was false
-    /// unless it was set.
-    pub fn matches(&self, fingerprint: &str) -> bool {
-        self.fingerprint() == fingerprint || self.fingerprint_with(false) == fingerprint
+    /// A restore with one of these may have been this one. Up to 43ae573, `keepCredentials` was false unless it was set.
+    pub fn fingerprints(&self) -> Vec<String> {
+        vec![self.fingerprint(), self.fingerprint_with(false)]
     }
 
     fn fingerprint_with(&self, keep_credentials: bool) -> String {

@@ -53,7 +53,13 @@ pub struct KanidmRestoreStatus {
     /// The file that spec.safetyBackup stored.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub safety_backup: Option<BackupFile>,
-    /// With listBackups: the source's newest backups, newest first.
+    /// The earlier restores whose kept databases the swap deletes, so that they can no longer be undone.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub deletes_previous: Vec<String>,
+    /// After the swap: the restores that could then be undone, newest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub undoable: Vec<String>,
+    /// With listBackups: the source's newest backups, newest first. With AmbiguousBackup: those to choose among.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub available: Vec<AvailableBackup>,
     /// With history: each backup in which the entry appears, changes or goes, oldest first, and then the live data.

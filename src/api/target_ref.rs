@@ -49,3 +49,9 @@ pub struct FoundTarget {
     /// Its UID.
     pub uid: Uid,
 }
+
+impl TargetRef {
+    pub fn may_be(&self, other: &Self) -> bool {
+        self.name == other.name && self.kind.zip(other.kind).is_none_or(|(one, other)| one == other)
+    }
+}

@@ -9,17 +9,18 @@ use clap::{
 use strum::VariantNames;
 
 use super::{
-    choice::{Choice, Place, Storing, key_ref},
+    choice::{Choice, Decryption, Place, Storing},
     page::Format,
     wanted::{Entries, Wanted, entry_name},
 };
 use crate::{
-    api::{Allowance, Cleanup, KanidmRestoreSpec, KeyRef, Period, Source, TargetKind, TargetRef, VolumePolicy},
+    api::{Allowance, Cleanup, KanidmRestoreSpec, Period, ServerSideKind, Source, TargetKind, TargetRef, VolumePolicy},
     client::{Connection, object_name},
 };
 
 const EXAMPLES: &str = "\
 Examples:
+  kubectl kanidm-restore status idm -n kanidm
   kubectl kanidm-restore history idm alice -n kanidm
   kubectl kanidm-restore run idm -n kanidm --before '2 hours ago' --only alice
   kubectl kanidm-restore backup idm -n kanidm
@@ -28,7 +29,8 @@ Examples:
   kubectl kanidm-restore undo idm -n kanidm";
 
 /// The flags of `diff` that mean nothing for two files.
-const CLUSTER_ONLY: [&str; 15] = [
+const CLUSTER_ONLY: [&str; 16] = [
+    "local",
     "backup",
     "backup_ref",
     "before",
@@ -58,8 +60,9 @@ pub struct Cli {
 
 #[derive(Debug, Subcommand)]
 pub enum Command {
-    /// Preview a backup, ask, then restore it. Default: the newest on the primary's volume
+    /// Preview a backup, ask, then restore it. Default: the newest, of the target's schedules or on its volume
     #[command(mut_arg("file", |file| file.conflicts_with_all(["no_wait", "output"])))]
+    #[command(mut_arg("identity", |identity| identity.conflicts_with_all(["no_wait", "output"])))]
     Run {
         #[command(flatten)]
         target: Target,
@@ -93,15 +96,14 @@ pub enum Command {
         /// Its name or UUID
         #[arg(value_parser = entry_name)]
         entry: String,
-        /// A Secret with the age private key
-        #[arg(long, value_name = "NAME[/KEY]", value_parser = key_ref)]
-        identity_secret: Option<KeyRef>,
         #[command(flatten)]
         output: Output,
         #[command(flatten)]
+        decryption: Decryption,
+        #[command(flatten)]
         place: Box<Place>,
     },
-    /// Take a backup, restore and verify it, and store it. Default: on the primary's volume
+    /// Take a backup, restore and verify it, and store it. Default: as the target's schedule does, else on its volume
     Backup {
         #[command(flatten)]
         target: Target,
@@ -110,7 +112,7 @@ pub enum Command {
         #[command(flatten)]
         storing: Storing,
     },
-    /// Save a stored backup on this machine. Default: the newest on the primary's volume
+    /// Save a stored backup on this machine. Default: the newest
     Fetch {
         #[command(flatten)]
         target: Target,
@@ -129,12 +131,12 @@ pub enum Command {
         #[command(flatten)]
         place: Place,
     },
-    /// Show a restore: its timeline, outage, members and blockers
+    /// Show whether a target is protected, and exit with 1 if not. Or show a restore's timeline, members and blockers
     Status {
-        /// The KanidmRestore. Default: the one that is running, else the last to finish
-        #[arg(value_parser = object_name)]
-        name: Option<String>,
-        /// Follow it to its end first, and exit with 1 if it fails
+        /// A target, or a KanidmRestore. Default: the restore that is running, else the last to finish
+        #[arg(value_parser = target_ref)]
+        name: Option<TargetRef>,
+        /// Follow a restore to its end first, and exit with 1 if it fails
         #[arg(short, long)]
         watch: bool,
         #[command(flatten)]
@@ -229,11 +231,23 @@ pub enum Shell {
 #[derive(Debug, Args)]
 pub struct BackupRequest {
     /// Save it on this machine: the file to make, or a folder to make it in
-    #[arg(long, value_name = "PATH", conflicts_with_all = ["claim", "s3", "no_wait", "output"])]
+    #[arg(long, value_name = "PATH", conflicts_with_all = ["local", "claim", "s3", "no_wait", "output"])]
     pub file: Option<PathBuf>,
     /// Encrypt it for this age public key. May be repeated
     #[arg(long, value_name = "KEY")]
     pub recipient: Vec<String>,
+    /// Store it in a bucket without encryption, with every password hash and signing key in it
+    #[arg(long, conflicts_with = "recipient")]
+    pub unencrypted: bool,
+    /// Have the bucket's server encrypt it too
+    #[arg(long, value_name = "TYPE", requires = "s3", help_heading = "S3")]
+    pub server_side_encryption: Option<ServerSideKind>,
+    /// With aws:kms: the key's ID or ARN
+    #[arg(long, value_name = "KEY", requires = "server_side_encryption", help_heading = "S3")]
+    pub kms_key_id: Option<String>,
+    /// Send no checksum with the upload, for a server that refuses it
+    #[arg(long, requires = "s3", help_heading = "S3")]
+    pub no_upload_checksums: bool,
     /// The KanidmBackup's name. Default: the target and the time
     #[arg(long, value_parser = object_name)]
     pub name: Option<String>,
@@ -275,7 +289,7 @@ pub struct Request {
     /// Expand the primary's PVC if the staged database would not fit
     #[arg(long)]
     grow_volume: bool,
-    /// How many replaced databases to keep for undo. Default: 2
+    /// How many replaced databases to keep for undo. Default: 2, and any that is recent or may be an only copy
     #[arg(long, value_name = "COUNT")]
     keep_previous: Option<NonZeroU8>,
     /// What happens to the secondaries' volumes

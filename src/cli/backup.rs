@@ -8,36 +8,52 @@ use kube::ResourceExt;
 use super::{
     Error,
     args::BackupRequest,
-    courier::{Courier, Load},
-    files::Incoming,
+    choice::Storing,
+    courier::Load,
+    files::{self, Incoming},
     page::{BAD, BOLD, GOOD, PLAIN, Page, print_data},
+    places,
     progress::BackupProgress,
     session::Session,
     time,
+    wanted::Asked,
 };
 use crate::{
     api::{
         BackupPhase, Destination, Encryption, KanidmBackup, KanidmBackupSpec, KanidmBackupStatus, KanidmRestoreSpec,
-        Source, TargetRef,
+        ServerSideEncryption, TargetRef,
     },
     client::{self, Connection, name_stem},
     model::text::size,
-    protocol::TaskKind,
+    protocol::{TaskKind, transfer::Received},
     storage::age::Recipients,
 };
 
 pub async fn take(
     connection: &Connection,
     target: TargetRef,
-    to: Destination,
+    storing: Storing,
     request: &BackupRequest,
 ) -> Result<(), Error> {
     let encryption = (!request.recipient.is_empty()).then(|| Encryption { age_recipients: request.recipient.clone() });
     // Before a private key that was given by mistake could leave this machine.
     encryption.iter().try_for_each(|encryption| Recipients::read(encryption).map(drop))?;
+    let names_place = storing.is_named() || request.file.is_some();
+    let mut to = storing.destination()?;
+    if let Destination::S3(s3) = &mut to {
+        if encryption.is_none() && !request.unencrypted {
+            return Err(Error::Usage(
+                "a backup holds every password hash and signing key, so a bucket needs --recipient with an age public key, or --unencrypted",
+            ));
+        }
+        let key_id = request.kms_key_id.clone();
+        s3.server_side_encryption = request.server_side_encryption.map(|kind| ServerSideEncryption { kind, key_id });
+        s3.upload_checksums = request.no_upload_checksums.then_some(false);
+    }
     let now = Timestamp::now().strftime("%Y%m%d-%H%M%S");
     let name = request.name.clone().unwrap_or_else(|| format!("{}-{now}", name_stem(&target.name)));
-    let spec = KanidmBackupSpec { encryption, timeout: request.timeout, ..KanidmBackupSpec::new(target, to) };
+    let (unencrypted, timeout) = (request.unencrypted, request.timeout);
+    let spec = KanidmBackupSpec { encryption, unencrypted, timeout, ..KanidmBackupSpec::new(target, to) };
     let mut backup = KanidmBackup::new(&name, spec);
     if let Some(format) = request.output {
         backup.metadata.namespace.clone_from(&connection.namespace);
@@ -45,6 +61,11 @@ pub async fn take(
     }
 
     let mut session = Session::open(connection).await?;
+    if !names_place && let Some(schedule) = places::schedules(&session.restores, &backup.spec.target_ref).await?.first()
+    {
+        Page::default().line(PLAIN, &format!("Storing it as schedule {} does.", schedule.name_any())).eprint();
+        backup.spec = like(&schedule.spec.template, backup.spec);
+    }
     if let Some(path) = &request.file {
         backup.spec.destination =
             Destination::Download(session.carry(TaskKind::Backup, Load::Down(Incoming::prepare(path)?)).await?);
@@ -73,27 +94,53 @@ pub async fn take(
             session.flags
         )),
     })?;
-    saved(&mut outcome(&status), session.courier.as_ref()).print()?;
+    session.saved().iter().fold(&mut outcome(&status), saved).print()?;
     match status.reason.filter(|_| status.phase == BackupPhase::Failed) {
         Some(reason) => Err(Error::Failed(format!("{} failed with {reason}", backup.name_any()))),
         None => Ok(()),
     }
 }
 
-pub async fn fetch(connection: &Connection, target: TargetRef, source: Source, to: &Path) -> Result<(), Error> {
-    let mut session = Session::open(connection).await?;
-    let download = Some(session.carry(TaskKind::Fetch, Load::Down(Incoming::prepare(to)?)).await?);
-    let spec = KanidmRestoreSpec { list_backups: true, download, ..KanidmRestoreSpec::new(target, source) };
-    let (status, mut page) = (session.dry_run(spec).await?.status.unwrap_or_default(), Page::default());
-    let has_arrived = session.courier.as_ref().is_some_and(|courier| !courier.saved.borrow().is_empty());
-    let backup = status.available.first().filter(|_| has_arrived);
+/// The template, with whatever the flags have said in its place.
+fn like(template: &KanidmBackupSpec, asked: KanidmBackupSpec) -> KanidmBackupSpec {
+    let (template, TargetRef { name, kind, container, config_path, volume, .. }) =
+        (template.as_admitted(), asked.target_ref);
+    let known = template.target_ref;
+    KanidmBackupSpec {
+        target_ref: TargetRef {
+            name,
+            kind: kind.or(known.kind),
+            uid: known.uid,
+            container: container.or(known.container),
+            config_path: config_path.or(known.config_path),
+            volume: volume.or(known.volume),
+        },
+        encryption: asked.encryption.or(template.encryption.filter(|_| !asked.unencrypted)),
+        unencrypted: asked.unencrypted || template.unencrypted,
+        timeout: asked.timeout.or(template.timeout),
+        ..template
+    }
+}
+
+pub async fn fetch(connection: &Connection, asked: Asked, to: &Path) -> Result<(), Error> {
+    let (mut session, incoming) = (Session::open(connection).await?, Incoming::prepare(to)?);
+    session.command = ("fetch", files::flag("file", to));
+    let spec = places::find(&mut session, asked).await?;
+    let download = Some(session.carry(TaskKind::Fetch, Load::Down(incoming)).await?);
+    let status =
+        session.dry_run(KanidmRestoreSpec { list_backups: true, download, ..spec }).await?.status.unwrap_or_default();
+    let (received, mut page) = (session.saved(), Page::default());
+    let backup = status.available.first().filter(|_| !received.is_empty());
     let backup = backup
         .ok_or_else(|| Error::Failed("the operator sent no file. Use the same version as the operator.".into()))?;
     for warning in &status.warnings {
         page.warning(warning);
     }
     page.field("Backup", &backup.name).field("Taken", &time::with_age(backup.taken_at, Timestamp::now()));
-    Ok(saved(&mut page, session.courier.as_ref()).print()?)
+    for file in &received {
+        saved(&mut page, file).field("SHA-256", &file.sha256);
+    }
+    Ok(page.print()?)
 }
 
 fn outcome(status: &KanidmBackupStatus) -> Page {
@@ -113,10 +160,6 @@ fn outcome(status: &KanidmBackupStatus) -> Page {
     page
 }
 
-fn saved<'a>(page: &'a mut Page, courier: Option<&Courier>) -> &'a mut Page {
-    for file in courier.iter().flat_map(|courier| courier.saved.take()) {
-        page.field("Saved", &format!("{} ({})", file.path.display(), size(file.bytes)));
-        page.line(PLAIN, &format!("          SHA-256 {}, the same at both ends", file.sha256));
-    }
-    page
+fn saved<'a>(page: &'a mut Page, file: &Received) -> &'a mut Page {
+    page.field("Saved", &format!("{} ({}), with the same checksum at both ends", file.path.display(), size(file.bytes)))
 }

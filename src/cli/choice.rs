@@ -9,9 +9,7 @@ use clap::Args;
 use jiff::{Timestamp, Zoned};
 
 use super::{Error, page::Page, time};
-use crate::api::{
-    ClaimDestination, ClaimSource, Destination, KeyRef, LocalDestination, LocalSource, NameRef, S3Source, Source,
-};
+use crate::api::{ClaimDestination, Destination, KeyRef, LocalDestination, LocalSource, NameRef, S3Source, Source};
 
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Choosing a backup")]
@@ -20,7 +18,7 @@ pub struct Choice {
     #[arg(long, value_name = "NAME", conflicts_with = "before")]
     backup: Option<String>,
     /// A KanidmBackup: Kaniop's of that name, else ours
-    #[arg(long, value_name = "NAME", conflicts_with_all = ["backup", "before", "claim", "s3"])]
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["backup", "before", "local", "claim", "s3"])]
     backup_ref: Option<String>,
     #[command(flatten)]
     place: Place,
@@ -40,8 +38,11 @@ pub struct Place {
 }
 
 #[derive(Debug, Args)]
-#[command(next_help_heading = "Off the primary's volume")]
+#[command(next_help_heading = "In place of where the target's schedules write")]
 pub struct Storing {
+    /// The primary's volume
+    #[arg(long, conflicts_with_all = ["claim", "s3"])]
+    local: bool,
     /// Another PVC
     #[arg(long, value_name = "PVC[/PATH]", conflicts_with = "s3")]
     claim: Option<String>,
@@ -55,7 +56,7 @@ pub struct Storing {
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Decrypting")]
 pub struct Decryption {
-    /// For a file on this machine: a file with the age private key, which stays here
+    /// A file with the age private key, which stays on this machine
     #[arg(long, value_name = "FILE", conflicts_with = "identity_secret")]
     pub identity: Option<PathBuf>,
     /// A Secret with the age private key
@@ -90,6 +91,10 @@ struct S3Access {
 }
 
 impl Choice {
+    pub fn names_place(&self) -> bool {
+        self.backup_ref.is_some() || self.place.is_named()
+    }
+
     pub fn source(self) -> Result<Source, Error> {
         let backup = self.backup.as_deref().unwrap_or_default();
         if ["./", "../", "~/"].iter().any(|start| backup.starts_with(start)) {
@@ -110,6 +115,10 @@ impl Choice {
 }
 
 impl Place {
+    pub fn is_named(&self) -> bool {
+        self.storing.is_named()
+    }
+
     /// `backup` is a whole path, as `backups` lists it, so it replaces the one that follows the PVC or bucket.
     pub fn source(self, backup: Option<String>) -> Result<Source, Error> {
         let Self { before, storing, encryption_key } = self;
@@ -117,24 +126,21 @@ impl Place {
         if backup.as_deref() == Some("") {
             return Err(Error::Usage("--backup is empty: name a backup, or leave the flag out for the newest"));
         }
-        Ok(match storing.destination()? {
-            Destination::PersistentVolumeClaim(ClaimDestination { claim_name, path }) => {
-                Source::PersistentVolumeClaim(ClaimSource { claim_name, path: backup.or(path), before })
-            }
-            Destination::S3(s3) => {
-                let path = backup.or_else(|| s3.path.clone());
-                Source::S3(Box::new(S3Source { path, before, encryption_key_secret_ref: encryption_key, ..*s3 }))
-            }
-            Destination::Local(_) | Destination::Download(_) => {
-                Source::Local(LocalSource { file_name: backup, before })
-            }
-        })
+        let mut source = Source::at(&storing.destination()?, before).unwrap_or(Source::Local(LocalSource::default()));
+        if let Source::S3(s3) = &mut source {
+            s3.encryption_key_secret_ref = encryption_key;
+        }
+        Ok(backup.iter().fold(source, |source, backup| source.naming(backup)))
     }
 }
 
 impl Storing {
+    pub fn is_named(&self) -> bool {
+        self.local || self.claim.is_some() || self.s3.is_some()
+    }
+
     pub fn destination(self) -> Result<Destination, Error> {
-        let Self { claim, s3, access } = self;
+        let Self { claim, s3, access, .. } = self;
         let located = |text: &str| match split(text) {
             (name, _) if name.is_empty() => Err(Error::Usage("--claim and --s3 start with a name: NAME or NAME/PATH")),
             located => Ok(located),

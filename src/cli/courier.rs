@@ -27,6 +27,7 @@ use crate::{
         TaskKind,
         transfer::{self, Received, Token},
     },
+    storage::Identities,
 };
 
 const LOOK_EVERY: Duration = Duration::from_millis(500);
@@ -35,13 +36,15 @@ const ANSWER: Duration = Duration::from_secs(15);
 pub enum Load {
     Up(Outgoing),
     Down(Incoming),
+    /// The keys of the files that the Job asks about.
+    Keys(Arc<Identities>),
 }
 
 /// Carries one file to or from the Job of one restore or backup.
 pub struct Courier {
     token: Arc<Token>,
     task: TaskKind,
-    load: Load,
+    pub load: Load,
     /// Its progress bar has the terminal's last line.
     pub is_busy: Cell<bool>,
     pub saved: RefCell<Vec<Received>>,
@@ -65,7 +68,11 @@ impl Courier {
                 pods.running(owner, self.task).await.map(|names| names.into_iter().find(|it| !served.contains(it)));
             let visited = match next {
                 Ok(Some(pod)) => {
-                    self.visit(pods, &pod).await.map(|has_answered| served.extend(has_answered.then_some(pod)))
+                    // Each of a pod's containers may ask for keys.
+                    let is_once = !matches!(self.load, Load::Keys(_));
+                    self.visit(pods, &pod)
+                        .await
+                        .map(|has_answered| served.extend((has_answered && is_once).then_some(pod)))
                 }
                 other => other.map(drop).map_err(Error::from),
             };
@@ -94,7 +101,7 @@ impl Courier {
             greeted = greeting => greeted.ok().and_then(Result::ok),
             Some(_) = refused => None,
         };
-        self.is_busy.set(greeted.is_some());
+        self.is_busy.set(greeted.is_some() && !matches!(self.load, Load::Keys(_)));
         let carried = match greeted {
             Some(stream) => self.carry(stream).await.map(|()| true),
             None => Ok(false),
@@ -109,6 +116,11 @@ impl Courier {
         let bar =
             ProgressBar::new(0).with_style(style.map_err(io::Error::other)?).with_finish(ProgressFinish::AndClear);
         match &self.load {
+            Load::Keys(keys) => {
+                let keys = Arc::clone(keys);
+                // If the Job has gone meanwhile, its restore says so.
+                blocking(move || transfer::give_keys(&mut stream, &keys)).await.or(Ok(()))
+            }
             Load::Up(files) => {
                 let files = files.clone();
                 blocking(move || transfer::send(&mut stream, files.open(&bar)?)).await
@@ -142,7 +154,7 @@ async fn blocking<T: Send + 'static>(work: impl FnOnce() -> io::Result<T> + Send
 fn with_role(error: client::Error) -> Error {
     match error {
         client::Error::Forbidden(why) => Error::Failed(format!(
-            "{why}. Sending or saving a file takes the operator's transfer role, which the chart value userRoles.transfer=true makes."
+            "{why}. --file and --identity take the operator's transfer role, which the chart value userRoles.transfer=true makes."
         )),
         other => other.into(),
     }

@@ -10,10 +10,11 @@ use serde::Serialize;
 use super::{
     Error,
     courier::Load,
-    files::{Incoming, Outgoing},
+    files::Incoming,
     page::{BAD, BOLD, Format, GOOD, PLAIN, Page, WARN, escape, print_data},
-    preview, previewed,
+    places, preview, previewed,
     session::Session,
+    wanted::Asked,
 };
 use crate::{
     api::{KanidmRestoreSpec, KanidmRestoreStatus},
@@ -35,17 +36,13 @@ struct Diff {
     dropped_references: Vec<String>,
 }
 
-pub async fn of_restore(
-    connection: &client::Connection,
-    spec: KanidmRestoreSpec,
-    upload: Option<Outgoing>,
-    format: Option<Format>,
-) -> Result<(), Error> {
+pub async fn of_restore(connection: &client::Connection, asked: Asked, format: Option<Format>) -> Result<(), Error> {
     // Whatever the cluster keeps of the diff, nobody can read it once this process has gone.
     let (key, recipient) = Identities::generate("This plugin");
-    let mut spec = KanidmRestoreSpec { diff: true, diff_recipient: Some(recipient), ..spec };
     let mut session = Session::open(connection).await?;
-    session.upload = upload;
+    session.command.0 = "diff";
+    let mut spec =
+        KanidmRestoreSpec { diff: true, diff_recipient: Some(recipient), ..places::find(&mut session, asked).await? };
     session.require_understanding(&spec).await?;
     let status = session.dry_run(spec.clone()).await?.status.unwrap_or_default();
     if status.changes.is_none() {

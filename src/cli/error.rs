@@ -15,6 +15,9 @@ pub enum Error {
     Refused(#[from] Failure),
     #[error("{0}")]
     Failed(String),
+    /// The output has said what is wrong.
+    #[error("")]
+    Shown,
     #[error("nothing was changed. Answer yes, or pass --yes, to go ahead.")]
     Declined,
     #[error("{0}")]

@@ -15,7 +15,7 @@ use crate::{
     kanidm::backup::Encoding,
     model::shell_word,
     protocol::transfer::{Header, Received},
-    storage::{self, Identities, age},
+    storage::{self, Identities},
 };
 
 pub fn identities(file: Option<&Path>) -> Result<Identities, Error> {
@@ -25,38 +25,38 @@ pub fn identities(file: Option<&Path>) -> Result<Identities, Error> {
     Ok(Identities::read(file, format!("The file {file:?}"))?)
 }
 
-/// A backup, or a database and its WAL.
+/// The file of `--identity`.
+#[derive(Clone)]
+pub struct IdentityFile {
+    pub path: PathBuf,
+    pub keys: Arc<Identities>,
+}
+
+impl IdentityFile {
+    pub fn read(path: PathBuf) -> Result<Self, Error> {
+        Ok(Self { keys: identities(Some(&path))?.into(), path })
+    }
+}
+
+/// A flag with a path, and a space after it.
+pub fn flag(name: &str, path: &Path) -> String {
+    format!("--{name}={} ", shell_word(&path.to_string_lossy()))
+}
+
+/// A backup, or a database and its WAL. They are sent as they are.
 #[derive(Clone)]
 pub struct Outgoing {
-    paths: Vec<PathBuf>,
-    /// Nothing, if the Job is to decrypt them.
-    keys: Option<Arc<Identities>>,
-    /// Of the file as it is here, if it could be checked here.
-    pub sha256: Option<String>,
-    /// Where the keys are from.
-    pub identity: Option<PathBuf>,
+    pub path: PathBuf,
+    wal: Option<PathBuf>,
 }
 
 impl Outgoing {
     /// Reads it to its end, unless only the cluster has its key.
-    pub fn check(path: &Path, keys: Option<Identities>) -> Result<Self, Error> {
-        let found = keys.as_ref().map(|keys| storage::inspect(path, keys)).transpose()?.map(|(found, _)| found);
-        File::open(path).map_err(|error| Error::Failed(format!("cannot read {path:?}: {error}")))?;
-        let may_have_wal = found.as_ref().is_none_or(|found| found.form.encoding == Encoding::Sqlite);
-        let paths = [path.to_owned()].into_iter().chain(storage::wal_beside(path).filter(|_| may_have_wal));
-        Ok(Self {
-            paths: paths.collect(),
-            keys: keys.map(Arc::new),
-            sha256: found.map(|found| found.sha256),
-            identity: None,
-        })
-    }
-
-    /// What names it in another command, with a space after it.
-    pub fn flags(&self) -> String {
-        let word = |path: &PathBuf| shell_word(&path.to_string_lossy()).to_string();
-        let (file, identity) = (self.paths.first().map(word).unwrap_or_default(), self.identity.as_ref().map(word));
-        format!("--file={file} {}", identity.map(|identity| format!("--identity={identity} ")).unwrap_or_default())
+    pub fn check(path: PathBuf, keys: Option<&Identities>) -> Result<Self, Error> {
+        let found = keys.map(|keys| storage::inspect(&path, keys)).transpose()?.map(|(found, _)| found);
+        File::open(&path).map_err(|error| Error::Failed(format!("cannot read {path:?}: {error}")))?;
+        let may_have_wal = found.is_none_or(|found| found.form.encoding == Encoding::Sqlite);
+        Ok(Self { wal: storage::wal_beside(&path).filter(|_| may_have_wal), path })
     }
 
     pub fn open(&self, bar: &ProgressBar) -> io::Result<Vec<(Header, Box<dyn Read>)>> {
@@ -64,15 +64,9 @@ impl Outgoing {
             let (file, name) = (File::open(path)?, path.file_name().unwrap_or_default().to_string_lossy());
             let bytes = file.metadata()?.len();
             bar.inc_length(bytes);
-            let content = bar.wrap_read(file);
-            Ok(match &self.keys {
-                Some(keys) => {
-                    (Header { name: name.trim_end_matches(age::ENDING).to_owned(), bytes }, keys.open(content, &name)?)
-                }
-                None => (Header { name: name.into_owned(), bytes }, Box::new(content) as Box<dyn Read>),
-            })
+            Ok((Header { name: name.into_owned(), bytes }, Box::new(bar.wrap_read(file)) as Box<dyn Read>))
         };
-        self.paths.iter().map(open).collect()
+        [&self.path].into_iter().chain(&self.wal).map(open).collect()
     }
 }
 

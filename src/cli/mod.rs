@@ -3,7 +3,6 @@
 mod args;
 mod backup;
 mod choice;
-mod command_line;
 mod complete;
 mod courier;
 mod diff;
@@ -12,9 +11,11 @@ mod files;
 mod history;
 mod look;
 mod page;
+mod places;
 mod preview;
 mod previewed;
 mod progress;
+mod protection;
 mod report;
 mod restore;
 mod session;
@@ -29,12 +30,15 @@ pub use args::Cli;
 use args::Command;
 use error::Error;
 use page::{BAD, Page};
+use wanted::Asked;
 
 use crate::api::{KanidmRestoreSpec, LocalSource, PreviousSource, PrimarySource, Source};
 
 pub fn main() -> ExitCode {
     let Err(error) = run() else { return ExitCode::SUCCESS };
-    Page::default().lead(BAD, error.lead(), &error.to_string()).eprint();
+    if !matches!(error, Error::Shown) {
+        Page::default().lead(BAD, error.lead(), &error.to_string()).eprint();
+    }
     ExitCode::from(error.exit_code())
 }
 
@@ -49,8 +53,7 @@ fn run() -> Result<(), Error> {
     let newest = || Source::Local(LocalSource::default());
     match command {
         Command::Run { target, wanted, request } => {
-            let (spec, upload) = wanted.fill(request.spec(target, newest()))?;
-            block_on(restore::run(&connection, spec, upload, &request))
+            block_on(restore::run(&connection, wanted.fill(request.spec(target, newest()))?, &request))
         }
         Command::Diff { first, second: Some(second), wanted, output, .. } => {
             diff::of_files(&first, &second, &files::identities(wanted.decryption.identity.as_deref())?, output.format)
@@ -59,32 +62,37 @@ fn run() -> Result<(), Error> {
             let target = args::target_ref(&first.to_string_lossy());
             let target =
                 target.map_err(|_| Error::Usage("diff takes a target such as idm or statefulset/idm, or two files"))?;
-            let (mut spec, upload) = wanted.fill(KanidmRestoreSpec::new(hints.fill(target), newest()))?;
+            let mut asked = wanted.fill(KanidmRestoreSpec::new(hints.fill(target), newest()))?;
             if restore.is_some() {
-                spec.source = Source::Previous(PreviousSource { restore_name: restore });
+                asked.spec.source = Source::Previous(PreviousSource { restore_name: restore });
             }
-            block_on(diff::of_restore(&connection, spec, upload, output.format))
+            block_on(diff::of_restore(&connection, asked, output.format))
         }
-        Command::History { target, entry, identity_secret, place, output } => {
-            let mut spec = KanidmRestoreSpec::new(target.into(), place.source(None)?);
-            (spec.list_backups, spec.history, spec.age_identity_secret_ref) = (true, Some(entry), identity_secret);
-            block_on(history::show(&connection, spec, output.format))
+        Command::History { target, entry, decryption, place, output } => {
+            let (names_place, mut spec) =
+                (place.is_named(), KanidmRestoreSpec::new(target.into(), place.source(None)?));
+            (spec.list_backups, spec.history) = (true, Some(entry));
+            block_on(history::show(&connection, decryption.fill(spec, names_place)?, output.format))
         }
         Command::Backup { target, request, storing } => {
-            block_on(backup::take(&connection, target.into(), storing.destination()?, &request))
+            block_on(backup::take(&connection, target.into(), storing, &request))
         }
         Command::Fetch { target, file, choice } => {
-            block_on(backup::fetch(&connection, target.into(), choice.source()?, &file))
+            let (names_place, spec) = (choice.names_place(), KanidmRestoreSpec::new(target.into(), choice.source()?));
+            block_on(backup::fetch(&connection, Asked { names_place, ..spec.into() }, &file))
         }
         Command::Undo { target, restore, entries, request } => {
             let spec = entries.fill(request.spec(target, Source::Previous(PreviousSource { restore_name: restore })));
-            block_on(restore::run(&connection, spec, None, &request))
+            block_on(restore::run(&connection, spec.into(), &request))
         }
-        Command::Rebuild { target, request } => {
-            block_on(restore::run(&connection, request.spec(target, Source::Primary(PrimarySource {})), None, &request))
-        }
+        Command::Rebuild { target, request } => block_on(restore::run(
+            &connection,
+            request.spec(target, Source::Primary(PrimarySource {})).into(),
+            &request,
+        )),
         Command::Backups { target, place, output } => {
-            block_on(look::backups(&connection, target.into(), place.source(None)?, output.format))
+            let (names_place, spec) = (place.is_named(), KanidmRestoreSpec::new(target.into(), place.source(None)?));
+            block_on(look::backups(&connection, Asked { names_place, ..spec.into() }, output.format))
         }
         Command::Status { name, watch, output } => block_on(look::status(&connection, name, watch, output.format)),
         Command::Inspect { file, identity, output } => look::inspect(&file, identity.as_deref(), output.format),

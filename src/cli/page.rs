@@ -58,13 +58,15 @@ impl Page {
         self
     }
 
+    /// A column with nothing in it is left out.
     pub fn table<const N: usize>(&mut self, head: [&str; N], rows: impl Iterator<Item = [String; N]>) -> &mut Self {
         let rows: Vec<_> =
             [head.map(String::from)].into_iter().chain(rows).map(|row| row.map(|cell| escape(&cell))).collect();
         let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or_default();
         let widths: [usize; N] = std::array::from_fn(width);
+        let columns: Vec<_> = (0..N).filter(|column| rows.iter().skip(1).any(|row| !row[*column].is_empty())).collect();
         for (number, row) in rows.iter().enumerate() {
-            let cells: Vec<_> = row.iter().zip(widths).map(|(cell, width)| format!("{cell:<width$}")).collect();
+            let cells: Vec<_> = columns.iter().map(|at| format!("{:<1$}", row[*at], widths[*at])).collect();
             self.line(if number == 0 { BOLD } else { PLAIN }, cells.join("   ").trim_end());
         }
         self

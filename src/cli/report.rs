@@ -79,6 +79,10 @@ pub fn preview(previewed: &KanidmRestore, diff: &str, now: Timestamp) -> Page {
         };
         page.field("Primary", &format!("{} {fate}", primary.name));
     }
+    if !status.deletes_previous.is_empty() {
+        let names = status.deletes_previous.join(", ");
+        page.field("Deletes", &format!("the databases kept by these restores, which then cannot be undone: {names}"));
+    }
     if !others.is_empty() {
         let volumes = match spec.cleanup.volumes {
             VolumePolicy::Delete => "their PVCs are deleted",

@@ -7,33 +7,28 @@ use serde_json::json;
 use super::{
     Error,
     args::Request,
-    files::Outgoing,
     page::{BOLD, PLAIN, Page, print_data},
-    previewed,
+    places, previewed,
     progress::Progress,
     report,
     session::Session,
+    wanted::Asked,
 };
 use crate::{
     api::{Approval, Failure, KanidmRestore, KanidmRestoreSpec, Operation, Phase, Reason, history},
     client::{Connection, name_stem},
 };
 
-/// `upload` takes the place of the spec's source.
-pub async fn run(
-    connection: &Connection,
-    spec: KanidmRestoreSpec,
-    upload: Option<Outgoing>,
-    request: &Request,
-) -> Result<(), Error> {
+pub async fn run(connection: &Connection, asked: Asked, request: &Request) -> Result<(), Error> {
     if let Some(format) = request.output {
-        let mut manifest = manifest(spec, request);
+        let mut manifest = manifest(asked.spec, request);
         manifest.metadata.namespace.clone_from(&connection.namespace);
         return Ok(print_data(&manifest, format)?);
     }
 
     let mut session = Session::open(connection).await?;
-    session.upload = upload;
+    session.command.1 = if request.dry_run { "--dry-run " } else { "" }.to_owned();
+    let spec = places::find(&mut session, asked).await?;
     let (target, may_wait) = (spec.target_ref.name.clone(), spec.mode().swaps() && !request.no_preview);
     if spec.swaps() {
         session.require_understanding(&spec).await?;
@@ -56,6 +51,9 @@ pub async fn run(
     }
 
     let finished = session.follow_to_end(&restore, Progress::from_here(&restore)).await?;
+    if finished.status.as_ref().is_some_and(|status| status.reason == Some(Reason::AmbiguousBackup)) {
+        return session.if_failed(&finished).await;
+    }
     let mut outcome = report::outcome(&finished.status.clone().unwrap_or_default(), Timestamp::now());
     if history::phase(&finished) == Phase::Completed && finished.spec.mode().swaps() {
         let credentials = if finished.spec.selection().keep_credentials { "" } else { " --keep-credentials=false" };
@@ -90,7 +88,7 @@ async fn start_and_approve(
 
 async fn await_yes(session: &mut Session, restore: &KanidmRestore, request: &Request) -> Result<(), Error> {
     let staged = session.follow(restore, Progress::of_preview()).await?.ok_or_else(Error::untouched)?;
-    Error::if_failed(&staged)?;
+    session.if_failed(&staged).await?;
     if history::phase(&staged) == Phase::Validating {
         let message = "There can be no preview: no Job can use the members' volumes beside their servers, so the restore must stop them first.";
         return Err(Failure::new(Reason::VolumeNotShareable, message).into());
@@ -139,7 +137,7 @@ fn with_way_past(mut error: Error, spec: &KanidmRestoreSpec) -> Error {
             failure.message += "\nThe flag for spec.backupImage is --backup-image.";
         }
         if failure.message.contains("spec.ageIdentitySecretRef") {
-            failure.message += "\nThe flag for spec.ageIdentitySecretRef is --identity-secret.";
+            failure.message += "\nPass --identity with the file that has the key, or --identity-secret.";
         }
         let way = report::way_past(failure.reason, &failure.message, spec);
         failure.message.extend(way.map(|way| format!("\n{way}")));

@@ -1,27 +1,29 @@
 //! A connection to the cluster, and the waits on it that Ctrl-C can end.
 
-use std::{io::Write, pin::pin, time::Duration};
+use std::{io::Write, mem::discriminant, pin::pin, time::Duration};
 
 use futures::{
     FutureExt, TryStreamExt,
-    future::{OptionFuture, select_all},
+    future::{join_all, select_all, try_join_all},
 };
 use kube::{ResourceExt, api::ObjectMeta};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::{
-    Error, command_line,
+    Error,
     courier::{Courier, Load},
-    files::Outgoing,
+    files::{self, IdentityFile, Outgoing},
     page::{Page, escape},
-    previewed,
     progress::{Progress, View},
+    wanted::Asked,
 };
 use crate::{
-    api::{KanidmRestore, KanidmRestoreSpec, Reason, Source, Transfer, history, keys},
+    api::{
+        Failure, KanidmBackup, KanidmRestore, KanidmRestoreSpec, Reason, Source, Transfer, command_line, history, keys,
+    },
     client::{self, Connection, News, Object, Restores, name_stem},
     model::shell_word,
-    protocol::TaskKind,
+    protocol::{TaskKind, transfer::Received},
 };
 
 /// Longer than the operator waits for the Job that removes a staged database.
@@ -31,10 +33,13 @@ pub struct Session {
     pub restores: Restores,
     /// The flags that bring another command to the same namespace of the same cluster.
     pub flags: String,
-    /// It serves the object that is followed next.
-    pub courier: Option<Courier>,
+    /// The command, and the flags of its own that a suggestion to run it again must repeat.
+    pub command: (&'static str, String),
+    /// They serve the object that is followed next.
+    couriers: Vec<Courier>,
     /// It takes the place of every spec's source.
     pub upload: Option<Outgoing>,
+    identity: Option<IdentityFile>,
     signals: Signals,
 }
 
@@ -63,21 +68,38 @@ impl Session {
         Ok(Self {
             flags: format!("-n {}{}", restores.namespace, flags.collect::<String>()),
             restores,
-            courier: None,
+            command: ("run", String::new()),
+            couriers: Vec::new(),
+            identity: None,
             upload: None,
             signals,
         })
     }
 
+    /// Keeps the user's files, and returns the spec.
+    pub fn take(&mut self, asked: Asked) -> KanidmRestoreSpec {
+        (self.upload, self.identity) = (asked.upload, asked.identity);
+        asked.spec
+    }
+
+    pub fn saved(&self) -> Vec<Received> {
+        self.couriers.iter().flat_map(|courier| courier.saved.take()).collect()
+    }
+
     /// What the next object must say, so that its Job and this plugin find each other.
     pub async fn carry(&mut self, task: TaskKind, load: Load) -> Result<Transfer, Error> {
-        Ok(self.courier.insert(Courier::new(&self.restores.job_pods(), task, load).await?).transfer())
+        self.couriers.retain(|earlier| discriminant(&earlier.load) != discriminant(&load));
+        Ok(self.couriers.push_mut(Courier::new(&self.restores.job_pods(), task, load).await?).transfer())
     }
 
     /// Each restore gets a token of its own.
     pub async fn offer(&mut self, spec: &mut KanidmRestoreSpec) -> Result<(), Error> {
         if let Some(files) = self.upload.clone() {
             spec.source = Source::Upload(self.carry(TaskKind::Stage, Load::Up(files)).await?);
+        }
+        if let Some(keys) = self.identity.as_ref().map(|file| Load::Keys(file.keys.clone())) {
+            let task = if spec.history.is_some() { TaskKind::History } else { TaskKind::Stage };
+            spec.age_identity_transfer = Some(self.carry(task, keys).await?);
         }
         Ok(())
     }
@@ -106,7 +128,60 @@ impl Session {
         self.offer(&mut spec).await?;
         let dry_run = dry_run_of(spec);
         let finished = self.run_and_delete(&dry_run, Progress::new(&dry_run.spec)).await?;
-        Error::if_failed(&finished).map(|()| finished)
+        self.if_failed(&finished).await.map(|()| finished)
+    }
+
+    /// The same for several that need none of the user's files, side by side.
+    pub async fn dry_runs(
+        &mut self,
+        specs: Vec<KanidmRestoreSpec>,
+    ) -> Result<Vec<Result<KanidmRestore, Error>>, Error> {
+        let mut created = Vec::new();
+        let finished = async {
+            for spec in specs {
+                created.push(self.restores.create(&dry_run_of(spec)).await?);
+            }
+            let mut all = Vec::new();
+            for dry_run in &created {
+                let finished =
+                    self.follow(dry_run, Progress::new(&dry_run.spec)).await?.ok_or_else(Error::untouched)?;
+                all.push(Error::if_failed(&finished).map(|()| finished));
+            }
+            Ok(all)
+        };
+        let finished = finished.await;
+        join_all(created.iter().map(|dry_run| self.delete(dry_run))).await;
+        finished
+    }
+
+    /// The operator's commands know neither this one nor its flags, so a choice of backups gets new ones.
+    pub async fn if_failed(&self, restore: &KanidmRestore) -> Result<(), Error> {
+        let Some(status) = restore.status.as_ref().filter(|status| status.reason == Some(Reason::AmbiguousBackup))
+        else {
+            return Error::if_failed(restore);
+        };
+        let referred = match restore.spec.source.backup_ref() {
+            Some((name, _)) => self.restores.of_kind::<KanidmBackup>().find(name).await?,
+            None => None,
+        };
+        let source =
+            referred.and_then(|it| Source::at(&it.spec.destination, None)).unwrap_or(restore.spec.source.clone());
+        let cause = Failure::new(Reason::AmbiguousBackup, status.message.lines().next().unwrap_or_default());
+        Err(self.ambiguous(&Failure { choices: status.available.clone(), ..cause }, &restore.spec, |_| source.clone()))
+    }
+
+    /// `place_of` says where the backup of a name is.
+    pub fn ambiguous(&self, failure: &Failure, spec: &KanidmRestoreSpec, place_of: impl Fn(&str) -> Source) -> Error {
+        let (verb, flags) = (self.command.0, format!("{}{}", self.command.1, self.file_flags()));
+        let command = |backup: &str| command_line::of(verb, &spec.with_source(place_of(backup).naming(backup)), &flags);
+        Failure::new(failure.reason, command_line::with_choices(failure, command).to_string()).into()
+    }
+
+    /// The flags for the user's files, and then those for the cluster.
+    pub fn file_flags(&self) -> String {
+        let file = self.upload.iter().map(|upload| files::flag("file", &upload.path));
+        file.chain(self.identity.iter().map(|file| files::flag("identity", &file.path))).collect::<String>()
+            + &self.flags
     }
 
     /// Asks in a dry run, since an operator that ignored `only` or `keepCredentials` would rewind more than was asked.
@@ -159,18 +234,15 @@ impl Session {
 
     /// The command that shows every change which this restore has previewed.
     pub fn diff_command(&self, previewed: &KanidmRestore) -> String {
-        let mut spec = previewed.spec.clone();
-        if let Some(backup) = previewed.status.as_ref().and_then(|status| status.backup.clone()) {
-            previewed::choose(&mut spec.source, backup.name);
-        }
-        let file = self.upload.as_ref().map(Outgoing::flags).unwrap_or_default();
-        command_line::of("diff", &spec, &format!("{file}{}", self.flags))
+        let backup = previewed.status.iter().filter_map(|status| status.backup.as_ref());
+        let source = backup.fold(previewed.spec.source.clone(), |source, backup| source.naming(&backup.name));
+        command_line::of("diff", &previewed.spec.with_source(source), &self.file_flags())
     }
 
     /// Shows an object's progress and returns it when it has finished. Nothing, if the user stopped watching.
     pub async fn follow<K: Object, V: View<K>>(&mut self, object: &K, mut view: V) -> Result<Option<K>, Error> {
-        let (courier, pods, uid) = (self.courier.as_ref(), self.restores.job_pods(), object.uid().unwrap_or_default());
-        let mut serving = pin!(OptionFuture::from(courier.map(|courier| courier.serve(&pods, &uid))).fuse());
+        let (couriers, pods, uid) = (&self.couriers, self.restores.job_pods(), object.uid().unwrap_or_default());
+        let mut serving = pin!(try_join_all(couriers.iter().map(|courier| courier.serve(&pods, &uid))).fuse());
         let mut news = pin!(self.restores.of_kind().watch(object));
         let mut seconds = tokio::time::interval(Duration::from_secs(1));
         loop {
@@ -188,8 +260,8 @@ impl Session {
                         self.flags
                     ))),
                 },
-                Some(Err(error)) = &mut serving => return Err(error),
-                _ = seconds.tick() => if courier.is_none_or(|courier| !courier.is_busy.get()) {
+                Err(error) = &mut serving => return Err(error),
+                _ = seconds.tick() => if couriers.iter().all(|courier| !courier.is_busy.get()) {
                     view.tick(&self.restores.namespace);
                 },
             }

@@ -7,7 +7,7 @@ use clap::{ArgAction, Args};
 use super::{
     Error,
     choice::{Choice, Decryption},
-    files::{self, Outgoing},
+    files::{self, IdentityFile, Outgoing},
 };
 use crate::api::{KanidmRestoreSpec, Only, Period};
 
@@ -23,7 +23,7 @@ pub struct Wanted {
         long,
         value_name = "PATH",
         help_heading = "Choosing a backup",
-        conflicts_with_all = ["backup", "backup_ref", "before", "claim", "s3"]
+        conflicts_with_all = ["backup", "backup_ref", "before", "local", "claim", "s3"]
     )]
     file: Option<PathBuf>,
     #[command(flatten)]
@@ -56,31 +56,39 @@ pub struct Entries {
     keep_credentials: bool,
 }
 
+/// A spec, and what only the plugin has of it.
+pub struct Asked {
+    pub spec: KanidmRestoreSpec,
+    /// Otherwise the backup is looked for wherever the target's schedules write, and on its volume.
+    pub names_place: bool,
+    /// It is sent in place of the spec's source.
+    pub upload: Option<Outgoing>,
+    pub identity: Option<IdentityFile>,
+}
+
+impl From<KanidmRestoreSpec> for Asked {
+    fn from(spec: KanidmRestoreSpec) -> Self {
+        Self { spec, names_place: true, upload: None, identity: None }
+    }
+}
+
+impl Decryption {
+    pub fn fill(self, spec: KanidmRestoreSpec, names_place: bool) -> Result<Asked, Error> {
+        let spec = KanidmRestoreSpec { age_identity_secret_ref: self.identity_secret, ..spec };
+        Ok(Asked { spec, names_place, upload: None, identity: self.identity.map(IdentityFile::read).transpose()? })
+    }
+}
+
 impl Wanted {
-    /// Fills in `spec`, whose source is replaced. Also the file that is to be sent in place of that source.
-    pub fn fill(self, spec: KanidmRestoreSpec) -> Result<(KanidmRestoreSpec, Option<Outgoing>), Error> {
-        let Self { choice, backup_image, file, decryption, entries, mut sha256, max_age } = self;
-        let (source, Decryption { identity, identity_secret }) = (choice.source()?, decryption);
-        if identity.is_some() && file.is_none() {
-            return Err(Error::Usage(
-                "--identity is for a file on this machine. In the cluster, use --identity-secret",
-            ));
-        }
-        let keys = identity_secret.is_none().then(|| files::identities(identity.as_deref()));
-        let mut upload = file.map(|file| Outgoing::check(&file, keys.transpose()?)).transpose()?;
-        upload.iter_mut().for_each(|upload| upload.identity.clone_from(&identity));
-        // A file that is decrypted here arrives with another checksum.
-        let checked = upload.as_ref().and_then(|upload| upload.sha256.as_ref());
-        sha256.take_if(|wanted| checked.is_some_and(|found| found.eq_ignore_ascii_case(wanted)));
-        let spec = KanidmRestoreSpec {
-            source,
-            sha256,
-            max_age,
-            backup_image,
-            age_identity_secret_ref: identity_secret,
-            ..spec
-        };
-        Ok((entries.fill(spec), upload))
+    /// Fills in `spec`, whose source is replaced.
+    pub fn fill(self, spec: KanidmRestoreSpec) -> Result<Asked, Error> {
+        let Self { choice, backup_image, file, decryption, entries, sha256, max_age } = self;
+        let names_place = choice.names_place() || file.is_some();
+        let spec = entries.fill(KanidmRestoreSpec { source: choice.source()?, sha256, max_age, backup_image, ..spec });
+        let (asked, none) = (decryption.fill(spec, names_place)?, files::identities(None)?);
+        let keys = Some(asked.identity.as_ref().map_or(&none, |file| &*file.keys));
+        let keys = keys.filter(|_| asked.spec.age_identity_secret_ref.is_none());
+        Ok(Asked { upload: file.map(|file| Outgoing::check(file, keys)).transpose()?, ..asked })
     }
 }
 

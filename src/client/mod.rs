@@ -10,7 +10,9 @@ use futures::{Stream, StreamExt};
 use k8s_openapi::NamespaceResourceScope;
 use kube::{
     Api, Client, Config, Resource, ResourceExt,
-    api::{DeleteParams, ListParams, Patch, PatchParams, PostParams, Preconditions},
+    api::{
+        ApiResource, DeleteParams, DynamicObject, ListParams, ObjectMeta, Patch, PatchParams, PostParams, Preconditions,
+    },
     config::{KubeConfigOptions, Kubeconfig},
     core::{DeserializeGuard, Request},
     runtime::{WatchStreamExt, watcher},
@@ -22,7 +24,7 @@ use self::error::in_time;
 pub(crate) use self::job_pods::JobPods;
 #[doc(hidden)]
 pub use self::proxy::tidy_no_proxy;
-use crate::api::{KanidmBackup, KanidmRestore};
+use crate::api::{KanidmBackup, KanidmBackupSchedule, KanidmRestore};
 
 /// Which cluster to talk to, in kubectl's flags.
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -71,6 +73,7 @@ pub trait Object:
 
 impl Object for KanidmRestore {}
 impl Object for KanidmBackup {}
+impl Object for KanidmBackupSchedule {}
 
 impl Connection {
     pub async fn open(&self) -> Result<Restores, Error> {
@@ -123,6 +126,12 @@ impl<K: Object> Objects<K> {
         }
     }
 
+    /// Of an object of any kind. Nothing, if it or its kind is not there.
+    pub(crate) async fn metadata_of(&self, resource: &ApiResource, name: &str) -> Result<Option<ObjectMeta>, Error> {
+        let api = Api::<DynamicObject>::namespaced_with(self.api.clone().into_client(), &self.namespace, resource);
+        in_time(async { if_found(api.get_metadata(name).await) }).await.map(|found| found.map(|it| it.metadata))
+    }
+
     pub(crate) fn job_pods(&self) -> JobPods {
         JobPods(Api::namespaced(self.api.clone().into_client(), &self.namespace))
     }
@@ -147,8 +156,8 @@ impl<K: Object> Objects<K> {
         in_time(self.api.patch(&object.name_any(), &PatchParams::default().validation_strict(), &patch)).await
     }
 
-    pub async fn get(&self, name: &str) -> Result<K, Error> {
-        in_time(self.api.get(name)).await
+    pub async fn find(&self, name: &str) -> Result<Option<K>, Error> {
+        in_time(async { if_found(self.api.get(name).await) }).await
     }
 
     /// Those that match the label selector. One that cannot be read is left out, and hides no other.
@@ -187,6 +196,13 @@ impl<K: Object> Objects<K> {
                 refusal => Err(refusal),
             },
         })
+    }
+}
+
+fn if_found<T>(answer: kube::Result<T>) -> kube::Result<Option<T>> {
+    match answer {
+        Err(kube::Error::Api(status)) if status.code == 404 => Ok(None),
+        other => other.map(Some),
     }
 }
 

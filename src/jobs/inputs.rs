@@ -7,8 +7,8 @@ use k8s_openapi::api::core::v1::{
 
 use super::{JobOrder, identity_secret_name, last_writes_secret_name, scope::file_name, sealing_key_name};
 use crate::{
-    api::{ClaimName, Destination, KeyRef, S3Source, Uid, keys},
-    protocol::{Origin, Work, paths},
+    api::{ClaimName, Destination, S3Source, Uid, keys},
+    protocol::{AgeKeys, Origin, Work, paths},
 };
 
 pub fn mount(target: &Uid, order: &JobOrder, pod: &mut PodSpec) {
@@ -16,11 +16,11 @@ pub fn mount(target: &Uid, order: &JobOrder, pod: &mut PodSpec) {
     match &order.work {
         Work::Stage(stage) => {
             mount_origin(&stage.origin, pod);
-            stage.age_identity.iter().for_each(|key| mount_age_identity(key, pod));
+            mount_age_keys(stage.age_keys.as_ref(), pod);
         }
         Work::History(history) => {
             mount_origin(&history.origin, pod);
-            history.age_identity.iter().for_each(|key| mount_age_identity(key, pod));
+            mount_age_keys(history.age_keys.as_ref(), pod);
         }
         Work::Swap(swap) if swap.stands_by => add(pod, "standby", folder(paths::RELEASED), released()),
         Work::Swap(swap) if !swap.last_writes.is_empty() => {
@@ -60,7 +60,8 @@ pub fn mount(target: &Uid, order: &JobOrder, pod: &mut PodSpec) {
     }
 }
 
-fn mount_age_identity(key: &KeyRef, pod: &mut PodSpec) {
+fn mount_age_keys(keys: Option<&AgeKeys>, pod: &mut PodSpec) {
+    let Some(AgeKeys::Secret(key)) = keys else { return };
     let volume = secret(&key.name, item(key.identity_key(), paths::AGE_IDENTITY), true);
     add(pod, "age", folder(paths::AGE_IDENTITY), volume);
 }

@@ -45,7 +45,11 @@ pub(crate) fn job_for(scope: &JobScope, order: &JobOrder, sizing: Sizing) -> Res
     let workload = group.workload.as_ref().map_err(Failure::clone)?;
     let task = Task {
         restore: owner.id.clone(),
+        namespace: owner.namespace.clone(),
+        target: target.uid.clone(),
         member: order.member.clone(),
+        claim: order.claim_id.clone(),
+        has_volume: order.claim.is_some(),
         server: workload.server.clone(),
         work: order.work.clone(),
     };

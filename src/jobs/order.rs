@@ -1,7 +1,7 @@
 //! Which Job the planner wants.
 
 use crate::{
-    api::{ClaimName, JobName, NodeName, PodName},
+    api::{ClaimId, ClaimName, JobName, NodeName, PodName},
     protocol::Work,
 };
 
@@ -13,6 +13,8 @@ pub struct JobOrder {
     pub template_of: PodName,
     /// What is mounted in place of that member's PVC. Without one, an empty volume.
     pub claim: Option<ClaimName>,
+    /// The member's PVC, mounted or not.
+    pub claim_id: Option<ClaimId>,
     pub placement: Placement,
     pub work: Work,
     pub likeness: Likeness,

@@ -39,12 +39,22 @@ pub fn shape(pod: &mut PodSpec, order: &JobOrder) {
         Work::Schedule => keep_only_agent(pod, |volume| volume.persistent_volume_claim.is_some()),
         Work::Selinux | Work::Ask(_) => keep_only_agent(pod, |_| false),
         // Any of the member's PVCs may be the one that cannot be shared.
-        Work::Locate if order.claim.is_none() => {
-            for volume in pod.volumes.iter_mut().flatten().filter(|volume| volume.persistent_volume_claim.is_some()) {
-                (volume.persistent_volume_claim, volume.empty_dir) = (None, Some(Default::default()));
-            }
+        Work::Locate if order.claim.is_none() => empty_claims(pod),
+        Work::List(_) | Work::Fetch(_) if order.claim.is_none() => {
+            empty_claims(pod);
+            pod.init_containers.iter_mut().for_each(|containers| *containers = containers.pop().into_iter().collect());
         }
         _ => {}
+    }
+}
+
+/// All but that of the source.
+fn empty_claims(pod: &mut PodSpec) {
+    let mut mounts = pod.containers.iter().flat_map(|agent| agent.volume_mounts.iter().flatten());
+    let source = mounts.find(|mount| mount.mount_path == paths::SOURCE_CLAIM).map(|mount| &mount.name);
+    let is_members = |volume: &&mut Volume| volume.persistent_volume_claim.is_some() && Some(&volume.name) != source;
+    for volume in pod.volumes.iter_mut().flatten().filter(is_members) {
+        (volume.persistent_volume_claim, volume.empty_dir) = (None, Some(Default::default()));
     }
 }
 

@@ -28,6 +28,7 @@ pub struct AgentImage {
 #[derive(Clone, Debug)]
 pub struct JobOwner {
     pub id: RestoreId,
+    pub namespace: String,
     /// Its Jobs leave the databases as they found them, so no other owner waits for them or deletes them.
     pub dry_run: bool,
     api_version: Cow<'static, str>,
@@ -37,7 +38,8 @@ pub struct JobOwner {
 impl JobOwner {
     pub fn new<K: Resource<DynamicType = ()>>(object: &K, dry_run: bool) -> Self {
         let id = RestoreId { name: object.meta().name.clone().unwrap_or_default(), uid: uid_of(object.meta()) };
-        Self { id, dry_run, api_version: K::api_version(&()), kind: K::kind(&()) }
+        let namespace = object.meta().namespace.clone().unwrap_or_default();
+        Self { id, namespace, dry_run, api_version: K::api_version(&()), kind: K::kind(&()) }
     }
 
     pub(super) fn reference(&self) -> OwnerReference {

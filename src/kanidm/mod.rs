@@ -2,6 +2,7 @@
 
 mod attributes;
 pub mod backup;
+pub mod census;
 pub(crate) mod config;
 mod credentials;
 pub(crate) mod database;

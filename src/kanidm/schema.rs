@@ -43,10 +43,15 @@ pub fn allows_recovery(entry: &Entry) -> bool {
 
 /// Nothing for an entry that is deleted, or that the server keeps for its own ends.
 pub fn kind_of(entry: &Entry) -> Option<EntryKind> {
+    kind_by_class(entry).filter(|_| entry.is_live())
+}
+
+/// An entry keeps its classes in the recycle bin.
+pub fn kind_by_class(entry: &Entry) -> Option<EntryKind> {
     let classes = entry.classes();
     let has = |wanted: &[&str]| classes.iter().any(|class| wanted.contains(&class.as_str()));
     let is_own_schema = has(&["attributetype", "classtype"]) && entry.uuid()? < FIRST_DYNAMIC;
-    if !entry.is_live() || is_own_schema || has(&["assertion_nonce", "memorial", "outbound_message"]) {
+    if is_own_schema || has(&["assertion_nonce", "conflict", "memorial", "outbound_message", "tombstone"]) {
         return None;
     }
     // An OAuth2 client is an account too, so it comes first.

@@ -1,8 +1,16 @@
 //! What is said about a backup.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::{EntryKind, Line, is_default};
+
+/// Entries by kind, without those that are built in or deleted.
+pub type Counts = BTreeMap<EntryKind, u32>;
 
 /// The backup that was chosen.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -10,7 +18,7 @@ use serde::{Deserialize, Serialize};
 pub struct BackupInfo {
     /// What to give as `fileName`, `path` or `restoreName` to choose it again.
     pub name: String,
-    /// The SHA-256 of the file, after any decryption.
+    /// The SHA-256 of the file as it is stored. In a Kaniop repository, that of its manifest.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sha256: Option<String>,
     /// When it was taken.
@@ -26,7 +34,7 @@ pub struct BackupInfo {
     pub entries: u32,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct AvailableBackup {
     /// What to give as `fileName` or `path` to choose it.
@@ -37,10 +45,26 @@ pub struct AvailableBackup {
     /// Its size as stored.
     #[schemars(with = "i64")]
     pub bytes: u64,
+    /// The line of backups that it belongs to, if that can be told.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub line: Option<Line>,
+    /// It is of the target's own line.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub own_line: bool,
+    /// Tells installations apart. A clone keeps it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(with = "Option<String>")]
+    pub domain_uuid: Option<Uuid>,
+    /// How many entries it holds, without built-in and deleted ones. Known of ours, and of each line's newest.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub live_entries: Option<u32>,
+    /// It is never taken as the newest, as a safety backup is not.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub only_by_name: bool,
 }
 
 /// The file that was stored.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct BackupFile {
     /// What to give as `fileName` or `path` to restore it.
@@ -61,6 +85,28 @@ pub struct BackupFile {
     pub entries: u32,
     /// Whether it was restored, and the result passed verification.
     pub verified: bool,
+    /// The line of backups that it belongs to.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub line: Option<Line>,
+    /// How many entries of each kind it holds, without built-in and deleted ones.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(with = "Option<BTreeMap<String, u32>>")]
+    pub live: Option<Counts>,
+}
+
+impl BackupFile {
+    pub fn live_entries(&self) -> Option<u32> {
+        self.live.as_ref().map(total)
+    }
+
+    pub fn available(&self) -> AvailableBackup {
+        let Self { name, taken_at, bytes, line, .. } = self.clone();
+        AvailableBackup { name, taken_at, bytes, line, live_entries: self.live_entries(), ..AvailableBackup::default() }
+    }
+}
+
+pub fn total(counts: &Counts) -> u32 {
+    counts.values().fold(0, |sum, count| sum.saturating_add(*count))
 }
 
 /// Who has checked a restored database.

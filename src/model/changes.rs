@@ -123,6 +123,11 @@ impl Changes {
         self.removed + self.revived + self.modified == 0 && is_default(&self.other)
     }
 
+    /// Whether all that the live data has is in the result too.
+    pub fn loses_nothing(&self) -> bool {
+        self.removed + self.other.removed.count + self.other.modified.count == 0 && is_default(&self.lost)
+    }
+
     /// Every list of names, for a caller that must shorten them.
     pub fn samples_mut(&mut self) -> impl Iterator<Item = &mut Sample> {
         let (security, lost) = (&mut self.security, &mut self.lost);

@@ -38,6 +38,20 @@ pub enum EntryKind {
     Other,
 }
 
+impl EntryKind {
+    pub fn plural(self) -> &'static str {
+        match self {
+            Self::Person => "people",
+            Self::ServiceAccount => "service accounts",
+            Self::Group => "groups",
+            Self::Oauth2Client => "OAuth2 clients",
+            Self::AccessControl => "access controls",
+            Self::Settings => "settings",
+            Self::Other => "other entries",
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "camelCase")]
 #[strum(serialize_all = "lowercase")]

@@ -76,6 +76,36 @@ pub struct S3Source {
     /// A Secret key (default encryption-key) with the key of an encrypted Kaniop repository: 32 bytes, raw or base64.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub encryption_key_secret_ref: Option<KeyRef>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub server_side_encryption: Option<ServerSideEncryption>,
+    /// Default: true. Send a SHA-256 with each upload, as Object Lock requires. Set false for a server that refuses it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub upload_checksums: Option<bool>,
+}
+
+/// Have the server encrypt each upload, as a bucket's policy may demand. Whoever may read the bucket still can.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ServerSideEncryption {
+    /// AES256 or aws:kms.
+    #[serde(rename = "type")]
+    pub kind: ServerSideKind,
+    /// With aws:kms: the key's ID or ARN. Default: the bucket's or the account's key.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 2048))]
+    pub key_id: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::Display, clap::ValueEnum)]
+pub enum ServerSideKind {
+    #[serde(rename = "AES256")]
+    #[strum(to_string = "AES256")]
+    #[value(name = "AES256")]
+    Aes256,
+    #[serde(rename = "aws:kms")]
+    #[strum(to_string = "aws:kms")]
+    #[value(name = "aws:kms")]
+    Kms,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -29,6 +29,11 @@ impl Message {
         Self(format!("{}\n{KUBECTL}-n {namespace} {}", self.0, line(arguments.as_ref(), usize::MAX)))
     }
 
+    /// Our own words, or a whole command, on a line of their own.
+    pub fn line(self, prose: impl AsRef<str>) -> Self {
+        Self(format!("{}\n{}", self.0, line(prose.as_ref(), usize::MAX)))
+    }
+
     pub fn then(self, next: Self) -> Self {
         let gap = match last_line(&self.0) {
             _ if self.0.is_empty() || next.0.is_empty() => "",

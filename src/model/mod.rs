@@ -2,11 +2,13 @@
 
 mod backup;
 mod changes;
+pub mod clock;
 mod defaults;
 mod destination;
 mod diff;
 mod format;
 mod history;
+pub mod lines;
 mod location;
 mod message;
 mod names;
@@ -30,6 +32,6 @@ pub use message::{Message, shell_word};
 pub use names::*;
 pub use period::Period;
 pub use reason::*;
-pub use retention::{Retention, Rotation};
+pub use retention::{Pin, Retention, Rotation, Rule};
 pub use selection::*;
 pub use zone::Zone;

@@ -2,8 +2,10 @@
 
 use std::{fmt, sync::Arc};
 
+use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use uuid::Uuid;
 
 macro_rules! name_type {
     ($(#[$doc:meta])* $name:ident) => {
@@ -70,6 +72,27 @@ name_type!(
     /// The name of a StatefulSet or Deployment, which holds one group of members.
     GroupName
 );
+
+name_type!(
+    /// A line of backups: what one volume wrote of one installation.
+    Line
+);
+
+impl Line {
+    /// `writer` is the UID of a PVC or, where that is unknown, whatever else tells the writers apart.
+    pub fn of(writer: &str, installation: Option<Uuid>) -> Self {
+        digest(format!("{writer}/{}", installation.unwrap_or_default()))[..Self::DIGITS].into()
+    }
+
+    pub const DIGITS: usize = 8;
+}
+
+/// One PVC, told apart from an earlier one of the same name.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ClaimId {
+    pub uid: Uid,
+    pub created: Timestamp,
+}
 
 /// One restore, told apart from an earlier one of the same name.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::AvailableBackup;
+
 #[derive(
     Clone,
     Copy,
@@ -29,6 +31,7 @@ pub enum Reason {
     AwaitingEarlierRestore,
     AwaitingReplication,
     AwaitingRestore,
+    AwaitingBackup,
     AwaitingApproval,
     Scheduled,
     Suspended,
@@ -76,6 +79,7 @@ pub enum Reason {
     // The backup is refused.
     InvalidPath,
     BackupNotFound,
+    AmbiguousBackup,
     BackupEmpty,
     BackupTruncated,
     BackupInvalid,
@@ -121,6 +125,11 @@ pub enum Reason {
     BackupTimedOut,
     DestinationUnreachable,
     TransferFailed,
+    // A schedule says so.
+    LargeLoss,
+    RetentionFailed,
+    BackupOverdue,
+    ReplicationLagging,
 }
 
 impl Reason {
@@ -146,10 +155,13 @@ impl Reason {
 pub struct Failure {
     pub reason: Reason,
     pub message: String,
+    /// The backups of which the user has to name one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub choices: Vec<AvailableBackup>,
 }
 
 impl Failure {
     pub fn new(reason: Reason, message: impl Into<String>) -> Self {
-        Self { reason, message: message.into() }
+        Self { reason, message: message.into(), choices: Vec::new() }
     }
 }

@@ -1,13 +1,13 @@
 //! Which of a schedule's backups to keep.
 
-use std::cmp::Reverse;
+use std::{cmp::Reverse, fmt};
 
 use jiff::Timestamp;
 use jiff1::ZonedDateTime;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Zone, is_default};
+use super::{EntryKind, Zone, is_default};
 
 /// Which files to keep, as restic's forget does. A file that any rule keeps stays. With no rule, all stay.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -44,37 +44,87 @@ pub struct Rotation {
     pub retention: Retention,
 }
 
-/// Names the period that a time lies in. Nothing, if each backup counts by itself.
-type PeriodOf = fn(&ZonedDateTime) -> Option<(i16, i16, i8)>;
+/// The last backup from before a large loss, which retention keeps for a while.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Pin {
+    /// The file.
+    pub backup: String,
+    /// The kind of entry that was lost, such as person.
+    #[schemars(with = "String")]
+    pub kind: EntryKind,
+    /// How many of them were lost.
+    pub lost: u32,
+    /// How many the file has.
+    pub of: u32,
+    /// When the first backup without them was taken.
+    #[schemars(with = "String")]
+    pub noticed_at: Timestamp,
+    /// When the rules apply to the file again.
+    #[schemars(with = "String")]
+    pub until: Timestamp,
+}
+
+impl fmt::Display for Pin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { backup, kind, lost, of, noticed_at, until } = self;
+        let kind = kind.plural();
+        write!(
+            f,
+            "{lost} of {of} {kind} were gone by {noticed_at:.0}. {backup:?} has them, and is kept until {until:.0}."
+        )
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rule {
+    Last,
+    Hourly,
+    Daily,
+    Weekly,
+    Monthly,
+    Yearly,
+}
+
+impl Rule {
+    /// Names the period that a time lies in. Nothing, if each backup counts by itself.
+    fn period(self, at: &ZonedDateTime) -> Option<(i16, i16, i8)> {
+        match self {
+            Self::Last => None,
+            Self::Hourly => Some((at.year(), at.day_of_year(), at.hour())),
+            Self::Daily => Some((at.year(), at.day_of_year(), 0)),
+            Self::Weekly => Some(at.date().iso_week_date()).map(|date| (date.year(), 0, date.week())),
+            Self::Monthly => Some((at.year(), 0, at.month())),
+            Self::Yearly => Some((at.year(), 0, 0)),
+        }
+    }
+}
 
 impl Retention {
-    /// The items that no rule keeps. The newest is never among them.
-    pub fn surplus<T>(&self, mut items: Vec<T>, zone: &Zone, time: impl Fn(&T) -> Timestamp) -> Vec<T> {
-        if is_default(self) {
-            return Vec::new();
-        }
-        let rules: [(u16, PeriodOf); 6] = [
-            (self.keep_last, |_| None),
-            (self.keep_hourly, |at| Some((at.year(), at.day_of_year(), at.hour()))),
-            (self.keep_daily, |at| Some((at.year(), at.day_of_year(), 0))),
-            (self.keep_weekly, |at| Some(at.date().iso_week_date()).map(|date| (date.year(), 0, date.week()))),
-            (self.keep_monthly, |at| Some((at.year(), 0, at.month()))),
-            (self.keep_yearly, |at| Some((at.year(), 0, 0))),
+    /// Each item, the newest first, with a rule that keeps it.
+    pub fn apply<T>(&self, mut items: Vec<T>, zone: &Zone, time: impl Fn(&T) -> Timestamp) -> Vec<(T, Option<Rule>)> {
+        let rules = [
+            (Rule::Last, self.keep_last),
+            (Rule::Hourly, self.keep_hourly),
+            (Rule::Daily, self.keep_daily),
+            (Rule::Weekly, self.keep_weekly),
+            (Rule::Monthly, self.keep_monthly),
+            (Rule::Yearly, self.keep_yearly),
         ];
-        let (mut rules, mut older) = (rules.map(|(left, period_of)| (left, period_of, None)), items.len());
+        let (mut rules, mut older) = (rules.map(|(rule, left)| (rule, left, None)), items.len());
         items.sort_by_key(|item| Reverse(time(item)));
-        items.retain(|item| {
-            let (at, mut is_kept) = (zone.at(time(item)), false);
+        let judge = |item| {
+            let (at, mut kept_by) = (zone.at(time(&item)), None);
             older -= 1;
-            for (left, period_of, last) in rules.iter_mut().filter(|(left, ..)| *left > 0) {
-                let period = period_of(&at);
+            for (rule, left, last) in rules.iter_mut().filter(|(_, left, _)| *left > 0) {
+                let period = rule.period(&at);
                 // A rule that has room to spare keeps the oldest too, so history reaches as far back as it can.
                 if period.is_none() || period != *last || older == 0 {
-                    (*left, *last, is_kept) = (*left - 1, period, true);
+                    (*left, *last, kept_by) = (*left - 1, period, kept_by.or(Some(*rule)));
                 }
             }
-            !is_kept
-        });
-        items
+            (item, kept_by)
+        };
+        items.into_iter().map(judge).collect()
     }
 }

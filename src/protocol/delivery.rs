@@ -134,14 +134,18 @@ impl Report {
         match self {
             // A swap that has happened must never be taken for one that has failed.
             Self::Swapped { outcome, .. } => outcome.take().is_some(),
-            Self::Failed(failure) => {
+            Self::Failed(failure) if failure.choices.len() > 2 => failure.choices.pop().is_some(),
+            Self::Failed(failure) if failure.message.len() < SAFE_BYTES / 4 => false,
+            Self::Failed(failure) | Self::Unreachable(failure) => {
                 let keep = failure.message.floor_char_boundary(failure.message.len() * 3 / 4);
                 failure.message.replace_range(keep.., "…");
                 true
             }
             Self::Listed { backups, .. } => backups.drain(backups.len() * 9 / 10..).count() > 0,
             Self::Sent { warnings, .. } => warnings.pop().is_some(),
-            Self::BackedUp(stored) => stored.warnings.pop().or_else(|| stored.flaw.take()).is_some(),
+            Self::BackedUp(stored) => {
+                stored.watermark.take().is_some() || stored.warnings.pop().or_else(|| stored.flaw.take()).is_some()
+            }
             _ => false,
         }
     }
@@ -188,6 +192,7 @@ mod tests {
             credentials: None,
             verified_by: None,
             diff: None,
+            deletes_previous: Vec::new(),
             warnings: vec!["kept".into()],
         };
         let message = Report::Staged(Box::new(staged)).into_message();
@@ -201,8 +206,7 @@ mod tests {
 
     #[test]
     fn a_report_of_megabytes_comes_whole_through_the_log() {
-        let backup =
-            |n: u32| AvailableBackup { name: format!("b\n{n}"), taken_at: Default::default(), bytes: n.into() };
+        let backup = |n: u32| AvailableBackup { name: format!("b\n{n}"), bytes: n.into(), ..Default::default() };
         let report = Report::Listed { backups: (0..60_000).map(backup).collect(), total: 60_000 };
         let (message, lines) = report.clone().deliver(2000);
         let log = format!("INFO done\n{}\nINFO bye", lines.join("\n"));

@@ -10,7 +10,9 @@ use uuid::Uuid;
 use super::{BackupsOnVolume, Identity, SealedIdentity, SealedWrites};
 use crate::{
     kanidm::{BadPin, FailedDial, Fingerprint, Link, Peer, Watermark},
-    model::{AvailableBackup, BackupFile, BackupInfo, Changes, Credentials, Failure, Revision, Verifier, is_default},
+    model::{
+        AvailableBackup, BackupFile, BackupInfo, Changes, Credentials, Failure, Pin, Revision, Verifier, is_default,
+    },
 };
 
 /// An agent that is told to stop writes no report, and its task is run again.
@@ -62,6 +64,8 @@ pub enum Report {
     Seeded,
     /// The task is done, and has nothing to tell.
     Tidied,
+    /// The destination is away, and may come back.
+    Unreachable(Failure),
     Failed(Failure),
 }
 
@@ -88,6 +92,9 @@ pub struct Staged {
     /// Every change, as gzip in base64, if that was asked for and fits.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub diff: Option<String>,
+    /// The restores whose kept databases the swap will delete.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub deletes_previous: Vec<String>,
     pub warnings: Vec<String>,
 }
 
@@ -96,6 +103,9 @@ pub struct Staged {
 pub struct SwapOutcome {
     pub changes: Option<Changes>,
     pub credentials: Credentials,
+    /// The restores whose databases the volume keeps now, the newest first.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub undoable: Vec<String>,
     pub warnings: Vec<String>,
 }
 
@@ -109,7 +119,8 @@ pub struct Reviewed {
     pub warnings: Vec<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct BackedUp {
     pub file: BackupFile,
     /// Why it is not verified.
@@ -118,6 +129,19 @@ pub struct BackedUp {
     pub verified_by: Option<Verifier>,
     /// How many older files retention deleted.
     pub deleted: u32,
+    #[serde(skip_serializing_if = "is_default")]
+    pub retention_error: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub pinned: Vec<Pin>,
+    /// What earlier KanidmBackups of the same name stored.
+    #[serde(skip_serializing_if = "is_default")]
+    pub namesakes: Vec<AvailableBackup>,
+    /// How far its data had come, if the primary replicates.
+    #[serde(skip_serializing_if = "is_default")]
+    pub watermark: Option<Watermark>,
+    /// The primary's `task_poll_interval`, if it sets one.
+    #[serde(skip_serializing_if = "is_default")]
+    pub poll_seconds: Option<u32>,
     pub warnings: Vec<String>,
 }
 
@@ -146,6 +170,12 @@ pub struct Surveyed {
     pub files_on_volume: Vec<PathBuf>,
     #[serde(skip_serializing_if = "BackupsOnVolume::is_empty")]
     pub backups: BackupsOnVolume,
+    /// A restore whose kept database on this volume is recent, or may be the only copy of some writes.
+    #[serde(skip_serializing_if = "is_default")]
+    pub keeps_for: Option<String>,
+    /// Nobody pulls what it writes.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_read_only: bool,
     /// A server's lock on the database can be seen from the Job.
     pub lock_seen: bool,
     /// Nothing, if no other pod could reach it.

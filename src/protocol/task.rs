@@ -5,13 +5,17 @@ use std::{
     num::NonZeroU8,
 };
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::IdentityChoice;
 use crate::{
     kanidm::{Fingerprint, Server, Watermark},
-    model::{Destination, Encryption, KeyRef, Period, PodName, RestoreId, Rotation, Selection, Transfer, is_default},
+    model::{
+        ClaimId, Destination, Encryption, KeyRef, Period, PodName, RestoreId, Rotation, Selection, Transfer, Uid,
+        is_default,
+    },
     storage::Origin,
 };
 
@@ -19,7 +23,13 @@ use crate::{
 #[serde(rename_all = "camelCase")]
 pub struct Task {
     pub restore: RestoreId,
+    pub namespace: String,
+    pub target: Uid,
     pub member: PodName,
+    /// The member's PVC, if there is one.
+    pub claim: Option<ClaimId>,
+    /// The Job has mounted it.
+    pub has_volume: bool,
     pub server: Server,
     pub work: Work,
 }
@@ -47,8 +57,8 @@ pub enum Work {
     Discard,
     /// Fill a stopped secondary from the primary. Reports `Seeded`.
     Seed(Seed),
-    /// Move a stopped member's database aside, keeping this many. Reports `Tidied`.
-    Clear(NonZeroU8),
+    /// Move a stopped member's database aside. Reports `Tidied`.
+    Clear(SetAside),
     /// Nothing: all that counts is whether the scheduler finds a node for its pod.
     Schedule,
     /// Nothing either, in a pod with every image, ConfigMap and Secret of the member's. Reports `Tidied`.
@@ -61,7 +71,7 @@ pub enum Work {
     Locate,
     /// Wait for a server to answer at this address. Its pod has no volume. Reports `Tidied`.
     Ask(SocketAddr),
-    /// Back up the live database, restore and verify the result, and store it. Reports `BackedUp`.
+    /// Back up the live database, restore and verify the result, and store it. Reports `BackedUp` or `Unreachable`.
     Backup(Box<Backup>),
     /// Send one of the origin's backups to the plugin. Reports `Sent`.
     Fetch(Box<Fetch>),
@@ -77,6 +87,17 @@ pub struct Backup {
     pub destination: Destination,
     pub encryption: Option<Encryption>,
     pub occasion: Occasion,
+    /// From when until when the Job can run, by clocks that agree. A node's clock that says otherwise is wrong.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub window: Option<(Timestamp, Timestamp)>,
+}
+
+/// Who has the age private keys.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum AgeKeys {
+    Secret(KeyRef),
+    Plugin(Transfer),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -113,8 +134,13 @@ pub struct Stage {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ask: Option<IpAddr>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub age_identity: Option<KeyRef>,
+    pub age_keys: Option<AgeKeys>,
     pub selection: Selection,
+    /// An earlier restore of the same name was this one, if its spec had one of these.
+    pub fingerprints: Vec<String>,
+    pub keep_previous: Option<NonZeroU8>,
+    /// Nobody will be asked, so kept databases may go at once if their space is needed.
+    pub may_free_space: bool,
     /// Someone will judge the restore by its preview, so it must not go on without one that could be had.
     #[serde(default, skip_serializing_if = "is_default")]
     pub needs_preview: bool,
@@ -152,7 +178,7 @@ pub struct Review {
 pub struct History {
     pub origin: Origin,
     pub name: String,
-    pub age_identity: Option<KeyRef>,
+    pub age_keys: Option<AgeKeys>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -193,7 +219,9 @@ pub struct Pull {
 pub struct Swap {
     pub locking: Locking,
     pub identity: IdentityChoice,
-    pub keep_previous: NonZeroU8,
+    pub keep_previous: Option<NonZeroU8>,
+    /// Of the restore's spec, for the volume to remember.
+    pub fingerprint: String,
     /// The secondaries whose last writes are merged in, and kept for an undo.
     #[serde(default, skip_serializing_if = "is_default")]
     pub last_writes: Vec<PodName>,
@@ -220,7 +248,16 @@ pub struct Seed {
     pub domain_uuid: Uuid,
     /// Pull from the peer for which the member's own configuration trusts this certificate.
     pub primary: Fingerprint,
-    pub keep_previous: NonZeroU8,
+    pub set_aside: SetAside,
+}
+
+/// What becomes of the database that a stopped member has.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct SetAside {
+    pub keep_previous: Option<NonZeroU8>,
+    /// It may have writes that the primary never got.
+    pub is_only_copy: bool,
 }
 
 impl TaskKind {

@@ -2,6 +2,8 @@
 //!
 //! The plugin sends its token, and the agent confirms. Either may then send files: for each a header, its bytes in
 //! chunks, and their SHA-256. The receiver confirms once it has stored them. Each message is a length and its bytes.
+//!
+//! Or the agent sends parts of age headers, and the plugin answers each with that file's key. Its own key stays with it.
 
 use std::{
     fs::File,
@@ -10,12 +12,17 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use age_core::{
+    format::{FileKey, Stanza},
+    secrecy::ExposeSecret,
+};
 use ring::digest::{Context, SHA256};
 use serde::{Deserialize, Serialize};
 
 use crate::{
     kanidm::backup::{Hashed, limits},
     model::{Transfer, digest},
+    storage::Identities,
 };
 
 const CHUNK: u32 = 64 << 10;
@@ -109,6 +116,22 @@ pub fn receive(stream: &mut impl Read, folder: &Path, progress: impl Fn(&Header,
         files.push(Received { name: header.name, path, bytes, sha256 });
     }
     Ok(files)
+}
+
+/// Nothing, if the plugin has no key for this stanza.
+pub fn ask_for_key(stream: &mut (impl Read + Write), stanza: &Stanza) -> io::Result<Option<FileKey>> {
+    write(stream, &serde_json::to_vec(&(&stanza.tag, &stanza.args, &stanza.body))?)?;
+    Ok(read(stream)?.into_boxed_slice().try_into().ok().map(FileKey::new))
+}
+
+/// Ends when the agent hangs up.
+pub fn give_keys(stream: &mut (impl Read + Write), keys: &Identities) -> io::Result<()> {
+    while let Ok(question) = read(stream) {
+        let (tag, args, body) = serde_json::from_slice(&question)?;
+        let key = keys.file_key(&Stanza { tag, args, body });
+        write(stream, key.as_ref().map_or(&[], |key| key.expose_secret()))?;
+    }
+    Ok(())
 }
 
 pub fn confirm(stream: &mut impl Write) -> io::Result<()> {

@@ -7,6 +7,7 @@ use std::{
 };
 
 use age::{DecryptError, Decryptor, Encryptor, IdentityFile, armor::ArmoredReader};
+use age_core::format::{FileKey, Stanza};
 use encoding_rs::UTF_8;
 
 use crate::{
@@ -50,6 +51,16 @@ impl Identities {
         let key = age::x25519::Identity::generate();
         let recipient = key.to_public().to_string();
         (Self { keys: Some(vec![Box::new(key)]), source: source.to_owned() }, recipient)
+    }
+
+    /// Keys that someone else holds, and uses when asked.
+    pub fn elsewhere(holder: impl age::Identity + Send + Sync + 'static, source: &str) -> Self {
+        Self { keys: Some(vec![Box::new(holder)]), source: source.to_owned() }
+    }
+
+    /// The key of one file, if this part of its header is for one of these.
+    pub fn file_key(&self, stanza: &Stanza) -> Option<FileKey> {
+        self.keys.iter().flatten().find_map(|key| key.unwrap_stanza(stanza)?.ok())
     }
 
     pub fn are_given(&self) -> bool {

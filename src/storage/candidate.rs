@@ -1,40 +1,32 @@
-//! A backup that could be chosen, and the order among them.
-
-use std::{cmp::Reverse, collections::BTreeSet};
+//! A backup that could be chosen, and what is known of it before it is read.
 
 use jiff::Timestamp;
+use uuid::Uuid;
 
 use super::{
-    age,
     dates::{time_in_name, time_near_name},
     kaniop::Manifest,
-    names::base_name,
-    passed_over::{PassedOver, Why, may_be_meant},
-    record,
+    names::{self, line_in_name},
+    passed_over::{PassedOver, Why},
+    record::Record,
+    repository::Object,
 };
-use crate::{
-    kanidm::backup::Sniffed,
-    model::{Failure, Reason},
-};
-
-pub struct Listing {
-    /// Where these are, in words that follow "in".
-    pub place: String,
-    pub candidates: Vec<Candidate>,
-    pub passed_over: Vec<PassedOver>,
-    pub warnings: Vec<String>,
-    /// The names of the backups that have a record beside them.
-    pub recorded: BTreeSet<String>,
-}
+use crate::model::{AvailableBackup, Failure, Line};
 
 pub struct Candidate {
-    /// Given back to its store, it finds this backup.
-    pub name: String,
-    pub bytes: u64,
-    pub modified: Timestamp,
-    /// From its name or manifest, else its last change. Copying a file alters neither.
-    pub taken_at: Option<Timestamp>,
+    pub file: Object,
     pub layout: Layout,
+    pub record: Option<Box<Record>>,
+    /// When its manifest or its name says that it was taken. Copying a file alters neither.
+    pub stated_time: Option<Timestamp>,
+    pub last_change: Option<Timestamp>,
+    /// Its domain UUID.
+    pub installation: Option<Uuid>,
+    pub line: Option<Line>,
+    pub is_own: bool,
+    pub live_entries: Option<u32>,
+    /// Why it is not taken unasked.
+    pub skip: Option<Why>,
 }
 
 pub enum Layout {
@@ -42,29 +34,52 @@ pub enum Layout {
     /// A SQLite file.
     Database,
     Kaniop(Box<Manifest>),
-    /// An object that cannot be read, or a Kaniop manifest that cannot be used.
+    /// It, its record or its manifest cannot be read.
     Broken(Box<Failure>),
     /// A Kaniop payload whose manifest, which is written last, is not there.
     Uncommitted,
 }
 
+impl From<Object> for Candidate {
+    fn from(file: Object) -> Self {
+        Self {
+            layout: if file.is_database { Layout::Database } else { Layout::File },
+            stated_time: time_in_name(&file.name),
+            line: line_in_name(&file.name),
+            file,
+            record: None,
+            last_change: None,
+            installation: None,
+            is_own: false,
+            live_entries: None,
+            skip: None,
+        }
+    }
+}
+
 impl Candidate {
-    pub fn file(name: String, bytes: u64, modified: Timestamp) -> Self {
-        Self { taken_at: time_in_name(&name), name, bytes, modified, layout: Layout::File }
+    pub fn name(&self) -> &str {
+        &self.file.name
     }
 
+    /// What backups are ordered by.
     pub fn time(&self) -> Timestamp {
-        self.taken_at.unwrap_or(self.modified)
+        self.stated_time.or(self.last_change).unwrap_or(self.file.modified)
+    }
+
+    pub fn is_before(&self, limit: Option<Timestamp>) -> bool {
+        limit.is_none_or(|limit| self.time() < limit)
     }
 
     /// When it was taken. A directory can be idle for long, so its last change only bounds that.
     pub fn taken(&self, last_change: Timestamp) -> Timestamp {
-        let exact = self.manifest().map(Manifest::created_at).or_else(|| time_in_name(&self.name));
-        exact.unwrap_or_else(|| time_near_name(&self.name, self.modified).map_or(last_change, |it| it.max(last_change)))
+        let is_disbelieved = time_in_name(self.name()).is_some();
+        let near = || time_near_name(self.name(), self.file.modified).filter(|_| !is_disbelieved);
+        self.stated_time.unwrap_or_else(|| near().map_or(last_change, |it| it.max(last_change)))
     }
 
     pub fn passed_over(&self, why: Why) -> PassedOver {
-        PassedOver { name: self.name.clone(), time: self.time(), why }
+        PassedOver { name: self.name().to_owned(), time: self.time(), why }
     }
 
     pub fn manifest(&self) -> Option<&Manifest> {
@@ -75,83 +90,39 @@ impl Candidate {
         matches!(self.layout, Layout::Database)
     }
 
-    pub fn is_uncommitted(&self) -> bool {
-        matches!(self.layout, Layout::Uncommitted)
+    pub fn is_unfinished(&self) -> bool {
+        self.file.bytes == 0 || matches!(self.layout, Layout::Uncommitted)
     }
 
-    /// If such a file proves not to be a backup, that is an error. Any other is skipped.
     pub fn is_named_as_backup(&self) -> bool {
-        let name = base_name(&self.name).to_lowercase();
-        let stem = name.trim_end_matches(age::ENDING).trim_end_matches(".gz").trim_end_matches(".zst");
-        !matches!(self.layout, Layout::File | Layout::Database)
-            || (stem.starts_with("backup") && stem.ends_with(".json"))
+        !matches!(self.layout, Layout::File | Layout::Database) || names::is_named_as_backup(self.name())
     }
 
-    pub fn is_record(&self) -> bool {
-        self.name.ends_with(record::ENDING)
+    pub fn domain(&self) -> Option<&str> {
+        self.manifest().map(Manifest::domain).or(self.record.as_ref().map(|record| record.file.domain.as_str()))
     }
 
-    /// Whether its name alone says what it is and when it was taken.
-    pub fn is_known(&self) -> bool {
-        self.is_named_as_backup() && self.taken_at.is_some()
-    }
-}
-
-impl Listing {
-    pub fn new(place: String) -> Self {
-        Self { place, candidates: Vec::new(), passed_over: Vec::new(), warnings: Vec::new(), recorded: BTreeSet::new() }
+    pub fn set_record(&mut self, record: Record) {
+        self.line = record.file.line.clone();
+        (self.installation, self.live_entries) = (Some(record.domain_uuid), record.file.live_entries());
+        self.record = Some(Box::new(record));
     }
 
-    pub fn add_record(&mut self, record: &Candidate) {
-        self.recorded.extend(record.name.strip_suffix(record::ENDING).map(str::to_owned));
-    }
-
-    /// Adds a file, going by what its start says.
-    pub fn add(&mut self, file: Candidate, sniffed: Sniffed) {
-        match sniffed {
-            Sniffed::Backup { last_change } if file.bytes > 0 => {
-                self.candidates.push(Candidate { taken_at: file.taken_at.or(last_change), ..file });
-            }
-            Sniffed::Database => self.candidates.push(Candidate { layout: Layout::Database, ..file }),
-            _ if file.is_named_as_backup() => self.candidates.push(file),
-            _ => self.passed_over.extend(may_be_meant(&file.name).then(|| file.passed_over(Why::Unusable))),
+    /// With the time that it is ordered by.
+    pub fn summary(&self) -> AvailableBackup {
+        AvailableBackup {
+            name: self.name().to_owned(),
+            taken_at: self.time(),
+            bytes: self.file.bytes,
+            line: self.line.clone(),
+            own_line: self.is_own,
+            domain_uuid: self.installation,
+            live_entries: self.live_entries,
+            only_by_name: self.skip.is_some(),
         }
     }
 
-    pub fn pass_over(&mut self, why: Why, chosen: impl Fn(&Candidate) -> bool) {
-        let passed = self.candidates.extract_if(.., |candidate| chosen(candidate));
-        self.passed_over.extend(passed.map(|candidate| candidate.passed_over(why)));
-    }
-
-    pub fn newest_first(mut self, before: Option<Timestamp>) -> Vec<Candidate> {
-        self.candidates.retain(|candidate| before.is_none_or(|limit| candidate.time() < limit));
-        self.candidates.sort_by_cached_key(|found| Reverse((found.time(), found.modified, found.name.clone())));
-        self.candidates
-    }
-
-    /// Leaves what may be taken unasked.
-    pub fn narrow(&mut self, domain: Option<&str>) {
-        self.pass_over(Why::SafetyBackup, |candidate| candidate.manifest().is_some_and(Manifest::is_safety_backup));
-        let is_ours = |found: &Candidate| Some(found.manifest()?.domain().eq_ignore_ascii_case(domain?));
-        if self.candidates.iter().any(|candidate| is_ours(candidate) == Some(true)) {
-            self.pass_over(Why::OtherDomain, |candidate| is_ours(candidate) == Some(false));
-        }
-        // A database among backups may be a copy of the broken state, and its file's time says little.
-        if !self.candidates.iter().all(Candidate::is_database) {
-            self.pass_over(Why::Database, Candidate::is_database);
-        }
-    }
-
-    pub fn nothing_found(&self, before: Option<Timestamp>) -> Failure {
-        let place = &self.place;
-        let message = match before.zip(self.candidates.iter().min_by_key(|candidate| candidate.time())) {
-            Some((limit, oldest)) => format!(
-                "There is no backup from before {limit} in {place}. The oldest is {:?}, from {}. Give a later time.",
-                oldest.name,
-                oldest.time()
-            ),
-            None => format!("There is no backup in {place}. Give the path of one, or of the folder that holds them."),
-        };
-        Failure::new(Reason::BackupNotFound, message)
+    pub fn available(&self) -> AvailableBackup {
+        AvailableBackup { taken_at: self.taken(self.time()), ..self.summary() }
     }
 }

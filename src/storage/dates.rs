@@ -8,6 +8,11 @@ use super::names::base_name;
 const ZONES: SignedDuration = SignedDuration::from_hours(14);
 const YEARS: std::ops::Range<i16> = 2019..2100;
 
+/// Archives and some file systems give every file a time such as 1970.
+pub fn is_believable(time: Timestamp) -> bool {
+    YEARS.contains(&time.to_zoned(TimeZone::UTC).year())
+}
+
 /// The UTC time in a name such as `backup-2026-12-25T10:00:00.5Z.json`, whatever its colons were turned into.
 pub fn time_in_name(path: &str) -> Option<Timestamp> {
     let name = base_name(path).to_uppercase().replace("%3A", ":");
@@ -41,8 +46,7 @@ fn spans_in(path: &str) -> Vec<(Timestamp, SignedDuration)> {
     for (index, run) in runs.iter().enumerate() {
         let epoch = run.get(..10).filter(|_| matches!(run.len(), 10 | 13)).and_then(|seconds| seconds.parse().ok());
         let epoch = epoch.and_then(|seconds| Timestamp::from_second(seconds).ok());
-        let epoch = epoch.filter(|time| YEARS.contains(&time.to_zoned(TimeZone::UTC).year()));
-        spans.extend(epoch.map(|time| (time, SignedDuration::ZERO)));
+        spans.extend(epoch.filter(|time| is_believable(*time)).map(|time| (time, SignedDuration::ZERO)));
 
         // The digits in a prefix such as `k8s-idm1-` are no part of the date after it.
         let lengths: Vec<_> = runs[index..].iter().map(|run| run.len()).collect();

@@ -1,14 +1,12 @@
 //! Chooses a backup, and turns it into a file that kanidmd can restore.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::{
-    Error, Identities, Request,
+    Ancestor, Error, Source,
+    catalog::Looked,
     choice::Choice,
-    load::{Loaded, load},
-    newest::load_newest,
-    origin::{Opened, open},
-    store::Found,
+    load::{Loaded, Request, load},
 };
 use crate::{kanidm::backup::Inspection, model::BackupInfo};
 
@@ -21,42 +19,41 @@ pub struct Fetched {
     pub info: BackupInfo,
     pub warnings: Vec<String>,
     pub inspection: Inspection,
+    pub ancestor: Option<Ancestor>,
 }
 
-/// Chooses a backup, checks all of it, and writes it to the staging folder. A second call takes the same one.
-pub fn fetch(request: &Request) -> Result<Fetched, Error> {
-    fetch_beside(request, None, &Identities::none(GIVE_IDENTITY))
-}
+impl Source<'_> {
+    /// Chooses a backup, checks all of it, and writes it to the staging folder. A second call takes the same one.
+    pub fn fetch(&self, request: &Request) -> Result<Fetched, Error> {
+        let earlier = Choice::read(request.folder);
+        let (loaded, mut warnings) =
+            match self.look(earlier.as_ref().map(|choice| choice.name.as_str()).or(self.path))? {
+                Looked::One(candidate, warning) => {
+                    let needless = self
+                        .before
+                        .map(|_| "The \"before\" time has no effect, because the source names one backup.".into());
+                    let loaded = load(self, &candidate, request).map_err(|refusal| refusal.error(candidate.name()))?;
+                    (loaded, warning.into_iter().chain(needless).collect())
+                }
+                Looked::Many(listing) => self.take_newest(listing, |candidate| load(self, candidate, request))?,
+            };
 
-/// `live` is the server's own database, which is no source.
-pub(crate) fn fetch_beside(request: &Request, live: Option<&Path>, keys: &Identities) -> Result<Fetched, Error> {
-    let Opened { store, path, before } = open(request.origin, request.places, live)?;
-    let earlier = Choice::read(request.folder);
-    let found = store.look(earlier.as_ref().map(|choice| choice.name.as_str()).or(path))?;
-    let (loaded, mut warnings) = match found {
-        Found::One(candidate, mut warnings) => {
-            if before.is_some() {
-                warnings.push("The \"before\" time has no effect, because the source names one backup.".into());
+        let Loaded { name, taken_at, inspection, plain_sha256, ancestor, output, warning } = loaded;
+        warnings.extend(warning);
+        match earlier {
+            Some(choice) => warnings = choice.confirm(&plain_sha256)?,
+            None => {
+                Choice { name: name.clone(), sha256: plain_sha256, warnings: warnings.clone() }.write(request.folder)?
             }
-            (load(&*store, &candidate, request, keys).map_err(|refusal| refusal.error(&candidate.name))?, warnings)
         }
-        Found::Many(listing) => load_newest(&*store, listing, before, request, keys)?,
-    };
-
-    let Loaded { name, taken_at, inspection, output, warning } = loaded;
-    warnings.extend(warning);
-    match earlier {
-        Some(choice) => warnings = choice.confirm(&inspection.sha256)?,
-        None => Choice { name: name.clone(), sha256: inspection.sha256.clone(), warnings: warnings.clone() }
-            .write(request.folder)?,
+        let info = BackupInfo {
+            name,
+            sha256: Some(inspection.sha256.clone()),
+            taken_at: Some(taken_at),
+            version: Some(inspection.version.clone()),
+            domain: inspection.domain.clone(),
+            entries: inspection.entries,
+        };
+        Ok(Fetched { file: output.keep(&inspection)?, info, warnings, inspection, ancestor })
     }
-    let info = BackupInfo {
-        name,
-        sha256: Some(inspection.sha256.clone()),
-        taken_at: Some(taken_at),
-        version: Some(inspection.version.clone()),
-        domain: inspection.domain.clone(),
-        entries: inspection.entries,
-    };
-    Ok(Fetched { file: output.keep(&inspection)?, info, warnings, inspection })
 }

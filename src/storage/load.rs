@@ -1,25 +1,35 @@
 //! Reads one backup from end to end, and verifies its checksums.
 
-use std::{io::Read, path::PathBuf};
+use std::{
+    io::Read,
+    path::{Path, PathBuf},
+};
 
 use jiff::Timestamp;
 
-use super::{
-    Error, Identities, Request,
-    candidate::Candidate,
-    database::{self, Copy},
-    output::Output,
-    store::Store,
-};
+use super::{Ancestor, Error, Source, candidate::Candidate, database::Copy, output::Output};
 use crate::{
     kanidm::backup::{self, Hashed, Inspection, Problem},
     model::{Failure, Reason},
 };
 
+/// Where to put the backup, and what it must be.
+#[derive(Clone, Copy, Debug)]
+pub struct Request<'a> {
+    /// This restore's staging folder.
+    pub folder: &'a Path,
+    /// How many bytes may be written there.
+    pub budget: u64,
+    pub sha256: Option<&'a str>,
+}
+
 pub struct Loaded {
     pub name: String,
     pub taken_at: Timestamp,
     pub inspection: Inspection,
+    /// Its SHA-256 once it is decrypted.
+    pub plain_sha256: String,
+    pub ancestor: Option<Ancestor>,
     pub output: Written,
     pub warning: Option<String>,
 }
@@ -68,30 +78,39 @@ impl Refusal {
     }
 }
 
-pub fn load(store: &dyn Store, candidate: &Candidate, request: &Request, keys: &Identities) -> Result<Loaded, Refusal> {
-    let mut stored = Hashed::new(store.open(candidate).map_err(Refusal::Backup)?);
+pub fn load(source: &Source, candidate: &Candidate, request: &Request) -> Result<Loaded, Refusal> {
+    let mut stored = Hashed::new(source.content(candidate).map_err(Refusal::Backup)?);
     let by_manifest = candidate.manifest().map(|manifest| (manifest.sha256(), ChecksumSource::Manifest));
     let by_spec = request.sha256.map(|sum| (sum, ChecksumSource::Spec));
 
-    let read = keys.open(&mut stored, &candidate.name).and_then(|plain| {
+    let read = source.keys.open(&mut stored, candidate.name()).and_then(|plain| {
         let mut plain = Hashed::new(plain);
         Ok((read(&mut plain, request)?, plain.finish()?))
     });
     match read.and_then(|read| Ok((read, stored.finish()?))) {
-        Ok(((content, sha256), as_stored)) => {
+        Ok(((content, plain_sha256), sha256)) => {
             // An encrypted file has two checksums, and either identifies it.
-            let verify = |sum| verify(&sha256, sum).or_else(|_| verify(&as_stored, sum));
+            let verify = |sum| verify(&plain_sha256, sum).or_else(|_| verify(&sha256, sum));
             by_manifest.into_iter().chain(by_spec).try_for_each(verify)?;
             let (inspection, warning, output) = match content {
                 Content::Json(inspection, output) => (inspection, None, Written::Json(output)),
                 Content::Database(mut copy) => {
-                    (settle(store, candidate, keys, &mut copy)?, copy.warning(&candidate.name), Written::Database(copy))
+                    (settle(source, candidate, &mut copy)?, copy.warning(candidate.name()), Written::Database(copy))
                 }
             };
-            let (name, taken_at) = (candidate.name.clone(), candidate.taken(inspection.last_change));
-            Ok(Loaded { name, taken_at, inspection: Inspection { sha256, ..inspection }, output, warning })
+            let (name, taken_at) = (candidate.name().to_owned(), candidate.taken(inspection.last_change));
+            let ancestor = candidate.line.clone().map(|line| Ancestor { line, taken_at: candidate.time() });
+            Ok(Loaded {
+                name,
+                taken_at,
+                inspection: Inspection { sha256, ..inspection },
+                plain_sha256,
+                ancestor,
+                output,
+                warning,
+            })
         }
-        Err(Problem::Empty | Problem::Truncated) if store.is_growing(candidate) => {
+        Err(Problem::Empty | Problem::Truncated) if source.repository.0.is_growing(&candidate.file) => {
             Err(Refusal::Backup(Problem::Growing))
         }
         Err(problem) => {
@@ -123,10 +142,9 @@ fn read(input: impl Read, request: &Request) -> Result<Content, Problem> {
     Ok(Content::Json(backup::copy_json(file, output.writer())?, output))
 }
 
-fn settle(store: &dyn Store, candidate: &Candidate, keys: &Identities, copy: &mut Copy) -> Result<Inspection, Refusal> {
-    let names = database::wal_names(&candidate.name);
-    if let Some(wal) = names.iter().find_map(|name| store.open_beside(candidate, name).transpose()) {
-        wal.and_then(|wal| copy.add_wal(keys.open(wal, &candidate.name)?)).map_err(Refusal::Backup)?;
+fn settle(source: &Source, candidate: &Candidate, copy: &mut Copy) -> Result<Inspection, Refusal> {
+    if let Some(wal) = source.wal(candidate).transpose() {
+        wal.and_then(|wal| copy.add_wal(source.keys.open(wal, candidate.name())?)).map_err(Refusal::Backup)?;
     }
     copy.fits().map_err(Refusal::Unwritten)?;
     copy.settle().map_err(Refusal::Backup)

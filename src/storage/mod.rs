@@ -1,20 +1,18 @@
 //! Where backups lie: on a member's volume, on another PVC, or in a bucket.
 
 pub(crate) mod age;
-mod as_stored;
 mod candidate;
+mod catalog;
 mod choice;
 mod database;
 mod dates;
+mod destination;
 mod error;
-mod every;
 mod fetch;
 mod folder;
 mod inspect;
-mod installations;
 pub mod kaniop;
-mod links;
-mod list;
+mod lines;
 mod load;
 mod names;
 mod newest;
@@ -22,28 +20,34 @@ mod origin;
 mod output;
 mod passed_over;
 mod places;
-pub(crate) mod record;
-mod request;
+mod queries;
+pub mod record;
+pub mod repository;
+mod restores;
+pub mod retention;
+mod retrying;
 mod s3;
-pub(crate) mod shelf;
-mod store;
+mod source;
 
 pub use self::{
     age::Identities,
+    destination::{Destination, Inventory, Stored},
     error::Error,
-    fetch::{Fetched, fetch},
+    fetch::Fetched,
     inspect::inspect,
-    list::list,
+    lines::{Ancestor, OwnLine},
+    load::Request,
+    names::name_for,
     origin::Origin,
     places::{Mounts, Places},
-    request::Request,
+    queries::AsStored,
+    restores::{Descent, PastRestore, Restores},
+    source::Source,
 };
 pub(crate) use self::{
-    as_stored::{AsStored, as_stored},
     choice::CHOICE_FILE,
     dates::time_in_name,
-    every::every_backup,
-    fetch::{GIVE_IDENTITY, fetch_beside},
+    fetch::GIVE_IDENTITY,
     inspect::{load_entries, wal_beside},
     names::base_name,
 };

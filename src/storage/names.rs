@@ -2,7 +2,34 @@
 
 use std::cmp::Reverse;
 
-use crate::model::{Failure, Reason};
+use jiff::Timestamp;
+
+use super::age;
+use crate::model::{Failure, Line, Reason};
+
+/// Kanidm's rotation deletes any file whose name starts with `backup-` and a time.
+const OURS: &str = "kanidm-backup-";
+
+pub fn name_for(taken_at: Timestamp, line: &Line, is_encrypted: bool) -> String {
+    format!("{OURS}{taken_at:.9}-{line}.json.gz{}", if is_encrypted { age::ENDING } else { "" })
+}
+
+pub fn line_in_name(path: &str) -> Option<Line> {
+    let (_, rest) = base_name(path).strip_prefix(OURS)?.split_once("Z-")?;
+    rest.split('.').next().filter(|digits| digits.len() == Line::DIGITS).map(Line::from)
+}
+
+/// If such a file proves not to be a backup, that is an error. Any other is skipped.
+pub fn is_named_as_backup(path: &str) -> bool {
+    let name = base_name(path).to_lowercase();
+    let stem = name.trim_end_matches(age::ENDING).trim_end_matches(".gz").trim_end_matches(".zst");
+    (stem.starts_with("backup") || stem.starts_with(OURS)) && stem.ends_with(".json")
+}
+
+/// The key of the file called `name` in the same folder.
+pub fn beside(key: &str, name: &str) -> String {
+    format!("{}{name}", key.strip_suffix(base_name(key)).unwrap_or_default())
+}
 
 /// Says that `wanted` is not in `place`, and offers the nearest of `names`.
 pub fn not_found(wanted: &str, place: &str, mut names: Vec<String>) -> Failure {

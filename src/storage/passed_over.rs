@@ -35,6 +35,10 @@ pub enum Why {
     OwnSafetyBackup,
     #[strum(to_string = "it is encrypted with age. Set spec.ageIdentitySecretRef to use it")]
     Encrypted,
+    #[strum(to_string = "it is dated in the future, so some clock is or was wrong. Name it to use it")]
+    Future,
+    #[strum(to_string = "it is of another line: a clone's, or another installation's. Name it to use it")]
+    OtherLine,
 }
 
 pub struct PassedOver {

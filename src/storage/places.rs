@@ -35,22 +35,23 @@ pub struct Places {
 }
 
 impl Places {
-    pub fn of_member(online_backup_folder: Option<PathBuf>, db_path: &Path, server: &Server, mounts: Mounts) -> Self {
-        let Mounts { claim, credentials, ca, encryption_key } = mounts;
-        let homes = server.data_mounts.iter().map(PathBuf::as_path).chain(db_path.parent());
-        let usual = homes.flat_map(|home| USUAL_FOLDERS.map(|folder| home.join(folder).components().collect()));
+    /// For a Job that has no member's volume.
+    pub fn of_pod(Mounts { claim, credentials, ca, encryption_key }: Mounts) -> Self {
         let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
             Some((name.into_string().ok().filter(|name| name.starts_with("AWS_"))?, value.into_string().ok()?))
         };
+        let aws_variables = std::env::vars_os().filter_map(text).collect();
+        Self { backup_folders: Vec::new(), volumes: Vec::new(), claim, credentials, ca, encryption_key, aws_variables }
+    }
+
+    pub fn of_member(online_backup_folder: Option<PathBuf>, db_path: &Path, server: &Server, mounts: Mounts) -> Self {
+        let homes = server.data_mounts.iter().map(PathBuf::as_path).chain(db_path.parent());
+        let usual = homes.flat_map(|home| USUAL_FOLDERS.map(|folder| home.join(folder).components().collect()));
         Self {
             backup_folders: online_backup_folder.iter().cloned().chain(usual).collect(),
             // The server's own backup folder counts even when it is a volume of its own.
             volumes: server.data_mounts.iter().cloned().chain(online_backup_folder).collect(),
-            claim,
-            credentials,
-            ca,
-            encryption_key,
-            aws_variables: std::env::vars_os().filter_map(text).collect(),
+            ..Self::of_pod(mounts)
         }
     }
 }

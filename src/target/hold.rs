@@ -53,4 +53,7 @@ pub struct Completion {
     pub uid: Uid,
     /// [`crate::api::KanidmRestoreSpec::fingerprint`]
     pub spec: String,
+    /// The volume kept the database that it replaced, when a restore last looked.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub undoable: bool,
 }

@@ -22,7 +22,8 @@ use crate::support::{
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_kanidm-restore-operator");
 pub const BACKUP: &str = "backup.json.gz";
-pub const KEEP: NonZeroU8 = NonZeroU8::new(2).unwrap();
+pub const KEEP: SetAside = SetAside { keep_previous: NonZeroU8::new(2), is_only_copy: false };
+pub const FINGERPRINT: &str = "of-the-spec";
 pub const REVERT: Work = Work::Revert(Locking::Online);
 
 pub struct Job {
@@ -44,7 +45,22 @@ impl Job {
             data_mounts: vec![volume.to_owned()],
             ..Server::default()
         };
-        let task = Task { restore: id(restore), member: "idm-0".into(), server, work };
+        // As old as its folder, which a new server makes first.
+        let created = fs::metadata(volume)
+            .and_then(|it| it.created())
+            .map_or(jiff::Timestamp::UNIX_EPOCH, |it| it.try_into().unwrap());
+        let claim = Some(ClaimId { uid: volume.to_string_lossy().as_ref().into(), created });
+        let (namespace, target) = ("idp".to_owned(), "uid-of-idm".into());
+        let task = Task {
+            restore: id(restore),
+            namespace,
+            target,
+            member: "idm-0".into(),
+            claim,
+            has_volume: true,
+            server,
+            work,
+        };
         let job = Self { root: TempDir::with_prefix("pod-").unwrap(), task, variables: Vec::new(), process: None };
         fs::create_dir_all(job.path(paths::SCRATCH)).unwrap();
         job.offer(paths::REPORT, b"").offer(paths::SEALING_KEY, &[7; 32])
@@ -143,7 +159,11 @@ impl Job {
             }
         };
         let report = self.report().unwrap_or_else(|| panic!("no report, and {status}"));
-        assert_eq!(status.code(), Some(matches!(report, Report::Failed(_)).into()), "{report:?}");
+        assert_eq!(
+            status.code(),
+            Some(matches!(report, Report::Failed(_) | Report::Unreachable(_)).into()),
+            "{report:?}"
+        );
         assert_eq!(files_under(&self.path(paths::SCRATCH)), [""; 0], "the scratch folder is not empty");
         report
     }
@@ -226,7 +246,10 @@ pub fn stage(change: impl FnOnce(&mut Stage)) -> Work {
         dry_run: false,
         try_refresh: false,
         ask: None,
-        age_identity: None,
+        age_keys: None,
+        fingerprints: vec![FINGERPRINT.to_owned()],
+        keep_previous: None,
+        may_free_space: false,
         selection: Selection { keep_credentials: true, ..Selection::default() },
         needs_preview: false,
         diff: None,
@@ -246,7 +269,15 @@ pub fn swap(locking: Locking) -> Work {
 }
 
 pub fn swap_task(locking: Locking) -> Swap {
-    Swap { locking, identity: IdentityChoice::Own, keep_previous: KEEP, last_writes: Vec::new(), stands_by: false }
+    let (identity, fingerprint) = (IdentityChoice::Own, FINGERPRINT.to_owned());
+    Swap {
+        locking,
+        identity,
+        keep_previous: KEEP.keep_previous,
+        fingerprint,
+        last_writes: Vec::new(),
+        stands_by: false,
+    }
 }
 
 /// Every file under a folder, by its path from there, in order.
@@ -276,6 +307,12 @@ pub fn shelved(volume: &Path, shelf: &str) -> Vec<String> {
     let mut names: Vec<_> = slugs.map(|slug| slug.rsplit_once('-').unwrap().0.to_owned()).collect();
     names.sort();
     names
+}
+
+#[track_caller]
+pub fn assert_at_most_remembered(volume: &Path) {
+    let left = files_under(&volume.join(".kanidm-restore"));
+    assert!(left.iter().all(|name| name == "restores.json"), "left behind: {left:?}");
 }
 
 #[track_caller]

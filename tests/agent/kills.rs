@@ -122,7 +122,7 @@ fn discarding_a_killed_swap_never_discards_the_old_database() {
     at_every_call(KILL, staged, &swap(Locking::Online), |volume| {
         volume.job("r", Work::Discard).finish();
         if volume.holds() == ["old"] {
-            assert_no_trace(volume.path());
+            assert_at_most_remembered(volume.path());
         } else {
             assert_eq!(volume.keeps("previous", "r"), ["old"]);
         }

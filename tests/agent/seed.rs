@@ -25,7 +25,7 @@ pub fn stale_pair() -> (Pair, impl Fn(&Server) -> Job) {
     let seed = Seed {
         domain_uuid: primary.domain_uuid.unwrap(),
         primary: primary.identity.fingerprint().unwrap(),
-        keep_previous: KEEP,
+        set_aside: KEEP,
     };
     let sealed = sealed.unwrap().0;
     let job = move |secondary: &Server| {

@@ -23,7 +23,13 @@ fn a_swap_waits_for_the_server_and_keeps_its_last_write() {
 
     assert!(job.swapped() > stopped);
     let kept = format!(".kanidm-restore/previous/{}", id("r").slug());
-    let expected = [&format!("{kept}/kanidm.db"), &format!("{kept}/record.json"), "kanidm.db", "server.toml"];
+    let expected = [
+        &format!("{kept}/kanidm.db"),
+        &format!("{kept}/record.json"),
+        ".kanidm-restore/restores.json",
+        "kanidm.db",
+        "server.toml",
+    ];
     assert_eq!(files_under(volume.path()), expected);
     assert_eq!(fs::metadata(volume.database()).unwrap().permissions().mode() & 0o777, 0o660);
     assert_eq!(volume.holds(), ["r"]);
@@ -158,11 +164,11 @@ fn a_revert_disarms_a_waiting_swap_without_stopping_the_server() {
     drop(server);
     late.fails(Reason::SwapFailed, &["rolled back"]);
     assert_eq!(volume.holds(), ["old"]);
-    assert_no_trace(volume.path());
+    assert_at_most_remembered(volume.path());
 }
 
 #[test]
-fn after_a_revert_a_late_swap_does_nothing_and_only_the_newest_rejected_database_is_kept() {
+fn after_a_revert_a_late_swap_does_nothing_and_the_rejected_database_is_kept() {
     let volume = Volume::new();
     for restore in ["first", "second"] {
         volume.restore(restore);
@@ -171,9 +177,9 @@ fn after_a_revert_a_late_swap_does_nothing_and_only_the_newest_rejected_database
         volume.stage(restore).job(restore, swap(Locking::Online)).fails(Reason::SwapFailed, &["rolled back"]);
         assert_eq!(volume.holds(), ["old"]);
         assert_eq!(volume.keeps("rejected", restore), [restore, "since"]);
-        assert_eq!(shelved(volume.path(), "rejected"), [restore]);
         assert_eq!(shelved(volume.path(), "previous"), [""; 0]);
     }
+    assert_eq!(volume.keeps("rejected", "first"), ["first", "since"], "it is the only copy of that write");
 }
 
 #[test]

@@ -23,7 +23,7 @@ fn an_undo_brings_back_what_was_replaced_and_spares_its_source_from_pruning() {
     assert_eq!((staged.backup.name.as_str(), staged.backup.domain.as_str()), ("mistake", DOMAIN));
     assert_eq!(staged.changes.unwrap().accounts.revived.names, [B]);
     server.kill();
-    let keep_one = Swap { keep_previous: NonZeroU8::MIN, ..swap_task(Locking::Stopped) };
+    let keep_one = Swap { keep_previous: Some(NonZeroU8::MIN), ..swap_task(Locking::Stopped) };
     Job::on(&server, "undo", Work::Swap(keep_one)).swapped();
     server.start();
     assert_eq!(server.login(&password).people().unwrap(), [A, B]);

@@ -153,7 +153,7 @@ fn a_completed_restore_is_undone() {
 #[test]
 fn a_finished_revert_or_seed_is_not_repeated() {
     let seed =
-        Seed { domain_uuid: uuid::Uuid::nil(), primary: Certificate(String::new()).fingerprint(), keep_previous: KEEP };
+        Seed { domain_uuid: uuid::Uuid::nil(), primary: Certificate(String::new()).fingerprint(), set_aside: KEEP };
     for (name, task, work) in [("reverted", "revert", REVERT), ("seeded", "seed", Work::Seed(seed))] {
         let volume = Volume::new();
         lay_out(name, volume.path(), &snapshot(&Volume::new().database()));
@@ -178,7 +178,7 @@ fn a_sealed_identity_seeds_a_member_that_its_primary_knows() {
     let seed = Seed {
         domain_uuid: supplier.domain_uuid.unwrap(),
         primary: supplier.identity.fingerprint().unwrap(),
-        keep_previous: KEEP,
+        set_aside: KEEP,
     };
     let mut job = Job::on(&secondary, OLD, Work::Seed(seed))
         .offer(paths::SEALING_KEY, &SEALING_KEY)
@@ -192,4 +192,34 @@ fn a_sealed_identity_seeds_a_member_that_its_primary_knows() {
     secondary.login(&password).add_person(B).unwrap();
     wait_for_person(&primary, &password, B);
     assert_eq!(secondary.login(&password).people().unwrap(), [A, B]);
+}
+
+#[test]
+fn a_volumes_restores_with_their_outcomes_and_last_writes_are_read() {
+    let (mut server, password) = after_mistake();
+    lay_out_of("current", "restored-twice", server.folder(), &snapshot(&server.db_path()));
+
+    let Report::Swapped { outcome, .. } = Job::on(&server, "r", swap(Locking::Online)).finish() else { panic!() };
+    assert_eq!(outcome.unwrap().changes.unwrap().accounts.revived.names, ["alice"]);
+    let mut again = Job::on(&server, "whole", stage(|_| {}));
+    again.task.restore.uid = "applied-again".into();
+    again.fails(Reason::AlreadyRestored, &["whole"]);
+
+    // The others are changes to entries that only the fixture's own database had.
+    let path = folder(server.folder(), "previous", "r").join("last-writes.json");
+    let mut writes: serde_json::Value = serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
+    writes["entries"].as_array_mut().unwrap().retain(|entry| entry.to_string().contains("dave"));
+    fs::write(path, writes.to_string()).unwrap();
+    let previous = Origin::Previous(PreviousSource { restore_name: Some("r".into()) });
+    Job::on(&server, "undo", stage(|stage| stage.origin = previous)).staged();
+    swap_in(&mut server, "undo");
+    assert!(server.login(&password).has_person("dave").unwrap(), "only the last writes have them");
+}
+
+#[test]
+fn a_record_with_a_line_counts_and_a_pin_is_read_whole() {
+    let stored: serde_json::Value =
+        serde_json::from_slice(&fs::read(fixture("current/pinning.record")).unwrap()).unwrap();
+    let record: kanidm_restore_operator::storage::record::Record = serde_json::from_value(stored.clone()).unwrap();
+    assert_eq!((record.pins[0].lost, serde_json::json!(record)), (4, stored));
 }

@@ -44,9 +44,9 @@ fn every_newer_file_that_may_have_been_meant_is_named() {
 }
 
 #[test]
-fn the_newest_backup_of_another_installation_is_named_however_far_back_it_is() {
+fn the_newest_backup_of_another_installation_is_offered_however_far_back_it_is() {
     for since in [1, 20] {
-        let pod = Pod::new();
+        let mut pod = Pod::new();
         let mut reinstalled = backup(0);
         reinstalled["db_d_uuid"] = json!(id(2));
         for day in 1..=5 + since {
@@ -55,12 +55,53 @@ fn the_newest_backup_of_another_installation_is_named_however_far_back_it_is() {
                 if day <= 5 { backup_file(3) } else { gzip(reinstalled.to_string()) },
             );
         }
-        let fetched = pod.fetch(&newest()).unwrap();
-        assert_eq!(fetched.info.name, nightly(5 + since));
-        assert!(
-            matches!(&fetched.warnings[..], [it] if it.contains("another installation") && it.contains(&nightly(5)))
-        );
+        for live in [None, Some(id(2))] {
+            pod.own.installation = live;
+            let Err(Error::Failed(refusal)) = pod.fetch(&newest()) else { panic!("it has guessed") };
+            let choices: Vec<_> = refusal.choices.into_iter().map(|it| (it.name, it.live_entries)).collect();
+            assert_eq!(choices, [(nightly(5 + since), Some(0)), (nightly(5), Some(3))]);
+        }
+        assert_eq!(pod.chosen(&local(json!({"before": "2026-03-06T00:00:00Z"}))), nightly(5));
+        pod.own.installation = Some(id(1));
+        assert_eq!(pod.chosen(&newest()), nightly(5));
     }
+}
+
+#[test]
+fn a_time_that_cannot_be_true_does_not_make_a_backup_the_newest() {
+    let pod = Pod::new();
+    pod.write(&format!("data/{}", nightly(2)), backup_file(2));
+    pod.write("data/backup-2099-01-01T00:00:00Z.json.gz", backup_file(1));
+    // Its date has come since, but it was on the disk before that.
+    let early = File::open(pod.write(&format!("data/{}", nightly(9)), backup_file(1))).unwrap();
+    early.set_modified("2026-02-01T00:00:00Z".parse::<Timestamp>().unwrap().into()).unwrap();
+    let fetched = pod.fetch(&newest()).unwrap();
+    assert_eq!((fetched.info.name, fetched.warnings), (nightly(2), vec![]));
+
+    let mut all_wrong = backup(1);
+    all_wrong["db_ts_max"]["secs"] = json!(4_000_000_000u64);
+    pod.write("data/backup-2096-10-02T07:06:40Z.json", all_wrong.to_string());
+    let fetched = pod.fetch(&newest()).unwrap();
+    assert!(fetched.info.name == nightly(2) && fetched.warnings[0].contains("in the future"), "{fetched:?}");
+}
+
+#[test]
+fn two_kaniop_clusters_of_one_domain_are_two_lines() {
+    let (minio, mut pod) = (Minio::plain(), Pod::new());
+    let of_cluster = |uid: &str, created: &str, people| {
+        let mut upload = Upload::new("repo", uid, created, &backup_file(people));
+        let (tenant, _) = upload.folder.split_once("/clusters/").unwrap();
+        upload.folder = format!("{tenant}/clusters/{uid}/backups/{uid}");
+        upload.put(&minio)
+    };
+    let (old, _) = (of_cluster("old", "2026-03-01T00:00:00Z", 3), of_cluster("new", "2026-03-02T00:00:00Z", 0));
+    let source = bucket(&minio.endpoint, json!({"path": "repo"}));
+    for target in ["another", "new"] {
+        pod.own.target = target.into();
+        refused(pod.fetch(&source), Reason::AmbiguousBackup, &[]);
+    }
+    pod.own.target = "old".into();
+    assert_eq!(pod.chosen(&source), old);
 }
 
 #[test]

@@ -4,9 +4,9 @@ use std::fs;
 use std::net::Ipv4Addr;
 use std::sync::mpsc;
 
-use crate::kit::mocks::{Fault, proxy, token_service};
 use crate::kit::*;
 use crate::storage::minio::{ACCESS_KEY, Minio, SECRET_KEY};
+use crate::storage::mocks::{Fault, proxy, token_service};
 
 #[test]
 fn a_private_ca_is_trusted_only_when_it_is_given() {
@@ -88,10 +88,10 @@ fn a_busy_server_is_retried_and_a_cut_download_is_resumed() {
     minio.put(key, file.clone());
     let (heads, requests) = mpsc::channel();
     let busy = || Fault::Answer(503, "<Error><Code>SlowDown</Code></Error>");
-    let mut faults = [busy(), busy(), Fault::None, busy(), Fault::CutAfter(20_000)].into_iter();
+    let mut faults = [busy(), busy(), Fault::None, busy()].into_iter();
     let flaky = proxy(minio.address, move |head| {
         heads.send(head.to_owned()).unwrap();
-        faults.next().unwrap_or(Fault::None)
+        faults.next().unwrap_or(if head.contains("range: ") { Fault::None } else { Fault::CutAfter(20_000) })
     });
     assert_eq!(pod.fetch(&bucket(&flaky, json!({}))).unwrap().info.sha256, Some(digest(file)));
     assert!(requests.try_iter().last().unwrap().contains("range: bytes="));
@@ -135,13 +135,14 @@ fn a_source_that_cannot_work_says_which_field_is_wrong() {
 #[test]
 fn an_unreadable_object_matters_only_if_it_may_be_the_newest_backup() {
     let (minio, pod) = (Minio::plain(), Pod::new());
-    let newest = "backup-2999-01-01T00:00:00Z.json.gz";
-    for key in [newest, "archived", "backup-2001-01-01T00:00:00Z.json.gz"] {
+    minio.put("archived", backup_file(1));
+    let newest = format!("backup-{}.json.gz", jiff::Timestamp::now() + jiff::SignedDuration::from_mins(1));
+    for key in [&newest, "backup-2001-01-01T00:00:00Z.json.gz"] {
         minio.put(key, backup_file(1));
     }
     let cold = || Fault::Answer(403, "<Error><Code>InvalidObjectState</Code></Error>");
     let endpoint = proxy(minio.address, move |head| if head.contains("/archived") { cold() } else { Fault::None });
     assert_eq!(pod.chosen(&bucket(&endpoint, json!({}))), newest);
-    let earlier = bucket(&endpoint, json!({"before": "2998-01-01T00:00:00Z"}));
+    let earlier = bucket(&endpoint, json!({"before": jiff::Timestamp::now()}));
     refused(pod.fetch(&earlier), Reason::AccessDenied, &["archived", "cold storage"]);
 }

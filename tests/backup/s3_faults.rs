@@ -3,9 +3,9 @@
 use std::net::Ipv4Addr;
 use std::sync::{Arc, mpsc};
 
-use crate::kit::mocks::{Fault, proxy, token_service};
 use crate::kit::*;
 use crate::storage::minio::Minio;
+use crate::storage::mocks::{Fault, proxy, token_service};
 
 const KEY: &str = "backup-2026-03-01T00:00:00Z.json";
 const TOKEN: &str = "EchoedToken";

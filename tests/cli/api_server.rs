@@ -20,6 +20,8 @@ struct State {
     script: Box<Script>,
     created: Vec<Value>,
     deleted: Vec<String>,
+    /// Of other kinds, with their plurals.
+    others: Vec<(&'static str, Value)>,
     refusal: Option<(u16, &'static str)>,
     /// Without this, it takes a probe for a dry run, as 965e109 does.
     knows_probes: bool,
@@ -41,8 +43,14 @@ impl ApiServer {
         let kubeconfig = NamedTempFile::new().unwrap();
         std::fs::write(&kubeconfig, config.to_string()).unwrap();
 
-        let state =
-            State { script: Box::new(script), created: vec![], deleted: vec![], refusal: None, knows_probes: true };
+        let state = State {
+            script: Box::new(script),
+            created: vec![],
+            deleted: vec![],
+            others: vec![],
+            refusal: None,
+            knows_probes: true,
+        };
         let state = Arc::new(Mutex::new(state));
         let shared = state.clone();
         thread::spawn(move || {
@@ -75,6 +83,11 @@ impl ApiServer {
     pub fn holding(self, name: &str, dry_run: bool, status: Value) -> Self {
         let spec = json!({"targetRef": {"name": "idm"}, "source": {"local": {}}, "dryRun": dry_run});
         self.state.lock().unwrap().add(json!({"metadata": {"name": name}, "spec": spec, "status": status}));
+        self
+    }
+
+    pub fn with(self, plural: &'static str, object: Value) -> Self {
+        self.state.lock().unwrap().others.push((plural, object));
         self
     }
 
@@ -115,6 +128,17 @@ impl State {
 
     fn named(&self, name: Option<&str>) -> Vec<Value> {
         self.created.iter().filter(|it| name.is_none_or(|name| it["metadata"]["name"] == name)).cloned().collect()
+    }
+
+    fn others(&self, path: &str) -> (u16, Vec<Value>) {
+        let mut parts = path.split_once("/idp/").unwrap().1.split('/');
+        let (plural, name) = (parts.next(), parts.next());
+        let mut objects = self.others.iter().filter(|(its, _)| Some(*its) == plural).map(|(_, object)| object.clone());
+        match name.map(|name| objects.find(|object| object["metadata"]["name"] == name)) {
+            None => (200, vec![json!({"metadata": {}, "items": Vec::from_iter(objects)})]),
+            Some(Some(object)) => (200, vec![object]),
+            Some(None) => refusal(404, "not found"),
+        }
     }
 
     /// A watch's events, or the one answer to anything else.
@@ -158,6 +182,11 @@ impl State {
     }
 }
 
+fn refusal(code: u16, message: &str) -> (u16, Vec<Value>) {
+    let reason = if code == 404 { "NotFound" } else { "Forbidden" };
+    (code, vec![json!({"kind": "Status", "status": "Failure", "code": code, "reason": reason, "message": message})])
+}
+
 fn serve(mut stream: TcpStream, state: &Mutex<State>) -> Option<()> {
     let mut reader = BufReader::new(stream.try_clone().ok()?);
     let head: Vec<_> = reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
@@ -169,10 +198,12 @@ fn serve(mut stream: TcpStream, state: &Mutex<State>) -> Option<()> {
 
     let mut state = state.lock().unwrap();
     let (code, answers) = match state.refusal {
-        Some((code, message)) => {
-            (code, vec![json!({"kind": "Status", "status": "Failure", "code": code, "message": message})])
-        }
-        None => (200, state.answer(method, &url, &body)),
+        Some((code, message)) => refusal(code, message),
+        None if !url.path().starts_with(PATH) => state.others(url.path()),
+        None => match state.answer(method, &url, &body) {
+            answers if answers.is_empty() && url.path() != PATH => refusal(404, "not found"),
+            answers => (200, answers),
+        },
     };
     drop(state);
     let lines: String = answers.iter().map(|answer| format!("{answer}\n")).collect();

@@ -90,10 +90,11 @@ fn text_from_the_cluster_cannot_drive_the_terminal() {
 
 #[test]
 fn backups_are_listed_through_a_dry_run_that_is_deleted() {
-    let available = json!([{"name": "b1.json.gz", "takenAt": "2026-03-01T03:00:00Z", "bytes": 1536}]);
+    let mut available = json!([{"name": "b1.json.gz", "takenAt": "2026-03-01T03:00:00Z", "bytes": 1536}]);
     let status = through(&["Completed"], json!({"available": available}));
     let server = ApiServer::start(move |_| vec![status.clone()]);
     Ran::of(server.plugin(&["backups", "idm"])).shows(0, &["b1.json.gz   2026-03-01T03:00:00Z", "1.5 KiB"]);
+    available[0]["source"] = json!({"local": {}});
     assert_eq!(Ran::of(server.plugin(&["backups", "idm", "-o", "json"])).data(), available);
     assert!(server.created_specs().iter().all(|spec| spec["dryRun"] == true && spec["listBackups"] == true));
     assert_eq!(server.deleted().len(), 2);

@@ -11,6 +11,7 @@ mod following;
 mod offline;
 mod proxy;
 mod restoring;
+mod schedules;
 
 use std::process::{Command, Output};
 

@@ -71,7 +71,7 @@ fn a_bad_command_line_exits_with_2_and_names_the_way_out() {
         ("run idm --no-preview", "--yes"),
         ("run idm --allow Everything", "FailedVerify"),
         ("run daemonset/idm", "statefulset/NAME"),
-        ("status ../secrets", "not a valid name"),
+        ("status sts/../secrets", "not a valid name"),
     ] {
         run(line).shows(2, &[hint]);
     }

@@ -89,6 +89,23 @@ tests:
           - {labels: '{alertname="KanidmBackupOverdue", schedule="never"}', value: 1}
           - {labels: '{alertname="KanidmBackupFailed", schedule="never"}', value: 1}
 
+  - name: a large loss is told for three days, and a schedule that is not Ready once
+    interval: 1m
+    input_series:
+      - {series: 'kanidm_restore_schedule_large_loss_age_seconds{namespace="idp",target="idm",schedule="new"}', values: 60x9}
+      - {series: 'kanidm_restore_schedule_large_loss_age_seconds{namespace="idp",target="idm",schedule="old"}', values: 300000x9}
+      - {series: 'kanidm_restore_schedule_ready{namespace="idp",target="idm",schedule="cannot-delete"}', values: 0x9}
+      - {series: 'kanidm_restore_last_backup_passed{namespace="idp",target="idm",schedule="cannot-delete"}', values: 1x9}
+      - {series: 'kanidm_restore_schedule_ready{namespace="idp",target="idm",schedule="failed"}', values: 0x9}
+      - {series: 'kanidm_restore_last_backup_passed{namespace="idp",target="idm",schedule="failed"}', values: 0x9}
+    promql_expr_test:
+      - expr: count by (alertname, schedule) (ALERTS{alertstate="firing"})
+        eval_time: 6m
+        exp_samples:
+          - {labels: '{alertname="KanidmLargeLoss", schedule="new"}', value: 1}
+          - {labels: '{alertname="KanidmScheduleNotReady", schedule="cannot-delete"}', value: 1}
+          - {labels: '{alertname="KanidmBackupFailed", schedule="failed"}', value: 1}
+
   - name: silence is not taken for health
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})

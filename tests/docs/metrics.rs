@@ -60,9 +60,12 @@ fn of_backups() -> String {
         serde_json::from_value(json!({"metadata": metadata, "spec": spec, "status": status})).unwrap()
     };
     let metadata = json!({"name": "nightly", "namespace": "idp", "creationTimestamp": "2026-03-01T09:30:00Z"});
-    let schedule =
-        serde_json::from_value(json!({"metadata": metadata, "spec": {"schedule": "@daily", "template": spec}}))
-            .unwrap();
+    let pin = json!({
+        "backup": "b", "kind": "person", "lost": 3, "of": 4, "noticedAt": "2026-03-01T10:00:00Z", "until": "2026-03-31T10:00:00Z",
+    });
+    let (spec, status) =
+        (json!({"schedule": "@daily", "template": spec}), json!({"reason": "LargeLoss", "pinned": [pin]}));
+    let schedule = serde_json::from_value(json!({"metadata": metadata, "spec": spec, "status": status})).unwrap();
     let (backups, now) = ([backup("Failed", 9), backup("Completed", 0)], "2026-03-01T10:30:00Z".parse().unwrap());
     metrics::render_all([].iter(), backups.iter(), [schedule].iter(), now)
         .replace(r#"namespace="idp",target="idm",schedule="nightly""#, "nightly")
@@ -76,6 +79,8 @@ fn a_failed_backup_does_not_count_as_the_last_good_one() {
         "last_good_backup_size_bytes{nightly} 900.0",
         "last_good_backup_duration_seconds{nightly} 7.0",
         "schedule_age_seconds{nightly} 3600.0",
+        "schedule_ready{nightly} 1.0",
+        "schedule_large_loss_age_seconds{nightly} 1800.0",
     ];
     assert_series(&of_backups(), &expected);
 }

@@ -24,6 +24,7 @@ impl Case {
             spec: json!({"targetRef": {"name": "idm"}, "source": {"local": {}}}),
             image: AgentImage::default(),
             order: JobOrder {
+                claim_id: None,
                 name: "job".into(),
                 member: "idm-1".into(),
                 template_of: "idm-1".into(),

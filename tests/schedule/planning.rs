@@ -117,6 +117,7 @@ fn it_never_overlaps_itself() {
 fn it_keeps_a_few_backups_and_the_last_good_one_and_says_that_the_last_failed() {
     let mut namespace = Namespace::new("2026-01-01T00:00:00Z", json!({"schedule": "@daily", "history": 2}));
     let mut stranger = KanidmBackup::new("by-hand", namespace.schedule.spec.template.clone());
+    stranger.metadata.namespace = Some("idp".into());
     stranger.status = Some(KanidmBackupStatus { phase: BackupPhase::Failed, ..KanidmBackupStatus::default() });
     namespace.backups.push(stranger);
     namespace.run("2026-01-01T00:00:00Z", "2026-01-04T01:00:00Z");
@@ -146,4 +147,69 @@ fn a_wrong_line_zone_or_recipient_is_named_and_a_private_key_is_not() {
         assert_eq!((reason, namespace.made.len()), (Reason::InvalidSpec, 0));
         assert!(message.contains(named) && !message.contains("hidden"), "{message}");
     }
+}
+
+#[test]
+fn lines_are_read_as_a_cronjob_reads_them() {
+    // 1 January 2026 is a Thursday.
+    for (line, until, expected) in [
+        ("0 0/6 * * *", "01T19", &["01 06:00", "01 12:00", "01 18:00"][..]),
+        ("0 5/9 * * ?", "01T23", &["01 05:00", "01 14:00"]),
+        ("@every 6h", "01T13", &["01 06:10", "01 12:10"]),
+        ("@every 1.5h", "01T04", &["01 01:40", "01 03:10"]),
+        ("@midnight", "02T01", &["02 00:00"]),
+        ("0 0 * jan 1/2", "08T01", &["02 00:00", "05 00:00", "07 00:00"]),
+        ("0 0 3 * MON", "06T01", &["03 00:00", "05 00:00"]),
+        ("0 0 */3 * MON", "06T01", &["04 00:00", "05 00:00"]),
+    ] {
+        let mut namespace = Namespace::new("2026-01-01T00:10:00Z", json!({"schedule": line}));
+        assert_eq!(namespace.run("2026-01-01T00:10:00Z", &format!("2026-01-{until}:00:00Z")), expected, "{line}");
+    }
+}
+
+#[test]
+fn no_time_from_the_future_stops_it() {
+    let mut namespace = Namespace::new("2026-01-01T00:00:00Z", json!({"schedule": "@daily"}));
+    namespace.run("2026-01-01T00:00:00Z", "2026-01-02T01:00:00Z");
+    namespace.run("2027-01-02T01:00:00Z", "2027-01-04T01:00:00Z");
+    assert_eq!(namespace.run("2026-01-02T09:00:00Z", "2026-01-04T01:00:00Z"), ["02 09:00", "03 00:00", "04 00:00"]);
+    assert_eq!(namespace.schedule.status.unwrap().last_successful_time, Some(at("2026-01-04T00:00:00Z")));
+
+    let mut namespace = Namespace::new("2027-01-01T00:00:00Z", json!({"schedule": "@daily"}));
+    assert_eq!(namespace.run("2026-01-01T09:00:00Z", "2026-01-03T01:00:00Z"), ["02 00:00", "03 00:00"]);
+}
+
+#[test]
+fn a_name_that_is_taken_or_a_backup_that_cannot_go_does_not_stop_it() {
+    let mut namespace = Namespace::new("2026-01-01T00:00:00Z", json!({"schedule": "@daily"}));
+    namespace.run("2026-01-01T00:00:00Z", "2026-01-02T01:00:00Z");
+    // As a restore of the namespace's objects leaves them.
+    (namespace.backups[0].metadata.owner_references, namespace.schedule.status) = (None, None);
+    namespace.outcome = BackupPhase::Running;
+    assert_eq!(namespace.run("2026-01-02T09:00:00Z", "2026-01-02T10:00:00Z"), ["02 09:00"]);
+
+    assert_eq!(namespace.run("2026-01-02T10:00:00Z", "2026-01-03T01:00:00Z"), [""; 0]);
+    assert_eq!(namespace.reason().0, Reason::BackupOverdue);
+    namespace.backups[1].metadata.deletion_timestamp = Some(Time(at("2026-01-03T01:00:00Z")));
+    assert_eq!(namespace.run("2026-01-03T01:00:00Z", "2026-01-03T02:00:00Z"), ["03 01:00"]);
+
+    namespace.backups.clear();
+    namespace.settle(at("2026-01-03T02:00:00Z"));
+    assert!(namespace.reason().1.contains("was deleted") && !namespace.schedule.status.unwrap().is_ready());
+}
+
+#[test]
+fn a_schedule_that_43ae573_stored_goes_on_writing_to_its_bucket_in_clear() {
+    let stored: Value = serde_json::from_str(include_str!("../fixtures/43ae573/schedule.json")).unwrap();
+    let mut namespace = Namespace::new("2026-01-01T00:00:00Z", json!({"schedule": "@daily"}));
+    namespace.schedule = serde_json::from_value(stored["items"][0].clone()).unwrap();
+    namespace.backups = vec![serde_json::from_value(stored["items"][1].clone()).unwrap()];
+    let due = namespace.schedule.status.as_ref().unwrap().next_schedule_time.unwrap();
+
+    assert_eq!(namespace.settle(due - SignedDuration::from_secs(1)), Some(due));
+    assert_eq!(namespace.reason().0, Reason::Scheduled);
+    namespace.settle(due);
+    let [earlier, next] = &namespace.backups[..] else { panic!("{:?}", namespace.backups) };
+    assert!(next.spec.unencrypted && next.spec.destination == earlier.spec.destination);
+    assert_eq!(next.metadata.annotations, earlier.metadata.annotations);
 }

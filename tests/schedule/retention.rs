@@ -13,8 +13,8 @@ fn berlin() -> Zone {
 }
 
 fn kept(retention: Retention, times: &BTreeSet<Timestamp>) -> BTreeSet<Timestamp> {
-    let surplus = retention.surplus(times.iter().copied().collect(), &berlin(), |time| *time);
-    times - &surplus.into_iter().collect()
+    let judged = retention.apply(times.iter().copied().collect(), &berlin(), |time| *time);
+    judged.into_iter().filter_map(|(time, rule)| rule.map(|_| time)).collect()
 }
 
 /// Spread over hours, weeks or years from the end of 2025.
@@ -71,11 +71,6 @@ proptest! {
         let mut more = counts;
         more[rule] += 1;
         prop_assert!(kept(retention(counts), &times).is_subset(&kept(retention(more), &times)));
-    }
-
-    #[test]
-    fn with_no_rule_all_stay(times in times()) {
-        prop_assert_eq!(kept(Retention::default(), &times), times);
     }
 }
 

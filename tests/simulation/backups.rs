@@ -5,6 +5,7 @@ use kanidm_restore_operator::{
     plan::{
         Action, Freshness,
         backup::{self, Step},
+        is_running,
         world::Rejection,
     },
     target::Holding,
@@ -62,7 +63,8 @@ impl Taking {
             }
             Step::Act(action) => {
                 cluster.note(format_args!("backup {uid}: {action}"));
-                if matches!(action, Action::CreateJob(_)) && cluster.target.holding.hold().is_some() {
+                let holder = cluster.target.holding.hold().and_then(|hold| cluster.restores.get(&hold.restore.uid));
+                if matches!(action, Action::CreateJob(_)) && holder.is_some_and(|it| is_running(it)) {
                     cluster
                         .ledger
                         .breaks(Promise::Backups, "a backup starts a Job while a restore has the target".into());

@@ -1,23 +1,31 @@
 //! Moving a stopped member's database aside.
 
-use std::num::NonZeroU8;
-
 use crate::{
-    agent::{member::Member, volume::Subfolder},
+    agent::{
+        member::Member,
+        volume::{Limits, Subfolder, space},
+    },
     kanidm::host::{Result, files},
-    protocol::Report,
+    protocol::{Report, SetAside},
 };
 
-pub fn run(member: &Member, keep: NonZeroU8) -> Result<Report> {
+pub fn run(member: &Member, aside: SetAside) -> Result<Report> {
     let volume = &member.volume;
     let folder = volume.staging()?;
-    let cleared = move_database_aside(member).and_then(|()| volume.prune(Subfolder::Previous, keep, None));
+    let cleared = move_database_aside(member, aside).and_then(|()| prune(member, aside));
     volume.discard(folder)?;
     cleared.map(|()| Report::Tidied)
 }
 
-pub fn move_database_aside(member: &Member) -> Result<()> {
+pub fn move_database_aside(member: &Member, aside: SetAside) -> Result<()> {
     files::remove(&member.volume.seed_record())?;
     files::or_warn(member.volume.remove_stale_staging());
-    member.volume.set_aside()
+    member.volume.set_aside(aside.is_only_copy)
+}
+
+/// It leaves room for the next seed.
+pub fn prune(member: &Member, aside: SetAside) -> Result<()> {
+    let volume = &member.volume;
+    let missing = space::Space::of(volume.live.path())?.lacks(space::to_copy(files::size(volume.live.path())?))?;
+    volume.prune(Subfolder::Previous, &Limits { count: aside.keep_previous, missing, ..Limits::default() })
 }

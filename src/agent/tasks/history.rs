@@ -9,7 +9,7 @@ use crate::{
     },
     model::{Failure, Reason, text::private},
     protocol::{self, Report},
-    storage,
+    storage::Source,
 };
 
 const MOST_WARNINGS: usize = 10;
@@ -18,27 +18,30 @@ pub fn run(member: &Member, task: &protocol::History) -> Result<Report> {
     let (mut history, mut warnings, mut count) = (History::of(&task.name), Vec::new(), 0);
     // Today's name leads to the UUID, by which a backup from before a rename has the entry.
     live_version(member, &mut history)?;
-    let (keys, live, scratch) =
-        (member.keys(task.age_identity.as_ref())?, member.volume.live.path(), member.scratch.path());
-    storage::every_backup(&task.origin, &member.places(), live, &keys, scratch, |backup, read| {
-        let mut version = Version::default();
-        let found = read(&mut |entry| {
-            history.look_at(entry, &mut version);
-            Ok(())
-        });
-        match found {
-            Ok(found) if found.domain.eq_ignore_ascii_case(&member.config.domain) => {
-                history.add(version, Some(&backup));
-                count += 1;
+    let (keys, own) = (member.keys(task.age_keys.as_ref())?, member.own_line());
+    let mixed = Source::open(&task.origin, &member.places(), &own, &keys)?.for_each(
+        member.scratch.path(),
+        |backup, read| {
+            let mut version = Version::default();
+            let found = read(&mut |entry| {
+                history.look_at(entry, &mut version);
+                Ok(())
+            });
+            match found {
+                Ok(found) if found.domain.eq_ignore_ascii_case(&member.config.domain) => {
+                    history.add(version, Some(&backup));
+                    count += 1;
+                }
+                Ok(found) => {
+                    warnings.push(format!("Left out {:?}, a backup of the domain {:?}.", backup.name, found.domain))
+                }
+                Err(failure) => warnings.push(format!("Left out a backup. {failure}")),
             }
-            Ok(found) => {
-                warnings.push(format!("Left out {:?}, a backup of the domain {:?}.", backup.name, found.domain))
-            }
-            Err(failure) => warnings.push(format!("Left out a backup. {failure}")),
-        }
-    })?;
+        },
+    )?;
     let more = warnings.drain(MOST_WARNINGS.min(warnings.len())..).count();
     warnings.extend((more > 0).then(|| format!("{more} more backups were left out.")));
+    warnings.extend(mixed);
     match live_version(member, &mut history)? {
         Some(version) => history.add(version, None),
         None => warnings.push("The live database cannot be read, so the history ends with the last backup.".to_owned()),

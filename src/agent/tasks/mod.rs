@@ -3,7 +3,6 @@
 mod ask;
 mod backup;
 mod clear;
-mod fetch;
 mod history;
 mod list;
 mod pull;
@@ -34,19 +33,19 @@ pub fn run(pod: &Pod, task: &Task) -> Result<Report> {
         Work::Stage(stage) => stage::run(&member()?, stage),
         Work::Review(review) => stage::review::run(&member()?, *review),
         Work::History(task) => history::run(&member()?, task),
-        Work::List(origin) => list::run(&member()?, origin),
+        Work::List(origin) => list::list(pod, task, origin),
         Work::Survey(survey) => survey::run(&member()?, survey),
         Work::Pull(pull) => pull::run(&member()?, pull),
         Work::Swap(swap) => swap::swap(&member()?, swap),
         Work::Revert(locking) => swap::revert(&member()?, *locking),
         Work::Discard => discard(&member()?),
         Work::Seed(seed) => seed::run(&member()?, seed),
-        Work::Clear(keep) => clear::run(&member()?, *keep),
+        Work::Clear(aside) => clear::run(&member()?, *aside),
         Work::Schedule | Work::Start => Ok(Report::Tidied),
         Work::Selinux => Ok(selinux::run(pod)),
         Work::Locate => Ok(Report::Located { database: Config::locate_database(&task.server)? }),
         Work::Backup(backup) => backup::run(&member()?, backup),
-        Work::Fetch(fetch) => fetch::run(&member()?, fetch),
+        Work::Fetch(fetch) => list::fetch(pod, task, fetch),
         Work::Ask(server) => ask::run(*server),
     }
 }

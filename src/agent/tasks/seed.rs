@@ -3,13 +3,13 @@
 use jiff::Timestamp;
 
 use super::{
-    clear::move_database_aside,
+    clear::{self, move_database_aside},
     refresh::{self, saved_identity},
 };
 use crate::{
     agent::{
         member::Member,
-        volume::{Folder, Record, Subfolder},
+        volume::{Folder, Notes, Record},
     },
     kanidm::{
         config::PeerConfig,
@@ -28,7 +28,7 @@ pub fn run(member: &Member, seed: &Seed) -> Result<Report> {
     }
     files::or_warn(volume.discard(folder));
     filled?;
-    files::or_warn(volume.prune(Subfolder::Previous, seed.keep_previous, None));
+    files::or_warn(clear::prune(member, seed.set_aside));
     Ok(Report::Seeded)
 }
 
@@ -43,15 +43,15 @@ fn fill(member: &Member, seed: &Seed, folder: &Folder) -> Result<()> {
     let (volume, database) = (&member.volume, folder.database());
     let identity = saved_identity(member)?;
     let primary = primary(member, seed)?;
-    move_database_aside(member)?;
+    move_database_aside(member, seed.set_aside)?;
     folder.empty_except(&[])?;
     database.create(&identity, member.config.db_fs_type)?;
     refresh::run(member, Some(seed.domain_uuid), primary, &database)?;
     database.set_identity(Some(&identity))?;
     database.own_like(&volume.live)?;
     // A server that got past the fence meanwhile has made an empty database.
-    volume.set_aside()?;
-    volume.write_record(&volume.seed_record(), None)?;
+    volume.set_aside(false)?;
+    volume.write_record(&volume.seed_record(), Notes::default())?;
     files::rename(database.path(), volume.live.path())?;
     files::sync_parent(volume.live.path())
 }

@@ -13,6 +13,7 @@ use crate::{
         replication::KeyHandle,
     },
     model::Format,
+    storage::Descent,
 };
 
 const NAME: &str = "staged.json";
@@ -36,6 +37,11 @@ pub struct StagedRecord {
     /// Nothing in a whole restore that 43ae573 or 965e109 has staged, which goes in as it is.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub merging: Option<Merging>,
+    #[serde(default)]
+    pub descent: Descent,
+    /// The folders in `previous` that the preview said would go.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deletes: Option<Vec<PathBuf>>,
 }
 
 impl StagedRecord {

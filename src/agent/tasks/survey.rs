@@ -8,7 +8,7 @@ use crate::{
     agent::{last_writes, member::Member, volume::Subfolder},
     kanidm::{
         FailedDial, Link, Peer,
-        config::PeerConfig,
+        config::{PeerConfig, Role},
         consistency,
         database::{DbFile, Live, Tables, watermark},
         host::Result,
@@ -16,7 +16,7 @@ use crate::{
     },
     model::LocalSource,
     protocol::{BackupsOnVolume, Identity, Report, SealingKey, Survey, Surveyed, paths},
-    storage::{self, Origin},
+    storage::{self, Identities, Origin, OwnLine, Source},
 };
 
 const NAMED_BACKUPS: usize = 5;
@@ -53,6 +53,7 @@ pub fn run(member: &Member, survey: &Survey) -> Result<Report> {
     let mut identity = live.identity.clone();
     drop(live);
     surveyed.backups = backups(member);
+    surveyed.keeps_for = member.volume.precious();
 
     if identity.is_none() && survey.make_identity && surveyed.origin.is_some() {
         let throwaway = DbFile::new(member.scratch.join("identity.db"));
@@ -90,7 +91,8 @@ pub fn backups(member: &Member) -> BackupsOnVolume {
     let (server, mut places) = (&member.task.server, member.places());
     places.volumes.clone_from(&server.data_mounts);
     places.backup_folders.retain(|folder| server.is_on_pvc(folder));
-    let Ok(found) = storage::list(&Origin::Local(LocalSource::default()), &places) else {
+    let (origin, own, keys) = (Origin::Local(LocalSource::default()), OwnLine::default(), Identities::none(""));
+    let Ok(found) = Source::open(&origin, &places, &own, &keys).and_then(|source| source.list()) else {
         return BackupsOnVolume { unreadable: true, ..BackupsOnVolume::default() };
     };
     let by_hand = found.iter().filter(|backup| storage::time_in_name(&backup.name).is_none());
@@ -119,6 +121,7 @@ pub fn describe(member: &Member, live: &Live) -> Surveyed {
         domain_uuid: live.domain_uuid(),
         identity: certificate.map_or(Identity::Missing, Identity::Found),
         files_on_volume: config.files_on_pvc(&member.task.server),
+        is_read_only: config.role == Role::ReadOnlyReplica,
         lock_seen: live.lock_seen,
         https_port: config.addresses.https_port(),
         ..Surveyed::default()

@@ -3,7 +3,7 @@
 //! Neither holds its folder while it waits for the server, so that a revert can disarm a waiting swap.
 //! Each therefore reads the disk again once it has the server's lock.
 
-use std::{fs, num::NonZeroU8, thread::sleep, time::Duration};
+use std::{fs, thread::sleep, time::Duration};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -15,14 +15,14 @@ use crate::{
         last_writes,
         member::Member,
         merging,
-        volume::{Subfolder, Volume},
+        volume::{Limits, Notes, Subfolder, Volume},
     },
     kanidm::{
         database::{DbFile, ServerLock, Tables},
         host::{Result, files},
         replication::KeyHandle,
     },
-    model::{Failure, Format, Reason},
+    model::{Changes, Failure, Format, Reason},
     protocol::{IdentityChoice, Locking, Report, Swap, SwapOutcome, paths},
 };
 
@@ -42,10 +42,21 @@ pub fn swap(member: &Member, swap: &Swap) -> Result<Report> {
     }
     let at = swap_once(member, swap).map_err(as_swap_failure)?;
     info!(%at, "the restored database is in place");
-    let undone = member.volume.own_record(Subfolder::Previous).ok().flatten().and_then(|record| record.undoes);
-    files::or_warn(member.volume.prune(Subfolder::Previous, swap.keep_previous, undone.as_deref()));
-    let noted = files::read_json(&member.volume.own(Subfolder::Previous).join(OUTCOME)).ok().flatten();
-    Ok(Report::Swapped { at, outcome: noted.map(|Noted { outcome, .. }| Box::new(outcome)) })
+    let volume = &member.volume;
+    files::or_warn(volume.remember_outcome(true));
+    files::or_warn(prune(volume, swap));
+    let noted = files::read_json(&volume.own(Subfolder::Previous).join(OUTCOME)).ok().flatten();
+    let undoable = volume.undoable().unwrap_or_default();
+    Ok(Report::Swapped { at, outcome: noted.map(|Noted { outcome, .. }| SwapOutcome { undoable, ..outcome }.into()) })
+}
+
+fn prune(volume: &Volume, swap: &Swap) -> Result<()> {
+    let Notes { undoes, deletes, .. } = volume.own_record(Subfolder::Previous)?.map(|it| it.notes).unwrap_or_default();
+    let missing = if deletes.is_some() { u64::MAX } else { 0 };
+    let limits = Limits { count: swap.keep_previous, is_before_swap: false, spared: undoes, missing };
+    let mut surplus = volume.surplus(Subfolder::Previous, &limits)?;
+    surplus.retain(|kept| deletes.as_ref().is_none_or(|announced| announced.contains(&kept.folder_name())));
+    surplus.iter().try_for_each(|kept| volume.remove(Subfolder::Previous, kept))
 }
 
 fn swap_once(member: &Member, swap: &Swap) -> Result<Timestamp> {
@@ -71,6 +82,7 @@ fn swap_once(member: &Member, swap: &Swap) -> Result<Timestamp> {
         let (merging, last_writes) = (record.merging.take(), last_writes::open(member, &swap.last_writes)?);
         let identity = chosen_identity(&record, swap.identity)?;
         let Some(lock) = still_guarding(held.take(), volume)? else {
+            volume.remember_swap(&swap.fingerprint, &record.descent)?;
             staged.set_identity(identity)?;
             staged.own_like(&volume.live)?;
             drop(folder);
@@ -84,24 +96,32 @@ fn swap_once(member: &Member, swap: &Swap) -> Result<Timestamp> {
         let outgoing = folder.outgoing();
         files::create_folder(&outgoing)?;
         last_writes::keep(&last_writes, &outgoing)?;
+        let mut redundant = false;
         if let Some(mut merging) = merging {
             let merging::Outcome { preview, warnings } = merging.finish(member, &last_writes, &folder)?;
-            let outcome =
-                SwapOutcome { changes: preview.map(|it| it.changes), credentials: merging.credentials(), warnings };
+            let (changes, credentials) = (preview.map(|it| it.changes), merging.credentials());
+            redundant = changes.as_ref().is_some_and(Changes::loses_nothing);
+            let outcome = SwapOutcome { changes, credentials, undoable: Vec::new(), warnings };
             files::write_json(&outgoing.join(OUTCOME), &Noted { format: Format, outcome })?;
         }
         if is_rewritten {
             staged.set_identity(renewed.as_ref().or(identity))?;
             staged.own_like(&volume.live)?;
         }
-        return volume.exchange(folder, Subfolder::Staging, lock, record.undoes);
+        return volume.exchange(
+            folder,
+            Subfolder::Staging,
+            lock,
+            Notes { undoes: record.undoes, redundant, deletes: record.deletes },
+        );
     }
 }
 
 pub fn revert(member: &Member, locking: Locking) -> Result<Report> {
     let at = revert_once(member, locking).map_err(as_swap_failure)?;
     if at.is_some() {
-        files::or_warn(member.volume.prune(Subfolder::Rejected, NonZeroU8::MIN, None));
+        files::or_warn(member.volume.remember_outcome(false));
+        files::or_warn(member.volume.prune(Subfolder::Rejected, &Limits::default()));
     }
     member.volume.remove_empty_folders();
     Ok(Report::Reverted { at })
@@ -115,8 +135,8 @@ fn revert_once(member: &Member, locking: Locking) -> Result<Option<Timestamp>> {
     let mut held = None;
     loop {
         let folder = volume.open(Subfolder::Previous)?;
-        let (folder, swapped) = match (folder, swapped_at(volume)?) {
-            (Some(folder), Some(swapped)) => (folder, swapped),
+        let folder = match (folder, swapped_at(volume)?) {
+            (Some(folder), Some(_)) => folder,
             (leftover, _) => {
                 let reverted = volume.own_record(Subfolder::Rejected)?.map(|record| record.at);
                 if reverted.is_some()
@@ -127,7 +147,9 @@ fn revert_once(member: &Member, locking: Locking) -> Result<Option<Timestamp>> {
                 return Ok(reverted);
             }
         };
-        if let Some(later) = volume.kept(Subfolder::Previous)?.into_iter().find(|kept| kept.record.at > swapped) {
+        if let [own, later, ..] = volume.kept(Subfolder::Previous)?.as_slice()
+            && later.order > own.order
+        {
             let message = format!(
                 "The restore {} has replaced the primary's database since, so this one cannot be rolled back. \
                  To return to earlier data, use source.previous with restoreName.",
@@ -141,7 +163,7 @@ fn revert_once(member: &Member, locking: Locking) -> Result<Option<Timestamp>> {
             continue;
         };
         volume.ready_for_exchange(&folder, &lock)?;
-        return volume.exchange(folder, Subfolder::Previous, lock, None).map(Some);
+        return volume.exchange(folder, Subfolder::Previous, lock, Notes::default()).map(Some);
     }
 }
 

@@ -3,11 +3,9 @@
 //! One rename is the exchange. Before it, the live database is linked into the folder's `outgoing`, with a
 //! record. So a folder that has that record and no database has been exchanged, and any other has not.
 
-use std::path::PathBuf;
-
 use jiff::Timestamp;
 
-use super::{Folder, Subfolder, Volume, record::RECORD};
+use super::{Folder, Notes, Subfolder, Volume, record::RECORD};
 use crate::kanidm::{
     database::{DbFile, ServerLock},
     host::{Result, files, shutdown},
@@ -21,13 +19,7 @@ impl Volume {
     }
 
     /// Exchanges the databases, keeps the one that was live in the next subfolder, and removes the folder.
-    pub fn exchange(
-        &self,
-        folder: Folder,
-        subfolder: Subfolder,
-        lock: ServerLock,
-        undoes: Option<PathBuf>,
-    ) -> Result<Timestamp> {
+    pub fn exchange(&self, folder: Folder, subfolder: Subfolder, lock: ServerLock, notes: Notes) -> Result<Timestamp> {
         let _postponed = shutdown::postpone();
         let outgoing = DbFile::in_folder(&folder.outgoing());
         files::create_folder(&folder.outgoing())?;
@@ -35,7 +27,7 @@ impl Volume {
         if files::size(&self.live.wal())? > 0 {
             files::link(&self.live.wal(), &outgoing.wal())?;
         }
-        let at = self.write_record(&folder.outgoing().join(RECORD), undoes)?;
+        let at = self.write_record(&folder.outgoing().join(RECORD), notes)?;
         files::sync(folder.path())?;
         // SQLite would apply the old WAL to the new file.
         self.live.remove_side_files()?;

@@ -7,7 +7,7 @@ use std::{
 
 use jiff::Timestamp;
 
-use super::record::{RECORD, Record};
+use super::record::{Notes, RECORD, Record};
 use crate::{
     kanidm::{
         database::DbFile,
@@ -62,8 +62,8 @@ impl Volume {
         self.root.join("seeded.json")
     }
 
-    pub fn write_record(&self, path: &Path, undoes: Option<PathBuf>) -> Result<Timestamp> {
-        let record = Record { format: Format, restore: self.restore.clone(), at: Timestamp::now(), undoes };
+    pub fn write_record(&self, path: &Path, notes: Notes) -> Result<Timestamp> {
+        let record = Record { format: Format, restore: self.restore.clone(), at: Timestamp::now(), notes };
         files::write_json(path, &record)?;
         Ok(record.at)
     }

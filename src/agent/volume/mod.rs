@@ -5,11 +5,13 @@ mod folder;
 mod kept;
 mod layout;
 mod record;
+mod restores;
 pub mod space;
 mod staging;
 
 pub use self::{
     folder::{Access, Folder},
+    kept::{Kept, Limits},
     layout::{Subfolder, Volume},
-    record::Record,
+    record::{Notes, Record},
 };

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Format, RestoreId};
+use crate::model::{Format, RestoreId, is_default};
 
 pub const RECORD: &str = "record.json";
 
@@ -15,7 +15,20 @@ pub struct Record {
     pub(super) format: Format,
     pub restore: RestoreId,
     pub at: Timestamp,
+    #[serde(flatten)]
+    pub notes: Notes,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Notes {
     /// If that restore was an undo, the name of the folder in `previous` that it was made from.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub undoes: Option<PathBuf>,
+    /// That database has no write that is not elsewhere too.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub redundant: bool,
+    /// The folders in `previous` that the preview said would go. The swap deletes no other.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub deletes: Option<Vec<PathBuf>>,
 }

@@ -1,13 +1,15 @@
 //! Staging shares a disk with the live database, and must never fill it.
 
 use std::{
-    cell::Cell,
+    cell::{Cell, RefCell},
+    num::NonZeroU8,
     path::{Path, PathBuf},
 };
 
 use bytesize::MIB;
 use nix::sys::statvfs::statvfs;
 
+use super::{Kept, Limits, Subfolder, Volume};
 use crate::{
     kanidm::host::{Result, files::PathContext},
     model::{Failure, Reason},
@@ -35,13 +37,54 @@ pub struct Space {
     available: Cell<u64>,
     /// The best estimate so far of what must be free then.
     needed: Cell<u64>,
+    /// Whose kept databases may go if their space is needed, and within which limits.
+    reclaimable: Option<(Volume, Option<NonZeroU8>)>,
+    reclaimed: RefCell<Vec<Kept>>,
 }
 
 impl Space {
     /// Of the file system that holds `path`, or would.
     pub fn of(path: &Path) -> Result<Self> {
         let folder = path.ancestors().find(|folder| folder.is_dir()).unwrap_or(path).to_owned();
-        Ok(Self { available: free(&folder)?.into(), needed: (RESERVE + OVERHEAD).into(), folder })
+        let (available, needed) = (free(&folder)?.into(), (RESERVE + OVERHEAD).into());
+        Ok(Self { folder, available, needed, reclaimable: None, reclaimed: RefCell::default() })
+    }
+
+    /// Lets [`Self::require`] delete kept databases beyond `count`.
+    pub fn reclaiming(self, volume: &Volume, count: Option<NonZeroU8>) -> Self {
+        Self { reclaimable: Some((volume.clone(), count)), ..self }
+    }
+
+    /// A warning for each that it has deleted.
+    pub fn reclaimed(&self) -> Vec<String> {
+        let deleted = |kept: Kept| {
+            let name = kept.record.restore.name;
+            format!("The database that restore {name} replaced has been deleted, since the volume had no other room.")
+        };
+        self.reclaimed.take().into_iter().map(deleted).collect()
+    }
+
+    /// How many more bytes would have to be free for `bytes` to be written.
+    pub fn lacks(&self, bytes: u64) -> Result<u64> {
+        Ok(bytes.saturating_add(RESERVE).saturating_sub(free(&self.folder)?))
+    }
+
+    /// The same for another task like this one.
+    pub fn lacks_for_next(&self) -> Result<u64> {
+        self.lacks(self.needed.get().saturating_sub(RESERVE))
+    }
+
+    /// Nothing goes unless that is enough.
+    fn reclaim(&self, missing: u64) -> Result<()> {
+        let Some((volume, count)) = self.reclaimable.as_ref().filter(|_| missing > 0) else { return Ok(()) };
+        let surplus = volume.surplus(Subfolder::Previous, &Limits { count: *count, missing, ..Limits::default() })?;
+        let bytes = surplus.iter().map(Kept::bytes).sum();
+        if missing <= bytes {
+            surplus.iter().try_for_each(|kept| volume.remove(Subfolder::Previous, kept))?;
+            self.available.update(|available| available.saturating_add(bytes));
+            self.reclaimed.borrow_mut().extend(surplus);
+        }
+        Ok(())
     }
 
     /// Starts counting afresh, once leftovers are gone.
@@ -57,6 +100,7 @@ impl Space {
 
     /// Refuses unless `bytes` more can be written.
     pub fn require(&self, bytes: u64) -> Result<()> {
+        self.reclaim(self.lacks(bytes)?)?;
         let free = free(&self.folder)?;
         let written = self.available.get().saturating_sub(free);
         self.needed.set(bytes.saturating_add(written + RESERVE));

@@ -45,6 +45,7 @@ impl Volume {
     pub fn discard(&self, folder: Folder) -> Result<()> {
         self.abandon_exchange(&folder)?;
         folder.remove()?;
+        files::remove(&self.restores_file().with_extension("part"))?;
         self.remove_empty_folders();
         Ok(())
     }

@@ -18,7 +18,6 @@ pub(crate) use self::{
     decode::unpack,
     document::Visit,
     inspect::{copy_json, visit_json},
-    sniff::installation_of,
 };
 pub use self::{
     form::{Compression, Encoding, Form},

@@ -16,6 +16,8 @@ pub enum Sniffed {
     /// It is a backup, or too little could be seen to rule that out.
     Backup {
         last_change: Option<Timestamp>,
+        /// Its domain UUID.
+        installation: Option<Uuid>,
     },
     /// A SQLite database, perhaps Kanidm's.
     Database,
@@ -24,15 +26,6 @@ pub enum Sniffed {
 
 /// Looks at the first fields of a file, or at as much of its start as `input` holds.
 pub fn sniff(input: impl Read) -> Sniffed {
-    look(input).0
-}
-
-/// The domain UUID of the installation that wrote a backup.
-pub(crate) fn installation_of(input: impl Read) -> Option<Uuid> {
-    look(input).1
-}
-
-fn look(input: impl Read) -> (Sniffed, Option<Uuid>) {
     let (mut recognised, mut last_change, mut installation) = (false, None, None);
     let outcome = decode::open(input).and_then(|(text, _)| {
         let mut fields = 0..limits::FIELDS;
@@ -55,11 +48,10 @@ fn look(input: impl Read) -> (Sniffed, Option<Uuid>) {
             }
         })
     });
-    let sniffed = match outcome {
-        _ if recognised => Sniffed::Backup { last_change },
-        Err(Problem::Truncated | Problem::WideWindow) => Sniffed::Backup { last_change: None },
+    match outcome {
+        _ if recognised => Sniffed::Backup { last_change, installation },
+        Err(Problem::Truncated | Problem::WideWindow) => Sniffed::Backup { last_change: None, installation: None },
         Err(problem) if problem.is_database() => Sniffed::Database,
         _ => Sniffed::Other,
-    };
-    (sniffed, installation)
+    }
 }

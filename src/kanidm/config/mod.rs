@@ -46,6 +46,7 @@ pub struct Config {
     /// Nothing, if the member does not replicate.
     pub replication_origin: Option<Url>,
     pub poll_seconds: Option<u64>,
+    pub role: Role,
     pub peers: Vec<PeerConfig>,
 }
 
@@ -58,6 +59,17 @@ pub enum FsType {
     #[default]
     #[serde(other)]
     Generic,
+}
+
+/// Spelt one way in the file, and another in `KANIDM_ROLE`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, strum::EnumString)]
+#[strum(serialize_all = "snake_case")]
+pub enum Role {
+    ReadOnlyReplica,
+    #[default]
+    #[serde(other)]
+    #[strum(serialize = "write_replica", serialize = "write_replica_no_ui")]
+    WriteReplica,
 }
 
 #[derive(Debug)]
@@ -88,6 +100,7 @@ struct File {
     bindaddress: Option<OneOrMany>,
     ldapbindaddress: Option<OneOrMany>,
     migration_path: Option<PathBuf>,
+    role: Option<Role>,
     online_backup: Option<OnlineBackup>,
     replication: Option<Replication>,
 }
@@ -147,6 +160,7 @@ impl Config {
             migration_path: file.migration_path,
             replication_origin: variable("replication_origin")?.or(replication.origin).or_else(default_origin),
             poll_seconds: poll_variable.or(replication.task_poll_interval),
+            role: variable("role")?.or(file.role).unwrap_or_default(),
             peers: peers(replication.rest)?,
             path,
         })

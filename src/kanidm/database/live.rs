@@ -52,6 +52,14 @@ impl Live {
         Ok(Self { intact, identity, lock_seen })
     }
 
+    /// Its domain UUID. While its server runs, that takes no look at the rest.
+    pub fn installation(file: &DbFile, scratch: &Scratch) -> Result<Option<Uuid>> {
+        if !file.is_blank()? && ServerLock::is_held(file)? {
+            return Ok(file.open_beside_server().and_then(|database| database.domain_uuid()).ok().flatten());
+        }
+        Self::read(file, scratch).map(|live| live.domain_uuid())
+    }
+
     pub fn connection(&self) -> Option<&Connection> {
         self.intact.as_ref().map(|(connection, _)| connection)
     }

@@ -2,11 +2,12 @@
 
 use jiff::Timestamp;
 use k8s_openapi::api::{batch::v1::Job, core::v1::Pod};
-use kube::{Api, Client, ResourceExt, api::DeleteParams};
+use kube::{Api, Client, ResourceExt, api::DeleteParams, core::DeserializeGuard};
+use tokio::sync::Mutex;
 use tracing::info;
 
 use crate::{
-    api::KanidmBackup,
+    api::{KanidmBackup, KanidmRestore},
     jobs::JobScope,
     operator::{
         admission::Admission,
@@ -19,12 +20,15 @@ use crate::{
         session::{logged, now},
     },
     plan::{
-        Action, Freshness, RetryState,
+        self, Action, Freshness, RetryState,
         backup::{self, Step},
         world::World,
     },
     target::version_of,
 };
+
+/// Held from the look at a target's Jobs until one's own exists, so that two backups cannot both find none.
+static TURN: Mutex<()> = Mutex::const_new(());
 
 pub struct Session {
     observer: Observer,
@@ -61,12 +65,13 @@ impl Session {
         }
         loop {
             let freshness = self.observer.least_freshness().max(self.retry.freshness());
-            let (mut world, mut step) = self.plan(freshness).await?;
+            let (mut world, mut step) = self.plan(client, freshness).await?;
+            let _turn = if matches!(step, Step::Act(Action::CreateJob(_))) { Some(TURN.lock().await) } else { None };
             if step.needs_fresh_world() {
                 let current = request::find(api.get(&name)).await?.filter(|current| current.uid() == watched.uid());
                 let Some(current) = current else { return Ok(None) };
                 self.backup = current;
-                (world, step) = self.plan(Freshness::Fresh).await?;
+                (world, step) = self.plan(client, Freshness::Fresh).await?;
             }
             self.retry.planned();
             match step {
@@ -92,10 +97,17 @@ impl Session {
         }
     }
 
-    async fn plan(&mut self, freshness: Freshness) -> Result<(World, Step), Error> {
+    async fn plan(&mut self, client: &Client, freshness: Freshness) -> Result<(World, Step), Error> {
         let volume = self.backup.status.as_ref().and_then(|status| status.checkpoint.as_ref()?.volume.as_deref());
-        let world =
+        let mut world =
             World { rejection: self.retry.rejection().cloned(), ..self.observer.world(volume, freshness).await? };
+        if let Some(hold) = world.target.as_ref().and_then(|target| target.holding.hold()) {
+            let namespace = self.backup.namespace().unwrap_or_default();
+            let restores = Api::<DeserializeGuard<KanidmRestore>>::namespaced(client.clone(), &namespace);
+            let holder = request::find(restores.get(&hold.restore.name)).await?;
+            let is_running = holder.is_some_and(|holder| holder.0.as_ref().map_or(true, plan::is_running));
+            world.running_restores.extend(is_running.then(|| hold.restore.uid.clone()));
+        }
         let step = backup::plan(&self.backup, &world, now());
         Ok((world, step))
     }

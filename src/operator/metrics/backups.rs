@@ -7,7 +7,10 @@ use kube::ResourceExt;
 use prometheus_client::registry::Registry;
 
 use super::gauges::{self, Labels};
-use crate::api::{BackupPhase, KanidmBackup, KanidmBackupSchedule, history::since, keys::SCHEDULE, label_value};
+use crate::{
+    api::{BackupPhase, KanidmBackup, KanidmBackupSchedule, history::since, keys::SCHEDULE, label_value},
+    model::clock,
+};
 
 pub fn record<'a>(
     registry: &mut Registry,
@@ -22,8 +25,19 @@ pub fn record<'a>(
     let duration = gauges("last_good_backup_duration_seconds", "How long it took");
     let schedule_age = gauges("schedule_age_seconds", "How long the KanidmBackupSchedule has existed");
 
+    let ready = gauges("schedule_ready", "1 if the KanidmBackupSchedule is Ready, else 0");
+    let loss_age = gauges(
+        "schedule_large_loss_age_seconds",
+        "How long ago a backup showed a large loss, while the one before is pinned",
+    );
+
+    // One from the future would look fresh for as long as that lasts.
+    let is_past = |backup: &&KanidmBackup| {
+        let taken_at = backup.status.as_ref().and_then(|status| Some(status.backup.as_ref()?.taken_at));
+        backup.moved_at().max(taken_at).is_none_or(|time| !clock::is_after(time, now))
+    };
     let mut finished = BTreeMap::<Labels, Vec<&KanidmBackup>>::new();
-    for backup in backups.filter(|backup| backup.phase().is_finished()) {
+    for backup in backups.filter(|backup| backup.phase().is_finished()).filter(is_past) {
         let mut labels = gauges::labels(backup, &backup.spec.target_ref);
         labels.extend(backup.labels().get(SCHEDULE).map(|name| ("schedule", name.clone())));
         finished.entry(labels).or_default().push(backup);
@@ -45,6 +59,11 @@ pub fn record<'a>(
         let mut labels = gauges::labels(schedule, &schedule.spec.template.target_ref);
         labels.push(("schedule", label_value(&schedule.name_any())));
         let created = schedule.creation_timestamp().map_or(now, |time| time.0);
-        schedule_age.get_or_create(&labels).set(since(created, now).as_secs() as f64);
+        schedule_age.get_or_create(&labels).set(created.duration_until(now).abs().as_secs() as f64);
+        let status = schedule.status.clone().unwrap_or_default();
+        ready.get_or_create(&labels).set(f64::from(status.is_ready()));
+        if let Some(noticed_at) = status.pinned.iter().map(|pin| pin.noticed_at).max() {
+            loss_age.get_or_create(&labels).set(since(noticed_at, now).as_secs() as f64);
+        }
     }
 }

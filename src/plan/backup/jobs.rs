@@ -1,17 +1,25 @@
 //! A backup's Jobs, one after another: those that ask a question first, then the one that takes it.
 
+use jiff::Timestamp;
 use kube::ResourceExt;
 
-use super::primary::{self, Primary};
+use super::primary::{self, Delay, Primary};
 use crate::{
     api::{BackupCheckpoint, KanidmBackup, keys},
+    model::clock,
     plan::{
         Action,
-        runner::{Poll, Runner, Slot, giving_up, refusal},
+        runner::{Poll, Runner, SLOW_START_SECONDS, Slot, giving_up, refusal},
         stop, storing,
+        time::after,
+        wait::Wait,
+        world::Job,
     },
     protocol::{BackedUp, Backup, Occasion, Report, TaskKind, Work},
 };
+
+/// Nothing that a backup watches changes when a restore fails.
+const LOOK_AGAIN_SECONDS: i64 = 15;
 
 pub type Stop = stop::Stop<BackupCheckpoint>;
 
@@ -19,11 +27,12 @@ pub struct Jobs<'a> {
     pub backup: &'a KanidmBackup,
     pub saved: &'a BackupCheckpoint,
     pub runner: Runner<'a>,
+    pub deadline: Timestamp,
 }
 
 impl Jobs<'_> {
     /// Goes on once the file is stored. Jobs that are no longer wanted are deleted on the way.
-    pub fn run(&self) -> Result<BackedUp, Stop> {
+    pub fn store(&self) -> Result<BackedUp, Stop> {
         let (spec, world) = (&self.backup.spec, self.runner.world);
         let target = primary::target(self.backup, world)?;
         let primary = Primary::find(target, world);
@@ -32,9 +41,9 @@ impl Jobs<'_> {
             return Ok(*stored);
         }
         storing::check_recipients(spec.encryption.as_ref())?;
-        if let Some(delay) = primary::holder(target).or_else(|| primary.as_ref().ok()?.delay()) {
+        if let Some(delay) = primary::holder(target, world).or_else(|| primary.as_ref().ok()?.delay()) {
             self.keep_only(None)?;
-            return Err(delay.into());
+            return Err(Wait::until(delay, after(self.runner.now, LOOK_AGAIN_SECONDS)).into());
         }
         let primary = primary?;
         primary.check_shareable(world)?;
@@ -80,11 +89,35 @@ impl Jobs<'_> {
         // Without a rotation that can be read, nothing is deleted.
         let rotation = self.backup.annotations().get(keys::RETENTION).and_then(|json| serde_json::from_str(json).ok());
         let occasion = rotation.map_or(Occasion::Request, Occasion::Schedule);
-        let work = Backup { destination: spec.destination.clone(), encryption: spec.encryption.clone(), occasion };
+        let (destination, encryption) = (spec.destination.clone(), spec.encryption.clone());
+        let work = Backup { destination, encryption, occasion, window: self.window() };
         match self.report(primary, Work::Backup(work.into()))? {
             Report::BackedUp(stored) => Ok(*stored),
+            Report::Unreachable(failure) => Err(self.again(slot(primary, TaskKind::Backup), &failure.message, true)),
             other => Err(refusal(other)),
         }
+    }
+
+    /// Nothing, if the operator's clock and the API server's disagree.
+    fn window(&self) -> Option<(Timestamp, Timestamp)> {
+        let (created, now) = (self.backup.creation_timestamp()?.0, self.runner.now);
+        let latest = after(created, self.backup.spec.timeout().0.as_secs());
+        (!clock::is_after(created, now) && !clock::is_after(now, latest)).then_some((now, self.deadline))
+    }
+
+    /// Each takes as much memory as the server. One that cannot start holds up no other.
+    fn await_turn(&self) -> Result<(), Stop> {
+        let (runner, now) = (&self.runner, self.runner.now);
+        let is_working = |job: &&Job| match runner.pod(job) {
+            Some(pod) if pod.has_ended() => false,
+            Some(pod) if pod.running_since().is_some() => true,
+            _ => !job.finished && now < after(job.created, SLOW_START_SECONDS),
+        };
+        let mut others = runner.world.jobs.values().filter(|job| job.assignment.restore != runner.owner.id.uid);
+        let other = others.find(|job| job.assignment.task == TaskKind::Backup && is_working(job));
+        other.map_or(Ok(()), |job| {
+            Err(Wait::until(Delay::Turn(job.name.clone()), after(now, LOOK_AGAIN_SECONDS)).into())
+        })
     }
 
     fn report(&self, primary: &Primary, work: Work) -> Result<Report, Stop> {
@@ -96,6 +129,9 @@ impl Jobs<'_> {
         Err(match self.runner.poll(slot) {
             Poll::Reported(report) => return Ok(report),
             Poll::Due => {
+                if slot.task == TaskKind::Backup {
+                    self.await_turn()?;
+                }
                 let mut order = self.runner.order(slot, work, &primary.name)?;
                 storing::place(&mut order, self.runner.world);
                 Stop::act(Action::CreateJob(order.into()))
@@ -108,18 +144,22 @@ impl Jobs<'_> {
 
     fn retry(&self, slot: Slot, cause: &str) -> Stop {
         let count = self.runner.attempts.count(slot.task, slot.member) + 1;
-        giving_up(slot, count, cause).unwrap_or_else(|| {
-            let mut attempts = self.runner.attempts.clone();
-            attempts.add(slot.task, slot.member, cause, self.runner.now);
-            self.save(|saved| saved.attempts = attempts.0)
-        })
+        giving_up(slot, count.saturating_sub(self.saved.outages), cause)
+            .unwrap_or_else(|| self.again(slot, cause, false))
+    }
+
+    fn again(&self, slot: Slot, cause: &str, is_unreachable: bool) -> Stop {
+        let mut attempts = self.runner.attempts.clone();
+        attempts.add(slot.task, slot.member, cause, self.runner.now);
+        let outages = self.saved.outages + u32::from(is_unreachable);
+        self.save(|saved| (saved.attempts, saved.is_unreachable, saved.outages) = (attempts.0, is_unreachable, outages))
     }
 
     fn keep_only(&self, slot: Option<Slot>) -> Result<(), Stop> {
         self.runner.reap(false, |_| slot).map_or(Ok(()), |action| Err(Stop::act(action)))
     }
 
-    fn save(&self, edit: impl FnOnce(&mut BackupCheckpoint)) -> Stop {
+    pub fn save(&self, edit: impl FnOnce(&mut BackupCheckpoint)) -> Stop {
         let mut saved = Box::new(self.saved.clone());
         edit(&mut saved);
         Stop::Save(saved)

@@ -5,6 +5,8 @@ mod planner;
 mod primary;
 mod reference;
 pub mod schedule;
+mod secondaries;
+mod standing;
 mod timetable;
 
 pub use planner::{Step, events, is_settled, plan};

@@ -3,13 +3,16 @@
 use jiff::Timestamp;
 use kube::ResourceExt;
 
-use super::jobs::{Jobs, Stop};
+use super::{
+    jobs::{Jobs, Stop},
+    secondaries::{self, Outcome},
+};
 use crate::{
-    api::{BackupPhase, ConditionType, Failure, KanidmBackup, KanidmBackupStatus, Reason},
+    api::{BackupPhase, ConditionType, Failure, KanidmBackup, KanidmBackupStatus, MissingWrites, Reason},
     jobs::JobOwner,
     model::{
         Message,
-        text::{line, size},
+        text::{line, size, some_of},
     },
     plan::{
         Action, Event, Severity,
@@ -23,6 +26,10 @@ use crate::{
 };
 
 const MESSAGE_BYTES: usize = 4000;
+/// Kanidm's, unless the primary sets `task_poll_interval`.
+const POLL_SECONDS: u32 = 15;
+/// What a poll itself may take.
+const PULL_SECONDS: i64 = 2;
 const MOST_WARNINGS: usize = 20;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -80,7 +87,7 @@ pub fn plan(backup: &KanidmBackup, world: &World, now: Timestamp) -> Step {
             Message::new("Looking at the target."),
         );
     }
-    match (Jobs { backup, saved: &saved, runner }).run() {
+    match secondaries::store_and_compare(&Jobs { backup, saved: &saved, runner, deadline: planner.deadline() }) {
         Ok(stored) => planner.finish(stored),
         Err(Stop::Act { action, .. }) => match planner.rejected(&action) {
             Some(wait) => planner.wait(&wait),
@@ -113,11 +120,12 @@ impl Planner<'_> {
         let (namespace, deadline) = (self.backup.namespace().unwrap_or_default(), self.deadline());
         if self.now >= deadline {
             let gave_up = Message::new(format!("Gave up after {} (spec.timeout).", self.backup.spec.timeout()));
-            return self.say(
-                BackupPhase::Failed,
-                Reason::BackupTimedOut,
-                gave_up.then(wait.cause.final_message(&namespace)),
-            );
+            let saved = self.status.checkpoint.as_ref().filter(|saved| saved.is_unreachable);
+            let (reason, cause) = match saved.and_then(|saved| saved.attempts.last()) {
+                Some(attempt) => (Reason::DestinationUnreachable, Message::new(&attempt.cause)),
+                None => (Reason::BackupTimedOut, wait.cause.final_message(&namespace)),
+            };
+            return self.say(BackupPhase::Failed, reason, gave_up.then(cause));
         }
         let wake = wait.wake.filter(|wake| *wake > self.now).map_or(deadline, |wake| wake.min(deadline));
         let saved = self.backup.status.as_ref();
@@ -131,10 +139,31 @@ impl Planner<'_> {
         self.say(BackupPhase::Failed, failure.reason, Message::stored(&failure.message))
     }
 
-    fn finish(mut self, BackedUp { file, flaw, verified_by, deleted, warnings }: BackedUp) -> Step {
+    fn finish(mut self, Outcome { stored, lacks, unasked }: Outcome) -> Step {
+        let BackedUp { file, flaw, verified_by, deleted, retention_error, pinned, namesakes, mut warnings, .. } =
+            stored;
+        let usual_delay = i64::from(stored.poll_seconds.unwrap_or(POLL_SECONDS)) + PULL_SECONDS;
+        let lacking = |it: &MissingWrites| format!("It lacks the writes made on {} since {:.0}.", it.member, it.since);
+        let late = lacks.iter().filter(|it| after(it.since, usual_delay) < file.taken_at);
+        warnings.extend(late.map(|it| format!("{} Check that the primary pulls from that member.", lacking(it))));
+        warnings.extend((!unasked.is_empty()).then(|| {
+            format!("It could not be compared with {}, and may lack writes made there.", some_of(unasked, 5))
+        }));
+        warnings.extend(pinned.iter().filter(|pin| pin.noticed_at == file.taken_at).map(ToString::to_string));
+        warnings.extend(retention_error.clone());
+        warnings.extend(namesakes.first().map(|first| {
+            format!(
+                "An earlier KanidmBackup of this name stored {:?}, so a backupRef to this one is refused.",
+                first.name
+            )
+        }));
+        let lacked: Vec<_> = lacks.iter().map(lacking).collect();
+
         let stored = format!("{} entries in {}, of {}", file.entries, file.name, size(file.bytes));
         let is_verified = file.verified;
         self.status.warnings = warnings.iter().take(MOST_WARNINGS).map(|warning| line(warning, 1000)).collect();
+        self.status.retention_error = retention_error.map(|error| line(&error, 1000));
+        (self.status.lacks, self.status.pinned, self.status.namesakes) = (lacks, pinned, namesakes);
         (self.status.backup, self.status.verified_by) = (Some(file), verified_by);
         if !is_verified {
             let message =
@@ -144,7 +173,8 @@ impl Planner<'_> {
         }
         let pruned =
             if deleted > 0 { format!("Older backups deleted by retention: {deleted}.") } else { String::new() };
-        let message = Message::new(format!("Restored, verified and stored {stored}.")).and(pruned);
+        let message =
+            Message::new(format!("Restored, verified and stored {stored}.")).and(lacked.join(" ")).and(pruned);
         self.say(BackupPhase::Completed, Reason::BackedUp, message)
     }
 

@@ -1,13 +1,13 @@
 //! The member that a backup is taken from, and what must hold before a Job may mount its volume.
 
 use crate::{
-    api::{Failure, KanidmBackup, PodName, Reason},
+    api::{Failure, JobName, KanidmBackup, PodName, Reason},
     model::Message,
     plan::{
         wait::Cause,
         world::{Claim, Pod, World},
     },
-    target::{Holding, Target, Workload},
+    target::{Hold, Holding, Target, Workload},
 };
 
 pub struct Primary<'a> {
@@ -26,6 +26,8 @@ pub enum Delay {
     Restore(Option<String>),
     Kaniop(&'static str),
     Pod(PodName),
+    /// Another backup's Job.
+    Turn(JobName),
 }
 
 impl Cause for Delay {
@@ -33,6 +35,7 @@ impl Cause for Delay {
         match self {
             Self::Restore(_) | Self::Kaniop(_) => Reason::AwaitingRestore,
             Self::Pod(_) => Reason::StartingMembers,
+            Self::Turn(_) => Reason::AwaitingBackup,
         }
     }
 
@@ -41,13 +44,14 @@ impl Cause for Delay {
             Self::Restore(name) => {
                 let holder = name.as_ref().map_or("a restore".to_owned(), |name| format!("restore {name:?}"));
                 Message::new(format!(
-                    "Waiting until {holder} lets go of the target. If it has failed, it says how to finish:"
+                    "Waiting for {holder} to finish or, if it has failed, for the primary to serve. To see which:"
                 ))
                 .kubectl(namespace, "get kdr")
             }
             Self::Kaniop(annotation) => {
                 Message::new(format!("Waiting for Kaniop, which has put the annotation {annotation} on the target."))
             }
+            Self::Turn(job) => Message::new(format!("Waiting for another backup of this target, in Job {job}.")),
             Self::Pod(name) => Message::new(format!(
                 "Waiting for {name} to have a node, since a Job could keep its volume on another. If it cannot be scheduled, scale the target to zero."
             )),
@@ -75,10 +79,15 @@ pub fn target<'a>(backup: &KanidmBackup, world: &'a World) -> Result<&'a Target,
     Ok(target)
 }
 
-pub fn holder(target: &Target) -> Option<Delay> {
+/// The hold of a restore that has failed stays for good, and is no cause to go without backups.
+pub fn holder(target: &Target, world: &World) -> Option<Delay> {
+    let primary = target.groups.first().and_then(|group| world.member_pod(&group.member(0)));
+    let is_left =
+        |hold: &Hold| !world.running_restores.contains(&hold.restore.uid) && primary.is_some_and(Pod::is_serving);
     match &target.holding {
-        Holding::Free => target.busy.map(Delay::Kaniop),
-        holding => Some(Delay::Restore(holding.hold().map(|hold| hold.restore.name.clone()))),
+        Holding::Held(hold) if !is_left(hold) => Some(Delay::Restore(Some(hold.restore.name.clone()))),
+        Holding::Unreadable => Some(Delay::Restore(None)),
+        Holding::Held(_) | Holding::Free => target.busy.map(Delay::Kaniop),
     }
 }
 

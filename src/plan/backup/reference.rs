@@ -3,9 +3,8 @@
 use kube::ResourceExt;
 
 use crate::{
-    api::{ClaimSource, Destination, Failure, KanidmBackup, LocalSource, Reason, S3Source},
+    api::{Destination, Failure, KanidmBackup, Reason, Source},
     plan::world::OwnBackup,
-    protocol::Origin,
 };
 
 pub fn as_source(backup: &KanidmBackup, target: &str) -> Result<OwnBackup, Failure> {
@@ -15,23 +14,21 @@ pub fn as_source(backup: &KanidmBackup, target: &str) -> Result<OwnBackup, Failu
         let way_out = if backup.phase().is_finished() { "Choose another." } else { "Wait for it, then restore again." };
         return Err(refuse(format!("is {}, and has stored no file. {way_out}", backup.phase())));
     };
-    let (name, own_target) = (Some(file.name.clone()), &backup.spec.target_ref.name);
-    let origin = match &backup.spec.destination {
-        Destination::Local(_) if own_target != target => {
-            return Err(refuse(format!(
-                "lies on the volume of {own_target}. Give that PVC as source.persistentVolumeClaim."
-            )));
-        }
-        Destination::Local(_) => Origin::Local(LocalSource { file_name: name, before: None }),
-        Destination::PersistentVolumeClaim(to) => {
-            Origin::Claim(ClaimSource { claim_name: to.claim_name.clone(), path: name, before: None })
-        }
-        Destination::S3(s3) => Origin::S3(Box::new(S3Source { path: name, ..S3Source::clone(s3) })),
-        Destination::Download(_) => {
-            return Err(refuse(
-                "was saved on someone's machine. Restore it from there, with the plugin's run --file.".into(),
-            ));
-        }
-    };
-    Ok(OwnBackup { origin, sha256: file.sha256.clone() })
+    let (destination, own_target) = (&backup.spec.destination, &backup.spec.target_ref.name);
+    if matches!(destination, Destination::Local(_)) && own_target != target {
+        return Err(refuse(format!(
+            "lies on the volume of {own_target}. Give that PVC as source.persistentVolumeClaim."
+        )));
+    }
+    let elsewhere = "was saved on someone's machine. Restore it from there, with the plugin's run --file.";
+    let source = Source::at(destination, None).ok_or_else(|| refuse(elsewhere.to_owned()))?.naming(&file.name);
+
+    let earlier = backup.status.iter().flat_map(|status| status.namesakes.iter().cloned());
+    let choices: Vec<_> = earlier.chain([file.available()]).collect();
+    let message = format!(
+        "KanidmBackup {} was deleted and made again, so its name has meant several files. Name the one that you mean.",
+        backup.name_any()
+    );
+    let ambiguity = (choices.len() > 1).then(|| Failure { choices, ..Failure::new(Reason::AmbiguousBackup, message) });
+    Ok(OwnBackup { source, sha256: file.sha256.clone(), ambiguity })
 }

@@ -1,17 +1,17 @@
 //! When a schedule makes its next backup, and which of its finished ones it lets go.
 
-use std::cmp::Reverse;
+use std::{cmp::Reverse, collections::BTreeSet};
 
 use jiff::Timestamp;
 use kube::{Resource, ResourceExt, api::ObjectMeta};
 
-use super::{is_settled, timetable::Timetable};
+use super::{is_settled, standing, timetable::Timetable};
 use crate::{
     api::{
         BackupPhase, ConditionType, Failure, KanidmBackup, KanidmBackupSchedule, KanidmBackupScheduleStatus, Reason,
         keys, label_value,
     },
-    model::{Format, Message, Rotation},
+    model::{Format, Message, Rotation, clock},
     plan::{Event, Severity, conditions::Conditions, storing},
 };
 
@@ -26,7 +26,7 @@ pub enum Step<'a> {
     Sleep(Option<Timestamp>),
 }
 
-/// `backups` are those in its namespace. `refusal` is what the API server said to the last `Create`, until its retry.
+/// `refusal` is what the API server said to the last `Create`, until its retry.
 pub fn plan<'a>(
     schedule: &KanidmBackupSchedule,
     backups: impl Iterator<Item = &'a KanidmBackup>,
@@ -39,14 +39,23 @@ pub fn plan<'a>(
     let is_own = |backup: &&KanidmBackup| {
         backup.owner_references().iter().any(|it| Some(&it.uid) == schedule.meta().uid.as_ref())
     };
-    let mut own: Vec<_> = backups.filter(is_own).collect();
-    own.sort_by_key(|backup| Reverse((backup.creation_timestamp(), backup.name_any())));
+    let (mut own, others): (Vec<_>, Vec<_>) =
+        backups.filter(|it| it.namespace() == schedule.namespace()).partition(is_own);
+    let is_past = |time: &Timestamp| !clock::is_after(*time, now);
+    // One from the future must not pass for the newest for as long as that lasts.
+    own.sort_by_key(|backup| Reverse((created(backup).filter(is_past), created(backup), backup.name_any())));
+    let taken_names = others.iter().map(|backup| backup.name_any()).collect();
 
     let saved = schedule.status.clone().unwrap_or_default();
     let mut status = KanidmBackupScheduleStatus { next_schedule_time: None, ..saved.clone() };
     let last_good = own.iter().find(|backup| backup.phase() == BackupPhase::Completed);
-    status.last_successful_time = last_good.and_then(|backup| backup.moved_at()).max(saved.last_successful_time);
-    let news = match advance(schedule, &own, &mut status, now) {
+    let successes = [last_good.and_then(|backup| backup.moved_at()), saved.last_successful_time];
+    status.last_successful_time = successes.into_iter().flatten().filter(is_past).max();
+    if !saved.last_schedule_time.as_ref().is_none_or(is_past) {
+        status.last_schedule_time = own.iter().copied().filter_map(created).find(is_past);
+    }
+    status.pinned = last_good.and_then(|it| it.status.as_ref()).map_or(&saved.pinned, |it| &it.pinned).clone();
+    let news = match advance(schedule, &own, &taken_names, &mut status, now) {
         Ok(Some(backup)) => match refusal {
             None => return Step::Create(backup),
             Some(words) => Err(Failure::new(
@@ -58,7 +67,7 @@ pub fn plan<'a>(
                 .to_string(),
             )),
         },
-        Ok(None) => standing(schedule, &own),
+        Ok(None) => standing::of(schedule, &own, &status, now),
         Err(failure) => Err(failure),
     };
 
@@ -80,32 +89,47 @@ pub fn plan<'a>(
     let mut surplus = finished.skip(schedule.spec.history.unwrap_or(HISTORY).max(1).into());
     match surplus.find(|backup| Some(*backup) != last_good) {
         Some(backup) => Step::Delete(backup),
-        None => Step::Sleep(status.next_schedule_time.filter(|next| *next > now)),
+        None => {
+            let times = status.next_schedule_time.into_iter().flat_map(|next| [next, standing::overdue_at(next)]);
+            Step::Sleep(times.into_iter().find(|time| *time > now))
+        }
     }
+}
+
+fn created(backup: &KanidmBackup) -> Option<Timestamp> {
+    backup.creation_timestamp().map(|time| time.0)
 }
 
 /// Brings the times up to date, and gives the backup that is to be made now.
 fn advance(
     schedule: &KanidmBackupSchedule,
     own: &[&KanidmBackup],
+    taken_names: &BTreeSet<String>,
     status: &mut KanidmBackupScheduleStatus,
     now: Timestamp,
 ) -> Result<Option<Box<KanidmBackup>>, Failure> {
     let timetable = Timetable::read(&schedule.spec)?;
     storing::check_recipients(schedule.spec.template.encryption.as_ref())?;
-    let created = schedule.creation_timestamp().map_or(now, |time| time.0);
-    let mut due = timetable.next_after(status.last_schedule_time.unwrap_or(created))?;
+    let began = schedule.creation_timestamp().map(|time| time.0).filter(|time| !clock::is_after(*time, now));
+    let mut due = timetable.next_after(status.last_schedule_time.or(began).unwrap_or(now))?;
+    if status.last_schedule_time.or(began).is_none() {
+        due = schedule.status.as_ref().and_then(|saved| saved.next_schedule_time).map_or(due, |next| next.min(due));
+    }
     // Its name comes from the first time that was missed, so that a restart cannot make it twice. It stands for them all.
-    let name = |due: Timestamp| format!("{}-{}", label_value(&schedule.name_any()), due.strftime("%Y%m%d-%H%M"));
-    while let Some(made) = own.iter().find(|backup| backup.name_any() == name(due)) {
-        let at = made.creation_timestamp().map_or(due, |time| time.0.max(due));
+    let name = |due: Timestamp| {
+        let plain = format!("{}-{}", label_value(&schedule.name_any()), timetable.stamp(due));
+        let mut names = [plain.clone()].into_iter().chain((2..).map(|number| format!("{plain}-{number}")));
+        names.find(|name| !taken_names.contains(name)).unwrap_or_default()
+    };
+    while let Some(made) = own.iter().find(|backup| due <= now && backup.name_any() == name(due)) {
+        let at = created(made).map_or(due, |time| time.clamp(due, now));
         (status.last_schedule_time, due) = (Some(at), timetable.next_after(at)?);
     }
     if schedule.spec.suspend {
         return Ok(None);
     }
     status.next_schedule_time = Some(due);
-    if due > now || !own.iter().all(|backup| backup.phase().is_finished()) {
+    if due > now || own.iter().any(|backup| standing::is_running(backup)) {
         return Ok(None);
     }
     let rotation = Rotation {
@@ -122,31 +146,13 @@ fn advance(
         owner_references: Some(schedule.owner_ref(&()).into_iter().collect()),
         ..ObjectMeta::default()
     };
-    Ok(Some(Box::new(KanidmBackup { metadata, spec: schedule.spec.template.clone(), status: None })))
-}
-
-fn standing(schedule: &KanidmBackupSchedule, own: &[&KanidmBackup]) -> Result<(Reason, String), Failure> {
-    if schedule.spec.suspend {
-        return Ok((Reason::Suspended, "No backups are taken until spec.suspend is false.".to_owned()));
-    }
-    let last = own.iter().find(|backup| backup.phase().is_finished());
-    match last.and_then(|backup| Some((backup.name_any(), backup.status.as_ref()?))) {
-        None => Ok((Reason::Scheduled, "No backup has finished yet.".to_owned())),
-        Some((name, last)) if last.phase == BackupPhase::Completed => {
-            Ok((Reason::Scheduled, format!("Its last backup, {name}, is good.")))
-        }
-        Some((name, last)) => {
-            let message =
-                Message::new(format!("Its last backup, {name}, failed.")).then(Message::stored(&last.message));
-            Err(Failure::new(last.reason.unwrap_or(Reason::BackupFailed), message.to_string()))
-        }
-    }
+    Ok(Some(Box::new(KanidmBackup { metadata, spec: schedule.spec.template.as_admitted(), status: None })))
 }
 
 /// What is new in `after`.
 pub fn events(before: &KanidmBackupScheduleStatus, after: &KanidmBackupScheduleStatus) -> Vec<Event> {
-    let is_ready = after.conditions.iter().all(|condition| condition.status == "True");
-    let severity = if is_ready { Severity::Normal } else { Severity::Warning };
+    let severity =
+        if after.is_ready() && after.reason != Some(Reason::LargeLoss) { Severity::Normal } else { Severity::Warning };
     let news = after.reason.filter(|_| after.message != before.message);
     news.map(|reason| Event::new(severity, reason, "Schedule", &after.message)).into_iter().collect()
 }

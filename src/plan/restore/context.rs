@@ -8,8 +8,8 @@ use super::problems::Problems;
 use crate::{
     api::{
         ApprovalState, Asking, AvailableBackup, BackupFile, BackupInfo, Blocker, Changes, Credentials, Data, Failure,
-        KanidmRestore, KanidmRestoreSpec, Member, Mode, Outage, PodName, Reason, RecordedTarget, Revision, Role, Terms,
-        Uid, Verifier,
+        KanidmRestore, KanidmRestoreSpec, Member, Mode, Outage, PodName, Reason, RecordedTarget, Revision, Role,
+        Source, Terms, Uid, Verifier,
     },
     jobs::JobOwner,
     model::text::line,
@@ -43,6 +43,8 @@ pub struct Progress {
     pub changes: Option<Changes>,
     pub credentials: Option<Credentials>,
     pub verified_by: Option<Verifier>,
+    pub deletes_previous: Vec<String>,
+    pub undoable: Vec<String>,
     pub available: Vec<AvailableBackup>,
     pub history: Vec<Revision>,
     pub diff: Option<String>,
@@ -125,6 +127,13 @@ impl<'a> Context<'a> {
 
     pub fn is_exclusive(&self) -> bool {
         self.record.is_some_and(|record| record.exclusive)
+    }
+
+    /// It lists or fetches backups that lie elsewhere, and so can do without the primary and its volume.
+    pub fn needs_no_volume(&self) -> bool {
+        let spec = self.spec();
+        let is_elsewhere = matches!(spec.source, Source::S3(_) | Source::PersistentVolumeClaim(_));
+        spec.list_backups && spec.history.is_none() && is_elsewhere
     }
 
     /// The primary's volume cannot be shared, and a rebuild does without it.

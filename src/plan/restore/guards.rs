@@ -57,7 +57,7 @@ fn interference(context: &TargetContext) -> Option<Failure> {
     if let Some(group) = recorded.find(|terms| !context.target.groups.iter().any(|group| group.uid == terms.uid)) {
         return Some(replaced(format!("StatefulSet {}", group.name)));
     }
-    if !members::primary_claim_stands(context) {
+    if !members::primary_claim_stands(context) && !context.needs_no_volume() {
         return Some(replaced(format!("The PVC of the primary, {},", context.primary)));
     }
     refusals::busy_with_kaniop(context.target).filter(|_| context.mode.holds_target())

@@ -201,7 +201,9 @@ impl Planner<'_> {
     }
 
     fn fail(&self, failure: Failure, saving: Option<Box<Update<State>>>) -> Status {
-        let update = saving.unwrap_or_else(|| self.unchanged());
+        let mut update = saving.unwrap_or_else(|| self.unchanged());
+        update.progress.available.extend(failure.choices.iter().cloned());
+        let failure = refusals::with_commands(&self.context, &failure);
         self.refuse(update.progress.problems.refusal(Some(failure.clone())).unwrap_or(failure), update)
     }
 

@@ -88,6 +88,7 @@ pub fn run(context: &PhaseContext<RestoringPrimary>) -> Next<RestoringPrimary> {
             let Some(outcome) = outcome else { return };
             (progress.changes, progress.credentials) =
                 (outcome.changes.or(progress.changes.take()), Some(outcome.credentials));
+            progress.undoable = outcome.undoable;
             outcome.warnings.iter().for_each(|warning| progress.warn(warning));
         }),
         other => tasks::refusal(other),

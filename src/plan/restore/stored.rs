@@ -54,6 +54,8 @@ pub fn load(status: &KanidmRestoreStatus, mode: Mode) -> Loaded {
         changes: status.changes.clone(),
         credentials: status.credentials,
         verified_by: status.verified_by,
+        deletes_previous: status.deletes_previous.clone(),
+        undoable: status.undoable.clone(),
         available: status.available.clone(),
         history: status.history.clone(),
         diff: status.diff.clone(),
@@ -164,6 +166,8 @@ pub fn store(status: &mut KanidmRestoreStatus, Update { progress, state }: Updat
         changes,
         credentials,
         verified_by,
+        deletes_previous,
+        undoable,
         available,
         history,
         diff,
@@ -182,6 +186,7 @@ pub fn store(status: &mut KanidmRestoreStatus, Update { progress, state }: Updat
     (status.blockers, status.warnings, status.safety_backup) = (blockers, warnings, safety_backup);
     (status.checkpoint.terms, status.checkpoint.setbacks) = (terms, attempts.0);
     (status.history, status.diff) = (history, diff);
+    (status.deletes_previous, status.undoable) = (deletes_previous, undoable);
     (status.credentials, status.verified_by) = (credentials, verified_by);
     (status.checkpoint.approval, status.checkpoint.stands_by) = (approval, stands_by);
     status.checkpoint.problems = problems.0;

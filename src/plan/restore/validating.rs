@@ -54,6 +54,9 @@ pub fn run(context: &PhaseContext<Validating>) -> Next<Validating> {
         hold::keep(context)?;
         await_earlier_restores(context)?;
     }
+    if context.needs_no_volume() && context.is_exclusive() {
+        return Ok(());
+    }
     record_primary_claim(context)?;
     admission::check(context, None)?;
     if !context.is_exclusive() {
@@ -74,13 +77,15 @@ fn check_selinux(context: &PhaseContext<Validating>) -> Next<Validating> {
     let Some(node) = selinux::relabelling_node(context)? else { return Ok(()) };
     let cause = format!("Under SELinux on node {node}, a Job would relabel the volume under its server");
     let remedy = "Set securityContext.seLinuxOptions.level in the pod template to avoid that.";
-    if !context.mode.holds_target() {
+    if !context.mode.holds_target() && !context.needs_no_volume() {
         return Err(not_shareable(&cause, remedy).into());
     }
     Err(context.save(|progress, state| {
         for record in state.record.iter_mut() {
             record.exclusive = true;
-            warn_of_stop(record, &cause, remedy, progress);
+            if context.mode.holds_target() {
+                warn_of_stop(record, &cause, remedy, progress);
+            }
         }
     }))
 }
@@ -114,11 +119,13 @@ fn record(context: &TargetContext) -> Result<Update<Validating>, Failure> {
         context.claim(member).map_or(workload.data.is_exclusive(), |claim| claim.exclusive)
             || others.any(|claim| claim.exclusive)
     };
+    let claim = members.first().and_then(|primary| context.claim(primary));
+    let can_mount = context.is_serving(&context.primary) && claim.is_some_and(|claim| claim.deleted.is_none());
     let record = Record {
         target: RecordedTarget { kind: target.kind, uid: target.uid.clone(), template: workload.digest.clone() },
         found_stale: terms.stale,
         were_ready: members.iter().map(|member| member.name.clone()).filter(|name| context.is_serving(name)).collect(),
-        exclusive: members.iter().any(is_exclusive),
+        exclusive: members.iter().any(is_exclusive) || (context.needs_no_volume() && !can_mount),
         // Replication shows neither which leftovers the primary trusts, nor a way to a new identity.
         can_pull: !context.mode.reads_source()
             && context.is_serving(&context.primary)
@@ -126,7 +133,7 @@ fn record(context: &TargetContext) -> Result<Update<Validating>, Failure> {
             && tasks::safety_backup(context)?.is_none()
             && members.iter().all(|member| member.role != Role::Leftover),
     };
-    if record.exclusive && !context.mode.holds_target() {
+    if record.exclusive && !context.mode.holds_target() && !context.needs_no_volume() {
         return Err(not_shareable("A member's PVC is ReadWriteOncePod, so no Job can read it beside its server", ""));
     }
     let mut progress = Progress { members, terms, warnings: Vec::new(), ..context.progress.clone() };

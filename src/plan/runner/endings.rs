@@ -6,7 +6,7 @@ use crate::{api::Reason, plan::stop::Stop, protocol::Report};
 /// For a report that does not answer a task whose failure is final.
 pub fn refusal<U>(report: Report) -> Stop<U> {
     match report {
-        Report::Failed(failure) => failure.into(),
+        Report::Failed(failure) | Report::Unreachable(failure) => failure.into(),
         other => Stop::fail(Reason::JobFailed, format!("A Job failed: {}", cause_of(other))),
     }
 }

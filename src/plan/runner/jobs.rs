@@ -18,7 +18,7 @@ use crate::{
 };
 
 /// A pod that has not started by now is worth a user's attention.
-const SLOW_START_SECONDS: i64 = 45;
+pub const SLOW_START_SECONDS: i64 = 45;
 /// Kubernetes has said why a pod cannot start, and that has not passed by now.
 const TROUBLE_SECONDS: i64 = 10;
 /// A pod that is this long past its grace period is on a node that will not confirm its end.
@@ -99,6 +99,7 @@ impl<'a> Runner<'a> {
             member: slot.member.clone(),
             template_of: template_of.clone(),
             claim: slot.claim.map(|claim| claim.name.clone()),
+            claim_id: slot.claim.map(Claim::id),
             placement,
             work,
             likeness,
@@ -113,10 +114,10 @@ impl<'a> Runner<'a> {
         self.world.pods.values().find(|pod| pod.is_owned_by(&job.uid))
     }
 
-    /// A seed that is being run again keeps saying why, so that the cause does not flicker.
+    /// A seed or a backup that is being run again keeps saying why, so that the cause does not flicker.
     pub fn working(&self, slot: Slot) -> JobWait {
         let (task, member) = (slot.task, slot.member.clone());
-        match self.attempts.last(task, &member).filter(|_| task == TaskKind::Seed) {
+        match self.attempts.last(task, &member).filter(|_| matches!(task, TaskKind::Seed | TaskKind::Backup)) {
             Some(attempt) => JobWait::Retrying { task, member, cause: attempt.cause.clone() },
             None => JobWait::Running { task, member },
         }
@@ -215,7 +216,7 @@ impl<'a> Runner<'a> {
 /// For a report that does not answer the task: the agent's failure, or nonsense.
 pub fn cause_of(report: Report) -> String {
     match report {
-        Report::Failed(failure) => failure.message,
+        Report::Failed(failure) | Report::Unreachable(failure) => failure.message,
         _ => "it answered another task. Is the agent's image the operator's own?".to_owned(),
     }
 }
@@ -224,7 +225,7 @@ fn report_of(pod: &Pod) -> Option<Report> {
     let ContainerState::Ended { message, .. } = &pod.container else { return None };
     Some(match Report::from_message(message)? {
         // It may quote a file's name, in which a line break could pass for the start of a command.
-        Report::Failed(failure) => Report::Failed(Failure::new(failure.reason, line(&failure.message, usize::MAX))),
+        Report::Failed(failure) => Report::Failed(Failure { message: line(&failure.message, usize::MAX), ..failure }),
         report => report,
     })
 }

@@ -7,5 +7,5 @@ mod waits;
 
 pub use attempts::Attempts;
 pub use endings::{giving_up, refusal};
-pub use jobs::{Poll, Runner, Slot, cause_of};
+pub use jobs::{Poll, Runner, SLOW_START_SECONDS, Slot, cause_of};
 pub use waits::JobWait;

@@ -13,8 +13,7 @@ pub use storage::*;
 
 use super::time::after;
 use crate::{
-    api::{ClaimName, Failure, JobName, PodName, S3Source, Uid},
-    protocol::Origin,
+    api::{ClaimName, Failure, JobName, PodName, S3Source, Source, Uid},
     target::Target,
 };
 
@@ -48,8 +47,10 @@ pub struct World {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct OwnBackup {
-    pub origin: Origin,
+    pub source: Source,
     pub sha256: String,
+    /// Its name has meant another file before.
+    pub ambiguity: Option<Failure>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
-use crate::api::{ClaimName, NodeName, Uid, VolumeName};
+use crate::api::{ClaimId, ClaimName, NodeName, Uid, VolumeName};
 
 /// Keeps a PVC while any scheduled pod references it, even a finished one.
 pub const CLAIM_PROTECTION: &str = "kubernetes.io/pvc-protection";
@@ -28,6 +28,12 @@ pub struct Claim {
     pub capacity_bytes: u64,
     /// The volume has grown, and its filesystem follows once a pod mounts it.
     pub resize_pending: bool,
+}
+
+impl Claim {
+    pub fn id(&self) -> ClaimId {
+        ClaimId { uid: self.uid.clone(), created: self.created }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -1,6 +1,7 @@
 //! The format of a Kaniop backup repository.
 
 mod encryption;
+pub(super) mod layout;
 mod manifest;
 
 pub use self::{

@@ -4,8 +4,8 @@ use std::{fs, time::Duration};
 
 use encoding_rs::UTF_8;
 use object_store::{
-    BackoffConfig, Certificate, ClientOptions, RetryConfig,
-    aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey as Key},
+    Certificate, ClientOptions, RetryConfig,
+    aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey as Key, Checksum},
 };
 use url::Url;
 
@@ -16,12 +16,6 @@ use crate::{
 };
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
-const SILENCE_TIMEOUT: Duration = Duration::from_secs(30);
-const RETRY: RetryConfig = RetryConfig {
-    backoff: BackoffConfig { init_backoff: Duration::from_millis(200), max_backoff: Duration::from_secs(3), base: 3. },
-    max_retries: 4,
-    retry_timeout: Duration::from_secs(180),
-};
 
 /// The variables of the pod that may supply an identity. None of them can redirect the bucket.
 const IDENTITY_VARIABLES: [(&str, Key); 11] = [
@@ -54,12 +48,24 @@ pub fn open(source: &S3Source, role: Role, places: &Places) -> Result<(AmazonS3,
         .with_bucket_name(&source.bucket)
         .with_region(region)
         .with_virtual_hosted_style_request(!path_style)
-        .with_retry(RETRY)
+        .with_retry(RetryConfig { max_retries: 0, ..RetryConfig::default() })
         // Not every server has the request that deletes many objects.
         .with_disable_bulk_delete(true)
-        .with_client_options(client_options(source, role, places)?);
+        .with_client_options(client_options(source, places)?);
     if let Some(endpoint) = &endpoint {
         builder = builder.with_endpoint(endpoint.as_str().trim_end_matches('/'));
+    }
+    if source.upload_checksums != Some(false) {
+        builder = builder.with_checksum_algorithm(Checksum::SHA256);
+    }
+    let encryption = source.server_side_encryption.as_ref();
+    let settings = [
+        ("aws_server_side_encryption", encryption.map(|it| it.kind.to_string())),
+        ("aws_sse_kms_key_id", encryption.and_then(|it| it.key_id.clone())),
+    ];
+    // The library keeps the type of these keys private.
+    for (key, value) in settings.into_iter().filter_map(|(key, value)| key.parse().ok().zip(value)) {
+        builder = builder.with_config(key, value);
     }
     let (builder, identity) = match &source.credentials_secret_ref {
         Some(secret) => (with_keys(builder, &secret.name, places)?, format!("the keys in Secret {:?}", secret.name)),
@@ -69,7 +75,10 @@ pub fn open(source: &S3Source, role: Role, places: &Places) -> Result<(AmazonS3,
     };
     let server = endpoint.map_or_else(|| format!("AWS S3 in {region}"), |url| url.origin().ascii_serialization());
     let store = builder.build().map_err(|error| invalid(format!("{role} cannot be used: {error}.")))?;
-    Ok((store, Context { role, bucket: source.bucket.clone(), server, identity }))
+    Ok((
+        store,
+        Context { role, bucket: source.bucket.clone(), server, identity, encryption: encryption.map(|it| it.kind) },
+    ))
 }
 
 fn plain_name(role: Role, field: &str, value: &str) -> Result<(), Failure> {
@@ -103,7 +112,7 @@ fn is_plain_url(url: &Url) -> bool {
         && url.as_str().parse::<hyper::Uri>().is_ok()
 }
 
-fn client_options(source: &S3Source, role: Role, places: &Places) -> Result<ClientOptions, Failure> {
+fn client_options(source: &S3Source, places: &Places) -> Result<ClientOptions, Failure> {
     // The agent runs in the user's image, which need not have any roots.
     let mut roots: Vec<_> =
         webpki_root_certs::TLS_SERVER_ROOT_CERTS.iter().flat_map(|der| Certificate::from_der(der)).collect();
@@ -120,8 +129,6 @@ fn client_options(source: &S3Source, role: Role, places: &Places) -> Result<Clie
     }
     let options =
         ClientOptions::new().with_allow_http(true).with_timeout_disabled().with_connect_timeout(CONNECT_TIMEOUT);
-    // A server is silent while a part is being sent to it.
-    let options = if role == Role::Source { options.with_read_timeout(SILENCE_TIMEOUT) } else { options };
     Ok(roots.into_iter().fold(options, ClientOptions::with_root_certificate))
 }
 

@@ -4,11 +4,13 @@ use std::{error::Error, io, iter, time::Duration};
 
 use object_store::client::HttpError;
 
-use crate::model::{Failure, Reason};
+use crate::{
+    model::{Failure, Reason, ServerSideKind},
+    storage::repository::RequestError,
+};
 
-/// How long a request may bring nothing, retries included.
-pub const STALL_LIMIT: Duration = Duration::from_secs(60);
-const OVERWRITTEN: &str = "it was overwritten meanwhile. Create a new restore.";
+/// How long a request may bring next to nothing.
+pub const STALL_LIMIT: Duration = Duration::from_secs(30);
 
 /// Codes that are about the credentials, though they come with status 400.
 const BAD_CREDENTIALS: [&str; 6] = [
@@ -20,10 +22,11 @@ const BAD_CREDENTIALS: [&str; 6] = [
     "TokenRefreshRequired",
 ];
 const WRONG_REGION: [&str; 3] = ["AuthorizationHeaderMalformed", "InvalidRegion", "PermanentRedirect"];
-const OTHER_CODES: [&str; 21] = [
+const OTHER_CODES: [&str; 24] = [
     "AccessDenied",
     "AccountProblem",
     "AllAccessDisabled",
+    "BadDigest",
     "IDPCommunicationError",
     "IDPRejectedClaim",
     "InternalError",
@@ -34,6 +37,7 @@ const OTHER_CODES: [&str; 21] = [
     "InvalidObjectState",
     "InvalidRange",
     "InvalidRequest",
+    "KMS.NotFoundException",
     "MethodNotAllowed",
     "NoSuchBucket",
     "NotImplemented",
@@ -42,6 +46,7 @@ const OTHER_CODES: [&str; 21] = [
     "ServiceUnavailable",
     "SignatureDoesNotMatch",
     "SlowDown",
+    "XAmzContentChecksumMismatch",
 ];
 
 /// What the bucket is to its user. It displays as the field that names it.
@@ -53,21 +58,48 @@ pub enum Role {
     Destination,
 }
 
+#[derive(Clone, Copy, PartialEq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Verb {
+    List,
+    Read,
+    Download,
+    Write,
+    #[strum(to_string = "abort the upload of")]
+    Abort,
+    Delete,
+}
+
 pub struct Context {
     pub role: Role,
     pub bucket: String,
     pub server: String,
     pub identity: String,
+    pub encryption: Option<ServerSideKind>,
 }
 
 impl Context {
-    pub fn failure(&self, verb: &str, key: &str, error: &object_store::Error) -> Failure {
+    /// People paste the whole URL.
+    pub fn key_of<'a>(&self, path: &'a str) -> &'a str {
+        path.strip_prefix(&format!("s3://{}/", self.bucket)).unwrap_or(path)
+    }
+
+    pub fn url(&self, key: &str) -> String {
+        format!("{:?}", format!("s3://{}/{key}", self.bucket))
+    }
+
+    pub fn failure(&self, verb: Verb, key: &str, error: &object_store::Error) -> RequestError {
         let Self { identity, role, .. } = self;
         let (unreachable, no_bucket) =
             (self.unreachable(), if *role == Role::Source { Reason::BackupNotFound } else { self.unreachable() });
-        let rights = match verb {
-            "write" => "s3:PutObject",
-            "delete" => "s3:DeleteObject",
+        let rights = match (verb, self.encryption) {
+            (Verb::Write, None) => {
+                "s3:PutObject. If the bucket's policy demands an encryption header, set serverSideEncryption"
+            }
+            (Verb::Write, Some(ServerSideKind::Aes256)) => "s3:PutObject",
+            (Verb::Write, Some(ServerSideKind::Kms)) => "s3:PutObject, kms:GenerateDataKey and kms:Decrypt",
+            (Verb::Abort, _) => "s3:AbortMultipartUpload",
+            (Verb::Delete, _) => "s3:DeleteObject, and that no lock keeps the object",
             _ => "s3:GetObject and s3:ListBucket",
         };
         // The library keeps the type that holds the status private, which leaves its text.
@@ -82,6 +114,9 @@ impl Context {
         let answer = format!("{} {code}", status.unwrap_or_default());
         let answer = answer.trim_end();
 
+        let is_busy =
+            matches!(status, Some(408 | 429 | 500 | 502..)) || ["RequestTimeout", "BadDigest"].contains(&code);
+        let is_transient = is_busy || (status.is_none() && is_transport && !cause.contains("certificate"));
         let (reason, why) = match status {
             _ if matches!(error, object_store::Error::InvalidPath { .. }) => (
                 Reason::InvalidPath,
@@ -95,14 +130,20 @@ impl Context {
                 (Reason::AccessDenied, "the server's clock and the node's disagree. Synchronise them.".into())
             }
             _ if code == "InvalidObjectState" => {
-                (Reason::AccessDenied, "it is archived. Restore it from cold storage first.".into())
+                let why = "it is archived. Restore it from cold storage first.";
+                return RequestError::Archived(self.cannot(verb, key, Reason::AccessDenied, why));
             }
             Some(404) => (Reason::BackupNotFound, "it is not there. Check the path, or choose another backup.".into()),
             Some(status) if matches!(status, 401 | 403) || BAD_CREDENTIALS.contains(&code) => {
                 (Reason::AccessDenied, format!("access is denied ({answer}). Check that {identity} may use {rights}."))
             }
-            Some(412) => (Reason::ChecksumMismatch, OVERWRITTEN.into()),
-            Some(429 | 500..) => (unreachable, format!("the server keeps answering {answer}. Try again later.")),
+            _ if is_busy => (unreachable, format!("the server keeps answering {answer}. Try again later.")),
+            Some(_) if verb == Verb::Write => (
+                Reason::InvalidSpec,
+                format!(
+                    "the server answers {answer}. Check the endpoint, the region and {role}.serverSideEncryption. Object Lock needs checksums. For a server that refuses them, set {role}.uploadChecksums: false."
+                ),
+            ),
             Some(_) => (
                 Reason::InvalidSpec,
                 format!("the server answers {answer}. Check the endpoint's scheme and port, and the region."),
@@ -124,19 +165,16 @@ impl Context {
                 format!("{}. Check that the endpoint is an S3 API, and that the pod may reach it.", brief(&cause)),
             ),
         };
-        self.cannot(verb, key, reason, &why)
+        let failure = self.cannot(verb, key, reason, &why);
+        if is_transient && reason == unreachable { RequestError::Transient(failure) } else { failure.into() }
     }
 
-    pub fn stall(&self, verb: &str, key: &str) -> Failure {
+    pub fn stall(&self, verb: Verb, key: &str) -> RequestError {
         let why = format!(
             "the server has stalled, and sent next to nothing for {} s. Check it and any proxy on the way, then try again.",
             STALL_LIMIT.as_secs()
         );
-        self.cannot(verb, key, self.unreachable(), &why)
-    }
-
-    pub fn overwritten(&self, key: &str) -> Failure {
-        self.cannot("download", key, Reason::ChecksumMismatch, OVERWRITTEN)
+        RequestError::Transient(self.cannot(verb, key, self.unreachable(), &why))
     }
 
     fn unreachable(&self) -> Reason {
@@ -146,9 +184,8 @@ impl Context {
         }
     }
 
-    fn cannot(&self, verb: &str, key: &str, reason: Reason, why: &str) -> Failure {
-        let Self { bucket, server, .. } = self;
-        Failure::new(reason, format!("Cannot {verb} {:?} at {server}: {why}", format!("s3://{bucket}/{key}")))
+    fn cannot(&self, verb: Verb, key: &str, reason: Reason, why: &str) -> Failure {
+        Failure::new(reason, format!("Cannot {verb} {} at {}: {why}", self.url(key), self.server))
     }
 }
 

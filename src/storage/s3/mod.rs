@@ -1,228 +1,193 @@
-//! Backups in an S3 bucket: plain files, and Kaniop repositories.
+//! An S3 bucket as a repository.
 
-mod bucket;
 mod connection;
 mod download;
 mod errors;
 
-use std::{cmp::Reverse, collections::BTreeSet, fs, io::Read};
+use std::{io::Read, time::Duration};
 
-use self::bucket::Object;
-pub(super) use self::{bucket::Bucket, errors::Role};
+use futures::{StreamExt, TryStreamExt};
+use jiff::Timestamp;
+use object_store::{
+    GetOptions, GetRange, MultipartUpload, ObjectMeta, ObjectStore, ObjectStoreExt, aws::AmazonS3, path::Path,
+};
+use tokio::{
+    runtime::{self, Runtime},
+    time::timeout,
+};
+
+pub(super) use self::errors::Role;
+use self::{
+    download::Body,
+    errors::{Context, STALL_LIMIT, Verb},
+};
 use super::{
     Places,
-    candidate::{Candidate, Layout, Listing},
-    kaniop::Manifest,
-    names::{base_name, not_found},
-    passed_over::Why,
-    store::{Found, Store},
+    kaniop::layout::payload_folder,
+    names::not_found,
+    record,
+    repository::{Attempt, Content, Files, Found, Object, Part, Repository, RequestError, Rewindable},
 };
 use crate::{
-    kanidm::backup::{Problem, Sniffed, sniff},
+    kanidm::host::files::{self, PathContext},
     model::{Failure, Reason, S3Source},
 };
 
-const MANIFEST: &str = "manifest.json";
 /// How many objects one prefix may hold.
-pub(super) const MOST_OBJECTS: usize = 100_000;
-/// How many objects are opened to learn what they are. Those with Kanidm's own names need no opening.
-const MOST_OPENED: usize = 2_000;
+const MOST_OBJECTS: usize = 100_000;
+/// Among how many a mistyped name is looked for.
+const MOST_NEARBY: usize = 2_000;
+/// The least that S3 allows. One part is in memory at a time.
+const PART_BYTES: usize = 5 << 20;
+/// A server is silent while it is being sent to, so an upload has the time that it takes at this many bytes a second.
+const SLOWEST_LINK: usize = 4 << 10;
 
-pub(super) struct Repository<'a> {
-    source: &'a S3Source,
-    places: &'a Places,
-    bucket: Bucket,
+pub(super) struct Bucket {
+    store: AmazonS3,
+    context: Context,
+    runtime: Runtime,
+    /// Its own, with no slash at either end.
+    folder: String,
 }
 
-impl<'a> Repository<'a> {
-    pub fn connect(source: &'a S3Source, places: &'a Places) -> Result<Self, Failure> {
-        Ok(Self { source, places, bucket: Bucket::connect(source, Role::Source, places)? })
+impl Bucket {
+    pub fn connect(s3: &S3Source, role: Role, places: &Places) -> Result<Self, Failure> {
+        let runtime = runtime::Builder::new_current_thread().enable_all().build();
+        let runtime =
+            runtime.map_err(|error| Failure::new(Reason::JobFailed, format!("Cannot start I/O: {error}.")))?;
+        let (store, context) = connection::open(s3, role, places)?;
+        let folder = context.key_of(s3.path.as_deref().unwrap_or_default()).trim_matches('/').to_owned();
+        Ok(Self { store, context, runtime, folder })
     }
 
-    fn place(&self, prefix: &str) -> String {
-        format!("{:?}", format!("s3://{}/{prefix}", self.source.bucket))
+    /// `upload` is how many bytes it sends.
+    fn ask<T>(
+        &self,
+        verb: Verb,
+        key: &str,
+        upload: usize,
+        request: impl Future<Output = object_store::Result<T>>,
+    ) -> Attempt<T> {
+        let limit = STALL_LIMIT + Duration::from_secs((upload / SLOWEST_LINK) as u64);
+        let answer = self.runtime.block_on(async { timeout(limit, request).await });
+        answer.map_err(|_| self.context.stall(verb, key))?.map_err(|error| self.context.failure(verb, key, &error))
     }
 
-    fn listing(&self, prefix: &str, objects: Vec<Object>) -> Result<Listing, Failure> {
-        let place = self.place(prefix);
+    /// The first objects under a folder, at any depth.
+    fn list(&self, folder: &str, most: usize) -> Attempt<Vec<Object>> {
+        let (prefix, mut objects) = (path(folder)?, Vec::new());
+        let mut listed = self.store.list(Some(&prefix)).take(most);
+        while let Some(meta) = self.ask(Verb::List, folder, 0, listed.try_next())? {
+            let is_nested = meta.location.parts().count() > prefix.parts().count() + 1;
+            objects.push(Object { is_nested, ..object(meta) });
+        }
+        Ok(objects)
+    }
+
+    fn files(&self, folder: &str) -> Attempt<Files> {
+        let (place, objects) = (self.context.url(folder), self.list(folder, MOST_OBJECTS + 1)?);
         if objects.len() > MOST_OBJECTS {
             let message = format!("{place} holds more than {MOST_OBJECTS} objects. Give a longer prefix as the path.");
-            return Err(Failure::new(Reason::InvalidPath, message));
+            return Err(Failure::new(Reason::InvalidPath, message).into());
         }
-        let committed: BTreeSet<_> =
-            objects.iter().filter_map(|object| Some(object.key.strip_suffix(MANIFEST)?.to_owned())).collect();
-        let (mut listing, mut unknown) = (Listing::new(place.clone()), Vec::new());
-        for object in objects {
-            match payload_folder(&object.key) {
-                Some(folder) if committed.contains(folder) => {}
-                _ if is_kaniop(&object.key, "/staging/") => {
-                    listing.passed_over.push(Candidate::from(object).passed_over(Why::Unfinished));
-                }
-                Some(_) if is_kaniop(&object.key, "/backups/") => {
-                    listing.candidates.push(Candidate { layout: Layout::Uncommitted, ..object.into() });
-                }
-                _ => match Candidate::from(object) {
-                    record if record.is_record() => listing.add_record(&record),
-                    known if known.is_known() => listing.candidates.push(known),
-                    other => unknown.push(other),
-                },
-            }
-        }
-
-        if unknown.len() > MOST_OPENED {
-            unknown.sort_by_key(|candidate| Reverse((is_manifest(&candidate.name), candidate.modified)));
-            let left_out = unknown.drain(MOST_OPENED..).count();
-            listing
-                .warnings
-                .push(format!("{left_out} older objects in {place} were not looked at. Give a longer prefix."));
-        }
-        self.bucket.starts(unknown, |candidate, start| {
-            match start {
-                Ok(start) if is_manifest(&candidate.name) => {
-                    let found = with_manifest(candidate, &start);
-                    let is_ours = found.manifest().is_some() || is_kaniop(&found.name, "/backups/");
-                    listing.candidates.extend(is_ours.then_some(found));
-                }
-                Ok(start) => listing.add(candidate, sniff(start.as_slice())),
-                // Retention may delete an object between the listing and this read.
-                Err(failure) if failure.reason == Reason::BackupNotFound => {}
-                // An archived or forbidden object matters only if the search gets as far back as it.
-                Err(failure) if failure.reason == Reason::AccessDenied => {
-                    listing.candidates.push(Candidate { layout: Layout::Broken(Box::new(failure)), ..candidate });
-                }
-                Err(failure) => return Err(failure),
-            }
-            Ok(())
-        })?;
-        Ok(listing)
-    }
-
-    fn one(&self, object: Object) -> Result<Candidate, Failure> {
-        let mut candidate = Candidate::from(object);
-        if is_manifest(&candidate.name) {
-            let start = self.bucket.start(&candidate)?;
-            return Ok(with_manifest(candidate, &start));
-        }
-        if candidate.taken_at.is_none()
-            && let Sniffed::Backup { last_change } = sniff(self.bucket.start(&candidate)?.as_slice())
-        {
-            candidate.taken_at = last_change;
-        }
-        Ok(candidate)
+        Ok(Files { place, objects, passed_over: Vec::new() })
     }
 
     fn missing(&self, key: &str) -> Failure {
         let parents = key.rmatch_indices('/').map(|(at, _)| &key[..at]).take(3).chain([""]);
-        let mut nearby = parents.map_while(|parent| self.bucket.list(parent, MOST_OPENED).ok());
+        let mut nearby = parents.map_while(|parent| self.list(parent, MOST_NEARBY).ok());
         let objects = nearby.find(|objects| !objects.is_empty()).unwrap_or_default();
-        let names = objects.into_iter().map(|object| object.key).filter(|key| payload_folder(key).is_none());
-        not_found(key, &self.place(""), names.collect())
+        let names = objects.into_iter().map(|object| object.key);
+        let names = names.filter(|key| payload_folder(key).is_none() && !key.ends_with(record::ENDING));
+        not_found(key, &self.context.url(""), names.collect())
     }
 
-    fn open_payload(&self, name: &str, manifest: &Manifest) -> Result<Box<dyn Read + '_>, Problem> {
-        let envelope = manifest.envelope().map(|envelope| Ok((envelope, self.encryption_key(name)?)));
-        let envelope = envelope.transpose().map_err(Problem::Source)?;
-        // A repository that was copied under another prefix still names the old one.
-        let file = manifest.payload_key().rsplit('/').next().unwrap_or_default();
-        let beside = format!("{}payload/{file}", name.trim_end_matches(MANIFEST));
-        let opened = self.bucket.get(&beside).or_else(|failure| match failure.reason {
-            Reason::BackupNotFound if beside != manifest.payload_key() => self.bucket.get(manifest.payload_key()),
-            _ => Err(failure),
-        });
-        let (stored_bytes, body) = opened.map_err(Problem::Source)?;
-        let plain: Box<dyn Read> = match envelope {
-            Some((envelope, key)) => Box::new(envelope.open(&key, body, name).map_err(Problem::Source)?),
-            None => Box::new(body),
-        };
-        if stored_bytes < manifest.stored_bytes() { Err(Problem::Truncated) } else { Ok(plain) }
+    fn key(&self, name: &str) -> String {
+        if self.folder.is_empty() { name.to_owned() } else { format!("{}/{name}", self.folder) }
     }
 
-    fn encryption_key(&self, name: &str) -> Result<Vec<u8>, Failure> {
-        let refuse = |why: String| Failure::new(Reason::WrongEncryptionKey, format!("{name:?} is encrypted, {why}"));
-        let Some(secret) = &self.source.encryption_key_secret_ref else {
-            return Err(refuse("and no key is given. Set source.s3.encryptionKeySecretRef.".into()));
-        };
-        fs::read(&self.places.encryption_key).map_err(|_| {
-            let (name, key) = (&secret.name, secret.encryption_key());
-            refuse(format!("and the Secret {name:?} is missing or has no key {key:?}. Create it in this namespace."))
-        })
+    fn abort(&self, key: &str, mut upload: Box<dyn MultipartUpload>) {
+        files::or_warn(self.ask(Verb::Abort, key, 0, upload.abort()).map_err(Failure::from));
     }
 }
 
-impl Store for Repository<'_> {
-    fn look(&self, path: Option<&str>) -> Result<Found, Failure> {
-        let path = key_of(self.source, path.unwrap_or_default());
-        let key = path.trim_matches('/');
+impl Repository for Bucket {
+    fn find(&self, wanted: Option<&str>) -> Attempt<Found> {
+        let Some(wanted) = wanted.map(|it| self.context.key_of(it)) else {
+            return self.files(&self.folder).map(Found::Many);
+        };
+        let key = wanted.trim_matches('/');
+        let head = || self.ask(Verb::Read, key, 0, self.store.head(&path(key)?)).map(object);
         // A policy that is scoped to a prefix denies the prefix's own name, so a refusal here is not final.
-        let exact = match (!key.is_empty() && !path.ends_with('/')).then(|| self.bucket.head(key)) {
-            Some(Ok(object)) if object.bytes > 0 => return Ok(Found::One(self.one(object)?, Vec::new())),
-            Some(Err(failure)) if failure.reason == Reason::SourceUnreachable => return Err(failure),
-            other => other,
+        let exact = match (!key.is_empty() && !wanted.ends_with('/')).then(head) {
+            Some(Ok(object)) if object.bytes > 0 => return Ok(Found::One(object, None)),
+            Some(Err(error @ RequestError::Transient(_))) => return Err(error),
+            other => other.map(|answer| answer.map_err(Failure::from)),
         };
-        let objects = self.bucket.list(key, MOST_OBJECTS + 1)?;
+        let files = self.files(key)?;
         match exact {
-            _ if key.is_empty() || !objects.is_empty() => self.listing(key, objects).map(Found::Many),
-            Some(Ok(empty)) => Ok(Found::One(empty.into(), Vec::new())),
-            Some(Err(failure)) if failure.reason != Reason::BackupNotFound => Err(failure),
-            _ => Err(self.missing(key)),
+            _ if key.is_empty() || !files.objects.is_empty() => Ok(Found::Many(files)),
+            Some(Ok(empty)) => Ok(Found::One(empty, None)),
+            Some(Err(failure)) if failure.reason != Reason::BackupNotFound => Err(failure.into()),
+            _ => Err(self.missing(key).into()),
         }
     }
 
-    fn open(&self, candidate: &Candidate) -> Result<Box<dyn Read + '_>, Problem> {
-        match &candidate.layout {
-            Layout::File | Layout::Database => {
-                Ok(Box::new(self.bucket.get(&candidate.name).map_err(Problem::Source)?.1))
+    fn read(&self, key: &str, part: Part) -> Attempt<Content<'_>> {
+        let (verb, range) = match part {
+            Part::From(0) => (Verb::Read, None),
+            Part::From(offset) => (Verb::Download, Some(GetRange::Offset(offset))),
+            Part::First(count) => (Verb::Read, Some(GetRange::Bounded(0..count))),
+        };
+        let answer =
+            self.ask(verb, key, 0, self.store.get_opts(&path(key)?, GetOptions { range, ..Default::default() }))?;
+        let ObjectMeta { size, last_modified, e_tag, .. } = &answer.meta;
+        let (bytes, version) = (*size, format!("{size} {last_modified} {e_tag:?}"));
+        Ok(Content { bytes, version, body: Box::new(Body::new(&self.context, &self.runtime, answer)) })
+    }
+
+    fn write(&self, name: &str, content: &mut dyn Rewindable) -> Attempt<String> {
+        let mut next_part = || {
+            let mut part = Vec::new();
+            (&mut *content).take(PART_BYTES as u64).read_to_end(&mut part).map(|_| part).context("read", name.as_ref())
+        };
+        let key = self.key(name);
+        let (path, mut part) = (path(&key)?, next_part()?);
+        if part.len() < PART_BYTES {
+            return self.ask(Verb::Write, &key, part.len(), self.store.put(&path, part.into())).map(|_| key);
+        }
+        let mut upload = self.ask(Verb::Write, &key, 0, self.store.put_multipart(&path))?;
+        let send = || {
+            while !part.is_empty() {
+                self.ask(Verb::Write, &key, part.len(), upload.put_part(part.into()))?;
+                part = next_part()?;
             }
-            Layout::Kaniop(manifest) => self.open_payload(&candidate.name, manifest),
-            Layout::Broken(failure) => Err(Problem::Source(Failure::clone(failure))),
-            Layout::Uncommitted => Err(Problem::Uncommitted),
-        }
+            self.ask(Verb::Write, &key, PART_BYTES, upload.complete())
+        };
+        send().inspect_err(|_| self.abort(&key, upload)).map(|_| key)
     }
 
-    fn open_beside(&self, candidate: &Candidate, sibling: &str) -> Result<Option<Box<dyn Read + '_>>, Problem> {
-        let folder = candidate.name.strip_suffix(base_name(&candidate.name)).unwrap_or_default();
-        match self.bucket.get(&format!("{folder}{sibling}")) {
-            Ok((_, body)) => Ok(Some(Box::new(body))),
-            Err(failure) if failure.reason == Reason::BackupNotFound => Ok(None),
-            Err(failure) => Err(Problem::Source(failure)),
-        }
+    /// Beginning an upload takes the right to write, and makes no object.
+    fn try_writing(&self) -> Attempt<()> {
+        let key = self.key("trial");
+        self.ask(Verb::Write, &key, 0, self.store.put_multipart(&path(&key)?)).map(|upload| self.abort(&key, upload))
     }
-}
 
-impl From<Object> for Candidate {
-    fn from(object: Object) -> Self {
-        Self::file(object.key, object.bytes, object.modified)
+    fn remove(&self, key: &str) -> Attempt<()> {
+        self.ask(Verb::Delete, key, 0, self.store.delete(&path(key)?))
     }
 }
 
-/// People paste the whole URL.
-pub(super) fn key_of<'a>(s3: &S3Source, path: &'a str) -> &'a str {
-    path.strip_prefix(&format!("s3://{}/", s3.bucket)).unwrap_or(path)
+fn object(meta: ObjectMeta) -> Object {
+    let modified = Timestamp::from_millisecond(meta.last_modified.timestamp_millis()).unwrap_or_default();
+    let key = String::from(meta.location);
+    Object { name: key.clone(), key, bytes: meta.size, modified, ..Object::default() }
 }
 
-fn with_manifest(candidate: Candidate, json: &[u8]) -> Candidate {
-    match Manifest::parse(json, &candidate.name) {
-        Ok(manifest) => Candidate {
-            bytes: manifest.stored_bytes(),
-            taken_at: Some(manifest.created_at()),
-            layout: Layout::Kaniop(Box::new(manifest)),
-            ..candidate
-        },
-        Err(failure) => Candidate { layout: Layout::Broken(Box::new(failure)), ..candidate },
-    }
-}
-
-fn is_manifest(key: &str) -> bool {
-    key.rsplit('/').next() == Some(MANIFEST)
-}
-
-/// Whether `key` lies in this part of a cluster's folder in a Kaniop repository.
-fn is_kaniop(key: &str, part: &str) -> bool {
-    let cluster = key.split_once("v1/tenants/").and_then(|(_, tenant)| tenant.split_once("/clusters/"));
-    cluster.is_some_and(|(_, rest)| rest.contains(part))
-}
-
-/// The folder, with its slash, whose manifest would describe the payload at `key`.
-fn payload_folder(key: &str) -> Option<&str> {
-    key.rsplit_once('/')?.0.strip_suffix("payload").filter(|folder| folder.is_empty() || folder.ends_with('/'))
+fn path(key: &str) -> Result<Path, Failure> {
+    Path::parse(key).map_err(|_| {
+        let why =
+            "has a control character, or a part that is empty, \".\" or \"..\". Give the key as the bucket lists it.";
+        Failure::new(Reason::InvalidPath, format!("{key:?} {why}"))
+    })
 }

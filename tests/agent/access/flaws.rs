@@ -79,7 +79,7 @@ fn a_dormant_session_is_dropped_in_silence_and_fails_no_backups_proof() {
             let (found, _) = Job::on(&office.server, "r", survey(|it| it.check_refresh = true)).surveyed();
             assert!(found.refresh_flaw.unwrap().contains(NOBODY));
             let (destination, occasion) = (Destination::Local(LocalDestination::default()), Occasion::Request);
-            let work = Work::Backup(Box::new(Backup { destination, encryption: None, occasion }));
+            let work = Work::Backup(Box::new(Backup { destination, encryption: None, occasion, window: None }));
             let stored = Job::on(&office.server, "b", work).backed_up();
             assert_eq!((stored.flaw, stored.warnings), (None, vec![]));
         }

@@ -21,7 +21,7 @@ fn with_identity(server: &Server, name: Option<&str>, sha256: Option<&str>) -> J
     let work = stage(|stage| {
         stage.origin = Origin::Local(LocalSource { file_name: name.map(Into::into), before: None });
         (stage.dry_run, stage.sha256) = (true, sha256.map(Into::into));
-        stage.age_identity = Some(KeyRef { name: "backup-key".into(), key: None });
+        stage.age_keys = Some(AgeKeys::Secret(KeyRef { name: "backup-key".into(), key: None }));
     });
     Job::on(server, "r", work)
 }
@@ -41,7 +41,7 @@ fn each_recipient_decrypts_our_file_and_every_wrong_key_is_named() {
         format!("\u{feff}{}", own.replace('\n', " \r\n")).encode_utf16().flat_map(u16::to_le_bytes).collect();
     for (identity, sha256) in [(format!("{wrong}{own}").into_bytes(), &plain), (as_notepad_saves, &file.sha256)] {
         let staged = with_identity(&server, None, Some(sha256)).offer(paths::AGE_IDENTITY, &identity).staged();
-        assert_eq!((&staged.backup.name, staged.backup.sha256.as_ref()), (&file.name, Some(&plain)));
+        assert_eq!((&staged.backup.name, staged.backup.sha256.as_ref()), (&file.name, Some(&file.sha256)));
     }
 
     // An older plain backup is not taken in its place.
@@ -71,6 +71,6 @@ fn we_decrypt_what_the_age_command_wrote_armoured_or_not() {
     for (name, flags) in [("binary.age", &[][..]), ("armoured.txt", &["--armor"])] {
         run("age", &[flags, &["-r", recipient.trim(), "-o", name, BACKUP]].concat(), server.folder());
         let staged = with_identity(&server, Some(name), None).offer(paths::AGE_IDENTITY, identity.as_bytes()).staged();
-        assert_eq!(staged.backup.sha256, Some(digest(fs::read(server.folder().join(BACKUP)).unwrap())));
+        assert_eq!(staged.backup.sha256, Some(digest(fs::read(server.folder().join(name)).unwrap())));
     }
 }

@@ -71,5 +71,5 @@ fn a_kill_while_storing_leaves_nothing_that_a_restore_would_take() {
         assert_eq!(backups.iter().map(|it| &it.name).collect::<Vec<_>>(), [&older]);
     }
     backup(&server, json!({})).backed_up();
-    assert!(files_under(&folder).iter().all(|name| name.starts_with("backup-")));
+    assert!(files_under(&folder).iter().all(|name| name.starts_with("kanidm-backup-")));
 }

@@ -1,7 +1,10 @@
 //! Taking a backup: what is stored, where, and what a failure leaves.
 
+mod bucket_features;
+mod earlier_releases;
 mod encryption;
 mod faults;
+mod lines;
 mod retention;
 mod s3;
 
@@ -45,7 +48,7 @@ fn plain_kanidmd_restores_a_backup_that_was_taken_beside_the_server() {
     let BackedUp { file, flaw, .. } = backup(&server, json!({})).backed_up();
     let path = shelf(&server).join(&file.name);
     assert_eq!((flaw, file.verified, file.domain.as_str()), (None, true, DOMAIN));
-    assert_eq!(file.name, format!("backup-{:.9}.json.gz", file.taken_at));
+    assert_eq!(file.name, format!("kanidm-backup-{:.9}-{}.json.gz", file.taken_at, file.line.as_ref().unwrap()));
     assert_eq!(
         (digest(fs::read(&path).unwrap()), fs::metadata(&path).unwrap().len()),
         (file.sha256.clone(), file.bytes)
@@ -53,6 +56,8 @@ fn plain_kanidmd_restores_a_backup_that_was_taken_beside_the_server() {
     assert_eq!(fs::metadata(&path).unwrap().permissions().mode() & 0o777, 0o600);
     assert_eq!(files_under(&shelf(&server)), [file.name.clone(), format!("{}.record", file.name)]);
     assert_no_trace(server.folder());
+    assert_eq!(file.live, Some([(EntryKind::Person, 2)].into()));
+    assert!(!fs::read_to_string(shelf(&server).join(format!("{}.record", file.name))).unwrap().contains(A));
 
     let staged = dry_run(&server, newest()).staged();
     assert_eq!((staged.backup.name, staged.backup.entries, staged.warnings), (file.name, file.entries, vec![]));
@@ -75,12 +80,40 @@ fn a_killed_servers_wal_is_in_the_backup_and_stays_as_it_was() {
 }
 
 #[test]
-fn it_stays_out_of_the_folder_that_kanidm_rotates() {
+fn it_prefers_a_folder_that_is_not_the_servers_own() {
     let server = Server::started();
     let with_own_folder = |job: Job| job.variable("KANIDM_ONLINE_BACKUP_PATH", shelf(&server).display());
     let file = with_own_folder(backup(&server, json!({}))).backed_up().file;
     assert!(!shelf(&server).exists());
     assert_eq!(with_own_folder(dry_run(&server, newest())).staged().backup.name, file.name);
+}
+
+#[test]
+fn real_server_only_kanidms_rotation_leaves_ours_alone() {
+    let mut server = Server::started();
+    let ours = [(); 2].map(|()| backup(&server, json!({})).backed_up().file.name);
+    let bait = shelf(&server).join("backup-2020-01-01T00:00:00Z.json.gz.record");
+    fs::write(&bait, "").unwrap();
+    server.stop();
+    server.configure(&format!(
+        "[online_backup]\npath = {:?}\nschedule = '* * * * * * *'\nversions = 1\n",
+        shelf(&server)
+    ));
+    server.start();
+    crate::support::wait::wait_until("Kanidm to rotate", || !bait.exists());
+
+    let next = backup(&server, json!({})).backed_up().file.name;
+    for name in ours.iter().chain([&next]) {
+        assert!(shelf(&server).join(name).exists() && shelf(&server).join(format!("{name}.record")).exists(), "{name}");
+    }
+}
+
+#[test]
+fn a_nodes_wrong_clock_does_not_date_a_backup() {
+    let (server, from) = (Server::started(), "2026-03-01T02:00:00Z");
+    let stored = backup(&server, json!({"window": [from, "2026-03-01T03:00:00Z"]})).backed_up();
+    assert_eq!(stored.file.taken_at.to_string(), from);
+    assert!(stored.warnings[0].contains("clock"), "{:?}", stored.warnings);
 }
 
 #[test]
@@ -91,7 +124,10 @@ fn on_a_pvc_it_makes_its_folder_and_never_leaves_the_volume() {
     };
     let mut job = to("/a b/$(x)/");
     let name = job.backed_up().file.name;
-    assert!(name.starts_with("a b/$(x)/backup-") && job.path(paths::DESTINATION_CLAIM).join(&name).exists(), "{name}");
+    assert!(
+        name.starts_with("a b/$(x)/kanidm-backup-") && job.path(paths::DESTINATION_CLAIM).join(&name).exists(),
+        "{name}"
+    );
 
     to("a/../../scratch").fails(Reason::InvalidPath, &["outside PVC c"]);
     let mut linked = to("link").offer(&format!("{}/file", paths::DESTINATION_CLAIM), b"");

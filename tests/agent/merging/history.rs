@@ -20,7 +20,7 @@ fn the_history_has_a_line_for_each_backup_in_which_an_entry_appears_changes_or_g
     .unwrap();
     office.admin.delete_person("alicia").unwrap();
     let job = |entry: &str| {
-        let task = History { origin: Origin::Local(LocalSource::default()), name: entry.into(), age_identity: None };
+        let task = History { origin: Origin::Local(LocalSource::default()), name: entry.into(), age_keys: None };
         Job::on(&office.server, "r", Work::History(task.into()))
     };
 

@@ -68,5 +68,5 @@ fn a_conflict_that_arises_after_the_stage_leaves_the_old_database() {
 
     assert_eq!(office.server.login(&office.admin_password).has_person("alice"), Ok(true));
     assert!(!office.alice_logs_in(&office.alices_password));
-    assert_no_trace(office.server.folder());
+    assert_at_most_remembered(office.server.folder());
 }

@@ -1,7 +1,6 @@
 //! What the tests of this target share.
 
 mod fixture;
-pub mod mocks;
 mod pod;
 
 use std::fmt::Debug;

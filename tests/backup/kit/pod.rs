@@ -5,7 +5,7 @@ use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
 
 use kanidm_restore_operator::kanidm::Server;
-use kanidm_restore_operator::storage::{self, Error, Fetched, Mounts, Origin, Places, Request};
+use kanidm_restore_operator::storage::{Error, Fetched, Identities, Mounts, Origin, OwnLine, Places, Request, Source};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -15,6 +15,7 @@ use crate::storage::minio::{ACCESS_KEY, BUCKET, SECRET_KEY, unused_address};
 pub struct Pod {
     root: TempDir,
     pub places: Places,
+    pub own: OwnLine,
     pub budget: u64,
     pub sha256: Option<String>,
 }
@@ -37,7 +38,12 @@ impl Pod {
     pub fn new() -> Self {
         let root = TempDir::new().expect("a folder");
         let places = places(root.path(), "data/online");
-        let pod = Self { root, places, budget: u64::MAX, sha256: None };
+        let own = OwnLine {
+            domain: Some(DOMAIN.to_owned()),
+            database: Some(root.path().join("data/kanidm.db")),
+            ..OwnLine::default()
+        };
+        let pod = Self { root, places, own, budget: u64::MAX, sha256: None };
         pod.write("s3/AWS_ACCESS_KEY_ID", ACCESS_KEY);
         pod.write("s3/AWS_SECRET_ACCESS_KEY", format!("{SECRET_KEY}\r\n"));
         pod
@@ -69,8 +75,8 @@ impl Pod {
     pub fn retry(&self, origin: &Origin) -> Result<Fetched, Error> {
         let folder = &self.path("staging");
         fs::create_dir_all(folder).expect("the staging folder");
-        let (places, budget, sha256) = (&self.places, self.budget, self.sha256.as_deref());
-        storage::fetch(&Request { origin, places, folder, budget, sha256, domain: Some(DOMAIN) })
+        let request = Request { folder, budget: self.budget, sha256: self.sha256.as_deref() };
+        Source::open(origin, &self.places, &self.own, &no_keys())?.fetch(&request)
     }
 
     /// The name of the backup that is chosen.
@@ -81,7 +87,8 @@ impl Pod {
 
     #[track_caller]
     pub fn list(&self, origin: &Origin) -> Vec<String> {
-        storage::list(origin, &self.places).expect("a list").into_iter().map(|backup| backup.name).collect()
+        let listed = Source::open(origin, &self.places, &self.own, &no_keys()).and_then(|source| source.list());
+        listed.expect("a list").into_iter().map(|backup| backup.name).collect()
     }
 
     pub fn staged(&self) -> Vec<String> {
@@ -90,6 +97,10 @@ impl Pod {
         names.sort();
         names
     }
+}
+
+pub fn no_keys() -> Identities {
+    Identities::none("Give a key.")
 }
 
 pub fn closed_endpoint() -> String {

@@ -18,6 +18,8 @@ pub const BUCKET: &str = "backups";
 pub const ACCESS_KEY: &str = "test-access-key";
 pub const SECRET_KEY: &str = "test-secret-key";
 
+pub const KMS_KEY: &str = "test-key";
+
 pub struct Minio {
     pub address: SocketAddr,
     pub endpoint: String,
@@ -37,7 +39,7 @@ impl Minio {
         Self::start(host, true)
     }
 
-    fn start(host: Ipv4Addr, tls: bool) -> Self {
+    pub fn start(host: Ipv4Addr, tls: bool) -> Self {
         #[expect(deprecated, reason = "ring is the provider that the product is built with")]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let folder = TempDir::with_prefix("minio-").expect("a folder");
@@ -54,6 +56,7 @@ impl Minio {
             .args(["server", "data", "--certs-dir", ".", "--address", &address.to_string()])
             .envs([("MINIO_ROOT_USER", ACCESS_KEY), ("MINIO_ROOT_PASSWORD", SECRET_KEY)])
             .envs([("MINIO_UPDATE", "off"), ("MINIO_BROWSER", "off")])
+            .env("MINIO_KMS_SECRET_KEY", format!("{KMS_KEY}:{}=", "A".repeat(43)))
             .current_dir(&folder)
             .stdout(log.try_clone().expect("a second handle"))
             .stderr(log)
@@ -106,6 +109,24 @@ impl Drop for Minio {
         let _ = self.process.kill();
         let _ = self.process.wait();
     }
+}
+
+/// A signed request that the product never makes. Returns the answer's headers and body.
+pub fn request(method: &str, url: &str, headers: &[&str], body: &str) -> Outcome {
+    let sum = ring::digest::digest(&ring::digest::SHA256, body.as_bytes());
+    let mut curl = Command::new("curl");
+    curl.args(["--noproxy", "*", "-sSi", "--fail-with-body", "--aws-sigv4", "aws:amz:us-east-1:s3", "-X", method, url]);
+    curl.args([
+        "--user",
+        &format!("{ACCESS_KEY}:{SECRET_KEY}"),
+        "-H",
+        &format!("x-amz-content-sha256: {}", hex::encode(sum)),
+    ]);
+    curl.args(headers.iter().flat_map(|header| ["-H", header]));
+    if !body.is_empty() {
+        curl.args(["-H", "content-type: application/xml", "--data-binary", body]);
+    }
+    Outcome::of(&mut curl)
 }
 
 /// An address at which nothing listens.

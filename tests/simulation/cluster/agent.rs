@@ -101,14 +101,13 @@ impl Cluster {
         let file = BackupFile {
             name: "backup".to_owned(),
             bytes: 1,
-            sha256: String::new(),
             taken_at: self.clock.timestamp(),
-            version: String::new(),
-            domain: String::new(),
             entries: 300,
             verified: true,
+            ..BackupFile::default()
         };
-        Report::BackedUp(Box::new(BackedUp { file, flaw: None, verified_by: None, deleted: 0, warnings: Vec::new() }))
+        let watermark = self.disks[disk].readable().map(|live| self.watermark(live));
+        Report::BackedUp(Box::new(BackedUp { file, watermark, ..BackedUp::default() }))
     }
 
     fn describe(&self, member: &PodName, disk: Option<&Uid>) -> Surveyed {
@@ -221,6 +220,7 @@ impl Cluster {
             credentials: None,
             verified_by: None,
             diff: None,
+            deletes_previous: Vec::new(),
             warnings: Vec::new(),
         }))
     }

@@ -52,6 +52,21 @@ groups:
         annotations:
           summary: Schedule {{ $labels.namespace }}/{{ $labels.schedule }} has had no good backup for {{ $value | humanizeDuration }}.
           description: "See why:\nkubectl describe kdbs -n {{ $labels.namespace }}"
+      - alert: KanidmScheduleNotReady
+        expr: >-
+          max by (namespace, target, schedule) (kanidm_restore_schedule_ready) == 0
+          unless max by (namespace, target, schedule) (kanidm_restore_last_backup_passed) == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Schedule {{ $labels.namespace }}/{{ $labels.schedule }} cannot run, cannot delete old backups, or misses writes.
+          description: "See why:\nkubectl describe kdbs -n {{ $labels.namespace }}"
+      - alert: KanidmLargeLoss
+        expr: min by (namespace, target, schedule) (kanidm_restore_schedule_large_loss_age_seconds) < 72 * 3600
+        labels: {severity: critical}
+        annotations:
+          summary: A large part of the entries of {{ $labels.namespace }}/{{ $labels.target }} has gone from one backup to the next.
+          description: "The backup from before is kept for 30 days. See what was lost:\nkubectl describe kdbs -n {{ $labels.namespace }}"
       - alert: KanidmRestoreOperatorAbsent
         expr: absent(kanidm_restore_targets)
         for: 15m

@@ -65,6 +65,17 @@ spec:
                 required:
                 - name
                 type: object
+              ageIdentityTransfer:
+                description: "In place of that Secret: the plugin decrypts each file's key, with the file of its --identity. It sets this."
+                properties:
+                  tokenSha256:
+                    description: The SHA-256 of the one-time token that the plugin holds.
+                    maxLength: 64
+                    pattern: ^[0-9a-f]{64}$
+                    type: string
+                required:
+                - tokenSha256
+                type: object
               allow:
                 description: "Refusals to go past, by reason: ExternalPeers, FailedVerify, LostIdentity, UnreplicatedWrites."
                 items:
@@ -205,7 +216,7 @@ spec:
                 description: "Default: true. Passwords, keys, tokens, sessions and locks stay as they are today. With false they are the backup's, so what was revoked since works again."
                 type: boolean
               keepPrevious:
-                description: "How many replaced databases to keep on a volume, for source.previous. Default: 2."
+                description: "How many replaced databases to keep on a volume, for source.previous. Default: 2, and while there is room, any that is under a week old or may be the only copy of some writes."
                 format: int32
                 maximum: 100.0
                 minimum: 1.0
@@ -347,11 +358,36 @@ spec:
                             description: "The bucket's region. Default: us-east-1."
                             maxLength: 64
                             type: string
+                          serverSideEncryption:
+                            description: >-
+                              Have the server encrypt each upload, as a bucket's policy may demand. Whoever
+                              may read the bucket still can.
+                            properties:
+                              keyId:
+                                description: "With aws:kms: the key's ID or ARN. Default: the bucket's or the account's key."
+                                maxLength: 2048
+                                minLength: 1
+                                type: string
+                              type:
+                                description: AES256 or aws:kms.
+                                enum:
+                                - AES256
+                                - aws:kms
+                                type: string
+                            required:
+                            - type
+                            type: object
+                            x-kubernetes-validations:
+                            - message: "keyId needs type: aws:kms"
+                              rule: "!has(self.keyId) || self.type == 'aws:kms'"
                           serviceAccountName:
                             description: "The service account whose workload identity may use the bucket. Default: the primary's."
                             maxLength: 253
                             minLength: 1
                             type: string
+                          uploadChecksums:
+                            description: "Default: true. Send a SHA-256 with each upload, as Object Lock requires. Set false for a server that refuses it."
+                            type: boolean
                         required:
                         - bucket
                         type: object
@@ -383,8 +419,16 @@ spec:
                     x-kubernetes-validations:
                     - message: "ageRecipients holds a private key: give the public one, which age-keygen -y prints"
                       rule: self.ageRecipients.all(key, !key.contains('AGE-SECRET-KEY'))
+                  unencrypted:
+                    description: >-
+                      Store it in a bucket without encryption. Whoever can read it there has every
+                      password hash and signing key.
+                    type: boolean
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-validations:
+                - message: "a backup holds every password hash and signing key, so a bucket needs encryption.ageRecipients, or unencrypted: true"
+                  rule: "!has(self.destination) || !has(self.destination.s3) || has(self.encryption) || self.?unencrypted.orValue(false)"
               sha256:
                 description: The SHA-256 that the backup file must have, in hex.
                 maxLength: 64
@@ -545,11 +589,33 @@ spec:
                         description: "The bucket's region. Default: us-east-1."
                         maxLength: 64
                         type: string
+                      serverSideEncryption:
+                        description: >-
+                          Have the server encrypt each upload, as a bucket's policy may demand. Whoever
+                          may read the bucket still can.
+                        properties:
+                          keyId:
+                            description: "With aws:kms: the key's ID or ARN. Default: the bucket's or the account's key."
+                            maxLength: 2048
+                            minLength: 1
+                            type: string
+                          type:
+                            description: AES256 or aws:kms.
+                            enum:
+                            - AES256
+                            - aws:kms
+                            type: string
+                        required:
+                        - type
+                        type: object
                       serviceAccountName:
                         description: "The service account whose workload identity may use the bucket. Default: the primary's."
                         maxLength: 253
                         minLength: 1
                         type: string
+                      uploadChecksums:
+                        description: "Default: true. Send a SHA-256 with each upload, as Object Lock requires. Set false for a server that refuses it."
+                        type: boolean
                     required:
                     - bucket
                     type: object
@@ -711,6 +777,8 @@ spec:
               rule: "has(self.allow) ? (has(oldSelf.allow) ? self.allow == oldSelf.allow : self.allow == []) : (!has(oldSelf.allow) || oldSelf.allow == [])"
             - message: "ageIdentitySecretRef cannot be changed: make a new KanidmRestore"
               rule: "has(self.ageIdentitySecretRef) ? has(oldSelf.ageIdentitySecretRef) && self.ageIdentitySecretRef == oldSelf.ageIdentitySecretRef : !has(oldSelf.ageIdentitySecretRef)"
+            - message: "ageIdentityTransfer cannot be changed: make a new KanidmRestore"
+              rule: "has(self.ageIdentityTransfer) ? has(oldSelf.ageIdentityTransfer) && self.ageIdentityTransfer == oldSelf.ageIdentityTransfer : !has(oldSelf.ageIdentityTransfer)"
             - message: "download cannot be changed: make a new KanidmRestore"
               rule: "has(self.download) ? has(oldSelf.download) && self.download == oldSelf.download : !has(oldSelf.download)"
             - message: "only cannot be changed: make a new KanidmRestore"
@@ -727,8 +795,10 @@ spec:
               rule: "!has(self.source.primary) || !(has(self.only) || (has(self.except) && size(self.except) > 0))"
             - message: "approved needs approval: Manual"
               rule: "!self.?approved.orValue(false) || (has(self.approval) && self.approval == 'Manual')"
-            - message: listBackups needs dryRun, and a local, persistentVolumeClaim or s3 source
-              rule: "!self.?listBackups.orValue(false) || (self.?dryRun.orValue(false) && (has(self.source.local) || has(self.source.persistentVolumeClaim) || has(self.source.s3)))"
+            - message: >-
+                listBackups needs dryRun, and a local, persistentVolumeClaim, s3 or backupRef
+                source
+              rule: "!self.?listBackups.orValue(false) || (self.?dryRun.orValue(false) && (has(self.source.local) || has(self.source.persistentVolumeClaim) || has(self.source.s3) || has(self.source.backupRef)))"
             - message: >-
                 sha256 and maxAge apply to a backup file, not to source.previous or
                 source.primary
@@ -740,16 +810,34 @@ spec:
             description: How far the restore has come, and what holds it up.
             properties:
               available:
-                description: "With listBackups: the source's newest backups, newest first."
+                description: "With listBackups: the source's newest backups, newest first. With AmbiguousBackup: those to choose among."
                 items:
                   properties:
                     bytes:
                       description: Its size as stored.
                       format: int64
                       type: integer
+                    domainUuid:
+                      description: Tells installations apart. A clone keeps it.
+                      type: string
+                    line:
+                      description: The line of backups that it belongs to, if that can be told.
+                      type: string
+                    liveEntries:
+                      description: >-
+                        How many entries it holds, without built-in and deleted ones. Known of ours,
+                        and of each line's newest.
+                      minimum: 0.0
+                      type: integer
                     name:
                       description: What to give as `fileName` or `path` to choose it.
                       type: string
+                    onlyByName:
+                      description: It is never taken as the newest, as a safety backup is not.
+                      type: boolean
+                    ownLine:
+                      description: It is of the target's own line.
+                      type: boolean
                     takenAt:
                       description: When it was taken.
                       type: string
@@ -773,7 +861,9 @@ spec:
                     description: What to give as `fileName`, `path` or `restoreName` to choose it again.
                     type: string
                   sha256:
-                    description: The SHA-256 of the file, after any decryption.
+                    description: >-
+                      The SHA-256 of the file as it is stored. In a Kaniop repository, that of its
+                      manifest.
                     type: string
                   takenAt:
                     description: When it was taken.
@@ -1432,6 +1522,13 @@ spec:
               deadline:
                 description: When the restore gives up on the current step. Edit spec.timeouts to move it.
                 type: string
+              deletesPrevious:
+                description: >-
+                  The earlier restores whose kept databases the swap deletes, so that they can no
+                  longer be undone.
+                items:
+                  type: string
+                type: array
               diff:
                 description: "With diff: every change, as lines of JSON in gzip and base64. Unset if that is too long, and removed 30 s after the restore has finished."
                 type: string
@@ -1586,6 +1683,16 @@ spec:
                     description: How many entries it holds, built-in ones included.
                     minimum: 0.0
                     type: integer
+                  line:
+                    description: The line of backups that it belongs to.
+                    type: string
+                  live:
+                    additionalProperties:
+                      format: uint32
+                      minimum: 0.0
+                      type: integer
+                    description: How many entries of each kind it holds, without built-in and deleted ones.
+                    type: object
                   name:
                     description: What to give as `fileName` or `path` to restore it.
                     type: string
@@ -1628,6 +1735,11 @@ spec:
                 - kind
                 - uid
                 type: object
+              undoable:
+                description: "After the swap: the restores that could then be undone, newest first."
+                items:
+                  type: string
+                type: array
               verifiedBy:
                 description: >-
                   Who checked the staged database. KanidmAndOperator, or Operator where Kanidm's

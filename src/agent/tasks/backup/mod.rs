@@ -8,7 +8,11 @@ use tracing::info;
 
 use self::proof::Proven;
 use crate::{
-    agent::{member::Member, transfer, volume::space::Space},
+    agent::{
+        member::{self, Member},
+        transfer,
+        volume::space::Space,
+    },
     kanidm::{
         backup::Hashed,
         host::{
@@ -16,99 +20,118 @@ use crate::{
             files::{self, PathContext},
         },
     },
-    model::{BackupFile, Destination, Failure, Format, Reason, Transfer, text::size},
+    model::{self, BackupFile, Failure, Format, Reason, Transfer, text::size},
     protocol::{BackedUp, Backup, Occasion, Report, paths, transfer::Header},
     storage::{
-        age::{self, Recipients},
-        record::{Record, WRITER},
-        shelf::{self, BucketShelf, FolderShelf, Shelf},
+        self, Destination, Stored,
+        age::Recipients,
+        record::{Record, TakenBy, WRITER},
+        repository::{Attempt, RequestError},
     },
 };
 
-/// A destination, ready for a file.
-enum Outlet<'a> {
-    Folder(FolderShelf),
-    Bucket(Box<BucketShelf>),
-    Plugin(&'a Transfer),
-}
-
 pub fn run(member: &Member, backup: &Backup) -> Result<Report> {
     let recipients = backup.encryption.as_ref().map(Recipients::read).transpose()?;
-    let outlet = Outlet::open(member, &backup.destination)?;
-    if backup.occasion == Occasion::SafetyTrial {
-        return outlet.shelf().map_or(Ok(()), Shelf::try_writing).map(|()| Report::Tidied);
-    }
-    let proven = proof::take(member)?;
-    let (path, record) = seal(&proven, recipients, &backup.occasion)?;
-    let (Proven { flaw, verifier, mut warnings, .. }, mut file, mut deleted) = (proven, record.file.clone(), 0);
-
-    info!(file = file.name, bytes = file.bytes, "storing it");
-    outlet.store(&path, &record)?;
-    if let Some(shelf) = outlet.shelf() {
-        file.name = shelf.address(&file.name);
-        if let Occasion::Schedule(rotation) = &backup.occasion {
-            let pruned = shelf::prune(shelf, &record, rotation);
-            deleted = pruned.deleted;
-            warnings.extend(pruned.warnings);
+    let with_folder = |(destination, folder)| (destination, Some(folder));
+    let (destination, folder) = match &backup.destination {
+        model::Destination::Download(plugin) => return send(member, backup, recipients, plugin),
+        model::Destination::S3(s3) => (Destination::in_bucket(s3, &member.places())?, None),
+        model::Destination::PersistentVolumeClaim(claim) => {
+            with_folder(Destination::on_claim(&member.pod.path(paths::DESTINATION_CLAIM), claim)?)
         }
+        model::Destination::Local(_) => {
+            let online_backups = member.config.online_backups.as_deref();
+            with_folder(Destination::on_volume(&member.places(), online_backups, &member.task.server)?)
+        }
+    };
+    match store(member, backup, recipients, &destination, folder.as_deref()) {
+        Err(RequestError::Transient(failure)) => Ok(Report::Unreachable(failure)),
+        other => Ok(other?),
     }
-    Ok(Report::BackedUp(Box::new(BackedUp { file, flaw, verified_by: verifier, deleted, warnings })))
+}
+
+fn store(
+    member: &Member,
+    backup: &Backup,
+    recipients: Option<Recipients>,
+    to: &Destination,
+    folder: Option<&Path>,
+) -> Attempt<Report> {
+    let rotation = match &backup.occasion {
+        Occasion::SafetyTrial => return to.try_writing().map(|()| Report::Tidied),
+        Occasion::Schedule(rotation) => Some(rotation),
+        Occasion::Request | Occasion::Safety => None,
+    };
+    // First, so that a try costs little while the destination is away.
+    let inventory = to.inventory()?;
+    let proven = proof::take(member, backup.window)?;
+    let (path, mut record) = seal(member, &proven, recipients)?;
+    (record.schedule, record.safety) = (rotation.map(|it| it.schedule.clone()), backup.occasion == Occasion::Safety);
+    let file = record.file.clone();
+    folder.map_or(Ok(()), |folder| check_room(folder, file.bytes))?;
+    info!(file = file.name, bytes = file.bytes, "storing it");
+    let stored = to.store(&mut files::open(&path)?, record, &proven.census, inventory, rotation)?;
+    Ok(report(member, proven, file, stored))
+}
+
+fn send(member: &Member, backup: &Backup, recipients: Option<Recipients>, plugin: &Transfer) -> Result<Report> {
+    let proven = proof::take(member, backup.window)?;
+    let (path, Record { file, .. }) = seal(member, &proven, recipients)?;
+    let name = file.name.clone();
+    transfer::send(plugin, vec![(Header { name: name.clone(), bytes: file.bytes }, Box::new(files::open(&path)?))])?;
+    Ok(report(member, proven, file, Stored { name, ..Stored::default() }))
+}
+
+fn report(member: &Member, proven: Proven, file: BackupFile, stored: Stored) -> Report {
+    let Stored { name, deleted, trouble, pinned, namesakes } = stored;
+    Report::BackedUp(Box::new(BackedUp {
+        file: BackupFile { name, ..file },
+        flaw: proven.flaw,
+        verified_by: proven.verifier,
+        deleted,
+        retention_error: trouble,
+        pinned,
+        namesakes,
+        watermark: proven.watermark,
+        poll_seconds: member.config.poll_seconds.and_then(|seconds| seconds.try_into().ok()),
+        warnings: proven.warnings,
+    }))
 }
 
 /// The file as it will be stored, and its record.
-fn seal(proven: &Proven, recipients: Option<Recipients>, occasion: &Occasion) -> Result<(PathBuf, Record)> {
-    let (mut path, mut name) = (proven.file.clone(), format!("backup-{:.9}.json.gz", proven.taken_at));
+fn seal(member: &Member, proven: &Proven, recipients: Option<Recipients>) -> Result<(PathBuf, Record)> {
+    let (Proven { taken_at, inspection, census, .. }, task) = (proven, member.task);
+    let (mut path, line) = (proven.file.clone(), member::own_line(task).line(inspection.domain_uuid));
+    let name = storage::name_for(*taken_at, &line, recipients.is_some());
     if let Some(recipients) = recipients {
         path.set_extension("age");
         recipients.encrypt(files::open(&proven.file)?, files::create(&path)?).context("write", &path)?;
-        name += age::ENDING;
     }
     let file = BackupFile {
         name,
         bytes: files::size(&path)?,
         sha256: Hashed::new(files::open(&path)?).finish().context("read", &path)?,
-        taken_at: proven.taken_at,
-        version: proven.inspection.version.clone(),
-        domain: proven.inspection.domain.clone(),
-        entries: proven.inspection.entries,
+        taken_at: *taken_at,
+        version: inspection.version.clone(),
+        domain: inspection.domain.clone(),
+        entries: inspection.entries,
         verified: proven.flaw.is_none(),
+        line: Some(line),
+        live: Some(census.live.clone()),
     };
-    let schedule = if let Occasion::Schedule(rotation) = occasion { Some(rotation.schedule.clone()) } else { None };
-    let (safety, domain_uuid) = (*occasion == Occasion::Safety, proven.inspection.domain_uuid);
-    Ok((path, Record { format: Format, writer: WRITER.to_owned(), schedule, safety, domain_uuid, file }))
-}
-
-impl<'a> Outlet<'a> {
-    fn open(member: &Member, destination: &'a Destination) -> Result<Self> {
-        Ok(match destination {
-            Destination::Local(_) => {
-                let online_backups = member.config.online_backups.as_deref();
-                Self::Folder(FolderShelf::on_volume(&member.places(), online_backups, &member.task.server)?)
-            }
-            Destination::PersistentVolumeClaim(claim) => {
-                Self::Folder(FolderShelf::on_claim(&member.pod.path(paths::DESTINATION_CLAIM), claim)?)
-            }
-            Destination::S3(s3) => Self::Bucket(BucketShelf::connect(s3, &member.places())?.into()),
-            Destination::Download(transfer) => Self::Plugin(transfer),
-        })
-    }
-
-    fn shelf(&self) -> Option<&dyn Shelf> {
-        match self {
-            Self::Folder(folder) => Some(folder),
-            Self::Bucket(bucket) => Some(&**bucket),
-            Self::Plugin(_) => None,
-        }
-    }
-
-    fn store(&self, path: &Path, record: &Record) -> Result<()> {
-        let BackupFile { name, bytes, .. } = record.file.clone();
-        match self {
-            Self::Folder(shelf) => check_room(shelf.folder(), bytes).and_then(|()| shelf::store(shelf, path, record)),
-            Self::Bucket(shelf) => shelf::store(&**shelf, path, record),
-            Self::Plugin(to) => transfer::send(to, vec![(Header { name, bytes }, Box::new(files::open(path)?))]),
-        }
-    }
+    let (owner, past) = (task.restore.clone(), member.volume.restores());
+    let record = Record {
+        format: Format,
+        writer: WRITER.to_owned(),
+        schedule: None,
+        safety: false,
+        domain_uuid: inspection.domain_uuid,
+        taken_by: Some(TakenBy { namespace: task.namespace.clone(), name: owner.name, uid: owner.uid }),
+        original: past.is_ok_and(|past| past.is_original(task.claim.as_ref(), census.installed_at)),
+        pins: Vec::new(),
+        file,
+    };
+    Ok((path, record))
 }
 
 /// Any folder may share its disk with the live database, so each keeps the server's reserve.

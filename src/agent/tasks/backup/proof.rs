@@ -8,14 +8,16 @@ use tracing::info;
 use crate::{
     agent::member::Member,
     kanidm::{
-        backup::{self, Inspection},
-        database::{DbFile, copy_live},
+        Watermark,
+        backup::Inspection,
+        census::Census,
+        database::{DbFile, Tables, copy_live, watermark},
         host::{Result, files},
         kanidmd::Kanidmd,
         merge::Repair,
         verification::{self, Verification},
     },
-    model::{Failure, Reason, Verifier},
+    model::{Failure, Reason, Verifier, clock},
 };
 
 /// A backup in the scratch folder.
@@ -23,6 +25,9 @@ pub struct Proven {
     pub file: PathBuf,
     pub taken_at: Timestamp,
     pub inspection: Inspection,
+    pub census: Census,
+    /// Nothing, unless the member replicates.
+    pub watermark: Option<Watermark>,
     /// Why it cannot be relied on.
     pub flaw: Option<String>,
     /// Nothing, if it did not restore.
@@ -30,22 +35,29 @@ pub struct Proven {
     pub warnings: Vec<String>,
 }
 
-pub fn take(member: &Member) -> Result<Proven> {
+pub fn take(member: &Member, window: Option<(Timestamp, Timestamp)>) -> Result<Proven> {
     let (kanidmd, live, scratch) = (member.kanidmd()?, &member.volume.live, &member.scratch);
     if live.is_blank()? {
         let message = format!("There is no database at {}. Start the server first.", live.path().display());
         return Err(Failure::new(Reason::PrimaryUnusable, message));
     }
     let (copy, restored) = (DbFile::new(scratch.join("copy.db")), DbFile::new(scratch.join("restored.db")));
-    let (file, taken_at, mut warnings) = (scratch.join("backup.json.gz"), Timestamp::now(), Vec::new());
+    let (file, now, mut warnings) = (scratch.join("backup.json.gz"), Timestamp::now(), Vec::new());
+    let is_wrong = |(from, until): &_| clock::is_after(*from, now) || clock::is_after(now, *until);
+    let taken_at = window.filter(is_wrong).map_or(now, |(from, _)| from);
+    if taken_at != now {
+        warnings.push(format!("The node's clock says {now:.0}, so the backup has the cluster's time. Set that clock."));
+    }
     copy_live(live, &copy)?;
+    let replicated = copy.open_alone().ok().filter(|_| member.config.replication_origin.is_some());
+    let watermark = replicated.and_then(|copy| watermark::read(&copy, copy.domain_uuid().ok()??, now).ok());
 
-    let mut inspection = write(&kanidmd, &copy, &file)?;
+    let (mut inspection, census) = write(&kanidmd, &copy, &file)?;
     let mut outcome = restore(&kanidmd, &file, &inspection, &restored)?;
     // Some builds of kanidmd refuse the replication key in their own backups.
     if outcome.is_err() && inspection.identity.is_some() && copy.set_identity(None).is_ok() {
         let bare_file = scratch.join("bare.json.gz");
-        let bare = write(&kanidmd, &copy, &bare_file)?;
+        let (bare, _) = write(&kanidmd, &copy, &bare_file)?;
         if restore(&kanidmd, &bare_file, &bare, &restored)?.is_ok() {
             files::rename(&bare_file, &file)?;
             (inspection, outcome) = (bare, Ok(()));
@@ -59,7 +71,7 @@ pub fn take(member: &Member) -> Result<Proven> {
     let verified = outcome.and_then(|()| verify(&kanidmd, &restored).map_err(|failure| failure.message));
     let (flaw, verifier) = verified.map_or_else(|flaw| (Some(flaw), None), |it| (it.finding, Some(it.verifier)));
     files::remove(restored.path())?;
-    Ok(Proven { file, taken_at, inspection, flaw, verifier, warnings })
+    Ok(Proven { file, taken_at, inspection, census, watermark, flaw, verifier, warnings })
 }
 
 /// As a restore of it would, which first drops what Kanidm has left behind.
@@ -69,10 +81,10 @@ fn verify(kanidmd: &Kanidmd, restored: &DbFile) -> Result<Verification> {
 }
 
 /// kanidmd exits with 0 even if it has written nothing, so the file is read to its end.
-fn write(kanidmd: &Kanidmd, copy: &DbFile, file: &Path) -> Result<Inspection> {
+fn write(kanidmd: &Kanidmd, copy: &DbFile, file: &Path) -> Result<(Inspection, Census)> {
     info!("backing up a copy of the database");
     let process = kanidmd.offline(copy, &["backup".as_ref(), file.as_os_str()], &|| Ok(()))?;
-    backup::inspect(file).map_err(|_| {
+    std::fs::File::open(file).map_err(Into::into).and_then(Census::of_backup).map_err(|_| {
         let diagnosis = process.diagnosis_with(
             "Check that the node has room for two copies of the database. If the database is damaged, restore a backup.",
         );

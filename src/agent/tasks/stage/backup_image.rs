@@ -43,7 +43,9 @@ pub fn restore(member: &Member, stage: &Stage, folder: &Folder, space: &Space) -
     {
         return Ok(Handover::Unread(kanidmd.series));
     }
-    from_backup::restore(member, fetched, &kanidmd, folder, space).map(|restored| Handover::Restored(restored.into()))
+    let mut restored = from_backup::restore(member, fetched, &kanidmd, folder, space)?;
+    restored.warnings.extend(space.reclaimed());
+    Ok(Handover::Restored(restored.into()))
 }
 
 impl Handover {

@@ -21,7 +21,7 @@ use crate::{
     },
     model::{Failure, Reason},
     protocol::Stage,
-    storage::{self, Fetched, Identities, Origin, Request},
+    storage::{self, Descent, Fetched, Identities, Origin, Request, Source},
 };
 
 /// Chooses the backup, and checks all but its series.
@@ -112,7 +112,7 @@ pub fn restore(
     Ok(unverified(fetched))
 }
 
-fn unverified(Fetched { info, warnings, inspection, .. }: Fetched) -> Unverified {
+fn unverified(Fetched { info, warnings, inspection, ancestor, .. }: Fetched) -> Unverified {
     Unverified {
         info,
         is_copy: is_database(&inspection),
@@ -121,20 +121,18 @@ fn unverified(Fetched { info, warnings, inspection, .. }: Fetched) -> Unverified
         plain_bytes: inspection.plain_bytes,
         warnings,
         undoes: None,
+        descent: Descent { from: ancestor, ..Descent::default() },
     }
 }
 
 fn download(member: &Member, stage: &Stage, folder: &Folder, space: &Space) -> Result<Fetched> {
     let (origin, places) = &match &stage.origin {
-        Origin::Upload(transfer) => transfer::upload(member, transfer)?,
+        Origin::Upload(transfer) => transfer::upload(member.pod, member.scratch.path(), member.places(), transfer)?,
         origin => (origin.clone(), member.places()),
     };
-    let keys = member.keys(stage.age_identity.as_ref())?;
-    let (sha256, domain) = (stage.sha256.as_deref(), Some(member.config.domain.as_str()));
-    let into = |folder, budget| {
-        let request = Request { origin, places, folder, budget, sha256, domain };
-        storage::fetch_beside(&request, Some(member.volume.live.path()), &keys)
-    };
+    let (keys, own) = (member.keys(stage.age_keys.as_ref())?, member.own_line());
+    let source = Source::open(origin, places, &own, &keys)?;
+    let into = |folder, budget| source.fetch(&Request { folder, budget, sha256: stage.sha256.as_deref() });
     // If it does not fit, read it into scratch: that shows whether it is valid, and how much space it needs.
     let fetched = match into(folder.path(), space.budget()?) {
         Err(storage::Error::OutOfSpace { .. }) => {

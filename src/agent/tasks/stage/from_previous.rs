@@ -5,7 +5,6 @@ use crate::{
     agent::{
         last_writes,
         member::Member,
-        tasks::list,
         volume::{
             Access, Folder, Subfolder, Volume,
             space::{self, Space},
@@ -17,6 +16,7 @@ use crate::{
         host::{Result, files},
     },
     model::{BackupInfo, Failure, PreviousSource, Reason},
+    storage::Descent,
 };
 
 pub fn copy(
@@ -32,7 +32,7 @@ pub fn copy(
     let chosen = kept.find(|kept| wanted.is_none_or(|name| name == kept.record.restore.name));
     let Some(chosen) = chosen else { return Err(not_found(volume, wanted)) };
     let Some(reading) = Folder::open(&chosen.folder, Access::Read)? else { return Err(not_found(volume, wanted)) };
-    let (original, copy, name) = (reading.database(), folder.database(), chosen.record.restore.name);
+    let (original, copy, name) = (reading.database(), folder.database(), chosen.record.restore.name.clone());
     let unusable = |reason, state: &str| {
         let message = format!("The database that {name} replaced {state}, so it cannot be undone. Restore a backup.");
         Failure::new(reason, message)
@@ -67,7 +67,6 @@ pub fn copy(
              After the undo, take a backup and restore it, which makes a sound file."
         )
     });
-    let undoes = chosen.folder.file_name().map(Into::into);
     Ok(Unverified {
         info,
         domain_uuid,
@@ -75,12 +74,13 @@ pub fn copy(
         plain_bytes,
         is_copy: true,
         warnings: flaw.into_iter().collect(),
-        undoes,
+        undoes: Some(chosen.folder_name()),
+        descent: Descent { before: Some(chosen.record.restore), ..Descent::default() },
     })
 }
 
 fn not_found(volume: &Volume, wanted: Option<&str>) -> Failure {
-    let names: Vec<_> = list::previous(volume).unwrap_or_default().into_iter().map(|kept| kept.name).collect();
+    let names = volume.undoable().unwrap_or_default();
     let message = match wanted {
         Some(name) if !names.is_empty() => format!(
             "The primary's volume has no previous database from a restore named {name:?}. \

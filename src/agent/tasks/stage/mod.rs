@@ -28,7 +28,7 @@ use crate::{
         member::Member,
         merging::Merging,
         pod::Pod,
-        volume::{Folder, space::Space},
+        volume::{Folder, Kept, Limits, Subfolder, space::Space},
     },
     kanidm::{
         database::Tables,
@@ -38,7 +38,7 @@ use crate::{
     },
     model::Format,
     protocol::{Report, Review, Stage, Staged, Task},
-    storage::Origin,
+    storage::{Descent, Origin},
 };
 
 pub fn run(member: &Member, stage: &Stage) -> Result<Report> {
@@ -128,19 +128,30 @@ fn build(member: &Member, stage: &Stage, handover: Option<Handover>, folder: &Fo
     let asked = Review { try_refresh: stage.try_refresh, ask: stage.ask };
     let Tried { primary, own, own_domain } = trial::run(member, &kanidmd, &database, asked, check)?;
     warnings.extend(warnings::about_the_data(&unverified, &primary));
-    let Unverified { info, mut domain_uuid, mut identity, undoes, mut plain_bytes, .. } = unverified;
+    let Unverified { info, mut domain_uuid, mut identity, undoes, mut plain_bytes, mut descent, .. } = unverified;
+    descent.imported = primary.domain_uuid.is_some_and(|live| live != domain_uuid);
     if stage.is_partial() {
         let read = database.open_alone().and_then(|merged| Ok((merged.domain_uuid()?, merged.data_bytes()?)));
         let (domain, bytes) = read.map_err(|error| database.failure("read", &error))?;
-        (domain_uuid, plain_bytes, identity) = (domain.unwrap_or(domain_uuid), bytes, None);
+        (domain_uuid, plain_bytes, identity, descent) =
+            (domain.unwrap_or(domain_uuid), bytes, None, Descent::default());
     }
     let compared = today.map(|today| comparison::compare(stage, &today, &database, &mut merging)).transpose()?;
     let Comparison { preview, diff, warning } = compared.unwrap_or_default();
     warnings.extend(warning);
 
+    warnings.extend(space.reclaimed());
+
+    let (count, missing) = (stage.keep_previous, space.lacks_for_next()?);
+    let limits = Limits { count, is_before_swap: true, spared: undoes.clone(), missing };
+    let surplus = member.volume.surplus(Subfolder::Previous, &limits)?;
+    warnings.extend(surplus.iter().filter_map(|kept| warnings::early_deletion(kept, count.is_some())));
+    let deletes = Some(surplus.iter().map(Kept::folder_name).collect());
+
     let backup_identity = identity.as_ref().map(|identity| identity.certificate().fingerprint());
     let (previewed, credentials, merging) = (primary.watermark.clone(), Some(merging.credentials()), Some(merging));
-    StagedRecord { format: Format, own, own_domain, backup: identity, undoes, previewed, merging }.write(folder)?;
+    StagedRecord { format: Format, own, own_domain, backup: identity, undoes, previewed, merging, descent, deletes }
+        .write(folder)?;
     Ok(Staged {
         primary,
         backup: info,
@@ -152,6 +163,7 @@ fn build(member: &Member, stage: &Stage, handover: Option<Handover>, folder: &Fo
         credentials,
         verified_by: Some(verified_by),
         diff,
+        deletes_previous: surplus.into_iter().filter(|it| it.bytes() > 0).map(|it| it.record.restore.name).collect(),
         warnings,
     })
 }

@@ -6,7 +6,7 @@ use uuid::Uuid;
 use crate::{
     agent::member::Member,
     kanidm::{Series, database::Live, host::Result},
-    model::{BackupInfo, Failure, Period, Reason},
+    model::{BackupInfo, Failure, Period, Reason, clock},
 };
 
 pub fn check_domain(member: &Member, backup: &BackupInfo, installation: Uuid) -> Result<()> {
@@ -78,6 +78,12 @@ fn wrong_version(name: &str, data: &str, server: Series, way_out: &str) -> Failu
 }
 
 pub fn check_age(name: &str, taken_at: Timestamp, last_change: Timestamp, limit: Period) -> Result<()> {
+    if clock::is_after(taken_at, Timestamp::now()) {
+        let message = format!(
+            "{name} is dated {taken_at:.0}, which is in the future, so its age is unknown. Check the clocks, or leave out maxAge."
+        );
+        return Err(Failure::new(Reason::BackupTooOld, message));
+    }
     let age = Period(Timestamp::now().duration_since(taken_at));
     if age.0 <= limit.0 {
         return Ok(());

@@ -8,6 +8,7 @@ use uuid::Uuid;
 use crate::{
     kanidm::{Series, replication::KeyHandle},
     model::BackupInfo,
+    storage::Descent,
 };
 
 /// A database in the staging folder that has yet to be verified and booted.
@@ -23,6 +24,7 @@ pub struct Unverified {
     pub warnings: Vec<String>,
     /// For an undo, the name of the folder in `previous` that was copied.
     pub undoes: Option<PathBuf>,
+    pub descent: Descent,
 }
 
 impl Unverified {

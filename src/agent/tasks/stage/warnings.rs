@@ -4,7 +4,7 @@ use bytesize::MIB;
 
 use super::unverified::Unverified;
 use crate::{
-    agent::member::Member,
+    agent::{member::Member, volume::Kept},
     kanidm::{Series, database::DbFile, host::Result, migrations},
     model::text::{size, some_of},
     protocol::Surveyed,
@@ -34,6 +34,15 @@ pub fn entry_migrations(member: &Member, server: Series, database: &DbFile) -> R
             some_of(files.iter().map(|name| format!("{name:?}")), 10)
         )
     }))
+}
+
+pub fn early_deletion(kept: &Kept, is_by_count: bool) -> Option<String> {
+    let (name, why) =
+        (&kept.record.restore.name, if is_by_count { "keepPrevious is set" } else { "the volume is short of space" });
+    let warning = format!(
+        "The database that restore {name} replaced is recent, or may be the only copy of some writes. It is deleted at the swap, because {why}."
+    );
+    kept.is_precious().then_some(warning)
 }
 
 pub fn about_the_data(unverified: &Unverified, primary: &Surveyed) -> Vec<String> {
@@ -72,6 +81,7 @@ mod tests {
             is_copy: false,
             warnings: Vec::new(),
             undoes: None,
+            descent: Default::default(),
         };
         let pin = Certificate(String::new()).fingerprint();
         let peers = vec![Peer { url: "repl://idm-1".parse().unwrap(), pin, link: Link::MutualPull, certificate: None }];

@@ -19,7 +19,10 @@ pub fn in_folder<T>(
     work: impl FnOnce(&Folder, &Space) -> Result<T>,
 ) -> Result<T, Box<Report>> {
     let volume = &member.volume;
+    let refuse_repeat = || volume.restores()?.refuse_repeat(&member.task.restore, &stage.fingerprints);
+    stage.diff.as_ref().map_or_else(refuse_repeat, |_| Ok(())).map_err(Report::Failed)?;
     let space = Space::of(&member.config.db_path.with_file_name("")).map_err(Report::Failed)?;
+    let space = if stage.may_free_space { space.reclaiming(volume, stage.keep_previous) } else { space };
     if !stage.dry_run {
         files::or_warn(volume.remove_stale_staging());
     }

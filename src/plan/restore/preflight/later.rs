@@ -147,13 +147,13 @@ impl Writes<'_> {
 
     fn rebuild(&mut self, member: &Member, data_bytes: Option<u64>) -> Result<(), Failure> {
         let context = self.context;
-        let (doomed, keep_previous) = (members::claim_to_delete(context, member), context.spec().keep_previous());
+        let (doomed, set_aside) = (members::claim_to_delete(context, member), tasks::set_aside(context, member));
         if let Some(claim) = doomed {
             self.add(Action::DeleteClaim { name: claim.name.clone(), uid: claim.uid.clone() }, Load::Lasting);
         }
         if !members::is_seeded_by_us(context, member) {
             if doomed.is_none() {
-                self.job(member, Work::Clear(keep_previous).into(), Batch::Seeds)?;
+                self.job(member, Work::Clear(set_aside).into(), Batch::Seeds)?;
             }
             // Whether a leftover is filled shows in Staging, by when members that stop first have stopped.
             let may_be_seeded =
@@ -167,7 +167,7 @@ impl Writes<'_> {
         }
         self.secrets(member);
         let primary = Certificate(String::new()).fingerprint();
-        let seed = Work::Seed(Seed { domain_uuid: Uuid::nil(), primary, keep_previous });
+        let seed = Work::Seed(Seed { domain_uuid: Uuid::nil(), primary, set_aside });
         self.job(member, Errand { data_bytes: data_bytes.unwrap_or(0), ..seed.into() }, Batch::Seeds)
     }
 

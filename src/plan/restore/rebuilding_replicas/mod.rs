@@ -62,7 +62,7 @@ fn rebuild(context: &PhaseContext<RebuildingReplicas>, member: &Member) -> Next<
     }
     let work = match members::is_seeded_by_us(context, member) {
         true => seeding::work(context, member, claim)?,
-        false => Work::Clear(context.spec().keep_previous()),
+        false => Work::Clear(tasks::set_aside(context, member)),
     };
     let slot = tasks::slot(context, TaskKind::from(&work), member);
     let errand = Errand { data_bytes: context.state.supplier.data_bytes, ..work.into() };

@@ -42,7 +42,7 @@ pub fn work(
         }
         await_turn(context)?;
     }
-    Ok(Work::Seed(Seed { domain_uuid: supplier.domain_uuid, primary, keep_previous: context.spec().keep_previous() }))
+    Ok(Work::Seed(Seed { domain_uuid: supplier.domain_uuid, primary, set_aside: tasks::set_aside(context, member) }))
 }
 
 /// A pod that asks too early for a PVC that binds by itself is put off, with a Warning.

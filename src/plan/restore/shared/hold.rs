@@ -76,8 +76,11 @@ pub fn release<S: Has<Release>>(context: &PhaseContext<S>, completed: Option<Vec
 /// The target's list of completed restores, with this one added.
 pub fn completions(context: &TargetContext) -> Vec<Completion> {
     let (id, earlier) = (context.owner.id.clone(), &context.target.completed);
-    let this = Completion { name: id.name, uid: id.uid, spec: context.spec().fingerprint() };
-    earlier.iter().skip(earlier.len().saturating_sub(REMEMBERED - 1)).cloned().chain([this]).collect()
+    let this = Completion { name: id.name, uid: id.uid, spec: context.spec().fingerprint(), undoable: false };
+    let all = earlier.iter().skip(earlier.len().saturating_sub(REMEMBERED - 1)).cloned().chain([this]);
+    let is_undoable =
+        |it: &Completion| if context.mode.swaps() { context.progress.undoable.contains(&it.name) } else { it.undoable };
+    all.map(|it| Completion { undoable: is_undoable(&it), ..it }).collect()
 }
 
 /// The garbage collector takes the Secrets and placeholders with a deleted target, unless it was told to orphan them.

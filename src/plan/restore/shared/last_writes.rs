@@ -89,6 +89,7 @@ pub fn compare<S: Has<LastWrites>>(context: &PhaseContext<S>) -> Next<S> {
         progress.warn(format!(
             "The last writes to {names} could not be compared with the primary's, so a revocation among them is lost, and an undo may lack them."
         ));
+        progress.terms.only_copies.extend(members.iter().map(|member| member.name.clone()));
         state.as_mut().surveys.extend(members.iter().map(|member| (member.name.clone(), None)));
     }))
 }
@@ -149,6 +150,7 @@ fn judge<S: Has<LastWrites>>(context: &PhaseContext<S>, member: &PodName, ahead_
         progress.warn(format!(
             "{finding} never got. Its PVC is rebuilt in place, and keeps that database under .kanidm-restore/previous."
         ));
+        progress.terms.only_copies.insert(member.clone());
         if !progress.terms.in_place.contains(member) {
             progress.terms.in_place.push(member.clone());
         }

@@ -4,9 +4,12 @@ use std::path::{Component, Path};
 
 use super::tasks;
 use crate::{
-    api::{Allowance, Failure, KanidmRestoreSpec, Member, Mode, Reason, Role, Source, keys},
+    api::{Allowance, Failure, KanidmRestoreSpec, Member, Mode, Reason, Role, Source, command_line, keys},
     model::{Message, text::some_of},
-    plan::{restore::context::TargetContext, storing},
+    plan::{
+        restore::context::{Context, TargetContext},
+        storing,
+    },
     protocol::Origin,
     target::{DataVolume, Holding, Target, Unreadable, Workload},
 };
@@ -22,7 +25,9 @@ pub fn check(context: &TargetContext) -> Result<(), Failure> {
         group.workload.as_ref().map_err(Failure::clone)?;
     }
     let workload = context.primary_group.workload.as_ref().map_err(Failure::clone)?;
-    usable_primary(context, workload)?;
+    if !context.needs_no_volume() {
+        usable_primary(context, workload)?;
+    }
     if context.mode.reads_source() {
         let origin = origin(context)?;
         stays_on_volume(&origin)?;
@@ -48,22 +53,32 @@ pub fn is_understood(spec: &KanidmRestoreSpec) -> Result<(), Failure> {
 
 /// What a Job reads, for every source but `primary`.
 pub fn origin(context: &TargetContext) -> Result<Origin, Failure> {
-    Ok(match &context.spec().source {
-        Source::Local(local) => Origin::Local(local.clone()),
-        Source::PersistentVolumeClaim(claim) => Origin::Claim(claim.clone()),
-        Source::S3(s3) => Origin::S3(s3.clone()),
-        Source::Previous(previous) => Origin::Previous(previous.clone()),
-        Source::Upload(transfer) => Origin::Upload(transfer.clone()),
+    let own = context.world.own_backup.clone().transpose()?;
+    if let Some(ambiguity) = own.as_ref().and_then(|own| own.ambiguity.clone()) {
+        return Err(ambiguity);
+    }
+    Ok(match own.map_or_else(|| context.spec().source.clone(), |own| own.source) {
+        Source::Local(local) => Origin::Local(local),
+        Source::PersistentVolumeClaim(claim) => Origin::Claim(claim),
+        Source::S3(s3) => Origin::S3(s3),
+        Source::Previous(previous) => Origin::Previous(previous),
+        Source::Upload(transfer) => Origin::Upload(transfer),
         Source::BackupRef(backup) | Source::BackupOfGroup(backup, _) => {
-            if let Some(own) = &context.world.own_backup {
-                return Ok(own.clone()?.origin);
-            }
             let missing =
                 || Failure::new(Reason::BackupNotFound, format!("There is no KanidmBackup named {}.", backup.name));
             Origin::S3(Box::new(context.world.backup_ref.clone().ok_or_else(missing)??))
         }
         Source::Primary(_) => return Err(Failure::new(Reason::InvalidSpec, "source.primary has no backups.")),
     })
+}
+
+/// Puts the command for each of a refusal's choices into its message.
+pub fn with_commands(context: &Context, failure: &Failure) -> Failure {
+    let (spec, own) = (context.spec(), context.world.own_backup.clone().and_then(Result::ok));
+    let (source, flags) =
+        (own.map_or_else(|| spec.source.clone(), |own| own.source), format!("-n {}", context.namespace()));
+    let command = |backup: &str| command_line::of("run", &spec.with_source(source.clone().naming(backup)), &flags);
+    Failure::new(failure.reason, command_line::with_choices(failure, command).to_string())
 }
 
 fn right_target(context: &TargetContext) -> Result<(), Failure> {
@@ -90,7 +105,12 @@ fn right_target(context: &TargetContext) -> Result<(), Failure> {
 
 fn not_repeated(context: &TargetContext) -> Result<(), Failure> {
     let name = &context.owner.id.name;
-    if context.target.completed.iter().any(|done| done.name == *name && context.spec().matches(&done.spec)) {
+    if context
+        .target
+        .completed
+        .iter()
+        .any(|done| done.name == *name && context.spec().fingerprints().contains(&done.spec))
+    {
         let message = format!(
             "A restore named {name} with this source has completed on this target before, and running it again would discard what was written since. To restore again, use a new name."
         );

@@ -3,7 +3,7 @@
 use super::{members, memory};
 pub use crate::plan::runner::refusal;
 use crate::{
-    api::{Allowance, Approval, Failure, Member, Mode, PodName, SafetyBackup},
+    api::{Allowance, Approval, Failure, Member, Mode, Operation, PodName, SafetyBackup},
     jobs::{JobOrder, Placement},
     plan::{
         Action,
@@ -13,7 +13,8 @@ use crate::{
         world::Job,
     },
     protocol::{
-        Backup, DiffTo, IdentityChoice, Locking, Occasion, Origin, Report, Review, Stage, Swap, TaskKind, Work,
+        AgeKeys, Backup, DiffTo, IdentityChoice, Locking, Occasion, Origin, Report, Review, SetAside, Stage, Swap,
+        TaskKind, Work,
     },
 };
 
@@ -33,7 +34,8 @@ impl From<Work> for Errand {
 }
 
 pub fn slot<'a>(context: &Context<'a>, task: TaskKind, member: &'a Member) -> Slot<'a> {
-    let claim = context.claim(member).filter(|claim| claim.deleted.is_none());
+    let does_without = context.needs_no_volume() && context.is_exclusive();
+    let claim = context.claim(member).filter(|claim| claim.deleted.is_none() && !does_without);
     Slot { task, member: &member.name, claim, is_repeat: false }
 }
 
@@ -73,6 +75,7 @@ pub fn order(context: &TargetContext, slot: Slot, errand: impl Into<Errand>) -> 
     // The node of a member that has just stopped has its volume, and may be cordoned. It may also have gone since.
     let is_first_survey = slot.task == TaskKind::Survey && context.progress.attempts.count(slot.task, slot.member) == 0;
     let member = context.progress.members.iter().find(|member| member.name == *slot.member);
+    order.claim_id = order.claim_id.or_else(|| Some(context.claim(member?)?.id()));
     let last_node = member
         .filter(|it| slot.claim.is_some() && members::recorded_claim(context, it).is_some())
         .and_then(|it| it.node.clone());
@@ -86,11 +89,16 @@ pub fn order(context: &TargetContext, slot: Slot, errand: impl Into<Errand>) -> 
 pub fn stage(context: &TargetContext, origin: Origin) -> Stage {
     let spec = context.spec();
     let Review { try_refresh, ask } = review(context);
+    let is_unasked = spec.approval == Approval::Automatic || context.is_exclusive();
     let in_report = DiffTo::Report { recipient: spec.diff_recipient.clone() };
     Stage {
         origin,
         sha256: spec.sha256.clone().or_else(|| Some(context.world.own_backup.clone()?.ok()?.sha256)),
-        age_identity: spec.age_identity_secret_ref.clone(),
+        age_keys: age_keys(context),
+        fingerprints: spec.fingerprints(),
+        keep_previous: spec.keep_previous,
+        // An undo would be reading one of them.
+        may_free_space: is_unasked && !spec.grow_volume && context.mode == Mode::Real(Operation::Restore),
         max_age: spec.max_age,
         allow_failed_verify: spec.allows(Allowance::FailedVerify) || spec.diff,
         dry_run: !context.mode.swaps(),
@@ -112,7 +120,22 @@ pub fn review(context: &TargetContext) -> Review {
 }
 
 pub fn swap(context: &Context, locking: Locking, identity: IdentityChoice) -> Swap {
-    Swap { locking, identity, keep_previous: context.spec().keep_previous(), last_writes: Vec::new(), stands_by: false }
+    let (keep_previous, fingerprint) = (context.spec().keep_previous, context.spec().fingerprint());
+    Swap { locking, identity, keep_previous, fingerprint, last_writes: Vec::new(), stands_by: false }
+}
+
+pub fn set_aside(context: &Context, member: &Member) -> SetAside {
+    let is_uncompared = context.spec().allows(Allowance::UnreplicatedWrites);
+    let is_only_copy = is_uncompared || context.terms().only_copies.contains(&member.name);
+    SetAside { keep_previous: context.spec().keep_previous, is_only_copy }
+}
+
+pub fn age_keys(context: &Context) -> Option<AgeKeys> {
+    let spec = context.spec();
+    spec.age_identity_secret_ref
+        .clone()
+        .map(AgeKeys::Secret)
+        .or(spec.age_identity_transfer.clone().map(AgeKeys::Plugin))
 }
 
 /// Nothing, unless the spec gives it a destination.
@@ -120,9 +143,9 @@ pub fn safety_backup(context: &Context) -> Result<Option<Backup>, Failure> {
     let Some(field) = context.spec().safety_backup.as_ref().filter(|_| context.mode != Mode::List) else {
         return Ok(None);
     };
-    let SafetyBackup { destination, encryption } = SafetyBackup::read(field)?;
+    let SafetyBackup { destination, encryption, .. } = SafetyBackup::read(field)?;
     let occasion = if context.mode.holds_target() { Occasion::Safety } else { Occasion::SafetyTrial };
-    Ok(destination.map(|destination| Backup { destination, encryption, occasion }))
+    Ok(destination.map(|destination| Backup { destination, encryption, occasion, window: None }))
 }
 
 /// The scheduler would refuse any second pod that names the member's PVC.

@@ -37,6 +37,7 @@ pub fn keep_irreplaceable(context: &TargetContext, found: &Findings, progress: &
             sole_copies.push(&member.name);
         }
     }
+    progress.terms.only_copies.extend(sole_copies.iter().copied().cloned());
     if !sole_copies.is_empty() {
         let warning = format!(
             "{} may hold the only copy of later data, because the primary's database is damaged, missing or another one. Those PVCs are rebuilt in place, and keep their old files under .kanidm-restore/previous.",
@@ -66,7 +67,12 @@ pub fn no_unread_sole_copy(context: &PhaseContext<Staging>, found: &Findings) ->
 pub fn keep_backups(context: &TargetContext, found: &Findings, progress: &mut Progress) {
     for (member, survey) in &found.others {
         let would_go = members::claim_to_delete(context, member).is_some_and(|claim| claim.deleted.is_none());
-        let Some(backup) = survey.backups.beyond(&found.primary.backups).filter(|_| would_go) else { continue };
+        let kept = survey.keeps_for.as_ref().filter(|_| context.spec().keep_previous.is_none()).map(|restore| {
+            format!("the database that restore {restore} set aside, which is recent or may be the only copy of some writes (with keepPrevious set, that would go)")
+        });
+        let Some(backup) = survey.backups.beyond(&found.primary.backups).or(kept).filter(|_| would_go) else {
+            continue;
+        };
         if !progress.terms.in_place.contains(&member.name) {
             progress.terms.in_place.push(member.name.clone());
         }

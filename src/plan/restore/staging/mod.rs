@@ -35,7 +35,7 @@ pub fn run(context: &PhaseContext<Staging>) -> Next<Staging> {
     hold::keep(context)?;
     give_way(context)?;
     refusals::template_unchanged(context)?;
-    if context.is_exclusive() {
+    if context.is_exclusive() && context.mode.holds_target() {
         fence::keep(context, if context.spares_primary() { Primary::Runs } else { Primary::Stopped })?;
     }
     let primary = context.primary_member()?;

@@ -18,10 +18,10 @@ pub fn run(context: &PhaseContext<Staging>, primary: &Member) -> Next<Staging> {
     if spec.diff {
         return source::stage(context, primary);
     }
-    let (origin, age_identity) = (refusals::origin(context)?, spec.age_identity_secret_ref.clone());
+    let (origin, age_keys) = (refusals::origin(context)?, tasks::age_keys(context));
     let work = match (spec.download.clone(), spec.history.clone()) {
         (Some(transfer), _) => Work::Fetch(Box::new(Fetch { origin: origin.clone(), transfer })),
-        (None, Some(name)) => Work::History(Box::new(History { origin: origin.clone(), name, age_identity })),
+        (None, Some(name)) => Work::History(Box::new(History { origin: origin.clone(), name, age_keys })),
         (None, None) => Work::List(Box::new(origin.clone())),
     };
     source::is_within_reach(context, TaskKind::from(&work), primary, &origin)?;

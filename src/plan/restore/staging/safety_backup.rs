@@ -31,7 +31,7 @@ pub fn take(context: &PhaseContext<Staging>, primary: &Member) -> Next<Staging> 
                 "There is no safety backup, because the live database cannot be read. Its files stay on the volume.";
             (None, Some(warning.to_owned()))
         }
-        Report::Failed(Failure { reason, message }) => {
+        Report::Failed(Failure { reason, message, .. }) | Report::Unreachable(Failure { reason, message, .. }) => {
             return Err(Failure::new(reason, format!("spec.safetyBackup cannot be taken. {message}")).into());
         }
         other => return Err(tasks::refusal(other)),

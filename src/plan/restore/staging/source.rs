@@ -29,6 +29,7 @@ pub fn stage(context: &PhaseContext<Staging>, primary: &Member) -> Next<Staging>
         Report::Staged(staged) => context.save(|progress, state| {
             (progress.backup, progress.changes, progress.diff) = (Some(staged.backup), staged.changes, staged.diff);
             (progress.credentials, progress.verified_by) = (staged.credentials, staged.verified_by);
+            progress.deletes_previous = staged.deletes_previous;
             staged.warnings.iter().for_each(|warning| progress.warn(warning));
             state.staging_left = if keeps_it { StagingLeft::Maybe } else { StagingLeft::No };
             state.surveys.insert(primary.name.clone(), Some(surveys::slim(context, staged.primary)));

@@ -54,7 +54,9 @@ pub fn answer_shortage(
     let claim = context.claim(primary);
     let class = claim.zip(context.world.storage.as_ref()).map(|(claim, storage)| storage.class_of(claim));
     let way_out = match claim {
-        _ if !context.spec().grow_volume => "Free some space, expand the PVC, or restore with spec.growVolume: true.",
+        _ if !context.spec().grow_volume => {
+            "Free some space, such as that of old databases in .kanidm-restore/previous. Or expand the PVC, or restore with spec.growVolume: true."
+        }
         _ if class.is_some_and(|class| !class.is_some_and(|class| class.expandable)) => {
             "Its storage class does not allow expansion, so growVolume cannot help. Free some space."
         }
