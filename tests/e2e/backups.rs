@@ -17,14 +17,14 @@ use crate::{
 const API: &str = "kanidm-restore.dev/v1beta1";
 
 /// The identity file's path, and its recipient.
-fn age_key(folder: &Path) -> (String, String) {
+pub fn age_key(folder: &Path) -> (String, String) {
     let path = folder.join("key.txt").display().to_string();
     run("age-keygen", &["-o", &path]);
     let recipient = run("age-keygen", &["-y", &path]).trim().to_owned();
     (path, recipient)
 }
 
-fn bucket(minio: &Minio) -> Value {
+pub fn bucket(minio: &Minio) -> Value {
     json!({
         "bucket": BUCKET, "path": "idm", "endpoint": minio.endpoint, "caSecretRef": {"name": "s3-ca"},
         "credentialsSecretRef": {"name": "s3-keys"},
@@ -37,7 +37,11 @@ fn the_manuals_way_to_nightly_backups_runs_as_written() {
     let minio = site.add_storage();
     let keys = format!("AWS_ACCESS_KEY_ID={ACCESS_KEY}\nAWS_SECRET_ACCESS_KEY={SECRET_KEY}\n");
     fs::write(laptop.path().join("keys.env"), keys).unwrap();
-    std::os::unix::fs::symlink(repository("examples"), laptop.path().join("examples")).unwrap();
+    let example = fs::read_to_string(repository("examples/schedule.yaml")).unwrap();
+    let endpoint = format!("{}\n        caSecretRef: {{name: s3-ca}}", minio.endpoint);
+    fs::create_dir(laptop.path().join("examples")).unwrap();
+    fs::write(laptop.path().join("examples/schedule.yaml"), example.replace("https://s3.example.com", &endpoint))
+        .unwrap();
     let page = fs::read_to_string(repository("docs/backups.md")).unwrap();
     let blocks = page.split("\n## ").nth(1).unwrap().split("```sh").skip(1);
     let script = blocks
@@ -50,36 +54,22 @@ fn the_manuals_way_to_nightly_backups_runs_as_written() {
     shell.args(["-eo", "pipefail", "-c", &script]).env("PATH", search_path()).current_dir(&laptop);
     let said = Outcome::of(&mut shell).success();
 
-    assert_mentions(&said, &["Completed:", &minio.keys()[0], "0 removed"]);
-    wait_until("the schedule to be accepted", || {
-        site.all::<KanidmBackupSchedule>().get("nightly").status.is_some_and(|it| it.next_schedule_time.is_some())
-    });
+    assert_mentions(&said, &["Completed:", &minio.keys()[0], "0 removed", "is protected"]);
 }
 
 #[test]
 fn a_schedules_encrypted_backups_outlive_their_namespace() {
     let (lost, folder) = (Setup::members(1).start(), tempfile::tempdir().unwrap());
     let (minio, (key, recipient)) = (lost.add_storage(), age_key(folder.path()));
-    let template = json!({"targetRef": {"name": "idm"}, "destination": {"s3": bucket(&minio)}, "encryption": {"ageRecipients": [recipient]}});
-    let spec = json!({"schedule": "0 2 * * *", "timeZone": "Europe/Berlim", "template": template, "retention": {"keepLast": 1}, "history": 1});
-    lost.apply(
-        json!({"apiVersion": API, "kind": "KanidmBackupSchedule", "metadata": {"name": "nightly"}, "spec": spec}),
-    );
+    let template = json!({"destination": {"s3": bucket(&minio)}, "encryption": {"ageRecipients": [recipient]}});
+    lost.add_schedule("nightly", json!({"timeZone": "Europe/Berlim", "template": template, "history": 1}));
     let schedules = lost.all::<KanidmBackupSchedule>();
-    let status = || schedules.get("nightly").status.unwrap_or_default();
-    wait_until("the zone to be refused", || status().message.contains("Europe/Berlim"));
+    assert_mentions(&lost.schedule_reports("nightly", Reason::InvalidSpec).message, &["Europe/Berlim"]);
     schedules.patch("nightly", json!({"spec": {"timeZone": "Europe/Berlin"}}));
 
-    // Each time as if the operator had been away for weeks.
-    for (person, since) in [(A, "2026-01-01T12:00:00Z"), (B, "2026-02-01T12:00:00Z")] {
+    for person in [A, B] {
         lost.add_person(0, person);
-        let (before, patch) =
-            (status().last_successful_time, json!({"status": {"lastScheduleTime": since}}).to_string());
-        lost.kubectl(&["patch", "kdbs", "nightly", "--subresource=status", "--type=merge", "-p", &patch]);
-        wait_until("a scheduled backup", || {
-            assert!(!status().message.contains("failed"), "{}", status().message);
-            status().last_successful_time > before
-        });
+        lost.run_schedule("nightly");
     }
     schedules.patch("nightly", json!({"spec": {"suspend": true}}));
     let last = wait_for("the history to be cut", || <[_; 1]>::try_from(lost.all::<KanidmBackup>().list("")).ok());
@@ -135,6 +125,10 @@ fn a_backup_stops_no_login_outlives_the_operator_and_waits_for_a_restore() {
 #[test]
 fn what_cannot_be_backed_up_is_refused_with_the_way_out() {
     let site = Setup::members(1).claims(json!({"accessModes": ["ReadWriteOncePod"]})).start();
+    let minio = site.add_storage();
+    minio.put(&format!("idm/{BACKUP}"), fs::read(site.back_up(BACKUP)).unwrap());
+    let list = json!({"source": {"s3": bucket(&minio)}, "dryRun": true, "listBackups": true});
+    assert_eq!(site.restore("list", list).completed().available.len(), 1, "a list needs no volume");
     for (name, patch, reason, why) in [
         ("exclusive", json!({}), Reason::VolumeNotShareable, "[online_backup]"),
         ("absent", json!({"targetRef": {"name": "other"}}), Reason::TargetNotFound, "other"),
@@ -154,6 +148,7 @@ fn what_cannot_be_backed_up_is_refused_with_the_way_out() {
             "private key",
         ),
         (json!({"destination": {"s3": {"bucket": "b", "encryptionKeySecretRef": {"name": "k"}}}}), "ageRecipients"),
+        (json!({"destination": {"s3": {"bucket": "b"}}}), "unencrypted: true"),
         (json!({"destination": {}}), "exactly one"),
     ] {
         let mut manifest =

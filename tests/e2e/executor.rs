@@ -123,6 +123,7 @@ fn a_job_gets_the_memory_that_it_needs_only_in_place_of_a_lower_limit() {
         let likeness = Likeness { memory_limit: Some(300 << 20), ..Likeness::default() };
         let (member, placement) = (PodName::from(member(1)), Placement::Anywhere);
         let order = JobOrder {
+            claim_id: None,
             name: name.into(),
             template_of: member.clone(),
             member,

@@ -14,7 +14,7 @@ use crate::support::client::ADMIN;
 use crate::support::server::recovered_password;
 
 /// Where pods reach a server that a test starts.
-const GATEWAY: Ipv4Addr = Ipv4Addr::new(10, 200, 0, 1);
+pub const GATEWAY: Ipv4Addr = Ipv4Addr::new(10, 200, 0, 1);
 const CHUNK_BYTES: usize = 4096;
 
 /// What is left of a Kanidm whose namespace is gone.

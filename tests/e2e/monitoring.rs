@@ -14,7 +14,7 @@ use tempfile::TempDir;
 
 use crate::{harness::*, support::server::Outcome};
 
-struct Prometheus {
+pub struct Prometheus {
     process: Child,
     url: String,
     _folder: TempDir,
@@ -22,7 +22,7 @@ struct Prometheus {
 
 impl Prometheus {
     /// Starts with no history, and scrapes the operator's present pods.
-    fn scraping(site: &Site) -> Self {
+    pub fn scraping(site: &Site) -> Self {
         let addresses = site.operator_pods().into_iter().filter_map(|pod| pod.status?.pod_ip);
         let targets: Vec<_> = addresses.map(|address| format!("{address}:8080")).collect();
         let config = json!({
@@ -43,7 +43,7 @@ impl Prometheus {
     }
 
     /// Waits until the query returns something.
-    fn sees(&self, query: &str) {
+    pub fn sees(&self, query: &str) {
         wait_until(query, || {
             let answer = Outcome::of(Command::new("promtool").args(["query", "instant", &self.url, query]));
             answer.code == Some(0) && answer.log.contains("=>")

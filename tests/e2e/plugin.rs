@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::{harness::*, support::server::Outcome};
 
-fn kubectl_plugin(site: &Site, args: &[&str]) -> Command {
+pub fn kubectl_plugin(site: &Site, args: &[&str]) -> Command {
     let mut command = Command::new("kubectl");
     command.env("PATH", search_path());
     command.arg("kanidm-restore").args(args).args(["-n", &site.namespace]);
@@ -89,7 +89,7 @@ fn the_plugin_explains_refusals_and_inspects_what_the_operator_would_restore() {
         ("restorer", &["run", "other", "--yes"], "TargetNotFound"),
         ("restorer", &["run", "idm", "--yes", "--before", "1 day ago"], "BackupNotFound"),
         ("restorer", &["run", "idm", "--yes", "--sha256", "abc"], "spec.sha256"),
-        ("restorer", &["status", "missing"], "not found"),
+        ("restorer", &["status", "missing"], "no KanidmRestore and no target named missing"),
     ] {
         let refused = Outcome::of(&mut plugin(&site, user, args));
         assert_eq!(refused.code, Some(1), "{}", refused.log);

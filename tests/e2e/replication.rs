@@ -5,9 +5,21 @@ use k8s_openapi::api::core::v1::{ConfigMap, Service};
 use crate::harness::*;
 
 /// Points the members' names at nothing, or back at them.
-fn set_replication(site: &Site, works: bool) {
+pub fn set_replication(site: &Site, works: bool) {
     let app = if works { "idm" } else { "nothing" };
     site.all::<Service>().patch("idm", json!({"spec": {"selector": {"app": app}}}));
+}
+
+/// The secondary restarts with no peers, so the two never agree again.
+pub fn write_on_a_cut_off_secondary(site: &Site, person: &str) {
+    let peers = site.all::<ConfigMap>();
+    let pinned = peers.get("idm-peers").data;
+    peers.patch("idm-peers", json!({"data": null}));
+    site.delete_pod(1);
+    site.await_members();
+    site.login(1).add_person(person).expect("the person is added");
+    set_replication(site, false);
+    peers.patch("idm-peers", json!({"data": pinned}));
 }
 
 #[test]
@@ -39,15 +51,7 @@ fn a_secondary_that_cannot_pull_takes_no_clients_and_the_restore_says_why() {
 fn a_rebuild_refuses_to_destroy_writes_that_only_a_secondary_has() {
     let site = Setup::members(2).start();
     site.add_person(0, A);
-    // The secondary restarts with no peers, so the two never agree again.
-    let peers = site.all::<ConfigMap>();
-    let pinned = peers.get("idm-peers").data;
-    peers.patch("idm-peers", json!({"data": null}));
-    site.delete_pod(1);
-    site.await_members();
-    site.login(1).add_person(C).expect("the person is added");
-    set_replication(&site, false);
-    peers.patch("idm-peers", json!({"data": pinned}));
+    write_on_a_cut_off_secondary(&site, C);
     let members = site.incarnations();
 
     // A write that is only moments old may just be on its way.

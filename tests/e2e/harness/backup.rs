@@ -1,6 +1,10 @@
-//! Starts a KanidmBackup, and waits for it.
+//! Starts a KanidmBackup or a schedule, and waits for it.
 
-use kanidm_restore_operator::api::{KanidmBackup, KanidmBackupStatus};
+use jiff::{SignedDuration, Timestamp};
+use kanidm_restore_operator::api::{
+    KanidmBackup, KanidmBackupSchedule, KanidmBackupScheduleStatus, KanidmBackupStatus, keys,
+};
+use kube::ResourceExt;
 use serde_json::Value;
 
 use super::{Reason, Site, json, merge, wait_for};
@@ -26,5 +30,44 @@ impl Site {
         });
         assert_eq!(status.reason, Some(reason), "{}", status.message);
         status
+    }
+
+    /// It keeps one backup of `idm`, and is due only on 29 February, unless `patch` says otherwise.
+    pub fn add_schedule(&self, name: &str, patch: Value) {
+        let mut spec =
+            json!({"schedule": "0 0 29 2 *", "template": {"targetRef": {"name": "idm"}}, "retention": {"keepLast": 1}});
+        merge(&mut spec, patch);
+        self.all::<KanidmBackupSchedule>().create(
+            json!({"apiVersion": "kanidm-restore.dev/v1beta1", "kind": "KanidmBackupSchedule", "metadata": {"name": name}, "spec": spec}),
+        );
+    }
+
+    #[track_caller]
+    pub fn schedule_reports(&self, name: &str, reason: Reason) -> KanidmBackupScheduleStatus {
+        wait_for(&format!("{name} to report {reason}"), || {
+            self.all::<KanidmBackupSchedule>().get(name).status.filter(|status| status.reason == Some(reason))
+        })
+    }
+
+    pub fn set_last_schedule_time(&self, name: &str, time: Timestamp) {
+        let patch = json!({"status": {"lastScheduleTime": time}}).to_string();
+        self.kubectl(&["patch", "kdbs", name, "--subresource=status", "--type=merge", "-p", &patch]);
+    }
+
+    /// Has a schedule start a backup, as if the operator had been away for years. Returns that backup's name.
+    pub fn start_schedule(&self, name: &str) -> String {
+        let own = || self.all::<KanidmBackup>().list(&format!("{}={name}", keys::SCHEDULE));
+        let earlier: Vec<_> = own().iter().map(ResourceExt::name_any).collect();
+        // A backup is named after the time that was missed, so each needs another.
+        static RUNS: std::sync::atomic::AtomicI64 = std::sync::atomic::AtomicI64::new(1);
+        let leap_years = RUNS.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
+        self.set_last_schedule_time(name, Timestamp::now() - SignedDuration::from_hours(leap_years * 1461 * 24));
+        wait_for("a scheduled backup", || own().iter().map(ResourceExt::name_any).find(|it| !earlier.contains(it)))
+    }
+
+    /// The same, to its good end.
+    #[track_caller]
+    pub fn run_schedule(&self, name: &str) -> KanidmBackupStatus {
+        self.backup_reports(&self.start_schedule(name), Reason::BackedUp)
     }
 }
