@@ -2,9 +2,11 @@
 FROM rust:1.95-bookworm AS compile
 WORKDIR /src
 COPY Cargo.toml Cargo.lock ./
+COPY crates crates
 COPY src src
 # Static, because Jobs copy this binary into Kanidm's image, whatever its C library.
-RUN cargo rustc --locked --release --bin kanidm-restore-operator -- -C target-feature=+crt-static
+RUN cargo rustc --locked --release -p kanidm-restore-operator --bin kanidm-restore-operator \
+    -- -C target-feature=+crt-static
 
 FROM scratch AS build
 COPY --from=compile /src/target/release/kanidm-restore-operator /

@@ -3,7 +3,7 @@
 //! `cargo bench --bench memory [-- PEOPLE]` fails if the peak is 64 MiB or more.
 
 #[expect(dead_code, reason = "the tests use the rest")]
-#[path = "../tests/backup/kit/fixture.rs"]
+#[path = "../crates/directory/tests/directory/fixture.rs"]
 mod fixture;
 
 use std::{
@@ -16,15 +16,15 @@ use std::{
     time::Instant,
 };
 
-use fixture::{backup_of, cid, entry, fill, group, id, password, person};
+use ::storage::{self, Mounts, Origin, Places};
+use api::LocalSource;
+use directory::{Snapshot, backup, consistency};
 use flate2::{Compression, write::GzEncoder};
-use kanidm_restore_operator::{
-    api::LocalSource,
-    kanidm::{Server, backup, consistency, preview},
-    storage::{self, Mounts, Origin, Places},
-};
+use kanidmd::Server;
 use rusqlite::Connection;
 use serde_json::json;
+
+use fixture::{backup_of, cid, entry, fill, group, id, password, person};
 
 const LIMIT_MIB: f64 = 64.;
 const FIRST: u32 = 100;
@@ -100,11 +100,12 @@ fn measure(folder: &Path) -> Outcome {
     let fetched = storage::Source::open(origin, places, &own, &keys)?.fetch(&request)?;
     report(format!("normalised {}", fetched.info.name))?;
 
-    let flaws = consistency::check(&Connection::open(folder.join("staged.db"))?)?;
+    let staged = Snapshot::read(Connection::open(folder.join("staged.db"))?)?;
+    let flaws = consistency::check(&staged)?;
     report(format!("checked references, memberships and names, and found {} flaws", flaws.len()))?;
 
-    let [live, staged] = ["live.db", "staged.db"].map(|name| Connection::open(folder.join(name)));
-    let changes = preview::compare(&live?, &staged?)?.changes;
+    let live = Snapshot::read(Connection::open(folder.join("live.db"))?)?;
+    let changes = directory::report::compare(&live, &staged)?.changes;
     let regained = changes.security.memberships_regained.count;
     let peak = report(format!("previewed {} revived accounts and {regained} regained memberships", changes.revived))?;
     if peak < LIMIT_MIB { Ok(()) } else { Err(format!("the limit is {LIMIT_MIB} MiB").into()) }

@@ -1,14 +1,8 @@
-//! Backs up and restores Kanidm on Kubernetes.
+//! The operator: it plans backups and restores of Kanidm, carries them out, and is the agent in their Jobs.
 
 pub mod agent;
-pub mod api;
-pub mod cli;
-pub mod client;
 pub mod jobs;
-pub mod kanidm;
-mod model;
 pub mod operator;
 pub mod plan;
-pub mod protocol;
-pub mod storage;
+mod quantity;
 pub mod target;

@@ -4,7 +4,7 @@ use std::{fmt::Display, io::Write, process::ExitCode};
 
 use clap::{Parser, Subcommand, ValueEnum};
 use kanidm_restore_operator::{
-    agent, api,
+    agent,
     operator::{self, drill},
 };
 use strum::IntoEnumIterator;

@@ -58,7 +58,8 @@ jobs:
           rustup toolchain install 1.95 --profile minimal
           mkdir out
           for program in kanidm-restore-operator kubectl-kanidm_restore; do
-            cargo +1.95 rustc --locked --release --bin "$program" -- -C target-feature=+crt-static
+            cargo +1.95 rustc --locked --release -p kanidm-restore-operator --bin "$program" \
+              -- -C target-feature=+crt-static
             cp "target/release/$program" out/
           done
       - name: Pack the plugin

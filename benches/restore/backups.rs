@@ -1,15 +1,20 @@
 //! What clients feel of a KanidmBackup, of Kanidm's own online backup, and of neither.
 
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::thread;
-use std::time::{Duration, Instant};
+use std::{
+    sync::mpsc::{self, RecvTimeoutError},
+    thread,
+    time::{Duration, Instant},
+};
 
-use kanidm_restore_operator::api::KanidmBackup;
+use api::KanidmBackup;
 
-use crate::harness::{BACKUP, Reason, Site, json};
-use crate::people::Database;
-use crate::results::{Case, Measure, Results, Sheet};
-use crate::{client, costs, eventually, ours};
+use crate::{
+    client, costs, eventually,
+    harness::{BACKUP, Reason, Site, json},
+    ours,
+    people::Database,
+    results::{Case, Measure, Results, Sheet},
+};
 
 const BETWEEN_WRITES: Duration = Duration::from_secs(1);
 const QUIET: Duration = Duration::from_secs(5);

@@ -2,14 +2,18 @@
 //!
 //! Every fourth try is a login. The others only connect, since twenty password hashes a second would fill a core.
 
-use std::net::{SocketAddr, TcpStream};
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::thread;
-use std::time::{Duration, Instant};
+use std::{
+    net::{SocketAddr, TcpStream},
+    sync::mpsc::{self, RecvTimeoutError},
+    thread,
+    time::{Duration, Instant},
+};
 
-use crate::harness::{Site, logins};
-use crate::results::{Measure, Sheet};
-use crate::support::client::Failure;
+use crate::{
+    harness::{Site, logins},
+    results::{Measure, Sheet},
+    support::client::Failure,
+};
 
 const PERIOD: Duration = Duration::from_millis(50);
 const TRIES_A_LOGIN: usize = 4;

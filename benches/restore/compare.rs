@@ -1,12 +1,14 @@
 //! The floor, this operator and the manual way, in turn on the same members, with Kanidm's default settings.
 
-use std::thread::sleep;
-use std::time::Duration;
+use std::{thread::sleep, time::Duration};
 
-use crate::harness::{Site, wait_until};
-use crate::people::Database;
-use crate::results::{Case, Results, Shape, Sheet, Way};
-use crate::{client, manual, ours};
+use crate::{
+    client,
+    harness::{Site, wait_until},
+    manual, ours,
+    people::Database,
+    results::{Case, Results, Shape, Sheet, Way},
+};
 
 /// The kubelet looks at its containers once a second, so the restarts of a try are spread evenly over a second.
 const RESTARTS_A_TRY: u32 = 2;

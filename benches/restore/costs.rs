@@ -1,20 +1,23 @@
 //! What the operator costs, and whether a crowd changes that.
 
-use std::fs;
-use std::thread::{self, sleep};
-use std::time::{Duration, Instant};
+use std::{
+    fs,
+    thread::{self, sleep},
+    time::{Duration, Instant},
+};
 
+use api::{KanidmBackupSchedule, KanidmRestore};
 use flate2::{Compression, write::GzEncoder};
-use k8s_openapi::api::batch::v1::Job;
-use k8s_openapi::api::core::v1::Pod;
-use kanidm_restore_operator::api::{KanidmBackupSchedule, KanidmRestore};
+use k8s_openapi::api::{batch::v1::Job, core::v1::Pod};
 use serde_json::Value;
 use tempfile::NamedTempFile;
 
-use crate::audit::Mark;
-use crate::harness::{B, Reason, Restore, SHELL_IMAGE, Setup, Site, json, run, setting};
-use crate::ours;
-use crate::results::{Case, MIB, Measure, Results, Sheet};
+use crate::{
+    audit::Mark,
+    harness::{B, Reason, Restore, SHELL_IMAGE, Setup, Site, json, run, setting},
+    ours,
+    results::{Case, MIB, Measure, Results, Sheet},
+};
 
 const QUIET: Duration = Duration::from_secs(30);
 /// Time for an operator to finish what it was doing.

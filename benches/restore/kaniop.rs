@@ -1,18 +1,23 @@
 //! Kaniop's own restore of three small members that Kaniop itself has deployed.
 
-use std::fs;
-use std::time::{Duration, Instant};
+use std::{
+    fs,
+    time::{Duration, Instant},
+};
 
-use k8s_openapi::api::apps::v1::StatefulSet;
-use k8s_openapi::api::core::v1::Service;
+use k8s_openapi::api::{apps::v1::StatefulSet, core::v1::Service};
 use serde_json::Value;
 
-use crate::audit::Mark;
-use crate::costs::in_parallel;
-use crate::harness::{BACKUP, Setup, Site, json, kaniop, logins, setting};
-use crate::results::{Case, Measure, Results, Shape, Sheet, Way};
-use crate::support::server::DOMAIN;
-use crate::{client, eventually, within};
+use crate::{
+    audit::Mark,
+    client,
+    costs::in_parallel,
+    eventually,
+    harness::{BACKUP, Setup, Site, json, kaniop, logins, setting},
+    results::{Case, Measure, Results, Shape, Sheet, Way},
+    support::server::DOMAIN,
+    within,
+};
 
 const PRIMARY: &str = "idm-default-0";
 const RESTORE: &str = "kanidmrestores.kaniop.rs/bench";

@@ -3,12 +3,15 @@
 use std::time::{Duration, Instant};
 
 use k8s_openapi::api::core::v1::Pod;
-
 use kube::ResourceExt;
 
-use crate::harness::{B, BACKUP, Site, json, make_alone, member, wait_until};
-use crate::results::{Measure, Sheet};
-use crate::{client, eventually, ours, people, within};
+use crate::{
+    client, eventually,
+    harness::{B, BACKUP, Site, json, make_alone, member, wait_until},
+    ours, people,
+    results::{Measure, Sheet},
+    within,
+};
 
 const POD: &str = "manual-restore";
 /// How often a secondary's log is read for a refresh that has stalled.

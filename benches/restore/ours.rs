@@ -1,15 +1,19 @@
 //! One restore by this operator, measured.
 
-use std::thread::sleep;
-use std::time::{Duration, Instant};
+use std::{
+    thread::sleep,
+    time::{Duration, Instant},
+};
 
+use api::KanidmRestoreStatus;
 use jiff::Timestamp;
-use kanidm_restore_operator::api::KanidmRestoreStatus;
 
-use crate::audit::{self, Mark};
-use crate::harness::{A, B, Phase, Reason, Restore, Setup, Site, json};
-use crate::results::{Measure, Sheet};
-use crate::{client, eventually};
+use crate::{
+    audit::{self, Mark},
+    client, eventually,
+    harness::{A, B, Phase, Reason, Restore, Setup, Site, json},
+    results::{Measure, Sheet},
+};
 
 /// Members, and an operator for their namespace with the rights that a default install has.
 pub fn setup(members: usize) -> Setup {

@@ -1,15 +1,19 @@
 //! Databases with many people. Cloning one person in a backup takes far less time than the API would.
 
-use std::fs::{self, File};
-use std::path::{Path, PathBuf};
+use std::{
+    fs::{self, File},
+    path::{Path, PathBuf},
+};
 
 use flate2::read::GzDecoder;
 use rusqlite::{Connection, types};
 use serde_json::Value;
 
-use crate::harness::{Site, json, setting};
-use crate::manual;
-use crate::support::server::Server;
+use crate::{
+    harness::{Site, json, setting},
+    manual,
+    support::server::Server,
+};
 
 const MODEL: &str = "model-person";
 const FILES: [&str; 3] = ["kanidm.db", "kanidm.db-wal", "kanidm.db-shm"];

@@ -1,16 +1,22 @@
 //! How long a supplier takes to answer a refresh, which Kanidm gives 5 s. A relay on loopback holds the watch.
 
-use std::io::{self, Read, Write};
-use std::net::{TcpListener, TcpStream};
-use std::sync::mpsc::{self, Receiver};
-use std::thread;
-use std::time::{Duration, Instant};
+use std::{
+    io::{self, Read, Write},
+    net::{TcpListener, TcpStream},
+    sync::mpsc::{self, Receiver},
+    thread,
+    time::{Duration, Instant},
+};
 
-use crate::eventually;
-use crate::people::{self, Model};
-use crate::results::{Case, MIB, Measure, Results};
-use crate::support::pair::{Link, peer_table};
-use crate::support::server::Server;
+use crate::{
+    eventually,
+    people::{self, Model},
+    results::{Case, MIB, Measure, Results},
+    support::{
+        pair::{Link, peer_table},
+        server::Server,
+    },
+};
 
 const GAVE_UP: &str = "consumer response timeout";
 /// No answer but a refresh is this long.

@@ -14,7 +14,7 @@ compile_operator() {
     *) die "IMAGE_PROFILE is '$IMAGE_PROFILE': it must be release or dev" ;;
   esac
   # Flags after -- apply to the final link alone, so every library is reused.
-  binary=$(cargo rustc --locked --manifest-path "$ROOT/Cargo.toml" --profile "$profile" --bin $OPERATOR \
+  binary=$(cargo rustc --locked --manifest-path "$ROOT/Cargo.toml" --profile "$profile" -p $OPERATOR --bin $OPERATOR \
     --message-format json-render-diagnostics -- -C target-feature=+crt-static -C strip=symbols |
     jq -r '.executable // empty')
   install -m 755 "$binary" "$1/$OPERATOR"

@@ -1,20 +1,15 @@
 //! The access that a preview has shown. The live data goes on changing, and the restore must grant no more than that.
 
-use rusqlite::Connection;
-use serde::{Deserialize, Serialize};
-
-use crate::{
-    kanidm::{
-        grant::Grant,
-        host::Result,
-        merge,
-        preview::{self, Preview},
-    },
-    model::{
-        DiffLine, Failure, Reason,
-        text::{private, some_of},
-    },
+use directory::{
+    Snapshot, policy,
+    report::{self, Grant, Preview},
 };
+use kanidmd::host::Result;
+use model::{
+    DiffLine, Failure, Reason,
+    text::{private, some_of},
+};
+use serde::{Deserialize, Serialize};
 
 const MOST_SHOWN: usize = 8;
 
@@ -25,13 +20,13 @@ pub struct Approved(Vec<u64>);
 impl Approved {
     /// The preview, and what approving it approves.
     pub fn preview(
-        today: &Connection,
-        staged: &Connection,
+        today: &Snapshot,
+        staged: &Snapshot,
         notes: Vec<DiffLine>,
         take: impl FnMut(DiffLine) -> Result<()>,
     ) -> Result<(Preview, Self)> {
         let mut shown = Vec::new();
-        let preview = preview::compare_in_full(today, staged, notes, take, |it| shown.push(it.digest(it.privileged)))?;
+        let preview = report::compare_in_full(today, staged, notes, take, |it| shown.push(it.digest(it.privileged)))?;
         shown.sort_unstable();
         Ok((preview, Self(shown)))
     }
@@ -39,15 +34,16 @@ impl Approved {
     /// Leaves any other access out of `staged`. Returns what is left of the changes, and a warning if it had to.
     pub fn enforce(
         &self,
-        today: &Connection,
-        staged: &Connection,
+        today: &Snapshot,
+        staged: &mut Snapshot,
         notes: &[DiffLine],
     ) -> Result<(Preview, Option<String>)> {
         let (preview, unapproved) = self.compare(today, staged, notes)?;
         if unapproved.is_empty() {
             return Ok((preview, None));
         }
-        merge::withhold(today, staged, &unapproved)?;
+        directory::apply(staged, &policy::withhold(today, staged, &unapproved)?, &staged.database)?;
+        staged.refresh()?;
         let (preview, remaining) = self.compare(today, staged, notes)?;
         if !remaining.is_empty() {
             let message = format!(
@@ -63,10 +59,10 @@ impl Approved {
         Ok((preview, Some(warning)))
     }
 
-    fn compare(&self, today: &Connection, staged: &Connection, notes: &[DiffLine]) -> Result<(Preview, Vec<Grant>)> {
+    fn compare(&self, today: &Snapshot, staged: &Snapshot, notes: &[DiffLine]) -> Result<(Preview, Vec<Grant>)> {
         let mut unapproved = Vec::new();
         let note = |grant: Grant| unapproved.extend((!self.covers(&grant)).then_some(grant));
-        Ok((preview::compare_in_full(today, staged, notes.to_vec(), |_| Ok(()), note)?, unapproved))
+        Ok((report::compare_in_full(today, staged, notes.to_vec(), |_| Ok(()), note)?, unapproved))
     }
 
     /// One that has become privileged since, through its group, is not what was shown.

@@ -6,25 +6,25 @@ use std::{
     path::Path,
 };
 
+use api::protocol::{SealedWrites, SealingKey, paths};
+use directory::{
+    policy,
+    watermark::{self, Watermark},
+};
 use flate2::{Compression, bufread::GzDecoder, write::GzEncoder};
+use kanidmd::{
+    database::DbFile,
+    host::{
+        Result,
+        files::{self, PathContext},
+    },
+};
+use model::{Failure, Format, PodName, Reason};
 use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::member::Member;
-use crate::{
-    kanidm::{
-        Watermark,
-        database::{DbFile, watermark},
-        host::{
-            Result,
-            files::{self, PathContext},
-        },
-        merge,
-    },
-    model::{Failure, Format, PodName, Reason},
-    protocol::{SealedWrites, SealingKey, paths},
-};
 
 /// A Secret holds 1 MiB, and these go into one as base64.
 const MOST_BYTES: usize = 700 << 10;
@@ -40,12 +40,12 @@ struct Kept {
 /// Nothing, if they are too many.
 pub fn pack(member: &Member, database: &Connection, primary: &Watermark) -> Result<Option<Vec<u8>>> {
     let (mut packed, mut written) = (GzEncoder::new(Vec::new(), Compression::default()), Ok(()));
-    let read = watermark::for_each_beyond(database, primary.domain_uuid, primary, |entry, _, _| {
+    let read = watermark::for_each_beyond(database, primary.domain_uuid, primary, |entry, _| {
         if written.is_ok() && packed.get_ref().len() <= MOST_BYTES {
             written = packed.write_all(entry).and_then(|()| packed.write_all(b"\n"));
         }
     });
-    read.map_err(|error| member.volume.live.failure("read the changes in", &error))?;
+    read.map_err(|error| member.volume.live.failure("read the changes in", error))?;
     Ok(written.and_then(|()| packed.finish()).ok().filter(|packed| packed.len() <= MOST_BYTES))
 }
 
@@ -86,7 +86,7 @@ pub fn keep(entries: &[Vec<u8>], folder: &Path) -> Result<()> {
 /// Adds those in `folder` to a copy of its database.
 pub fn bring_back(folder: &Path, copy: &DbFile) -> Result<()> {
     let Some(Kept { entries, .. }) = files::read_json(&folder.join(KEPT))? else { return Ok(()) };
-    merge::catch_up(&copy.open()?, entries.iter().map(|entry| entry.get().as_bytes())).map(drop)
+    policy::catch_up(copy.open()?, entries.iter().map(|entry| entry.get().as_bytes())).map(drop)
 }
 
 fn key(member: &Member) -> Result<SealingKey> {

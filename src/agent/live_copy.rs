@@ -1,13 +1,13 @@
 //! Our own copy of the live database. A merge and its preview must see the same moment of it.
 
-use super::member::Member;
-use crate::{
-    kanidm::{
-        database::{DbFile, Tables, copy_live},
-        host::{Result, files},
-    },
-    model::{Failure, Reason},
+use directory::Tables;
+use kanidmd::{
+    database::{DbFile, copy_live},
+    host::{Result, files},
 };
+use model::{Failure, Reason};
+
+use super::member::Member;
 
 pub struct LiveCopy {
     /// In the scratch folder, so that a whole restore needs no room for it on the volume.

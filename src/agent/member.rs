@@ -1,16 +1,15 @@
 //! What every task starts from.
 
-use super::{pod::Pod, transfer::PluginKeys, volume::Volume};
-use crate::{
-    kanidm::{
-        config::Config,
-        database::{DbFile, Live},
-        host::{Result, Scratch},
-        kanidmd::Kanidmd,
-    },
-    protocol::{AgeKeys, Task, paths},
-    storage::{self, Identities, OwnLine, Places},
+use api::protocol::{AgeKeys, Task, paths};
+use kanidmd::{
+    command::Kanidmd,
+    config::Config,
+    database::{DbFile, Live},
+    host::{Result, Scratch},
 };
+use storage::{self, Identities, OwnLine, Places};
+
+use super::{pod::Pod, transfer::PluginKeys, volume::Volume};
 
 /// The member whose volume this Job has mounted.
 pub struct Member<'a> {

@@ -1,5 +1,20 @@
 //! The merge in a staging folder. It runs in Staging on a copy of the live database, and again at the swap.
 
+use directory::{
+    Snapshot, Tables,
+    consistency::{self, Flaw},
+    policy::{self, Choice, Merged, Notes, Repair},
+    report::{self, Preview},
+};
+use kanidmd::{
+    database::DbFile,
+    host::{Result, files},
+    verification,
+};
+use model::{
+    Credentials, Failure, Reason, Selection,
+    text::{private, some_of},
+};
 use serde::{Deserialize, Serialize};
 use tracing::info;
 
@@ -10,20 +25,6 @@ use super::{
     volume::{
         Folder,
         space::{self, Space},
-    },
-};
-use crate::{
-    kanidm::{
-        consistency::Flaw,
-        database::{DbFile, Tables},
-        host::{Result, files},
-        merge::{self, Choice, Merged, Notes, Repair},
-        preview::{self, Preview},
-        verification,
-    },
-    model::{
-        Credentials, Failure, Reason, Selection,
-        text::{private, some_of},
     },
 };
 
@@ -58,10 +59,10 @@ impl Merging {
         folder: &Folder,
         space: &Space,
     ) -> Result<(Self, Vec<String>)> {
-        let staged = folder.database();
-        let choice = match today.filter(|today| today.is_intact) {
+        let (staged, live) = (folder.database(), today.map(|today| today.file.snapshot()).transpose()?);
+        let choice = match live.as_ref().filter(|_| today.is_some_and(|today| today.is_intact)) {
             _ if !selection.names_entries() => Choice::whole(selection.keep_credentials),
-            Some(today) => Choice::resolve(selection, &today.file.open()?, &staged.open()?)?,
+            Some(live) => Choice::resolve(selection, live, &staged.snapshot()?)?,
             None => return Err(no_live_data()),
         };
         if choice.is_partial() {
@@ -72,10 +73,12 @@ impl Merging {
             files::rename(staged.path(), backup_in(folder).path())?;
         }
         let mut merging = Self { choice, notes: Notes::default(), has_todays_credentials: false, approved: None };
-        let merged = merging.merge(member, today.map(|today| &today.file), folder, Repair::Leftovers)?;
-        if let Some(today) = today.filter(|_| merging.is_partial()) {
-            changes_something(&today.file, &staged, selection)?;
+        let (merged, result) =
+            merging.merge(member, today.map(|it| &it.file).zip(live.as_ref()), folder, Repair::Leftovers)?;
+        if let Some(live) = live.filter(|_| merging.is_partial()) {
+            changes_something(&live, &result, selection)?;
         }
+        close(result, &staged)?;
         Ok((merging, warnings(&merged, selection, today)))
     }
 
@@ -100,72 +103,93 @@ impl Merging {
         }
         let today = live_copy::place(member);
         live.copy_to(&today)?;
-        let changed = merge::catch_up(&today.open()?, last_writes.iter().map(Vec::as_slice))?;
+        let changed = policy::catch_up(today.open()?, last_writes.iter().map(Vec::as_slice))?;
         info!(changed, "added the secondaries' last writes");
         self.again(member, Some(&today), folder)
     }
 
     /// Brings the folder's database up to date with `today`, within what was approved.
     pub fn again(&mut self, member: &Member, today: Option<&DbFile>, folder: &Folder) -> Result<Outcome> {
-        self.merge(member, today, folder, Repair::Damage)?;
-        let Some(today) = today else { return Ok(Outcome { preview: None, warnings: Vec::new() }) };
-        let (today, staged, notes) = (today.open()?, folder.database().open()?, self.notes.lines());
+        let live = today.map(DbFile::snapshot).transpose()?;
+        let (_, mut result) = self.merge(member, today.zip(live.as_ref()), folder, Repair::Damage)?;
         // A database that has been made afresh since has revoked nothing.
-        let Some(approved) = self.approved.as_ref().filter(|_| today.domain_uuid() == staged.domain_uuid()) else {
-            let preview = preview::compare_in_full(&today, &staged, notes, |_| Ok(()), |_| {}).ok();
-            return Ok(Outcome { preview, warnings: Vec::new() });
+        let is_same = |live: &Snapshot| live.database.domain_uuid() == result.database.domain_uuid();
+        let (preview, left_out) = match (&live, &self.approved) {
+            (Some(live), Some(approved)) if is_same(live) => {
+                approved.enforce(live, &mut result, &self.notes.lines()).map(|(preview, it)| (Some(preview), it))?
+            }
+            (Some(live), _) => {
+                (report::compare_in_full(live, &result, self.notes.lines(), |_| Ok(()), |_| {}).ok(), None)
+            }
+            (None, _) => (None, None),
         };
-        let (preview, left_out) = approved.enforce(&today, &staged, &notes)?;
-        drop(staged);
         if left_out.is_some() {
-            self.settle(member, &folder.database(), None, Repair::Damage)?;
+            self.settle(member, &mut result, None, Repair::Damage)?;
         }
-        Ok(Outcome { preview: Some(preview), warnings: left_out.into_iter().collect() })
+        close(result, &folder.database())?;
+        Ok(Outcome { preview, warnings: left_out.into_iter().collect() })
     }
 
     /// A partial result starts afresh from `today`. A whole one takes today's entries over those that it took last time.
-    fn merge(&mut self, member: &Member, today: Option<&DbFile>, folder: &Folder, scope: Repair) -> Result<Merged> {
-        let (staged, choice) = (folder.database(), &self.choice);
-        let (result, merged) = match today {
-            None if choice.names_entries() => return Err(no_live_data()),
-            Some(today) if choice.is_partial() => {
-                let next = DbFile::new(folder.path().join("merged.db"));
-                next.remove()?;
-                today.copy_to(&next)?;
-                self.notes = Notes::default();
-                let merged = merge::merge(Some(&next.open()?), &backup_in(folder).open()?, choice, &mut self.notes)?;
-                (next, merged)
-            }
-            _ if !choice.names_entries() && !choice.keeps_credentials() => (staged.clone(), Merged::default()),
-            _ => {
-                let today = today.map(DbFile::open).transpose()?;
-                (staged.clone(), merge::merge(today.as_ref(), &staged.open()?, choice, &mut self.notes)?)
-            }
-        };
-        info!(written = merged.written, "merged");
-        self.has_todays_credentials |= merged.keeps_credentials;
-        // Logins may be waiting, and a database that is as it was has been checked.
-        if scope == Repair::Leftovers || merged.written > 0 || self.is_partial() {
-            self.settle(member, &result, today.filter(|_| self.is_partial()), scope)?;
-        }
-        if self.is_partial() {
-            staged.remove_side_files()?;
-            files::rename(result.path(), staged.path())?;
-        }
-        Ok(merged)
-    }
-
-    /// Mends or refuses the flaws of `result`, and leaves it as one file. It may have only those of `made_from`.
-    pub fn settle(
+    fn merge(
         &mut self,
         member: &Member,
-        result: &DbFile,
-        made_from: Option<&DbFile>,
+        today: Option<(&DbFile, &Snapshot)>,
+        folder: &Folder,
+        scope: Repair,
+    ) -> Result<(Merged, Snapshot)> {
+        let (staged, choice, live) = (folder.database(), &self.choice, today.map(|(_, live)| live));
+        let (merged, written, mut result) = match today {
+            None if choice.names_entries() => return Err(no_live_data()),
+            Some((file, live)) if choice.is_partial() => {
+                self.notes = Notes::default();
+                let merged = policy::restore(Some(live), &backup_in(folder).snapshot()?, choice, &mut self.notes)?;
+                // The folder must never lack its database: that would say that the swap has happened.
+                let next = DbFile::new(folder.path().join("merged.db"));
+                next.remove().and_then(|()| file.copy_to(&next))?;
+                let written = directory::apply(live, &merged.changes, &next.open()?)?;
+                next.checkpoint().and_then(|()| next.remove_side_files()).and_then(|()| staged.remove_side_files())?;
+                files::rename(next.path(), staged.path())?;
+                (merged, written, staged.snapshot()?)
+            }
+            _ if !choice.names_entries() && !choice.keeps_credentials() => (Merged::default(), 0, staged.snapshot()?),
+            _ => {
+                let mut backup = staged.snapshot()?;
+                let merged = policy::restore(live, &backup, choice, &mut self.notes)?;
+                let written = directory::apply(&backup, &merged.changes, &backup.database)?;
+                if written > 0 {
+                    backup.refresh()?;
+                }
+                (merged, written, backup)
+            }
+        };
+        info!(written, "merged");
+        self.has_todays_credentials |= merged.keeps_credentials;
+        // A database that is as it was has been checked.
+        if scope == Repair::Leftovers || written > 0 || self.is_partial() {
+            self.settle(member, &mut result, live.filter(|_| self.is_partial()), scope)?;
+        }
+        Ok((merged, result))
+    }
+
+    /// For a database whose damage the user has accepted.
+    pub fn mend(&mut self, member: &Member, staged: &DbFile) -> Result<()> {
+        let mut result = staged.snapshot()?;
+        self.settle(member, &mut result, None, Repair::Damage)?;
+        close(result, staged)
+    }
+
+    /// Mends or refuses the flaws of `result`. It may have only those of `made_from`.
+    fn settle(
+        &mut self,
+        member: &Member,
+        result: &mut Snapshot,
+        made_from: Option<&Snapshot>,
         scope: Repair,
     ) -> Result<()> {
-        let flaws = verification::flaws(result)?;
+        let flaws = consistency::check(result)?;
         if let Some(live) = made_from.filter(|_| flaws.iter().any(Flaw::is_damage)) {
-            let known = verification::flaws(live)?;
+            let known = consistency::check(live)?;
             let is_new = |flaw: &&Flaw| flaw.is_damage() && !known.iter().any(|known| known.is_like(flaw));
             if flaws.iter().any(|flaw| is_new(&flaw)) {
                 return Err(verifies_worse(&format!("In it, {}.", some_of(flaws.iter().filter(is_new), 3))));
@@ -179,10 +203,18 @@ impl Merging {
             );
             return Err(Failure::new(Reason::FailedVerify, message));
         }
-        self.notes.dropped.extend(verification::mend(result, &flaws, scope)?);
-        result.checkpoint()?;
-        result.remove_side_files()
+        if verification::mend(result, &flaws, scope, &mut self.notes)? {
+            result.refresh()?;
+        }
+        Ok(())
     }
+}
+
+/// Leaves the database as one file.
+fn close(snapshot: Snapshot, file: &DbFile) -> Result<()> {
+    drop(snapshot);
+    file.checkpoint()?;
+    file.remove_side_files()
 }
 
 fn backup_in(folder: &Folder) -> DbFile {
@@ -224,13 +256,13 @@ pub fn verifies_worse(finding: &str) -> Failure {
     )
 }
 
-fn changes_something(today: &DbFile, merged: &DbFile, selection: &Selection) -> Result<()> {
-    if !preview::compare(&today.open()?, &merged.open()?)?.changes.is_empty() {
+fn changes_something(today: &Snapshot, merged: &Snapshot, selection: &Selection) -> Result<()> {
+    if !report::compare(today, merged)?.changes.is_empty() {
         return Ok(());
     }
     let credentials = match selection.keep_credentials {
         true => {
-            " Passwords, keys, tokens and locks stay as they are today: for the backup's, set spec.keepCredentials: false, or pass --keep-credentials=false."
+            " Passwords, keys, tokens and locks stay as they are today: for the backup's, set spec.keepCredentials: false."
         }
         false => "",
     };
@@ -243,7 +275,7 @@ fn changes_something(today: &DbFile, merged: &DbFile, selection: &Selection) -> 
 }
 
 fn no_live_data() -> Failure {
-    let message = "only and except build on the live database, which is missing or damaged. \
+    let message = "spec.only and spec.except build on the live database, which is missing or damaged. \
                    Restore the whole backup without them.";
     Failure::new(Reason::PrimaryUnusable, message)
 }

@@ -20,19 +20,17 @@ use std::{
     time::{Duration, Instant},
 };
 
+use api::protocol::{Report, Task, paths};
 use clap::Subcommand;
+use kanidmd::host::{
+    Result,
+    files::{self, PathContext},
+    shutdown,
+};
+use model::{Failure, Period, Reason, text::without_private};
 use tracing::{error, info};
 
 use self::pod::Pod;
-use crate::{
-    kanidm::host::{
-        Result,
-        files::{self, PathContext},
-        shutdown,
-    },
-    model::{Failure, Period, Reason, text::without_private},
-    protocol::{Report, Task, paths},
-};
 
 #[derive(Debug, Subcommand)]
 pub enum Command {

@@ -2,11 +2,9 @@
 
 use std::path::PathBuf;
 
-use crate::{
-    kanidm::host::{Result, Scratch},
-    protocol::paths,
-    storage::Mounts,
-};
+use api::protocol::paths;
+use kanidmd::host::{Result, Scratch};
+use storage::Mounts;
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct Pod {

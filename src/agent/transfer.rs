@@ -11,21 +11,17 @@ use std::{
 
 use age::DecryptError;
 use age_core::format::{FileKey, Stanza};
+use api::protocol::{
+    paths,
+    transfer::{self, Header},
+};
+use directory::backup::Problem;
+use kanidmd::host::{Result, files};
+use model::{Failure, LocalSource, Reason, Transfer};
+use storage::{Origin, Places};
 use tracing::{info, warn};
 
 use super::pod::Pod;
-use crate::{
-    kanidm::{
-        backup::Problem,
-        host::{Result, files},
-    },
-    model::{Failure, LocalSource, Reason, Transfer},
-    protocol::{
-        paths,
-        transfer::{self, Header},
-    },
-    storage::{Origin, Places},
-};
 
 const PATIENCE: Duration = Duration::from_secs(120);
 const GREETING: Duration = Duration::from_secs(5);
@@ -88,7 +84,7 @@ fn receive(from: &Transfer, folder: &Path) -> io::Result<()> {
 
 /// The first connection that has the token. No other is taken after it.
 fn accept(transfer: &Transfer) -> io::Result<TcpStream> {
-    let (listener, began) = (TcpListener::bind((Ipv4Addr::LOCALHOST, transfer.port()))?, Instant::now());
+    let (listener, began) = (TcpListener::bind((Ipv4Addr::LOCALHOST, transfer::port(transfer)))?, Instant::now());
     listener.set_nonblocking(true)?;
     info!("waiting for the plugin");
     while began.elapsed() < PATIENCE {
@@ -97,7 +93,7 @@ fn accept(transfer: &Transfer) -> io::Result<TcpStream> {
             continue;
         };
         stream.set_read_timeout(Some(GREETING))?;
-        match transfer.admit(&mut stream) {
+        match transfer::admit(transfer, &mut stream) {
             Err(error) => warn!(%error, "refused a connection"),
             Ok(()) => {
                 stream.set_read_timeout(Some(PATIENCE))?;

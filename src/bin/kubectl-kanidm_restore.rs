@@ -4,7 +4,7 @@ fn main() -> std::process::ExitCode {
     #[expect(unsafe_code, reason = "it changes the environment")]
     // SAFETY: no other thread has been started.
     unsafe {
-        kanidm_restore_operator::client::tidy_no_proxy();
+        api::client::tidy_no_proxy();
     }
-    kanidm_restore_operator::cli::main()
+    plugin::main()
 }

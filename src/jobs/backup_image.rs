@@ -1,8 +1,7 @@
 //! The container of `spec.backupImage`.
 
+use api::protocol::{Origin, Work, paths};
 use k8s_openapi::api::core::v1::{Container, PodSpec};
-
-use crate::protocol::{Origin, Work, paths};
 
 pub const BACKUP_IMAGE_CONTAINER: &str = "kanidm-restore-backup-image";
 

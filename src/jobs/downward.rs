@@ -2,13 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use api::PodName;
 use k8s_openapi::api::core::v1::{DownwardAPIVolumeFile, ObjectFieldSelector, PodSpec, ResourceFieldSelector, Volume};
 
 use super::member_pod::{self, containers};
-use crate::{
-    api::PodName,
-    target::{Group, Workload},
-};
+use crate::target::{Group, Workload};
 
 /// Returns the annotations that stand in for fields in a volume, which takes no literal.
 pub fn answer_as(name: &PodName, group: &Group, workload: &Workload, pod: &mut PodSpec) -> BTreeMap<String, String> {

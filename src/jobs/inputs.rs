@@ -1,15 +1,15 @@
 //! Mounts what a task uses besides its member's volume. Only the agent's container sees it.
 
+use api::{
+    ClaimName, Destination, S3Source, Uid, keys,
+    protocol::{AgeKeys, Origin, Work, paths},
+};
 use k8s_openapi::api::core::v1::{
     ConfigMapVolumeSource, DownwardAPIVolumeFile, DownwardAPIVolumeSource, KeyToPath, ObjectFieldSelector,
     PersistentVolumeClaimVolumeSource, PodSpec, SecretVolumeSource, Volume, VolumeMount,
 };
 
 use super::{JobOrder, identity_secret_name, last_writes_secret_name, scope::file_name, sealing_key_name};
-use crate::{
-    api::{ClaimName, Destination, S3Source, Uid, keys},
-    protocol::{AgeKeys, Origin, Work, paths},
-};
 
 pub fn mount(target: &Uid, order: &JobOrder, pod: &mut PodSpec) {
     let sealing_key = || secret(&sealing_key_name(target), None, false);

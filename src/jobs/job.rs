@@ -1,5 +1,9 @@
 //! A task as a Job: the member's own pod, with the agent in place of kanidmd.
 
+use api::{
+    Failure, JobSettings, Reason, keys,
+    protocol::{Locking, Report, Task, TaskKind, Work, paths},
+};
 use k8s_openapi::{
     api::{
         batch::v1::{Job, JobSpec},
@@ -14,10 +18,6 @@ use k8s_openapi::{
 use super::{
     AGENT_CONTAINER, AgentImage, JobOrder, JobScope, Likeness, Scope, Sizing, add_pull_secrets, api_token,
     backup_image, downward, inputs, member_pod, probe, resources, user_metadata,
-};
-use crate::{
-    api::{Failure, JobSettings, Reason, keys},
-    protocol::{Locking, Report, Task, TaskKind, Work, paths},
 };
 
 const SCRATCH_VOLUME: &str = "kanidm-restore-scratch";

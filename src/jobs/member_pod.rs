@@ -2,14 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use api::{ClaimName, PodName, protocol::TaskKind};
 use k8s_openapi::api::core::v1::{Container, EmptyDirVolumeSource, PersistentVolumeClaimVolumeSource, PodSpec, Volume};
 
 use super::{JobOrder, Placement, placement};
-use crate::{
-    api::{ClaimName, PodName},
-    protocol::TaskKind,
-    target::{Controller, Group, Workload},
-};
+use crate::target::{Controller, Group, Workload};
 
 /// It takes the place of the server's container.
 pub const AGENT_CONTAINER: &str = "kanidm-restore-agent";

@@ -1,5 +1,9 @@
 //! Placeholders, PVCs and Secrets. The target owns those that must outlive a failed restore.
 
+use api::{
+    PodName, Uid, keys,
+    protocol::{Certificate, SealedIdentity, SealedWrites, paths},
+};
 use k8s_openapi::{
     ByteString,
     api::core::v1::{
@@ -14,11 +18,7 @@ use super::{
     scope::{file_name, name_under},
     user_metadata,
 };
-use crate::{
-    api::{PodName, Uid, keys},
-    protocol::{Certificate, SealedIdentity, SealedWrites, paths},
-    target::{DataVolume, Target, kaniop},
-};
+use crate::target::{DataVolume, Target, kaniop};
 
 /// The value of the task label on a placeholder.
 pub const FENCE: &str = "fence";

@@ -1,9 +1,6 @@
 //! Which Job the planner wants.
 
-use crate::{
-    api::{ClaimId, ClaimName, JobName, NodeName, PodName},
-    protocol::Work,
-};
+use api::{ClaimId, ClaimName, JobName, NodeName, PodName, protocol::Work};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct JobOrder {

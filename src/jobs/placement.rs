@@ -1,16 +1,13 @@
 //! Which nodes a Job's pod may run on.
 
+use api::{PodName, keys, protocol::Work};
 use k8s_openapi::{
     api::core::v1::{NodeAffinity, PodAffinityTerm, PodSpec},
     apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement},
 };
 
 use super::{JobOrder, Placement};
-use crate::{
-    api::{PodName, keys},
-    protocol::Work,
-    target::{Controller, Group, TEMPLATE_HASH_LABEL},
-};
+use crate::target::{Controller, Group, TEMPLATE_HASH_LABEL};
 
 pub const POD_NAME_LABEL: &str = "statefulset.kubernetes.io/pod-name";
 

@@ -1,12 +1,10 @@
 //! The pods that only ask a question of the scheduler, the kubelet, the node or a server. None mounts a PVC.
 
+use api::protocol::{Work, paths};
 use k8s_openapi::api::core::v1::{Container, PodSpec, Volume, VolumeMount};
 
 use super::{JobOrder, member_pod};
-use crate::{
-    protocol::{Work, paths},
-    target::Workload,
-};
+use crate::target::Workload;
 
 /// Gives the pod each of the member's other containers, sidecars too, with our program in place of its own.
 /// The kubelet then pulls their images, and looks up their ConfigMaps and Secrets.

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use api::JobResources;
 use k8s_openapi::{
     api::core::v1::{Container, LimitRangeItem, ResourceRequirements},
     apimachinery::pkg::api::resource::Quantity,
 };
 
-use crate::{api::JobResources, model::quantity::value};
+use crate::quantity::value;
 
 type Amounts = BTreeMap<String, Quantity>;
 

@@ -2,13 +2,11 @@
 
 use std::{borrow::Cow, collections::BTreeMap};
 
+use api::{JobSettings, KanidmBackup, KanidmRestore, PodName, RestoreId, Uid, digest, keys, label_value};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::Resource;
 
-use crate::{
-    api::{JobSettings, KanidmBackup, KanidmRestore, PodName, RestoreId, Uid, digest, keys, label_value},
-    target::{Target, uid_of},
-};
+use crate::target::{Target, uid_of};
 
 /// The operator's own image, which supplies the agent and the placeholders.
 #[derive(Clone, Debug, Default, clap::Args)]

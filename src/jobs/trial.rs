@@ -1,5 +1,6 @@
 //! A Job's or a member's pod as a pod, for the API server to judge in a dry run, and what the answer adds to the Job.
 
+use api::PodName;
 use k8s_openapi::{
     api::{
         apps::v1::{ReplicaSet, StatefulSet},
@@ -12,8 +13,7 @@ use kube::{Resource, ResourceExt};
 
 use super::{AGENT_CONTAINER, AgentImage, JobOrder, member_pod};
 use crate::{
-    api::PodName,
-    model::quantity,
+    quantity,
     target::{Controller, Target},
 };
 

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use crate::{api::JobSettings, target::Target};
+use api::JobSettings;
+
+use crate::target::Target;
 
 const OURS: &str = "kanidm-restore.dev/";
 

@@ -7,11 +7,11 @@ use std::{
 };
 
 use kube::{Api, api::ListParams};
+use model::Message;
 use tokio::{sync::Notify, time::sleep};
 use tracing::{error, info};
 
-use super::{args::Args, request::send, shared::Guarded};
-use crate::model::Message;
+use super::{args::Args, controller::Guarded, request::send};
 
 const ASK_EVERY: Duration = Duration::from_secs(5);
 /// The advice is repeated once a minute, so that it is among the last lines of the log.
@@ -54,7 +54,7 @@ impl Access {
     }
 
     /// Settles each doubt with a list, since a watch that is open outlives its rights.
-    pub async fn check(&self, restores: Api<Guarded>) -> Infallible {
+    pub async fn check(&self, restores: Api<Guarded<api::KanidmRestore>>) -> Infallible {
         let one = ListParams::default().limit(1);
         loop {
             self.doubt.notified().await;

@@ -1,5 +1,6 @@
 //! Finds the smallest form of a Job or placeholder that its namespace admits, by asking the API server.
 
+use api::PodName;
 use k8s_openapi::api::{
     batch::v1::Job,
     core::v1::{LimitRange, LimitRangeItem, Pod},
@@ -10,10 +11,7 @@ use kube::{
 };
 
 use super::request::{self, Error, as_operator, send};
-use crate::{
-    api::PodName,
-    jobs::{self, JobOrder, JobScope, Scope, Sizing},
-};
+use crate::jobs::{self, JobOrder, JobScope, Scope, Sizing};
 
 pub struct Admission<'a> {
     pub client: &'a Client,

@@ -2,12 +2,10 @@
 
 use std::net::SocketAddr;
 
+use api::{JobSettings, keys};
 use clap::ArgAction;
 
-use crate::{
-    api::{JobSettings, keys},
-    jobs::AgentImage,
-};
+use crate::jobs::AgentImage;
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct Args {
@@ -49,7 +47,4 @@ pub(super) struct Rights {
     /// Whether a restore may ask for other people's finished pods to be deleted
     #[arg(long, default_value_t = true, action = ArgAction::Set, value_name = "BOOL")]
     pub(super) release_finished_pods: bool,
-    /// Accepted, and ignored
-    #[arg(long = "endpoint-slices", hide = true, default_value_t = true, action = ArgAction::Set, value_name = "BOOL")]
-    pub(super) _endpoint_slices: bool,
 }

@@ -1,118 +1,125 @@
-//! Watches KanidmRestores, and gives each one that is not settled a session.
+//! Watches restores or backups, and gives each one that is not settled a session.
 
 use std::{
     collections::HashMap,
+    fmt::Debug,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
 
-use futures::{StreamExt, channel::mpsc};
+use api::{KanidmRestore, KanidmRestoreStatus, Uid};
+use futures::{StreamExt, channel::mpsc, stream::BoxStream};
 use jiff::Timestamp;
+use k8s_openapi::NamespaceResourceScope;
 use kube::{
     Api, Client, Resource, ResourceExt,
+    core::DeserializeGuard,
     runtime::{
         Controller, WatchStreamExt,
-        controller::Action,
+        controller::{Action, Config},
         reflector::{self, ObjectRef, Store},
         watcher,
     },
 };
+use serde::{Serialize, de::DeserializeOwned};
 use tokio::time::Instant;
 use tracing::{Instrument, info_span, warn};
 
 use super::{
     access::Access,
-    args::{Args, Rights},
     invalid,
-    leadership::Leadership,
-    observe::{Observer, Wake},
+    observe::Wake,
     request::Error,
-    session::Session,
-    shared::{Guarded, Shared},
+    session::{Controlled, Session, Shared},
 };
 use crate::{
-    api::{KanidmRestore, KanidmRestoreStatus, Uid, history},
-    plan,
+    plan::{self, Planned},
+    target::uid_of,
 };
 
 /// A page is parsed whole before it is shrunk, and the memory that this takes is not given back.
 const PAGE_SIZE: u32 = 25;
+/// A timer does not notice that the clock was set, or that its machine slept.
+const LONGEST_SLEEP: Duration = Duration::from_secs(600);
 
-/// What the probes and the metrics see of one controller.
-pub struct Watch {
-    pub store: Store<Guarded>,
-    pub access: Arc<Access>,
+/// One object that cannot be read must not end the watch of the others.
+pub type Guarded<K> = DeserializeGuard<K>;
+pub type Events<K> = BoxStream<'static, watcher::Result<watcher::Event<Guarded<K>>>>;
+
+/// One of our three kinds.
+pub trait Kind:
+    Resource<Scope = NamespaceResourceScope, DynamicType = ()>
+    + Clone
+    + Debug
+    + Serialize
+    + DeserializeOwned
+    + Send
+    + Sync
+    + 'static
+{
 }
 
-struct Sessions {
-    access: Arc<Access>,
-    shared: Shared,
-    rights: Rights,
-    wake: mpsc::UnboundedSender<ObjectRef<Guarded>>,
+impl<K> Kind for K where
+    K: Resource<Scope = NamespaceResourceScope, DynamicType = ()>
+        + Clone
+        + Debug
+        + Serialize
+        + DeserializeOwned
+        + Send
+        + Sync
+        + 'static
+{
+}
+
+struct Sessions<K: Controlled> {
+    shared: Arc<Shared>,
+    store: Store<Guarded<K>>,
+    wake: mpsc::UnboundedSender<ObjectRef<Guarded<K>>>,
     /// A session is taken out of here while it runs.
-    idle: Mutex<HashMap<Uid, Idle>>,
+    idle: Mutex<HashMap<Uid, Idle<K>>>,
 }
 
-#[derive(Default)]
-struct Idle {
+struct Idle<K> {
     /// With the start of its term. In a later one, another leader may have acted since.
-    session: Option<(Session, Option<Instant>)>,
+    session: Option<(Session<K>, Option<Instant>)>,
     failures: u32,
-    /// The restore needs no more, though the watch may not show that yet.
-    settled: bool,
+    /// The object needs no more, though the watch may not show that yet.
+    is_settled: bool,
 }
 
-/// The restores of one namespace or of all, and the controller that keeps them current. It acts only while leading.
-pub fn start(
+pub fn api<K: Kind>(client: &Client, namespace: Option<&str>) -> Api<Guarded<K>> {
+    namespace.map_or_else(|| Api::all(client.clone()), |namespace| Api::namespaced(client.clone(), namespace))
+}
+
+/// It sends no request until its events are asked for.
+pub fn watch<K: Kind>(
     client: &Client,
     namespace: Option<&str>,
-    args: &Args,
-    leadership: Leadership,
-) -> (Watch, impl Future<Output = ()> + use<>) {
-    let api = namespace
-        .map_or_else(|| Api::<Guarded>::all(client.clone()), |namespace| Api::namespaced(client.clone(), namespace));
-    let (store, writer) = reflector::store();
-    let (wake, woken) = mpsc::unbounded();
-    let shared = Shared {
-        client: client.clone(),
-        image: args.image.clone(),
-        job_defaults: args.job_defaults.clone(),
-        instance: args.pod_name.clone(),
-        leadership: leadership.clone(),
-        store: store.clone(),
-    };
-    let access = Arc::new(Access::new(namespace, args));
-    let sessions =
-        Arc::new(Sessions { access: Arc::clone(&access), shared, rights: args.rights, wake, idle: Mutex::default() });
-    let watched = Arc::clone(&sessions);
-    let restores = watcher(api.clone(), watcher::Config::default().page_size(PAGE_SIZE))
+    access: &Arc<Access>,
+    shrink: fn(&mut K),
+) -> (Store<Guarded<K>>, Events<K>) {
+    let ((store, writer), access) = (reflector::store(), Arc::clone(access));
+    let events = watcher(api(client, namespace), watcher::Config::default().page_size(PAGE_SIZE))
         .default_backoff()
-        .modify(shrink)
-        .reflect(writer)
-        .inspect(move |event| match event {
-            Ok(watcher::Event::Delete(_) | watcher::Event::InitDone) => watched.end_orphaned(),
-            Err(error) => {
-                warn!(%error, "cannot watch KanidmRestores, and will try again");
-                watched.access.doubt();
-            }
-            Ok(_) => {}
+        .modify(move |object: &mut Guarded<K>| {
+            object.meta_mut().managed_fields = None;
+            object.0.iter_mut().for_each(shrink);
         })
-        .applied_objects();
-    let controller =
-        Controller::for_stream(restores, store.clone()).reconcile_on(woken).reconcile_all_on(leadership.changes());
-    let watch = Watch { store, access: Arc::clone(&access) };
-    (watch, async move {
-        tokio::select! {
-            () = controller.run(reconcile, retry, sessions).for_each(async |_| {}) => {}
-            never = access.check(api) => match never {},
-        }
-    })
+        .reflect(writer)
+        .inspect(move |event| {
+            if let Err(error) = event {
+                warn!(%error, "cannot watch {}s, and will try again", K::kind(&()));
+                access.doubt();
+            }
+        });
+    (store, events.boxed())
 }
 
 /// Settled restores pile up, and only the metrics read them.
-fn shrink(guarded: &mut Guarded) {
-    guarded.meta_mut().managed_fields = None;
-    let Some(restore) = guarded.0.as_mut().ok().filter(|restore| plan::is_settled(restore)) else { return };
+pub fn shrink(restore: &mut KanidmRestore) {
+    if !restore.is_settled() {
+        return;
+    }
     restore.metadata.annotations = None;
     restore.status = restore.status.take().map(|status| KanidmRestoreStatus {
         phase: status.phase,
@@ -124,89 +131,90 @@ fn shrink(guarded: &mut Guarded) {
     });
 }
 
-async fn reconcile(guarded: Arc<Guarded>, sessions: Arc<Sessions>) -> Result<Action, Error> {
-    let attended = sessions.shared.leadership.during_term(attend(&guarded, &sessions)).await;
-    attended.unwrap_or_else(|| {
-        sessions.idle().clear();
-        Ok(Action::await_change())
-    })
+pub fn run<K: Controlled>(
+    shared: &Arc<Shared>,
+    store: Store<Guarded<K>>,
+    events: Events<K>,
+) -> impl Future<Output = ()> + use<K> {
+    let (wake, woken) = mpsc::unbounded();
+    let sessions =
+        Arc::new(Sessions { shared: Arc::clone(shared), store: store.clone(), wake, idle: Mutex::default() });
+    let watched = Arc::clone(&sessions);
+    // One that has gone without being settled is never reconciled again.
+    let events = events.inspect(move |event| {
+        if let Ok(watcher::Event::Delete(_) | watcher::Event::InitDone) = event {
+            watched.idle().retain(|uid, _| watched.store.find(|it| uid_of(it.meta()) == *uid).is_some());
+        }
+    });
+    Controller::for_stream(events.applied_objects(), store)
+        .with_config(Config::default().concurrency(K::AT_ONCE))
+        .reconcile_on(woken)
+        .reconcile_all_on(shared.leadership.clone().changes())
+        .run(reconcile, retry, sessions)
+        .for_each(async |_| {})
 }
 
-/// Every restore is reconciled at once on a start, so the large futures are boxed for the few that need them.
-async fn attend(guarded: &Guarded, sessions: &Sessions) -> Result<Action, Error> {
-    let span = info_span!("restore", namespace = guarded.namespace(), name = guarded.name_any());
-    let restore = match &guarded.0 {
-        Ok(restore) if plan::is_settled(restore) => {
-            sessions.idle().remove(&restore.id().uid);
-            return Ok(Action::await_change());
-        }
-        Ok(restore) => restore,
-        Err(invalid) => {
-            Box::pin(invalid::give_up(&sessions.shared.client, guarded, &invalid.error)).instrument(span).await?;
-            return Ok(Action::await_change());
-        }
-    };
-    let next = Box::pin(drive(sessions, restore, ObjectRef::from_obj(guarded))).instrument(span).await?;
-    Ok(next.map_or(Action::await_change(), |time| {
-        Action::requeue(time.duration_since(Timestamp::now()).try_into().unwrap_or(Duration::ZERO))
-    }))
-}
-
-async fn drive(
-    sessions: &Sessions,
-    restore: &KanidmRestore,
-    reference: ObjectRef<Guarded>,
-) -> Result<Option<Timestamp>, Error> {
-    let uid = restore.id().uid;
-    if sessions.idle().get(&uid).is_some_and(|idle| idle.settled) {
-        return Ok(None);
+async fn reconcile<K: Controlled>(guarded: Arc<Guarded<K>>, sessions: Arc<Sessions<K>>) -> Result<Action, Error> {
+    if guarded.0.as_ref().is_ok_and(K::is_settled) {
+        sessions.idle().remove(&uid_of(guarded.meta()));
+        return Ok(Action::await_change());
     }
-    let term = sessions.shared.leadership.term().map(|term| term.began);
+    let span = info_span!("object", kind = %K::kind(&()), namespace = guarded.namespace(), name = guarded.name_any());
+    // Every object is reconciled at once on a start, so the large future is boxed for the few that need it.
+    let attended = sessions.shared.leadership.during_term(Box::pin(attend(&guarded, &sessions)).instrument(span)).await;
+    let next = attended.unwrap_or_else(|| {
+        sessions.idle().clear();
+        Ok(None)
+    });
+    next.map(sleep_until)
+}
+
+async fn attend<K: Controlled>(guarded: &Guarded<K>, sessions: &Sessions<K>) -> Result<Option<Timestamp>, Error> {
+    let (shared, uid) = (&*sessions.shared, uid_of(guarded.meta()));
+    let object = match &guarded.0 {
+        Err(invalid) => return invalid::give_up(&shared.client, guarded, &invalid.error).await.map(|()| None),
+        Ok(_) if sessions.idle().get(&uid).is_some_and(|idle| idle.is_settled) => return Ok(None),
+        Ok(object) => object,
+    };
+    let term = shared.leadership.term().map(|term| term.began);
     let kept = sessions.idle().get_mut(&uid).and_then(|idle| idle.session.take());
     let mut session = match kept {
         Some((session, kept_in)) if kept_in == term => session,
-        _ => open(sessions, restore, reference).await?,
+        _ => {
+            let (sender, reference) = (sessions.wake.clone(), ObjectRef::from_obj(guarded));
+            let wake: Wake = Arc::new(move || drop(sender.unbounded_send(reference.clone())));
+            Session::open(shared, object, &wake).await?
+        }
     };
-    let next = session.run(&sessions.shared).await;
-    match next {
-        Ok(None) => drop(sessions.idle().insert(uid, Idle { settled: session.is_settled(), ..Idle::default() })),
-        Ok(Some(_)) => drop(sessions.idle().insert(uid, Idle { session: Some((session, term)), ..Idle::default() })),
-        Err(_) => sessions.idle().entry(uid).or_default().session = Some((session, term)),
-    }
+    let next = session.run(shared, &sessions.store).await;
+    let mut idle = sessions.idle();
+    let failures = idle.get(&uid).filter(|_| next.is_err()).map_or(0, |idle| idle.failures);
+    let (is_settled, goes_on) = (session.is_settled(), !matches!(next, Ok(None)));
+    idle.insert(uid, Idle { session: goes_on.then_some((session, term)), failures, is_settled });
     next
 }
 
-async fn open(sessions: &Sessions, restore: &KanidmRestore, reference: ObjectRef<Guarded>) -> Result<Session, Error> {
-    let sender = sessions.wake.clone();
-    let wake: Wake = Arc::new(move || drop(sender.unbounded_send(reference.clone())));
-    match Observer::of_restore(&sessions.shared.client, restore, sessions.rights, &wake).await {
-        Ok(observer) => Ok(Session::new(observer, Arc::new(restore.clone()))),
-        Err(error) if history::phase(restore).is_finished() => Err(error),
-        Err(error) => invalid::report_unreadable_world(&sessions.shared.client, restore, &error).await.and(Err(error)),
-    }
-}
-
-fn retry(guarded: Arc<Guarded>, error: &Error, sessions: Arc<Sessions>) -> Action {
-    warn!(namespace = guarded.namespace(), name = guarded.name_any(), %error, "will try again");
+fn retry<K: Controlled>(guarded: Arc<Guarded<K>>, error: &Error, sessions: Arc<Sessions<K>>) -> Action {
+    warn!(kind = %K::kind(&()), namespace = guarded.namespace(), name = guarded.name_any(), %error, "will try again");
     if error.is_forbidden() {
-        sessions.access.doubt();
+        sessions.shared.access.doubt();
     }
     let mut idle = sessions.idle();
-    let failures = &mut idle.entry(guarded.uid().unwrap_or_default().into()).or_default().failures;
-    *failures += 1;
-    Action::requeue(plan::backoff(*failures))
+    let idle = idle.entry(uid_of(guarded.meta())).or_insert(Idle { session: None, failures: 0, is_settled: false });
+    idle.failures += 1;
+    Action::requeue(plan::backoff(idle.failures))
 }
 
-impl Sessions {
-    fn idle(&self) -> MutexGuard<'_, HashMap<Uid, Idle>> {
-        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
-    }
+/// Waking early costs no request.
+pub fn sleep_until(time: Option<Timestamp>) -> Action {
+    time.map_or(Action::await_change(), |time| {
+        Action::requeue(time.duration_since(Timestamp::now()).try_into().unwrap_or(Duration::ZERO).min(LONGEST_SLEEP))
+    })
+}
 
-    /// A restore whose finalizer was removed by hand is never reconciled again.
-    fn end_orphaned(&self) {
-        self.idle().retain(|uid, _| {
-            self.shared.store.find(|restore| restore.meta().uid.as_deref() == Some(uid.as_str())).is_some()
-        });
+impl<K: Controlled> Sessions<K> {
+    fn idle(&self) -> MutexGuard<'_, HashMap<Uid, Idle<K>>> {
+        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -214,7 +222,6 @@ impl Sessions {
 mod tests {
     use std::collections::BTreeSet;
 
-    use kube::core::DeserializeGuard;
     use serde_json::json;
 
     use super::*;
@@ -223,7 +230,7 @@ mod tests {
     #[test]
     fn a_shrunken_restore_gives_the_same_metrics() {
         let (began, ended) = ("2026-01-01T10:00:00Z", "2026-01-01T10:00:20Z");
-        for labels in [json!({}), json!({crate::api::keys::DRILL: "idm"})] {
+        for labels in [json!({}), json!({api::keys::DRILL: "idm"})] {
             let whole: KanidmRestore = serde_json::from_value(json!({
                 "metadata": {"name": "r", "namespace": "auth", "labels": labels},
                 "spec": {"targetRef": {"name": "idm"}, "source": {"local": {}}, "dryRun": labels != json!({})},
@@ -235,11 +242,13 @@ mod tests {
                 },
             }))
             .unwrap();
-            let mut guarded = DeserializeGuard(Ok(whole.clone()));
-            shrink(&mut guarded);
-            let shrunken = guarded.0.unwrap();
+            let mut shrunken = whole.clone();
+            shrink(&mut shrunken);
             let render = |restore| -> BTreeSet<_> {
-                metrics::render([restore].into_iter(), ended.parse().unwrap()).lines().map(str::to_owned).collect()
+                metrics::render([restore].into_iter(), [].iter(), [].iter(), ended.parse().unwrap())
+                    .lines()
+                    .map(str::to_owned)
+                    .collect()
             };
             assert_ne!(shrunken, whole);
             assert_eq!(render(&shrunken), render(&whole));

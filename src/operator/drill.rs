@@ -2,21 +2,18 @@
 
 use std::{cmp::Reverse, num::NonZeroUsize, pin::pin};
 
+use api::{
+    KanidmRestore, KanidmRestoreSpec, Period, Phase,
+    client::{self, Connection, News, Restores, name_stem},
+    history::{self, Category},
+    keys::{DRILL, DRILL_NAME},
+    label_value,
+};
 use futures::TryStreamExt;
 use kube::{ResourceExt, api::ObjectMeta};
 use serde_json::Value;
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::{info, warn};
-
-use crate::{
-    api::{
-        KanidmRestore, KanidmRestoreSpec, Period, Phase,
-        history::{self, Category},
-        keys::{DRILL, DRILL_NAME},
-        label_value,
-    },
-    client::{self, Connection, News, Restores, name_stem},
-};
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct Args {

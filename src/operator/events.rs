@@ -1,5 +1,6 @@
 //! Publishes events. kube's `Recorder` would merge two that differ only in their note.
 
+use api::{RestoreId, keys};
 use jiff::Timestamp;
 use k8s_openapi::{
     api::events::v1::Event,
@@ -9,11 +10,7 @@ use kube::{Api, Client, Resource, ResourceExt};
 use tracing::{info, warn};
 
 use super::request::{as_operator, send};
-use crate::{
-    api::{RestoreId, keys},
-    plan,
-    target::uid_of,
-};
+use crate::{plan, target::uid_of};
 
 /// An event is a courtesy: the status has the same facts, so a failure here is only logged.
 pub async fn publish(

@@ -2,6 +2,7 @@
 
 use std::fmt::Debug;
 
+use api::{GroupName, KanidmRestore, Uid, keys, resource_of};
 use k8s_openapi::{
     NamespaceResourceScope,
     api::{
@@ -24,16 +25,10 @@ use super::{
     request::{self, Error, as_operator, finalizer_patch, merge, send},
 };
 use crate::{
-    api::{GroupName, KanidmRestore, Uid, keys},
     jobs::{self, AgentImage, Scope},
-    plan::{Action, Eviction, GRACE_SECONDS},
-    target::{Controller, Group, Target, kaniop, resource_of, version_of},
+    plan::{Action, Effect, Eviction, GRACE_SECONDS},
+    target::{Controller, Group, Target, kaniop, version_of},
 };
-
-pub enum Outcome {
-    Restore(Box<KanidmRestore>),
-    Other(Receipt),
-}
 
 pub struct Executor<'a> {
     pub client: &'a Client,
@@ -45,13 +40,12 @@ pub struct Executor<'a> {
 }
 
 impl Executor<'_> {
-    pub async fn run(&self, action: &Action) -> Result<Outcome, Error> {
+    pub async fn run(&self, action: &Action) -> Result<(Effect<KanidmRestore>, Receipt), Error> {
         let receipt = match action {
             Action::AddFinalizer | Action::RemoveFinalizer => {
                 let patch = finalizer_patch(self.restore, *action == Action::AddFinalizer);
-                return Ok(Outcome::Restore(Box::new(
-                    merge(&self.api(), &self.restore.name_any(), patch, self.dry_run).await?,
-                )));
+                let changed: KanidmRestore = merge(&self.api(), &self.restore.name_any(), patch, self.dry_run).await?;
+                return Ok((Effect::Object(changed.into()), Receipt::Unwatched));
             }
             Action::WriteHold { resource_version, hold, pause, .. } => {
                 let mut annotations = json!({keys::HOLD: text(hold)?});
@@ -165,7 +159,7 @@ impl Executor<'_> {
             }
             Action::DeleteAdminSecret => self.delete_secrets(vec![kaniop::admin_secret(self.scope()?.target)]).await?,
         };
-        Ok(Outcome::Other(receipt))
+        Ok((Effect::Other, receipt))
     }
 
     pub(super) fn scope(&self) -> Result<Scope<'_>, Error> {

@@ -1,45 +1,28 @@
 //! Tells the user about an object that cannot even be planned. A patch that changes nothing makes no new version, so
 //! none of this loops.
 
+use api::{Reason, keys};
 use kube::{
     Api, Client, Resource, ResourceExt,
     api::{ApiResource, DynamicObject, Patch, PatchParams},
 };
+use model::Message;
 use serde_json::json;
 use tracing::warn;
 
-use super::{
-    request::{Error, finalizer_patch, merge, send},
-    shared::Guarded,
-};
-use crate::{
-    api::{Reason, keys},
-    model::Message,
-};
+use super::request::{Error, finalizer_patch, merge, send};
 
-/// Says that a restore cannot be read, and lets it be deleted. Any hold stays, for the next restore to take over.
-pub async fn give_up(client: &Client, restore: &Guarded, error: &str) -> Result<(), Error> {
-    warn!(error, "cannot read this restore");
-    if restore.meta().deletion_timestamp.is_some() {
-        if restore.finalizers().iter().any(|finalizer| finalizer == keys::FINALIZER) {
-            merge(&api(client, restore), &restore.name_any(), finalizer_patch(restore, false), false).await?;
+/// Says that an object cannot be read, and lets it be deleted. Any hold stays, for the next restore to take over.
+pub async fn give_up(client: &Client, object: &impl Resource<DynamicType = ()>, error: &str) -> Result<(), Error> {
+    warn!(error, "cannot read this object");
+    if object.meta().deletion_timestamp.is_some() {
+        if object.finalizers().iter().any(|finalizer| finalizer == keys::FINALIZER) {
+            merge(&api(client, object), &object.name_any(), finalizer_patch(object, false), false).await?;
         }
         return Ok(());
     }
-    let message = Message::new(format!("The operator cannot read this restore: {error}"));
-    say(client, restore, Reason::InvalidSpec, message.and("Delete it and make a new one, which takes over any hold."))
-        .await
-}
-
-/// The same for a backup or a schedule, which holds nothing.
-pub async fn report_unreadable(
-    client: &Client,
-    object: &impl Resource<DynamicType = ()>,
-    error: &str,
-) -> Result<(), Error> {
-    warn!(error, "cannot read this object");
-    let message = Message::new(format!("The operator cannot read this object: {error}")).and("Make a new one.");
-    say(client, object, Reason::InvalidSpec, message).await
+    let message = Message::new(format!("The operator cannot read this object: {error}"));
+    say(client, object, Reason::InvalidSpec, message.and("Delete it and make a new one.")).await
 }
 
 /// Says why an object stands still when the operator cannot list what it needs.

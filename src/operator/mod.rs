@@ -3,7 +3,6 @@
 mod access;
 mod admission;
 mod args;
-mod backups;
 mod controller;
 pub mod drill;
 mod events;
@@ -15,18 +14,18 @@ pub mod metrics;
 mod observe;
 mod quota;
 mod request;
+mod schedules;
 mod server;
 mod session;
-mod shared;
 mod trial;
 
-use std::{io, net::SocketAddr, time::Duration};
+use std::{io, net::SocketAddr, sync::Arc, time::Duration};
 
 pub use args::Args;
 /// Public so that the end-to-end tests can run it against an API server.
 #[doc(hidden)]
 pub use execute::Executor;
-use futures::future::{join, join_all};
+use futures::{FutureExt, StreamExt, channel::mpsc, future::join_all};
 use kube::{Client, Config};
 use tokio::{
     net::TcpListener,
@@ -35,7 +34,7 @@ use tokio::{
 };
 use tracing::info;
 
-use self::{leader::Election, leadership::Leadership};
+use self::{access::Access, leader::Election, leadership::Leadership, session::Shared};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -73,21 +72,48 @@ pub async fn run(args: Args) -> Result<(), Error> {
     }
     let leadership = Leadership(term.subscribe());
     let (watches, controllers): (Vec<_>, Vec<_>) =
-        scopes.iter().map(|scope| controller::start(&client, *scope, &args, leadership.clone())).unzip();
-    let with_backups = scopes.iter().filter(|_| args.backups);
-    let (stores, backups): (Vec<_>, Vec<_>) =
-        with_backups.map(|scope| backups::start(&client, *scope, &args, &leadership)).unzip();
+        scopes.iter().map(|scope| start(&client, *scope, &args, &leadership)).unzip();
     info!(version = env!("CARGO_PKG_VERSION"), namespaces = ?args.namespaces, "started");
 
     let outcome = tokio::select! {
         _ = terminate.recv() => Ok(()),
         _ = interrupt.recv() => Ok(()),
         never = election.run(&term) => match never {},
-        _ = join(join_all(controllers), join_all(backups)) => Err(Error::WatchEnded),
-        never = server::serve(listener, watches.into(), stores.into()) => match never {},
+        _ = join_all(controllers) => Err(Error::WatchEnded),
+        error = server::serve(listener, watches.into()) => Err(Error::Listen(last, error)),
     };
     if term.send_replace(None).is_some() {
         election.resign().await;
     }
     outcome
+}
+
+/// The controllers of one namespace, or of all. They act only while leading.
+fn start(
+    client: &Client,
+    namespace: Option<&str>,
+    args: &Args,
+    leadership: &Leadership,
+) -> (Arc<Shared>, impl Future<Output = ()> + use<>) {
+    let access = Arc::new(Access::new(namespace, args));
+    let (restores, restore_events) = controller::watch(client, namespace, &access, controller::shrink);
+    let (backups, backup_events) = controller::watch(client, namespace, &access, |_| {});
+    let (schedules, schedule_events) = controller::watch(client, namespace, &access, |_| {});
+    let (client, args, leadership) = (client.clone(), args.clone(), leadership.clone());
+    let shared = Arc::new(Shared { client, args, leadership, access, restores, backups, schedules });
+
+    let mut all = vec![controller::run(&shared, shared.restores.clone(), restore_events).boxed()];
+    if shared.args.backups {
+        let (changed, changes) = mpsc::unbounded();
+        let backup_events = backup_events.inspect(move |_| drop(changed.unbounded_send(()))).boxed();
+        all.push(controller::run(&shared, shared.backups.clone(), backup_events).boxed());
+        all.push(schedules::run(Arc::clone(&shared), schedule_events, changes).boxed());
+    }
+    let api = controller::api(&shared.client, namespace);
+    (Arc::clone(&shared), async move {
+        tokio::select! {
+            _ = join_all(all) => {}
+            never = shared.access.check(api) => match never {},
+        }
+    })
 }

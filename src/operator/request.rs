@@ -2,6 +2,7 @@
 
 use std::{fmt::Debug, time::Duration};
 
+use api::{Uid, keys};
 use kube::{
     Api, Resource, ResourceExt,
     api::{DeleteParams, ListParams, Patch, PatchParams, PostParams, Preconditions},
@@ -9,10 +10,7 @@ use kube::{
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::{
-    api::{Uid, keys},
-    plan::RequestError,
-};
+use crate::plan::RequestError;
 
 const DEADLINE: Duration = Duration::from_secs(20);
 /// Pages keep memory flat where there are many objects.

@@ -2,15 +2,14 @@
 
 use std::fmt;
 
+use api::{
+    ClaimName, Completion, GroupName, JobName, PodName, Uid, VolumeName, digest,
+    protocol::{Certificate, SealedIdentity, SealedWrites, Work},
+};
 use jiff::Timestamp;
 
 use super::world::{Pod, Rejection, SecretAddress};
-use crate::{
-    api::{ClaimName, GroupName, JobName, PodName, Uid, VolumeName, digest},
-    jobs::JobOrder,
-    protocol::{Certificate, SealedIdentity, SealedWrites, Work},
-    target::{Completion, Hold},
-};
+use crate::{jobs::JobOrder, target::Hold};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Action {

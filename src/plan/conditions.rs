@@ -1,10 +1,10 @@
 //! One of an object's conditions, which keeps its time for as long as it keeps its status.
 
+use api::ConditionType;
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 
 use super::time::whole_second;
-use crate::api::ConditionType;
 
 pub struct Conditions<'a> {
     pub saved: &'a [Condition],

@@ -2,67 +2,115 @@
 //!
 //! Each [`Request`] names the method that takes its answer, and that method returns the next request.
 
-use std::{mem, sync::Arc};
+use std::{mem, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
+use kube::Resource;
 
 use super::{
-    Action, Event, Freshness, RetryState, Step, Trial, backoff, is_settled, plan,
+    Action, Event, Freshness, Trial,
     time::after,
-    world::{Answers, Tried, World},
+    world::{Answers, Rejection, Tried, World},
 };
-use crate::{
-    api::{KanidmRestore, KanidmRestoreStatus, history},
-    target::{Target, version_of},
-};
+use crate::target::{Target, version_of};
 
 /// Events expire after an hour, so a blocker is announced again well before that.
 const REMINDER_SECONDS: i64 = 20 * 60;
+/// A request that was out of date is tried again at once this often, and then counts as a refusal.
+const QUICK_RETRIES: u32 = 4;
 
-/// Drives one restore. It holds nothing that a restart would miss.
+/// A restore or a backup.
+pub trait Planned: Resource<DynamicType = ()> + Clone {
+    type Status: Clone + Default + std::fmt::Debug;
+
+    fn saved(&self) -> Option<&Self::Status>;
+    fn with_status(&self, status: Self::Status) -> Self;
+    fn has_begun(&self) -> bool;
+    /// Whether there is nothing left to do, whatever the world looks like.
+    fn is_settled(&self) -> bool;
+    fn plan(&self, world: &World, now: Timestamp) -> Step<Self::Status>;
+    /// How current the world must be for this step to be taken.
+    fn freshness(&self, step: &Step<Self::Status>) -> Freshness;
+    /// What is new in `after`.
+    fn events(before: &Self::Status, after: &Self::Status) -> Vec<Event>;
+
+    fn event_of(&self, _: &Action) -> Option<Event> {
+        None
+    }
+
+    /// What is published again for as long as it lasts.
+    fn reminders(&self) -> Vec<Event> {
+        Vec::new()
+    }
+}
+
+/// What a plan asks for. `S` is the status.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Step<S> {
+    /// Make one write. If it succeeds, save the status that says so.
+    Act {
+        action: Action,
+        then: Option<Box<S>>,
+    },
+    Save(Box<S>),
+    /// Nothing to do until the world changes, or this time comes.
+    Sleep(Timestamp),
+    Done,
+}
+
+impl<S> Step<S> {
+    pub(super) fn act(action: Action) -> Self {
+        Self::Act { action, then: None }
+    }
+}
+
+/// Drives one object. It holds nothing that a restart would miss.
 #[derive(Clone, Debug)]
-pub struct Driver {
+pub struct Driver<K> {
     /// The newest copy known, which after a write is ahead of the watch.
-    restore: Arc<KanidmRestore>,
-    retry: RetryState,
-    tried: Option<Tried>,
+    object: Arc<K>,
+    /// A request has failed, and may or may not have been carried out.
+    is_unsure: bool,
+    rejection: Option<Rejection>,
+    failed_acts: u32,
     failed_saves: u32,
+    tried: Option<Tried>,
     remind_at: Option<Timestamp>,
     events: Vec<Event>,
 }
 
 #[derive(Clone, Debug)]
-pub enum Request {
-    /// From the watch if that is fresh enough, else from the API server. See [`Driver::restore_read`].
-    ReadRestore(Freshness),
+pub enum Request<K: Planned> {
+    /// From the watch if that is fresh enough, else from the API server. See [`Driver::object_read`].
+    ReadObject(Freshness),
     /// See [`Driver::world_read`].
     ReadWorld(Freshness),
     /// See [`Driver::acted`].
-    Act(Box<Act>),
-    /// Write this restore's status. It has the resourceVersion that was planned on, so a plan made from an old copy
+    Act(Box<Act<K>>),
+    /// Write this object's status. It has the resourceVersion that was planned on, so a plan made from an old copy
     /// is never saved. See [`Driver::saved`].
-    Save(Box<KanidmRestore>),
-    /// The restore waits. Call [`Driver::wake`] when a watch speaks, and at this time at the latest.
+    Save(Box<K>),
+    /// Call [`Driver::wake`] when a watch speaks, and at this time at the latest.
     Sleep(Timestamp),
     /// The same, but it is a refused request that is waited out.
     BackOff(Timestamp),
-    /// The restore is settled or gone.
+    /// The object is settled or gone.
     Done,
 }
 
 #[derive(Clone, Debug)]
-pub struct Act {
+pub struct Act<K: Planned> {
     pub action: Action,
     /// The target as the plan saw it.
     pub target: Option<Target>,
-    then: Option<Box<KanidmRestoreStatus>>,
+    then: Option<Box<K::Status>>,
 }
 
 /// What came of an action, where no watch will show it.
 #[derive(Clone, Debug)]
-pub enum Effect {
-    /// It changed the restore itself.
-    Restore(Arc<KanidmRestore>),
+pub enum Effect<K> {
+    /// It changed the object itself.
+    Object(Arc<K>),
     Answers(Answers),
     Other,
 }
@@ -75,14 +123,15 @@ pub struct RequestError {
     pub outdated: bool,
 }
 
-impl Driver {
-    pub fn new(restore: Arc<KanidmRestore>) -> Self {
-        let retry = RetryState::on_taking_up(&restore);
-        Self { restore, retry, tried: None, failed_saves: 0, remind_at: None, events: Vec::new() }
+impl<K: Planned> Driver<K> {
+    pub fn new(object: Arc<K>) -> Self {
+        let (rejection, failed_acts, failed_saves, tried, remind_at, events) = Default::default();
+        // An earlier leader may have written since the watch last spoke.
+        Self { is_unsure: object.has_begun(), object, rejection, failed_acts, failed_saves, tried, remind_at, events }
     }
 
-    pub fn restore(&self) -> &Arc<KanidmRestore> {
-        &self.restore
+    pub fn object(&self) -> &Arc<K> {
+        &self.object
     }
 
     /// What has happened since the last call, to be published.
@@ -90,76 +139,80 @@ impl Driver {
         mem::take(&mut self.events)
     }
 
-    pub fn wake(&self) -> Request {
-        Request::ReadRestore(self.retry.freshness())
+    pub fn wake(&self) -> Request<K> {
+        Request::ReadObject(self.least_freshness())
     }
 
-    /// `seen` is whatever has the restore's name now.
-    pub fn restore_read(&mut self, seen: Option<Arc<KanidmRestore>>) -> Request {
-        let Some(seen) = seen.filter(|seen| seen.metadata.uid == self.restore.metadata.uid) else {
-            return Request::Done;
-        };
-        let freshness = self.retry.freshness();
-        if freshness > Freshness::Cached || version_of(&seen.metadata) > version_of(&self.restore.metadata) {
-            self.restore = seen;
+    fn least_freshness(&self) -> Freshness {
+        if self.is_unsure { Freshness::Fresh } else { Freshness::Cached }
+    }
+
+    /// `seen` is whatever has the object's name now.
+    pub fn object_read(&mut self, seen: Option<Arc<K>>) -> Request<K> {
+        let Some(seen) = seen.filter(|seen| seen.meta().uid == self.object.meta().uid) else { return Request::Done };
+        if self.is_unsure || version_of(seen.meta()) > version_of(self.object.meta()) {
+            self.object = seen;
         }
-        if is_settled(&self.restore) { Request::Done } else { Request::ReadWorld(freshness) }
+        if self.object.is_settled() { Request::Done } else { Request::ReadWorld(self.least_freshness()) }
     }
 
     /// `freshness` is what the world has, which may be more than was asked for.
-    pub fn world_read(&mut self, mut world: World, freshness: Freshness, now: Timestamp) -> Request {
-        world.rejection = self.retry.rejection().cloned();
-        world.tried.clone_from(&self.tried);
-        let step = plan(&self.restore, &world, now);
-        // A watch that lags would begin an outage that is over, or end one that is not.
-        let outage = self.restore.status.as_ref().and_then(|status| status.outage);
-        let moves_outage = matches!(&step, Step::Save(status) if status.outage != outage);
-        let needed = step.freshness().max(if moves_outage { Freshness::Fresh } else { Freshness::Cached });
+    pub fn world_read(&mut self, mut world: World, freshness: Freshness, now: Timestamp) -> Request<K> {
+        (world.rejection, world.tried) = (self.rejection.clone(), self.tried.clone());
+        let step = self.object.plan(&world, now);
+        let needed = self.object.freshness(&step);
         if needed > freshness {
             return Request::ReadWorld(needed);
         }
-        self.retry.planned();
+        self.is_unsure = false;
         match step {
             Step::Done => Request::Done,
             Step::Sleep(until) => Request::Sleep(self.remind(now).min(until)),
             Step::Save(status) => self.save(*status),
-            Step::Act { action, then } => match self.retry.postpones(&action, now) {
-                Some(retry_at) => Request::BackOff(retry_at),
+            Step::Act { action, then } => match self.rejection.as_ref().filter(|it| it.postpones(&action, now)) {
+                Some(rejection) => Request::BackOff(rejection.retry_at),
                 None => Request::Act(Box::new(Act { action, target: world.target, then })),
             },
         }
     }
 
-    pub fn acted(&mut self, act: Act, answer: Result<Effect, RequestError>, now: Timestamp) -> Request {
-        match answer {
-            Ok(effect) => {
-                self.retry.acted();
-                self.events.extend(Event::of_action(&act.action, history::phase(&self.restore)));
-                match (effect, &act.action) {
-                    (Effect::Restore(changed), _) => self.restore = changed,
-                    (Effect::Answers(answers), Action::Try(trials)) => {
-                        self.tried = Some(Tried { question: Trial::digest(trials), at: now, answers });
-                    }
-                    (Effect::Answers(_) | Effect::Other, _) => {}
+    pub fn acted(&mut self, act: Act<K>, answer: Result<Effect<K>, RequestError>, now: Timestamp) -> Request<K> {
+        let effect = match answer {
+            Ok(effect) => effect,
+            Err(RequestError { message: error, outdated }) => {
+                (self.is_unsure, self.failed_acts) = (true, self.failed_acts.saturating_add(1));
+                if !outdated || self.failed_acts > QUICK_RETRIES {
+                    let (action, retry_at) = (act.action.to_string(), retry_at(self.failed_acts, now));
+                    self.rejection = Some(Rejection { action, error, retry_at });
                 }
-                act.then.map_or_else(|| self.wake(), |status| self.save(*status))
+                return self.wake();
             }
-            Err(error) => {
-                self.retry.failed_to_act(&act.action, error.message, error.outdated, now);
-                self.wake()
+        };
+        (self.failed_acts, self.rejection) = (0, None);
+        self.events.extend(self.object.event_of(&act.action));
+        match (effect, &act.action) {
+            (Effect::Object(changed), _) => self.object = changed,
+            (Effect::Answers(answers), Action::Try(trials)) => {
+                self.tried = Some(Tried { question: Trial::digest(trials), at: now, answers });
             }
+            (Effect::Answers(_) | Effect::Other, _) => {}
         }
+        act.then.map_or_else(|| self.wake(), |status| self.save(*status))
     }
 
-    pub fn saved(&mut self, answer: Result<Arc<KanidmRestore>, RequestError>, now: Timestamp) -> Request {
+    pub fn saved(&mut self, answer: Result<Arc<K>, RequestError>, now: Timestamp) -> Request<K> {
+        self.is_unsure |= answer.is_err();
         let before = match answer {
-            Ok(saved) => mem::replace(&mut self.restore, saved),
-            Err(error) => return self.failed_to_save(&error, now),
+            Ok(saved) => mem::replace(&mut self.object, saved),
+            Err(error) if error.outdated => return self.wake(),
+            Err(_) => {
+                self.failed_saves = self.failed_saves.saturating_add(1);
+                return Request::BackOff(retry_at(self.failed_saves, now));
+            }
         };
         self.failed_saves = 0;
-        let unset = KanidmRestoreStatus::default();
-        let [before, after_save] = [&before, &self.restore].map(|restore| restore.status.as_ref().unwrap_or(&unset));
-        let events = Event::of_change(before, after_save);
+        let unset = K::Status::default();
+        let events = K::events(before.saved().unwrap_or(&unset), self.object.saved().unwrap_or(&unset));
         if !events.is_empty() {
             self.remind_at.get_or_insert(after(now, REMINDER_SECONDS));
         }
@@ -167,18 +220,8 @@ impl Driver {
         self.wake()
     }
 
-    fn failed_to_save(&mut self, error: &RequestError, now: Timestamp) -> Request {
-        self.retry.failed_to_save();
-        if error.outdated {
-            return self.wake();
-        }
-        self.failed_saves = self.failed_saves.saturating_add(1);
-        Request::BackOff(now.checked_add(backoff(self.failed_saves)).unwrap_or(Timestamp::MAX))
-    }
-
-    fn save(&self, status: KanidmRestoreStatus) -> Request {
-        let (metadata, spec) = (self.restore.metadata.clone(), self.restore.spec.clone());
-        Request::Save(Box::new(KanidmRestore { metadata, spec, status: Some(status) }))
+    fn save(&self, status: K::Status) -> Request<K> {
+        Request::Save(Box::new(self.object.with_status(status)))
     }
 
     /// The time of the next reminder.
@@ -186,7 +229,16 @@ impl Driver {
         if let Some(later) = self.remind_at.filter(|at| now < *at) {
             return later;
         }
-        self.events.extend(self.restore.status.iter().flat_map(Event::of_blockers));
+        self.events.extend(self.object.reminders());
         *self.remind_at.insert(after(now, REMINDER_SECONDS))
     }
+}
+
+/// 1 s, doubling to 30 s.
+pub fn backoff(failures: u32) -> Duration {
+    Duration::from_secs((1 << failures.saturating_sub(1).min(5)).min(30))
+}
+
+fn retry_at(failures: u32, now: Timestamp) -> Timestamp {
+    now.checked_add(backoff(failures)).unwrap_or(Timestamp::MAX)
 }

@@ -1,14 +1,12 @@
 //! A phase is a list of checks, and the first that does not hold yet stops it. `U` is what its owner saves.
 
+use api::{Failure, Reason};
 use jiff::Timestamp;
+use model::Message;
 
 use super::{
     Action,
     wait::{Cause, Wait},
-};
-use crate::{
-    api::{Failure, Reason},
-    model::Message,
 };
 
 #[derive(Debug)]

@@ -1,16 +1,14 @@
 //! What a backup and a restore's safety backup have in common: their destination, and the Job that writes there.
 
+use api::{ClaimName, Destination, Encryption, Failure, Reason, protocol::Work};
+use model::text::sentence;
+use storage::age::Recipients;
+
 use super::{
     runner::{Runner, Slot},
     world::World,
 };
-use crate::{
-    api::{ClaimName, Destination, Encryption, Failure, Reason},
-    jobs::{JobOrder, Placement},
-    model::text::sentence,
-    protocol::Work,
-    storage::age::Recipients,
-};
+use crate::jobs::{JobOrder, Placement};
 
 pub fn check_recipients(encryption: Option<&Encryption>) -> Result<(), Failure> {
     encryption.map_or(Ok(()), |encryption| Recipients::read(encryption).map(drop))

@@ -2,12 +2,13 @@
 
 use std::fmt::Debug;
 
+use api::Reason;
 use jiff::Timestamp;
+use model::{Message, text::sentence};
 
-use super::world::Rejection;
-use crate::{
-    api::Reason,
-    model::{Message, text::sentence},
+use super::{
+    Action,
+    world::{Rejection, World},
 };
 
 pub trait Cause: Debug + 'static {
@@ -47,6 +48,14 @@ impl Wait {
     /// Of several waits, the highest is reported. Clean-up comes first, since its deadline does.
     pub fn urgency(&self) -> (bool, bool) {
         (self.cause.is_cleanup(), self.cause.reason().needs_attention())
+    }
+}
+
+impl World {
+    /// The wait that takes the place of an action which the API server has just refused.
+    pub(super) fn postponing(&self, action: &Action, now: Timestamp) -> Option<Wait> {
+        let rejection = self.rejection.as_ref().filter(|it| it.postpones(action, now))?;
+        Some(Wait::until(rejection.clone(), rejection.retry_at))
     }
 }
 

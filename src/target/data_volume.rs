@@ -2,9 +2,8 @@
 
 use std::path::Path;
 
+use api::{ClaimName, PodName};
 use k8s_openapi::api::core::v1::{Container, PersistentVolumeClaim, PodSpec};
-
-use crate::api::{ClaimName, PodName};
 
 /// Where Kanidm's documentation keeps it.
 const USUAL_PATH: &str = "/data/kanidm.db";

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
+use api::{TargetKind, TargetRef, keys};
 use k8s_openapi::api::apps::v1::Deployment;
 
 use super::{
     Controller, Group, Rollouts, Target, Workload, annotation,
     group::{count, replicas_manager},
 };
-use crate::api::{TargetKind, TargetRef, keys};
 
 impl Target {
     pub fn from_deployment(deployment: &Deployment, reference: &TargetRef) -> Self {

@@ -2,10 +2,10 @@
 
 use std::{collections::BTreeMap, fmt, sync::Arc};
 
+use api::{Failure, GroupName, PodName, ServiceName, TargetRef, Uid, keys};
 use k8s_openapi::{api::apps::v1::StatefulSet, apimachinery::pkg::apis::meta::v1::ObjectMeta};
 
 use super::{Rollouts, Workload, annotation, uid_of};
-use crate::api::{Failure, GroupName, PodName, ServiceName, TargetRef, Uid, keys};
 
 #[derive(Clone, Copy, Debug, PartialEq, strum::Display)]
 pub enum Controller {

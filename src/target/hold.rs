@@ -1,8 +1,7 @@
 //! What restores write on their target.
 
+use api::{RestoreId, Terms};
 use serde::{Deserialize, Serialize};
-
-use crate::api::{RestoreId, Terms, Uid};
 
 /// The `kanidm-restore.dev/hold` annotation. It outlives a restore that fails, so that another can finish the job.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -44,16 +43,4 @@ impl Holding {
             Self::Free | Self::Unreadable => None,
         }
     }
-}
-
-/// One entry of the `kanidm-restore.dev/completed` annotation.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Completion {
-    pub name: String,
-    pub uid: Uid,
-    /// [`crate::api::KanidmRestoreSpec::fingerprint`]
-    pub spec: String,
-    /// The volume kept the database that it replaced, when a restore last looked.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub undoable: bool,
 }

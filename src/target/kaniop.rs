@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use api::{ClaimName, PodName, TargetKind, TargetRef, keys, resource_of};
 use k8s_openapi::{api::apps::v1::StatefulSet, apimachinery::pkg::apis::meta::v1::OwnerReference};
 use kube::api::{ApiResource, DynamicObject};
 use serde::Deserialize;
 
-use super::{Group, Target, Unreadable, annotation, resource_of};
-use crate::api::{ClaimName, PodName, TargetKind, TargetRef, keys};
+use super::{Group, Target, Unreadable, annotation};
 
 pub const API_VERSION: &str = "kaniop.rs/v1beta1";
 /// Kaniop leaves a Kanidm alone while this annotation has any value.

@@ -1,9 +1,8 @@
 //! Reads Kaniop's KanidmBackup and KanidmBackupRepository into the S3 source that they describe.
 
+use api::{Failure, KeyRef, NameRef, Reason, S3Source};
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ResourceExt};
 use serde::{Deserialize, de::DeserializeOwned};
-
-use crate::api::{Failure, KeyRef, NameRef, Reason, S3Source};
 
 /// The key of the ConfigMap that `caBundleRef` names, unless it names a key too.
 const CA_KEY: &str = "ca-bundle.pem";

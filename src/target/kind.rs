@@ -1,9 +1,6 @@
 //! What each kind of target is, and what it can do. The planner asks this, and never tests the kind.
 
-use k8s_openapi::api::apps::v1::{Deployment, StatefulSet};
-use kube::api::{ApiResource, GroupVersionKind};
-
-use crate::api::TargetKind;
+use api::TargetKind;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Capabilities {
@@ -36,16 +33,6 @@ impl Capabilities {
                 resets_admin_passwords: true,
                 labels_claims: true,
             },
-        }
-    }
-}
-
-pub fn resource_of(kind: TargetKind) -> ApiResource {
-    match kind {
-        TargetKind::StatefulSet => ApiResource::erase::<StatefulSet>(&()),
-        TargetKind::Deployment => ApiResource::erase::<Deployment>(&()),
-        TargetKind::Kanidm => {
-            ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk("kaniop.rs", "v1beta1", "Kanidm"), "kanidms")
         }
     }
 }

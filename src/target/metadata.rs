@@ -1,9 +1,8 @@
 //! Reads an object's metadata.
 
+use api::Uid;
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-
-use crate::api::Uid;
 
 /// On every pod of a Deployment.
 pub const TEMPLATE_HASH_LABEL: &str = "pod-template-hash";

@@ -16,8 +16,8 @@ mod workload;
 
 pub use data_volume::DataVolume;
 pub use group::{Controller, Group};
-pub use hold::{Completion, Hold, Holding};
-pub(crate) use kind::{Capabilities, resource_of};
+pub use hold::{Hold, Holding};
+pub(crate) use kind::Capabilities;
 pub(crate) use metadata::{TEMPLATE_HASH_LABEL, created_at, deployment_of, version_of};
 pub use metadata::{annotation, label, uid_of};
 pub use object::{Target, Unreadable};

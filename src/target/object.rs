@@ -1,9 +1,9 @@
 //! The target, whatever its kind.
 
+use api::{Completion, PodName, TargetKind, Uid, keys, resource_of};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
 
-use super::{Capabilities, Completion, Group, Holding, annotation, resource_of, uid_of};
-use crate::api::{PodName, TargetKind, Uid, keys};
+use super::{Capabilities, Group, Holding, annotation, uid_of};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Target {

@@ -1,9 +1,9 @@
 //! The merge patches that scale a group, and that hold its rollouts back.
 
+use api::keys;
 use serde_json::{Value, json};
 
 use super::{Controller, Group};
-use crate::api::keys;
 
 impl Group {
     /// `down` marks the group, and holds its rollouts back. Its opposite unmarks it.

@@ -1,11 +1,12 @@
 //! While the primary serves alone, a changed template must not roll it. So meanwhile a StatefulSet's update
 //! strategy is OnDelete, and a Deployment is paused.
 
+use api::keys;
 use k8s_openapi::api::apps::v1::{Deployment, StatefulSet, StatefulSetUpdateStrategy};
+use model::is_default;
 use serde::{Deserialize, Serialize};
 
 use super::annotation;
-use crate::{api::keys, model::is_default};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Rollouts {

@@ -1,9 +1,9 @@
 //! A StatefulSet as a target.
 
+use api::{TargetKind, TargetRef};
 use k8s_openapi::api::apps::v1::StatefulSet;
 
 use super::{Group, Target, kaniop};
-use crate::api::{TargetKind, TargetRef};
 
 impl Target {
     pub fn from_stateful_set(set: &StatefulSet, reference: &TargetRef) -> Self {

@@ -2,15 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
+use api::{ClaimName, Failure, PodName, Reason, TargetRef, digest, protocol::Server};
 use k8s_openapi::api::core::v1::{Container, PersistentVolumeClaim, PodSpec, PodTemplateSpec};
+use kanidmd::server::{ENTRYPOINT, is_kanidmd};
 
 use super::{DataVolume, data_volume};
-use crate::{
-    api::{ClaimName, Failure, PodName, Reason, TargetRef, digest},
-    kanidm::server::{ENTRYPOINT, is_kanidmd},
-    model::quantity,
-    protocol::Server,
-};
+use crate::quantity;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Workload {

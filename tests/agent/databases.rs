@@ -71,7 +71,7 @@ fn a_volume_copy_is_restored_with_the_write_in_its_wal_and_left_as_it_was() {
     assert_eq!((staged.backup.name.as_str(), &staged.warnings), ("kanidm.db", &vec![]));
     assert_eq!(
         staged.backup.version.unwrap(),
-        kanidm_restore_operator::kanidm::backup::inspect(&server.folder().join(BACKUP)).unwrap().version
+        directory::backup::inspect(&server.folder().join(BACKUP)).unwrap().version
     );
     assert_eq!(staged.changes.unwrap().accounts.removed.names, ["person-c"]);
     let inspected = inspect(&copy).success();

@@ -8,7 +8,7 @@ use std::{
     process::{Child, Command},
 };
 
-pub use kanidm_restore_operator::{api::*, protocol::*};
+pub use api::{protocol::*, *};
 use nix::{
     sys::signal::{Signal, kill},
     unistd::Pid,

@@ -102,7 +102,7 @@ fn counts(changed: &[&str], mut attributes: Value) -> bool {
 }
 
 fn session(issued: i64, kind: &str) -> Value {
-    json!({"V4": {"e": "nv", "i": at(issued), "t": kind}})
+    json!({"V4": {"e": "nv", "i": at(issued), "t": kind, "r": PRIMARY}})
 }
 
 fn revoked(issued: i64) -> Value {

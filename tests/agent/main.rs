@@ -1,7 +1,7 @@
 //! The agent as a Job runs it: the real binary, on real files, with the server that `$KANIDMD` names.
 
 #[expect(dead_code, reason = "other tests use the rest")]
-#[path = "../backup/kit/fixture.rs"]
+#[path = "../../crates/directory/tests/directory/fixture.rs"]
 mod fixture;
 mod job;
 mod mock;

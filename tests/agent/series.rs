@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use kanidm_restore_operator::kanidm::backup::inspect;
+use directory::backup::inspect;
 
 use crate::{
     job::*,

@@ -83,7 +83,7 @@ fn a_dry_run_leaves_nothing_and_a_real_one_sweeps_only_idle_folders() {
 fn a_backup_that_does_not_suit_is_refused_with_both_values_and_leaves_nothing() {
     let server = backed_up();
     let job = || Job::on(&server, "r", stage(|_| {}));
-    let series = kanidm_restore_operator::kanidm::backup::inspect(&server.folder().join(BACKUP)).unwrap().version;
+    let series = directory::backup::inspect(&server.folder().join(BACKUP)).unwrap().version;
     let too_old = stage(|stage| stage.max_age = Some("0s".parse().unwrap()));
     let cases: [(Job, Reason, &[&str]); 4] = [
         (job().variable("KANIDM_DOMAIN", "other.example.com"), Reason::WrongDomain, &[DOMAIN, "other.example.com"]),

@@ -220,6 +220,6 @@ fn a_volumes_restores_with_their_outcomes_and_last_writes_are_read() {
 fn a_record_with_a_line_counts_and_a_pin_is_read_whole() {
     let stored: serde_json::Value =
         serde_json::from_slice(&fs::read(fixture("current/pinning.record")).unwrap()).unwrap();
-    let record: kanidm_restore_operator::storage::record::Record = serde_json::from_value(stored.clone()).unwrap();
+    let record: ::storage::record::Record = serde_json::from_value(stored.clone()).unwrap();
     assert_eq!((record.pins[0].lost, serde_json::json!(record)), (4, stored));
 }

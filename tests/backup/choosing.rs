@@ -1,10 +1,6 @@
 //! Which backup of a folder is taken.
 
-use std::fs::File;
-use std::io::Write;
-use std::sync::mpsc;
-use std::thread;
-use std::time::Duration;
+use std::{fs::File, io::Write, sync::mpsc, thread, time::Duration};
 
 use crate::kit::*;
 

@@ -1,6 +1,6 @@
 //! Files as people keep them.
 
-use kanidm_restore_operator::kanidm::backup::{entry::Entry, inspect};
+use directory::backup::inspect;
 
 use crate::kit::*;
 
@@ -144,21 +144,4 @@ fn damage_is_refused_and_never_repaired_into_something_else() {
     for (file, why) in damaged {
         refused(read(&file[..]), Reason::BackupInvalid, &["damaged", why]);
     }
-}
-
-#[test]
-fn single_values_read_the_same_bare_as_in_a_list() {
-    let mut backup = backup(0);
-    backup["version"] = "1.12".into();
-    let attrs = &mut backup["entries"][0]["ent"]["V3"]["attrs"];
-    attrs["uuid"] = json!({"US": attrs["uuid"]["UU"][0]});
-    attrs["name"] = json!({"N8S": "domain_local"});
-    attrs["domain_name"] = json!({"N8S": DOMAIN});
-    assert_eq!(read(backup.to_string().as_bytes()).unwrap().0.domain, DOMAIN);
-
-    let row = backup["entries"][0].to_string();
-    let entry = Entry::parse(row.as_bytes()).unwrap();
-    assert_eq!((entry.name().unwrap().as_str(), entry.is_live()), ("domain_local", true));
-    let changes = entry.changes().unwrap();
-    assert_eq!((changes.len(), changes[0].server, changes[0].at.subsec_nanosecond()), (5, id(0), 5));
 }

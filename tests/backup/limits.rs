@@ -1,8 +1,10 @@
 //! Limits on size, nesting and space. The endless inputs show that a refusal does not wait for the end.
 
-use std::fs;
-use std::io::{Read, repeat};
-use std::os::unix::fs::PermissionsExt;
+use std::{
+    fs,
+    io::{Read, repeat},
+    os::unix::fs::PermissionsExt,
+};
 
 use crate::kit::*;
 

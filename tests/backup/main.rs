@@ -11,7 +11,6 @@ mod file_forms;
 mod limits;
 mod passed_over;
 mod paths;
-mod preview;
 mod properties;
 mod real_server;
 mod s3;

@@ -2,8 +2,8 @@
 
 use std::{fs::File, os::unix::fs::symlink};
 
+use ::storage::Fetched;
 use jiff::{SignedDuration, Timestamp};
-use kanidm_restore_operator::storage::Fetched;
 
 use crate::{
     kit::*,

@@ -2,15 +2,19 @@
 
 use std::io::{self, Read};
 
+use ::storage::kaniop::Envelope;
 use base64::{Engine, engine::general_purpose::STANDARD};
-use kanidm_restore_operator::storage::kaniop::Envelope;
-use proptest::collection::{btree_map, vec};
-use proptest::prelude::*;
-use proptest::sample::Index;
-use proptest::test_runner::RngSeed;
+use proptest::{
+    collection::{btree_map, vec},
+    prelude::*,
+    sample::Index,
+    test_runner::RngSeed,
+};
 
-use crate::kit::*;
-use crate::storage::repository::{KEY, encrypt};
+use crate::{
+    kit::*,
+    storage::repository::{KEY, encrypt},
+};
 
 /// Gives a few bytes at a time, as a network does.
 struct Trickle<'a>(&'a [u8], usize);

@@ -1,15 +1,18 @@
 //! The reader and the preview on what a kanidmd writes, and the reader's output in a kanidmd.
 
-use std::fs;
-use std::path::Path;
+use std::{fs, path::Path};
 
-use kanidm_restore_operator::kanidm::preview::{Preview, compare};
+use directory::{
+    Snapshot,
+    report::{Preview, compare},
+};
 use reqwest::Method;
 use rusqlite::{Connection, OpenFlags};
 
-use crate::kit::*;
-use crate::support::server::Server;
-use crate::support::wait::wait_until;
+use crate::{
+    kit::*,
+    support::{server::Server, wait::wait_until},
+};
 
 fn open(path: &Path) -> Connection {
     Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY).unwrap()
@@ -34,12 +37,13 @@ fn a_real_backup_restores_from_any_form_and_previews_what_was_done_since() {
     let fetched = pod.fetch(&named("B.JSON.GZ")).unwrap();
     let staged = Server::new(DOMAIN);
     staged.run(["database", "restore", fetched.file.to_str().unwrap()]).success();
-    let preview = || compare(&open(&live.db_path()), &open(&staged.db_path())).unwrap();
+    let snapshot = |server: &Server| Snapshot::read(open(&server.db_path())).unwrap();
+    let preview = || compare(&snapshot(&live), &snapshot(&staged)).unwrap();
     let rows: u32 = open(&staged.db_path()).query_row("SELECT count(*) FROM id2entry", [], |row| row.get(0)).unwrap();
     assert_eq!((rows, &*fetched.info.domain), (fetched.info.entries, DOMAIN));
 
-    let identity = kanidm_restore_operator::kanidm::backup::inspect(&live.folder().join("b.json.gz")).unwrap().identity;
-    let trusted = kanidm_restore_operator::protocol::Certificate(live.certificate());
+    let identity = directory::backup::inspect(&live.folder().join("b.json.gz")).unwrap().identity;
+    let trusted = api::protocol::Certificate(live.certificate());
     assert_eq!(identity.unwrap().certificate.fingerprint(), trusted.fingerprint());
 
     let writes =

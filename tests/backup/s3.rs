@@ -2,9 +2,13 @@
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 
-use crate::kit::*;
-use crate::storage::minio::Minio;
-use crate::storage::repository::{KEY, Upload};
+use crate::{
+    kit::*,
+    storage::{
+        minio::Minio,
+        repository::{KEY, Upload},
+    },
+};
 
 #[test]
 fn plain_files_are_chosen_by_key_prefix_and_time() {

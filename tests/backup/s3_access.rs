@@ -1,12 +1,14 @@
 //! Reaching a bucket: trust, credentials and bad networks. Every address here is on loopback.
 
-use std::fs;
-use std::net::Ipv4Addr;
-use std::sync::mpsc;
+use std::{fs, net::Ipv4Addr, sync::mpsc};
 
-use crate::kit::*;
-use crate::storage::minio::{ACCESS_KEY, Minio, SECRET_KEY};
-use crate::storage::mocks::{Fault, proxy, token_service};
+use crate::{
+    kit::*,
+    storage::{
+        minio::{ACCESS_KEY, Minio, SECRET_KEY},
+        mocks::{Fault, proxy, token_service},
+    },
+};
 
 #[test]
 fn a_private_ca_is_trusted_only_when_it_is_given() {

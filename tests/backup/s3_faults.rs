@@ -1,11 +1,17 @@
 //! Downloads that are cut or stall, and replies that are not S3's. Every address here is on loopback.
 
-use std::net::Ipv4Addr;
-use std::sync::{Arc, mpsc};
+use std::{
+    net::Ipv4Addr,
+    sync::{Arc, mpsc},
+};
 
-use crate::kit::*;
-use crate::storage::minio::Minio;
-use crate::storage::mocks::{Fault, proxy, token_service};
+use crate::{
+    kit::*,
+    storage::{
+        minio::Minio,
+        mocks::{Fault, proxy, token_service},
+    },
+};
 
 const KEY: &str = "backup-2026-03-01T00:00:00Z.json";
 const TOKEN: &str = "EchoedToken";

@@ -1,6 +1,6 @@
 //! Refusals that `--allow` can pass.
 
-use kanidm_restore_operator::api::Allowance;
+use api::Allowance;
 use serde_json::json;
 use strum::VariantNames;
 
@@ -12,26 +12,16 @@ use crate::{
 #[test]
 fn a_refusal_that_can_be_passed_names_its_flag_wherever_it_is_shown() {
     for reason in Allowance::VARIANTS {
-        let failed = move || through(&["Failed"], json!({"reason": reason, "message": "No."}));
-        let flag = format!("--allow {reason}");
+        let message = format!("No. Restore with spec.allow: [{reason}].");
+        let failed = through(&["Failed"], json!({"reason": reason, "message": message}));
+        let flag = format!("Restore with --allow {reason}.");
         for args in [&["run", "idm"][..], &["run", "idm", "--yes", "--no-preview"], &["undo", "idm"]] {
-            let server = || ApiServer::start(move |_| vec![failed()]);
-            let (first, second) = (server(), server());
-            Ran::of(first.plugin(args)).shows(1, &[&flag]);
-            let allowed = Ran::of(second.plugin(&[args, &["--allow", reason]].concat()));
-            assert!(!format!("{}{}", allowed.shows(1, &[reason]).out, allowed.err).contains(&flag));
+            let failed = failed.clone();
+            Ran::of(ApiServer::start(move |_| vec![failed.clone()]).plugin(args)).shows(1, &[&flag]);
         }
-        let server = ApiServer::start(|_| Vec::new()).holding("r", false, failed());
+        let server = ApiServer::start(|_| Vec::new()).holding("r", false, failed);
         assert!(Ran::of(server.plugin(&["status", "r"])).out.contains(&flag));
     }
-}
-
-#[test]
-fn a_timeout_that_an_allowance_would_avoid_names_its_flag() {
-    let message = "If that member's volume is lost, restore with spec.allow: [LostIdentity].";
-    let server =
-        ApiServer::start(move |_| vec![through(&["Failed"], json!({"reason": "StagingTimedOut", "message": message}))]);
-    Ran::of(server.plugin(&["run", "idm"])).shows(1, &["--allow LostIdentity"]);
 }
 
 #[test]

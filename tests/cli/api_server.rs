@@ -23,8 +23,6 @@ struct State {
     /// Of other kinds, with their plurals.
     others: Vec<(&'static str, Value)>,
     refusal: Option<(u16, &'static str)>,
-    /// Without this, it takes a probe for a dry run, as 965e109 does.
-    knows_probes: bool,
 }
 
 pub struct ApiServer {
@@ -43,14 +41,7 @@ impl ApiServer {
         let kubeconfig = NamedTempFile::new().unwrap();
         std::fs::write(&kubeconfig, config.to_string()).unwrap();
 
-        let state = State {
-            script: Box::new(script),
-            created: vec![],
-            deleted: vec![],
-            others: vec![],
-            refusal: None,
-            knows_probes: true,
-        };
+        let state = State { script: Box::new(script), created: vec![], deleted: vec![], others: vec![], refusal: None };
         let state = Arc::new(Mutex::new(state));
         let shared = state.clone();
         thread::spawn(move || {
@@ -66,11 +57,6 @@ impl ApiServer {
         let server = Self::start(|_| vec![]);
         server.state.lock().unwrap().refusal = Some((code, message));
         server
-    }
-
-    pub fn too_old_for_probes(self) -> Self {
-        self.state.lock().unwrap().knows_probes = false;
-        self
     }
 
     pub fn plugin(&self, args: &[&str]) -> Command {
@@ -91,16 +77,8 @@ impl ApiServer {
         self
     }
 
-    /// Here and in `deleted`, probes are left out.
     pub fn created_specs(&self) -> Vec<Value> {
-        self.state
-            .lock()
-            .unwrap()
-            .created
-            .iter()
-            .filter(|it| !is_probe(it))
-            .map(|restore| restore["spec"].clone())
-            .collect()
+        self.state.lock().unwrap().created.iter().map(|restore| restore["spec"].clone()).collect()
     }
 
     pub fn deleted(&self) -> Vec<String> {
@@ -108,13 +86,9 @@ impl ApiServer {
     }
 }
 
-fn is_probe(restore: &Value) -> bool {
-    restore["metadata"]["annotations"].get("kanidm-restore.dev/probe").is_some()
-}
-
 impl State {
     fn add(&mut self, mut restore: Value) -> Value {
-        let number = if is_probe(&restore) { 99 } else { self.created.iter().filter(|it| !is_probe(it)).count() };
+        let number = self.created.len();
         let metadata = &mut restore["metadata"];
         if let Some(prefix) = metadata["generateName"].as_str() {
             metadata["name"] = format!("{prefix}{number}").into();
@@ -149,14 +123,10 @@ impl State {
             ("POST", None) => vec![self.add(serde_json::from_slice(body).unwrap())],
             ("GET", None) if query("watch").is_some() => {
                 let mut restore = self.named(selected.as_deref()).remove(0);
-                let statuses = match (is_probe(&restore), self.knows_probes) {
-                    (true, true) => vec![through(&["Completed"], json!({"reason": "SpecUnderstood"}))],
-                    (true, false) => vec![through(&["Validating"], json!({}))],
-                    _ if self.deleted.iter().any(|name| restore["metadata"]["name"] == *name) => {
-                        return vec![json!({"type": "DELETED", "object": restore})];
-                    }
-                    _ => (self.script)(&restore["spec"]),
-                };
+                if self.deleted.iter().any(|name| restore["metadata"]["name"] == *name) {
+                    return vec![json!({"type": "DELETED", "object": restore})];
+                }
+                let statuses = (self.script)(&restore["spec"]);
                 let event = |status| {
                     restore["status"] = status;
                     json!({"type": "MODIFIED", "object": restore})
@@ -168,7 +138,7 @@ impl State {
             }
             ("DELETE", Some(name)) => {
                 let named = self.named(Some(name));
-                self.deleted.extend(named.iter().filter(|it| !is_probe(it)).map(|_| name.into()));
+                self.deleted.extend(named.iter().map(|_| name.into()));
                 named
             }
             ("PATCH", Some(name)) => {

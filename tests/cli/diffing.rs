@@ -7,7 +7,6 @@ use tempfile::TempDir;
 use uuid::Uuid;
 
 use crate::{
-    api_server::ApiServer,
     fixture::{backup_of, cid, entry, group, gzip, id, password, person},
     plugin,
 };
@@ -140,19 +139,6 @@ fn no_secret_and_no_value_of_an_unknown_attribute_is_shown() {
             let text = diff(from.clone(), to.clone(), flags);
             assert!(text.contains("added_in_a_later_release") && !text.contains(PLANTED), "{text}");
         }
-    }
-}
-
-#[test]
-fn an_operator_that_would_ignore_a_selection_is_given_no_real_restore() {
-    for args in [&["run", "idm", "--yes", "--no-preview", "--only", "alice"][..], &["undo", "idm", "-y"]] {
-        let server = ApiServer::start(|_| vec![]).too_old_for_probes();
-        let output = server.plugin(args).output().unwrap();
-        assert!(
-            output.status.code() == Some(1)
-                && String::from_utf8_lossy(&output.stderr).contains("older than this plugin")
-        );
-        assert!(server.created_specs().is_empty());
     }
 }
 

@@ -5,7 +5,7 @@ mod api_server;
 mod approving;
 mod diffing;
 #[expect(dead_code, reason = "the tests of backups use the rest")]
-#[path = "../backup/kit/fixture.rs"]
+#[path = "../../crates/directory/tests/directory/fixture.rs"]
 mod fixture;
 mod following;
 mod offline;

@@ -2,8 +2,10 @@
 
 use reqwest::Method;
 
-use crate::support::client::{ADMIN, Entry, Failure};
-use crate::support::server::Server;
+use crate::support::{
+    client::{ADMIN, Entry, Failure},
+    server::Server,
+};
 
 #[test]
 fn a_login_succeeds_is_refused_or_finds_no_server() {

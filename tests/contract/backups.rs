@@ -2,11 +2,13 @@
 
 use std::fs;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::database::only_row;
-use crate::sample::{SAMPLE, read_gzip};
-use crate::support::server::{DOMAIN, Server};
+use crate::{
+    database::only_row,
+    sample::{SAMPLE, read_gzip},
+    support::server::{DOMAIN, Server},
+};
 
 const DOMAIN_ENTRY: &str = "00000000-0000-0000-0000-ffffff000025";
 
@@ -31,11 +33,8 @@ fn a_backup_names_the_series_of_the_server() {
 fn the_domain_is_in_an_entry_with_a_fixed_uuid() {
     let entries = SAMPLE.backup["entries"].as_array().unwrap();
     let mut attributes = entries.iter().map(|entry| &entry["ent"]["V3"]["attrs"]);
-    // Series up to 1.11 write arrays, and later ones scalars.
-    let is = |value: &Value, [many, one]: [&str; 2], text: &str| value[many] == json!([text]) || value[one] == text;
-
-    let domain = attributes.find(|entry| is(&entry["uuid"], ["UU", "US"], DOMAIN_ENTRY)).unwrap();
-    assert!(is(&domain["domain_name"], ["N8", "N8S"], DOMAIN), "{}", domain["domain_name"]);
+    let domain = attributes.find(|entry| entry["uuid"]["UU"] == json!([DOMAIN_ENTRY])).unwrap();
+    assert_eq!(domain["domain_name"], json!({"N8": [DOMAIN]}));
 }
 
 #[test]

@@ -1,13 +1,16 @@
 //! The files and locks of a running server.
 
-use std::fs::File;
-use std::path::Path;
+use std::{fs::File, path::Path};
 
-use nix::errno::Errno;
-use nix::fcntl::{FcntlArg, fcntl};
+use nix::{
+    errno::Errno,
+    fcntl::{FcntlArg, fcntl},
+};
 
-use crate::database::{keep_only_identity, mentions, only_row};
-use crate::support::server::Server;
+use crate::{
+    database::{keep_only_identity, mentions, only_row},
+    support::server::Server,
+};
 
 /// Tries for a write lock on the bytes that every SQLite connection holds a read lock on.
 fn try_sqlite_lock(db_path: &Path) -> Result<(), Errno> {

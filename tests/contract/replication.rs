@@ -1,10 +1,14 @@
 //! Replication: why secondaries must be rebuilt, and what a refresh does.
 
-use crate::database::{keep_only_identity, mentions, only_row};
-use crate::support::client::{ADMIN, Failure};
-use crate::support::pair::{Link, Pair, peer_table, wait_for_person, wait_for_refresh};
-use crate::support::server::{Outcome, Server};
-use crate::support::wait::wait_until;
+use crate::{
+    database::{keep_only_identity, mentions, only_row},
+    support::{
+        client::{ADMIN, Failure},
+        pair::{Link, Pair, peer_table, wait_for_person, wait_for_refresh},
+        server::{Outcome, Server},
+        wait::wait_until,
+    },
+};
 
 fn wait_for_line(server: &Server, line: &str) {
     wait_until(line, || server.log().contains(line));

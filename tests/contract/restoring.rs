@@ -1,14 +1,15 @@
 //! `database restore` and `database verify`, and how little their exit codes say.
 
-use std::fs;
-use std::io::Write;
+use std::{fs, io::Write};
 
 use flate2::write::GzEncoder;
 use serde_json::json;
 
-use crate::database::{mentions, only_row, rows};
-use crate::sample::{PERSON, SAMPLE};
-use crate::support::server::{DOMAIN, Outcome, Server};
+use crate::{
+    database::{mentions, only_row, rows},
+    sample::{PERSON, SAMPLE},
+    support::server::{DOMAIN, Outcome, Server},
+};
 
 const RESTORED: &str = "Restore Success!";
 const VERIFIED: &str = "Verification passed!";

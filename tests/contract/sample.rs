@@ -1,8 +1,6 @@
 //! One backup from the server under test, shared because making a domain takes seconds.
 
-use std::fs::File;
-use std::path::Path;
-use std::sync::LazyLock;
+use std::{fs::File, path::Path, sync::LazyLock};
 
 use flate2::read::GzDecoder;
 use serde_json::Value;

@@ -1,6 +1,6 @@
 //! The health check, in Lua 5.1 as Argo CD runs it.
 
-use kanidm_restore_operator::api::Phase;
+use api::Phase;
 use strum::IntoEnumIterator;
 
 use crate::{read, tool, yaml};

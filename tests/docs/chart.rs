@@ -89,12 +89,6 @@ fn a_drill_that_could_never_run_is_refused_at_install() {
 }
 
 #[test]
-fn the_value_for_endpoint_slices_is_accepted_and_grants_nothing() {
-    let text = tool("helm", &["template", CHART, "--set", "rights.endpointSlices=true"]).unwrap();
-    assert!(!text.contains("endpointslices"));
-}
-
-#[test]
 fn a_default_install_has_the_rights_for_retain_and_both_remedies() {
     let rbac = tool("helm", &["template", CHART, "--show-only=templates/rbac.yaml"]).unwrap();
     let roles = rbac.split("\n---\n").filter_map(|text| serde_saphyr::from_str::<ClusterRole>(text).ok());

@@ -2,8 +2,9 @@
 
 use std::fs;
 
+use api::Reason;
 use clap::{CommandFactory, Parser};
-use kanidm_restore_operator::{api::Reason, cli::Cli};
+use plugin::Cli;
 use strum::IntoEnumIterator;
 
 use crate::{read, repository};

@@ -2,13 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use kanidm_restore_operator::{
-    api::{
-        KanidmRestore,
-        keys::{DRILL, DRILL_NAME, SCHEDULE},
-    },
-    operator::metrics,
+use api::{
+    KanidmRestore,
+    keys::{DRILL, DRILL_NAME, SCHEDULE},
 };
+use kanidm_restore_operator::operator::metrics;
 use serde_json::{Value, json};
 
 use crate::{CHART, read};
@@ -33,7 +31,7 @@ fn drill(name: &str, end: (&str, u8), reason: &str, taken_at: &str) -> Value {
 
 fn render(restores: &[Value]) -> String {
     let restores: Vec<KanidmRestore> = serde_json::from_value(restores.into()).unwrap();
-    let text = metrics::render(restores.iter(), "2026-03-01T10:30:00Z".parse().unwrap());
+    let text = metrics::render(restores.iter(), [].iter(), [].iter(), "2026-03-01T10:30:00Z".parse().unwrap());
     text.replace(r#"namespace="idp",target="idm""#, "idm")
 }
 
@@ -67,7 +65,7 @@ fn of_backups() -> String {
         (json!({"schedule": "@daily", "template": spec}), json!({"reason": "LargeLoss", "pinned": [pin]}));
     let schedule = serde_json::from_value(json!({"metadata": metadata, "spec": spec, "status": status})).unwrap();
     let (backups, now) = ([backup("Failed", 9), backup("Completed", 0)], "2026-03-01T10:30:00Z".parse().unwrap());
-    metrics::render_all([].iter(), backups.iter(), [schedule].iter(), now)
+    metrics::render([].iter(), backups.iter(), [schedule].iter(), now)
         .replace(r#"namespace="idp",target="idm",schedule="nightly""#, "nightly")
 }
 

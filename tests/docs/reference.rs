@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use kanidm_restore_operator::api::Kind;
+use api::Kind;
 use serde_json::Value;
 use strum::IntoEnumIterator;
 

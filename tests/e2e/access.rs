@@ -2,8 +2,8 @@
 
 use std::process::Stdio;
 
+use api::KanidmRestore;
 use base64::{Engine, engine::general_purpose::STANDARD};
-use kanidm_restore_operator::api::KanidmRestore;
 
 use crate::{
     harness::*,

@@ -1,7 +1,9 @@
 //! A restore in a namespace with LimitRanges, quotas and policies.
 
-use k8s_openapi::api::batch::v1::Job;
-use k8s_openapi::api::core::v1::{LimitRange, ServiceAccount};
+use k8s_openapi::api::{
+    batch::v1::Job,
+    core::v1::{LimitRange, ServiceAccount},
+};
 use serde_json::Value;
 
 use crate::harness::*;

@@ -1,12 +1,10 @@
 //! What a restore that is held up shows. Every command in it is run as it stands.
 
+use api::KanidmRestore;
 use jiff::SignedDuration;
-use k8s_openapi::api::batch::v1::CronJob;
-use k8s_openapi::api::core::v1::Pod;
-use kanidm_restore_operator::api::KanidmRestore;
+use k8s_openapi::api::{batch::v1::CronJob, core::v1::Pod};
 
-use crate::harness::*;
-use crate::plugin::plugin_output;
+use crate::{harness::*, plugin::plugin_output};
 
 const FINALIZER: &str = "backup.example.com/hold";
 

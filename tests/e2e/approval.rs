@@ -2,8 +2,8 @@
 
 use std::{fs, process::Stdio};
 
+use api::KanidmRestore;
 use k8s_openapi::api::core::v1::Pod;
-use kanidm_restore_operator::api::KanidmRestore;
 
 use crate::{
     harness::*,

@@ -2,8 +2,8 @@
 
 use std::{fs, os::unix::fs::PermissionsExt, path::Path, process::Command};
 
+use api::{BackupPhase, KanidmBackup, KanidmBackupSchedule, digest};
 use k8s_openapi::api::core::v1::Namespace;
-use kanidm_restore_operator::api::{BackupPhase, KanidmBackup, KanidmBackupSchedule, digest};
 use kube::ResourceExt;
 use serde_json::Value;
 

@@ -1,11 +1,9 @@
 //! Requests and backups that must be refused by name, with no pod stopped and no data touched.
 
-use std::fs;
-use std::io::Read;
-use std::os::unix::fs::symlink;
+use std::{fs, io::Read, os::unix::fs::symlink};
 
+use api::KanidmRestore;
 use flate2::read::GzDecoder;
-use kanidm_restore_operator::api::KanidmRestore;
 use serde_json::Value;
 
 use crate::harness::*;

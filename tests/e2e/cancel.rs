@@ -1,7 +1,6 @@
 //! Deleting a restore puts everything back, or finishes first when there is no way back.
 
-use k8s_openapi::api::apps::v1::StatefulSet;
-use k8s_openapi::api::core::v1::Namespace;
+use k8s_openapi::api::{apps::v1::StatefulSet, core::v1::Namespace};
 
 use crate::harness::*;
 

@@ -1,11 +1,11 @@
 //! The operator and its Jobs die, and others meddle, at the worst moments.
 
-use std::collections::BTreeSet;
-use std::thread::sleep;
-use std::time::Duration;
+use std::{collections::BTreeSet, thread::sleep, time::Duration};
 
-use k8s_openapi::api::apps::v1::StatefulSet;
-use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
+use k8s_openapi::api::{
+    apps::v1::StatefulSet,
+    core::v1::{PersistentVolumeClaim, Pod},
+};
 use kube::ResourceExt;
 
 use crate::harness::*;

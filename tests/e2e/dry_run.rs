@@ -2,8 +2,8 @@
 
 use std::mem::take;
 
+use api::Changes;
 use k8s_openapi::api::apps::v1::StatefulSet;
-use kanidm_restore_operator::api::Changes;
 use kube::ResourceExt;
 use reqwest::Method;
 

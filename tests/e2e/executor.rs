@@ -1,14 +1,15 @@
 //! The operator's own executor against the API server.
 
-use k8s_openapi::api::apps::v1::StatefulSet;
-use k8s_openapi::api::batch::v1::Job;
-use k8s_openapi::api::core::v1::{LimitRange, PersistentVolume, PersistentVolumeClaim, Pod};
+use api::{KanidmRestore, PodName, TargetRef, Uid, protocol::Work};
+use k8s_openapi::api::{
+    apps::v1::StatefulSet,
+    batch::v1::Job,
+    core::v1::{LimitRange, PersistentVolume, PersistentVolumeClaim, Pod},
+};
 use kanidm_restore_operator::{
-    api::{KanidmRestore, PodName, TargetRef, Uid},
     jobs::{AgentImage, JobOrder, Likeness, Placement},
     operator::Executor,
     plan::{Action, Eviction, world::SecretAddress},
-    protocol::Work,
     target::Target,
 };
 use kube::ResourceExt;

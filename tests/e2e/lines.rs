@@ -2,8 +2,8 @@
 
 use std::fs;
 
+use api::KanidmBackup;
 use k8s_openapi::api::apps::v1::StatefulSet;
-use kanidm_restore_operator::api::KanidmBackup;
 
 use crate::{
     backups::{age_key, bucket},

@@ -1,17 +1,19 @@
 //! Restores from an S3 server, into a Kanidm that shares nothing but its domain with the one that was backed up.
 
-use std::fs;
-use std::net::Ipv4Addr;
+use std::{fs, net::Ipv4Addr};
 
+use api::digest;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
-use kanidm_restore_operator::api::digest;
 use serde_json::Value;
 
-use crate::harness::*;
-use crate::storage::minio::{ACCESS_KEY, BUCKET, Minio, SECRET_KEY, unused_address};
-use crate::storage::repository::{KEY, Upload};
-use crate::support::client::ADMIN;
-use crate::support::server::recovered_password;
+use crate::{
+    harness::*,
+    storage::{
+        minio::{ACCESS_KEY, BUCKET, Minio, SECRET_KEY, unused_address},
+        repository::{KEY, Upload},
+    },
+    support::{client::ADMIN, server::recovered_password},
+};
 
 /// Where pods reach a server that a test starts.
 pub const GATEWAY: Ipv4Addr = Ipv4Addr::new(10, 200, 0, 1);

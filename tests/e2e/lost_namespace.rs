@@ -1,9 +1,11 @@
 //! A watched namespace that is deleted takes the operator's Role with it.
 
-use std::io::{Read, Write};
-use std::net::TcpStream;
+use std::{
+    io::{Read, Write},
+    net::TcpStream,
+};
 
-use kanidm_restore_operator::api::KanidmRestore;
+use api::KanidmRestore;
 
 use crate::harness::*;
 

@@ -6,8 +6,8 @@ use std::{
     process::{Child, Command, Stdio},
 };
 
+use api::{KanidmRestore, keys::DRILL};
 use k8s_openapi::api::batch::v1::{CronJob, Job};
-use kanidm_restore_operator::api::{KanidmRestore, keys::DRILL};
 use kube::ResourceExt;
 use serde_json::Value;
 use tempfile::TempDir;

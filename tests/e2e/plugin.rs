@@ -5,7 +5,7 @@ use std::{
     process::{Command, Stdio},
 };
 
-use kanidm_restore_operator::api::KanidmRestore;
+use api::KanidmRestore;
 use serde_json::Value;
 
 use crate::{harness::*, support::server::Outcome};

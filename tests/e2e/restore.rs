@@ -1,6 +1,6 @@
 //! A restore in which nothing goes wrong.
 
-use kanidm_restore_operator::api::MemberState;
+use api::MemberState;
 
 use crate::harness::*;
 

@@ -8,8 +8,8 @@ use std::{
     },
 };
 
+use api::{KanidmBackup, KanidmBackupSchedule, digest};
 use jiff::{SignedDuration, Timestamp};
-use kanidm_restore_operator::api::{KanidmBackup, KanidmBackupSchedule, digest};
 use serde_json::Value;
 
 use crate::{

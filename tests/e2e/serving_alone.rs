@@ -1,7 +1,6 @@
 //! What may go wrong once the secondaries have stopped: their last writes, and a rollout of the only member left.
 
-use k8s_openapi::api::apps::v1::StatefulSet;
-use k8s_openapi::api::core::v1::Node;
+use k8s_openapi::api::{apps::v1::StatefulSet, core::v1::Node};
 use kube::ResourceExt;
 
 use crate::harness::*;

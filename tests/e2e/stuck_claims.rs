@@ -1,12 +1,13 @@
 //! Claims that will not go, and what the restore says about them.
 
-use std::thread::sleep;
-use std::time::Duration;
+use std::{thread::sleep, time::Duration};
 
+use api::{KanidmRestoreStatus, PodPhase};
 use jiff::{SignedDuration, Timestamp};
-use k8s_openapi::api::batch::v1::Job;
-use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
-use kanidm_restore_operator::api::{KanidmRestoreStatus, PodPhase};
+use k8s_openapi::api::{
+    batch::v1::Job,
+    core::v1::{PersistentVolumeClaim, Pod},
+};
 use kube::ResourceExt;
 
 use crate::harness::*;

@@ -1,9 +1,8 @@
 //! A StatefulSet, a restore and an order, each of which a test may change.
 
+use api::{KanidmRestore, TargetRef, protocol::Work};
 use kanidm_restore_operator::{
-    api::{KanidmRestore, TargetRef},
     jobs::{self, AgentImage, JobOrder, Placement, Scope},
-    protocol::Work,
     target::Target,
 };
 use serde_json::{Value, json};

@@ -1,9 +1,7 @@
 //! A Job can pull Kanidm's image wherever its member can.
 
-use kanidm_restore_operator::{
-    jobs::{self, Sizing},
-    protocol::{Origin, Work},
-};
+use api::protocol::{Origin, Work};
+use kanidm_restore_operator::jobs::{self, Sizing};
 use serde_json::{Value, json};
 
 use crate::case::Case;

@@ -1,10 +1,8 @@
 //! Jobs and placeholders fit a namespace's LimitRanges and policies.
 
+use api::{JobSettings, keys};
 use k8s_openapi::api::core::v1::LimitRangeItem;
-use kanidm_restore_operator::{
-    api::{JobSettings, keys},
-    jobs::{self, Sizing},
-};
+use kanidm_restore_operator::jobs::{self, Sizing};
 use serde_json::{Value, json};
 
 use crate::case::Case;

@@ -1,11 +1,9 @@
 //! A schedule's planner, against a list of backups and a clock.
 
+use api::{BackupPhase, KanidmBackup, KanidmBackupSchedule, KanidmBackupStatus, Reason};
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-use kanidm_restore_operator::{
-    api::{BackupPhase, KanidmBackup, KanidmBackupSchedule, KanidmBackupStatus, Reason},
-    plan::backup::schedule::{Step, plan},
-};
+use kanidm_restore_operator::plan::backup::schedule::{Step, plan};
 use serde_json::{Value, json};
 
 struct Namespace {

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use api::{Retention, Zone};
 use jiff::{SignedDuration, Timestamp};
-use kanidm_restore_operator::api::{Retention, Zone};
 use proptest::{collection::btree_set, prelude::*, test_runner::RngSeed};
 
 const HOUR: i64 = 3600;

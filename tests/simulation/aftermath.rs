@@ -1,9 +1,7 @@
 //! What must be true once nothing moves any more.
 
-use kanidm_restore_operator::{
-    api::{Data, Phase, Reason},
-    plan::{self, Freshness, Step, world::Purpose},
-};
+use ::api::{Data, Phase, Reason};
+use kanidm_restore_operator::plan::{Freshness, Planned, Step, world::Purpose};
 
 use crate::{
     cluster::{Cluster, disk::Disk},
@@ -16,7 +14,7 @@ use crate::{
 pub fn check_ended(cluster: &Cluster) -> Kept {
     let world = Watches::start(cluster).world(cluster, cluster.restores.version(), Freshness::EveryPod);
     for restore in cluster.restores.values() {
-        let step = plan::plan(restore, &world, cluster.clock.timestamp());
+        let step = restore.plan(&world, cluster.clock.timestamp());
         promise!(Settles, step == Step::Done, "one more plan of {} is {step:?}", restore.id().name);
     }
     promise!(Settles, cluster.jobs.is_empty(), "Jobs are left: {:?}", cluster.jobs.keys());

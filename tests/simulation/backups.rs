@@ -1,13 +1,8 @@
 //! KanidmBackups beside the restores. Each is planned on a watch that lags, and again afresh where the operator would.
 
+use ::api::{BackupPhase, Destination, KanidmBackup, KanidmBackupSpec, LocalDestination, Reason, TargetRef, Uid};
 use kanidm_restore_operator::{
-    api::{BackupPhase, Destination, KanidmBackup, KanidmBackupSpec, LocalDestination, Reason, TargetRef, Uid},
-    plan::{
-        Action, Freshness,
-        backup::{self, Step},
-        is_running,
-        world::Rejection,
-    },
+    plan::{Action, Freshness, Planned, Step, is_running, world::Rejection},
     target::Holding,
 };
 
@@ -50,9 +45,10 @@ impl Taking {
             if let Some(target) = world.target.as_mut().filter(|_| self.ignores_holds) {
                 target.holding = Holding::Free;
             }
-            backup::plan(&cluster.backups[uid], &world, cluster.clock.timestamp())
+            cluster.backups[uid].plan(&world, cluster.clock.timestamp())
         };
-        let step = Some(plan(Freshness::Cached)).filter(|step| !step.needs_fresh_world());
+        let step =
+            Some(plan(Freshness::Cached)).filter(|step| cluster.backups[uid].freshness(step) == Freshness::Cached);
         match step.unwrap_or_else(|| plan(Freshness::Fresh)) {
             Step::Done => {}
             Step::Sleep(until) => drop(cluster.clock.reached(millis(until))),
@@ -61,7 +57,7 @@ impl Taking {
                 cluster.note(format_args!("backup {uid}: save {}: {:?}", status.phase, status.message));
                 cluster.backups.get_mut(uid).unwrap().status = Some(*status);
             }
-            Step::Act(action) => {
+            Step::Act { action, .. } => {
                 cluster.note(format_args!("backup {uid}: {action}"));
                 let holder = cluster.target.holding.hold().and_then(|hold| cluster.restores.get(&hold.restore.uid));
                 if matches!(action, Action::CreateJob(_)) && holder.is_some_and(|it| is_running(it)) {
@@ -82,7 +78,7 @@ impl Taking {
 /// Each has ended, and is Ready only if its Job stored a file. In a calm run it is.
 pub fn check_ended(cluster: &Cluster) -> Kept {
     for (uid, backup) in &cluster.backups {
-        promise!(Backups, backup::is_settled(backup), "backup {uid} never ends: {:?}", backup.status);
+        promise!(Backups, backup.is_settled(), "backup {uid} never ends: {:?}", backup.status);
         let (reason, is_ready) =
             (backup.status.as_ref().and_then(|it| it.reason), backup.phase() == BackupPhase::Completed);
         promise!(

@@ -2,15 +2,14 @@
 
 use std::sync::Arc;
 
+use ::api::{Data, Failure, Phase, PodPhase, Reason, TargetRef, VolumePolicy, keys, protocol::TaskKind};
 use jiff::Timestamp;
 use k8s_openapi::api::apps::v1::StatefulSet;
 use kanidm_restore_operator::{
-    api::{Data, Failure, Phase, PodPhase, Reason, TargetRef, VolumePolicy, keys},
     plan::{
         Action, Step,
         world::{Claim, Pod},
     },
-    protocol::TaskKind,
     target::{Target, Workload},
 };
 use serde_json::json;

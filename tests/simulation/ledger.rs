@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use kanidm_restore_operator::api::{Data, KanidmRestore, KanidmRestoreStatus, PodName, Uid};
+use ::api::{Data, KanidmRestore, KanidmRestoreStatus, PodName, Uid};
 
 use crate::{
     cluster::disk::Lineage,

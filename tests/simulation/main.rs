@@ -1,4 +1,4 @@
-//! The real planner against a cluster in memory, under every fault. `docs/simulation.md` describes it.
+//! The real planner against a cluster in memory, under every fault. `README.md` here describes it.
 
 mod aftermath;
 mod backups;
@@ -20,9 +20,10 @@ mod search;
 mod status;
 mod watches;
 
+use ::api::{Phase, Reason};
+
 use clock::{Millis, SECOND};
 use faults::{Fault, MISHAPS};
-use kanidm_restore_operator::api::{Phase, Reason};
 use promises::Promise;
 use run::Run;
 use sabotage::Sabotage;

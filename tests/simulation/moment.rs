@@ -1,12 +1,10 @@
 //! One moment of a calm run, taken out so that a test can change its world and ask the planner what then.
 
+use ::api::{KanidmRestore, KanidmRestoreStatus};
 use jiff::{SignedDuration, Timestamp};
-use kanidm_restore_operator::{
-    api::{KanidmRestore, KanidmRestoreStatus},
-    plan::{
-        Action, Freshness, Step, Trial, plan,
-        world::{Answers, Tried, World},
-    },
+use kanidm_restore_operator::plan::{
+    Action, Freshness, Planned, Step, Trial,
+    world::{Answers, Tried, World},
 };
 
 use crate::{run::Run, scenario::Scenario, watches::Watches};
@@ -27,7 +25,7 @@ impl Moment {
     }
 
     /// The first moment at which the planner would take such a step.
-    pub fn before(scenario: Scenario, is_it: impl Fn(&Step) -> bool) -> Self {
+    pub fn before(scenario: Scenario, is_it: impl Fn(&Step<KanidmRestoreStatus>) -> bool) -> Self {
         Self::first(scenario, |moment| is_it(&moment.step()))
     }
 
@@ -56,14 +54,14 @@ impl Moment {
         }
     }
 
-    pub fn step(&self) -> Step {
-        plan(&self.restore, &self.world, self.now)
+    pub fn step(&self) -> Step<KanidmRestoreStatus> {
+        self.restore.plan(&self.world, self.now)
     }
 
     /// The status if nothing moves for this long.
     #[track_caller]
     pub fn after(&self, seconds: i64) -> KanidmRestoreStatus {
-        match plan(&self.restore, &self.world, self.now + SignedDuration::from_secs(seconds)) {
+        match self.restore.plan(&self.world, self.now + SignedDuration::from_secs(seconds)) {
             Step::Save(status) => *status,
             Step::Sleep(_) => self.restore.status.clone().unwrap(),
             other => panic!("it does not wait: {other:?}"),

@@ -2,10 +2,8 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use kanidm_restore_operator::{
-    api::{KanidmRestore, KanidmRestoreStatus, Uid},
-    plan::{self, Act, Action, Driver, Effect, Freshness, Request, RequestError},
-};
+use ::api::{KanidmRestore, KanidmRestoreStatus, Uid};
+use kanidm_restore_operator::plan::{self, Act, Action, Driver, Effect, Freshness, Planned, RequestError};
 use kube::ResourceExt;
 
 use crate::{
@@ -16,6 +14,8 @@ use crate::{
     sabotage::Sabotage,
     watches::{Kind, Watches},
 };
+
+type Request = plan::Request<KanidmRestore>;
 
 const RESTART: Millis = 2 * SECOND;
 
@@ -48,7 +48,7 @@ pub struct Operator {
 
 #[derive(Clone)]
 struct Session {
-    driver: Driver,
+    driver: Driver<KanidmRestore>,
     watches: Watches,
     /// What the driver has asked for. The world moves on until a write is sent.
     request: Request,
@@ -83,7 +83,7 @@ impl Operator {
         let stall = self.stalls.get(&Kind::Restores).copied();
         let store_spoke = Watches::deliver(&mut self.store, cluster.restores.version(), stall, &mut cluster.clock);
         for (uid, restore) in cluster.restores.at(self.store) {
-            if !self.sessions.contains_key(uid) && !plan::is_settled(restore) {
+            if !self.sessions.contains_key(uid) && !restore.is_settled() {
                 self.sessions.insert(uid.clone(), Session::new(restore, cluster));
             }
         }
@@ -92,11 +92,11 @@ impl Operator {
             if session.has_write() {
                 return true;
             }
-            if cluster.restores.at(self.store).get(uid).is_none_or(|watched| plan::is_settled(watched)) {
+            if cluster.restores.at(self.store).get(uid).is_none_or(|watched| watched.is_settled()) {
                 return false;
             }
             session.wake_if(spoke, cluster);
-            if matches!(session.request, Request::ReadRestore(_)) && cluster.clock.acts() {
+            if matches!(session.request, Request::ReadObject(_)) && cluster.clock.acts() {
                 session.read(cluster, self.store, &self.sabotage);
             }
             true
@@ -163,13 +163,13 @@ impl Session {
 
     /// Answers reads until the driver asks for something else.
     fn read(&mut self, cluster: &mut Cluster, store: usize, sabotage: &Sabotage) {
-        let uid = self.driver.restore().id().uid;
+        let uid = self.driver.object().id().uid;
         loop {
             self.request = match self.request {
-                Request::ReadRestore(Freshness::Cached) => {
-                    self.driver.restore_read(cluster.restores.at(store).get(&uid).cloned())
+                Request::ReadObject(Freshness::Cached) => {
+                    self.driver.object_read(cluster.restores.at(store).get(&uid).cloned())
                 }
-                Request::ReadRestore(_) => self.driver.restore_read(cluster.restores.get(&uid).cloned()),
+                Request::ReadObject(_) => self.driver.object_read(cluster.restores.get(&uid).cloned()),
                 Request::ReadWorld(freshness) => {
                     let mut world = self.watches.world(cluster, store, freshness);
                     sabotage.disguise(&uid, &mut world);
@@ -180,16 +180,22 @@ impl Session {
         }
         self.publish(cluster);
         match &self.request {
-            Request::Sleep(until) => promises::check_sleep(cluster, self.driver.restore(), *until),
-            Request::Save(restore) if restore.status == self.driver.restore().status => {
+            Request::Sleep(until) => promises::check_sleep(cluster, self.driver.object(), *until),
+            Request::Save(restore) if restore.status == self.driver.object().status => {
                 cluster.ledger.breaks(Promise::Settles, "it saves a status that changes nothing, forever".to_owned());
             }
             _ => {}
         }
     }
 
-    fn act(&mut self, cluster: &mut Cluster, act: Act, mishap: Option<Mishap>, sabotage: &mut Sabotage) -> Request {
-        let (action, restore) = (&act.action, self.driver.restore());
+    fn act(
+        &mut self,
+        cluster: &mut Cluster,
+        act: Act<KanidmRestore>,
+        mishap: Option<Mishap>,
+        sabotage: &mut Sabotage,
+    ) -> Request {
+        let (action, restore) = (&act.action, self.driver.object());
         cluster.note(format_args!("{}: {action}{}", restore.name_any(), Detail(action)));
         let caller = Caller { restore, target: &act.target.as_ref().unwrap().uid };
         let answer = answer(cluster, mishap, |cluster| {
@@ -205,7 +211,7 @@ impl Session {
     }
 
     fn save(&mut self, cluster: &mut Cluster, restore: KanidmRestore, mishap: Option<Mishap>) -> Request {
-        let (before, status) = (self.driver.restore(), restore.status.clone().unwrap());
+        let (before, status) = (self.driver.object(), restore.status.clone().unwrap());
         let KanidmRestoreStatus { phase, data, message, checkpoint, .. } = &status;
         let (name, swap, stale) = (restore.name_any(), checkpoint.swap, checkpoint.terms.stale);
         cluster.note(format_args!("{name}: save {phase}, {data}, {swap:?}, stale {stale}: {message:?}"));
@@ -220,7 +226,7 @@ impl Session {
     fn publish(&mut self, cluster: &mut Cluster) {
         for event in self.driver.take_events() {
             cluster.note(format_args!("  event {}: {:?}", event.reason, event.note));
-            promises::check_event(cluster, self.driver.restore(), &event);
+            promises::check_event(cluster, self.driver.object(), &event);
         }
     }
 }

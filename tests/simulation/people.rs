@@ -2,9 +2,9 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
+use ::api::{ApprovalState, KanidmRestore, KanidmRestoreSpec, PodName, TargetKind, Uid};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kanidm_restore_operator::{
-    api::{ApprovalState, KanidmRestore, KanidmRestoreSpec, PodName, TargetKind, Uid},
     plan::world::{Pod, Purpose},
     target::Group,
 };

@@ -1,16 +1,13 @@
 //! The promises, checked against the ledger and the disks: after every step, write, save and sleep.
 
-use jiff::Timestamp;
-use kanidm_restore_operator::{
-    api::{
-        Approval, ApprovalState, Data, KanidmRestore, KanidmRestoreStatus, Phase, Role, TargetKind, Timeout,
-        VolumePolicy,
-    },
-    plan::{
-        Action, Event,
-        world::{CLAIM_PROTECTION, Claim, Pod, Purpose},
-    },
+use ::api::{
+    Approval, ApprovalState, Data, KanidmRestore, KanidmRestoreStatus, Phase, Role, TargetKind, Timeout, VolumePolicy,
     protocol::Work,
+};
+use jiff::Timestamp;
+use kanidm_restore_operator::plan::{
+    Action, Event,
+    world::{CLAIM_PROTECTION, Claim, Pod, Purpose},
 };
 
 use crate::{

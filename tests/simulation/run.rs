@@ -2,7 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use kanidm_restore_operator::api::{Allowance, Phase, Reason, Uid};
+use ::api::{Allowance, Phase, Reason, Uid};
 
 use crate::{
     aftermath, backups,

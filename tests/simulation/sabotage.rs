@@ -2,14 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use ::api::{KanidmRestore, PodName, Uid, protocol::Work};
 use kanidm_restore_operator::{
-    api::{PodName, Uid},
     jobs::Placement,
     plan::{
         Action, Effect, Eviction,
         world::{Answers, Pod, Purpose, World},
     },
-    protocol::Work,
     target::Holding,
 };
 
@@ -39,7 +38,7 @@ pub enum Sabotage {
 
 impl Sabotage {
     /// What becomes of a request's effects.
-    pub fn follow_up(&self, cluster: &mut Cluster, effect: &mut Effect) {
+    pub fn follow_up(&self, cluster: &mut Cluster, effect: &mut Effect<KanidmRestore>) {
         match (self, effect) {
             (Self::NoPreflight, Effect::Answers(answers)) => {
                 *answers = Answers { refusals: Vec::new(), limits: Some(Vec::new()) }

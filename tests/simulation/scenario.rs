@@ -1,10 +1,10 @@
 //! What a run starts from: the target, what is wrong with it, and the restore that is asked for.
 
-use fastrand::Rng;
-use kanidm_restore_operator::api::{
+use ::api::{
     Allowance, Approval, KanidmRestoreSpec, LocalSource, Only, PreviousSource, PrimarySource, Reason, Source,
     TargetKind, TargetRef, VolumePolicy,
 };
+use fastrand::Rng;
 
 pub const FOREIGN_FINALIZER: &str = "example.com/snapshot";
 

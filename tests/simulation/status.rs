@@ -1,12 +1,10 @@
 //! What a waiting restore says, in worlds that the simulated cluster does not make by itself.
 
+use ::api::{Changes, Phase, Reason, Sample};
 use jiff::SignedDuration;
-use kanidm_restore_operator::{
-    api::{Changes, Phase, Reason, Sample},
-    plan::{
-        Step,
-        world::{Attachment, ContainerState, Owner, Pod, Termination},
-    },
+use kanidm_restore_operator::plan::{
+    Step,
+    world::{Attachment, ContainerState, Owner, Pod, Termination},
 };
 
 use crate::{

@@ -1,12 +1,12 @@
 //! A small blocking client for Kanidm's HTTP API. It works on the real server and the stand-in.
 
-use std::collections::BTreeMap;
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
-use reqwest::Method;
-use reqwest::blocking::{RequestBuilder, Response};
-use serde::Deserialize;
-use serde::de::DeserializeOwned;
+use reqwest::{
+    Method,
+    blocking::{RequestBuilder, Response},
+};
+use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 /// The built-in account that manages people and groups.

@@ -1,8 +1,6 @@
 //! Two servers that replicate.
 
-use super::client::ADMIN;
-use super::server::Server;
-use super::wait::wait_until;
+use super::{client::ADMIN, server::Server, wait::wait_until};
 
 /// Which way changes flow between a server and a peer in its configuration.
 #[derive(Debug, Clone, Copy)]

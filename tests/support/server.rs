@@ -1,19 +1,25 @@
 //! One kanidmd on loopback, in a temporary folder. `$KANIDMD` names the binary.
 
-use std::collections::BTreeSet;
-use std::ffi::OsStr;
-use std::fs::{self, File};
-use std::net::{Ipv4Addr, TcpListener};
-use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
-use std::sync::Mutex;
+use std::{
+    collections::BTreeSet,
+    ffi::OsStr,
+    fs::{self, File},
+    net::{Ipv4Addr, TcpListener},
+    path::{Path, PathBuf},
+    process::{Child, Command, Stdio},
+    sync::Mutex,
+};
 
-use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
+use nix::{
+    sys::signal::{Signal, kill},
+    unistd::Pid,
+};
 use tempfile::TempDir;
 
-use super::client::{ADMIN, Client, Session};
-use super::wait::wait_until;
+use super::{
+    client::{ADMIN, Client, Session},
+    wait::wait_until,
+};
 
 pub const DOMAIN: &str = "idm.example.com";
 /// The loader expands `$LIB`. The `faketime` command would keep our signals from the server, and

@@ -1,7 +1,9 @@
 //! Waiting for something that a server does in its own time.
 
-use std::thread::sleep;
-use std::time::{Duration, Instant};
+use std::{
+    thread::sleep,
+    time::{Duration, Instant},
+};
 
 /// Long enough for a busy machine: it only bounds how long a failing test takes.
 const PATIENCE: Duration = Duration::from_secs(300);

@@ -36,8 +36,6 @@ rights:
   resourceQuotas: true
   # Let a restore that sets cleanup.releaseFinishedPods delete finished pods that block a PVC.
   releaseFinishedPods: true
-  # Accepted, and ignored: the operator needs no right to EndpointSlices.
-  endpointSlices: null
   # List LimitRanges, so that a Job asks for the least that its namespace admits. Without it, a Job
   # that is refused for asking too little asks for as much as its member.
   limitRanges: true

@@ -6,11 +6,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-use crate::{
-    kanidm::{host::Result, status},
-    model::{Failure, Reason},
-    protocol::Report,
-};
+use api::protocol::Report;
+use kanidmd::{host::Result, status};
+use model::{Failure, Reason};
 
 /// The operator then asks again, at whatever address the member has by then.
 const PATIENCE: Duration = Duration::from_secs(15);

@@ -1,12 +1,11 @@
 //! Moving a stopped member's database aside.
 
-use crate::{
-    agent::{
-        member::Member,
-        volume::{Limits, Subfolder, space},
-    },
-    kanidm::host::{Result, files},
-    protocol::{Report, SetAside},
+use api::protocol::{Report, SetAside};
+use kanidmd::host::{Result, files};
+
+use crate::agent::{
+    member::Member,
+    volume::{Limits, Subfolder, space},
 };
 
 pub fn run(member: &Member, aside: SetAside) -> Result<Report> {

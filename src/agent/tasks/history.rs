@@ -1,21 +1,21 @@
 //! Finding out in which backups an entry appears, changes or goes.
 
-use crate::{
-    agent::member::Member,
-    kanidm::{
-        database::{Live, Tables},
-        history::{History, Version},
-        host::Result,
-    },
-    model::{Failure, Reason, text::private},
-    protocol::{self, Report},
-    storage::Source,
+use api::protocol::{self, Report};
+use directory::{
+    Tables,
+    backup::Problem,
+    report::{History, Version},
 };
+use kanidmd::{database::Live, host::Result};
+use model::{Failure, Reason, text::private};
+use storage::Source;
+
+use crate::agent::member::Member;
 
 const MOST_WARNINGS: usize = 10;
 
 pub fn run(member: &Member, task: &protocol::History) -> Result<Report> {
-    let (mut history, mut warnings, mut count) = (History::of(&task.name), Vec::new(), 0);
+    let (mut history, mut warnings, mut count) = (History::of(&task.name, &member.config.domain), Vec::new(), 0);
     // Today's name leads to the UUID, by which a backup from before a rename has the entry.
     live_version(member, &mut history)?;
     let (keys, own) = (member.keys(task.age_keys.as_ref())?, member.own_line());
@@ -23,13 +23,12 @@ pub fn run(member: &Member, task: &protocol::History) -> Result<Report> {
         member.scratch.path(),
         |backup, read| {
             let mut version = Version::default();
-            let found = read(&mut |entry| {
-                history.look_at(entry, &mut version);
-                Ok(())
-            });
+            let found =
+                read(&mut |entry| history.look_at(entry, &mut version).map_err(|it| Problem::damaged(it.to_string())));
             match found {
                 Ok(found) if found.domain.eq_ignore_ascii_case(&member.config.domain) => {
-                    history.add(version, Some(&backup));
+                    let added = history.add(version, Some(&backup));
+                    warnings.extend(added.err().map(|error| format!("Left out {:?}: {error}.", backup.name)));
                     count += 1;
                 }
                 Ok(found) => {
@@ -43,7 +42,7 @@ pub fn run(member: &Member, task: &protocol::History) -> Result<Report> {
     warnings.extend((more > 0).then(|| format!("{more} more backups were left out.")));
     warnings.extend(mixed);
     match live_version(member, &mut history)? {
-        Some(version) => history.add(version, None),
+        Some(version) => history.add(version, None)?,
         None => warnings.push("The live database cannot be read, so the history ends with the last backup.".to_owned()),
     }
     if !history.revisions.is_empty() {
@@ -56,6 +55,8 @@ pub fn run(member: &Member, task: &protocol::History) -> Result<Report> {
 
 fn live_version(member: &Member, history: &mut History) -> Result<Option<Version>> {
     let (live, mut version) = (Live::read(&member.volume.live, &member.scratch)?, Version::default());
-    let read = live.connection().map(|live| live.for_each_entry(|entry| history.look_at(entry, &mut version)));
-    Ok(read.and_then(std::result::Result::ok).map(|()| version))
+    let mut is_whole = true;
+    let read =
+        live.connection().map(|live| live.for_each_entry(|it| is_whole &= history.look_at(it, &mut version).is_ok()));
+    Ok((is_whole && matches!(read, Some(Ok(())))).then_some(version))
 }

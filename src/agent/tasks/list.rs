@@ -1,14 +1,13 @@
 //! Naming the backups that could be restored, and sending one to the plugin.
 
-use crate::{
-    agent::{
-        member::{self, Member},
-        pod::Pod,
-        transfer,
-    },
-    kanidm::host::Result,
-    protocol::{Fetch, Report, Task, transfer::Header},
-    storage::{self, AsStored, Identities, Origin, Places, Source},
+use api::protocol::{Fetch, Report, Task, transfer::Header};
+use kanidmd::host::Result;
+use storage::{self, AsStored, Identities, Origin, Places, Source};
+
+use crate::agent::{
+    member::{self, Member},
+    pod::Pod,
+    transfer,
 };
 
 /// The list goes into the restore's status, which must stay small.

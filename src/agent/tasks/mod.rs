@@ -14,16 +14,14 @@ mod staged_record;
 mod survey;
 mod swap;
 
+use api::protocol::{Report, Task, TaskKind, Work, paths};
+use kanidmd::{
+    config::Config,
+    host::{Result, files},
+};
 use tracing::info;
 
 use super::{member::Member, pod::Pod, volume::Subfolder};
-use crate::{
-    kanidm::{
-        config::Config,
-        host::{Result, files},
-    },
-    protocol::{Report, Task, TaskKind, Work, paths},
-};
 
 pub fn run(pod: &Pod, task: &Task) -> Result<Report> {
     info!(task = %TaskKind::from(&task.work), restore = task.restore.name, member = %task.member, "starting");

@@ -1,22 +1,18 @@
 //! Surveying a primary whose volume no Job can mount, from a copy of its data that replication supplies.
 
+use api::protocol::{BackupsOnVolume, Identity, Pull, Report, Surveyed};
+use directory::{Tables, watermark};
 use jiff::Timestamp;
+use kanidmd::{database::DbFile, host::Result};
+use model::{Failure, Reason};
 
 use super::refresh::{self, saved_identity};
-use crate::{
-    agent::member::Member,
-    kanidm::{
-        database::{DbFile, Tables, watermark},
-        host::Result,
-    },
-    model::{Failure, Reason},
-    protocol::{BackupsOnVolume, Identity, Pull, Report, Surveyed},
-};
+use crate::agent::member::Member;
 
 pub fn run(member: &Member, Pull { primary }: &Pull) -> Result<Report> {
     let peer = member.config.peer_named(primary.as_str()).ok_or_else(|| {
         let message = format!(
-            "No replication peer of {} has an address that starts with {primary}. To stop the primary and read its volume instead, add LostIdentity to spec.allow.",
+            "No replication peer of {} has an address that starts with {primary}. To stop the primary and read its volume instead, restore with spec.allow: [LostIdentity].",
             member.task.member
         );
         Failure::new(Reason::LostIdentity, message)
@@ -24,7 +20,7 @@ pub fn run(member: &Member, Pull { primary }: &Pull) -> Result<Report> {
     let (copy, read_at) = (DbFile::new(member.scratch.join("pulled.db")), Timestamp::now());
     copy.create(&saved_identity(member)?, member.config.db_fs_type)?;
     refresh::run(member, None, peer, &copy)?;
-    let read = || {
+    let read = || -> Result<_, directory::Error> {
         let database = copy.open_alone()?;
         let domain_uuid = database.domain_uuid()?;
         Ok(Surveyed {
@@ -37,6 +33,6 @@ pub fn run(member: &Member, Pull { primary }: &Pull) -> Result<Report> {
             ..Surveyed::default()
         })
     };
-    let surveyed = read().map_err(|error| copy.failure("read", &error))?;
+    let surveyed = read().map_err(|error| copy.failure("read", error))?;
     Ok(Report::Surveyed { member: Box::new(surveyed), sealed: None })
 }

@@ -6,21 +6,19 @@ use std::{
     time::{Duration, Instant},
 };
 
+use api::protocol::{SealedIdentity, SealingKey, paths};
+use directory::{KeyHandle, Tables};
+use kanidmd::{
+    command::{Process, Replication},
+    config::PeerConfig,
+    database::DbFile,
+    host::Result,
+};
+use model::{Failure, Reason};
 use tracing::{info, warn};
 use uuid::Uuid;
 
-use crate::{
-    agent::member::Member,
-    kanidm::{
-        config::PeerConfig,
-        database::{DbFile, Tables},
-        host::Result,
-        kanidmd::{Process, Replication},
-        replication::KeyHandle,
-    },
-    model::{Failure, Reason},
-    protocol::{SealedIdentity, SealingKey, paths},
-};
+use crate::agent::member::Member;
 
 /// How often to ask the database whether the refresh has arrived.
 const REFRESH_POLL: Duration = Duration::from_millis(100);
@@ -36,7 +34,7 @@ pub fn saved_identity(member: &Member) -> Result<KeyHandle> {
     sealed.ok().and_then(|sealed| key.open(&sealed, name)).ok_or_else(|| {
         let message = format!(
             "The saved replication identity of {name} is missing, or cannot be decrypted. \
-             Make a new KanidmRestore with source.primary, and add LostIdentity to spec.allow."
+             Restore with source.primary: {{}}, and add spec.allow: [LostIdentity]."
         );
         Failure::new(Reason::LostIdentity, message)
     })
@@ -76,7 +74,7 @@ fn has_refreshed(
     expected: Option<Uuid>,
     failing_since: &mut Option<Instant>,
 ) -> Result<bool> {
-    let connection = database.open_beside_server().map_err(|error| database.failure("read", &error))?;
+    let connection = database.open_beside_server().map_err(|error| database.failure("read", error))?;
     let at_boot = server.log().bursts;
     loop {
         // Read the log first: errors from after the refresh must not count against it.

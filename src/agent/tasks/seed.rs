@@ -1,22 +1,20 @@
 //! Filling a stopped secondary from the primary.
 
+use api::protocol::{Report, Seed};
 use jiff::Timestamp;
+use kanidmd::{
+    config::PeerConfig,
+    host::{Result, files},
+};
+use model::{Failure, Reason};
 
 use super::{
     clear::{self, move_database_aside},
     refresh::{self, saved_identity},
 };
-use crate::{
-    agent::{
-        member::Member,
-        volume::{Folder, Notes, Record},
-    },
-    kanidm::{
-        config::PeerConfig,
-        host::{Result, files},
-    },
-    model::{Failure, Reason},
-    protocol::{Report, Seed},
+use crate::agent::{
+    member::Member,
+    volume::{Folder, Notes, Record},
 };
 
 pub fn run(member: &Member, seed: &Seed) -> Result<Report> {

@@ -2,10 +2,9 @@
 
 use std::fs;
 
-use crate::{
-    agent::pod::Pod,
-    protocol::{Report, paths},
-};
+use api::protocol::{Report, paths};
+
+use crate::agent::pod::Pod;
 
 pub fn run(pod: &Pod) -> Report {
     // The kernel has no such file, or refuses to read it, where no security module labels processes.

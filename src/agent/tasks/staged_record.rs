@@ -2,19 +2,14 @@
 
 use std::path::PathBuf;
 
+use directory::{KeyHandle, watermark::Watermark};
+use kanidmd::host::{Result, files};
+use model::Format;
 use serde::{Deserialize, Serialize};
+use storage::Descent;
 use uuid::Uuid;
 
-use crate::{
-    agent::{merging::Merging, volume::Folder},
-    kanidm::{
-        Watermark,
-        host::{Result, files},
-        replication::KeyHandle,
-    },
-    model::Format,
-    storage::Descent,
-};
+use crate::agent::{merging::Merging, volume::Folder};
 
 const NAME: &str = "staged.json";
 /// Its name in a folder that 43ae573 has merged.

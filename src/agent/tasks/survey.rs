@@ -2,22 +2,20 @@
 
 use std::thread;
 
+use api::protocol::{BackupsOnVolume, Identity, Report, SealingKey, Survey, Surveyed, paths};
+use directory::{KeyHandle, Snapshot, Tables, consistency, watermark};
 use jiff::Timestamp;
-
-use crate::{
-    agent::{last_writes, member::Member, volume::Subfolder},
-    kanidm::{
-        FailedDial, Link, Peer,
-        config::{PeerConfig, Role},
-        consistency,
-        database::{DbFile, Live, Tables, watermark},
-        host::Result,
-        replication::{KeyHandle, consumer},
-    },
-    model::LocalSource,
-    protocol::{BackupsOnVolume, Identity, Report, SealingKey, Survey, Surveyed, paths},
-    storage::{self, Identities, Origin, OwnLine, Source},
+use kanidmd::{
+    FailedDial, Link, Peer,
+    config::{PeerConfig, Role},
+    database::{DbFile, Live},
+    host::Result,
+    replication::consumer,
 };
+use model::LocalSource;
+use storage::{self, Identities, Origin, OwnLine, Source};
+
+use crate::agent::{last_writes, member::Member, volume::Subfolder};
 
 const NAMED_BACKUPS: usize = 5;
 
@@ -30,7 +28,7 @@ pub fn run(member: &Member, survey: &Survey) -> Result<Report> {
     let live = Live::read(file, &member.scratch)?;
     let mut surveyed = describe(member, &live);
     if let Some((database, domain)) = live.connection().zip(live.domain_uuid()) {
-        let unreadable = |error| file.failure("read the changes in", &error);
+        let unreadable = |error| file.failure("read the changes in", error);
         if survey.report_watermark {
             surveyed.watermark = Some(watermark::read(database, domain, read_at).map_err(unreadable)?);
             surveyed.data_bytes = Some(database.data_bytes().map_err(unreadable)?);
@@ -45,13 +43,13 @@ pub fn run(member: &Member, survey: &Survey) -> Result<Report> {
                     packed.filter(|_| survey.hand_over).map(|it| last_writes::seal(member, it)).transpose()?;
             }
         }
-        if survey.check_refresh {
-            let flaws = consistency::check(database).map_err(unreadable)?;
-            surveyed.refresh_flaw = flaws.iter().find(|flaw| flaw.fails_a_refresh()).map(ToString::to_string);
-        }
     }
     let mut identity = live.identity.clone();
-    drop(live);
+    if let Some(database) = live.into_connection().filter(|_| survey.check_refresh) {
+        let flaws = Snapshot::read(database).and_then(|snapshot| consistency::check(&snapshot));
+        let flaws = flaws.map_err(|error| file.failure("read", error))?;
+        surveyed.refresh_flaw = flaws.iter().find(|flaw| flaw.fails_a_refresh()).map(ToString::to_string);
+    }
     surveyed.backups = backups(member);
     surveyed.keeps_for = member.volume.precious();
 

@@ -5,25 +5,23 @@
 
 use std::{fs, thread::sleep, time::Duration};
 
+use api::protocol::{IdentityChoice, Locking, Report, Swap, SwapOutcome, paths};
+use directory::{KeyHandle, Tables};
 use jiff::Timestamp;
+use kanidmd::{
+    database::{DbFile, ServerLock},
+    host::{Result, files},
+};
+use model::{Changes, Failure, Format, Reason};
 use serde::{Deserialize, Serialize};
 use tracing::info;
 
 use super::staged_record::StagedRecord;
-use crate::{
-    agent::{
-        last_writes,
-        member::Member,
-        merging,
-        volume::{Limits, Notes, Subfolder, Volume},
-    },
-    kanidm::{
-        database::{DbFile, ServerLock, Tables},
-        host::{Result, files},
-        replication::KeyHandle,
-    },
-    model::{Changes, Failure, Format, Reason},
-    protocol::{IdentityChoice, Locking, Report, Swap, SwapOutcome, paths},
+use crate::agent::{
+    last_writes,
+    member::Member,
+    merging,
+    volume::{Limits, Notes, Subfolder, Volume},
 };
 
 const OUTCOME: &str = "outcome.json";

@@ -4,12 +4,12 @@
 //! record. So a folder that has that record and no database has been exchanged, and any other has not.
 
 use jiff::Timestamp;
-
-use super::{Folder, Notes, Subfolder, Volume, record::RECORD};
-use crate::kanidm::{
+use kanidmd::{
     database::{DbFile, ServerLock},
     host::{Result, files, shutdown},
 };
+
+use super::{Folder, Notes, Subfolder, Volume, record::RECORD};
 
 impl Volume {
     /// Leaves the live database whole in one file, unless it is damaged.

@@ -5,14 +5,15 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::record::RECORD;
-use crate::kanidm::{
+use kanidmd::{
     database::DbFile,
     host::{
         Result,
         files::{self, PathContext},
     },
 };
+
+use super::record::RECORD;
 
 #[derive(Clone, Copy)]
 pub enum Access {

@@ -3,16 +3,14 @@
 use std::{cmp::Reverse, num::NonZeroU8, path::PathBuf};
 
 use jiff::Timestamp;
+use kanidmd::{
+    database::{DbFile, ServerLock},
+    host::{Result, files},
+};
+use model::clock::days;
 use tracing::{info, warn};
 
 use super::{Access, Folder, Notes, Record, Subfolder, Volume, record::RECORD};
-use crate::{
-    kanidm::{
-        database::{DbFile, ServerLock},
-        host::{Result, files},
-    },
-    model::clock::days,
-};
 
 const USUAL_COUNT: u8 = 2;
 const RECENT_DAYS: i64 = 7;

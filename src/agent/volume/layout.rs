@@ -6,15 +6,13 @@ use std::{
 };
 
 use jiff::Timestamp;
+use kanidmd::{
+    database::DbFile,
+    host::{Result, files},
+};
+use model::{Format, RestoreId};
 
 use super::record::{Notes, RECORD, Record};
-use crate::{
-    kanidm::{
-        database::DbFile,
-        host::{Result, files},
-    },
-    model::{Format, RestoreId},
-};
 
 const ROOT: &str = ".kanidm-restore";
 

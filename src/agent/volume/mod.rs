@@ -1,4 +1,4 @@
-//! `.kanidm-restore`, the agent's folder beside the database. `docs/volumes.md` describes it.
+//! `.kanidm-restore`, the agent's folder beside the database. `docs/architecture.md` describes it.
 
 mod exchange;
 mod folder;

@@ -3,9 +3,8 @@
 use std::path::PathBuf;
 
 use jiff::Timestamp;
+use model::{Format, RestoreId, is_default};
 use serde::{Deserialize, Serialize};
-
-use crate::model::{Format, RestoreId, is_default};
 
 pub const RECORD: &str = "record.json";
 

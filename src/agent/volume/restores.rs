@@ -2,11 +2,10 @@
 
 use std::path::PathBuf;
 
+use kanidmd::host::{Result, files};
+use storage::{Descent, PastRestore, Restores};
+
 use super::{Subfolder, Volume};
-use crate::{
-    kanidm::host::{Result, files},
-    storage::{Descent, PastRestore, Restores},
-};
 
 impl Volume {
     pub(super) fn restores_file(&self) -> PathBuf {

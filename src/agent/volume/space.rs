@@ -6,15 +6,13 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use api::protocol::Report;
 use bytesize::MIB;
+use kanidmd::host::{Result, files::PathContext};
+use model::{Failure, Reason};
 use nix::sys::statvfs::statvfs;
 
 use super::{Kept, Limits, Subfolder, Volume};
-use crate::{
-    kanidm::host::{Result, files::PathContext},
-    model::{Failure, Reason},
-    protocol::Report,
-};
 
 /// Always left free for the live server, whose WAL grows to 8 MiB between checkpoints.
 const RESERVE: u64 = 16 * MIB;

@@ -1,12 +1,10 @@
 //! Taking a restore's folder, and removing staging folders.
 
+use kanidmd::host::{Result, files};
+use model::{Failure, Reason};
 use tracing::info;
 
 use super::{Access, Folder, Subfolder, Volume};
-use crate::{
-    kanidm::host::{Result, files},
-    model::{Failure, Reason},
-};
 
 impl Volume {
     /// Takes this restore's folder in a subfolder, if it has one, once no other agent is in it.

@@ -2,15 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use api::{BackupPhase, KanidmBackup, KanidmBackupSchedule, history::since, keys::SCHEDULE, label_value};
 use jiff::Timestamp;
 use kube::ResourceExt;
+use model::clock;
 use prometheus_client::registry::Registry;
 
 use super::gauges::{self, Labels};
-use crate::{
-    api::{BackupPhase, KanidmBackup, KanidmBackupSchedule, history::since, keys::SCHEDULE, label_value},
-    model::clock,
-};
 
 pub fn record<'a>(
     registry: &mut Registry,

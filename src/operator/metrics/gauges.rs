@@ -2,13 +2,12 @@
 
 use std::sync::atomic::AtomicU64;
 
+use api::TargetRef;
 use kube::ResourceExt;
 use prometheus_client::{
     metrics::{family::Family, gauge},
     registry::Registry,
 };
-
-use crate::api::TargetRef;
 
 pub type Labels = Vec<(&'static str, String)>;
 pub type Gauge = gauge::Gauge<f64, AtomicU64>;

@@ -6,22 +6,14 @@ mod backups;
 mod gauges;
 mod restores;
 
-use std::iter::empty;
-
+use api::{KanidmBackup, KanidmBackupSchedule, KanidmRestore};
 use jiff::Timestamp;
 use prometheus_client::{encoding::text::encode, registry::Registry};
 
-use crate::api::{KanidmBackup, KanidmBackupSchedule, KanidmRestore};
-
 pub const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
-/// The body of `/metrics`, where there are no backups.
-pub fn render<'a>(restores: impl Iterator<Item = &'a KanidmRestore>, now: Timestamp) -> String {
-    render_all(restores, empty(), empty(), now)
-}
-
 /// The body of `/metrics`.
-pub fn render_all<'a>(
+pub fn render<'a>(
     restores: impl Iterator<Item = &'a KanidmRestore>,
     backups: impl Iterator<Item = &'a KanidmBackup>,
     schedules: impl Iterator<Item = &'a KanidmBackupSchedule>,

@@ -2,17 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use api::{
+    KanidmRestore, Phase,
+    history::{self, Category},
+    keys::DRILL_NAME,
+};
 use jiff::Timestamp;
 use kube::ResourceExt;
 use prometheus_client::registry::Registry;
 use strum::IntoEnumIterator;
 
 use super::gauges::{self, Gauges, Labels};
-use crate::api::{
-    KanidmRestore, Phase,
-    history::{self, Category},
-    keys::DRILL_NAME,
-};
 
 pub fn record<'a>(registry: &mut Registry, restores: impl Iterator<Item = &'a KanidmRestore>, now: Timestamp) {
     let mut by_target = BTreeMap::<Labels, Vec<&KanidmRestore>>::new();

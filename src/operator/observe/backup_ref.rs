@@ -1,13 +1,13 @@
 //! Where the KanidmBackup of `source.backupRef` has its data. It is read once.
 
+use api::{BackupGroup, Failure, KanidmBackup, Reason, S3Source};
 use kube::{
     Api, Client,
     api::{ApiResource, DynamicObject},
 };
+use model::Message;
 
 use crate::{
-    api::{BackupGroup, Failure, KanidmBackup, Reason, S3Source},
-    model::Message,
     operator::request::{self, Error},
     plan::{backup, world::OwnBackup},
     target::kaniop_backup,
@@ -26,7 +26,7 @@ pub async fn find(
     (name, group): (&str, Option<BackupGroup>),
     target: &str,
 ) -> Result<Referred, Error> {
-    if let Err(error) = crate::client::object_name(name) {
+    if let Err(error) = api::client::object_name(name) {
         return Ok(Referred::Ours(Err(Failure::new(Reason::InvalidSpec, format!("spec.source.backupRef: {error}")))));
     }
     let get = async |resource, name: &str| get(client, namespace, resource, name).await;

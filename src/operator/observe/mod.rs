@@ -30,13 +30,11 @@ use super::{
     args::Rights,
     request::{self, Error},
 };
-use crate::{
-    api::{KanidmRestore, TargetRef, keys, label_value},
-    plan::{
-        self, Freshness,
-        world::{Claim, Job, Pod, World},
-    },
+use crate::plan::{
+    self, Freshness,
+    world::{Claim, Job, Pod, World},
 };
+use api::{KanidmRestore, TargetRef, keys, label_value};
 
 const CATCH_UP: Duration = Duration::from_secs(2);
 /// Every pod of the namespace is listed once a restore, to find those that use a PVC. Little of each is parsed.

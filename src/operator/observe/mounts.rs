@@ -1,13 +1,11 @@
 //! A pod that cannot mount a volume says nothing in its status. Only the kubelet's events do.
 
+use api::Uid;
 use k8s_openapi::api::core::v1::Event;
 use kube::{Api, Client};
 
 use super::cache::{Cache, Wake, all};
-use crate::{
-    api::Uid,
-    plan::world::{ContainerState, Pod},
-};
+use crate::plan::world::{ContainerState, Pod};
 
 /// How the kubelet says that an object or a key is missing, or that a volume is on another node. Other failures
 /// to mount often pass.

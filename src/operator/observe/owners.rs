@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use api::Uid;
 use kube::{
     Api, Client,
     api::{ApiResource, DynamicObject, GroupVersionKind},
@@ -9,7 +10,6 @@ use kube::{
 
 use super::pods;
 use crate::{
-    api::Uid,
     operator::request,
     plan::world::{Owner, OwnerFate, Pod},
     target::uid_of,

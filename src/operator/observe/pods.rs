@@ -1,5 +1,6 @@
 //! Pods and Jobs, read into what the planner needs.
 
+use api::{keys, label_value};
 use k8s_openapi::{
     api::{batch::v1 as batch, core::v1 as core},
     apimachinery::pkg::apis::meta::v1::ObjectMeta,
@@ -7,7 +8,6 @@ use k8s_openapi::{
 
 use super::slim_pod::SlimPod;
 use crate::{
-    api::{keys, label_value},
     jobs::{AGENT_CONTAINER, FENCE},
     plan::world::{Assignment, ContainerState, Job, Owner, Pod, Purpose, Termination},
     target::{annotation, created_at, deployment_of, label, uid_of},

@@ -2,16 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use api::{Uid, protocol::Report};
 use k8s_openapi::api::core::v1 as core;
 use kube::{Api, api::LogParams};
 use tracing::warn;
 
 use crate::{
-    api::Uid,
     jobs::AGENT_CONTAINER,
     operator::request::send,
     plan::world::{ContainerState, Pod},
-    protocol::Report,
 };
 
 /// By pod. Each log is asked for once: the shortened report stands in for one that cannot be had.

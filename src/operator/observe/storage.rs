@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use api::keys;
 use k8s_openapi::{
     api::{core::v1 as core, storage::v1 as storage},
     apimachinery::pkg::api::resource::Quantity,
@@ -10,10 +11,9 @@ use kube::{Api, Client};
 
 use super::cache::{Cache, Wake, all};
 use crate::{
-    api::keys,
-    model::quantity,
     operator::request::Error,
     plan::world::{Attachment, Claim, SecretAddress, Storage, StorageClass, Volume},
+    quantity,
     target::{created_at, label, uid_of},
 };
 

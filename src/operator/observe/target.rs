@@ -1,5 +1,6 @@
 //! Watches or reads a target, of any kind.
 
+use api::{TargetKind, TargetRef, label_value};
 use k8s_openapi::api::apps::v1::{Deployment, StatefulSet};
 use kube::{
     Api, Client,
@@ -8,7 +9,6 @@ use kube::{
 
 use super::cache::{Cache, Wake, all};
 use crate::{
-    api::{TargetKind, TargetRef, label_value},
     operator::request::{self, Error},
     target::{Target, kaniop},
 };

@@ -2,6 +2,7 @@
 
 mod usage;
 
+use api::{ClaimName, TargetKind, keys, label_value};
 use k8s_openapi::api::{
     batch::v1::Job,
     core::v1::{PersistentVolumeClaim, Pod, ResourceQuota, ResourceQuotaSpec},
@@ -13,9 +14,8 @@ use super::{
     request::{self, Error},
 };
 use crate::{
-    api::{ClaimName, TargetKind, keys, label_value},
-    model::quantity,
     plan::world::Limit,
+    quantity,
     target::{Target, deployment_of, label},
 };
 

@@ -7,7 +7,7 @@ use k8s_openapi::{
     apimachinery::pkg::api::resource::Quantity,
 };
 
-use crate::model::quantity;
+use crate::quantity;
 
 pub fn counts_pods(resource: &str) -> bool {
     let is_amount = ["requests.", "limits.", "hugepages-"].iter().any(|prefix| resource.starts_with(prefix));

@@ -1,21 +1,24 @@
 //! A backup's Jobs, one after another: those that ask a question first, then the one that takes it.
 
+use api::{
+    BackupCheckpoint, Failure, KanidmBackup, Reason, keys,
+    protocol::{BackedUp, Backup, Occasion, Report, TaskKind, Work},
+};
 use jiff::Timestamp;
 use kube::ResourceExt;
+use model::clock;
 
-use super::primary::{self, Delay, Primary};
 use crate::{
-    api::{BackupCheckpoint, KanidmBackup, keys},
-    model::clock,
     plan::{
         Action,
+        primary::{self, Delay, Primary},
         runner::{Poll, Runner, SLOW_START_SECONDS, Slot, giving_up, refusal},
         stop, storing,
         time::after,
         wait::Wait,
         world::Job,
     },
-    protocol::{BackedUp, Backup, Occasion, Report, TaskKind, Work},
+    target::Target,
 };
 
 /// Nothing that a backup watches changes when a restore fails.
@@ -30,13 +33,17 @@ pub struct Jobs<'a> {
     pub deadline: Timestamp,
 }
 
-impl Jobs<'_> {
+impl<'a> Jobs<'a> {
+    pub fn target(&self) -> Result<&'a Target, Failure> {
+        primary::target(&self.backup.spec.target_ref, &self.backup.namespace().unwrap_or_default(), self.runner.world)
+    }
+
     /// Goes on once the file is stored. Jobs that are no longer wanted are deleted on the way.
     pub fn store(&self) -> Result<BackedUp, Stop> {
         let (spec, world) = (&self.backup.spec, self.runner.world);
-        let target = primary::target(self.backup, world)?;
+        let target = self.target()?;
         let primary = Primary::find(target, world);
-        let slot = primary.as_ref().ok().map(|primary| slot(primary, TaskKind::Backup));
+        let slot = primary.as_ref().ok().map(|primary| primary.slot(TaskKind::Backup));
         if let Some(Poll::Reported(Report::BackedUp(stored))) = slot.map(|slot| self.runner.poll(slot)) {
             return Ok(*stored);
         }
@@ -46,7 +53,9 @@ impl Jobs<'_> {
             return Err(Wait::until(delay, after(self.runner.now, LOOK_AGAIN_SECONDS)).into());
         }
         let primary = primary?;
-        primary.check_shareable(world)?;
+        if let Some(cause) = primary.exclusive_claim(world) {
+            return Err(not_shareable(&cause, "Move to a PVC that is ReadWriteOnce"));
+        }
         storing::check_claim(&spec.destination, world)?;
         self.check_selinux(&primary)?;
         self.locate(&primary)?;
@@ -54,16 +63,12 @@ impl Jobs<'_> {
     }
 
     fn check_selinux(&self, primary: &Primary) -> Result<(), Stop> {
-        if self.saved.is_shareable || primary.pod.is_none_or(|pod| pod.selinux_level.is_some()) {
+        if self.saved.is_shareable || !primary.may_be_relabelled() {
             return Ok(());
         }
         Err(match self.report(primary, Work::Selinux)? {
             Report::Selinux { own_level: false } => self.save(|saved| saved.is_shareable = true),
-            Report::Selinux { own_level: true } => primary::not_shareable(
-                "Under SELinux a Job would relabel the volume",
-                "Set securityContext.seLinuxOptions.level in the pod template",
-            )
-            .into(),
+            Report::Selinux { own_level: true } => not_shareable(primary::RELABELS, primary::SET_LEVEL),
             other => refusal(other),
         })
     }
@@ -73,7 +78,7 @@ impl Jobs<'_> {
             return Ok(());
         }
         if self.saved.volume.is_some() {
-            return Err(self.runner.working(slot(primary, TaskKind::Locate)).into());
+            return Err(self.runner.working(primary.slot(TaskKind::Locate)).into());
         }
         Err(match self.report(primary, Work::Locate)? {
             Report::Located { database } => {
@@ -85,7 +90,7 @@ impl Jobs<'_> {
 
     fn take(&self, primary: &Primary) -> Result<BackedUp, Stop> {
         let spec = &self.backup.spec;
-        storing::destination_within_reach(self.runner, slot(primary, TaskKind::Backup), &spec.destination)?;
+        storing::destination_within_reach(self.runner, primary.slot(TaskKind::Backup), &spec.destination)?;
         // Without a rotation that can be read, nothing is deleted.
         let rotation = self.backup.annotations().get(keys::RETENTION).and_then(|json| serde_json::from_str(json).ok());
         let occasion = rotation.map_or(Occasion::Request, Occasion::Schedule);
@@ -93,7 +98,7 @@ impl Jobs<'_> {
         let work = Backup { destination, encryption, occasion, window: self.window() };
         match self.report(primary, Work::Backup(work.into()))? {
             Report::BackedUp(stored) => Ok(*stored),
-            Report::Unreachable(failure) => Err(self.again(slot(primary, TaskKind::Backup), &failure.message, true)),
+            Report::Unreachable(failure) => Err(self.again(primary.slot(TaskKind::Backup), &failure.message, true)),
             other => Err(refusal(other)),
         }
     }
@@ -121,7 +126,7 @@ impl Jobs<'_> {
     }
 
     fn report(&self, primary: &Primary, work: Work) -> Result<Report, Stop> {
-        let slot = slot(primary, TaskKind::from(&work));
+        let slot = primary.slot(TaskKind::from(&work));
         // On the node that the primary has left, a Job could keep the volume from following it.
         let node = self.runner.job(slot).and_then(|job| self.runner.pod(job)?.node.as_ref());
         let is_astray = node.zip(primary.pod).is_some_and(|(node, pod)| pod.node.as_ref() != Some(node));
@@ -166,6 +171,9 @@ impl Jobs<'_> {
     }
 }
 
-fn slot<'a>(primary: &'a Primary, task: TaskKind) -> Slot<'a> {
-    Slot { task, member: &primary.name, claim: task.mounts_volume().then_some(primary.claim), is_repeat: false }
+fn not_shareable(cause: &str, remedy: &str) -> Stop {
+    let message = format!(
+        "{cause}, so no Job can read it beside its server, and a backup stops nothing. {remedy}, or turn on Kanidm's own [online_backup] in server.toml."
+    );
+    Stop::fail(Reason::VolumeNotShareable, message)
 }

@@ -2,12 +2,10 @@
 
 mod jobs;
 mod planner;
-mod primary;
 mod reference;
 pub mod schedule;
 mod secondaries;
 mod standing;
 mod timetable;
 
-pub use planner::{Step, events, is_settled, plan};
 pub(crate) use reference::as_source;

@@ -1,28 +1,29 @@
 //! Turns how a backup's Jobs stand into its status, or a write.
 
+use api::{
+    BackupPhase, ConditionType, Failure, KanidmBackup, KanidmBackupStatus, MissingWrites, Reason, protocol::BackedUp,
+};
 use jiff::Timestamp;
 use kube::ResourceExt;
+use model::{
+    Message,
+    text::{line, size, some_of},
+};
 
 use super::{
     jobs::{Jobs, Stop},
     secondaries::{self, Outcome},
 };
 use crate::{
-    api::{BackupPhase, ConditionType, Failure, KanidmBackup, KanidmBackupStatus, MissingWrites, Reason},
     jobs::JobOwner,
-    model::{
-        Message,
-        text::{line, size, some_of},
-    },
     plan::{
-        Action, Event, Severity,
+        Action, Event, Freshness, Planned, Severity,
         conditions::Conditions,
         runner::{Attempts, Runner},
         time::{after, whole_second},
         wait::Wait,
         world::World,
     },
-    protocol::BackedUp,
 };
 
 const MESSAGE_BYTES: usize = 4000;
@@ -32,49 +33,57 @@ const POLL_SECONDS: u32 = 15;
 const PULL_SECONDS: i64 = 2;
 const MOST_WARNINGS: usize = 20;
 
-#[derive(Clone, Debug, PartialEq)]
-pub enum Step {
-    Act(Action),
-    Save(Box<KanidmBackupStatus>),
-    /// Nothing to do until the world changes, or this time comes.
-    Sleep(Timestamp),
-    Done,
-}
+type Step = crate::plan::Step<KanidmBackupStatus>;
 
-impl Step {
+impl Planned for KanidmBackup {
+    type Status = KanidmBackupStatus;
+
+    fn saved(&self) -> Option<&Self::Status> {
+        self.status.as_ref()
+    }
+
+    fn with_status(&self, status: Self::Status) -> Self {
+        Self { metadata: self.metadata.clone(), spec: self.spec.clone(), status: Some(status) }
+    }
+
+    fn has_begun(&self) -> bool {
+        self.status.as_ref().is_some_and(|status| status.start_time.is_some())
+    }
+
+    /// The Jobs of a backup that is deleted go with it.
+    fn is_settled(&self) -> bool {
+        let is_tidy =
+            self.status.as_ref().is_some_and(|status| status.phase.is_finished() && status.checkpoint.is_none());
+        is_tidy || self.metadata.deletion_timestamp.is_some()
+    }
+
+    fn plan(&self, world: &World, now: Timestamp) -> Step {
+        if self.is_settled() { Step::Done } else { plan(self, world, now) }
+    }
+
     /// A watch that lags could hide a restore's hold, or make a finished Job look lost.
-    pub fn needs_fresh_world(&self) -> bool {
-        match self {
-            Self::Act(action) => matches!(action, Action::CreateJob(_)),
-            Self::Save(status) => {
-                let has_retried = status.checkpoint.as_ref().is_some_and(|saved| !saved.attempts.is_empty());
-                status.phase == BackupPhase::Failed || has_retried
-            }
-            Self::Sleep(_) | Self::Done => false,
+    fn freshness(&self, step: &Step) -> Freshness {
+        let has_retried = |status: &Self::Status| status.checkpoint.as_ref().is_some_and(|it| !it.attempts.is_empty());
+        match step {
+            Step::Act { action: Action::CreateJob(_), .. } => Freshness::Fresh,
+            Step::Save(status) if status.phase == BackupPhase::Failed || has_retried(status) => Freshness::Fresh,
+            _ => Freshness::Cached,
         }
     }
-}
 
-/// Whether there is nothing left to do. The Jobs of a backup that is deleted go with it.
-pub fn is_settled(backup: &KanidmBackup) -> bool {
-    let is_tidy =
-        backup.status.as_ref().is_some_and(|status| status.phase.is_finished() && status.checkpoint.is_none());
-    is_tidy || backup.metadata.deletion_timestamp.is_some()
-}
-
-pub fn plan(backup: &KanidmBackup, world: &World, now: Timestamp) -> Step {
-    if is_settled(backup) {
-        return Step::Done;
+    fn events(before: &Self::Status, after: &Self::Status) -> Vec<Event> {
+        events(before, after)
     }
+}
+
+fn plan(backup: &KanidmBackup, world: &World, now: Timestamp) -> Step {
     let status = backup.status.clone().unwrap_or_default();
     let (owner, saved) = (JobOwner::from(backup), status.checkpoint.clone().unwrap_or_default());
     let runner = Runner { owner: &owner, attempts: &Attempts(saved.attempts.clone()), world, now };
-    let planner = Planner { backup, status, world, now };
+    let planner = Planner { backup, status, now };
     if planner.status.phase.is_finished() {
         return match runner.reap(false, |_| None) {
-            Some(action) => {
-                planner.rejected(&action).map_or(Step::Act(action), |wait| Step::Sleep(wait.wake.unwrap_or(now)))
-            }
+            Some(action) => Step::act(action),
             None => Step::Save(KanidmBackupStatus { checkpoint: None, ..planner.status }.into()),
         };
     }
@@ -89,9 +98,9 @@ pub fn plan(backup: &KanidmBackup, world: &World, now: Timestamp) -> Step {
     }
     match secondaries::store_and_compare(&Jobs { backup, saved: &saved, runner, deadline: planner.deadline() }) {
         Ok(stored) => planner.finish(stored),
-        Err(Stop::Act { action, .. }) => match planner.rejected(&action) {
+        Err(Stop::Act { action, .. }) => match world.postponing(&action, now) {
             Some(wait) => planner.wait(&wait),
-            None => Step::Act(action),
+            None => Step::act(action),
         },
         Err(Stop::Save(saved)) => Step::Save(KanidmBackupStatus { checkpoint: Some(*saved), ..planner.status }.into()),
         Err(Stop::Wait(wait)) => planner.wait(&wait),
@@ -102,18 +111,12 @@ pub fn plan(backup: &KanidmBackup, world: &World, now: Timestamp) -> Step {
 struct Planner<'a> {
     backup: &'a KanidmBackup,
     status: KanidmBackupStatus,
-    world: &'a World,
     now: Timestamp,
 }
 
 impl Planner<'_> {
     fn deadline(&self) -> Timestamp {
         after(self.status.start_time.unwrap_or(self.now), self.backup.spec.timeout().0.as_secs())
-    }
-
-    fn rejected(&self, action: &Action) -> Option<Wait> {
-        let rejection = self.world.rejection.as_ref().filter(|it| it.postpones(action, self.now))?;
-        Some(Wait::until(rejection.clone(), rejection.retry_at))
     }
 
     fn wait(self, wait: &Wait) -> Step {
@@ -168,7 +171,7 @@ impl Planner<'_> {
         if !is_verified {
             let message =
                 Message::new(format!("Stored {stored}, but it cannot be relied on.")).and(flaw.unwrap_or_default());
-            let advice = "No older backup was deleted. To restore it all the same, add FailedVerify to spec.allow.";
+            let advice = "No older backup was deleted. To restore it all the same, use spec.allow: [FailedVerify].";
             return self.say(BackupPhase::Failed, Reason::FailedVerify, message.and(advice));
         }
         let pruned =
@@ -206,8 +209,7 @@ impl Planner<'_> {
     }
 }
 
-/// What is new in `after`.
-pub fn events(before: &KanidmBackupStatus, after: &KanidmBackupStatus) -> Vec<Event> {
+fn events(before: &KanidmBackupStatus, after: &KanidmBackupStatus) -> Vec<Event> {
     let warnings = after.warnings.iter().filter(|warning| !before.warnings.contains(warning));
     let warnings = warnings.map(|warning| Event::new(Severity::Warning, "Caution", "BackUp", warning));
     let news =

@@ -1,11 +1,9 @@
 //! One of our backups as the source of a restore.
 
+use api::{Destination, Failure, KanidmBackup, Reason, Source};
 use kube::ResourceExt;
 
-use crate::{
-    api::{Destination, Failure, KanidmBackup, Reason, Source},
-    plan::world::OwnBackup,
-};
+use crate::plan::world::OwnBackup;
 
 pub fn as_source(backup: &KanidmBackup, target: &str) -> Result<OwnBackup, Failure> {
     let refuse =

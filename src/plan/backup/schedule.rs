@@ -2,18 +2,16 @@
 
 use std::{cmp::Reverse, collections::BTreeSet};
 
+use api::{
+    BackupPhase, ConditionType, Failure, KanidmBackup, KanidmBackupSchedule, KanidmBackupScheduleStatus, Reason, keys,
+    label_value,
+};
 use jiff::Timestamp;
 use kube::{Resource, ResourceExt, api::ObjectMeta};
+use model::{Format, Message, Rotation, clock};
 
-use super::{is_settled, standing, timetable::Timetable};
-use crate::{
-    api::{
-        BackupPhase, ConditionType, Failure, KanidmBackup, KanidmBackupSchedule, KanidmBackupScheduleStatus, Reason,
-        keys, label_value,
-    },
-    model::{Format, Message, Rotation, clock},
-    plan::{Event, Severity, conditions::Conditions, storing},
-};
+use super::{standing, timetable::Timetable};
+use crate::plan::{Event, Planned, Severity, conditions::Conditions, storing};
 
 const HISTORY: u8 = 3;
 
@@ -85,7 +83,7 @@ pub fn plan<'a>(
     if status != saved {
         return Step::Save(status.into());
     }
-    let finished = own.iter().filter(|backup| is_settled(backup) && backup.metadata.deletion_timestamp.is_none());
+    let finished = own.iter().filter(|backup| backup.is_settled() && backup.metadata.deletion_timestamp.is_none());
     let mut surplus = finished.skip(schedule.spec.history.unwrap_or(HISTORY).max(1).into());
     match surplus.find(|backup| Some(*backup) != last_good) {
         Some(backup) => Step::Delete(backup),

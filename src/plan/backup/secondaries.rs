@@ -1,19 +1,19 @@
 //! A backup is of the primary. Once it is stored, each secondary is asked for writes that the primary had not pulled.
 
-use super::{
-    jobs::{Jobs, Stop},
-    primary,
+use api::{
+    Comparing, MissingWrites, PodName,
+    protocol::{BackedUp, Report, Survey, TaskKind, Work},
 };
+
+use super::jobs::{Jobs, Stop};
 use crate::{
-    api::{Comparing, MissingWrites, PodName},
     plan::{
-        Action,
+        Action, primary,
         runner::{Poll, Slot},
         stop::together,
         time::after,
         world::{Claim, World},
     },
-    protocol::{BackedUp, Report, Survey, TaskKind, Work},
     target::Target,
 };
 
@@ -39,7 +39,7 @@ pub fn store_and_compare(jobs: &Jobs) -> Result<Outcome, Stop> {
 
 fn compare(jobs: &Jobs, Comparing { stored, until, answers }: &Comparing) -> Result<Outcome, Stop> {
     let (runner, world) = (jobs.runner, jobs.runner.world);
-    let target = primary::target(jobs.backup, world).ok().filter(|_| stored.watermark.is_some());
+    let target = jobs.target().ok().filter(|_| stored.watermark.is_some());
     let mut open = target.map(|target| secondaries(target, world)).unwrap_or_default();
     open.retain(|(member, _)| !answers.contains_key(member));
     let slots = || {

@@ -1,13 +1,11 @@
 //! Whether a schedule that can run protects its target, and what it has to say.
 
+use api::{BackupPhase, Failure, KanidmBackup, KanidmBackupSchedule, KanidmBackupScheduleStatus, Reason};
 use jiff::Timestamp;
 use kube::ResourceExt;
+use model::Message;
 
-use crate::{
-    api::{BackupPhase, Failure, KanidmBackup, KanidmBackupSchedule, KanidmBackupScheduleStatus, Reason},
-    model::Message,
-    plan::time::after,
-};
+use crate::plan::time::after;
 
 /// A backup may run this far into the time of the next.
 const OVERDUE_SECONDS: i64 = 15 * 60;

@@ -1,15 +1,12 @@
 //! A schedule's times, read as a CronJob reads them.
 
+use api::{Failure, KanidmBackupScheduleSpec, Reason};
 use croner::{
     Cron,
     parser::{CronParser, FixedTimeRule, Seconds, Year},
 };
 use jiff::{SignedDuration, Timestamp};
-
-use crate::{
-    api::{Failure, KanidmBackupScheduleSpec, Reason},
-    model::{Message, Zone},
-};
+use model::{Message, Zone};
 
 pub struct Timetable<'a> {
     line: &'a str,

@@ -1,5 +1,6 @@
 //! A dry run that has failed removes what it staged, and waits for its Jobs to end.
 
+use api::Failure;
 use derive_more::{AsMut, AsRef};
 use jiff::Timestamp;
 
@@ -7,7 +8,6 @@ use super::{
     context::{Next, PhaseContext},
     shared::discard::{self, StagingLeft},
 };
-use crate::api::Failure;
 
 #[derive(Clone, Debug, PartialEq, AsRef, AsMut)]
 pub struct CleaningUp {

@@ -1,13 +1,11 @@
 //! `status.conditions`, which follow from the rest of the status.
 
+use api::{Blocker, ConditionType, KanidmRestoreStatus, Phase, Reason};
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 
 use super::sequence::purpose;
-use crate::{
-    api::{Blocker, ConditionType, KanidmRestoreStatus, Phase, Reason},
-    plan::conditions::Conditions,
-};
+use crate::plan::conditions::Conditions;
 
 /// Whole diagnoses of so many PVCs are well within the 32,768 bytes that a condition's message holds.
 const MOST_DIAGNOSES: usize = 12;
@@ -26,7 +24,7 @@ pub fn of(status: &KanidmRestoreStatus, cleaned: Option<bool>, now: Timestamp) -
     };
     let mut conditions = vec![
         condition(ConditionType::Ready, status.phase == Phase::Completed, reason, ready_message),
-        condition(ConditionType::Reconciling, running, phase, purpose(status.phase)),
+        condition(ConditionType::Reconciling, running, phase, purpose(status.phase, status.members.len() == 1)),
         condition(ConditionType::Stalled, failed, if failed { reason } else { phase }, stalled_message),
     ];
     if let Some(cleaned) = cleaned {

@@ -2,19 +2,19 @@
 
 use std::ops::Deref;
 
+use api::{
+    ApprovalState, Asking, AvailableBackup, BackupFile, BackupInfo, Blocker, Changes, Credentials, Data, Failure,
+    KanidmRestore, KanidmRestoreSpec, Member, Mode, Outage, PodName, Reason, RecordedTarget, Role, Terms, Uid,
+    Verifier,
+};
 use jiff::Timestamp;
+use model::text::line;
 
 use super::problems::Problems;
 use crate::{
-    api::{
-        ApprovalState, Asking, AvailableBackup, BackupFile, BackupInfo, Blocker, Changes, Credentials, Data, Failure,
-        KanidmRestore, KanidmRestoreSpec, Member, Mode, Outage, PodName, Reason, RecordedTarget, Revision, Role,
-        Source, Terms, Uid, Verifier,
-    },
     jobs::JobOwner,
-    model::text::line,
     plan::{
-        Action,
+        Action, primary,
         runner::{Attempts, Runner},
         stop,
         world::{Claim, Pod, World},
@@ -46,7 +46,6 @@ pub struct Progress {
     pub deletes_previous: Vec<String>,
     pub undoable: Vec<String>,
     pub available: Vec<AvailableBackup>,
-    pub history: Vec<Revision>,
     pub diff: Option<String>,
     pub blockers: Vec<Blocker>,
     pub warnings: Vec<String>,
@@ -129,13 +128,6 @@ impl<'a> Context<'a> {
         self.record.is_some_and(|record| record.exclusive)
     }
 
-    /// It lists or fetches backups that lie elsewhere, and so can do without the primary and its volume.
-    pub fn needs_no_volume(&self) -> bool {
-        let spec = self.spec();
-        let is_elsewhere = matches!(spec.source, Source::S3(_) | Source::PersistentVolumeClaim(_));
-        spec.list_backups && spec.history.is_none() && is_elsewhere
-    }
-
     /// The primary's volume cannot be shared, and a rebuild does without it.
     pub fn spares_primary(&self) -> bool {
         self.record.is_some_and(|record| record.exclusive && record.can_pull)
@@ -196,12 +188,7 @@ pub struct TargetContext<'a> {
 impl<'a> TargetContext<'a> {
     pub fn new(context: Context<'a>, target: &'a Target) -> Result<Self, Failure> {
         let recorded = context.progress.members.first().map(|primary| &primary.name);
-        let group = recorded.and_then(|primary| target.group_of(primary)).or(target.groups.first());
-        let primary_group = group.ok_or_else(|| {
-            let message =
-                format!("Kanidm {} has no StatefulSet. Let Kaniop create it, then restore again.", target.name);
-            Failure::new(Reason::UnsupportedTarget, message)
-        })?;
+        let primary_group = recorded.and_then(|it| target.group_of(it)).map_or_else(|| primary::group(target), Ok)?;
         let primary = recorded.cloned().unwrap_or_else(|| primary_group.member(0));
         Ok(Self { context, target, primary_group, primary })
     }

@@ -1,13 +1,11 @@
 //! Deadlines count from saved times, so they outlive the operator.
 
+use api::{Failure, Period, Reason, Timeout};
 use jiff::Timestamp;
+use model::Message;
 
 use super::context::Context;
-use crate::{
-    api::{Failure, Period, Reason, Timeout},
-    model::Message,
-    plan::{time::after, wait::Wait},
-};
+use crate::plan::{time::after, wait::Wait};
 
 pub struct Deadline {
     pub at: Timestamp,

@@ -1,11 +1,10 @@
 //! The events that tell a restore's story.
 
+use api::{KanidmRestoreStatus, Phase, Reason, history};
+use model::text::size;
+
 use super::sequence::purpose;
-use crate::{
-    api::{KanidmRestoreStatus, Phase, Reason, history},
-    model::text::size,
-    plan::{Action, Event, Eviction, Severity},
-};
+use crate::plan::{Action, Event, Eviction, Severity};
 
 impl Event {
     /// What is new in `after`.
@@ -24,7 +23,7 @@ impl Event {
             Phase::Failed => events.push(Self::new(Severity::Warning, reason, action, &after.message)),
             Phase::RollingBack => events.push(Self::new(Severity::Warning, after.phase, action, &after.message)),
             Phase::Completed => events.push(Self::new(Severity::Normal, after.phase, action, &after.message)),
-            phase => events.push(Self::new(Severity::Normal, phase, action, purpose(phase))),
+            phase => events.push(Self::new(Severity::Normal, phase, action, purpose(phase, after.members.len() == 1))),
         }
         let is_blocker = matches!(reason, Reason::ReplicaCleanupBlocked | Reason::ClaimUnbound);
         if !after.phase.is_finished() && reason.needs_attention() && !is_blocker && after.reason != before.reason {

@@ -1,13 +1,12 @@
 //! What is checked before every phase: that the target is still the one that the restore began with.
 
+use api::{Failure, Reason};
+
 use super::{
     context::{Context, Next, Stop, TargetContext},
     shared::{hold, members, refusals},
 };
-use crate::{
-    api::{Failure, Reason},
-    target::Target,
-};
+use crate::{plan::primary, target::Target};
 
 /// `may_have_secrets`: the restore may have made Secrets and placeholders, and has not removed them yet.
 pub fn find_target<'a, S>(context: &Context<'a>, may_have_secrets: bool) -> Next<S, &'a Target> {
@@ -24,15 +23,7 @@ pub fn find_target<'a, S>(context: &Context<'a>, may_have_secrets: bool) -> Next
                 Stop::abort(failure)
             })
         }
-        (None, None) => {
-            let kind = reference.kind.map_or("Kanidm, StatefulSet or Deployment".to_owned(), |kind| kind.to_string());
-            let message = format!(
-                "There is no {kind} named {} in namespace {}. Correct spec.targetRef, or create the restore in the target's namespace.",
-                reference.name,
-                context.namespace()
-            );
-            Err(Stop::fail(Reason::TargetNotFound, message))
-        }
+        (None, None) => Err(primary::not_found(reference, context.namespace()).into()),
     }
 }
 
@@ -57,7 +48,7 @@ fn interference(context: &TargetContext) -> Option<Failure> {
     if let Some(group) = recorded.find(|terms| !context.target.groups.iter().any(|group| group.uid == terms.uid)) {
         return Some(replaced(format!("StatefulSet {}", group.name)));
     }
-    if !members::primary_claim_stands(context) && !context.needs_no_volume() {
+    if !members::primary_claim_stands(context) {
         return Some(replaced(format!("The PVC of the primary, {},", context.primary)));
     }
     refusals::busy_with_kaniop(context.target).filter(|_| context.mode.holds_target())

@@ -6,7 +6,6 @@ mod context;
 mod deadline;
 mod events;
 mod guards;
-mod lifecycle;
 mod outage;
 mod planner;
 mod preflight;
@@ -25,5 +24,87 @@ mod stored;
 mod validating;
 mod verifying;
 
-pub use lifecycle::{is_running, is_settled, needs_source};
-pub use planner::plan;
+use api::{KanidmRestore, KanidmRestoreStatus, Phase, history, keys};
+pub(super) use conditions::of as conditions_of;
+use jiff::Timestamp;
+
+use super::{Action, Event, Freshness, Planned, query, world::World};
+
+type Step = super::Step<KanidmRestoreStatus>;
+
+impl Planned for KanidmRestore {
+    type Status = KanidmRestoreStatus;
+
+    fn saved(&self) -> Option<&Self::Status> {
+        self.status.as_ref()
+    }
+
+    fn with_status(&self, status: Self::Status) -> Self {
+        Self { metadata: self.metadata.clone(), spec: self.spec.clone(), status: Some(status) }
+    }
+
+    fn has_begun(&self) -> bool {
+        self.status.as_ref().is_some_and(|status| !status.phase_timestamps.is_empty())
+    }
+
+    fn is_settled(&self) -> bool {
+        let has_diff = self.status.as_ref().is_some_and(|status| status.diff.is_some());
+        let is_over = (history::phase(self).is_finished() && !has_diff) || self.metadata.deletion_timestamp.is_some();
+        is_over && !has_finalizer(self)
+    }
+
+    fn plan(&self, world: &World, now: Timestamp) -> Step {
+        match self.spec.query() {
+            _ if self.is_settled() => Step::Done,
+            Some(query) => query::plan(self, query, world, now),
+            None => planner::plan(self, world, now),
+        }
+    }
+
+    fn freshness(&self, step: &Step) -> Freshness {
+        let outage = self.status.as_ref().and_then(|status| status.outage);
+        match step {
+            Step::Act { action, then: Some(status) } if status.phase == Phase::Failed => {
+                action.freshness().max(Freshness::Fresh)
+            }
+            Step::Act { action, .. } => action.freshness(),
+            // To a watch that lags, a new PVC looks deleted, a finished Job's pod lost, and an outage that is over not.
+            Step::Save(status) if is_bad_news(status) || status.outage != outage => Freshness::Fresh,
+            Step::Save(_) | Step::Sleep(_) | Step::Done => Freshness::Cached,
+        }
+    }
+
+    fn events(before: &Self::Status, after: &Self::Status) -> Vec<Event> {
+        Event::of_change(before, after)
+    }
+
+    fn event_of(&self, action: &Action) -> Option<Event> {
+        Event::of_action(action, history::phase(self))
+    }
+
+    fn reminders(&self) -> Vec<Event> {
+        self.status.iter().flat_map(Event::of_blockers).collect()
+    }
+}
+
+fn is_bad_news(status: &KanidmRestoreStatus) -> bool {
+    let stored = &status.checkpoint;
+    status.phase == Phase::Failed
+        || stored.failure.is_some()
+        || !stored.setbacks.is_empty()
+        || !stored.problems.is_empty()
+}
+
+/// Whether a restore may yet change its target, so that no other may take over its hold.
+pub fn is_running(restore: &KanidmRestore) -> bool {
+    !history::phase(restore).is_finished() && !restore.is_settled()
+}
+
+/// Whether a restore may yet read its source. With ReadWriteOncePod, Staging follows Quiescing.
+pub fn needs_source(restore: &KanidmRestore) -> bool {
+    matches!(history::phase(restore), Phase::Pending | Phase::Validating | Phase::Staging | Phase::Quiescing)
+}
+
+pub(super) fn has_finalizer(restore: &KanidmRestore) -> bool {
+    restore.metadata.finalizers.iter().flatten().any(|finalizer| finalizer == keys::FINALIZER)
+}

@@ -1,11 +1,12 @@
 //! `status.outage` counts every moment from Quiescing on in which no member is ready, whoever caused it.
 
+use api::protocol::Locking;
+
 use super::{
     context::{Next, PhaseContext, TargetContext},
     shared::exchange,
     state::State,
 };
-use crate::protocol::Locking;
 
 pub fn track(base: &TargetContext, state: &State) -> Next<State> {
     let context = PhaseContext { base, state };

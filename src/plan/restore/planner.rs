@@ -1,22 +1,21 @@
 //! Runs the phase that a restore is in, and turns the way in which it stopped into a step.
 
+use api::{Changes, Data, Failure, KanidmRestore, KanidmRestoreStatus, Mode, Phase, Reason};
 use jiff::Timestamp;
+use model::Message;
 
 use super::{
+    Step,
     context::{Context, Next, Stop, TargetContext, Update, edited_status},
-    guards,
-    lifecycle::{has_finalizer, is_settled},
-    outage, sequence,
-    shared::{discard, members, refusals},
+    guards, has_finalizer, outage, sequence,
+    shared::{discard, members},
     state::{State, WayOut},
     status::{self, News},
     stored::{self, Loaded},
 };
 use crate::{
-    api::{Changes, Data, Failure, KanidmRestore, KanidmRestoreStatus, Mode, Phase, Reason},
     jobs::JobOwner,
-    model::Message,
-    plan::{Action, Step, time::after, wait::Wait, world::World},
+    plan::{Action, source, time::after, wait::Wait, world::World},
 };
 
 /// Far more saves in a row than any phase makes.
@@ -26,9 +25,6 @@ const SKEW_SECONDS: i64 = 300;
 const DIFF_SECONDS: i64 = 30;
 
 pub fn plan(restore: &KanidmRestore, world: &World, now: Timestamp) -> Step {
-    if is_settled(restore) {
-        return Step::Done;
-    }
     let inputs = Inputs { restore, mode: restore.spec.mode(), owner: restore.into(), world, now };
     let unset = KanidmRestoreStatus::default();
     let saved = restore.status.as_ref().unwrap_or(&unset);
@@ -88,12 +84,6 @@ impl Inputs<'_> {
             let action = planner.reap().or(has_finalizer(self.restore).then_some(Action::RemoveFinalizer));
             return action.map_or_else(|| self.forget_diff(status), |action| Step::Act { action, then: None });
         }
-        if self.restore.is_probe() {
-            return Step::Save(match refusals::is_understood(&self.restore.spec) {
-                Ok(()) => planner.finish(Box::new(status.clone()), News::Completed),
-                Err(failure) => planner.abort(failure),
-            });
-        }
         match planner.advance() {
             Ok(()) => Step::Save(planner.complete_phase()),
             Err(stop) => planner.conclude(stop),
@@ -127,7 +117,7 @@ impl Planner<'_> {
             return Err(Stop::fail(Reason::Cancelled, "The restore was deleted."));
         }
         if state.way_out(context).is_some() {
-            refusals::is_understood(context.spec())?;
+            source::is_understood(context.spec())?;
         }
         let target = guards::find_target(context, context.mode.holds_target() && state.relies_on_record())?;
         let context = TargetContext::new(*context, target)?;
@@ -154,8 +144,8 @@ impl Planner<'_> {
     }
 
     fn act(&self, action: Action, then: Option<Status>) -> Step {
-        match self.context.world.rejection.as_ref().filter(|it| it.postpones(&action, self.context.now)) {
-            Some(rejection) => self.wait(&Wait::until(rejection.clone(), rejection.retry_at)),
+        match self.context.world.postponing(&action, self.context.now) {
+            Some(wait) => self.wait(&wait),
             None => Step::Act { action, then },
         }
     }
@@ -203,7 +193,7 @@ impl Planner<'_> {
     fn fail(&self, failure: Failure, saving: Option<Box<Update<State>>>) -> Status {
         let mut update = saving.unwrap_or_else(|| self.unchanged());
         update.progress.available.extend(failure.choices.iter().cloned());
-        let failure = refusals::with_commands(&self.context, &failure);
+        let failure = source::with_commands(self.context.restore, self.context.world, &failure);
         self.refuse(update.progress.problems.refusal(Some(failure.clone())).unwrap_or(failure), update)
     }
 

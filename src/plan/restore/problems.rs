@@ -1,9 +1,7 @@
 //! What the preflight has found. It goes on looking, so that one refusal lists every problem.
 
-use crate::{
-    api::{Failure, Problem},
-    model::Message,
-};
+use api::{Failure, Problem};
+use model::Message;
 
 /// A problem stays once it is found, although what showed it may have gone.
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -1,5 +1,6 @@
 //! Quiescing: pause Kaniop, stop the secondaries, and fence them.
 
+use api::protocol::Locking;
 use derive_more::{AsMut, AsRef};
 
 use super::{
@@ -10,7 +11,6 @@ use super::{
         hold, polls, refusals,
     },
 };
-use crate::protocol::Locking;
 
 #[derive(Clone, Debug, PartialEq, AsRef, AsMut)]
 pub struct Quiescing {

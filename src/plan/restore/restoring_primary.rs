@@ -1,5 +1,9 @@
 //! RestoringPrimary: arm the swap behind the fence, and restart the primary.
 
+use api::{
+    Data, Member, Supplier,
+    protocol::{self, Report, TaskKind, Work},
+};
 use derive_more::{AsMut, AsRef};
 use jiff::Timestamp;
 
@@ -16,11 +20,7 @@ use super::{
         standby, tasks,
     },
 };
-use crate::{
-    api::{Data, Member, Supplier},
-    plan::{runner::Slot, stop::together},
-    protocol::{self, Report, TaskKind, Work},
-};
+use crate::plan::{runner::Slot, stop::together};
 
 #[derive(Clone, Debug, PartialEq, AsRef, AsMut)]
 pub struct RestoringPrimary {

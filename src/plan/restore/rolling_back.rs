@@ -1,5 +1,9 @@
 //! RollingBack: put back what this restore changed, and no more.
 
+use api::{
+    Data, Failure, SwapState, Timeout,
+    protocol::{Locking, Report, TaskKind, Work},
+};
 use derive_more::{AsMut, AsRef};
 
 use super::{
@@ -13,11 +17,7 @@ use super::{
         roster, tasks,
     },
 };
-use crate::{
-    api::{Data, Failure, SwapState, Timeout},
-    plan::{runner::cause_of, stop::together},
-    protocol::{Locking, Report, TaskKind, Work},
-};
+use crate::plan::{runner::cause_of, stop::together};
 
 #[derive(Clone, Debug, PartialEq, AsRef, AsMut)]
 pub struct RollingBack {

@@ -1,6 +1,6 @@
 //! The order of the phases, by mode. Nothing else knows it, and the order of the enum `Phase` means nothing.
 
-use crate::api::{
+use api::{
     Mode, Operation,
     Phase::{self, *},
 };
@@ -10,7 +10,7 @@ use crate::api::{
 fn phases(mode: Mode, exclusive: bool) -> &'static [Phase] {
     use Operation::*;
     match (mode, exclusive) {
-        (Mode::List | Mode::DryRun(_), _) =>
+        (Mode::Diff | Mode::DryRun(_), _) =>
             &[Pending, Validating, Staging, Completed],
         (Mode::Real(Restore | Undo), false) =>
             &[Pending, Validating, Staging, Quiescing, RestoringPrimary, Verifying, RebuildingReplicas, Resuming, Completed],
@@ -28,8 +28,10 @@ pub fn after(phase: Phase, mode: Mode, exclusive: bool) -> Option<Phase> {
     phases(mode, exclusive).iter().copied().skip_while(|it| *it != phase).nth(1)
 }
 
-pub fn purpose(phase: Phase) -> &'static str {
+pub fn purpose(phase: Phase, is_alone: bool) -> &'static str {
     match phase {
+        Quiescing if is_alone => "Getting ready to restart the server.",
+        RebuildingReplicas if is_alone => "The server is back.",
         Pending | Validating => "Checking the target and recording its members.",
         Staging => "Trying the source beside the live data.",
         Quiescing => "Stopping and fencing the secondaries.",

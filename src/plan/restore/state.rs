@@ -1,5 +1,6 @@
 //! The state of a restore: that of the phase which it is in, and no more.
 
+use api::{ApprovalState, Failure, Timeout, protocol::TaskKind};
 use jiff::Timestamp;
 
 use super::{
@@ -16,11 +17,7 @@ use super::{
     validating::{self, Validating},
     verifying::{self, Verifying},
 };
-use crate::{
-    api::{ApprovalState, Failure, Timeout},
-    plan::{runner::Slot, wait::Wait, world::Assignment},
-    protocol::TaskKind,
-};
+use crate::plan::{runner::Slot, wait::Wait, world::Assignment};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum State {

@@ -1,16 +1,15 @@
 //! The parts of the status that are for reading: reason, message, deadline, member states, blockers and conditions.
 
+use api::{
+    Credentials, Data, Failure, FoundTarget, KanidmRestoreStatus, Member, MemberState, Mode, Operation, Phase, Reason,
+    Role,
+};
+use model::Message;
+
 use super::{
     conditions, context::Context, rebuilding_replicas, sequence::purpose, shared::blockers::Tense, state::State,
 };
-use crate::{
-    api::{
-        Credentials, Data, Failure, FoundTarget, KanidmRestoreStatus, Member, MemberState, Mode, Operation, Phase,
-        Reason, Role,
-    },
-    model::Message,
-    plan::{time::whole_second, wait::Wait, world::Purpose},
-};
+use crate::plan::{time::whole_second, wait::Wait, world::Purpose};
 
 /// Well within the 32,768 bytes that a condition's message holds.
 const MESSAGE_BYTES: usize = 16_000;
@@ -57,7 +56,7 @@ fn wording(context: &Context, state: &State, phase: Phase, news: News) -> Option
         (News::None, _) => return None,
         (News::Completed, _) => completed(context),
         (News::Failed(failure), _) => (failure.reason, Message::stored(&failure.message).and(aftermath(context))),
-        (News::Entered, None) => (Reason::Starting, Message::new(purpose(phase))),
+        (News::Entered, None) => (Reason::Starting, Message::new(purpose(phase, context.others().is_empty()))),
         (News::Entered, Some(failure)) => {
             (failure.reason, Message::stored(&failure.message).and(format!("{way_out}.")))
         }
@@ -96,21 +95,8 @@ fn completed(context: &Context) -> (Reason, Message) {
         (None, [], _) => source(operation),
     };
     match context.mode {
-        _ if context.restore.is_probe() => {
-            (Reason::SpecUnderstood, Message::new("The operator knows every field of this spec."))
-        }
-        Mode::List if context.spec().diff => {
+        Mode::Diff => {
             (Reason::DryRunPassed, Message::new(format!("Compared {name} with the live data. Nothing was changed.")))
-        }
-        Mode::List if context.spec().history.is_some() => {
-            (Reason::BackupsListed, Message::new("The entry's history is in status.history."))
-        }
-        Mode::List if context.spec().download.is_some() => {
-            (Reason::BackupsListed, Message::new("The backup in status.available was sent."))
-        }
-        Mode::List => {
-            let listed = format!("Backups listed in status.available: {}.", progress.available.len());
-            (Reason::BackupsListed, Message::new(listed))
         }
         Mode::DryRun(operation) => {
             let passed = Message::new(format!("Every check passed for {}. Nothing was changed.", what(operation)));
@@ -134,7 +120,7 @@ fn completed(context: &Context) -> (Reason, Message) {
 fn changed_nothing(context: &Context) -> &'static str {
     match (&context.progress.changes, context.progress.credentials) {
         (Some(changes), Some(Credentials::Kept)) if changes.is_empty() => {
-            "No entry differs, credentials aside. For the backup's, set spec.keepCredentials: false, or pass --keep-credentials=false."
+            "No entry differs, credentials aside. For the backup's, set spec.keepCredentials: false."
         }
         _ => "",
     }
@@ -144,7 +130,7 @@ fn way_to_undo(context: &Context) -> &'static str {
     match context.progress.credentials {
         Some(Credentials::Kept) => "To undo, restore with source.previous: {}.",
         _ => {
-            "To undo, restore with source.previous: {}. To have the replaced credentials back too, add keepCredentials: false."
+            "To undo, restore with source.previous: {}. For the replaced credentials too, add spec.keepCredentials: false."
         }
     }
 }

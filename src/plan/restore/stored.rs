@@ -3,6 +3,7 @@
 //! A phase's state is written over the checkpoint, and leaves the other fields as earlier phases wrote them. The next
 //! phase is then read from the result, just as it would be after a restart.
 
+use api::{Checkpoint, Failure, KanidmRestoreStatus, Mode, Phase, Scaling, SwapState, protocol::Locking};
 use jiff::Timestamp;
 
 use super::{
@@ -23,11 +24,7 @@ use super::{
     validating::Validating,
     verifying::Verifying,
 };
-use crate::{
-    api::{Checkpoint, Failure, KanidmRestoreStatus, Mode, Phase, Scaling, SwapState},
-    plan::runner::Attempts,
-    protocol::Locking,
-};
+use crate::plan::runner::Attempts;
 
 pub struct Loaded {
     pub record: Option<Record>,
@@ -57,7 +54,6 @@ pub fn load(status: &KanidmRestoreStatus, mode: Mode) -> Loaded {
         deletes_previous: status.deletes_previous.clone(),
         undoable: status.undoable.clone(),
         available: status.available.clone(),
-        history: status.history.clone(),
         diff: status.diff.clone(),
         blockers: status.blockers.clone(),
         warnings: status.warnings.clone(),
@@ -169,7 +165,6 @@ pub fn store(status: &mut KanidmRestoreStatus, Update { progress, state }: Updat
         deletes_previous,
         undoable,
         available,
-        history,
         diff,
         blockers,
         warnings,
@@ -185,7 +180,7 @@ pub fn store(status: &mut KanidmRestoreStatus, Update { progress, state }: Updat
     (status.backup, status.changes, status.available) = (backup, changes, available);
     (status.blockers, status.warnings, status.safety_backup) = (blockers, warnings, safety_backup);
     (status.checkpoint.terms, status.checkpoint.setbacks) = (terms, attempts.0);
-    (status.history, status.diff) = (history, diff);
+    status.diff = diff;
     (status.deletes_previous, status.undoable) = (deletes_previous, undoable);
     (status.credentials, status.verified_by) = (credentials, verified_by);
     (status.checkpoint.approval, status.checkpoint.stands_by) = (approval, stands_by);

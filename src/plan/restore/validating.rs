@@ -1,16 +1,16 @@
 //! Validating: record the members, take the hold, and ask all that can be asked without mounting a volume.
 
+use api::{
+    Allowance, Failure, GroupTerms, Member, Mode, PodName, Reason, RecordedTarget, Role, Terms, protocol::TaskKind,
+};
+use model::{Message, text::some_of};
+
 use super::{
     context::{Context, Next, PhaseContext, Progress, Record, Stop, TargetContext, Update},
     preflight::{admission, locate, selinux, starts},
     shared::{approval, blockers, fence, hold, members, provisioning, refusals, tasks},
 };
-use crate::{
-    api::{Allowance, Failure, GroupTerms, Member, Mode, PodName, Reason, RecordedTarget, Role, Terms},
-    model::{Message, text::some_of},
-    plan::{Action, runner::Slot, wait::Cause},
-    protocol::TaskKind,
-};
+use crate::plan::{Action, runner::Slot, wait::Cause};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Validating {
@@ -54,9 +54,6 @@ pub fn run(context: &PhaseContext<Validating>) -> Next<Validating> {
         hold::keep(context)?;
         await_earlier_restores(context)?;
     }
-    if context.needs_no_volume() && context.is_exclusive() {
-        return Ok(());
-    }
     record_primary_claim(context)?;
     admission::check(context, None)?;
     if !context.is_exclusive() {
@@ -77,15 +74,13 @@ fn check_selinux(context: &PhaseContext<Validating>) -> Next<Validating> {
     let Some(node) = selinux::relabelling_node(context)? else { return Ok(()) };
     let cause = format!("Under SELinux on node {node}, a Job would relabel the volume under its server");
     let remedy = "Set securityContext.seLinuxOptions.level in the pod template to avoid that.";
-    if !context.mode.holds_target() && !context.needs_no_volume() {
+    if !context.mode.holds_target() {
         return Err(not_shareable(&cause, remedy).into());
     }
     Err(context.save(|progress, state| {
         for record in state.record.iter_mut() {
             record.exclusive = true;
-            if context.mode.holds_target() {
-                warn_of_stop(record, &cause, remedy, progress);
-            }
+            warn_of_stop(record, &cause, remedy, progress);
         }
     }))
 }
@@ -119,13 +114,11 @@ fn record(context: &TargetContext) -> Result<Update<Validating>, Failure> {
         context.claim(member).map_or(workload.data.is_exclusive(), |claim| claim.exclusive)
             || others.any(|claim| claim.exclusive)
     };
-    let claim = members.first().and_then(|primary| context.claim(primary));
-    let can_mount = context.is_serving(&context.primary) && claim.is_some_and(|claim| claim.deleted.is_none());
     let record = Record {
         target: RecordedTarget { kind: target.kind, uid: target.uid.clone(), template: workload.digest.clone() },
         found_stale: terms.stale,
         were_ready: members.iter().map(|member| member.name.clone()).filter(|name| context.is_serving(name)).collect(),
-        exclusive: members.iter().any(is_exclusive) || (context.needs_no_volume() && !can_mount),
+        exclusive: members.iter().any(is_exclusive),
         // Replication shows neither which leftovers the primary trusts, nor a way to a new identity.
         can_pull: !context.mode.reads_source()
             && context.is_serving(&context.primary)
@@ -133,11 +126,11 @@ fn record(context: &TargetContext) -> Result<Update<Validating>, Failure> {
             && tasks::safety_backup(context)?.is_none()
             && members.iter().all(|member| member.role != Role::Leftover),
     };
-    if record.exclusive && !context.mode.holds_target() && !context.needs_no_volume() {
+    if record.exclusive && !context.mode.holds_target() {
         return Err(not_shareable("A member's PVC is ReadWriteOncePod, so no Job can read it beside its server", ""));
     }
     let mut progress = Progress { members, terms, warnings: Vec::new(), ..context.progress.clone() };
-    if context.mode != Mode::List {
+    if context.mode != Mode::Diff {
         look_ahead(context, &record, &mut progress);
     }
     Ok(Update { progress, state: Validating { record: Some(record) } })

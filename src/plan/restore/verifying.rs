@@ -1,7 +1,9 @@
 //! Verifying: the last point from which everything can be put back.
 
+use api::Reason;
 use derive_more::{AsMut, AsRef};
 use jiff::Timestamp;
+use model::text::sentence;
 
 use super::{
     context::{Next, PhaseContext, Stop, TargetContext},
@@ -14,7 +16,6 @@ use super::{
         roster::{self, Published},
     },
 };
-use crate::{api::Reason, model::text::sentence};
 
 /// Nobody can log in meanwhile, so a server that keeps crashing is not given the whole timeout.
 const MOST_RESTARTS: u32 = 3;

@@ -1,13 +1,10 @@
 //! The Jobs that ended without a result. Their owner saves this, so that the count outlives a restart.
 
+use api::{FailedAttempt, PodName, protocol::TaskKind};
 use jiff::Timestamp;
+use model::text::line;
 
-use crate::{
-    api::{FailedAttempt, PodName},
-    model::text::line,
-    plan::time::after,
-    protocol::TaskKind,
-};
+use crate::plan::time::after;
 
 const CAUSE_BYTES: usize = 700;
 

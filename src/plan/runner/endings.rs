@@ -1,7 +1,9 @@
 //! How a Job ends its owner's work.
 
+use api::{Reason, protocol::Report};
+
 use super::{Slot, cause_of};
-use crate::{api::Reason, plan::stop::Stop, protocol::Report};
+use crate::plan::stop::Stop;
 
 /// For a report that does not answer a task whose failure is final.
 pub fn refusal<U>(report: Report) -> Stop<U> {

@@ -1,12 +1,15 @@
 //! One owner's Jobs, as the world shows them.
 
+use api::{
+    Failure, JobName, NodeName, PodName, digest,
+    protocol::{Report, TaskKind, Work},
+};
 use jiff::Timestamp;
+use model::text::line;
 
 use super::{Attempts, JobWait, attempts::retry_at};
 use crate::{
-    api::{Failure, JobName, NodeName, PodName, digest},
     jobs::{JobOrder, JobOwner, Likeness, Placement},
-    model::text::line,
     plan::{
         Action, Eviction,
         stop::{Stop, together},
@@ -14,7 +17,6 @@ use crate::{
         wait::Wait,
         world::{Assignment, Claim, ContainerState, Job, Pod, Purpose, World},
     },
-    protocol::{Report, TaskKind, Work},
 };
 
 /// A pod that has not started by now is worth a user's attention.

@@ -1,14 +1,12 @@
 //! What a Job can be waited for.
 
-use crate::{
-    api::{ClaimName, JobName, NodeName, PodName, Reason},
-    model::{
-        Message,
-        text::{sentence, some_of},
-    },
-    plan::{wait::Cause, world::Attachment},
-    protocol::TaskKind,
+use api::{ClaimName, JobName, NodeName, PodName, Reason, protocol::TaskKind};
+use model::{
+    Message,
+    text::{sentence, some_of},
 };
+
+use crate::plan::{wait::Cause, world::Attachment};
 
 #[derive(Debug)]
 pub enum JobWait {

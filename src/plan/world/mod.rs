@@ -12,10 +12,8 @@ pub use pod::*;
 pub use storage::*;
 
 use super::time::after;
-use crate::{
-    api::{ClaimName, Failure, JobName, PodName, S3Source, Source, Uid},
-    target::Target,
-};
+use crate::target::Target;
+use api::{ClaimName, Failure, JobName, PodName, S3Source, Source, Uid};
 
 /// A kubelet that is alive has confirmed a pod's end this long after its grace period.
 const OVERDUE_SECONDS: i64 = 15;

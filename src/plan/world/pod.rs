@@ -2,13 +2,10 @@
 
 use std::{collections::BTreeMap, fmt, net::IpAddr};
 
+use api::{ClaimName, GroupName, JobName, NodeName, PodName, PodPhase, Uid, protocol::TaskKind};
 use jiff::Timestamp;
 
-use crate::{
-    api::{ClaimName, GroupName, JobName, NodeName, PodName, PodPhase, Uid},
-    protocol::TaskKind,
-    target::{Controller, Group},
-};
+use crate::target::{Controller, Group};
 
 /// A member's grace period. Kanidm can hang on SIGTERM, and 0 would free the pod's name while it still runs.
 pub const GRACE_SECONDS: u32 = 1;

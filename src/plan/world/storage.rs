@@ -2,9 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use api::{ClaimId, ClaimName, NodeName, Uid, VolumeName};
 use jiff::Timestamp;
-
-use crate::api::{ClaimId, ClaimName, NodeName, Uid, VolumeName};
 
 /// Keeps a PVC while any scheduled pod references it, even a finished one.
 pub const CLAIM_PROTECTION: &str = "kubernetes.io/pvc-protection";

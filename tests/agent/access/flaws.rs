@@ -9,8 +9,10 @@ use serde_json::{Value, json};
 use crate::{
     job::*,
     merging::{Office, only},
-    support::pair::{Pair, wait_for_person, wait_for_refresh},
-    support::server::Server,
+    support::{
+        pair::{Pair, wait_for_person, wait_for_refresh},
+        server::Server,
+    },
 };
 
 const NOBODY: &str = "abcdabcd-0000-0000-0000-000000000001";

@@ -1,6 +1,9 @@
 //! The rules for what the stand-in cannot make, on made-up entries of a series that has not been tested.
 
-use kanidm_restore_operator::kanidm::merge::{self, Choice, Notes};
+use directory::{
+    Snapshot,
+    policy::{self, Choice, Notes},
+};
 use rusqlite::Connection;
 use serde_json::{Value, json};
 
@@ -10,7 +13,10 @@ use crate::{
 };
 
 fn database(recovers: bool, entries: &[Value]) -> Connection {
-    let settings = json!({"version": {"UI": [99]}, "domain_uuid": {"UU": [id(1)]}, "domain_allow_account_recovery": {"BO": [recovers]}});
+    let settings = json!({
+        "version": {"UI": [99]}, "domain_name": {"N8": ["idm"]}, "domain_uuid": {"UU": [id(1)]},
+        "domain_allow_account_recovery": {"BO": [recovers]},
+    });
     let domain = entry("00000000-0000-0000-0000-ffffff000025".parse().unwrap(), "domain", &["domain_info"], settings);
     let database = Connection::open_in_memory().unwrap();
     fill(&database, entries.iter().chain([&domain]));
@@ -25,14 +31,20 @@ fn database(recovers: bool, entries: &[Value]) -> Connection {
 struct Restored(Connection);
 
 fn restore(only: &[&str], recovers: bool, backup: &[Value], today: &[Value]) -> Restored {
-    let (backup, today) = (database(recovers, backup), database(recovers, today));
+    let [mut backup, mut today] = [backup, today].map(|entries| Snapshot::read(database(recovers, entries)).unwrap());
     let only = Only { names: only.iter().map(ToString::to_string).collect(), deleted: false };
     let selection =
         Selection { only: Some(only).filter(|it| !it.names.is_empty()), except: vec![], keep_credentials: true };
     let choice = Choice::resolve(&selection, &today, &backup).unwrap();
-    let run = || merge::merge(Some(&today), &backup, &choice, &mut Notes::default()).unwrap().written;
+    let mut run = || {
+        let merged = policy::restore(Some(&today), &backup, &choice, &mut Notes::default()).unwrap();
+        let base = if choice.is_partial() { &mut today } else { &mut backup };
+        let written = directory::apply(base, &merged.changes, &base.database).unwrap();
+        base.refresh().unwrap();
+        written
+    };
     assert!(run() > 0 && run() == 0, "merging twice differs from merging once");
-    Restored(if choice.is_partial() { today } else { backup })
+    Restored(if choice.is_partial() { today.database } else { backup.database })
 }
 
 impl Restored {

@@ -7,12 +7,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use api::{Only, Reason, Selection};
+use directory::{Snapshot, consistency, policy};
 use fastrand::Rng;
 use idlset::v2::IDLBitRange;
-use kanidm_restore_operator::{
-    api::{Only, Reason, Selection},
-    kanidm::{consistency, merge},
-};
 use reqwest::Method;
 use rusqlite::{Connection, types};
 use serde_json::{Value, json};
@@ -166,10 +164,14 @@ fn indexes(file: &Path, like: &Path) -> BTreeSet<String> {
     all
 }
 
+fn snapshot(file: &Path) -> Snapshot {
+    Snapshot::read(open(file)).unwrap()
+}
+
 /// It verifies, has the memberships that its groups give, and has the indexes that the server would make.
 #[track_caller]
 pub fn assert_sound(server: &Server, file: &Path) {
-    assert_eq!(consistency::check(&open(file)).unwrap(), []);
+    assert_eq!(consistency::check(&snapshot(file)).unwrap(), []);
     let entries = live_entries(file);
     let list = |uuid: &str, attribute| -> BTreeSet<String> {
         entries[uuid].get(attribute).map(|it| serde_json::from_value(it["RF"].clone()).unwrap()).unwrap_or_default()
@@ -251,11 +253,14 @@ fn try_directory(seed: u64) -> usize {
         selections.iter().filter(|it| it.only.iter().flat_map(|only| &only.names).chain(&it.except).all(is_plain));
 
     let merge = |selection: &&Selection| {
-        let choice = merge::Choice::resolve(selection, &open(&live), &open(&backup)).ok()?;
+        let choice = policy::Choice::resolve(selection, &snapshot(&live), &snapshot(&backup)).ok()?;
         let result = copy(if choice.is_partial() { &live } else { &backup }, "merged.db");
         let (live, backup) = if choice.is_partial() { (&result, &backup) } else { (&live, &result) };
-        let (before, run) =
-            (stored(&result), || merge::merge(Some(&open(live)), &open(backup), &choice, &mut Default::default()));
+        let before = stored(&result);
+        let run = || {
+            let merged = policy::restore(Some(&snapshot(live)), &snapshot(backup), &choice, &mut Default::default())?;
+            directory::apply(&snapshot(&result), &merged.changes, &open(&result))
+        };
         eprintln!("seed {seed}: {selection:?}");
         if let Err(failure) = run() {
             assert!(
@@ -266,7 +271,7 @@ fn try_directory(seed: u64) -> usize {
             return None;
         }
         let once = stored(&result);
-        assert!(run().unwrap().written == 0 && stored(&result) == once, "merging twice differs from merging once");
+        assert!(run().unwrap() == 0 && stored(&result) == once, "merging twice differs from merging once");
         check_entries(selection, &live_now, &known, &backed_up, &live_entries(&result));
         assert_sound(&server, &result);
         Some(())

@@ -16,7 +16,7 @@ fn a_selection_that_cannot_be_met_is_refused_with_the_way_out() {
 
     let cases: [(_, _, &[_]); 8] = [
         (only(&["malory", "stuff"]), Reason::EntryNotFound, &["“malory”", "names are “mallory”", "“staff”"]),
-        (json!({"except": ["malory"]}), Reason::EntryNotFound, &["in except", "“mallory”"]),
+        (json!({"except": ["malory"]}), Reason::EntryNotFound, &["in spec.except", "“mallory”"]),
         (only(&["carol"]), Reason::EntryNotFound, &["not in this backup", "history"]),
         (only(&["idm_acp_self_read"]), Reason::EntryNotFound, &["Only a whole restore"]),
         (only(&["mallory"]), Reason::NothingToRestore, &["changes nothing", "--keep-credentials=false"]),

@@ -1,13 +1,16 @@
 //! What the tests of this target share.
 
+#[expect(dead_code, reason = "other tests use the rest")]
+#[path = "../../../crates/directory/tests/directory/fixture.rs"]
 mod fixture;
 mod pod;
 
 use std::fmt::Debug;
 
-pub use kanidm_restore_operator::api::{Failure, Reason, digest};
-use kanidm_restore_operator::kanidm::backup::{Hashed, normalise};
-pub use kanidm_restore_operator::{kanidm::backup::Inspection, storage::Error};
+pub use ::storage::Error;
+pub use api::{Failure, Reason, digest};
+pub use directory::backup::Inspection;
+use directory::backup::{Hashed, normalise};
 use ruzstd::encoding::{CompressionLevel, compress_to_vec};
 pub use serde_json::{Value, json};
 

@@ -1,11 +1,13 @@
 //! The folders that a staging Job sees.
 
-use std::fs;
-use std::net::Ipv4Addr;
-use std::path::{Path, PathBuf};
+use std::{
+    fs,
+    net::Ipv4Addr,
+    path::{Path, PathBuf},
+};
 
-use kanidm_restore_operator::kanidm::Server;
-use kanidm_restore_operator::storage::{Error, Fetched, Identities, Mounts, Origin, OwnLine, Places, Request, Source};
+use ::storage::{Error, Fetched, Identities, Mounts, Origin, OwnLine, Places, Request, Source};
+use kanidmd::Server;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 

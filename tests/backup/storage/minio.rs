@@ -1,18 +1,21 @@
 //! A MinIO server with one bucket, on an address of this machine.
 
-use std::fs::{self, File};
-use std::net::{Ipv4Addr, SocketAddr, TcpListener};
-use std::path::Path;
-use std::process::{Child, Command};
+use std::{
+    fs::{self, File},
+    net::{Ipv4Addr, SocketAddr, TcpListener},
+    path::Path,
+    process::{Child, Command},
+};
 
 use futures::{StreamExt, TryStreamExt, stream};
-use object_store::aws::{AmazonS3, AmazonS3Builder};
-use object_store::{Certificate, ClientOptions, ObjectStore, ObjectStoreExt, RetryConfig};
+use object_store::{
+    Certificate, ClientOptions, ObjectStore, ObjectStoreExt, RetryConfig,
+    aws::{AmazonS3, AmazonS3Builder},
+};
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
 
-use crate::support::server::Outcome;
-use crate::support::wait::wait_until;
+use crate::support::{server::Outcome, wait::wait_until};
 
 pub const BUCKET: &str = "backups";
 pub const ACCESS_KEY: &str = "test-access-key";

@@ -1,7 +1,7 @@
 //! Writes backups in the layout and encryption of a Kaniop repository.
 
+use api::digest;
 use base64::{Engine, engine::general_purpose::STANDARD};
-use kanidm_restore_operator::api::digest;
 use ring::aead::{AES_256_GCM, Aad, LessSafeKey, Nonce, UnboundKey};
 use serde_json::{Value, json};
 

@@ -1,9 +1,7 @@
 //! Starts a KanidmBackup or a schedule, and waits for it.
 
+use api::{KanidmBackup, KanidmBackupSchedule, KanidmBackupScheduleStatus, KanidmBackupStatus, keys};
 use jiff::{SignedDuration, Timestamp};
-use kanidm_restore_operator::api::{
-    KanidmBackup, KanidmBackupSchedule, KanidmBackupScheduleStatus, KanidmBackupStatus, keys,
-};
 use kube::ResourceExt;
 use serde_json::Value;
 

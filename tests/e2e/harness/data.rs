@@ -3,8 +3,10 @@
 use std::path::PathBuf;
 
 use super::{Site, member, wait_for, wait_until};
-use crate::support::client::{ADMIN, Client, Failure, Session};
-use crate::support::server::recovered_password;
+use crate::support::{
+    client::{ADMIN, Client, Failure, Session},
+    server::recovered_password,
+};
 
 /// Added before the backup.
 pub const A: &str = "person-a";

@@ -1,7 +1,9 @@
 //! Kaniop itself, if `KANIOP` and `KANIOP_CRDS` were set.
 
-use k8s_openapi::api::core::v1::{Pod, Secret};
-use k8s_openapi::api::rbac::v1::{ClusterRole, ClusterRoleBinding, RoleBinding};
+use k8s_openapi::api::{
+    core::v1::{Pod, Secret},
+    rbac::v1::{ClusterRole, ClusterRoleBinding, RoleBinding},
+};
 use serde_json::{Value, json};
 
 use super::{SHELL_IMAGE, Site, claim_spec, cluster_wide, setting};

@@ -1,13 +1,14 @@
 //! A client that logs in twice a second, through the Service's ready endpoints.
 
-use std::sync::mpsc::{self, RecvTimeoutError, Sender};
-use std::thread::{self, JoinHandle};
-use std::time::{Duration, Instant};
+use std::{
+    sync::mpsc::{self, RecvTimeoutError, Sender},
+    thread::{self, JoinHandle},
+    time::{Duration, Instant},
+};
 
 use k8s_openapi::api::discovery::v1::EndpointSlice;
 
-use super::cluster::namespaced;
-use super::{Site, wait_until};
+use super::{Site, cluster::namespaced, wait_until};
 use crate::support::client::{ADMIN, Client, Failure};
 
 /// A restart takes 2 s at the least, and each login costs a password hash.

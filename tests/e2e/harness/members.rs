@@ -1,7 +1,9 @@
 //! The members' pods and their StatefulSet. Ordinal 0 is the primary.
 
-use k8s_openapi::api::apps::v1::{Deployment, StatefulSet};
-use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::api::{
+    apps::v1::{Deployment, StatefulSet},
+    core::v1::Pod,
+};
 use kube::ResourceExt;
 use serde_json::json;
 

@@ -21,7 +21,7 @@ mod setup;
 mod site;
 mod volumes;
 
-pub use kanidm_restore_operator::api::{Credentials, Data, Phase, Reason, Verifier, keys};
+pub use api::{Credentials, Data, Phase, Reason, Verifier, keys};
 pub use serde_json::json;
 
 pub use self::advice::{commands_in, follow_advice, search_path};

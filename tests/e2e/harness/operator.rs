@@ -1,19 +1,23 @@
 //! Installs, kills and restarts a test's operator.
 
-use std::fs;
-use std::process::Command;
+use std::{fs, process::Command};
 
-use k8s_openapi::api::apps::v1::Deployment;
-use k8s_openapi::api::coordination::v1::Lease;
-use k8s_openapi::api::core::v1::{Namespace, Pod};
-use k8s_openapi::api::rbac::v1::{ClusterRole, ClusterRoleBinding};
+use k8s_openapi::api::{
+    apps::v1::Deployment,
+    coordination::v1::Lease,
+    core::v1::{Namespace, Pod},
+    rbac::v1::{ClusterRole, ClusterRoleBinding},
+};
 use kube::ResourceExt;
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
-use super::cluster::{cluster_wide, merge, namespaced, repository, run, setting};
-use super::members::is_ready;
-use super::{Site, wait_for, wait_until};
+use super::{
+    Site,
+    cluster::{cluster_wide, merge, namespaced, repository, run, setting},
+    members::is_ready,
+    wait_for, wait_until,
+};
 use crate::support::server::Outcome;
 
 pub const CHART: &str = "deploy/helm/kanidm-restore-operator";

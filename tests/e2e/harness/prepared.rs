@@ -1,15 +1,20 @@
 //! Members that already replicate, made once for each server image and copied into every test.
 //! They name each other without a namespace, so their certificates hold in any.
 
-use std::fs;
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use serde::{Deserialize, Serialize};
 
-use super::cluster::{lock_file, repository, setting, shared_path};
-use super::{Site, assert_writes_spread, member};
+use super::{
+    Site, assert_writes_spread,
+    cluster::{lock_file, repository, setting, shared_path},
+    member,
+};
 use crate::support::server::Outcome;
 
 pub const MOST_MEMBERS: usize = 5;

@@ -2,12 +2,15 @@
 
 use std::time::Instant;
 
+use api::{KanidmRestore, KanidmRestoreStatus, Phase, Reason};
 use k8s_openapi::api::core::v1::Event;
-use kanidm_restore_operator::api::{KanidmRestore, KanidmRestoreStatus, Phase, Reason};
 use serde_json::{Value, json};
 
-use super::cluster::{Objects, merge};
-use super::{BACKUP, Site, wait_for, wait_until};
+use super::{
+    BACKUP, Site,
+    cluster::{Objects, merge},
+    wait_for, wait_until,
+};
 
 /// `policies.yaml` has the API server refuse a status that leaves the phase named here.
 const STAY_IN: &str = "e2e.test/stay-in";

@@ -1,15 +1,19 @@
 //! What a test's namespace starts with.
 
-use std::fs;
-use std::os::unix::fs::chown;
+use std::{fs, os::unix::fs::chown};
 
-use k8s_openapi::api::apps::v1::{Deployment, StatefulSet};
-use k8s_openapi::api::core::v1::{ConfigMap, Namespace, PersistentVolumeClaim, Secret, Service};
+use k8s_openapi::api::{
+    apps::v1::{Deployment, StatefulSet},
+    core::v1::{ConfigMap, Namespace, PersistentVolumeClaim, Secret, Service},
+};
 use serde_json::{Value, json};
 
-use super::cluster::{cluster_wide, lock_file, merge, setting};
-use super::prepared::{MOST_MEMBERS, Prepared};
-use super::{Site, claim_of, member};
+use super::{
+    Site, claim_of,
+    cluster::{cluster_wide, lock_file, merge, setting},
+    member,
+    prepared::{MOST_MEMBERS, Prepared},
+};
 
 /// Busybox.
 pub const SHELL_IMAGE: &str = "localhost/busybox:local";

@@ -1,20 +1,28 @@
 //! One test's namespace, from its creation to the report of what went wrong in it.
 
-use std::fs::{self, File};
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::process::Command;
+use std::{
+    fs::{self, File},
+    panic::{AssertUnwindSafe, catch_unwind},
+    process::Command,
+};
 
-use k8s_openapi::NamespaceResourceScope;
-use k8s_openapi::api::apps::v1::StatefulSet;
-use k8s_openapi::api::batch::v1::Job;
-use k8s_openapi::api::core::v1::{Namespace, PersistentVolumeClaim, Pod, Secret};
-use kanidm_restore_operator::api::{KanidmRestore, keys};
+use api::{KanidmRestore, keys};
+use k8s_openapi::{
+    NamespaceResourceScope,
+    api::{
+        apps::v1::StatefulSet,
+        batch::v1::Job,
+        core::v1::{Namespace, PersistentVolumeClaim, Pod, Secret},
+    },
+};
 use kube::ResourceExt;
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
-use super::cluster::{Kind, Objects, cluster_wide, namespaced};
-use super::wait_until;
+use super::{
+    cluster::{Kind, Objects, cluster_wide, namespaced},
+    wait_until,
+};
 use crate::support::server::Outcome;
 
 /// Removed when dropped, unless the test failed and `KEEP_FAILED` is set.

@@ -1,17 +1,24 @@
 //! The members' claims, the folders behind them, and what can pin them.
 
-use std::fs::{self, Permissions};
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::{
+    fs::{self, Permissions},
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+};
 
-use k8s_openapi::api::batch::v1::Job;
-use k8s_openapi::api::core::v1::{PersistentVolume, PersistentVolumeClaim, Pod};
-use k8s_openapi::api::storage::v1::StorageClass;
+use k8s_openapi::api::{
+    batch::v1::Job,
+    core::v1::{PersistentVolume, PersistentVolumeClaim, Pod},
+    storage::v1::StorageClass,
+};
 use kube::ResourceExt;
 use serde_json::{Value, json};
 
-use super::cluster::{cluster_wide, setting};
-use super::{SHELL_IMAGE, Site, claim_of, wait_for};
+use super::{
+    SHELL_IMAGE, Site, claim_of,
+    cluster::{cluster_wide, setting},
+    wait_for,
+};
 
 /// A PersistentVolume that has a test's namespace in this label is removed with it.
 pub const OWNER_LABEL: &str = "e2e.test/namespace";

@@ -1,7 +1,8 @@
 //! As much of Kaniop's `Kanidm` resource as a restore reads, and its CRD.
 
-use k8s_openapi::api::core::v1::SecretKeySelector;
-use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use k8s_openapi::{
+    api::core::v1::SecretKeySelector, apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
+};
 use kube::{CustomResource, CustomResourceExt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

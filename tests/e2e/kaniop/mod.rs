@@ -4,14 +4,18 @@ mod kanidm;
 mod shapes;
 mod site;
 
+use api::KanidmRestore;
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
-use kanidm_restore_operator::api::KanidmRestore;
 use kube::ResourceExt;
 
-use self::kanidm::Group;
-use self::site::{KaniopSite, PAUSE};
-use crate::harness::kaniop::{self, ADMIN_SECRET};
-use crate::harness::*;
+use self::{
+    kanidm::Group,
+    site::{KaniopSite, PAUSE},
+};
+use crate::harness::{
+    kaniop::{self, ADMIN_SECRET},
+    *,
+};
 
 fn one_writer_and_one_reader() -> Vec<Group> {
     vec![Group::primary("default", 1), Group::read_only("read", 1)]

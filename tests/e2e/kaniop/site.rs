@@ -1,19 +1,28 @@
 //! Deploys the Kanidm `idm`, as Kaniop would or through Kaniop itself, and then checks what a restore leaves of it.
 
-use std::collections::BTreeMap;
-use std::fs::{self, File};
-use std::time::{Duration, Instant};
+use std::{
+    collections::BTreeMap,
+    fs::{self, File},
+    time::{Duration, Instant},
+};
 
-use k8s_openapi::api::apps::v1::StatefulSet;
-use k8s_openapi::api::core::v1::{Pod, Secret, Service};
+use k8s_openapi::api::{
+    apps::v1::StatefulSet,
+    core::v1::{Pod, Secret, Service},
+};
 use kube::ResourceExt;
 
-use super::kanidm::{ExternalNode, Group, Kanidm, KanidmSpec, Role, install_crd, remove_crd};
-use super::shapes::{self, CERTIFICATE_KEY, CONFIG_PATH};
-use crate::harness::kaniop::ADMIN_SECRET;
-use crate::harness::*;
-use crate::support::client::{ADMIN, Client, Failure, Session};
-use crate::support::server::{DOMAIN, recovered_password, shown_certificate};
+use super::{
+    kanidm::{ExternalNode, Group, Kanidm, KanidmSpec, Role, install_crd, remove_crd},
+    shapes::{self, CERTIFICATE_KEY, CONFIG_PATH},
+};
+use crate::{
+    harness::{kaniop::ADMIN_SECRET, *},
+    support::{
+        client::{ADMIN, Client, Failure, Session},
+        server::{DOMAIN, recovered_password, shown_certificate},
+    },
+};
 
 pub const PAUSE: &str = "kanidm.kaniop.rs/restore-in-progress";
 /// Kaniop restarts its members several times after it deploys them.

@@ -6,9 +6,13 @@ use k8s_openapi::api::core::v1::{ConfigMap, Pod};
 use kube::ResourceExt;
 use serde_json::Value;
 
-use crate::harness::*;
-use crate::support::client::{ADMIN, Client, Session};
-use crate::support::server::recovered_password;
+use crate::{
+    harness::*,
+    support::{
+        client::{ADMIN, Client, Session},
+        server::recovered_password,
+    },
+};
 
 pub const NAME: &str = "kanidm";
 pub const TOML: &str = r#"version = "2"

@@ -1,15 +1,18 @@
 //! What an earlier operator stored, and how it is fitted to another run's cluster.
 
-use std::collections::BTreeMap;
-use std::fs::{self, File};
-use std::path::PathBuf;
+use std::{
+    collections::BTreeMap,
+    fs::{self, File},
+    path::PathBuf,
+};
 
-use base64::Engine;
-use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use flate2::read::GzDecoder;
 use jiff::Timestamp;
-use k8s_openapi::api::apps::v1::StatefulSet;
-use k8s_openapi::api::core::v1::{ConfigMap, Pod};
+use k8s_openapi::api::{
+    apps::v1::StatefulSet,
+    core::v1::{ConfigMap, Pod},
+};
 use kube::ResourceExt;
 use ring::digest::{SHA256, digest};
 use serde::{Deserialize, Serialize};

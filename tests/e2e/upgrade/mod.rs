@@ -7,7 +7,7 @@ mod fixture;
 
 use std::env;
 
-use kanidm_restore_operator::api::KanidmRestore;
+use api::KanidmRestore;
 
 use self::fixture::{Facts, Fixture, facts_before_restore};
 use crate::harness::*;

@@ -1,9 +1,11 @@
 //! Each kind of holder, and the advice that it gets.
 
-use k8s_openapi::api::apps::v1::Deployment;
-use k8s_openapi::api::batch::v1::{CronJob, Job};
-use k8s_openapi::api::core::v1::Pod;
-use kanidm_restore_operator::api::HolderState;
+use api::HolderState;
+use k8s_openapi::api::{
+    apps::v1::Deployment,
+    batch::v1::{CronJob, Job},
+    core::v1::Pod,
+};
 use kube::ResourceExt;
 
 use super::{blocker, is_rebuilding, lost_node::LostNode};

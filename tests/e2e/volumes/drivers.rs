@@ -1,8 +1,10 @@
 //! CSI volumes. No driver runs here, so their Jobs land on a node whose kubelet the test plays.
 
-use k8s_openapi::api::core::v1::{PersistentVolume, PersistentVolumeClaim, Pod, SecretReference};
-use k8s_openapi::api::storage::v1::StorageClass;
-use kanidm_restore_operator::protocol::Report;
+use api::protocol::Report;
+use k8s_openapi::api::{
+    core::v1::{PersistentVolume, PersistentVolumeClaim, Pod, SecretReference},
+    storage::v1::StorageClass,
+};
 use kube::ResourceExt;
 use serde_json::Value;
 

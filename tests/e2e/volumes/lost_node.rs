@@ -1,7 +1,6 @@
 //! A node that no kubelet answers for. Its pods never start and never end, unless a test says so.
 
-use k8s_openapi::api::core::v1::Node;
-use k8s_openapi::api::storage::v1::VolumeAttachment;
+use k8s_openapi::api::{core::v1::Node, storage::v1::VolumeAttachment};
 use serde_json::Value;
 
 use crate::harness::*;

@@ -8,8 +8,8 @@ mod remedies;
 mod space;
 mod sweep;
 
+use api::{Blocker, KanidmRestoreStatus};
 use k8s_openapi::api::core::v1::{Event, PersistentVolumeClaim};
-use kanidm_restore_operator::api::{Blocker, KanidmRestoreStatus};
 
 use crate::harness::*;
 

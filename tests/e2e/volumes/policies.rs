@@ -1,7 +1,6 @@
 //! `cleanup.volumes`, on volumes that are made on demand and on static ones.
 
-use std::fs;
-use std::path::Path;
+use std::{fs, path::Path};
 
 use k8s_openapi::api::core::v1::PersistentVolume;
 use kube::ResourceExt;

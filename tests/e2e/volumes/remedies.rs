@@ -1,10 +1,11 @@
 //! `releaseFinishedPods` and `removeFinalizers`, and what each must leave alone.
 
-use std::thread::sleep;
-use std::time::Duration;
+use std::{thread::sleep, time::Duration};
 
-use k8s_openapi::api::batch::v1::Job;
-use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
+use k8s_openapi::api::{
+    batch::v1::Job,
+    core::v1::{PersistentVolumeClaim, Pod},
+};
 use kube::ResourceExt;
 
 use super::{PROTECTION, blocker, holders, is_rebuilding, lost_node::LostNode};

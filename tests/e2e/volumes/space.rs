@@ -1,12 +1,13 @@
 //! A primary whose volume is a small tmpfs, nearly full.
 
-use std::fs::{self, File};
-use std::path::PathBuf;
-use std::process::Command;
+use std::{
+    fs::{self, File},
+    path::PathBuf,
+    process::Command,
+};
 
 use k8s_openapi::api::storage::v1::StorageClass;
-use nix::fcntl::posix_fallocate;
-use nix::sys::statvfs::statvfs;
+use nix::{fcntl::posix_fallocate, sys::statvfs::statvfs};
 
 use crate::harness::*;
 

@@ -2,9 +2,11 @@
 
 use std::fs;
 
-use k8s_openapi::api::batch::v1::Job;
-use k8s_openapi::api::core::v1::{Pod, Secret};
-use kanidm_restore_operator::api::KanidmRestore;
+use api::KanidmRestore;
+use k8s_openapi::api::{
+    batch::v1::Job,
+    core::v1::{Pod, Secret},
+};
 use kube::ResourceExt;
 
 use crate::harness::*;

@@ -6,11 +6,9 @@ use std::{
     sync::{Mutex, MutexGuard},
 };
 
+use api::{Failure, Reason};
 use jiff::Timestamp;
-use kanidm_restore_operator::{
-    api::{Failure, Reason},
-    storage::repository::{Attempt, Content, Files, Found, Object, Part, Repository, RequestError, Rewindable},
-};
+use storage::repository::{Attempt, Content, Files, Found, Object, Part, Repository, RequestError, Rewindable};
 
 #[derive(Default)]
 pub struct Bucket(Mutex<State>);

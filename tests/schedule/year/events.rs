@@ -1,11 +1,9 @@
 //! What happens on a day.
 
+use api::{AvailableBackup, Reason, RestoreId, Retention};
 use fastrand::Rng;
 use jiff::{SignedDuration, Timestamp};
-use kanidm_restore_operator::{
-    api::{AvailableBackup, Reason, RestoreId, Retention},
-    storage::{Ancestor, Descent, PastRestore, Restores},
-};
+use storage::{Ancestor, Descent, PastRestore, Restores};
 use uuid::Uuid;
 
 use super::{

@@ -8,9 +8,9 @@ mod site;
 
 use std::{collections::BTreeMap, env};
 
+use api::{AvailableBackup, Failure, Reason};
 use fastrand::Rng;
 use jiff::{SignedDuration, Timestamp};
-use kanidm_restore_operator::api::{AvailableBackup, Failure, Reason};
 
 use self::{
     bucket::Bucket,

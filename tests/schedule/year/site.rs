@@ -2,18 +2,16 @@
 
 use std::io::Cursor;
 
+use api::*;
+use directory::Census;
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-use kanidm_restore_operator::{
-    api::*,
-    kanidm::census::Census,
-    plan::backup::schedule::{Step, plan},
-    storage::{
-        Destination, Identities, OwnLine, Restores, Source, name_for,
-        record::{Record, TakenBy, WRITER},
-    },
-};
+use kanidm_restore_operator::plan::backup::schedule::{Step, plan};
 use serde_json::json;
+use storage::{
+    Destination, Identities, OwnLine, Restores, Source, name_for,
+    record::{Record, TakenBy, WRITER},
+};
 use uuid::Uuid;
 
 use super::{Breach, bucket::Bucket};

@@ -2,14 +2,14 @@
 
 use std::rc::Rc;
 
-use kanidm_restore_operator::{
-    api::{BackupFile, BackupInfo, Failure, PodName, Reason, Uid},
-    plan::world::Pod,
+use ::api::{
+    BackupFile, BackupInfo, Failure, PodName, Reason, Uid,
     protocol::{
         self, BackedUp, DialError, FailedDial, Identity, Link, Origin, Peer, Report, Review, Reviewed, SealedIdentity,
         SealedWrites, Seed, Stage, Survey, Surveyed, Watermark, Work,
     },
 };
+use kanidm_restore_operator::plan::world::Pod;
 use uuid::Uuid;
 
 use super::{

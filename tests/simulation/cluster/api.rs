@@ -2,14 +2,13 @@
 
 use std::{rc::Rc, sync::Arc};
 
+use ::api::{ClaimName, JobName, KanidmRestore, KanidmRestoreStatus, PodName, Uid, keys, protocol::TaskKind};
 use kanidm_restore_operator::{
-    api::{ClaimName, JobName, KanidmRestore, KanidmRestoreStatus, PodName, Uid, keys},
     jobs::JobOrder,
     plan::{
         Action, Effect, Eviction, GRACE_SECONDS,
         world::{Assignment, CLAIM_PROTECTION, Claim, Job, Owner, Pod, Purpose},
     },
-    protocol::TaskKind,
     target::Holding,
 };
 
@@ -52,7 +51,7 @@ impl Cluster {
         Ok(self.put_restore(KanidmRestore { metadata, spec, status: Some(status) }))
     }
 
-    pub fn apply(&mut self, caller: &Caller, action: &Action) -> Result<Effect, Refusal> {
+    pub fn apply(&mut self, caller: &Caller, action: &Action) -> Result<Effect<KanidmRestore>, Refusal> {
         require(self.admits(action), Refusal::Other)?;
         match action {
             Action::Try(trials) => return Ok(Effect::Answers(self.try_writes(trials))),
@@ -62,7 +61,7 @@ impl Cluster {
                 let mut restore = caller.restore.clone();
                 restore.metadata.finalizers =
                     (*action == Action::AddFinalizer).then(|| vec![keys::FINALIZER.to_owned()]);
-                return Ok(Effect::Restore(self.put_restore(restore)));
+                return Ok(Effect::Object(self.put_restore(restore)));
             }
             Action::WriteHold { resource_version, hold, pause, .. } => {
                 same(Some(&self.target.resource_version), resource_version)?;

@@ -1,7 +1,7 @@
 //! The garbage collector, the Job controller, claim protection and provisioning, and Kaniop.
 
+use ::api::{ClaimName, TargetKind, VolumeName};
 use kanidm_restore_operator::{
-    api::{ClaimName, TargetKind, VolumeName},
     jobs::Placement,
     plan::world::{CLAIM_PROTECTION, Owner, Pod, Purpose, Volume},
 };

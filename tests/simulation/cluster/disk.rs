@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use ::api::{Uid, protocol::Certificate};
 use jiff::Timestamp;
-use kanidm_restore_operator::{api::Uid, protocol::Certificate};
 use uuid::Uuid;
 
 /// A replication identity.

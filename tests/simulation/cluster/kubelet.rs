@@ -2,11 +2,11 @@
 
 use std::rc::Rc;
 
-use kanidm_restore_operator::{
-    api::{PodName, PodPhase, Uid},
-    plan::world::{ContainerState, Pod, Termination},
+use ::api::{
+    PodName, PodPhase, Uid,
     protocol::{Report, Work},
 };
+use kanidm_restore_operator::plan::world::{ContainerState, Pod, Termination};
 
 use super::{Cluster, Errand};
 use crate::clock::{Millis, SECOND};

@@ -20,14 +20,13 @@ use std::{
     sync::Arc,
 };
 
+use ::api::{ClaimName, JobName, KanidmBackup, KanidmRestore, PodName, TargetKind, Uid, protocol::TaskKind};
 pub use api::{Caller, Refusal};
 use disk::{Disk, Key};
 use history::History;
 use kanidm_restore_operator::{
-    api::{ClaimName, JobName, KanidmBackup, KanidmRestore, PodName, TargetKind, Uid},
     jobs::JobOrder,
     plan::world::{Claim, Job, Pod, Storage},
-    protocol::TaskKind,
     target::Target,
 };
 use kubelet::Process;

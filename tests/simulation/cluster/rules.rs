@@ -1,13 +1,12 @@
 //! What the namespace and the nodes do not allow: a quota, an admission policy, and a node that takes no more pods.
 
+use ::api::{PodName, protocol::Work};
 use kanidm_restore_operator::{
-    api::PodName,
     jobs::{JobOrder, Placement},
     plan::{
         Action, Trial,
         world::{Answers, Limit, Pod, Purpose},
     },
-    protocol::Work,
 };
 
 use super::{Cluster, claim_of};

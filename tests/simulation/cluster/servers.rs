@@ -1,9 +1,7 @@
 //! Kanidm: how a server boots or crashes, and what running members pull from each other.
 
-use kanidm_restore_operator::{
-    api::{PodName, Uid},
-    plan::world::{Pod, Purpose},
-};
+use ::api::{PodName, Uid};
+use kanidm_restore_operator::plan::world::{Pod, Purpose};
 use uuid::Uuid;
 
 use super::{

@@ -1,8 +1,8 @@
 //! Brings a scenario's target up, and then does to it what the scenario says.
 
+use ::api::{PodName, PodPhase, TargetKind, TargetRef};
 use k8s_openapi::api::apps::v1::StatefulSet;
 use kanidm_restore_operator::{
-    api::{PodName, PodPhase, TargetKind, TargetRef},
     plan::world::{Pod, StorageClass},
     target::{Target, kaniop},
 };

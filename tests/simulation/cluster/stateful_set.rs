@@ -1,7 +1,7 @@
 //! The StatefulSet controller.
 
+use ::api::PodName;
 use kanidm_restore_operator::{
-    api::PodName,
     plan::world::{Owner, Pod, Purpose},
     target::Group,
 };

@@ -1,10 +1,10 @@
 //! Exchanging the primary's database, forwards or back. Each reads the disk again at every turn.
 
-use kanidm_restore_operator::{
-    api::{Data, Reason, Uid},
-    plan::world::Pod,
+use ::api::{
+    Data, Reason, Uid,
     protocol::{IdentityChoice, Locking, Report, Swap},
 };
+use kanidm_restore_operator::plan::world::Pod;
 
 use super::{
     Cluster,

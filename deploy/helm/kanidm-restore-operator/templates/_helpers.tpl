@@ -43,11 +43,6 @@ labels:
 {{- ternary $asked (empty $values.namespaces) (kindIs "bool" $asked) -}}
 {{- end -}}
 
-{{/* Empty if not. An upgrade with --reuse-values leaves the value unset. */}}
-{{- define "operator.takesBackups" -}}
-{{- if ne (toString (.Values.backups | default dict).enabled) "false" }}true{{ end -}}
-{{- end -}}
-
 {{/*
 A Role in `namespace`, or a ClusterRole when that is empty. Takes root, name, namespace, rules, and
 optionally aggregateTo (built-in ClusterRoles) and serviceAccount (to bind it to).

@@ -4,7 +4,7 @@ deleting a CRD deletes every restore, and deleting a running restore cancels it.
 */ -}}
 {{- if .Values.crds.install }}
 {{- $kinds := list "kanidmrestores" }}
-{{- if include "operator.takesBackups" . }}
+{{- if .Values.backups.enabled }}
 {{- $kinds = concat $kinds (list "kanidmbackups" "kanidmbackupschedules") }}
 {{- end }}
 {{- range $kinds }}

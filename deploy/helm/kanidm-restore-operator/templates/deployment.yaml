@@ -30,7 +30,7 @@ spec:
             {{- range .Values.imagePullSecrets }}
             - {{ print "--agent-pull-secret=" .name | quote }}
             {{- end }}
-            {{- if compact (values (.Values.jobs | default dict)) }}
+            {{- if compact (values .Values.jobs) }}
             {{- /* The kubelet would expand $(NAME) in an annotation. */}}
             - {{ print "--job-defaults=" (toJson .Values.jobs | replace "$" "$$") | quote }}
             {{- end }}
@@ -39,7 +39,7 @@ spec:
             {{- end }}
             - --persistent-volumes={{ include "operator.hasRight" (list . "persistentVolumes") }}
             - --release-finished-pods={{ .Values.rights.releaseFinishedPods }}
-            {{- if include "operator.takesBackups" . }}
+            {{- if .Values.backups.enabled }}
             - --backups=true
             {{- end }}
             - --log-format={{ .Values.log.format }}

@@ -33,7 +33,7 @@ metadata:
   {{- include "operator.monitoringMetadata" (dict "root" $ "labels" .labels) | nindent 2 }}
 spec:
   {{- $overdue := printf "%d * 3600" (int .drillOverdueHours) }}
-  {{- $backupOverdue := printf ">= %d * 3600" (int (.backupOverdueHours | default 26)) }}
+  {{- $backupOverdue := printf ">= %d * 3600" (int .backupOverdueHours) }}
   {{- $rules := $.Files.Get "files/alerts.yaml" | replace "> 50 * 3600" (print "> " $overdue) | replace ">= 26 * 3600" $backupOverdue | fromYaml }}
   {{- /* A drill that has never passed has no series for KanidmDrillOverdue to check. Only the chart knows to expect one. */}}
   {{- $expected := list }}

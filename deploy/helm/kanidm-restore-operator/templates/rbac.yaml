@@ -8,7 +8,7 @@
 - apiGroups: [kanidm-restore.dev]
   resources: [kanidmrestores/finalizers]
   verbs: [update]
-{{- if include "operator.takesBackups" . }}
+{{- if .Values.backups.enabled }}
 - apiGroups: [kanidm-restore.dev]
   resources: [kanidmbackups]
   verbs: [get, list, watch, create, delete]
@@ -39,7 +39,7 @@
 - apiGroups: [batch]
   resources: [jobs]
   verbs: [get, list, watch, create, delete]
-{{- if ne (toString .Values.rights.resourceQuotas) "false" }}
+{{- if .Values.rights.resourceQuotas }}
 # Refuse a restore whose pods would not fit.
 - apiGroups: [""]
   resources: [resourcequotas]
@@ -59,20 +59,19 @@
 - apiGroups: [events.k8s.io]
   resources: [events]
   verbs: [create]
-{{- /* An upgrade with --reuse-values leaves it unset. */}}
-{{- if ne (toString .Values.rights.limitRanges) "false" }}
+{{- if .Values.rights.limitRanges }}
 # Ask for the least that a namespace admits.
 - apiGroups: [""]
   resources: [limitranges]
   verbs: [list]
 {{- end }}
-{{- if ne (toString .Values.rights.podLogs) "false" }}
+{{- if .Values.rights.podLogs }}
 # Read a Job's report when it is too long for a termination message.
 - apiGroups: [""]
   resources: [pods/log]
   verbs: [get]
 {{- end }}
-{{- if ne (toString .Values.rights.events) "false" }}
+{{- if .Values.rights.events }}
 # Learn that a pod lacks a ConfigMap or a Secret.
 - apiGroups: [""]
   resources: [events]

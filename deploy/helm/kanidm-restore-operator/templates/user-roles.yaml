@@ -1,6 +1,6 @@
 {{- define "operator.rules.viewer" -}}
 - apiGroups: [kanidm-restore.dev]
-  resources: [kanidmrestores{{ if include "operator.takesBackups" . }}, kanidmbackups, kanidmbackupschedules{{ end }}]
+  resources: [kanidmrestores{{ if .Values.backups.enabled }}, kanidmbackups, kanidmbackupschedules{{ end }}]
   verbs: [get, list, watch]
 - apiGroups: [apps]
   resources: [statefulsets, deployments]
@@ -16,7 +16,7 @@
 {{- define "operator.rules.restorer" -}}
 {{ include "operator.rules.viewer" . }}
 - apiGroups: [kanidm-restore.dev]
-  resources: [kanidmrestores{{ if include "operator.takesBackups" . }}, kanidmbackups, kanidmbackupschedules{{ end }}]
+  resources: [kanidmrestores{{ if .Values.backups.enabled }}, kanidmbackups, kanidmbackupschedules{{ end }}]
   verbs: [create, update, patch, delete]
 {{- end -}}
 

@@ -4,30 +4,26 @@ mod proof;
 
 use std::path::{Path, PathBuf};
 
+use api::protocol::{BackedUp, Backup, Occasion, Report, paths, transfer::Header};
+use directory::backup::Hashed;
+use kanidmd::host::{
+    Result,
+    files::{self, PathContext},
+};
+use model::{self, BackupFile, Failure, Format, Reason, Transfer, text::size};
+use storage::{
+    self, Destination, Stored,
+    age::Recipients,
+    record::{Record, TakenBy, WRITER},
+    repository::{Attempt, RequestError},
+};
 use tracing::info;
 
 use self::proof::Proven;
-use crate::{
-    agent::{
-        member::{self, Member},
-        transfer,
-        volume::space::Space,
-    },
-    kanidm::{
-        backup::Hashed,
-        host::{
-            Result,
-            files::{self, PathContext},
-        },
-    },
-    model::{self, BackupFile, Failure, Format, Reason, Transfer, text::size},
-    protocol::{BackedUp, Backup, Occasion, Report, paths, transfer::Header},
-    storage::{
-        self, Destination, Stored,
-        age::Recipients,
-        record::{Record, TakenBy, WRITER},
-        repository::{Attempt, RequestError},
-    },
+use crate::agent::{
+    member::{self, Member},
+    transfer,
+    volume::space::Space,
 };
 
 pub fn run(member: &Member, backup: &Backup) -> Result<Report> {

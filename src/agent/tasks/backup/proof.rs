@@ -2,23 +2,24 @@
 
 use std::path::{Path, PathBuf};
 
+use directory::{
+    Census, Tables,
+    backup::Inspection,
+    consistency,
+    policy::{Notes, Repair},
+    watermark::{self, Watermark},
+};
 use jiff::Timestamp;
+use kanidmd::{
+    command::Kanidmd,
+    database::{DbFile, copy_live},
+    host::{Result, files},
+    verification::{self, Verification},
+};
+use model::{Failure, Reason, Verifier, clock};
 use tracing::info;
 
-use crate::{
-    agent::member::Member,
-    kanidm::{
-        Watermark,
-        backup::Inspection,
-        census::Census,
-        database::{DbFile, Tables, copy_live, watermark},
-        host::{Result, files},
-        kanidmd::Kanidmd,
-        merge::Repair,
-        verification::{self, Verification},
-    },
-    model::{Failure, Reason, Verifier, clock},
-};
+use crate::agent::member::Member;
 
 /// A backup in the scratch folder.
 pub struct Proven {
@@ -76,7 +77,9 @@ pub fn take(member: &Member, window: Option<(Timestamp, Timestamp)>) -> Result<P
 
 /// As a restore of it would, which first drops what Kanidm has left behind.
 fn verify(kanidmd: &Kanidmd, restored: &DbFile) -> Result<Verification> {
-    verification::mend(restored, &verification::flaws(restored)?, Repair::Leftovers)?;
+    let snapshot = restored.snapshot()?;
+    verification::mend(&snapshot, &consistency::check(&snapshot)?, Repair::Leftovers, &mut Notes::default())?;
+    drop(snapshot);
     verification::verify(kanidmd, restored, &|| Ok(()))
 }
 

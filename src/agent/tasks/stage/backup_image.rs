@@ -2,21 +2,17 @@
 
 use std::path::PathBuf;
 
+use api::protocol::{Report, Stage, paths};
+use directory::Series;
+use kanidmd::host::{Result, files};
+use model::{Failure, Reason};
 use serde::{Deserialize, Serialize};
 
 use super::{from_backup, unverified::Unverified};
-use crate::{
-    agent::{
-        member::Member,
-        pod::Pod,
-        volume::{Folder, space::Space},
-    },
-    kanidm::{
-        Series,
-        host::{Result, files},
-    },
-    model::{Failure, Reason},
-    protocol::{Report, Stage, paths},
+use crate::agent::{
+    member::Member,
+    pod::Pod,
+    volume::{Folder, space::Space},
 };
 
 /// It stays within one pod, so it is no stored format.

@@ -1,18 +1,13 @@
 //! The preview and the diff. They come after the boot, whose migrations can change entries.
 
+use api::protocol::{DiffTo, Stage, transfer::Header};
 use base64::{Engine, engine::general_purpose::STANDARD};
+use directory::{Tables, report::Preview};
+use kanidmd::{database::DbFile, host::Result};
+use model::{DiffWriter, Encryption, Failure, Reason};
+use storage::age::Recipients;
 
-use crate::{
-    agent::{approved::Approved, merging::Merging, transfer},
-    kanidm::{
-        database::{DbFile, Tables},
-        host::Result,
-        preview::Preview,
-    },
-    model::{DiffWriter, Encryption, Failure, Reason},
-    protocol::{DiffTo, Stage, transfer::Header},
-    storage::age::Recipients,
-};
+use crate::agent::{approved::Approved, merging::Merging, transfer};
 
 /// As base64, this leaves the rest of a restore's status room within etcd's 1.5 MiB.
 const MOST_REPORTED: usize = 600 << 10;
@@ -29,16 +24,16 @@ pub struct Comparison {
 /// `today` is the copy that was merged with: later writes are not the restore's doing.
 pub fn compare(stage: &Stage, today: &DbFile, staged: &DbFile, merging: &mut Merging) -> Result<Comparison> {
     let mut writer = stage.diff.as_ref().map(|_| DiffWriter::default());
-    let (live, result) = (today.open()?, staged.open()?);
+    let (live, result) = (today.snapshot()?, staged.snapshot()?);
     let take = |line| writer.iter_mut().try_for_each(|writer| writer.add(&line).map_err(unwritable));
     let compared = Approved::preview(&live, &result, merging.notes.lines(), take);
-    let is_same_installation = live.domain_uuid() == result.domain_uuid();
+    let is_same_installation = live.database.domain_uuid() == result.database.domain_uuid();
     drop(result);
     staged.remove_side_files()?;
     let (preview, approved) = match compared {
         Ok(compared) => compared,
         Err(failure) if stage.needs_preview => {
-            let way_out = "To restore unseen, leave out dryRun and approval: Manual.";
+            let way_out = "To restore unseen, do without the preview.";
             return Err(Failure::new(failure.reason, format!("{failure} {way_out}")));
         }
         Err(failure) => return Ok(Comparison { warning: Some(failure.message), ..Comparison::default() }),

@@ -1,27 +1,27 @@
 //! Turning a backup into a database in the staging folder.
 
+use api::protocol::Stage;
+use directory::{
+    Series,
+    backup::{Encoding, Inspection},
+};
+use kanidmd::{
+    command::Kanidmd,
+    database::Live,
+    host::{Result, files},
+};
+use model::{Failure, Reason};
+use storage::{self, Descent, Fetched, Identities, Origin, Request, Source};
 use tracing::info;
 
 use super::{suitability, unverified::Unverified};
-use crate::{
-    agent::{
-        member::Member,
-        transfer,
-        volume::{
-            Folder,
-            space::{self, Space},
-        },
+use crate::agent::{
+    member::Member,
+    transfer,
+    volume::{
+        Folder,
+        space::{self, Space},
     },
-    kanidm::{
-        Series,
-        backup::{Encoding, Inspection},
-        database::Live,
-        host::{Result, files},
-        kanidmd::Kanidmd,
-    },
-    model::{Failure, Reason},
-    protocol::Stage,
-    storage::{self, Descent, Fetched, Identities, Origin, Request, Source},
 };
 
 /// Chooses the backup, and checks all but its series.

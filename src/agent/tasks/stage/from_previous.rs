@@ -1,22 +1,18 @@
 //! `source.previous`: a copy of the database that an earlier restore replaced.
 
+use directory::{Series, Summary, Tables};
+use kanidmd::host::{Result, files};
+use model::{BackupInfo, Failure, PreviousSource, Reason};
+use storage::Descent;
+
 use super::{suitability, unverified::Unverified};
-use crate::{
-    agent::{
-        last_writes,
-        member::Member,
-        volume::{
-            Access, Folder, Subfolder, Volume,
-            space::{self, Space},
-        },
+use crate::agent::{
+    last_writes,
+    member::Member,
+    volume::{
+        Access, Folder, Subfolder, Volume,
+        space::{self, Space},
     },
-    kanidm::{
-        Series,
-        database::{Summary, Tables},
-        host::{Result, files},
-    },
-    model::{BackupInfo, Failure, PreviousSource, Reason},
-    storage::Descent,
 };
 
 pub fn copy(

@@ -12,6 +12,14 @@ mod verification;
 mod warnings;
 mod workplace;
 
+use api::protocol::{Report, Review, Stage, Staged, Task};
+use directory::Tables;
+use kanidmd::{
+    command::{Kanidmd, Replication},
+    host::Result,
+};
+use model::Format;
+use storage::{Descent, Origin};
 use tracing::info;
 
 use self::{
@@ -22,23 +30,12 @@ use self::{
     workplace::{in_folder, start_afresh},
 };
 use super::staged_record::StagedRecord;
-use crate::{
-    agent::{
-        live_copy::LiveCopy,
-        member::Member,
-        merging::Merging,
-        pod::Pod,
-        volume::{Folder, Kept, Limits, Subfolder, space::Space},
-    },
-    kanidm::{
-        database::Tables,
-        host::Result,
-        kanidmd::{Kanidmd, Replication},
-        merge::Repair,
-    },
-    model::Format,
-    protocol::{Report, Review, Stage, Staged, Task},
-    storage::{Descent, Origin},
+use crate::agent::{
+    live_copy::LiveCopy,
+    member::Member,
+    merging::Merging,
+    pod::Pod,
+    volume::{Folder, Kept, Limits, Subfolder, space::Space},
 };
 
 pub fn run(member: &Member, stage: &Stage) -> Result<Report> {
@@ -120,7 +117,7 @@ fn build(member: &Member, stage: &Stage, handover: Option<Handover>, folder: &Fo
     let made_from = today.as_ref().filter(|_| stage.is_partial());
     let (verified_by, excused) = verification::verify(&kanidmd, &database, stage, made_from, sound_indexes, check)?;
     if excused.is_some() {
-        merging.settle(member, &database, None, Repair::Damage)?;
+        merging.mend(member, &database)?;
     }
     warnings.extend(excused);
     warnings.extend(warnings::untested_series(server));
@@ -132,7 +129,7 @@ fn build(member: &Member, stage: &Stage, handover: Option<Handover>, folder: &Fo
     descent.imported = primary.domain_uuid.is_some_and(|live| live != domain_uuid);
     if stage.is_partial() {
         let read = database.open_alone().and_then(|merged| Ok((merged.domain_uuid()?, merged.data_bytes()?)));
-        let (domain, bytes) = read.map_err(|error| database.failure("read", &error))?;
+        let (domain, bytes) = read.map_err(|error| database.failure("read", error))?;
         (domain_uuid, plain_bytes, identity, descent) =
             (domain.unwrap_or(domain_uuid), bytes, None, Descent::default());
     }

@@ -1,25 +1,26 @@
 //! After a long wait for approval: tries the staged database again, against the live data as it is by now.
 
+use api::protocol::{Report, Review, Reviewed};
+use directory::{
+    Entry, report,
+    watermark::{self, Watermark},
+};
+use kanidmd::{
+    database::{DbFile, Live},
+    host::Result,
+};
+use model::{
+    Failure, Reason,
+    text::{private, some_of},
+};
+
 use super::trial;
-use crate::{
-    agent::{
-        live_copy::LiveCopy,
-        member::Member,
-        merging::Outcome,
-        tasks::staged_record::StagedRecord,
-        volume::{Subfolder, space::Space},
-    },
-    kanidm::{
-        Watermark,
-        database::{DbFile, Live, watermark},
-        host::Result,
-        preview,
-    },
-    model::{
-        Failure, Reason,
-        text::{private, some_of},
-    },
-    protocol::{Report, Review, Reviewed},
+use crate::agent::{
+    live_copy::LiveCopy,
+    member::Member,
+    merging::Outcome,
+    tasks::staged_record::StagedRecord,
+    volume::{Subfolder, space::Space},
 };
 
 const NAMES_SHOWN: usize = 12;
@@ -39,7 +40,7 @@ pub fn run(member: &Member, review: Review) -> Result<Report> {
     let Outcome { preview, mut warnings } = match (outcome, today) {
         (Some(outcome), _) => outcome,
         (None, today) => {
-            let compare = |today: DbFile| preview::compare(&today.open().ok()?, &database.open().ok()?).ok();
+            let compare = |today: DbFile| report::compare(&today.snapshot().ok()?, &database.snapshot().ok()?).ok();
             Outcome { preview: today.and_then(compare), warnings: Vec::new() }
         }
     };
@@ -69,8 +70,10 @@ pub fn run(member: &Member, review: Review) -> Result<Report> {
 fn changed_since(member: &Member, previewed: &Watermark) -> Result<Vec<String>> {
     let (live, mut names) = (Live::read(&member.volume.live, &member.scratch)?, Vec::new());
     if let Some((database, domain)) = live.connection().zip(live.domain_uuid()) {
-        let read = watermark::for_each_beyond(database, domain, previewed, |_, entry, _| names.extend(entry.name()));
-        read.map_err(|error| member.volume.live.failure("read the changes in", &error))?;
+        let read = watermark::for_each_beyond(database, domain, previewed, |json, _| {
+            names.extend(Entry::parse(json).ok().and_then(|entry| entry.name().map(str::to_owned)));
+        });
+        read.map_err(|error| member.volume.live.failure("read the changes in", error))?;
     }
     names.sort_unstable();
     Ok(names)

@@ -1,13 +1,12 @@
 //! Whether a backup suits this server: its domain, its series and its age.
 
+use directory::Series;
 use jiff::Timestamp;
+use kanidmd::{database::Live, host::Result};
+use model::{BackupInfo, Failure, Period, Reason, clock};
 use uuid::Uuid;
 
-use crate::{
-    agent::member::Member,
-    kanidm::{Series, database::Live, host::Result},
-    model::{BackupInfo, Failure, Period, Reason, clock},
-};
+use crate::agent::member::Member;
 
 pub fn check_domain(member: &Member, backup: &BackupInfo, installation: Uuid) -> Result<()> {
     let (BackupInfo { name, domain, .. }, served) = (backup, &member.config.domain);

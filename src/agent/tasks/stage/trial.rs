@@ -1,20 +1,18 @@
 //! Surveys the live primary, and boots the staged database as that would.
 
+use api::protocol::{Identity, Review, Surveyed};
+use directory::{KeyHandle, watermark};
 use jiff::Timestamp;
+use kanidmd::{
+    command::{HealthCheck, Kanidmd, Replication},
+    database::{DbFile, Live},
+    host::{Result, files},
+    status,
+};
 use tracing::info;
 use uuid::Uuid;
 
-use crate::{
-    agent::{member::Member, tasks::survey},
-    kanidm::{
-        database::{DbFile, Live, watermark},
-        host::{Result, files},
-        kanidmd::{HealthCheck, Kanidmd, Replication},
-        replication::KeyHandle,
-        status,
-    },
-    protocol::{Identity, Review, Surveyed},
-};
+use crate::agent::{member::Member, tasks::survey};
 
 pub struct Tried {
     pub primary: Surveyed,

@@ -2,14 +2,11 @@
 
 use std::path::PathBuf;
 
+use directory::{KeyHandle, Series};
+use model::BackupInfo;
 use serde::{Deserialize, Serialize};
+use storage::Descent;
 use uuid::Uuid;
-
-use crate::{
-    kanidm::{Series, replication::KeyHandle},
-    model::BackupInfo,
-    storage::Descent,
-};
 
 /// A database in the staging folder that has yet to be verified and booted.
 #[derive(Serialize, Deserialize)]

@@ -1,16 +1,15 @@
 //! What a restore makes of the staged database's verification.
 
-use crate::{
-    agent::merging,
-    kanidm::{
-        database::DbFile,
-        host::Result,
-        kanidmd::{HealthCheck, Kanidmd},
-        verification,
-    },
-    model::{Failure, Reason, Verifier},
-    protocol::{Origin, Stage},
+use api::protocol::{Origin, Stage};
+use kanidmd::{
+    command::{HealthCheck, Kanidmd},
+    database::DbFile,
+    host::Result,
+    verification,
 };
+use model::{Failure, Reason, Verifier};
+
+use crate::agent::merging;
 
 /// Also returns a warning, for a flaw that the restore allows. An undo does: that database has served.
 ///
@@ -48,7 +47,6 @@ fn excuse(finding: String, stage: &Stage) -> Result<String> {
     if matches!(stage.origin, Origin::Previous(_)) {
         return Ok(format!("{finding} It was like that before it was replaced, so the undo goes on."));
     }
-    let advice =
-        "Choose another backup. Such a database may still serve well: to use it, add FailedVerify to spec.allow.";
+    let advice = "Choose another backup. Such a database may still serve well: to use it, restore with spec.allow: [FailedVerify].";
     Err(Failure::new(Reason::FailedVerify, format!("{finding} {advice}")))
 }

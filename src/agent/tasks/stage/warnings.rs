@@ -1,14 +1,13 @@
 //! What a user should know about the staged data, although it does not stop the restore.
 
+use api::protocol::Surveyed;
 use bytesize::MIB;
+use directory::Series;
+use kanidmd::{database::DbFile, host::Result, migrations};
+use model::text::{size, some_of};
 
 use super::unverified::Unverified;
-use crate::{
-    agent::{member::Member, volume::Kept},
-    kanidm::{Series, database::DbFile, host::Result, migrations},
-    model::text::{size, some_of},
-    protocol::Surveyed,
-};
+use crate::agent::{member::Member, volume::Kept};
 
 /// The most that Kanidm sends in one refresh.
 const REFRESH_LIMIT: u64 = 256 * MIB;
@@ -26,7 +25,7 @@ pub fn untested_series(server: Series) -> Option<String> {
 pub fn entry_migrations(member: &Member, server: Series, database: &DbFile) -> Result<Option<String>> {
     let Some(folder) = member.config.migrations(server) else { return Ok(None) };
     let pending = database.open_alone().and_then(|connection| migrations::pending(&folder, &connection));
-    let files = pending.map_err(|error| database.failure("read", &error))?;
+    let files = pending.map_err(|error| database.failure("read", error))?;
     Ok((!files.is_empty()).then(|| {
         format!(
             "Kanidm applies these entry migrations to the restored data: {}. The preview includes what they do. To \
@@ -69,7 +68,8 @@ mod tests {
     use uuid::Uuid;
 
     use super::*;
-    use crate::kanidm::{Certificate, Link, Peer};
+    use directory::Certificate;
+    use kanidmd::{Link, Peer};
 
     #[test]
     fn another_installation_and_a_refresh_near_its_limit_are_warned_of() {

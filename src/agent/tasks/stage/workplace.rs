@@ -1,14 +1,13 @@
 //! This restore's folder beside the live database, and its removal when staging does not succeed.
 
-use crate::{
-    agent::{
-        member::Member,
-        volume::{Folder, space::Space},
-    },
-    kanidm::host::{Result, files, shutdown},
-    model::{Failure, Reason},
-    protocol::{Report, Stage},
-    storage::CHOICE_FILE,
+use api::protocol::{Report, Stage};
+use kanidmd::host::{Result, files, shutdown};
+use model::{Failure, Reason};
+use storage::CHOICE_FILE;
+
+use crate::agent::{
+    member::Member,
+    volume::{Folder, space::Space},
 };
 
 /// Does `work` in this restore's folder, which stays only if it succeeds and `keeps_it`.

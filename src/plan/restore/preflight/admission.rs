@@ -1,18 +1,16 @@
 //! Has the API server judge each later write in a dry run.
 
+use api::{Failure, Mode, Reason, protocol::TaskKind};
+use model::{Message, text::sentence};
+
 use super::{
     later::{self, Later, Load},
     quota, starts,
 };
-use crate::{
-    api::{Failure, Mode, Reason},
-    model::{Message, text::sentence},
-    plan::{
-        Action, Trial,
-        restore::context::{Next, PhaseContext, PhaseState, Stop, TargetContext},
-        time::after,
-    },
-    protocol::TaskKind,
+use crate::plan::{
+    Action, Trial,
+    restore::context::{Next, PhaseContext, PhaseState, Stop, TargetContext},
+    time::after,
 };
 
 /// An older answer is asked for again.
@@ -20,7 +18,7 @@ const FRESH_SECONDS: i64 = 30;
 
 /// `data_bytes` is known once Staging's Jobs have run.
 pub fn check<S: PhaseState>(context: &PhaseContext<S>, data_bytes: Option<u64>) -> Next<S> {
-    if context.mode == Mode::List {
+    if context.mode == Mode::Diff {
         return Ok(());
     }
     let writes = later::writes(context, data_bytes)?;

@@ -2,10 +2,13 @@
 
 use std::net::Ipv4Addr;
 
+use api::{
+    Failure, Member, Mode, Role,
+    protocol::{Certificate, IdentityChoice, Locking, SealedIdentity, SealedWrites, Seed, Survey, TaskKind, Work},
+};
 use uuid::Uuid;
 
 use crate::{
-    api::{Failure, Member, Mode, Role},
     plan::{
         Action, Eviction, Trial,
         restore::{
@@ -14,12 +17,11 @@ use crate::{
             shared::{
                 asking,
                 fence::{self, Primary},
-                members, refusals,
+                members,
                 tasks::{self, Errand},
             },
         },
     },
-    protocol::{Certificate, IdentityChoice, Locking, SealedIdentity, SealedWrites, Seed, Survey, TaskKind, Work},
     target::Hold,
 };
 
@@ -124,7 +126,11 @@ impl Writes<'_> {
         match member.role {
             Role::Primary if context.mode.reads_source() => self.job(
                 member,
-                Work::Stage(Box::new(tasks::stage(context, refusals::origin(context)?))).into(),
+                Work::Stage(Box::new(tasks::stage(
+                    context,
+                    crate::plan::source::origin(context.spec(), context.world)?,
+                )))
+                .into(),
                 Batch::Staging,
             ),
             Role::Leftover => Ok(()),

@@ -1,15 +1,16 @@
 //! With several PVCs, only the server's configuration may say which holds the database. A Job reads that.
 
-use crate::{
-    api::Member,
-    plan::{
-        restore::{
-            context::{Context, Next, PhaseContext, PhaseState},
-            shared::tasks,
-        },
-        runner::{Poll, Slot},
-    },
+use api::{
+    Member,
     protocol::{Report, TaskKind, Work},
+};
+
+use crate::plan::{
+    restore::{
+        context::{Context, Next, PhaseContext, PhaseState},
+        shared::tasks,
+    },
+    runner::{Poll, Slot},
 };
 
 /// Goes on once the target is read with the right volume.

@@ -1,10 +1,9 @@
 //! Whether the restore's peak fits one limit of a ResourceQuota.
 
+use api::{Failure, Reason};
+
 use super::later::{Batch, Later, Load};
-use crate::{
-    api::{Failure, Reason},
-    plan::world::Limit,
-};
+use crate::plan::world::Limit;
 
 /// Amounts are summed in floating point, and the smallest is a thousandth.
 const ROUNDING: f64 = 1e-6;

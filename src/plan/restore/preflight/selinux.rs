@@ -3,17 +3,18 @@
 
 use std::collections::BTreeMap;
 
-use crate::{
-    api::{Member, NodeName},
-    plan::{
-        restore::{
-            context::{Context, Next, PhaseContext, PhaseState},
-            shared::tasks,
-        },
-        runner::Slot,
-        stop::together,
-    },
+use api::{
+    Member, NodeName,
     protocol::{Report, TaskKind, Work},
+};
+
+use crate::plan::{
+    restore::{
+        context::{Context, Next, PhaseContext, PhaseState},
+        shared::tasks,
+    },
+    runner::Slot,
+    stop::together,
 };
 
 /// A node on which a Job would lock a serving member out.

@@ -1,10 +1,14 @@
 //! Never stop a member that cannot come back. Jobs name a member's node, and so start where its next pod could not.
 //! So a pod with that member's placement asks the scheduler, and one with its images and mounts asks the kubelet.
 
+use api::{
+    Failure, Member, Reason, Role,
+    protocol::{TaskKind, Work},
+};
+use model::text::sentence;
+
 use crate::{
-    api::{Failure, Member, Reason, Role},
     jobs::BACKUP_IMAGE_CONTAINER,
-    model::text::sentence,
     plan::{
         restore::{
             context::{Context, Next, PhaseContext, PhaseState, TargetContext},
@@ -16,7 +20,6 @@ use crate::{
         wait::Wait,
         world::Pod,
     },
-    protocol::{TaskKind, Work},
 };
 
 /// The scheduler and the kubelet try again within 10 s, by which time a passing cause has gone.

@@ -7,6 +7,11 @@ mod waits;
 
 pub use state::{Rebuild, RebuildingReplicas, state_once_unfenced};
 
+use api::{
+    Member, Role,
+    protocol::{Report, TaskKind, Work},
+};
+
 use super::{
     context::{Next, PhaseContext, Stop},
     shared::{
@@ -16,11 +21,7 @@ use super::{
         tasks::{self, Errand},
     },
 };
-use crate::{
-    api::{Member, Role},
-    plan::{Action, runner::cause_of, stop::together},
-    protocol::{Report, TaskKind, Work},
-};
+use crate::plan::{Action, runner::cause_of, stop::together};
 
 pub fn run(context: &PhaseContext<RebuildingReplicas>) -> Next<RebuildingReplicas> {
     match context.state.rebuild {

@@ -1,19 +1,18 @@
 //! Deletes a secondary's stale PVC, in the way that `spec.cleanup` asks for.
 
+use api::{Member, VolumePolicy};
+
 use super::waits::ClaimWait;
-use crate::{
-    api::{Member, VolumePolicy},
-    plan::{
-        Action,
-        restore::{
-            context::{Context, Stop},
-            shared::{
-                blockers::{self, Cleanup, Tense},
-                members, provisioning,
-            },
+use crate::plan::{
+    Action,
+    restore::{
+        context::{Context, Stop},
+        shared::{
+            blockers::{self, Cleanup, Tense},
+            members, provisioning,
         },
-        world::Claim,
     },
+    world::Claim,
 };
 
 pub fn remove<S>(context: &Context, member: &Member, claim: &Claim) -> Stop<S> {

@@ -1,20 +1,21 @@
 //! When a secondary may be filled from the primary.
 
-use super::{state::RebuildingReplicas, waits::ClaimWait};
-use crate::{
-    api::{Member, Reason},
-    plan::{
-        restore::{
-            context::{Context, Next, PhaseContext, Stop},
-            shared::{blockers, exchange, memory, tasks},
-        },
-        runner::JobWait,
-        stop::together,
-        time::after,
-        wait::Wait,
-        world::{Claim, Pod},
-    },
+use api::{
+    Member, Reason,
     protocol::{Seed, TaskKind, Work},
+};
+
+use super::{state::RebuildingReplicas, waits::ClaimWait};
+use crate::plan::{
+    restore::{
+        context::{Context, Next, PhaseContext, Stop},
+        shared::{blockers, exchange, memory, tasks},
+    },
+    runner::JobWait,
+    stop::together,
+    time::after,
+    wait::Wait,
+    world::{Claim, Pod},
 };
 
 /// Replies that overlap take about 2 s for this much, of the 5 s that Kanidm allows.
@@ -86,7 +87,7 @@ fn await_turn(context: &PhaseContext<RebuildingReplicas>) -> Next<RebuildingRepl
 /// Explains a wait by the member's new PVC, if that cannot bind.
 pub fn or_unbound<S>(context: &Context, member: &Member, stop: Stop<S>) -> Stop<S> {
     match (&stop, blockers::unbound(context, member)) {
-        (Stop::Wait(_), Some(blocker)) => ClaimWait::Unbound(blocker.claim).into(),
+        (Stop::Wait(_), Some(blocker)) => ClaimWait::Unbound(blocker).into(),
         _ => stop,
     }
 }

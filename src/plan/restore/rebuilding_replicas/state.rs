@@ -2,23 +2,20 @@
 
 use std::collections::BTreeMap;
 
+use api::{Blocker, Member, MemberState, PodName, Supplier, Timeout, Uid, protocol::TaskKind};
 use derive_more::{AsMut, AsRef};
 use jiff::Timestamp;
 
-use crate::{
-    api::{Blocker, Member, MemberState, PodName, Supplier, Timeout, Uid},
-    plan::{
-        restore::{
-            context::Context,
-            shared::{
-                blockers::{self, Cleanup, Tense},
-                fence::Fence,
-                members,
-            },
+use crate::plan::{
+    restore::{
+        context::Context,
+        shared::{
+            blockers::{self, Cleanup, Tense},
+            fence::Fence,
+            members,
         },
-        wait::Wait,
     },
-    protocol::TaskKind,
+    wait::Wait,
 };
 
 #[derive(Clone, Debug, PartialEq, AsRef, AsMut)]

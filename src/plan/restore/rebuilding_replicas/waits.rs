@@ -1,12 +1,12 @@
-//! What the rebuild waits for before a member has an empty volume. The diagnoses are in `status.blockers`.
+//! What the rebuild waits for before a member has an empty volume.
 
-use crate::{
-    api::{Blocker, ClaimName, Failure, Reason},
-    model::Message,
-    plan::{restore::shared::blockers, wait::Cause},
-};
+use api::{Blocker, ClaimName, Failure, Reason};
+use model::Message;
 
-const SEE_BLOCKERS: &str = "The primary is serving. The ReplicaCleanupBlocked condition says what to do.";
+use crate::plan::{restore::shared::blockers, wait::Cause};
+
+const MOST_DIAGNOSES: usize = 3;
+const SERVING: &str = "The primary is serving.";
 
 #[derive(Debug)]
 pub enum ClaimWait {
@@ -19,7 +19,7 @@ pub enum ClaimWait {
         lacks_right: bool,
     },
     Binding(ClaimName),
-    Unbound(ClaimName),
+    Unbound(Blocker),
 }
 
 impl Cause for ClaimWait {
@@ -38,12 +38,26 @@ impl Cause for ClaimWait {
             Self::Deleting => Message::new("Waiting for the stale PVCs to go. The primary is serving."),
             Self::Stuck { blockers, lacks_right } => {
                 let right = "spec.cleanup.releaseFinishedPods needs the chart value rights.releaseFinishedPods=true.";
-                blockers::stuck(blockers).and(SEE_BLOCKERS).and(if *lacks_right { right } else { "" })
+                let diagnoses = blockers.iter().take(MOST_DIAGNOSES).map(|blocker| Message::stored(&blocker.message));
+                let more = blockers.get(MOST_DIAGNOSES..).map(blockers::stuck).unwrap_or_default();
+                diagnoses.fold(Message::new(SERVING), Message::then).then(more).and(if *lacks_right {
+                    right
+                } else {
+                    ""
+                })
             }
             Self::Binding(claim) => {
                 Message::new(format!("Waiting for the new PVC {claim} to get a volume. The primary is serving."))
             }
-            Self::Unbound(claim) => Message::new(format!("The new PVC {claim} cannot get a volume.")).and(SEE_BLOCKERS),
+            Self::Unbound(blocker) => Message::new(SERVING).then(Message::stored(&blocker.message)),
+        }
+    }
+
+    /// A diagnosis may advise an edit of the restore, which no longer helps.
+    fn final_message(&self, namespace: &str) -> Message {
+        match self {
+            Self::Stuck { blockers, .. } => blockers::stuck(blockers).and(SERVING),
+            _ => self.message(namespace),
         }
     }
 

@@ -1,12 +1,11 @@
 //! `spec.approval: Manual`: nothing stops until `spec.approved` is set.
 
-use crate::{
-    api::{Approval, ApprovalState, Reason},
-    model::Message,
-    plan::{
-        restore::context::{Context, Next, PhaseContext, PhaseState},
-        wait::Cause,
-    },
+use api::{Approval, ApprovalState, Reason};
+use model::Message;
+
+use crate::plan::{
+    restore::context::{Context, Next, PhaseContext, PhaseState},
+    wait::Cause,
 };
 
 #[derive(Debug)]

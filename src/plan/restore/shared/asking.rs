@@ -1,14 +1,15 @@
 //! A pod without a readiness probe is ready as soon as kanidmd runs. So a Job asks the server itself.
 
-use super::{exchange, tasks};
-use crate::{
-    api::Member,
-    plan::{
-        restore::context::{Context, Next, PhaseContext, PhaseState, TargetContext},
-        runner::{Slot, cause_of},
-        time::after,
-    },
+use api::{
+    Member,
     protocol::{Report, TaskKind, Work},
+};
+
+use super::{exchange, tasks};
+use crate::plan::{
+    restore::context::{Context, Next, PhaseContext, PhaseState, TargetContext},
+    runner::{Slot, cause_of},
+    time::after,
 };
 
 /// A server that cannot start has ended by then.

@@ -1,14 +1,12 @@
 //! Removes the staged database of a restore that will not use it.
 
+use api::protocol::{Report, TaskKind, Work};
 use jiff::Timestamp;
 
 use super::{members, tasks};
-use crate::{
-    plan::{
-        restore::context::{Has, Next, PhaseContext, Progress},
-        time::after,
-    },
-    protocol::{Report, TaskKind, Work},
+use crate::plan::{
+    restore::context::{Has, Next, PhaseContext, Progress},
+    time::after,
 };
 
 /// A staging folder is not worth a longer wait: the next restore removes it.

@@ -1,20 +1,20 @@
 //! Exchanging the primary's database, forwards or back, and seeing a server start on the result.
 
+use api::{
+    Outage, PodName, Reason, Uid,
+    protocol::{Locking, Report, TaskKind, Work},
+};
 use jiff::{SignedDuration, Timestamp};
+use model::{Message, text::sentence};
 
 use super::{fence::Primary, tasks};
-use crate::{
-    api::{Outage, PodName, Reason, Uid},
-    model::{Message, text::sentence},
-    plan::{
-        Action, Eviction,
-        restore::context::{Context, Has, Next, PhaseContext, Progress, Stop, TargetContext},
-        runner::{Poll, Slot},
-        time::after,
-        wait::{Cause, Wait},
-        world::Pod,
-    },
-    protocol::{Locking, Report, TaskKind, Work},
+use crate::plan::{
+    Action, Eviction,
+    restore::context::{Context, Has, Next, PhaseContext, Progress, Stop, TargetContext},
+    runner::{Poll, Slot},
+    time::after,
+    wait::{Cause, Wait},
+    world::Pod,
 };
 
 /// An agent that still runs this long after a new server started has lost the race for the lock.

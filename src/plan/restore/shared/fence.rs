@@ -1,9 +1,10 @@
 //! The fence: placeholder pods take the members' names, so that no scale-up can start one. A Deployment has no
 //! such names, and no stale member either. It is only scaled.
 
+use api::{Failure, GroupName, PodName, Reason, protocol::Locking};
+
 use super::stopping::{PodWait, drained, stop, stopping};
 use crate::{
-    api::{Failure, GroupName, PodName, Reason},
     plan::{
         Action, Eviction,
         restore::context::{Context, Has, Next, PhaseContext, Stop, TargetContext},
@@ -11,7 +12,6 @@ use crate::{
         wait::Cause,
         world::{Pod, Purpose},
     },
-    protocol::Locking,
     target::Group,
 };
 

@@ -2,14 +2,15 @@
 
 use std::collections::BTreeSet;
 
+use api::{Completion, Failure, Uid};
+
 use crate::{
-    api::{Failure, Uid},
     plan::{
         Action, Eviction,
         restore::context::{Context, Has, Next, PhaseContext, PhaseState, Stop, TargetContext},
         world::Purpose,
     },
-    target::{Completion, Hold},
+    target::Hold,
 };
 
 /// How many completed restores a target remembers.

@@ -4,23 +4,23 @@
 
 use std::collections::BTreeMap;
 
+use api::{
+    Allowance, Data, Failure, Member, PodName, Reason, Role, Timeout,
+    protocol::{Report, Survey, Surveyed, TaskKind, Work},
+};
 use jiff::Timestamp;
+use model::text::some_of;
 
 use super::tasks;
-use crate::{
-    api::{Allowance, Data, Failure, Member, PodName, Reason, Role, Timeout},
-    model::text::some_of,
-    plan::{
-        Action,
-        restore::{
-            context::{Context, Has, Next, PhaseContext, Stop},
-            deadline::Deadline,
-        },
-        runner::Slot,
-        stop::together,
-        time::after,
+use crate::plan::{
+    Action,
+    restore::{
+        context::{Context, Has, Next, PhaseContext, Stop},
+        deadline::Deadline,
     },
-    protocol::{Report, Survey, Surveyed, TaskKind, Work},
+    runner::Slot,
+    stop::together,
+    time::after,
 };
 
 /// How long a whole restore waits for a Job that is stuck, before it goes on without its answer.

@@ -1,7 +1,8 @@
 //! Who the members are. They are counted from PVCs as well as from replicas, since a PVC can come back as a pod.
 
+use api::{ClaimName, Failure, GroupTerms, Member, PodName, Role, VolumePolicy};
+
 use crate::{
-    api::{ClaimName, Failure, GroupTerms, Member, PodName, Role, VolumePolicy},
     plan::{
         restore::context::{Context, TargetContext},
         world::Claim,

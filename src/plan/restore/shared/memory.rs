@@ -1,4 +1,4 @@
-//! A refresh holds the whole database in memory, on both sides. `docs/preflight.md` has the measurements.
+//! A refresh holds the whole database in memory, on both sides. `docs/performance.md` has the measurements.
 
 use bytesize::MIB;
 

@@ -3,15 +3,13 @@
 //! Once a poll has found a peer gone, Kanidm stops serving on SIGTERM but does not exit, and the kubelet takes 2 s to
 //! kill it. It polls just after it starts, and then at a fixed interval. Only speed depends on this.
 
+use api::{PodName, Reason, Timeout};
 use jiff::SignedDuration;
+use model::Message;
 
-use crate::{
-    api::{PodName, Reason, Timeout},
-    model::Message,
-    plan::{
-        restore::context::{Next, TargetContext},
-        wait::{Cause, Wait},
-    },
+use crate::plan::{
+    restore::context::{Next, TargetContext},
+    wait::{Cause, Wait},
 };
 
 const DEFAULT_POLL_SECONDS: u32 = 15;

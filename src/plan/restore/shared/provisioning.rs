@@ -1,13 +1,12 @@
 //! Whether the PVCs that a restore would delete can be deleted as asked, and replaced.
 
+use api::{Failure, Member, Reason, VolumePolicy};
+use model::text::some_of;
+
 use super::members;
-use crate::{
-    api::{Failure, Member, Reason, VolumePolicy},
-    model::text::some_of,
-    plan::{
-        restore::context::Context,
-        world::{Claim, Storage, Volume},
-    },
+use crate::plan::{
+    restore::context::Context,
+    world::{Claim, Storage, Volume},
 };
 
 pub const PERSISTENT_VOLUMES_VALUE: &str = "rights.persistentVolumes=true";

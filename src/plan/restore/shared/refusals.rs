@@ -1,21 +1,16 @@
 //! What is refused before any Job runs.
 
-use std::path::{Component, Path};
+use api::{Allowance, Failure, Member, Mode, Reason, Role, keys};
+use model::{Message, text::some_of};
 
 use super::tasks;
 use crate::{
-    api::{Allowance, Failure, KanidmRestoreSpec, Member, Mode, Reason, Role, Source, command_line, keys},
-    model::{Message, text::some_of},
-    plan::{
-        restore::context::{Context, TargetContext},
-        storing,
-    },
-    protocol::Origin,
+    plan::{primary, restore::context::TargetContext, source, storing},
     target::{DataVolume, Holding, Target, Unreadable, Workload},
 };
 
 pub fn check(context: &TargetContext) -> Result<(), Failure> {
-    right_target(context)?;
+    primary::target(&context.spec().target_ref, context.namespace(), context.world)?;
     is_readable(context)?;
     if context.mode.holds_target() {
         not_repeated(context)?;
@@ -25,82 +20,15 @@ pub fn check(context: &TargetContext) -> Result<(), Failure> {
         group.workload.as_ref().map_err(Failure::clone)?;
     }
     let workload = context.primary_group.workload.as_ref().map_err(Failure::clone)?;
-    if !context.needs_no_volume() {
-        usable_primary(context, workload)?;
-    }
+    usable_primary(context, workload)?;
     if context.mode.reads_source() {
-        let origin = origin(context)?;
-        stays_on_volume(&origin)?;
-        source_claim_exists(context, &origin)?;
+        source::checked_origin(context.spec(), context.world)?;
     }
     if let Some(backup) = tasks::safety_backup(context)? {
         storing::check_recipients(backup.encryption.as_ref())?;
         storing::check_claim(&backup.destination, context.world)?;
     }
     no_external_nodes(context)
-}
-
-pub fn is_understood(spec: &KanidmRestoreSpec) -> Result<(), Failure> {
-    if spec.unknown_fields.is_empty() {
-        return Ok(());
-    }
-    let message = format!(
-        "This release of the operator does not know {}, and will not restore as if it were not there. Upgrade the operator to the release of its CRD.",
-        some_of(spec.unknown_fields.iter().map(|path| format!("spec.{path}")), 5)
-    );
-    Err(Failure::new(Reason::InvalidSpec, message))
-}
-
-/// What a Job reads, for every source but `primary`.
-pub fn origin(context: &TargetContext) -> Result<Origin, Failure> {
-    let own = context.world.own_backup.clone().transpose()?;
-    if let Some(ambiguity) = own.as_ref().and_then(|own| own.ambiguity.clone()) {
-        return Err(ambiguity);
-    }
-    Ok(match own.map_or_else(|| context.spec().source.clone(), |own| own.source) {
-        Source::Local(local) => Origin::Local(local),
-        Source::PersistentVolumeClaim(claim) => Origin::Claim(claim),
-        Source::S3(s3) => Origin::S3(s3),
-        Source::Previous(previous) => Origin::Previous(previous),
-        Source::Upload(transfer) => Origin::Upload(transfer),
-        Source::BackupRef(backup) | Source::BackupOfGroup(backup, _) => {
-            let missing =
-                || Failure::new(Reason::BackupNotFound, format!("There is no KanidmBackup named {}.", backup.name));
-            Origin::S3(Box::new(context.world.backup_ref.clone().ok_or_else(missing)??))
-        }
-        Source::Primary(_) => return Err(Failure::new(Reason::InvalidSpec, "source.primary has no backups.")),
-    })
-}
-
-/// Puts the command for each of a refusal's choices into its message.
-pub fn with_commands(context: &Context, failure: &Failure) -> Failure {
-    let (spec, own) = (context.spec(), context.world.own_backup.clone().and_then(Result::ok));
-    let (source, flags) =
-        (own.map_or_else(|| spec.source.clone(), |own| own.source), format!("-n {}", context.namespace()));
-    let command = |backup: &str| command_line::of("run", &spec.with_source(source.clone().naming(backup)), &flags);
-    Failure::new(failure.reason, command_line::with_choices(failure, command).to_string())
-}
-
-fn right_target(context: &TargetContext) -> Result<(), Failure> {
-    let target = context.target;
-    if let Some(wanted) = context.spec().target_ref.uid.as_ref().filter(|uid| **uid != target.uid) {
-        let message = format!(
-            "{} {} has UID {}, not {:?}. It may have been re-created: correct or remove spec.targetRef.uid.",
-            target.kind,
-            target.name,
-            target.uid,
-            wanted.as_str()
-        );
-        return Err(Failure::new(Reason::TargetUidMismatch, message));
-    }
-    if let Some(kanidm) = &target.owning_kanidm {
-        let message = format!(
-            "StatefulSet {} belongs to Kaniop, which would undo the restore. Set spec.targetRef to the Kanidm {kanidm:?}.",
-            target.name
-        );
-        return Err(Failure::new(Reason::UnsupportedTarget, message));
-    }
-    Ok(())
 }
 
 fn not_repeated(context: &TargetContext) -> Result<(), Failure> {
@@ -153,7 +81,7 @@ pub fn template_unchanged(context: &TargetContext) -> Result<(), Failure> {
 /// A guard that cannot read its input refuses.
 fn is_readable(context: &TargetContext) -> Result<(), Failure> {
     let target = context.target;
-    let message = match target.unreadable.as_ref().filter(|_| context.mode != Mode::List) {
+    let message = match target.unreadable.as_ref().filter(|_| context.mode != Mode::Diff) {
         None => return Ok(()),
         Some(Unreadable::Spec(error)) => {
             Message::new(format!("The spec of {} {} cannot be read: {error}", target.kind, target.name))
@@ -249,37 +177,8 @@ fn usable_primary(context: &TargetContext, workload: &Workload) -> Result<(), Fa
     Err(Failure::new(reason, message))
 }
 
-/// The agent checks again, with symbolic links followed.
-fn stays_on_volume(origin: &Origin) -> Result<(), Failure> {
-    let path = match origin {
-        Origin::Local(local) => local.file_name.as_deref(),
-        Origin::Claim(claim) => claim.path.as_deref(),
-        Origin::S3(_) | Origin::Previous(_) | Origin::Upload(_) => None,
-    };
-    match path.filter(|path| Path::new(path).components().any(|part| part == Component::ParentDir)) {
-        Some(path) => Err(Failure::new(
-            Reason::InvalidPath,
-            format!("The path {path:?} leaves the volume. Name the backup without \"..\"."),
-        )),
-        None => Ok(()),
-    }
-}
-
-/// A pod that names a missing or terminating PVC would wait for it until the deadline.
-fn source_claim_exists(context: &TargetContext, origin: &Origin) -> Result<(), Failure> {
-    let Origin::Claim(source) = origin else { return Ok(()) };
-    let name = &source.claim_name;
-    let why = match context.world.claims.get(name) {
-        None => "is not in this namespace",
-        Some(claim) if claim.deleted.is_some() => "is being deleted",
-        Some(_) => return Ok(()),
-    };
-    let message = format!("PVC {:?} {why}. Check source.persistentVolumeClaim.claimName.", name.as_str());
-    Err(Failure::new(Reason::BackupNotFound, message))
-}
-
 fn no_external_nodes(context: &TargetContext) -> Result<(), Failure> {
-    if context.target.external_nodes.is_empty() || context.mode == Mode::List {
+    if context.target.external_nodes.is_empty() || context.mode == Mode::Diff {
         return Ok(());
     }
     external_peers(context, &context.target.external_nodes)

@@ -1,13 +1,11 @@
 //! With the fence standing no member can start, so the list of members is final, and so are their certificates.
 
+use api::{PodName, protocol::Certificate};
+
 use super::members;
-use crate::{
-    api::PodName,
-    plan::{
-        Action,
-        restore::context::{Has, Next, PhaseContext, PhaseState},
-    },
-    protocol::Certificate,
+use crate::plan::{
+    Action,
+    restore::context::{Has, Next, PhaseContext, PhaseState},
 };
 
 /// Members whose new certificate the target's own operator has been given.

@@ -1,17 +1,18 @@
 //! While a restore awaits approval, its swap Job's pod starts and stands by, so that "yes" costs little more than the
 //! restart. It touches nothing until the operator annotates it, at the point where it would have created that Job.
 
-use super::tasks;
-use crate::{
-    api::{Member, Supplier},
-    plan::{
-        Action,
-        restore::context::{Next, PhaseContext, PhaseState, TargetContext},
-        runner::Poll,
-        time::after,
-        wait::Wait,
-    },
+use api::{
+    Member, Supplier,
     protocol::{Locking, Swap, TaskKind, Work},
+};
+
+use super::tasks;
+use crate::plan::{
+    Action,
+    restore::context::{Next, PhaseContext, PhaseState, TargetContext},
+    runner::Poll,
+    time::after,
+    wait::Wait,
 };
 
 /// How long the question waits for that pod.

@@ -1,8 +1,9 @@
 //! Stopping a pod, and waiting until it has gone.
 
+use api::{PodName, Reason};
+use model::{Message, text::some_of};
+
 use crate::{
-    api::{PodName, Reason},
-    model::{Message, text::some_of},
     plan::{
         Action, Eviction,
         restore::context::{Context, Next, Stop},

@@ -2,8 +2,8 @@
 
 use super::{members, memory};
 pub use crate::plan::runner::refusal;
+use crate::plan::source;
 use crate::{
-    api::{Allowance, Approval, Failure, Member, Mode, Operation, PodName, SafetyBackup},
     jobs::{JobOrder, Placement},
     plan::{
         Action,
@@ -12,9 +12,12 @@ use crate::{
         storing,
         world::Job,
     },
+};
+use api::{
+    Allowance, Approval, Failure, Member, Mode, Operation, PodName, SafetyBackup,
     protocol::{
-        AgeKeys, Backup, DiffTo, IdentityChoice, Locking, Occasion, Origin, Report, Review, SetAside, Stage, Swap,
-        TaskKind, Work,
+        Backup, DiffTo, IdentityChoice, Locking, Occasion, Origin, Report, Review, SetAside, Stage, Swap, TaskKind,
+        Work,
     },
 };
 
@@ -34,8 +37,7 @@ impl From<Work> for Errand {
 }
 
 pub fn slot<'a>(context: &Context<'a>, task: TaskKind, member: &'a Member) -> Slot<'a> {
-    let does_without = context.needs_no_volume() && context.is_exclusive();
-    let claim = context.claim(member).filter(|claim| claim.deleted.is_none() && !does_without);
+    let claim = context.claim(member).filter(|claim| claim.deleted.is_none());
     Slot { task, member: &member.name, claim, is_repeat: false }
 }
 
@@ -94,7 +96,7 @@ pub fn stage(context: &TargetContext, origin: Origin) -> Stage {
     Stage {
         origin,
         sha256: spec.sha256.clone().or_else(|| Some(context.world.own_backup.clone()?.ok()?.sha256)),
-        age_keys: age_keys(context),
+        age_keys: source::age_keys(spec),
         fingerprints: spec.fingerprints(),
         keep_previous: spec.keep_previous,
         // An undo would be reading one of them.
@@ -130,17 +132,9 @@ pub fn set_aside(context: &Context, member: &Member) -> SetAside {
     SetAside { keep_previous: context.spec().keep_previous, is_only_copy }
 }
 
-pub fn age_keys(context: &Context) -> Option<AgeKeys> {
-    let spec = context.spec();
-    spec.age_identity_secret_ref
-        .clone()
-        .map(AgeKeys::Secret)
-        .or(spec.age_identity_transfer.clone().map(AgeKeys::Plugin))
-}
-
 /// Nothing, unless the spec gives it a destination.
 pub fn safety_backup(context: &Context) -> Result<Option<Backup>, Failure> {
-    let Some(field) = context.spec().safety_backup.as_ref().filter(|_| context.mode != Mode::List) else {
+    let Some(field) = context.spec().safety_backup.as_ref().filter(|_| context.mode != Mode::Diff) else {
         return Ok(None);
     };
     let SafetyBackup { destination, encryption, .. } = SafetyBackup::read(field)?;

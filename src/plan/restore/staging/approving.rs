@@ -1,15 +1,14 @@
 //! The wait for approval, between the preflight and Quiescing.
 
+use api::{ApprovalState, Member};
+
 use super::state::{Staging, Verdict};
-use crate::{
-    api::{ApprovalState, Member},
-    plan::{
-        restore::{
-            context::{Next, PhaseContext},
-            shared::{approval, standby},
-        },
-        time::after,
+use crate::plan::{
+    restore::{
+        context::{Next, PhaseContext},
+        shared::{approval, standby},
     },
+    time::after,
 };
 
 /// After a longer wait the preflight's answers are asked for again.

@@ -1,12 +1,13 @@
 //! A pinned certificate can still fail the handshake: by its dates, or by the name that is dialled.
 
-use super::findings::Findings;
-use crate::{
-    api::{Failure, PodName, Reason, Role},
-    model::text::some_of,
-    plan::restore::context::{Progress, TargetContext},
+use api::{
+    Failure, PodName, Reason, Role,
     protocol::{Fingerprint, Flaw, Surveyed},
 };
+use model::text::some_of;
+
+use super::findings::Findings;
+use crate::plan::restore::context::{Progress, TargetContext};
 
 const SHOWN: usize = 4;
 const RENEW: &str = "run `kanidmd renew-replication-certificate` in its pod, put the new certificate in its peers' configuration, and restart them";

@@ -1,13 +1,12 @@
 //! Keeps the secondaries' PVCs that hold something which the primary cannot give back.
 
+use api::{Failure, Reason};
+use model::text::some_of;
+
 use super::{findings::Findings, state::Staging};
-use crate::{
-    api::{Failure, Reason},
-    model::text::some_of,
-    plan::restore::{
-        context::{PhaseContext, Progress, TargetContext},
-        shared::members,
-    },
+use crate::plan::restore::{
+    context::{PhaseContext, Progress, TargetContext},
+    shared::members,
 };
 
 pub fn keep_irreplaceable(context: &TargetContext, found: &Findings, progress: &mut Progress) -> Result<(), Failure> {
@@ -68,7 +67,7 @@ pub fn keep_backups(context: &TargetContext, found: &Findings, progress: &mut Pr
     for (member, survey) in &found.others {
         let would_go = members::claim_to_delete(context, member).is_some_and(|claim| claim.deleted.is_none());
         let kept = survey.keeps_for.as_ref().filter(|_| context.spec().keep_previous.is_none()).map(|restore| {
-            format!("the database that restore {restore} set aside, which is recent or may be the only copy of some writes (with keepPrevious set, that would go)")
+            format!("the database that restore {restore} set aside, which is recent or may be the only copy of some writes (with spec.keepPrevious set, that would go)")
         });
         let Some(backup) = survey.backups.beyond(&found.primary.backups).or(kept).filter(|_| would_go) else {
             continue;

@@ -1,12 +1,13 @@
 //! Whether each secondary could pull from the primary, going by the handshake that its survey made.
 
-use super::{findings::Findings, state::Staging};
-use crate::{
-    api::{Allowance, Failure, Member, Reason},
-    model::text::sentence,
-    plan::restore::context::{Next, PhaseContext, TargetContext},
+use api::{
+    Allowance, Failure, Member, Reason,
     protocol::{DialError, FailedDial, Fingerprint, TaskKind},
 };
+use model::text::sentence;
+
+use super::{findings::Findings, state::Staging};
+use crate::plan::restore::context::{Next, PhaseContext, TargetContext};
 
 /// A network policy may let only members in, so a survey that was kept out tries once more with its member's labels.
 pub fn redial(context: &PhaseContext<Staging>, found: &Findings, primary: Option<&Fingerprint>) -> Next<Staging> {

@@ -1,13 +1,10 @@
 //! Everything that Staging's Jobs have found, once they have all answered.
 
+use api::{Failure, Member, Reason, StagedFacts, protocol::Surveyed};
 use uuid::Uuid;
 
 use super::{state::Staging, surveys};
-use crate::{
-    api::{Failure, Member, Reason, StagedFacts},
-    plan::restore::context::PhaseContext,
-    protocol::Surveyed,
-};
+use crate::plan::restore::context::PhaseContext;
 
 pub struct Findings<'a> {
     /// Of the data that the primary will hold.

@@ -1,13 +1,13 @@
 //! Replication works only between members that trust each other's certificates. This checks that it still will.
 
+use api::{
+    Allowance, Failure, PodName, Reason, Role,
+    protocol::{Fingerprint, Identity, IdentityChoice, Peer, Surveyed},
+};
 use url::Url;
 
 use super::{certificates, findings::Findings};
-use crate::{
-    api::{Allowance, Failure, PodName, Reason, Role},
-    plan::restore::context::{Progress, TargetContext},
-    protocol::{Fingerprint, Identity, IdentityChoice, Peer, Surveyed},
-};
+use crate::plan::restore::context::{Progress, TargetContext};
 
 /// The identity that the secondaries expect of the primary.
 pub fn of_primary(

@@ -7,7 +7,6 @@ mod dials;
 mod findings;
 mod identities;
 mod pull;
-mod reading;
 mod safety_backup;
 mod source;
 mod space;
@@ -17,8 +16,10 @@ mod verdict;
 
 pub use state::{Staging, Verdict};
 
+use api::{Member, Mode};
+
 use super::{
-    context::{Next, PhaseContext, Stop, TargetContext},
+    context::{Next, PhaseContext},
     preflight::{admission, starts},
     shared::{
         approval,
@@ -26,32 +27,24 @@ use super::{
         hold, refusals,
     },
 };
-use crate::{
-    api::{Member, Mode, Reason},
-    plan::stop::together,
-};
+use crate::plan::stop::together;
 
 pub fn run(context: &PhaseContext<Staging>) -> Next<Staging> {
     hold::keep(context)?;
-    give_way(context)?;
+    if !context.has_hold() {
+        crate::plan::primary::give_way(context.target, context.world)?;
+    }
     refusals::template_unchanged(context)?;
     if context.is_exclusive() && context.mode.holds_target() {
         fence::keep(context, if context.spares_primary() { Primary::Runs } else { Primary::Stopped })?;
     }
     let primary = context.primary_member()?;
     match context.mode {
-        Mode::List => reading::run(context, primary).and_then(|()| context.runner().all_gone()),
+        Mode::Diff if !context.state.has_answer(primary) => source::stage(context, primary),
+        Mode::Diff => context.runner().all_gone(),
         Mode::DryRun(_) => check(context, primary).and_then(|()| context.runner().all_gone()),
         Mode::Real(_) => check(context, primary),
     }
-}
-
-/// A dry run reads the live database, and so would delay a real restore's swap.
-fn give_way(context: &TargetContext) -> Next<Staging> {
-    let Some(hold) = context.other_running_hold().filter(|hold| hold.terms.stale) else { return Ok(()) };
-    let message =
-        format!("Restore {} is replacing this target's data. Try again once it has finished.", hold.restore.name);
-    Err(Stop::fail(Reason::TargetBusy, message))
 }
 
 fn check(context: &PhaseContext<Staging>, primary: &Member) -> Next<Staging> {

@@ -1,18 +1,18 @@
 //! A rebuild reads a primary whose volume no Job can mount through replication, so that it need not stop.
 
+use api::{
+    Member, Reason,
+    protocol::{Link, Peer, Pull, Report, Surveyed, TaskKind, Work},
+};
 use uuid::Uuid;
 
 use super::{state::Staging, surveys};
-use crate::{
-    api::{Member, Reason},
-    plan::restore::{
-        context::{Next, PhaseContext, Stop},
-        shared::{
-            exchange,
-            tasks::{self, Errand},
-        },
+use crate::plan::restore::{
+    context::{Next, PhaseContext, Stop},
+    shared::{
+        exchange,
+        tasks::{self, Errand},
     },
-    protocol::{Link, Peer, Pull, Report, Surveyed, TaskKind, Work},
 };
 
 pub fn primary(context: &PhaseContext<Staging>, primary: &Member) -> Next<Staging> {

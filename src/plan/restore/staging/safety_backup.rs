@@ -1,16 +1,17 @@
 //! `spec.safetyBackup.destination`: the live data is backed up last of all, just before anything stops.
 
-use super::Staging;
-use crate::{
-    api::{Failure, Member, Reason},
-    plan::{
-        restore::{
-            context::{Next, PhaseContext},
-            shared::tasks,
-        },
-        storing,
-    },
+use api::{
+    Failure, Member, Reason,
     protocol::{Report, TaskKind, Work},
+};
+
+use super::Staging;
+use crate::plan::{
+    restore::{
+        context::{Next, PhaseContext},
+        shared::tasks,
+    },
+    storing,
 };
 
 pub fn take(context: &PhaseContext<Staging>, primary: &Member) -> Next<Staging> {

@@ -1,23 +1,24 @@
 //! The Jobs that try the source on the primary's volume.
 
+use api::{
+    Failure, Member, StagedFacts,
+    protocol::{Report, TaskKind, Work},
+};
+
 use super::{space, state::Staging, surveys};
-use crate::{
-    api::{Failure, Member, StagedFacts},
-    plan::{
-        restore::{
-            context::{Next, PhaseContext, Stop, TargetContext},
-            shared::{discard::StagingLeft, refusals, tasks},
-        },
-        storing,
+use crate::plan::{
+    restore::{
+        context::{Next, PhaseContext, Stop},
+        shared::{discard::StagingLeft, tasks},
     },
-    protocol::{Origin, Report, TaskKind, Work},
+    source,
 };
 
 pub fn stage(context: &PhaseContext<Staging>, primary: &Member) -> Next<Staging> {
     context.ensure(|_, state| state.staging_left = StagingLeft::Maybe)?;
     space::grow(context, primary)?;
-    let origin = refusals::origin(context)?;
-    is_within_reach(context, TaskKind::Stage, primary, &origin)?;
+    let origin = source::origin(context.spec(), context.world)?;
+    source::is_within_reach(context.runner(), tasks::slot(context, TaskKind::Stage, primary), &origin)?;
     let keeps_it = context.mode.swaps();
     let work = Work::Stage(Box::new(tasks::stage(context, origin)));
     // A stage Job that refuses has removed its own folder.
@@ -59,15 +60,4 @@ pub fn review(context: &PhaseContext<Staging>, primary: &Member) -> Next<Staging
         }),
         other => tasks::refusal(other),
     })
-}
-
-pub fn is_within_reach(
-    context: &TargetContext,
-    task: TaskKind,
-    primary: &Member,
-    origin: &Origin,
-) -> Result<(), Failure> {
-    let Origin::Claim(source) = origin else { return Ok(()) };
-    let way_out = "Copy the backup to a PVC that is on that node, or to S3.";
-    storing::within_reach(context.runner(), tasks::slot(context, task, primary), &source.claim_name, way_out)
 }

@@ -1,19 +1,17 @@
 //! What to do when the staged database would not fit.
 
+use api::{ClaimName, Failure, Member, Reason, protocol::TaskKind};
+use model::{Message, text::size};
+
 use super::state::Staging;
-use crate::{
-    api::{ClaimName, Failure, Member, Reason},
-    model::{Message, text::size},
-    plan::{
-        Action,
-        restore::{
-            context::{Next, PhaseContext, Stop, TargetContext},
-            shared::provisioning::PERSISTENT_VOLUMES_VALUE,
-        },
-        wait::Cause,
-        world::{Claim, SecretAddress, Volume},
+use crate::plan::{
+    Action,
+    restore::{
+        context::{Next, PhaseContext, Stop, TargetContext},
+        shared::provisioning::PERSISTENT_VOLUMES_VALUE,
     },
-    protocol::TaskKind,
+    wait::Cause,
+    world::{Claim, SecretAddress, Volume},
 };
 
 const STEP_BYTES: u64 = 256 << 20;

@@ -2,20 +2,20 @@
 
 use std::collections::BTreeMap;
 
+use api::{
+    Member, PodName, StagedFacts, Supplier,
+    protocol::{Locking, Surveyed, TaskKind},
+};
 use derive_more::{AsMut, AsRef};
 use jiff::Timestamp;
 
-use crate::{
-    api::{Member, PodName, StagedFacts, Supplier},
-    plan::{
-        restore::{
-            context::Context,
-            preflight::starts,
-            shared::{discard::StagingLeft, fence::Fence, tasks},
-        },
-        runner::Slot,
+use crate::plan::{
+    restore::{
+        context::Context,
+        preflight::starts,
+        shared::{discard::StagingLeft, fence::Fence, tasks},
     },
-    protocol::{Locking, Surveyed, TaskKind},
+    runner::Slot,
 };
 
 #[derive(Clone, Debug, PartialEq, AsRef, AsMut)]

@@ -1,19 +1,20 @@
 //! Reads each member's configuration and identity, and saves the identity before its PVC can go.
 
-use super::state::Staging;
-use crate::{
-    api::{Allowance, Member, Reason, Role},
-    model::Message,
-    plan::{
-        Action,
-        restore::{
-            context::{Context, Next, PhaseContext, Stop, TargetContext},
-            shared::tasks::{self, Errand},
-        },
-        time::after,
-        wait::{Cause, Wait},
-    },
+use api::{
+    Allowance, Member, Reason, Role,
     protocol::{Report, Survey, Surveyed, TaskKind, Work},
+};
+use model::Message;
+
+use super::state::Staging;
+use crate::plan::{
+    Action,
+    restore::{
+        context::{Context, Next, PhaseContext, Stop, TargetContext},
+        shared::tasks::{self, Errand},
+    },
+    time::after,
+    wait::{Cause, Wait},
 };
 
 /// How long a volume that the restore can do without may keep its survey from starting.

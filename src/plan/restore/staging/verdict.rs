@@ -1,23 +1,24 @@
 //! With every member surveyed: the last refusals before anything stops, and how the restore will go.
 
+use api::{
+    Allowance, Failure, Member, Reason, Supplier,
+    protocol::{Fingerprint, IdentityChoice, Locking, Surveyed, TaskKind},
+};
+use model::text::{sentence, size};
+
 use super::{
     certificates, claims, dials,
     findings::Findings,
     identities,
     state::{Staging, Verdict},
 };
-use crate::{
-    api::{Allowance, Failure, Member, Reason, Supplier},
-    model::text::{sentence, size},
-    plan::{
-        restore::{
-            context::{Context, Next, PhaseContext, Progress, Stop, TargetContext},
-            problems::Problems,
-            shared::{asking, last_writes, memory, provisioning, refusals},
-        },
-        time::after,
+use crate::plan::{
+    restore::{
+        context::{Context, Next, PhaseContext, Progress, Stop, TargetContext},
+        problems::Problems,
+        shared::{asking, last_writes, memory, provisioning, refusals},
     },
-    protocol::{Fingerprint, IdentityChoice, Locking, Surveyed, TaskKind},
+    time::after,
 };
 
 /// Kanidm pulls every 15 s by default, so a change has had two chances by now.

@@ -1,14 +1,12 @@
 //! Other people's pods that reference a PVC, and who is behind them.
 
+use api::{Holder, HolderState};
 use jiff::Timestamp;
 
-use crate::{
-    api::{Holder, HolderState},
-    plan::{
-        restore::context::Context,
-        time::after,
-        world::{Claim, Owner, OwnerFate, Pod},
-    },
+use crate::plan::{
+    restore::context::Context,
+    time::after,
+    world::{Claim, Owner, OwnerFate, Pod},
 };
 
 /// A kubelet that is alive confirms a pod's end well within this.

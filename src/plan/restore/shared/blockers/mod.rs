@@ -5,22 +5,20 @@ mod remedies;
 mod summary;
 mod wording;
 
-use holders::PodHolder;
 use jiff::Timestamp;
+
+use holders::PodHolder;
 pub use remedies::remedy;
 pub use summary::{forecast, is_forecast, stuck};
 pub use wording::Tense;
 
 use super::{members, tasks};
-use crate::{
-    api::{Blocker, HolderState, Member},
-    plan::{
-        restore::context::Context,
-        time::after,
-        world::{Claim, Purpose},
-    },
-    protocol::TaskKind,
+use crate::plan::{
+    restore::context::Context,
+    time::after,
+    world::{Claim, Purpose},
 };
+use api::{Blocker, HolderState, Member, protocol::TaskKind};
 
 /// Finalizers get 5 s to do their work. The API rounds the time of deletion down, hence one more.
 const FINALIZER_SECONDS: i64 = 6;

@@ -1,13 +1,12 @@
 //! What a user has allowed the operator to do about a blocked PVC.
 
+use api::{HolderState, Member};
+
 use super::holders;
-use crate::{
-    api::{HolderState, Member},
-    plan::{
-        Action, Eviction,
-        restore::{context::Context, shared::members},
-        world::CLAIM_PROTECTION,
-    },
+use crate::plan::{
+    Action, Eviction,
+    restore::{context::Context, shared::members},
+    world::CLAIM_PROTECTION,
 };
 
 /// Acts only on a recorded PVC that has been deleted.

@@ -1,10 +1,9 @@
 //! A blocker in one sentence, for the places that only point to its diagnosis.
 
-use crate::{
-    api::{Blocker, HolderState},
-    model::{Message, text::some_of},
-    plan::world::CLAIM_PROTECTION,
-};
+use api::{Blocker, HolderState};
+use model::{Message, text::some_of};
+
+use crate::plan::world::CLAIM_PROTECTION;
 
 const MOST_NAMED: usize = 3;
 const WILL_BLOCK: &str = "will block the rebuild of its member, though not logins";

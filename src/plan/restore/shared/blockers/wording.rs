@@ -1,16 +1,14 @@
 //! One PVC's whole diagnosis, with the commands that would free it. It is short enough for one event.
 
+use api::HolderState;
+use model::{Message, shell_word, text::some_of};
 use serde_json::{Value, json};
 
 use super::holders::PodHolder;
-use crate::{
-    api::HolderState,
-    model::{Message, shell_word, text::some_of},
-    plan::{
-        event::NOTE_BYTES,
-        restore::context::Context,
-        world::{CLAIM_PROTECTION, Claim},
-    },
+use crate::plan::{
+    event::NOTE_BYTES,
+    restore::context::Context,
+    world::{CLAIM_PROTECTION, Claim},
 };
 
 const MOST_NAMED: usize = 6;

@@ -1,0 +1,204 @@
+//! The `KanidmBackup` resource.
+
+use std::collections::BTreeMap;
+
+use jiff::{SignedDuration, Timestamp};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use kube::CustomResource;
+use model::{
+    AvailableBackup, BackupFile, Destination, Encryption, Format, Period, Pin, PodName, Reason, Verifier, is_default,
+};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{FailedAttempt, JobSettings, TargetRef, checkpoint};
+use crate::protocol::BackedUp;
+
+/// What to back up, and where to. Only `jobs` and `timeout` can be edited afterwards.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
+#[kube(
+    group = "kanidm-restore.dev",
+    version = "v1beta1",
+    kind = "KanidmBackup",
+    shortname = "kdb",
+    namespaced,
+    status = "KanidmBackupStatus",
+    derive = "PartialEq",
+    doc = "Takes one backup of a Kanidm, restores and verifies it, and stores it. Deleting it deletes no file.",
+    printcolumn = r#"{"name":"Target","type":"string","jsonPath":".spec.targetRef.name"}"#,
+    printcolumn = r#"{"name":"Phase","type":"string","jsonPath":".status.phase"}"#,
+    printcolumn = r#"{"name":"Reason","type":"string","jsonPath":".status.reason"}"#,
+    printcolumn = r#"{"name":"Entries","type":"integer","jsonPath":".status.backup.entries"}"#,
+    printcolumn = r#"{"name":"Bytes","type":"integer","jsonPath":".status.backup.bytes","priority":1}"#,
+    printcolumn = r#"{"name":"Backup","type":"string","jsonPath":".status.backup.name","priority":1}"#,
+    printcolumn = r#"{"name":"Deadline","type":"string","jsonPath":".status.deadline","priority":1}"#,
+    printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#
+)]
+#[serde(rename_all = "camelCase")]
+pub struct KanidmBackupSpec {
+    pub target_ref: TargetRef,
+    pub destination: Destination,
+    /// Encrypt the file with age.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub encryption: Option<Encryption>,
+    /// Store it in a bucket without encryption. Whoever can read it there has every password hash and signing key.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unencrypted: bool,
+    /// How long it may take, waits and retries included. Default: 1h.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub timeout: Option<Period>,
+    /// For the backup's Jobs, over the chart's `jobs`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub jobs: JobSettings,
+}
+
+/// How far the backup has come, and what it stored.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct KanidmBackupStatus {
+    /// Pending, Running, Completed or Failed.
+    #[serde(default)]
+    pub phase: BackupPhase,
+    /// Why it is there, in one word that the troubleshooting page explains.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub reason: Option<Reason>,
+    /// What is happening, and what to do about it.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub message: String,
+    /// When the operator took it up.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub start_time: Option<Timestamp>,
+    /// When it completed or failed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub completion_time: Option<Timestamp>,
+    /// When it gives up. Edit spec.timeout to move it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub deadline: Option<Timestamp>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub backup: Option<BackupFile>,
+    /// Who checked the restored file. KanidmAndOperator, or Operator where Kanidm's own check cannot run, as in 1.11.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub verified_by: Option<Verifier>,
+    /// Secondaries that had writes which the primary had yet to pull, and which the file therefore lacks.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lacks: Vec<MissingWrites>,
+    /// The schedule's backups that retention keeps, because they are the last from before a large loss.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pinned: Vec<Pin>,
+    /// Why retention has not deleted all that it should.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retention_error: Option<String>,
+    /// What earlier KanidmBackups of this name stored there. With any, a backupRef to this one is ambiguous.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub namesakes: Vec<AvailableBackup>,
+    /// What did not stop the backup but is worth knowing.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+    /// Ready, Reconciling and Stalled.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub conditions: Vec<Condition>,
+    /// The generation of the spec that this status answers.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+    /// The operator's own notes, until its Jobs are gone. Not for editing.
+    #[serde(default, skip_serializing_if = "Option::is_none", with = "checkpoint::as_text")]
+    #[schemars(with = "String")]
+    pub checkpoint: Option<BackupCheckpoint>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct MissingWrites {
+    /// The secondary's pod.
+    pub member: PodName,
+    /// When the oldest of them was made.
+    #[schemars(with = "String")]
+    pub since: Timestamp,
+}
+
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display, strum::IntoStaticStr,
+)]
+pub enum BackupPhase {
+    #[default]
+    Pending,
+    Running,
+    Completed,
+    Failed,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct BackupCheckpoint {
+    pub format: Format,
+    /// A Job would not relabel the volume under its server.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_shareable: bool,
+    /// The pod volume that holds the database, if a Job had to find that out.
+    #[serde(skip_serializing_if = "is_default")]
+    pub volume: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub attempts: Vec<FailedAttempt>,
+    /// The last of those found the destination away.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_unreachable: bool,
+    /// How many of them did. They go on until the deadline.
+    #[serde(skip_serializing_if = "is_default")]
+    pub outages: u32,
+    #[serde(skip_serializing_if = "is_default")]
+    pub comparing: Option<Comparing>,
+}
+
+/// The file is stored, and the secondaries are being asked for writes that it lacks.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Comparing {
+    pub stored: BackedUp,
+    pub until: Timestamp,
+    /// Those that have answered, with the time of the oldest such write.
+    pub answers: BTreeMap<PodName, Option<Timestamp>>,
+}
+
+impl KanidmBackupSpec {
+    /// A backup of `target_ref` to `destination`, with every default.
+    pub fn new(target_ref: TargetRef, destination: Destination) -> Self {
+        Self {
+            target_ref,
+            destination,
+            encryption: None,
+            unencrypted: false,
+            timeout: None,
+            jobs: JobSettings::default(),
+        }
+    }
+
+    /// For the template of a schedule, which may be from before a bucket needed `unencrypted`.
+    pub fn as_admitted(&self) -> Self {
+        let is_in_clear = matches!(self.destination, Destination::S3(_)) && self.encryption.is_none();
+        Self { unencrypted: self.unencrypted || is_in_clear, ..self.clone() }
+    }
+
+    pub fn timeout(&self) -> Period {
+        self.timeout.unwrap_or(Period(SignedDuration::from_hours(1)))
+    }
+}
+
+impl BackupPhase {
+    pub fn is_finished(self) -> bool {
+        matches!(self, Self::Completed | Self::Failed)
+    }
+}
+
+impl KanidmBackup {
+    pub fn phase(&self) -> BackupPhase {
+        self.status.as_ref().map(|status| status.phase).unwrap_or_default()
+    }
+
+    /// Orders backups by when they ended, or else by when they were made.
+    pub fn moved_at(&self) -> Option<Timestamp> {
+        let ended = self.status.as_ref().and_then(|status| status.completion_time);
+        ended.or(self.metadata.creation_timestamp.as_ref().map(|time| time.0))
+    }
+}

@@ -1,0 +1,40 @@
+//! Finds the pod of a Job that sends or receives a file, and forwards a port to it.
+
+use k8s_openapi::api::core::v1::Pod;
+use kube::{
+    Api, ResourceExt,
+    api::{ListParams, Portforwarder},
+    client::UpgradeConnectionError,
+};
+
+use super::error::{Error, in_time};
+use crate::{keys, protocol::TaskKind};
+
+pub struct JobPods(pub(super) Api<Pod>);
+
+impl JobPods {
+    /// Fails unless this user may list pods.
+    pub async fn check(&self) -> Result<(), Error> {
+        in_time(self.0.list_metadata(&ListParams::default().limit(1))).await.map(drop)
+    }
+
+    /// The names of the pods in which a container runs, for this task of the object with this UID.
+    pub async fn running(&self, owner: &str, task: TaskKind) -> Result<Vec<String>, Error> {
+        let selector = format!("{}={owner},{}={task}", keys::RESTORE_UID, keys::TASK);
+        let is_running = |pod: &Pod| {
+            let containers =
+                pod.status.iter().flat_map(|it| it.init_container_statuses.iter().chain(&it.container_statuses));
+            containers.flatten().any(|container| container.state.as_ref().is_some_and(|state| state.running.is_some()))
+        };
+        let pods = in_time(self.0.list(&ListParams::default().labels(&selector))).await?;
+        Ok(pods.into_iter().filter(is_running).map(|pod| pod.name_any()).collect())
+    }
+
+    pub async fn forward(&self, pod: &str, port: u16) -> Result<Portforwarder, Error> {
+        let is_forbidden = |error: &kube::Error| matches!(error, kube::Error::UpgradeConnection(UpgradeConnectionError::ProtocolSwitch(status)) if status.as_u16() == 403);
+        match in_time(async { Ok(self.0.portforward(pod, &[port]).await) }).await? {
+            Err(error) if is_forbidden(&error) => Err(Error::Forbidden(format!("cannot forward a port to pod {pod}"))),
+            answer => Ok(answer?),
+        }
+    }
+}

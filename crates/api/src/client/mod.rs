@@ -1,0 +1,216 @@
+//! The restores and backups of one namespace, as the plugin and the drills use them.
+
+mod error;
+mod job_pods;
+mod proxy;
+
+use std::{fmt::Debug, path::PathBuf};
+
+use futures::{Stream, StreamExt};
+use k8s_openapi::NamespaceResourceScope;
+use kube::{
+    Api, Client, Config, Resource, ResourceExt,
+    api::{
+        ApiResource, DeleteParams, DynamicObject, ListParams, ObjectMeta, Patch, PatchParams, PostParams, Preconditions,
+    },
+    config::{KubeConfigOptions, Kubeconfig},
+    core::{DeserializeGuard, Request},
+    runtime::{WatchStreamExt, watcher},
+};
+use serde::{Serialize, de::DeserializeOwned};
+
+pub use self::error::Error;
+use self::error::in_time;
+pub use self::job_pods::JobPods;
+#[doc(hidden)]
+pub use self::proxy::tidy_no_proxy;
+use crate::{KanidmBackup, KanidmBackupSchedule, KanidmRestore};
+
+/// Which cluster to talk to, in kubectl's flags.
+#[derive(Clone, Debug, Default, clap::Args)]
+#[command(next_help_heading = "Cluster")]
+pub struct Connection {
+    /// The namespace of the target. Default: the context's
+    #[arg(short, long, global = true)]
+    pub namespace: Option<String>,
+    /// The kubeconfig context to use
+    #[arg(long, global = true)]
+    pub context: Option<String>,
+    /// The kubeconfig file to use
+    #[arg(long, global = true, value_name = "FILE")]
+    pub kubeconfig: Option<PathBuf>,
+    /// The user to impersonate
+    #[arg(long = "as", global = true, value_name = "USER")]
+    pub impersonate: Option<String>,
+}
+
+/// What a watch has to tell.
+pub enum News<K = KanidmRestore> {
+    Changed(Box<K>),
+    Gone,
+    /// The watch broke, and is being started again.
+    Reconnecting(String),
+}
+
+pub struct Objects<K> {
+    api: Api<K>,
+    pub namespace: String,
+}
+
+pub type Restores = Objects<KanidmRestore>;
+
+/// One of our kinds.
+pub trait Object:
+    Resource<Scope = NamespaceResourceScope, DynamicType = ()>
+    + Clone
+    + Debug
+    + Serialize
+    + DeserializeOwned
+    + Send
+    + 'static
+{
+}
+
+impl Object for KanidmRestore {}
+impl Object for KanidmBackup {}
+impl Object for KanidmBackupSchedule {}
+
+impl Connection {
+    pub async fn open(&self) -> Result<Restores, Error> {
+        let mut config = self.config().await.map_err(|error| Error::Settings(error.to_string()))?;
+        let kubeconfig = self.kubeconfig.as_ref().map_or_else(Kubeconfig::read, Kubeconfig::read_from).ok();
+        config.proxy_url = proxy::as_kubectl(&config, kubeconfig, self.context.as_deref());
+        // A create that is sent twice would start two restores.
+        config.default_retry = false;
+        if self.impersonate.is_some() {
+            config.auth_info.impersonate.clone_from(&self.impersonate);
+        }
+        let namespace = object_name(self.namespace.as_ref().unwrap_or(&config.default_namespace))?;
+        let client = Client::try_from(config).map_err(|error| Error::Settings(error.to_string()))?;
+        Ok(Restores { api: Api::namespaced(client, &namespace), namespace })
+    }
+
+    async fn config(&self) -> Result<Config, Box<dyn std::error::Error>> {
+        let options = KubeConfigOptions { context: self.context.clone(), ..Default::default() };
+        Ok(match (&self.kubeconfig, &self.context) {
+            (Some(path), _) => Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await?,
+            (None, Some(_)) => Config::from_kubeconfig(&options).await?,
+            (None, None) => Config::infer().await?,
+        })
+    }
+}
+
+/// `text`, if it can be an object's name. Anything else would change the URL that it goes into.
+pub fn object_name(text: &str) -> Result<String, Error> {
+    let plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
+    let valid =
+        |part: &str| part.starts_with(plain) && part.ends_with(plain) && part.chars().all(|c| plain(c) || c == '-');
+    if text.len() <= 253 && text.split('.').all(valid) {
+        Ok(text.to_owned())
+    } else {
+        Err(Error::Name(text.to_owned()))
+    }
+}
+
+/// The start of a name for a restore of `target`, with room left for a suffix.
+pub fn name_stem(target: &str) -> String {
+    target.chars().take(30).collect::<String>().trim_end_matches(['-', '.']).to_owned()
+}
+
+impl<K: Object> Objects<K> {
+    /// Another kind, in the same namespace.
+    pub fn of_kind<O: Object>(&self) -> Objects<O> {
+        Objects {
+            api: Api::namespaced(self.api.clone().into_client(), &self.namespace),
+            namespace: self.namespace.clone(),
+        }
+    }
+
+    /// Of an object of any kind. Nothing, if it or its kind is not there.
+    pub async fn metadata_of(&self, resource: &ApiResource, name: &str) -> Result<Option<ObjectMeta>, Error> {
+        let api = Api::<DynamicObject>::namespaced_with(self.api.clone().into_client(), &self.namespace, resource);
+        in_time(async { if_found(api.get_metadata(name).await) }).await.map(|found| found.map(|it| it.metadata))
+    }
+
+    pub fn job_pods(&self) -> JobPods {
+        JobPods(Api::namespaced(self.api.clone().into_client(), &self.namespace))
+    }
+
+    /// A field that the cluster's CRD lacks is refused, where it would otherwise be dropped.
+    pub async fn create(&self, object: &K) -> Result<K, Error> {
+        in_time(async {
+            let body = serde_json::to_vec(object).map_err(kube::Error::SerdeError)?;
+            let plain = Request::new(self.api.resource_url()).create(&PostParams::default(), body);
+            let mut request = plain.map_err(kube::Error::BuildRequest)?;
+            let strict = format!("{}?fieldValidation=Strict", self.api.resource_url());
+            *request.uri_mut() =
+                strict.parse().map_err(|error: hyper::http::uri::InvalidUri| kube::Error::HttpError(error.into()))?;
+            self.api.clone().into_client().request(request).await
+        })
+        .await
+    }
+
+    /// Merges `fields` into the spec of this very object.
+    pub async fn edit(&self, object: &K, fields: serde_json::Value) -> Result<K, Error> {
+        let patch = Patch::Merge(serde_json::json!({"metadata": {"uid": object.uid()}, "spec": fields}));
+        in_time(self.api.patch(&object.name_any(), &PatchParams::default().validation_strict(), &patch)).await
+    }
+
+    pub async fn find(&self, name: &str) -> Result<Option<K>, Error> {
+        in_time(async { if_found(self.api.get(name).await) }).await
+    }
+
+    /// Those that match the label selector. One that cannot be read is left out, and hides no other.
+    pub async fn list(&self, selector: &str) -> Result<Vec<K>, Error> {
+        let api = Api::<DeserializeGuard<K>>::namespaced(self.api.clone().into_client(), &self.namespace);
+        let listed = in_time(api.list(&ListParams::default().labels(selector))).await?;
+        Ok(listed.into_iter().filter_map(|guard| guard.0.ok()).collect())
+    }
+
+    /// Fails unless the cluster answers and lets this user see them.
+    pub async fn check(&self) -> Result<(), Error> {
+        in_time(self.api.list_metadata(&ListParams::default().limit(1))).await.map(drop)
+    }
+
+    /// Deletes this very object, if it is still there.
+    pub async fn delete(&self, object: &K) -> Result<(), Error> {
+        let only_it =
+            DeleteParams::default().preconditions(Preconditions { uid: object.uid(), resource_version: None });
+        in_time(async {
+            match self.api.delete(&object.name_any(), &only_it).await {
+                Err(kube::Error::Api(status)) if status.is_not_found() || status.is_conflict() => Ok(()),
+                other => other.map(drop),
+            }
+        })
+        .await
+    }
+
+    /// Every change to this very object. It outlasts a lost connection, and yields an error only for a refusal.
+    pub fn watch(&self, object: &K) -> impl Stream<Item = Result<News<K>, Error>> + use<K> {
+        let uid = object.uid();
+        watcher::watch_object(self.api.clone(), &object.name_any()).default_backoff().map(move |seen| match seen {
+            Ok(Some(object)) if object.uid() == uid => Ok(News::Changed(Box::new(object))),
+            Ok(_) => Ok(News::Gone),
+            Err(error) => match watch_error(error) {
+                Error::Unreachable(why) => Ok(News::Reconnecting(why)),
+                refusal => Err(refusal),
+            },
+        })
+    }
+}
+
+fn if_found<T>(answer: kube::Result<T>) -> kube::Result<Option<T>> {
+    match answer {
+        Err(kube::Error::Api(status)) if status.code == 404 => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+fn watch_error(error: watcher::Error) -> Error {
+    use watcher::Error::{InitialListFailed, WatchFailed, WatchStartFailed};
+    match error {
+        InitialListFailed(error) | WatchStartFailed(error) | WatchFailed(error) => error.into(),
+        watcher::Error::WatchError(status) => kube::Error::Api(status).into(),
+        other => Error::Unreachable(other.to_string()),
+    }
+}

@@ -1,0 +1,211 @@
+//! What the agent answers.
+
+use std::path::PathBuf;
+
+use directory::{Fingerprint, watermark::Watermark};
+use jiff::Timestamp;
+use kanidmd::{BadPin, FailedDial, Link, Peer};
+use model::{
+    AvailableBackup, BackupFile, BackupInfo, Changes, Credentials, Failure, Pin, Revision, Verifier, is_default,
+};
+use serde::{Deserialize, Serialize};
+use url::Url;
+use uuid::Uuid;
+
+use super::{BackupsOnVolume, Identity, SealedIdentity, SealedWrites};
+
+/// An agent that is told to stop writes no report, and its task is run again.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Report {
+    Staged(Box<Staged>),
+    OutOfSpace {
+        needed: u64,
+        available: u64,
+    },
+    /// Newest first.
+    Listed {
+        backups: Vec<AvailableBackup>,
+        total: u32,
+    },
+    Surveyed {
+        member: Box<Surveyed>,
+        sealed: Option<SealedIdentity>,
+    },
+    /// When the files were exchanged, by this run or an earlier one.
+    Swapped {
+        at: Timestamp,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        outcome: Option<Box<SwapOutcome>>,
+    },
+    /// When the old database was put back, by this run or an earlier one. Nothing, if it had never left.
+    Reverted {
+        at: Option<Timestamp>,
+    },
+    Selinux {
+        own_level: bool,
+    },
+    /// Nothing, if the configuration names none.
+    Located {
+        database: Option<PathBuf>,
+    },
+    BackedUp(Box<BackedUp>),
+    Sent {
+        backup: AvailableBackup,
+        warnings: Vec<String>,
+    },
+    Reviewed(Box<Reviewed>),
+    /// Oldest first.
+    Traced {
+        revisions: Vec<Revision>,
+        warnings: Vec<String>,
+    },
+    Seeded,
+    /// The task is done, and has nothing to tell.
+    Tidied,
+    /// The destination is away, and may come back.
+    Unreachable(Failure),
+    Failed(Failure),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Staged {
+    /// The live primary. If it replicates and its identity cannot be read, one is made.
+    pub primary: Surveyed,
+    pub backup: BackupInfo,
+    /// The staged database's `db_did`.
+    pub domain_uuid: Uuid,
+    pub backup_identity: Option<Fingerprint>,
+    /// Nothing, if the live database cannot be read.
+    pub changes: Option<Changes>,
+    /// The credentials of `admin` or `idm_admin` differ from the live ones, or those cannot be read.
+    pub admin_changed: bool,
+    /// The size of its entries as JSON, which is about what a refresh sends.
+    #[serde(default)]
+    pub data_bytes: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub credentials: Option<Credentials>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub verified_by: Option<Verifier>,
+    /// Every change, as gzip in base64, if that was asked for and fits.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub diff: Option<String>,
+    /// The restores whose kept databases the swap will delete.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub deletes_previous: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+/// What has really gone in. Its fields are as in [`Staged`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SwapOutcome {
+    pub changes: Option<Changes>,
+    pub credentials: Credentials,
+    /// The restores whose databases the volume keeps now, the newest first.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub undoable: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+/// Its fields are as in [`Staged`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Reviewed {
+    pub primary: Surveyed,
+    pub changes: Option<Changes>,
+    pub admin_changed: bool,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct BackedUp {
+    pub file: BackupFile,
+    /// Why it is not verified.
+    pub flaw: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub verified_by: Option<Verifier>,
+    /// How many older files retention deleted.
+    pub deleted: u32,
+    #[serde(skip_serializing_if = "is_default")]
+    pub retention_error: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub pinned: Vec<Pin>,
+    /// What earlier KanidmBackups of the same name stored.
+    #[serde(skip_serializing_if = "is_default")]
+    pub namesakes: Vec<AvailableBackup>,
+    /// How far its data had come, if the primary replicates.
+    #[serde(skip_serializing_if = "is_default")]
+    pub watermark: Option<Watermark>,
+    /// The primary's `task_poll_interval`, if it sets one.
+    #[serde(skip_serializing_if = "is_default")]
+    pub poll_seconds: Option<u32>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Surveyed {
+    /// The member's own replication address.
+    pub origin: Option<Url>,
+    pub peers: Vec<Peer>,
+    /// The peers' certificates that this member trusts, and yet would not accept.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub bad_pins: Vec<BadPin>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub failed_dials: Vec<FailedDial>,
+    /// The size of its entries as JSON, if it reports a watermark.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub data_bytes: Option<u64>,
+    /// Its `task_poll_interval`, if it sets one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub poll_seconds: Option<u32>,
+    /// Nothing, if the database is absent or damaged.
+    pub domain_uuid: Option<Uuid>,
+    pub identity: Identity,
+    /// Configuration and TLS files that live on the member's PVC.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub files_on_volume: Vec<PathBuf>,
+    #[serde(skip_serializing_if = "BackupsOnVolume::is_empty")]
+    pub backups: BackupsOnVolume,
+    /// A restore whose kept database on this volume is recent, or may be the only copy of some writes.
+    #[serde(skip_serializing_if = "is_default")]
+    pub keeps_for: Option<String>,
+    /// Nobody pulls what it writes.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_read_only: bool,
+    /// A server's lock on the database can be seen from the Job.
+    pub lock_seen: bool,
+    /// Nothing, if no other pod could reach it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub https_port: Option<u16>,
+    /// It was asked, and answered.
+    #[serde(skip_serializing_if = "is_default")]
+    pub answered: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub watermark: Option<Watermark>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unreplicated_since: Option<Timestamp>,
+    /// It has more such changes than can be handed over.
+    #[serde(skip_serializing_if = "is_default")]
+    pub too_far_ahead: bool,
+    /// Why a secondary would refuse its data.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub refresh_flaw: Option<String>,
+    /// Nothing, if they cannot be handed over.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_writes: Option<SealedWrites>,
+}
+
+impl Surveyed {
+    /// Whether this member lets the holder of `certificate` pull from it.
+    pub fn supplies(&self, certificate: &Fingerprint) -> bool {
+        self.peers.iter().any(|peer| peer.pin == *certificate && peer.link != Link::Pull)
+    }
+
+    /// Whether this member pulls from the holder of `certificate`.
+    pub fn pulls_from(&self, certificate: &Fingerprint) -> bool {
+        self.peers.iter().any(|peer| peer.pin == *certificate && peer.link != Link::AllowPull)
+    }
+}

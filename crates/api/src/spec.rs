@@ -1,0 +1,289 @@
+//! What a user asks for.
+
+use std::num::NonZeroU8;
+
+use kube::CustomResource;
+use model::{KeyRef, Only, Period, RestoreId, Selection, Transfer, digest, is_default};
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use super::{JobSettings, KanidmRestoreStatus, Mode, Operation, Query, SafetyBackup, Source, TargetRef, Timeouts};
+
+/// What to restore, and from where. Only `approved`, `cleanup`, `jobs` and `timeouts` can be edited afterwards.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
+#[kube(
+    group = "kanidm-restore.dev",
+    version = "v1beta1",
+    kind = "KanidmRestore",
+    shortname = "kdr",
+    namespaced,
+    status = "KanidmRestoreStatus",
+    derive = "PartialEq",
+    doc = "Puts a Kanidm back to a backup, once. Delete it to cancel.",
+    printcolumn = r#"{"name":"Target","type":"string","jsonPath":".spec.targetRef.name"}"#,
+    printcolumn = r#"{"name":"Phase","type":"string","jsonPath":".status.phase"}"#,
+    printcolumn = r#"{"name":"Reason","type":"string","jsonPath":".status.reason"}"#,
+    printcolumn = r#"{"name":"Data","type":"string","jsonPath":".status.data","priority":1}"#,
+    printcolumn = r#"{"name":"Backup","type":"string","jsonPath":".status.backup.name","priority":1}"#,
+    // A column of type date would show a time in the future as <invalid>.
+    printcolumn = r#"{"name":"Deadline","type":"string","jsonPath":".status.deadline","priority":1}"#,
+    printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#
+)]
+#[serde(rename_all = "camelCase", remote = "Self")]
+pub struct KanidmRestoreSpec {
+    pub target_ref: TargetRef,
+    pub source: Source,
+    /// The SHA-256 that the backup file must have, in hex.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 64), regex(pattern = "^[0-9a-fA-F]{64}$"))]
+    pub sha256: Option<String>,
+    /// Refuse a backup that is older than this, such as 26h.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_age: Option<Period>,
+    /// If set, the restore is refused unless the primary runs exactly this image.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 1024))]
+    pub restore_image: Option<String>,
+    /// A Kanidm image of the series before the target's, to read a backup that this series wrote. The target's own image then migrates the data.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 1024))]
+    pub backup_image: Option<String>,
+    /// A Secret key (default identity) with the age private keys that decrypt the backup, as age-keygen writes them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub age_identity_secret_ref: Option<KeyRef>,
+    /// In place of that Secret: the plugin decrypts each file's key, with the file of its --identity. It sets this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub age_identity_transfer: Option<Transfer>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub only: Option<Only>,
+    /// People, service accounts, groups and OAuth2 clients that stay as they are now, present or absent, and in the groups that they are in now. By name or UUID.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(length(max = 250), inner(length(min = 1, max = 200)))]
+    pub except: Vec<String>,
+    /// Default: true. Passwords, keys, tokens, sessions and locks stay as they are today. With false they are the backup's, so what was revoked since works again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub keep_credentials: Option<bool>,
+    /// Automatic (default), or Manual: wait after Staging, with the reason AwaitingApproval, until approved is set.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub approval: Approval,
+    /// With approval Manual: go on. Editable.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub approved: bool,
+    /// Restore, verify and boot the backup beside the live database, report what would change, and stop there.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub dry_run: bool,
+    /// With dryRun: only list the source's backups, in status.available.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub list_backups: bool,
+    /// With listBackups: report in status.history what became of the entry of this name or UUID.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(length(min = 1, max = 200))]
+    pub history: Option<String>,
+    /// With dryRun: skip the preflight, and report every change for `kubectl kanidm-restore diff`, which sets this.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub diff: bool,
+    /// With diff: encrypt status.diff for this age public key. The plugin sets one that it makes for the occasion.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 100))]
+    pub diff_recipient: Option<String>,
+    /// With listBackups or diff: send the chosen backup, or the diff, to the plugin, which sets this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub download: Option<Transfer>,
+    /// Expand the primary's PVC if the staged database would not fit.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub grow_volume: bool,
+    /// How many replaced databases to keep on a volume, for source.previous. Default: 2, and while there is room, any that is under a week old or may be the only copy of some writes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<i32>", range(min = 1, max = 100))]
+    pub keep_previous: Option<NonZeroU8>,
+    /// Refusals to go past, by reason: ExternalPeers, FailedVerify, LostIdentity, UnreplicatedWrites.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 8))]
+    pub allow: Vec<Allowance>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cleanup: Cleanup,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub timeouts: Timeouts,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub jobs: JobSettings,
+    /// With a destination: also back the live data up to there, before anything stops. Kaniop's fields are accepted and ignored.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "SafetyBackup::schema")]
+    pub safety_backup: Option<serde_json::Value>,
+    /// The paths of the fields that this release does not know. Ignoring one such as `only` would do harm.
+    #[serde(skip)]
+    pub unknown_fields: Vec<String>,
+}
+
+impl Serialize for KanidmRestoreSpec {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        Self::serialize(self, to)
+    }
+}
+
+impl<'de> Deserialize<'de> for KanidmRestoreSpec {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        let mut unknown_fields = Vec::new();
+        // `?` stands for the inside of an option.
+        let mut note = |path: serde_ignored::Path| unknown_fields.push(path.to_string().replace(".?", ""));
+        let known = Self::deserialize(serde_ignored::Deserializer::new(from, &mut note))?;
+        Ok(Self { unknown_fields, ..known })
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Approval {
+    #[default]
+    Automatic,
+    Manual,
+}
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::Display,
+    strum::EnumString,
+    strum::VariantNames,
+)]
+pub enum Allowance {
+    ExternalPeers,
+    FailedVerify,
+    LostIdentity,
+    UnreplicatedWrites,
+}
+
+/// What happens to the secondaries' stale volumes. Editable while the restore runs.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Cleanup {
+    /// Delete (default) deletes the PVCs. Retain does too, but keeps and labels their volumes. Reuse keeps the PVCs and rebuilds in place.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub volumes: VolumePolicy,
+    /// Delete Succeeded and Failed pods that use a stale PVC. Running pods and owners are never deleted.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub release_finished_pods: bool,
+    /// Finalizers to remove from the PVCs that this restore deleted.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 32), inner(length(max = 317)))]
+    pub remove_finalizers: Vec<String>,
+}
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::Display,
+    strum::EnumString,
+    strum::VariantNames,
+)]
+#[strum(ascii_case_insensitive)]
+pub enum VolumePolicy {
+    #[default]
+    Delete,
+    Retain,
+    Reuse,
+}
+
+impl KanidmRestoreSpec {
+    /// A restore of `target_ref` from `source`, with every default.
+    pub fn new(target_ref: TargetRef, source: Source) -> Self {
+        Self {
+            target_ref,
+            source,
+            sha256: None,
+            max_age: None,
+            restore_image: None,
+            backup_image: None,
+            age_identity_secret_ref: None,
+            age_identity_transfer: None,
+            only: None,
+            except: Vec::new(),
+            keep_credentials: None,
+            approval: Approval::Automatic,
+            approved: false,
+            history: None,
+            diff: false,
+            diff_recipient: None,
+            download: None,
+            dry_run: false,
+            list_backups: false,
+            grow_volume: false,
+            keep_previous: None,
+            allow: Vec::new(),
+            cleanup: Cleanup::default(),
+            timeouts: Timeouts::default(),
+            jobs: JobSettings::default(),
+            safety_backup: None,
+            unknown_fields: Vec::new(),
+        }
+    }
+
+    pub fn allows(&self, allowance: Allowance) -> bool {
+        self.allow.contains(&allowance)
+    }
+
+    pub fn with_source(&self, source: Source) -> Self {
+        Self { source, ..self.clone() }
+    }
+
+    pub fn query(&self) -> Option<Query<'_>> {
+        let asked = self.download.as_ref().map(Query::Fetch).or(self.history.as_deref().map(Query::History));
+        self.list_backups.then(|| asked.unwrap_or(Query::List))
+    }
+
+    pub fn mode(&self) -> Mode {
+        match (self.diff, self.dry_run || self.list_backups) {
+            (true, _) => Mode::Diff,
+            (false, true) => Mode::DryRun(Operation::of(&self.source)),
+            (false, false) => Mode::Real(Operation::of(&self.source)),
+        }
+    }
+
+    pub fn selection(&self) -> Selection {
+        let keep_credentials = self.keep_credentials.unwrap_or(true);
+        Selection { only: self.only.clone(), except: self.except.clone(), keep_credentials }
+    }
+
+    /// Whether the primary's database is replaced, as it is by every source but `primary`.
+    pub fn swaps(&self) -> bool {
+        Operation::of(&self.source).replaces_data()
+    }
+
+    /// Identifies what is restored. Targets store it, so unset fields must never change it.
+    pub fn fingerprint(&self) -> String {
+        self.fingerprint_with(self.selection().keep_credentials && self.swaps())
+    }
+
+    /// A restore with one of these may have been this one. Up to 43ae573, `keepCredentials` was false unless it was set.
+    pub fn fingerprints(&self) -> Vec<String> {
+        vec![self.fingerprint(), self.fingerprint_with(false)]
+    }
+
+    fn fingerprint_with(&self, keep_credentials: bool) -> String {
+        let selection = Some(Selection { keep_credentials, ..self.selection() }).filter(|it| !is_default(it));
+        let mut what = serde_json::to_vec(&(&self.source, &self.sha256)).unwrap_or_default();
+        what.extend(selection.and_then(|selection| serde_json::to_vec(&selection).ok()).unwrap_or_default());
+        digest(what)[..16].to_owned()
+    }
+}
+
+impl KanidmRestore {
+    pub fn id(&self) -> RestoreId {
+        RestoreId {
+            name: self.metadata.name.clone().unwrap_or_default(),
+            uid: self.metadata.uid.as_deref().unwrap_or_default().into(),
+        }
+    }
+}

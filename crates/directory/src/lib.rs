@@ -1,0 +1,69 @@
+//! A Kanidm directory as data. No Kubernetes, no network and no async.
+//!
+//! A [`Snapshot`] indexes one state, and a [`Change`] says how one entry differs between two, value by value. A
+//! [`policy`] makes a [`ChangeSet`] of those, [`apply`] writes one, and [`report`] puts changes into words.
+
+mod apply;
+mod attributes;
+pub mod backup;
+mod census;
+mod changes;
+mod codec;
+pub mod consistency;
+mod entry;
+mod identity;
+mod naming;
+pub mod policy;
+pub mod report;
+mod series;
+mod snapshot;
+mod tables;
+mod value;
+pub mod watermark;
+
+use model::{Failure, Reason};
+
+pub use self::{
+    apply::apply,
+    census::{Census, Recycled},
+    changes::{Change, ChangeSet, Edit, Effect},
+    codec::{ChangeState, Cid, Time},
+    entry::Entry,
+    identity::{Certificate, Fingerprint, KeyHandle},
+    series::Series,
+    snapshot::Snapshot,
+    tables::{EntryTable, REPLICATION_KEY, Summary, Tables},
+    value::{Value, Values},
+};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("an entry is in an unknown form")]
+    UnknownForm,
+    #[error(transparent)]
+    Sqlite(#[from] rusqlite::Error),
+}
+
+type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// The parser's own message may quote the entry, which holds secrets.
+impl From<serde_json::Error> for Error {
+    fn from(_: serde_json::Error) -> Self {
+        Self::UnknownForm
+    }
+}
+
+impl Error {
+    pub fn is_disk_full(&self) -> bool {
+        matches!(self, Self::Sqlite(error) if error.sqlite_error_code() == Some(rusqlite::ErrorCode::DiskFull))
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        let message = format!(
+            "The databases cannot be merged: {error}. Choose another backup, or restore it whole with spec.keepCredentials: false."
+        );
+        Self::new(Reason::MergeConflict, message)
+    }
+}

@@ -1,0 +1,139 @@
+//! The tables that the agent reads. Kanidm keeps JSON in them, as BLOBs.
+
+use rusqlite::{Connection, OptionalExtension, Result, Statement};
+use serde::de::DeserializeOwned;
+use uuid::Uuid;
+
+use crate::{KeyHandle, Series, codec::Stored, entry::Domain};
+
+/// The `id` of the identity's row: JSON too, so with its quotes.
+pub const REPLICATION_KEY: &[u8] = br#""ReplicationKey""#;
+
+pub trait Tables {
+    /// The domain's UUID, if the file is intact and holds entries.
+    fn domain_if_intact(&self) -> Option<Uuid>;
+    /// The same, if its entries can be read, whatever has become of its other tables.
+    fn domain_if_readable(&self) -> Option<Uuid>;
+    /// Zero has the server rebuild its indexes as it starts.
+    fn index_version(&self) -> Option<i64>;
+    /// The value of a table that has one row.
+    fn only_row<T: DeserializeOwned>(&self, table: &str) -> Result<Option<T>> {
+        let mut found = None;
+        self.for_each(&format!("SELECT data FROM {table}"), |data| found = serde_json::from_slice(data).ok())?;
+        Ok(found)
+    }
+
+    fn domain_uuid(&self) -> Result<Option<Uuid>> {
+        self.only_row("db_did")
+    }
+
+    fn identity(&self) -> Result<Option<KeyHandle>>;
+    fn set_identity(&self, identity: Option<&KeyHandle>) -> Result<()>;
+    /// Visits the one column that `query` selects.
+    fn for_each(&self, query: &str, visit: impl FnMut(&[u8])) -> Result<()>;
+
+    /// The size of the entries as JSON.
+    fn data_bytes(&self) -> Result<u64>;
+
+    fn for_each_entry(&self, visit: impl FnMut(&[u8])) -> Result<()> {
+        self.for_each("SELECT data FROM id2entry", visit)
+    }
+}
+
+impl Tables for Connection {
+    fn data_bytes(&self) -> Result<u64> {
+        self.query_row("SELECT coalesce(sum(length(data)), 0) FROM id2entry", [], |row| row.get(0))
+            .map(i64::unsigned_abs)
+    }
+
+    fn domain_if_intact(&self) -> Option<Uuid> {
+        let verdict: String = self.query_row("PRAGMA quick_check(1)", [], |row| row.get(0)).ok()?;
+        let filled: bool = self.query_row("SELECT EXISTS (SELECT 1 FROM id2entry)", [], |row| row.get(0)).ok()?;
+        self.domain_uuid().ok()?.filter(|_| verdict == "ok" && filled)
+    }
+
+    fn domain_if_readable(&self) -> Option<Uuid> {
+        let mut filled = false;
+        self.for_each_entry(|_| filled = true).ok()?;
+        self.domain_uuid().ok()?.filter(|_| filled)
+    }
+
+    fn index_version(&self) -> Option<i64> {
+        self.query_row("SELECT version FROM db_version WHERE id = 'indexv'", [], |row| row.get(0)).ok()
+    }
+
+    fn identity(&self) -> Result<Option<KeyHandle>> {
+        let query = "SELECT data FROM keyhandles WHERE id = ?1";
+        let row = self.query_row(query, [REPLICATION_KEY], |row| Ok(KeyHandle::parse(row.get_ref(0)?.as_bytes()?)));
+        Ok(row.optional()?.flatten())
+    }
+
+    fn set_identity(&self, identity: Option<&KeyHandle>) -> Result<()> {
+        let transaction = self.unchecked_transaction()?;
+        transaction.execute("CREATE TABLE IF NOT EXISTS keyhandles (id TEXT PRIMARY KEY, data TEXT)", [])?;
+        transaction.execute("DELETE FROM keyhandles WHERE id = ?1", [REPLICATION_KEY])?;
+        if let Some(identity) = identity {
+            let insert = "INSERT INTO keyhandles (id, data) VALUES (?1, ?2)";
+            transaction.execute(insert, [REPLICATION_KEY, identity.as_bytes()])?;
+        }
+        transaction.commit()
+    }
+
+    fn for_each(&self, query: &str, mut visit: impl FnMut(&[u8])) -> Result<()> {
+        let mut statement = self.prepare(query)?;
+        let mut rows = statement.query([])?;
+        while let Some(row) = rows.next()? {
+            visit(row.get_ref(0)?.as_bytes()?);
+        }
+        Ok(())
+    }
+}
+
+/// What a database says about itself.
+#[derive(Default)]
+pub struct Summary {
+    /// Empty, if no entry names it.
+    pub domain: String,
+    pub series: Option<Series>,
+    pub entries: u32,
+    /// The size of its entries as JSON.
+    pub plain_bytes: u64,
+}
+
+impl Summary {
+    pub fn read(database: &Connection) -> Result<Self> {
+        let mut summary = Self::default();
+        database.for_each_entry(|row| {
+            summary.entries = summary.entries.saturating_add(1);
+            summary.plain_bytes += row.len() as u64;
+            if summary.domain.is_empty()
+                && let Some(domain) = Stored::parse(row).ok().and_then(Domain::of_stored)
+            {
+                (summary.domain, summary.series) = (domain.name, domain.series);
+            }
+        })?;
+        Ok(summary)
+    }
+}
+
+/// A database that holds entries and nothing else. It can be compared and merged from, but no server can start on it.
+pub struct EntryTable<'a> {
+    database: &'a Connection,
+    insert: Statement<'a>,
+}
+
+impl<'a> EntryTable<'a> {
+    pub fn create(database: &'a Connection) -> Result<Self> {
+        database.pragma_update(None, "journal_mode", "OFF")?;
+        database.execute_batch("BEGIN; CREATE TABLE id2entry (id INTEGER PRIMARY KEY, data BLOB NOT NULL)")?;
+        Ok(Self { database, insert: database.prepare("INSERT INTO id2entry (data) VALUES (?1)")? })
+    }
+
+    pub fn add(&mut self, entry: &[u8]) -> Result<()> {
+        self.insert.execute([entry]).map(drop)
+    }
+
+    pub fn finish(self) -> Result<()> {
+        self.database.execute_batch("COMMIT")
+    }
+}

@@ -1,0 +1,206 @@
+//! Runs the member's own kanidmd on a database of ours, listening only on loopback.
+
+mod log;
+mod process;
+mod settings;
+
+use std::{
+    env,
+    ffi::OsStr,
+    net::TcpStream,
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+    thread::sleep,
+    time::Duration,
+};
+
+use tracing::warn;
+use uuid::Uuid;
+
+use self::settings::Settings;
+pub use self::{process::Process, settings::Replication};
+use super::{
+    config::Config,
+    database::DbFile,
+    host::{Result, Scratch, files},
+    replication::consumer,
+};
+use directory::{KeyHandle, Series, Tables};
+use model::{Failure, Reason};
+
+const IN_IMAGE: &str = "/sbin/kanidmd";
+/// Variables that would override our settings, send data elsewhere, or hold credentials.
+const SCRUBBED: [&str; 5] = ["KANIDM_", "OTEL_", "AWS_", "NOTIFY_SOCKET", "RUST_LOG"];
+const CHECK_SERVER: &str = "Check the server's TLS files and image.";
+const CHECK_BACKUP: &str = "Check the server's TLS files and image, or choose another backup.";
+/// How often to look again at a process.
+const POLL: Duration = Duration::from_millis(20);
+
+const DYING: Duration = Duration::from_secs(1);
+
+/// Called repeatedly while kanidmd runs. An error stops it.
+pub type HealthCheck<'a> = &'a dyn Fn() -> Result<()>;
+
+pub struct Kanidmd<'a> {
+    program: PathBuf,
+    pub series: Series,
+    config: &'a Config,
+    scratch: &'a Scratch,
+    /// The caller's own variable, which kanidmd does not inherit.
+    own_variable: &'a str,
+}
+
+impl<'a> Kanidmd<'a> {
+    pub fn find(
+        program: Option<&Path>,
+        config: &'a Config,
+        scratch: &'a Scratch,
+        own_variable: &'a str,
+    ) -> Result<Self> {
+        let on_path =
+            || env::split_paths(&env::var_os("PATH")?).map(|folder| folder.join("kanidmd")).find(|p| p.is_file());
+        let program = program.map(Path::to_owned).or_else(on_path).unwrap_or_else(|| IN_IMAGE.into());
+        let output = command(&program, scratch, own_variable).arg("version").output();
+        let output = output.map_err(|error| unusable(&program, &error.to_string()))?;
+        if process::got_sigkill(output.status) {
+            let message = format!("kanidmd could not print its version. {}", process::OUT_OF_MEMORY);
+            return Err(Failure::new(Reason::BootFailed, message));
+        }
+        let series = Series::find_in(&String::from_utf8_lossy(&output.stdout))
+            .ok_or_else(|| unusable(&program, "it did not print its version"))?;
+        Ok(Self { program, series, config, scratch, own_variable })
+    }
+
+    /// Runs a `kanidmd database` command to its end. Its exit code proves nothing.
+    pub fn offline(&self, database: &DbFile, arguments: &[&OsStr], check: HealthCheck) -> Result<Process> {
+        let settings = settings::write(self.config, self.scratch, self.series, database, Replication::Off)?;
+        let mut process = self.spawn(&settings, "database", arguments)?;
+        while process.is_running() {
+            check()?;
+            sleep(POLL);
+        }
+        Ok(process)
+    }
+
+    /// Restores a backup of the domain `domain`. The inner error is the process that did not.
+    pub fn restore(
+        &self,
+        backup: &Path,
+        domain: Uuid,
+        database: &DbFile,
+        check: HealthCheck,
+    ) -> Result<Result<(), Process>> {
+        let restore = self.offline(database, &["restore".as_ref(), backup.as_os_str()], check)?;
+        // Given a file that it cannot use, kanidmd may make a new domain and exit with 0.
+        let restored = database.open_alone().ok().and_then(|connection| connection.domain_if_intact());
+        Ok(if restore.succeeded() && restored == Some(domain) { Ok(()) } else { Err(restore) })
+    }
+
+    /// Starts a server on loopback, and waits until it listens.
+    pub fn boot(&self, database: &DbFile, replication: Replication, check: HealthCheck) -> Result<Process> {
+        Ok(self.start(database, replication, check)?.0)
+    }
+
+    /// Boots a database that has `identity`, and has it supply a refresh, for which it loads every entry at once.
+    pub fn boot_and_supply(&self, database: &DbFile, identity: &KeyHandle, check: HealthCheck) -> Result<()> {
+        let (mut server, settings) = self.start(database, Replication::Supply(identity.certificate()), check)?;
+        wait_for(&mut server, check, CHECK_SERVER, || TcpStream::connect(settings.replication).ok())?;
+        let Err(error) = consumer::drain_refresh(settings.replication, identity) else { return Ok(()) };
+        // A killed server's sockets close just before its end can be seen.
+        sleep(DYING);
+        if server.is_running() || !server.lacked_memory() {
+            warn!(%error, "the trial of a refresh says nothing about memory");
+            return Ok(());
+        }
+        let message = format!("kanidmd could not send the restored data to a secondary. {}", server.diagnosis());
+        Err(Failure::new(Reason::InsufficientMemory, message))
+    }
+
+    /// Fails if kanidmd cannot read the member's own configuration, which may have changed since the server started.
+    pub fn check_config(&self) -> Result<()> {
+        let mut command = command(&self.program, self.scratch, self.own_variable);
+        command.envs(env::vars_os().filter(|(name, _)| is_checked(name)));
+        command.envs(self.config.path.as_ref().map(|path| ("KANIDM_CONFIG", path)));
+        // `configtest` would open the database. This command only looks for a server's socket, and finds none.
+        command.env("KANIDM_ADMIN_BIND_PATH", self.scratch.join("absent.sock")).arg("show-replication-certificate");
+        let mut process = Process::spawn(&mut command).map_err(|error| unusable(&self.program, &error.to_string()))?;
+        while process.is_running() {
+            sleep(POLL);
+        }
+        if process.log().bad_variable {
+            let quote = process.log().quote();
+            let message =
+                format!("kanidmd refuses a KANIDM_ variable, so the server would not start again. {quote} Correct it.");
+            return Err(Failure::new(Reason::InvalidConfiguration, message));
+        }
+        self.config.addresses.check()?;
+        let Some(path) = self.config.path.as_ref().filter(|_| process.log().bad_configuration) else { return Ok(()) };
+        let message = format!(
+            "kanidmd refuses its configuration {}, so the server would not start again. Look for a key that this release does not know, or a value of the wrong type.",
+            path.display()
+        );
+        Err(Failure::new(Reason::InvalidConfiguration, message))
+    }
+
+    fn start(&self, database: &DbFile, replication: Replication, check: HealthCheck) -> Result<(Process, Settings)> {
+        let settings = settings::write(self.config, self.scratch, self.series, database, replication)?;
+        files::remove(&settings.admin_socket)?;
+        let mut server = self.spawn(&settings, "server", &[])?;
+        // The admin socket is the last thing that it opens.
+        let listening = || (settings.admin_socket.exists() && TcpStream::connect(settings.https).is_ok()).then_some(());
+        // Only a stage boots a backup, and it does so with no peers.
+        let advice = if matches!(replication, Replication::RefreshFrom(_)) { CHECK_SERVER } else { CHECK_BACKUP };
+        wait_for(&mut server, check, advice, listening)?;
+        Ok((server, settings))
+    }
+
+    /// Boots a database that has no identity, and returns the one that the server makes.
+    pub fn boot_for_identity(&self, database: &DbFile, check: HealthCheck) -> Result<KeyHandle> {
+        let mut server = self.boot(database, Replication::Alone, check)?;
+        wait_for(&mut server, check, CHECK_SERVER, || database.open_beside_server().ok()?.identity().ok()?)
+    }
+
+    fn spawn(&self, settings: &Settings, subcommand: &str, arguments: &[&OsStr]) -> Result<Process> {
+        let mut command = command(&self.program, self.scratch, self.own_variable);
+        command.env("KANIDM_CONFIG", &settings.path).arg(subcommand).args(arguments);
+        Process::spawn(&mut command).map_err(|error| unusable(&self.program, &error.to_string()))
+    }
+}
+
+fn command(program: &Path, scratch: &Scratch, own_variable: &str) -> Command {
+    let is_scrubbed = |name: &OsStr| {
+        SCRUBBED.iter().chain([&own_variable]).any(|start| name.as_encoded_bytes().starts_with(start.as_bytes()))
+    };
+    let mut command = Command::new(program);
+    command.env_clear().envs(env::vars_os().filter(|(name, _)| !is_scrubbed(name)));
+    // The root may be read-only.
+    command.env("TMPDIR", scratch.path()).env("SQLITE_TMPDIR", scratch.path());
+    command.env("NO_COLOR", "1").stdin(Stdio::null());
+    command
+}
+
+/// The member's own variables, but for the one that would send traces elsewhere.
+fn is_checked(variable: &OsStr) -> bool {
+    variable.to_str().is_some_and(|name| name.starts_with("KANIDM_") && !name.contains("OTEL"))
+}
+
+fn unusable(program: &Path, cause: &str) -> Failure {
+    let message = format!(
+        "Cannot run {} as kanidmd: {cause}. Set spec.targetRef.container to the container that runs Kanidm.",
+        program.display()
+    );
+    Failure::new(Reason::UnsupportedTarget, message)
+}
+
+fn wait_for<T>(server: &mut Process, check: HealthCheck, advice: &str, probe: impl Fn() -> Option<T>) -> Result<T> {
+    while server.is_running() {
+        if let Some(found) = probe() {
+            return Ok(found);
+        }
+        check()?;
+        sleep(POLL);
+    }
+    let diagnosis = server.diagnosis_with(advice);
+    let message = format!("kanidmd did not start on a trial database. {diagnosis}");
+    Err(Failure::new(Reason::BootFailed, message))
+}

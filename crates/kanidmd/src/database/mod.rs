@@ -1,0 +1,13 @@
+//! The files of Kanidm's SQLite database, and its lock.
+
+pub mod copy;
+mod file;
+mod live;
+mod lock;
+mod salvage;
+
+pub use self::{
+    file::DbFile,
+    live::{Live, copy_live},
+    lock::ServerLock,
+};

@@ -1,0 +1,184 @@
+//! `diff`: every change, of a restore or between two files.
+
+use std::{fs, io::Read, path::Path};
+
+use api::{KanidmRestoreSpec, KanidmRestoreStatus, client, protocol::TaskKind};
+use base64::{Engine, engine::general_purpose::STANDARD};
+use directory::{Snapshot, report::compare_in_full};
+use jiff::Timestamp;
+use model::{Access, Change, DiffLine, EntryDiff, KeptCredential};
+use rusqlite::Connection;
+use serde::Serialize;
+use storage::{self, Identities};
+
+use super::{
+    Error,
+    files::Incoming,
+    page::{BAD, BOLD, Format, GOOD, PLAIN, Page, WARN, escape, print_data},
+    places,
+    port_forward::Payload,
+    preview, restore,
+    selection::Order,
+    session::Session,
+};
+
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Diff {
+    /// The privileged first.
+    access: Vec<Access>,
+    /// The privileged first.
+    kept_credentials: Vec<KeptCredential>,
+    entries: Vec<EntryDiff>,
+    dropped_references: Vec<String>,
+}
+
+pub async fn of_restore(connection: &client::Connection, order: Order, format: Option<Format>) -> Result<(), Error> {
+    // Whatever the cluster keeps of the diff, nobody can read it once this process has gone.
+    let (key, recipient) = Identities::generate("This plugin");
+    let mut session = Session::open(connection).await?;
+    session.command.0 = "diff";
+    let mut spec =
+        KanidmRestoreSpec { diff: true, diff_recipient: Some(recipient), ..places::find(&mut session, order).await? };
+    let status = session.dry_run(spec.clone()).await?.status.unwrap_or_default();
+    if status.changes.is_none() {
+        return Err(Error::Failed(
+            "the live database cannot be read, so there is nothing to compare the backup with".into(),
+        ));
+    }
+    let packed = match &status.diff {
+        Some(encrypted) => {
+            let (encrypted, mut packed) = (STANDARD.decode(encrypted).map_err(std::io::Error::other)?, Vec::new());
+            key.open(&encrypted[..], "status.diff").map_err(std::io::Error::from)?.read_to_end(&mut packed)?;
+            packed
+        }
+        None if session.upload.is_some() => {
+            let way_out = "Save the live data with backup --file, and compare the two files";
+            return Err(Error::Failed(format!("the diff is too long for a status. {way_out}")));
+        }
+        None => {
+            Page::default()
+                .line(PLAIN, "The diff is too long for a status, so it is made again and sent here.")
+                .eprint();
+            restore::pin(&mut spec, &status)?;
+            download(&mut session, spec).await?
+        }
+    };
+    introduce(&status).eprint();
+    Diff::of(DiffLine::read_all(&packed)?).print(format)
+}
+
+async fn download(session: &mut Session, mut spec: KanidmRestoreSpec) -> Result<Vec<u8>, Error> {
+    let folder = tempfile::tempdir()?;
+    let file = folder.path().join("diff");
+    spec.download = Some(session.carry(TaskKind::Stage, Payload::Down(Incoming::prepare(&file)?)).await?);
+    session.dry_run(spec).await?;
+    Ok(fs::read(file)?)
+}
+
+fn introduce(status: &KanidmRestoreStatus) -> Page {
+    let mut page = Page::default();
+    status.backup.iter().for_each(|backup| preview::backup(&mut page, backup, Timestamp::now()));
+    for warning in &status.warnings {
+        page.warning(warning);
+    }
+    page.gap();
+    page
+}
+
+/// What restoring `to` would do to a server that holds `from`.
+pub fn of_files(from: &Path, to: &Path, keys: &Identities, format: Option<Format>) -> Result<(), Error> {
+    let load = |file: &Path| -> Result<_, Error> {
+        // SQLite keeps a database without a name in a private file, which it has unlinked.
+        let database = Connection::open("").map_err(std::io::Error::other)?;
+        let (found, warning) = storage::load_entries(file, keys, &database)?;
+        warning.iter().for_each(|warning| Page::default().warning(warning).eprint());
+        Ok((Snapshot::read(database).map_err(std::io::Error::other)?, found.domain_uuid))
+    };
+    let ((from, installation), (to, other_installation)) = (load(from)?, load(to)?);
+    if installation != other_installation {
+        Page::default().warning("These are backups of two installations: their domain UUIDs differ.").eprint();
+    }
+    let mut lines = Vec::new();
+    let take = |line| {
+        lines.push(line);
+        Ok(())
+    };
+    compare_in_full(&from, &to, Vec::new(), take, |_| {})?;
+    Diff::of(lines).print(format)
+}
+
+impl Diff {
+    fn of(lines: Vec<DiffLine>) -> Self {
+        let mut diff = Self::default();
+        for line in lines {
+            match line {
+                DiffLine::Entry(mut entry) => {
+                    diff.access.append(&mut entry.access);
+                    diff.entries.push(entry);
+                }
+                DiffLine::Dropped(reference) => diff.dropped_references.push(reference),
+                DiffLine::Kept(credential) => diff.kept_credentials.push(credential),
+            }
+        }
+        diff.access.sort_by(|a, b| (!a.privileged, a.kind, &a.message).cmp(&(!b.privileged, b.kind, &b.message)));
+        diff.kept_credentials.sort_by_key(|credential| !credential.privileged);
+        diff.entries.sort_by(|a, b| (a.kind, &a.name).cmp(&(b.kind, &b.name)));
+        diff
+    }
+
+    fn print(&self, format: Option<Format>) -> Result<(), Error> {
+        Ok(format.map_or_else(|| self.page().print(), |format| print_data(self, format))?)
+    }
+
+    fn page(&self) -> Page {
+        let mut page = Page::default();
+        add_findings(&mut page, preview::ACCESS_HEADING, self.access.iter().map(|it| (it.privileged, &it.message)));
+        add_findings(
+            &mut page,
+            preview::KEPT_HEADING,
+            self.kept_credentials.iter().map(|it| (it.privileged, &it.message)),
+        );
+        self.entries.iter().for_each(|entry| add_entry(&mut page, entry));
+        for reference in &self.dropped_references {
+            page.lead(WARN, "Dropped reference:", &escape(reference));
+        }
+        let count = |change| self.entries.iter().filter(|entry| entry.change == change).count();
+        let totals =
+            [Change::Removed, Change::Revived, Change::Modified].map(|change| format!("{} {change}", count(change)));
+        page.line(BOLD, &if self.entries.is_empty() { "No changes.".to_owned() } else { totals.join(", ") });
+        page
+    }
+}
+
+fn add_findings<'a>(page: &mut Page, heading: &str, findings: impl ExactSizeIterator<Item = (bool, &'a String)>) {
+    if findings.len() == 0 {
+        return;
+    }
+    page.line(BOLD, heading);
+    for (privileged, message) in findings {
+        let (style, mark) = if privileged { (BAD, "  ! privileged:") } else { (WARN, "  !") };
+        page.lead(style, mark, &escape(message));
+    }
+    page.gap();
+}
+
+fn add_entry(page: &mut Page, EntryDiff { name, uuid, kind, change, attributes, .. }: &EntryDiff) {
+    let (style, mark) = match change {
+        Change::Removed => (BAD, '-'),
+        Change::Revived => (GOOD, '+'),
+        Change::Modified => (BOLD, '~'),
+    };
+    page.lead(style, &format!("{mark} {kind} {name}"), &format!("{change} ({uuid})"));
+    for attribute in attributes {
+        if attribute.removed.is_empty() && attribute.added.is_empty() {
+            page.line(PLAIN, &format!("    {mark} {} (value not shown)", attribute.name));
+        }
+        for (mark, values) in [('-', &attribute.removed), ('+', &attribute.added)] {
+            for value in values {
+                page.line(PLAIN, &format!("    {mark} {}: {value}", attribute.name));
+            }
+        }
+    }
+    page.gap();
+}

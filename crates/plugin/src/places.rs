@@ -1,0 +1,124 @@
+//! With no place named, backups are wherever the target's schedules write, and on its volume.
+
+use std::cmp::Reverse;
+
+use api::{
+    AvailableBackup, Destination, KanidmBackupSchedule, KanidmRestoreSpec, Reason, Source, TargetRef,
+    client::{self, Restores},
+};
+use jiff::Timestamp;
+use kube::ResourceExt;
+use model::lines;
+
+use super::{
+    Error,
+    page::{PLAIN, Page},
+    selection::Order,
+    session::Session,
+};
+
+/// The backups of several places, the newest first.
+#[derive(Default)]
+pub struct Everywhere {
+    pub backups: Vec<(AvailableBackup, Source)>,
+    pub warnings: Vec<String>,
+    pub unlisted: Vec<(Source, Error)>,
+}
+
+/// The most useful first: those that run, and of them those that leave the volume.
+pub async fn schedules(restores: &Restores, target: &TargetRef) -> Result<Vec<KanidmBackupSchedule>, Error> {
+    let mut schedules = match restores.of_kind::<KanidmBackupSchedule>().list("").await {
+        Err(client::Error::NotInstalled) => Vec::new(),
+        Err(client::Error::Forbidden(_)) => {
+            Page::default().line(PLAIN, "You may not list KanidmBackupSchedules, so none is used.").eprint();
+            Vec::new()
+        }
+        listed => listed?,
+    };
+    schedules.retain(|schedule| schedule.spec.template.target_ref.may_be(target));
+    schedules.sort_by_cached_key(|it| {
+        (it.spec.suspend, matches!(it.spec.template.destination, Destination::Local(_)), it.name_any())
+    });
+    Ok(schedules)
+}
+
+/// Where to look. `order.spec.source` is the volume, unless a place is named.
+pub async fn of(session: &Session, order: &Order) -> Result<Vec<Source>, Error> {
+    let (Source::Local(local), false) = (&order.spec.source, order.names_place) else {
+        return Ok(vec![order.spec.source.clone()]);
+    };
+    let (schedules, mut places) = (schedules(&session.restores, &order.spec.target_ref).await?, Vec::new());
+    let destinations = schedules.iter().map(|schedule| &schedule.spec.template.destination);
+    for destination in destinations.chain([&Destination::Local(Default::default())]) {
+        let place = Source::at(destination, local.before).filter(|place| !places.contains(place));
+        places.extend(place);
+    }
+    Ok(places)
+}
+
+pub async fn list(session: &mut Session, target: &TargetRef, places: Vec<Source>) -> Result<Everywhere, Error> {
+    let spec = |place: &Source| KanidmRestoreSpec {
+        list_backups: true,
+        ..KanidmRestoreSpec::new(target.clone(), place.clone())
+    };
+    let (answers, mut all) = (session.dry_runs(places.iter().map(spec).collect()).await?, Everywhere::default());
+    let is_alone = places.len() == 1;
+    for (place, answer) in places.into_iter().zip(answers) {
+        match answer.map(|restore| restore.status.unwrap_or_default()) {
+            Ok(status) => {
+                all.backups.extend(status.available.into_iter().map(|backup| (backup, place.clone())));
+                all.warnings.extend(status.warnings);
+            }
+            Err(error) if is_alone => return Err(error),
+            // A schedule has yet to make its folder.
+            Err(Error::Refused(failure)) if failure.reason == Reason::BackupNotFound => {}
+            Err(error) => all.unlisted.push((place, error)),
+        }
+    }
+    all.backups.sort_by_key(|(backup, _)| Reverse(backup.taken_at));
+    Ok(all)
+}
+
+/// The spec, with the place that has the backup which was named, or else the newest.
+pub async fn find(session: &mut Session, order: Order) -> Result<KanidmRestoreSpec, Error> {
+    let places = of(session, &order).await?;
+    let spec = session.take(order);
+    let (Source::Local(local), [first, _, ..]) = (&spec.source, places.as_slice()) else { return Ok(spec) };
+    let first = first.clone();
+    let Everywhere { backups, unlisted, .. } = list(session, &spec.target_ref, places).await?;
+    let place_of = |name: &str| backups.iter().find(|(backup, _)| backup.name == name).map(|(_, place)| place.clone());
+    if let Some(name) = &local.file_name {
+        return Ok(place_of(name).map_or(spec.clone(), |place| spec.with_source(place.naming(name))));
+    }
+    for (place, error) in unlisted {
+        if !matches!(place, Source::Local(_)) {
+            let (place, way_out) = (in_words(&place), "To look elsewhere, pass --local, --claim or --s3.");
+            return Err(Error::Failed(format!(
+                "{place} may have the newest backup, and cannot be listed. {error}\n{way_out}"
+            )));
+        }
+        Page::default().warning(&format!("The primary's volume was not searched. {error}")).eprint();
+    }
+
+    let summaries: Vec<_> = backups.iter().map(|(backup, _)| backup.clone()).collect();
+    let line = lines::choose(&summaries, None, Timestamp::now())
+        .map_err(|failure| session.ambiguous(&failure, &spec, |name| place_of(name).unwrap_or(first.clone())))?;
+    let mut eligible = backups.iter().filter(|(backup, _)| !backup.only_by_name);
+    let newest = eligible.clone().next();
+    let chosen = eligible.find(|(backup, _)| line.is_none_or(|line| backup.may_share_line_with(line)));
+    // The restore itself names those in its own place.
+    if let Some(((newer, place), _)) = newest.zip(chosen).filter(|((_, place), (_, taken))| place != taken) {
+        let warning =
+            format!("Skipped the newer backup {:?} in {}: it is of another line.", newer.name, in_words(place));
+        Page::default().warning(&warning).eprint();
+    }
+    Ok(spec.with_source(chosen.map_or(first, |(_, place)| place.clone())))
+}
+
+pub fn in_words(place: &Source) -> String {
+    match place {
+        Source::S3(s3) => format!("bucket {}", s3.bucket),
+        Source::PersistentVolumeClaim(claim) => format!("PVC {}", claim.claim_name),
+        _ => "the primary's volume".to_owned(),
+    }
+}

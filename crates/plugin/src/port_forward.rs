@@ -1,0 +1,161 @@
+//! The plugin's end of a transfer. The bytes go over the user's own port-forward, and never through the operator.
+
+use std::{
+    cell::{Cell, RefCell},
+    convert::Infallible,
+    io::{self, Read, Write},
+    sync::Arc,
+    time::Duration,
+};
+
+use api::{
+    Transfer,
+    client::{self, JobPods},
+    protocol::{
+        TaskKind,
+        transfer::{self, Received, Token},
+    },
+};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use storage::Identities;
+use tokio::{
+    task::spawn_blocking,
+    time::{sleep, timeout},
+};
+use tokio_util::io::SyncIoBridge;
+
+use super::{
+    Error,
+    files::{Incoming, Outgoing},
+    page::{Page, WARN},
+};
+
+const LOOK_EVERY: Duration = Duration::from_millis(500);
+const ANSWER: Duration = Duration::from_secs(15);
+
+pub enum Payload {
+    Up(Outgoing),
+    Down(Incoming),
+    /// The keys of the files that the Job asks about.
+    Keys(Arc<Identities>),
+}
+
+/// Carries one file to or from the Job of one restore or backup.
+pub struct PortForward {
+    token: Arc<Token>,
+    task: TaskKind,
+    pub payload: Payload,
+    /// Its progress bar has the terminal's last line.
+    pub is_busy: Cell<bool>,
+    pub saved: RefCell<Vec<Received>>,
+}
+
+impl PortForward {
+    pub async fn new(pods: &JobPods, task: TaskKind, payload: Payload) -> Result<Self, Error> {
+        pods.check().await.map_err(with_role)?;
+        Ok(Self { token: Token::new()?.into(), task, payload, is_busy: false.into(), saved: RefCell::default() })
+    }
+
+    pub fn transfer(&self) -> Transfer {
+        self.token.transfer()
+    }
+
+    /// Serves each pod that the task gets, since a Job that is lost is run again.
+    pub async fn serve(&self, pods: &JobPods, owner: &str) -> Result<Infallible, Error> {
+        let (mut served, mut has_warned) = (Vec::new(), false);
+        loop {
+            let next =
+                pods.running(owner, self.task).await.map(|names| names.into_iter().find(|it| !served.contains(it)));
+            let visited = match next {
+                Ok(Some(pod)) => {
+                    // Each of a pod's containers may ask for keys.
+                    let is_once = !matches!(self.payload, Payload::Keys(_));
+                    self.visit(pods, &pod)
+                        .await
+                        .map(|has_answered| served.extend((has_answered && is_once).then_some(pod)))
+                }
+                other => other.map(drop).map_err(Error::from),
+            };
+            match visited {
+                Err(Error::Cluster(error @ client::Error::Forbidden(_))) => return Err(with_role(error)),
+                Err(Error::Cluster(error)) if !std::mem::replace(&mut has_warned, true) => {
+                    Page::default()
+                        .lead(WARN, "Retrying:", &format!("no port-forward to the Job yet: {error}"))
+                        .eprint();
+                }
+                Ok(()) | Err(Error::Cluster(_)) => {}
+                Err(error) => return Err(error),
+            }
+            sleep(LOOK_EVERY).await;
+        }
+    }
+
+    /// False, if the agent does not listen yet.
+    async fn visit(&self, pods: &JobPods, pod: &str) -> Result<bool, Error> {
+        let (port, token) = (transfer::port(&self.transfer()), Arc::clone(&self.token));
+        let mut forward = pods.forward(pod, port).await?;
+        let Some((stream, refused)) = forward.take_stream(port).zip(forward.take_error(port)) else { return Ok(false) };
+        let mut stream = SyncIoBridge::new(stream);
+        let greeting = timeout(ANSWER, blocking(move || token.present(&mut stream).map(|()| stream)));
+        let greeted = tokio::select! {
+            greeted = greeting => greeted.ok().and_then(Result::ok),
+            Some(_) = refused => None,
+        };
+        self.is_busy.set(greeted.is_some() && !matches!(self.payload, Payload::Keys(_)));
+        let carried = match greeted {
+            Some(stream) => self.carry(stream).await.map(|()| true),
+            None => Ok(false),
+        };
+        self.is_busy.set(false);
+        forward.abort();
+        carried.map_err(|error| Error::Failed(format!("the file's transfer failed: {error}. Run the command again.")))
+    }
+
+    async fn carry(&self, mut stream: impl Read + Write + Send + 'static) -> io::Result<()> {
+        let style = ProgressStyle::with_template("{bytes} of {total_bytes} {wide_bar} {bytes_per_sec}, {eta} left");
+        let bar =
+            ProgressBar::new(0).with_style(style.map_err(io::Error::other)?).with_finish(ProgressFinish::AndClear);
+        match &self.payload {
+            Payload::Keys(keys) => {
+                let keys = Arc::clone(keys);
+                // If the Job has gone meanwhile, its restore says so.
+                blocking(move || transfer::give_keys(&mut stream, &keys)).await.or(Ok(()))
+            }
+            Payload::Up(files) => {
+                let files = files.clone();
+                blocking(move || transfer::send(&mut stream, files.open(&bar)?)).await
+            }
+            Payload::Down(incoming) => {
+                let folder = incoming.folder().to_owned();
+                let (received, mut stream) = blocking(move || {
+                    let show = |header: &transfer::Header, done: u64| {
+                        bar.update(|state| {
+                            state.set_len(header.bytes.max(done));
+                            state.set_pos(done);
+                        })
+                    };
+                    Ok((transfer::receive(&mut stream, &folder, show)?, stream))
+                })
+                .await?;
+                self.saved.replace(incoming.keep(received)?);
+                // The agent hangs up once it has heard. Hanging up first could lose the word on its way.
+                let confirmed = blocking(move || transfer::confirm(&mut stream).and_then(|()| stream.read(&mut [0])));
+                timeout(ANSWER, confirmed).await.ok();
+                Ok(())
+            }
+        }
+    }
+}
+
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> io::Result<T> + Send + 'static) -> io::Result<T> {
+    spawn_blocking(work).await?
+}
+
+fn with_role(error: client::Error) -> Error {
+    match error {
+        client::Error::Forbidden(why) => Error::Failed(format!(
+            "{why}. --file and --identity take the operator's transfer role, which the chart value userRoles.transfer=true makes."
+        )),
+        other => other.into(),
+    }
+}

@@ -1,0 +1,160 @@
+//! A restore, written out for a person.
+
+use api::{Blocker, KanidmRestore, KanidmRestoreStatus, Member, Operation, Phase, Reason, Role, VolumePolicy, history};
+use jiff::Timestamp;
+use kube::ResourceExt;
+
+use super::{
+    flags::in_place_of_fields,
+    page::{BAD, BOLD, GOOD, PLAIN, Page, WARN, escape},
+    preview, time,
+};
+
+/// Everything that is known about a restore.
+pub fn status(restore: &KanidmRestore, now: Timestamp) -> Page {
+    let status = restore.status.clone().unwrap_or_default();
+    let (dry_run, blocked) =
+        if restore.spec.mode().holds_target() { ("", "Blocked:") } else { (" (dry run)", "Would block:") };
+    let mut page = Page::default();
+    page.field("Name", &format!("{}{dry_run}", restore.name_any())).field("Target", &restore.spec.target_ref.name);
+    page.field("Phase", &status.reason.map_or(status.phase.to_string(), |why| format!("{} ({why})", status.phase)));
+    // The blockers below have the same words.
+    if !status.message.is_empty() && history::blocking(&status).is_empty() {
+        page.message("Message", &in_place_of_fields(&status.message));
+    }
+    page.field("Data", &status.data.to_string());
+    totals(&mut page, &status, now);
+    if let Some(deadline) = status.deadline {
+        page.field("Deadline", &format!("{} ({})", time::utc(deadline), time::left(deadline, now)));
+    }
+    contents(&mut page, &status, now);
+
+    let timeline = history::timeline(&status, now);
+    if !timeline.is_empty() {
+        let row = |span: history::Span| {
+            [span.phase.to_string(), time::utc(span.start), span.length.map(time::length).unwrap_or_default()]
+        };
+        page.gap().table(["PHASE", "STARTED", "TOOK"], timeline.into_iter().map(row));
+    }
+    if !status.members.is_empty() {
+        let row = |it: &Member| [it.name.to_string(), it.role.to_string(), it.state.to_string(), it.claim.to_string()];
+        page.gap().table(["MEMBER", "ROLE", "STATE", "PVC"], status.members.iter().map(row));
+    }
+    if !(status.blockers.is_empty() && status.warnings.is_empty()) {
+        cautions(page.gap(), &status, blocked);
+    }
+    certificates(&mut page, &status);
+    page
+}
+
+/// What a restore that has passed its checks would do. `diff` is the command that shows all of it.
+pub fn preview(previewed: &KanidmRestore, diff: &str, now: Timestamp) -> Page {
+    let (spec, status) = (&previewed.spec, previewed.status.clone().unwrap_or_default());
+    let mut page = Page::default();
+    page.gap().field(
+        "Target",
+        &format!("{} in namespace {}", spec.target_ref.name, previewed.namespace().unwrap_or_default()),
+    );
+    contents(&mut page, &status, now);
+    if spec.swaps() && status.changes.is_none() {
+        page.field("Changes", "unknown, because the live database cannot be read");
+    } else if spec.swaps() {
+        page.message("In full", &format!("for every change and its values, run:\n{}", escape(diff)));
+    }
+
+    let others: Vec<_> =
+        status.members.iter().filter(|it| it.role != Role::Primary).map(|it| it.name.as_str()).collect();
+    if let Some(primary) = status.members.iter().find(|member| member.role == Role::Primary) {
+        let fate = match Operation::of(&spec.source) {
+            Operation::Rebuild => "keeps its data and keeps serving",
+            Operation::Restore | Operation::Undo => "restarts once, and its present database is kept for undo",
+        };
+        page.field("Primary", &format!("{} {fate}", primary.name));
+    }
+    if !status.deletes_previous.is_empty() {
+        let names = status.deletes_previous.join(", ");
+        page.field("Deletes", &format!("the databases kept by these restores, which then cannot be undone: {names}"));
+    }
+    if !others.is_empty() {
+        let volumes = match spec.cleanup.volumes {
+            VolumePolicy::Delete => "their PVCs are deleted",
+            VolumePolicy::Retain => "their PVCs are deleted and their volumes kept",
+            VolumePolicy::Reuse => "their PVCs are kept",
+        };
+        page.field("Rebuilt", &format!("{}; {volumes}", others.join(", ")));
+    }
+    cautions(&mut page, &status, "Would block:");
+    page.gap();
+    page
+}
+
+/// How a restore or a backup has ended.
+pub fn ending(page: &mut Page, failure: Option<Reason>, message: &str) {
+    let message = in_place_of_fields(message);
+    match failure {
+        None => page.lead(GOOD, "Completed:", &message),
+        Some(reason) => page.lead(BAD, "Failed:", &format!("{reason}: {message}")),
+    };
+}
+
+/// The last lines of a restore that was followed to its end.
+pub fn outcome(status: &KanidmRestoreStatus, now: Timestamp) -> Page {
+    let mut page = Page::default();
+    ending(page.gap(), status.reason.filter(|_| status.phase == Phase::Failed), &status.message);
+    page.field("Data", &status.data.to_string());
+    totals(&mut page, status, now);
+    // The commands that were shown while it ran may have edited the restore, which no longer helps.
+    if status.phase == Phase::Failed {
+        status.blockers.iter().for_each(|it| blocker(&mut page, "Blocked:", it));
+    }
+    certificates(&mut page, status);
+    page
+}
+
+/// The diagnosis, and every pod if there are several, since it may have had no room for them all.
+pub fn blocker(page: &mut Page, lead: &str, blocker: &Blocker) {
+    page.lead(WARN, lead, &blocker.message);
+    for pod in blocker.pods.iter().filter(|_| blocker.pods.len() > 1) {
+        let owner = pod.top_owner.as_ref().or(pod.owner.as_ref()).map_or("no owner", String::as_str);
+        page.line(PLAIN, &format!("  {} is used by pod {} ({}, {owner})", blocker.claim, pod.name, pod.phase));
+    }
+}
+
+fn contents(page: &mut Page, status: &KanidmRestoreStatus, now: Timestamp) {
+    status.backup.iter().for_each(|backup| preview::backup(page, backup, now));
+    if let Some(file) = &status.safety_backup {
+        page.field("Safety", &format!("the data from before is in {}", file.name));
+    }
+    status.changes.iter().for_each(|changes| preview::changes(page, changes));
+    status.credentials.iter().for_each(|credentials| preview::credentials(page, *credentials));
+}
+
+fn totals(page: &mut Page, status: &KanidmRestoreStatus, now: Timestamp) {
+    if let Some(total) = history::timeline(status, now).iter().filter_map(|span| span.length).reduce(|a, b| a + b) {
+        page.field(if status.phase.is_finished() { "Took" } else { "Running" }, &time::length(total));
+    }
+    let Some(outage) = status.outage else { return };
+    let since = time::utc(outage.started_at);
+    let text = match (history::outage(status, now).map(time::length), outage.ended_at) {
+        (Some(length), Some(_)) => format!("{length}, from {since}"),
+        (Some(length), None) => format!("{length} so far, from {since}"),
+        (None, _) => format!("from {since}; the restore ended before the primary was ready again"),
+    };
+    page.field("Outage", &text);
+}
+
+fn cautions(page: &mut Page, status: &KanidmRestoreStatus, blocked: &str) {
+    status.blockers.iter().for_each(|it| blocker(page, blocked, it));
+    for warning in &status.warnings {
+        page.warning(warning);
+    }
+}
+
+fn certificates(page: &mut Page, status: &KanidmRestoreStatus) {
+    for member in &status.members {
+        if let Some(certificate) = &member.certificate {
+            page.line(BOLD, &format!("The peers of {} must trust its certificate:", member.name))
+                .line(PLAIN, certificate);
+        }
+    }
+}

@@ -1,0 +1,169 @@
+//! `run`, `undo` and `rebuild`: preview, ask, start, follow.
+
+use api::{
+    Approval, Failure, KanidmRestore, KanidmRestoreSpec, KanidmRestoreStatus, Operation, Phase, Reason, Source,
+    client::{Connection, name_stem},
+    history,
+};
+use jiff::Timestamp;
+use kube::ResourceExt;
+use serde_json::json;
+
+use super::{
+    Error,
+    args::Request,
+    page::{BOLD, PLAIN, Page, print_data},
+    places,
+    progress::Progress,
+    report,
+    selection::Order,
+    session::Session,
+};
+
+pub async fn run(connection: &Connection, order: Order, request: &Request) -> Result<(), Error> {
+    if let Some(format) = request.output {
+        let mut manifest = manifest(order.spec, request);
+        manifest.metadata.namespace.clone_from(&connection.namespace);
+        return Ok(print_data(&manifest, format)?);
+    }
+
+    let mut session = Session::open(connection).await?;
+    session.command.1 = if request.dry_run { "--dry-run " } else { "" }.to_owned();
+    let spec = places::find(&mut session, order).await?;
+    let (target, may_wait) = (spec.target_ref.name.clone(), spec.mode().swaps() && !request.no_preview);
+    if !request.no_preview {
+        Page::default()
+            .line(PLAIN, &format!("Previewing. {target} keeps serving, and its data is not touched."))
+            .eprint();
+    }
+    let started = match may_wait {
+        true => start_and_approve(&mut session, spec.clone(), request).await.map(Some),
+        false => preview_and_start(&mut session, spec.clone(), request).await,
+    };
+    let Some(restore) = started.map_err(|error| with_way_past(error, &spec))? else { return Ok(()) };
+    let name = restore.name_any();
+    Page::default().line(BOLD, &format!("kanidmrestore/{name} created")).print()?;
+    if request.no_wait {
+        Page::default().lead(PLAIN, "", &session.next_steps(&name)).eprint();
+        return Ok(());
+    }
+
+    let finished = session.follow_to_end(&restore, Progress::from_here(&restore)).await?;
+    if finished.status.as_ref().is_some_and(|status| status.reason == Some(Reason::AmbiguousBackup)) {
+        return session.if_failed(&finished).await;
+    }
+    let mut outcome = report::outcome(&finished.status.clone().unwrap_or_default(), Timestamp::now());
+    if history::phase(&finished) == Phase::Completed && finished.spec.mode().swaps() {
+        let credentials = if finished.spec.selection().keep_credentials { "" } else { " --keep-credentials=false" };
+        let undo = format!("kubectl kanidm-restore undo {target} --restore {name}{credentials} {}", session.flags);
+        outcome.field("Undo", &undo);
+    }
+    outcome.print()?;
+    Error::if_shown_as_failed(&finished)
+}
+
+/// The restore that is previewed is the one that goes on. Without a yes it is deleted.
+async fn start_and_approve(
+    session: &mut Session,
+    mut spec: KanidmRestoreSpec,
+    request: &Request,
+) -> Result<KanidmRestore, Error> {
+    spec.approval = Approval::Manual;
+    session.offer(&mut spec).await?;
+    let restore = session.start(&manifest(spec, request)).await?;
+    if let Err(error) = await_yes(session, &restore, request).await {
+        session.withdraw(&restore).await;
+        return Err(error);
+    }
+    session.restores.edit(&restore, json!({"approved": true})).await.map_err(|error| {
+        let name = restore.name_any();
+        Error::Failed(format!(
+            "{error}\nThe restore may still await approval. To see it, run:\nkubectl kanidm-restore status {name} {}",
+            session.flags
+        ))
+    })
+}
+
+async fn await_yes(session: &mut Session, restore: &KanidmRestore, request: &Request) -> Result<(), Error> {
+    let staged = session.follow(restore, Progress::of_preview()).await?.ok_or_else(Error::untouched)?;
+    session.if_failed(&staged).await?;
+    if history::phase(&staged) == Phase::Validating {
+        let message =
+            "There can be no preview: no Job can use a volume beside its server, so the restore must stop that first.";
+        return Err(Failure::new(Reason::VolumeNotShareable, message).into());
+    }
+    report::preview(&staged, &session.diff_command(&staged), Timestamp::now()).print()?;
+    if !request.yes {
+        session.confirm(&question(&staged.spec)).await?;
+    }
+    session.check_signals().await
+}
+
+/// For a dry run, a rebuild, and a restore with no preview. Nothing, after a dry run.
+async fn preview_and_start(
+    session: &mut Session,
+    mut spec: KanidmRestoreSpec,
+    request: &Request,
+) -> Result<Option<KanidmRestore>, Error> {
+    if !request.no_preview {
+        let dry_run = session.dry_run(spec.clone()).await?;
+        report::preview(&dry_run, &session.diff_command(&dry_run), Timestamp::now()).print()?;
+        if request.dry_run {
+            return Ok(None);
+        }
+        pin(&mut spec, &dry_run.status.unwrap_or_default())?;
+    }
+    if !request.yes {
+        session.confirm(&question(&spec)).await?;
+    }
+    session.offer(&mut spec).await?;
+    session.start(&manifest(spec, request)).await.map(Some)
+}
+
+/// A dry run stops no member and makes or grows no PVC, so it fails in places where a real restore need not.
+fn with_way_past(mut error: Error, spec: &KanidmRestoreSpec) -> Error {
+    if let Error::Refused(failure) = &mut error {
+        let only_the_preview = match failure.reason {
+            Reason::VolumeNotShareable | Reason::ComparisonFailed => true,
+            Reason::PrimaryUnusable => spec.swaps() && !spec.selection().names_entries(),
+            Reason::InsufficientSpace => spec.grow_volume,
+            _ => false,
+        };
+        if only_the_preview {
+            failure.message += "\nTo go ahead without a preview, pass --yes --no-preview.";
+        }
+    }
+    error
+}
+
+fn manifest(spec: KanidmRestoreSpec, request: &Request) -> KanidmRestore {
+    let action = Operation::of(&spec.source);
+    let now = Timestamp::now().strftime("%Y%m%d-%H%M%S");
+    let name = request.name.clone().unwrap_or_else(|| format!("{}-{action}-{now}", name_stem(&spec.target_ref.name)));
+    KanidmRestore::new(&name, spec)
+}
+
+fn question(spec: &KanidmRestoreSpec) -> String {
+    let target = &spec.target_ref.name;
+    match Operation::of(&spec.source) {
+        _ if spec.only.is_some() => format!("Restore these entries of {target}?"),
+        Operation::Restore => format!("Restore {target} to this backup?"),
+        Operation::Undo => format!("Put {target} back to this database?"),
+        Operation::Rebuild => format!("Rebuild the secondaries of {target}?"),
+    }
+}
+
+/// Narrows a spec to what its preview found. A newer backup, perhaps with the mistake in it, may appear at any time.
+pub fn pin(spec: &mut KanidmRestoreSpec, previewed: &KanidmRestoreStatus) -> Result<(), Error> {
+    if let Some(target) = previewed.target.clone() {
+        (spec.target_ref.kind, spec.target_ref.uid) = (Some(target.kind), Some(target.uid));
+    }
+    if !spec.swaps() {
+        return Ok(());
+    }
+    let unnamed = || Error::Failed("the preview names no backup.".into());
+    let backup = previewed.backup.clone().ok_or_else(unnamed)?;
+    spec.source = spec.source.clone().naming(&backup.name);
+    spec.sha256 = backup.sha256.filter(|_| !matches!(spec.source, Source::Previous(_)));
+    Ok(())
+}

@@ -1,0 +1,106 @@
+//! The flags that say what to restore, which `run` and `diff` share.
+
+use std::path::PathBuf;
+
+use api::{KanidmRestoreSpec, Only, Period};
+use clap::{ArgAction, Args};
+
+use super::{
+    Error,
+    files::{self, IdentityFile, Outgoing},
+    source::{Choice, Decryption},
+};
+
+#[derive(Debug, Args)]
+pub struct Selection {
+    #[command(flatten)]
+    choice: Choice,
+    /// A Kanidm image of the series before the target's, to read a backup of that series
+    #[arg(long, value_name = "IMAGE", help_heading = "Choosing a backup")]
+    backup_image: Option<String>,
+    /// A backup, or a copy of the database, on this machine
+    #[arg(
+        long,
+        value_name = "PATH",
+        help_heading = "Choosing a backup",
+        conflicts_with_all = ["backup", "backup_ref", "before", "local", "claim", "s3"]
+    )]
+    file: Option<PathBuf>,
+    #[command(flatten)]
+    pub decryption: Decryption,
+    #[command(flatten)]
+    entries: Entries,
+    /// Refuse a backup file with another SHA-256
+    #[arg(long, value_name = "HEX", help_heading = "Checks")]
+    sha256: Option<String>,
+    /// Refuse a backup older than this, such as 26h
+    #[arg(long, value_name = "PERIOD", help_heading = "Checks")]
+    max_age: Option<Period>,
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Choosing entries")]
+pub struct Entries {
+    /// Restore only this person, service account, group or OAuth2 client. May be repeated
+    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = entry_name)]
+    only: Vec<String>,
+    /// Restore only what the backup has and the live data lacks
+    #[arg(long)]
+    only_deleted: bool,
+    /// Leave this entry as it is now, present or absent. May be repeated
+    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = entry_name)]
+    except: Vec<String>,
+    /// Keep today's passwords, keys, tokens, sessions and locks. With =false, what was revoked since works again
+    #[arg(long, value_name = "BOOL", action = ArgAction::Set, num_args = 0..=1, require_equals = true)]
+    #[arg(default_value = "true", default_missing_value = "true")]
+    keep_credentials: bool,
+}
+
+/// A spec, and what only the plugin has of it.
+pub struct Order {
+    pub spec: KanidmRestoreSpec,
+    /// Otherwise the backup is looked for wherever the target's schedules write, and on its volume.
+    pub names_place: bool,
+    /// It is sent in place of the spec's source.
+    pub upload: Option<Outgoing>,
+    pub identity: Option<IdentityFile>,
+}
+
+impl From<KanidmRestoreSpec> for Order {
+    fn from(spec: KanidmRestoreSpec) -> Self {
+        Self { spec, names_place: true, upload: None, identity: None }
+    }
+}
+
+impl Decryption {
+    pub fn fill(self, spec: KanidmRestoreSpec, names_place: bool) -> Result<Order, Error> {
+        let spec = KanidmRestoreSpec { age_identity_secret_ref: self.identity_secret, ..spec };
+        Ok(Order { spec, names_place, upload: None, identity: self.identity.map(IdentityFile::read).transpose()? })
+    }
+}
+
+impl Selection {
+    /// Fills in `spec`, whose source is replaced.
+    pub fn fill(self, spec: KanidmRestoreSpec) -> Result<Order, Error> {
+        let Self { choice, backup_image, file, decryption, entries, sha256, max_age } = self;
+        let names_place = choice.names_place() || file.is_some();
+        let spec = entries.fill(KanidmRestoreSpec { source: choice.source()?, sha256, max_age, backup_image, ..spec });
+        let (order, none) = (decryption.fill(spec, names_place)?, files::identities(None)?);
+        let keys = Some(order.identity.as_ref().map_or(&none, |file| &*file.keys));
+        let keys = keys.filter(|_| order.spec.age_identity_secret_ref.is_none());
+        Ok(Order { upload: file.map(|file| Outgoing::check(file, keys)).transpose()?, ..order })
+    }
+}
+
+impl Entries {
+    pub fn fill(self, spec: KanidmRestoreSpec) -> KanidmRestoreSpec {
+        let Self { only: names, only_deleted: deleted, except, keep_credentials } = self;
+        let only = (deleted || !names.is_empty()).then_some(Only { names, deleted });
+        KanidmRestoreSpec { only, except, keep_credentials: Some(keep_credentials), ..spec }
+    }
+}
+
+/// An unset shell variable must not turn into a whole restore.
+pub fn entry_name(text: &str) -> Result<String, &'static str> {
+    Some(text.trim().to_owned()).filter(|name| !name.is_empty()).ok_or("give a name or a UUID")
+}

@@ -1,0 +1,229 @@
+//! `status`: how a restore stands, or whether a target is protected. It starts no Job.
+
+use api::{
+    BackupFile, BackupPhase, Completion, Data, KanidmBackup, KanidmBackupSchedule, KanidmRestore, Pin, Reason, Source,
+    TargetKind, TargetRef,
+    client::{Connection, Restores},
+    history::{self, Category},
+    keys, resource_of,
+};
+use futures::future::join_all;
+use jiff::Timestamp;
+use kube::{ResourceExt, api::ObjectMeta};
+use model::{clock, text::some_of};
+use serde::Serialize;
+
+use super::{
+    Error,
+    page::{BAD, Format, GOOD, Page, WARN, escape, print_data},
+    places,
+    progress::Progress,
+    report,
+    session::Session,
+    time,
+};
+
+const MOST_NAMES: usize = 4;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Protection {
+    target: String,
+    protected: bool,
+    /// Why not.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    problem: Option<String>,
+    last_good_backup: Option<LastGood>,
+    next_backup: Option<Timestamp>,
+    /// Of schedules that are not Ready, or whose retention fails.
+    trouble: Vec<String>,
+    pinned: Vec<Pin>,
+    running: Vec<String>,
+    /// The newest first.
+    undoable: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct LastGood {
+    place: String,
+    #[serde(flatten)]
+    file: BackupFile,
+}
+
+pub async fn show(
+    connection: &Connection,
+    name: Option<TargetRef>,
+    watch: bool,
+    format: Option<Format>,
+) -> Result<(), Error> {
+    let mut session = Session::open(connection).await?;
+    let mut restore = match name {
+        Some(named) => match session.restores.find(&named.name).await?.filter(|_| named.kind.is_none()) {
+            Some(restore) => restore,
+            None if watch => {
+                return Err(Error::Failed(format!("there is no KanidmRestore named {} to watch", named.name)));
+            }
+            None => return of_target(&session, &named, format).await,
+        },
+        None => current(&session.restores).await?,
+    };
+    if watch && !history::phase(&restore).is_finished() {
+        restore = session.follow_to_end(&restore, Progress::new(&restore.spec)).await?;
+    }
+    restore.metadata.managed_fields = None;
+    match format {
+        Some(format) => print_data(&restore, format)?,
+        None => report::status(&restore, Timestamp::now()).print()?,
+    }
+    if watch { Error::if_shown_as_failed(&restore) } else { Ok(()) }
+}
+
+/// Last night's drill is shown only where there is no real restore to show.
+async fn current(restores: &Restores) -> Result<KanidmRestore, Error> {
+    let all = restores.list("").await?;
+    let real = all.iter().filter(|restore| history::category(restore) == Category::Restore);
+    let found = history::current(real).or_else(|| history::current(all.iter())).cloned();
+    found.ok_or_else(|| {
+        Error::Failed(format!("namespace {} has no KanidmRestore. Choose another with -n.", restores.namespace))
+    })
+}
+
+async fn of_target(session: &Session, target: &TargetRef, format: Option<Format>) -> Result<(), Error> {
+    let (api, now) = (&session.restores, Timestamp::now());
+    let all_backups = api.of_kind::<KanidmBackup>();
+    let (schedules, backups, restores, object) =
+        tokio::join!(places::schedules(api, target), all_backups.list(""), api.list(""), find(api, target));
+    let (schedules, mut restores) = (schedules?, restores?);
+    let mut backups = if schedules.is_empty() { backups.unwrap_or_default() } else { backups? };
+    backups.retain(|backup| backup.spec.target_ref.may_be(target));
+    restores.retain(|restore| restore.spec.target_ref.may_be(target) && restore.spec.mode().holds_target());
+    if matches!(object, Ok(None)) && schedules.is_empty() {
+        let (name, namespace) = (&target.name, &api.namespace);
+        let missing =
+            format!("namespace {namespace} has no KanidmRestore and no target named {name}. Choose another with -n.");
+        return Err(Error::Failed(missing));
+    }
+
+    let (last_good, metadata) = (last_good(&backups, now), object.as_ref().ok().and_then(Option::as_ref));
+    let problems: Vec<_> = schedules.iter().map(|schedule| problem(schedule, &backups, metadata, now)).collect();
+    let problem = match problems.iter().cloned().collect::<Option<Vec<_>>>().as_deref() {
+        _ if matches!(object, Ok(None)) => Some("it does not exist".to_owned()),
+        Some([]) => Some("no KanidmBackupSchedule backs it up".to_owned()),
+        Some([first, ..]) => Some(first.clone()),
+        None => last_good.is_none().then(|| {
+            format!(
+                "it has no good backup yet. To take one:\nkubectl kanidm-restore backup {} {}",
+                target.name, session.flags
+            )
+        }),
+    };
+    let statuses = || schedules.iter().filter_map(|schedule| schedule.status.as_ref());
+    let failing = statuses().filter(|it| it.reason == Some(Reason::RetentionFailed)).map(|it| it.message.clone());
+    let running_backups =
+        backups.iter().filter(|it| !it.phase().is_finished()).map(|it| format!("backup {}", it.name_any()));
+    let running = restores.iter().filter(|it| !history::phase(it).is_finished());
+    let running = running.map(|it| format!("restore {} ({})", it.name_any(), history::phase(it)));
+    let protection = Protection {
+        target: target.name.clone(),
+        protected: problem.is_none(),
+        trouble: problems.into_iter().flatten().filter(|it| Some(it) != problem.as_ref()).chain(failing).collect(),
+        problem,
+        last_good_backup: last_good,
+        next_backup: statuses().filter_map(|status| status.next_schedule_time).min(),
+        pinned: statuses().flat_map(|status| status.pinned.iter().cloned()).collect(),
+        running: running.chain(running_backups).collect(),
+        undoable: undoable(&restores, metadata),
+    };
+    format.map_or_else(|| protection.page(&api.namespace, now).print(), |format| print_data(&protection, format))?;
+    if protection.protected { Ok(()) } else { Err(Error::Shown) }
+}
+
+/// An error, if it may be there unseen.
+async fn find(api: &Restores, target: &TargetRef) -> Result<Option<ObjectMeta>, Error> {
+    let kinds = [TargetKind::Kanidm, TargetKind::StatefulSet, TargetKind::Deployment];
+    let kinds = kinds.into_iter().filter(|kind| target.kind.is_none_or(|wanted| wanted == *kind));
+    let answers = join_all(kinds.map(async |kind| api.metadata_of(&resource_of(kind), &target.name).await)).await;
+    let (found, refused): (Vec<_>, Vec<_>) = answers.into_iter().filter_map(Result::transpose).partition(Result::is_ok);
+    Ok(found.into_iter().chain(refused).next().transpose()?)
+}
+
+fn last_good(backups: &[KanidmBackup], now: Timestamp) -> Option<LastGood> {
+    let good = backups.iter().filter(|backup| backup.phase() == BackupPhase::Completed).filter_map(|backup| {
+        let place = places::in_words(&Source::at(&backup.spec.destination, None)?);
+        Some(LastGood { place, file: backup.status.as_ref()?.backup.clone()? })
+    });
+    good.filter(|it| !clock::is_after(it.file.taken_at, now)).max_by_key(|it| it.file.taken_at)
+}
+
+/// Why a schedule does not protect its target.
+fn problem(
+    schedule: &KanidmBackupSchedule,
+    backups: &[KanidmBackup],
+    target: Option<&ObjectMeta>,
+    now: Timestamp,
+) -> Option<String> {
+    let (name, status) = (schedule.name_any(), schedule.status.clone().unwrap_or_default());
+    let uids = schedule.spec.template.target_ref.uid.as_ref().zip(target.and_then(|it| it.uid.as_deref()));
+    let is_running = backups.iter().any(|backup| backup.status.as_ref().is_some_and(|it| it.deadline > Some(now)));
+    let missed = status.next_schedule_time.filter(|next| clock::is_after(now, *next) && !is_running);
+    Some(match (status.reason, missed) {
+        _ if schedule.spec.suspend => format!("schedule {name} is suspended"),
+        _ if uids.is_some_and(|(wanted, found)| wanted.as_str() != found) => {
+            format!("schedule {name} names the UID of an earlier target of this name")
+        }
+        (None, _) => format!("no operator has taken schedule {name} up"),
+        (Some(reason), _) if !status.is_ready() && reason != Reason::RetentionFailed => {
+            format!("schedule {name} has the reason {reason}. {}", status.message)
+        }
+        (_, Some(due)) => format!("schedule {name} was due at {}. Check that the operator runs", time::utc(due)),
+        _ => return None,
+    })
+}
+
+/// The target remembers those that have completed, whether or not their objects are still there.
+fn undoable(restores: &[KanidmRestore], target: Option<&ObjectMeta>) -> Vec<String> {
+    let swapped = restores.iter().filter(|it| it.status.as_ref().is_some_and(|status| status.data == Data::Restored));
+    let last = swapped.max_by_key(|restore| history::moved_at(restore));
+    let annotation = target.and_then(|it| it.annotations.as_ref()?.get(keys::COMPLETED));
+    let completed: Vec<Completion> = annotation.and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
+    let is_superseded = |last: &KanidmRestore| completed.iter().rev().skip(1).any(|it| it.uid == last.id().uid);
+    let remembered: Vec<_> = completed.iter().rev().filter(|it| it.undoable).map(|it| it.name.clone()).collect();
+    match last.and_then(|last| Some((last, &last.status.as_ref()?.undoable))) {
+        Some((last, names)) if !names.is_empty() && !is_superseded(last) => names.clone(),
+        // 43ae573 did not say.
+        Some((last, _)) if remembered.is_empty() => vec![last.name_any()],
+        _ => remembered,
+    }
+}
+
+impl Protection {
+    fn page(&self, namespace: &str, now: Timestamp) -> Page {
+        let (mut page, target) = (Page::default(), &self.target);
+        match &self.problem {
+            None => page.line(GOOD, &format!("{target} in namespace {namespace} is protected.")),
+            Some(problem) => page.lead(BAD, &format!("{target} is not protected:"), problem),
+        };
+        match &self.last_good_backup {
+            Some(LastGood { place, file }) => {
+                let (when, size) = (time::with_age(file.taken_at, now), file.available().size_in_words());
+                page.message("Last", &format!("{when}, {size}, in {place}\n{}", escape(&file.name)))
+            }
+            None => page.field("Last", "no good backup"),
+        };
+        let next = self
+            .next_backup
+            .map(|next| format!("{} (in {})", time::utc(next), time::length(history::since(now, next))));
+        page.field("Next", next.as_deref().unwrap_or("none is due"));
+        let listed =
+            |names: &[String], none: &str| if names.is_empty() { none.to_owned() } else { some_of(names, MOST_NAMES) };
+        page.field("Running", &listed(&self.running, "nothing"));
+        page.field("Undo", &listed(&self.undoable, "no restore to undo"));
+        for pin in self.pinned.iter().take(MOST_NAMES) {
+            page.lead(WARN, "Loss:    ", &escape(&pin.to_string()));
+        }
+        for trouble in self.trouble.iter().take(MOST_NAMES) {
+            page.lead(WARN, "Trouble: ", trouble);
+        }
+        page
+    }
+}

@@ -1,0 +1,223 @@
+//! Stores one of our backups with its record, and deletes what its schedule no longer keeps.
+
+use std::{collections::BTreeMap, io::Cursor, path::Path};
+
+use directory::{
+    Census,
+    backup::{Hashed, Problem},
+};
+use kanidmd::{Server, host::files};
+use model::{
+    AvailableBackup, ClaimDestination, Failure, Pin, Reason, Rotation, S3Source, Zone, is_default, text::some_of,
+};
+use tracing::{debug, info};
+
+use super::{
+    Places,
+    folder::Folders,
+    names::{base_name, beside},
+    record::{self, Record},
+    repository::{Attempt, Found, Object, Repository, RequestError, Rewindable},
+    retention::{Newest, Verdict},
+    retrying::Retrying,
+    s3::{Bucket, Role},
+};
+
+/// So many failures in a row are no fault of single files.
+const MOST_FAILURES: usize = 5;
+const MOST_NAMESAKES: usize = 3;
+
+pub struct Destination<'a> {
+    repository: Retrying<'a>,
+    is_local: bool,
+}
+
+/// What a destination held before the backup.
+#[derive(Default)]
+pub struct Inventory {
+    backups: Vec<(Record, Object)>,
+    /// Records whose files are not there.
+    orphans: Vec<(Record, Object)>,
+    unreadable: Vec<Failure>,
+}
+
+#[derive(Debug, Default)]
+pub struct Stored {
+    /// What a source calls it.
+    pub name: String,
+    pub deleted: u32,
+    /// Why retention has not done all that it should.
+    pub trouble: Option<String>,
+    pub pinned: Vec<Pin>,
+    /// What earlier KanidmBackups of the same name stored, the first first.
+    pub namesakes: Vec<AvailableBackup>,
+}
+
+impl<'a> Destination<'a> {
+    pub fn new(repository: impl Repository + 'a) -> Self {
+        Self { repository: Retrying(Box::new(repository)), is_local: false }
+    }
+
+    /// Each of these two also returns its folder.
+    pub fn on_volume(
+        places: &Places,
+        online_backups: Option<&Path>,
+        server: &Server,
+    ) -> Result<(Self, Box<Path>), Failure> {
+        let folders = Folders::to_volume(places, online_backups, server)?;
+        let folder = folders.own_folder().into();
+        Ok((Self { is_local: true, ..Self::new(folders) }, folder))
+    }
+
+    pub fn on_claim(mount: &Path, claim: &ClaimDestination) -> Result<(Self, Box<Path>), Failure> {
+        let folders = Folders::to_pvc(mount, claim)?;
+        let folder = folders.own_folder().into();
+        Ok((Self::new(folders), folder))
+    }
+
+    pub fn in_bucket(s3: &S3Source, places: &Places) -> Result<Self, Failure> {
+        Bucket::connect(s3, Role::Destination, places).map(Self::new)
+    }
+
+    pub fn try_writing(&self) -> Attempt<()> {
+        self.repository.try_writing()
+    }
+
+    /// It fails only if the destination is away. The right to write is enough for a backup.
+    pub fn inventory(&self) -> Attempt<Inventory> {
+        let mut inventory = Inventory::default();
+        let objects = match self.repository.find(None) {
+            Ok(Found::Many(files)) => files.objects,
+            Ok(Found::One(..)) => Vec::new(),
+            Err(error @ RequestError::Transient(_)) => return Err(error),
+            Err(error) => return Ok(Inventory { unreadable: vec![error.into()], ..inventory }),
+        };
+        let (records, others): (Vec<_>, Vec<_>) =
+            objects.into_iter().filter(|it| !it.is_nested).partition(|it| it.key.ends_with(record::ENDING));
+        let mut by_record: BTreeMap<_, _> = others.into_iter().map(|it| (record::name_for(&it.key), it)).collect();
+        for (reading, beside) in Record::read_all(&self.repository, &records)?.into_iter().zip(records) {
+            match (reading, by_record.remove(&beside.key)) {
+                // A copy under another name is its maker's.
+                (Ok(Some(record)), _) if record::name_for(&record.file.name) != base_name(&beside.key) => {}
+                (Ok(Some(record)), Some(file)) => inventory.backups.push((record, file)),
+                (Ok(Some(record)), None) => inventory.orphans.push((record, beside)),
+                (Err(failure), Some(_)) => inventory.unreadable.push(failure),
+                (Ok(None) | Err(_), _) => {}
+            }
+        }
+        Ok(inventory)
+    }
+
+    /// A failure of retention leaves the backup as good as it was, and so is only reported.
+    pub fn store(
+        &self,
+        content: &mut dyn Rewindable,
+        mut record: Record,
+        census: &Census,
+        inventory: Inventory,
+        rotation: Option<&Rotation>,
+    ) -> Attempt<Stored> {
+        // One that has been cut short or overwritten must not take the place of a good one.
+        let (whole, altered): (Vec<_>, Vec<_>) =
+            inventory.backups.iter().partition(|(it, file)| it.file.bytes == file.bytes);
+        let earlier: Vec<_> = whole.iter().map(|(record, _)| record).collect();
+        record.pins = Newest { record: &record, is_local: self.is_local, earlier: &earlier }.pins(census);
+        let name = self.write(content, &record)?;
+
+        let in_force = record.pins.iter().filter(|pin| record.file.taken_at < pin.until);
+        let pinned = in_force.map(|pin| Pin { backup: beside(&name, &pin.backup), ..pin.clone() }).collect();
+        let mut stored = Stored { namesakes: inventory.namesakes(&record), pinned, name, ..Stored::default() };
+        let Some(rotation) = rotation.filter(|it| record.file.verified && !is_default(&it.retention)) else {
+            return Ok(stored);
+        };
+        let is_own = |it: &Record| it.schedule == record.schedule && it.file.line == record.file.line;
+        let mut failures = inventory.unreadable.clone();
+        failures.extend(altered.iter().filter(|(it, _)| is_own(it)).map(|(_, file)| no_longer_ours(file)));
+        match Zone::named(&rotation.time_zone) {
+            Some(zone) => {
+                let newest = Newest { record: &record, is_local: self.is_local, earlier: &earlier };
+                stored.deleted = self.prune(newest.judge(&rotation.retention, &zone), &whole, &mut failures);
+            }
+            None => failures
+                .push(Failure::new(Reason::InvalidSpec, format!("The time zone {:?} is unknown.", rotation.time_zone))),
+        }
+        let orphans = inventory.orphans.iter().filter(|(it, _)| is_own(it));
+        files::or_warn(orphans.into_iter().try_for_each(|(_, file)| Ok(self.repository.remove(&file.key)?)));
+        stored.trouble =
+            (!failures.is_empty()).then(|| format!("Some old backups were not deleted. {}", some_of(failures, 1)));
+        Ok(stored)
+    }
+
+    /// The record goes first: one without its file is harmless, and a file without one would never be deleted.
+    fn write(&self, content: &mut dyn Rewindable, record: &Record) -> Attempt<String> {
+        let text =
+            serde_json::to_vec_pretty(record).map_err(|error| Failure::new(Reason::BackupFailed, error.to_string()))?;
+        self.repository.write(&record::name_for(&record.file.name), &mut Cursor::new(text))?;
+        self.repository.write(&record.file.name, content)
+    }
+
+    /// Returns how many it has deleted.
+    fn prune(
+        &self,
+        verdicts: Vec<(&Record, Verdict)>,
+        files: &[&(Record, Object)],
+        failures: &mut Vec<Failure>,
+    ) -> u32 {
+        let by_name: BTreeMap<_, _> = files.iter().map(|(record, file)| (&record.file.name, file)).collect();
+        let (mut deleted, mut in_a_row) = (0, 0);
+        for (record, verdict) in verdicts {
+            debug!(file = record.file.name, ?verdict, "retention");
+            let Some(file) = by_name.get(&record.file.name).filter(|_| verdict == Verdict::Delete) else { continue };
+            match self.delete(record, file) {
+                Ok(()) => (deleted, in_a_row) = (deleted + 1, 0),
+                Err(error) => {
+                    in_a_row += usize::from(matches!(error, RequestError::Transient(_)));
+                    failures.push(error.into());
+                }
+            }
+            if in_a_row >= MOST_FAILURES {
+                break;
+            }
+        }
+        deleted
+    }
+
+    fn delete(&self, record: &Record, file: &Object) -> Attempt<()> {
+        let sha256 = match self.repository.open(&file.key) {
+            Ok(Some((_, body))) => {
+                Some(Hashed::new(body).finish().map_err(|it| Problem::from(it).failure(&file.name))?)
+            }
+            // Its size has to stand for it.
+            Ok(None) | Err(RequestError::Archived(_)) => None,
+            Err(error) => return Err(error),
+        };
+        if sha256.is_some_and(|sum| sum != record.file.sha256) {
+            return Err(no_longer_ours(file).into());
+        }
+        self.repository.remove(&file.key)?;
+        info!(file = file.name, "deleted by retention");
+        self.repository.remove(&record::name_for(&file.key))
+    }
+}
+
+impl Inventory {
+    fn namesakes(&self, new: &Record) -> Vec<AvailableBackup> {
+        let is_namesake = |record: &Record| {
+            let both = record.taken_by.as_ref().zip(new.taken_by.as_ref()).filter(|_| record.safety == new.safety);
+            both.is_some_and(|(old, new)| {
+                (&old.namespace, &old.name) == (&new.namespace, &new.name) && old.uid != new.uid
+            })
+        };
+        let mut found: Vec<_> = (self.backups.iter().filter(|(record, _)| is_namesake(record)))
+            .map(|(record, file)| AvailableBackup { name: file.name.clone(), ..record.file.available() })
+            .collect();
+        found.sort_by_key(|backup| backup.taken_at);
+        found.truncate(MOST_NAMESAKES);
+        found
+    }
+}
+
+fn no_longer_ours(file: &Object) -> Failure {
+    let message = format!("{:?} is no longer the file that was stored. Move or delete it, and its record.", file.name);
+    Failure::new(Reason::ChecksumMismatch, message)
+}

@@ -1,0 +1,132 @@
+//! Kaniop's client-side encryption: AES-256-GCM in chunks, under a data key that the user's key wraps.
+
+use std::{
+    io::{self, Read},
+    ops::Range,
+};
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use directory::backup::Problem;
+use model::{Failure, Reason, digest, text::size};
+use ring::aead::{AES_256_GCM, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
+use serde::Deserialize;
+
+const ALGORITHM: &str = "AES-256-GCM";
+const KEY_BYTES: usize = 32;
+const TAG_BYTES: u64 = 16;
+/// A chunk is held whole, because none of it can be trusted before its tag. Kaniop writes 8 MiB.
+const LARGEST_CHUNK: u64 = 32 << 20;
+
+/// A manifest's `encryption.clientSide`.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Envelope {
+    algorithm: Option<String>,
+    wrapped_dek: String,
+    nonce_salt: String,
+    chunk_size_bytes: u64,
+    kek_fingerprint: String,
+}
+
+impl Envelope {
+    pub fn sealed_bytes(&self, plain: u64) -> u64 {
+        plain.saturating_add(plain.div_ceil(self.chunk_size_bytes.max(1)).saturating_mul(TAG_BYTES))
+    }
+
+    /// Decrypts `sealed` with the user's key, as their Secret holds it. `name` is for messages.
+    ///
+    /// The format does not mark its last chunk, so only the manifest's hash shows that none is missing.
+    pub fn open<R: Read>(&self, secret: &[u8], sealed: R, name: &str) -> Result<Decrypted<R>, Failure> {
+        let malformed = |field: &str| {
+            let message = format!("The {field} in {name:?} is damaged or not supported. Choose another backup.");
+            Failure::new(Reason::BackupInvalid, message)
+        };
+        if self.algorithm.as_deref().is_some_and(|algorithm| algorithm != ALGORITHM) {
+            return Err(malformed("encryption algorithm"));
+        }
+        if !(1..=LARGEST_CHUNK).contains(&self.chunk_size_bytes) {
+            return Err(malformed(&format!("chunkSizeBytes (at most {})", size(LARGEST_CHUNK))));
+        }
+        let salt = STANDARD.decode(&self.nonce_salt).ok().and_then(|salt| salt.try_into().ok());
+        let salt = salt.ok_or_else(|| malformed("nonceSalt"))?;
+        let key = self.unwrap_key(&self.user_key(secret, name)?).ok_or_else(|| malformed("wrappedDek"))?;
+        let sealed_chunk_bytes = self.chunk_size_bytes + TAG_BYTES;
+        let (chunk, unread) = (Vec::new(), Ok(0..0));
+        Ok(Decrypted { sealed, key, salt, sealed_chunk_bytes, index: 0, chunk, unread, name: name.to_owned() })
+    }
+
+    fn user_key(&self, secret: &[u8], name: &str) -> Result<Vec<u8>, Failure> {
+        let wrong = |message: String| Failure::new(Reason::WrongEncryptionKey, message);
+        let trimmed = secret.trim_ascii();
+        // A raw key may itself begin or end with a byte that looks blank.
+        let spellings = [secret.to_vec(), trimmed.to_vec(), STANDARD.decode(trimmed).unwrap_or_default()];
+        let key = spellings.into_iter().find(|key| key.len() == KEY_BYTES).ok_or_else(|| {
+            wrong(
+                "The encryption key is not 32 bytes, raw or in base64. Put the repository's key in the Secret.".into(),
+            )
+        })?;
+        let fingerprint = &digest(&key)[..16];
+        if !self.kek_fingerprint.eq_ignore_ascii_case(fingerprint) {
+            return Err(wrong(format!(
+                "{name:?} was encrypted with the key whose fingerprint is {:?}, but the Secret's key has \
+                 {fingerprint:?}. Give the key that the repository had when the backup was taken.",
+                self.kek_fingerprint.chars().take(16).collect::<String>()
+            )));
+        }
+        Ok(key)
+    }
+
+    fn unwrap_key(&self, user_key: &[u8]) -> Option<LessSafeKey> {
+        let mut wrapped = STANDARD.decode(&self.wrapped_dek).ok()?;
+        let (nonce, sealed) = wrapped.split_first_chunk_mut::<NONCE_LEN>()?;
+        cipher(cipher(user_key)?.open_in_place(Nonce::assume_unique_for_key(*nonce), Aad::empty(), sealed).ok()?)
+    }
+}
+
+fn cipher(key: &[u8]) -> Option<LessSafeKey> {
+    UnboundKey::new(&AES_256_GCM, key).ok().map(LessSafeKey::new)
+}
+
+/// The plaintext. No byte is given out before its chunk's tag has been checked.
+pub struct Decrypted<R> {
+    sealed: R,
+    key: LessSafeKey,
+    salt: [u8; 4],
+    sealed_chunk_bytes: u64,
+    index: u64,
+    chunk: Vec<u8>,
+    /// The part of `chunk` that is still to be given out. A failure stays.
+    unread: Result<Range<usize>, Problem>,
+    name: String,
+}
+
+impl<R: Read> Decrypted<R> {
+    fn next_chunk(&mut self) -> Result<Range<usize>, Problem> {
+        self.chunk.clear();
+        if self.sealed.by_ref().take(self.sealed_chunk_bytes).read_to_end(&mut self.chunk)? == 0 {
+            return Ok(0..0);
+        }
+        let mut nonce = [0; NONCE_LEN];
+        nonce[..4].copy_from_slice(&self.salt);
+        nonce[4..].copy_from_slice(&self.index.to_le_bytes());
+        self.index += 1;
+        let plain = self.key.open_in_place(Nonce::assume_unique_for_key(nonce), Aad::empty(), &mut self.chunk);
+        plain.map(|plain| 0..plain.len()).map_err(|_| {
+            let (index, name) = (self.index, &self.name);
+            let message = format!("The key is right, but chunk {index} of {name:?} is damaged. Choose another backup.");
+            Problem::Source(Failure::new(Reason::ChecksumMismatch, message))
+        })
+    }
+}
+
+impl<R: Read> Read for Decrypted<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.unread.as_ref().is_ok_and(Range::is_empty) {
+            self.unread = self.next_chunk();
+        }
+        let unread = self.unread.as_mut().map_err(|problem| problem.clone())?;
+        let count = (&self.chunk[unread.clone()]).read(buffer)?;
+        unread.start += count;
+        Ok(count)
+    }
+}

@@ -1,0 +1,99 @@
+//! The `manifest.json` that describes one backup in a Kaniop repository.
+
+use jiff::Timestamp;
+use model::{Failure, Reason};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::Envelope;
+
+const API_VERSION: &str = "backup.kaniop.rs/v1alpha1";
+const SAFETY: &str = "restore-safety";
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Manifest {
+    api_version: Option<String>,
+    created_at: Timestamp,
+    source: Cluster,
+    payload: Payload,
+    encryption: Option<Encryption>,
+    #[serde(skip)]
+    is_safety_backup: bool,
+}
+
+#[derive(Deserialize)]
+struct Cluster {
+    domain: String,
+}
+
+/// The size and hash are those of the plaintext.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Payload {
+    key: String,
+    size_bytes: u64,
+    sha256: String,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Encryption {
+    client_side: Option<Envelope>,
+}
+
+impl Manifest {
+    pub fn parse(json: &[u8], name: &str) -> Result<Self, Failure> {
+        let refuse = |why: String| {
+            let way_out = "Choose another backup, or name its payload if that is not encrypted.";
+            Failure::new(Reason::BackupInvalid, format!("{name:?} {why}. {way_out}"))
+        };
+        let manifest: Self = serde_json::from_slice(json).map_err(|error| {
+            refuse(format!("is not a Kaniop manifest: see line {}, column {}", error.line(), error.column()))
+        })?;
+        match &manifest.api_version {
+            Some(other) if other != API_VERSION => {
+                Err(refuse(format!("has apiVersion {other:?}, and only {API_VERSION} is known")))
+            }
+            _ => {
+                Ok(Self { is_safety_backup: serde_json::from_slice(json).is_ok_and(|it| says_safety(&it)), ..manifest })
+            }
+        }
+    }
+
+    /// Kaniop took it before a restore, so it holds the state that someone wanted gone.
+    pub fn is_safety_backup(&self) -> bool {
+        self.is_safety_backup
+    }
+
+    pub fn created_at(&self) -> Timestamp {
+        self.created_at
+    }
+
+    pub fn domain(&self) -> &str {
+        &self.source.domain
+    }
+
+    pub fn payload_key(&self) -> &str {
+        &self.payload.key
+    }
+
+    pub fn sha256(&self) -> &str {
+        &self.payload.sha256
+    }
+
+    pub fn envelope(&self) -> Option<&Envelope> {
+        self.encryption.as_ref()?.client_side.as_ref()
+    }
+
+    /// How large the payload's object should be.
+    pub fn stored_bytes(&self) -> u64 {
+        let plain = self.payload.size_bytes;
+        self.envelope().map_or(plain, |envelope| envelope.sealed_bytes(plain))
+    }
+}
+
+/// No release that we have run writes one, so the field that says so is not relied on.
+fn says_safety(value: &Value) -> bool {
+    value == SAFETY || value.as_object().is_some_and(|fields| fields.values().any(says_safety))
+}

@@ -1,0 +1,191 @@
+//! An S3 bucket as a repository.
+
+mod connection;
+mod download;
+mod errors;
+
+use std::{io::Read, time::Duration};
+
+use futures::{StreamExt, TryStreamExt};
+use jiff::Timestamp;
+use object_store::{
+    GetOptions, GetRange, MultipartUpload, ObjectMeta, ObjectStore, ObjectStoreExt, aws::AmazonS3, path::Path,
+};
+use tokio::{
+    runtime::{self, Runtime},
+    time::timeout,
+};
+
+pub(super) use self::errors::Role;
+use self::{
+    download::Body,
+    errors::{Context, STALL_LIMIT, Verb},
+};
+use super::{
+    Places,
+    kaniop::layout::payload_folder,
+    names::not_found,
+    record,
+    repository::{Attempt, Content, Files, Found, Object, Part, Repository, RequestError, Rewindable},
+};
+use kanidmd::host::files::{self, PathContext};
+use model::{Failure, Reason, S3Source};
+
+/// How many objects one prefix may hold.
+const MOST_OBJECTS: usize = 100_000;
+/// Among how many a mistyped name is looked for.
+const MOST_NEARBY: usize = 2_000;
+/// The least that S3 allows. One part is in memory at a time.
+const PART_BYTES: usize = 5 << 20;
+/// A server is silent while it is being sent to, so an upload has the time that it takes at this many bytes a second.
+const SLOWEST_LINK: usize = 4 << 10;
+
+pub(super) struct Bucket {
+    store: AmazonS3,
+    context: Context,
+    runtime: Runtime,
+    /// Its own, with no slash at either end.
+    folder: String,
+}
+
+impl Bucket {
+    pub fn connect(s3: &S3Source, role: Role, places: &Places) -> Result<Self, Failure> {
+        let runtime = runtime::Builder::new_current_thread().enable_all().build();
+        let runtime =
+            runtime.map_err(|error| Failure::new(Reason::JobFailed, format!("Cannot start I/O: {error}.")))?;
+        let (store, context) = connection::open(s3, role, places)?;
+        let folder = context.key_of(s3.path.as_deref().unwrap_or_default()).trim_matches('/').to_owned();
+        Ok(Self { store, context, runtime, folder })
+    }
+
+    /// `upload` is how many bytes it sends.
+    fn ask<T>(
+        &self,
+        verb: Verb,
+        key: &str,
+        upload: usize,
+        request: impl Future<Output = object_store::Result<T>>,
+    ) -> Attempt<T> {
+        let limit = STALL_LIMIT + Duration::from_secs((upload / SLOWEST_LINK) as u64);
+        let answer = self.runtime.block_on(async { timeout(limit, request).await });
+        answer.map_err(|_| self.context.stall(verb, key))?.map_err(|error| self.context.failure(verb, key, &error))
+    }
+
+    /// The first objects under a folder, at any depth.
+    fn list(&self, folder: &str, most: usize) -> Attempt<Vec<Object>> {
+        let (prefix, mut objects) = (path(folder)?, Vec::new());
+        let mut listed = self.store.list(Some(&prefix)).take(most);
+        while let Some(meta) = self.ask(Verb::List, folder, 0, listed.try_next())? {
+            let is_nested = meta.location.parts().count() > prefix.parts().count() + 1;
+            objects.push(Object { is_nested, ..object(meta) });
+        }
+        Ok(objects)
+    }
+
+    fn files(&self, folder: &str) -> Attempt<Files> {
+        let (place, objects) = (self.context.url(folder), self.list(folder, MOST_OBJECTS + 1)?);
+        if objects.len() > MOST_OBJECTS {
+            let message = format!("{place} holds more than {MOST_OBJECTS} objects. Give a longer prefix as the path.");
+            return Err(Failure::new(Reason::InvalidPath, message).into());
+        }
+        Ok(Files { place, objects, passed_over: Vec::new() })
+    }
+
+    fn missing(&self, key: &str) -> Failure {
+        let parents = key.rmatch_indices('/').map(|(at, _)| &key[..at]).take(3).chain([""]);
+        let mut nearby = parents.map_while(|parent| self.list(parent, MOST_NEARBY).ok());
+        let objects = nearby.find(|objects| !objects.is_empty()).unwrap_or_default();
+        let names = objects.into_iter().map(|object| object.key);
+        let names = names.filter(|key| payload_folder(key).is_none() && !key.ends_with(record::ENDING));
+        not_found(key, &self.context.url(""), names.collect())
+    }
+
+    fn key(&self, name: &str) -> String {
+        if self.folder.is_empty() { name.to_owned() } else { format!("{}/{name}", self.folder) }
+    }
+
+    fn abort(&self, key: &str, mut upload: Box<dyn MultipartUpload>) {
+        files::or_warn(self.ask(Verb::Abort, key, 0, upload.abort()).map_err(Failure::from));
+    }
+}
+
+impl Repository for Bucket {
+    fn find(&self, wanted: Option<&str>) -> Attempt<Found> {
+        let Some(wanted) = wanted.map(|it| self.context.key_of(it)) else {
+            return self.files(&self.folder).map(Found::Many);
+        };
+        let key = wanted.trim_matches('/');
+        let head = || self.ask(Verb::Read, key, 0, self.store.head(&path(key)?)).map(object);
+        // A policy that is scoped to a prefix denies the prefix's own name, so a refusal here is not final.
+        let exact = match (!key.is_empty() && !wanted.ends_with('/')).then(head) {
+            Some(Ok(object)) if object.bytes > 0 => return Ok(Found::One(object, None)),
+            Some(Err(error @ RequestError::Transient(_))) => return Err(error),
+            other => other.map(|answer| answer.map_err(Failure::from)),
+        };
+        let files = self.files(key)?;
+        match exact {
+            _ if key.is_empty() || !files.objects.is_empty() => Ok(Found::Many(files)),
+            Some(Ok(empty)) => Ok(Found::One(empty, None)),
+            Some(Err(failure)) if failure.reason != Reason::BackupNotFound => Err(failure.into()),
+            _ => Err(self.missing(key).into()),
+        }
+    }
+
+    fn read(&self, key: &str, part: Part) -> Attempt<Content<'_>> {
+        let (verb, range) = match part {
+            Part::From(0) => (Verb::Read, None),
+            Part::From(offset) => (Verb::Download, Some(GetRange::Offset(offset))),
+            Part::First(count) => (Verb::Read, Some(GetRange::Bounded(0..count))),
+        };
+        let answer =
+            self.ask(verb, key, 0, self.store.get_opts(&path(key)?, GetOptions { range, ..Default::default() }))?;
+        let ObjectMeta { size, last_modified, e_tag, .. } = &answer.meta;
+        let (bytes, version) = (*size, format!("{size} {last_modified} {e_tag:?}"));
+        Ok(Content { bytes, version, body: Box::new(Body::new(&self.context, &self.runtime, answer)) })
+    }
+
+    fn write(&self, name: &str, content: &mut dyn Rewindable) -> Attempt<String> {
+        let mut next_part = || {
+            let mut part = Vec::new();
+            (&mut *content).take(PART_BYTES as u64).read_to_end(&mut part).map(|_| part).context("read", name.as_ref())
+        };
+        let key = self.key(name);
+        let (path, mut part) = (path(&key)?, next_part()?);
+        if part.len() < PART_BYTES {
+            return self.ask(Verb::Write, &key, part.len(), self.store.put(&path, part.into())).map(|_| key);
+        }
+        let mut upload = self.ask(Verb::Write, &key, 0, self.store.put_multipart(&path))?;
+        let send = || {
+            while !part.is_empty() {
+                self.ask(Verb::Write, &key, part.len(), upload.put_part(part.into()))?;
+                part = next_part()?;
+            }
+            self.ask(Verb::Write, &key, PART_BYTES, upload.complete())
+        };
+        send().inspect_err(|_| self.abort(&key, upload)).map(|_| key)
+    }
+
+    /// Beginning an upload takes the right to write, and makes no object.
+    fn try_writing(&self) -> Attempt<()> {
+        let key = self.key("trial");
+        self.ask(Verb::Write, &key, 0, self.store.put_multipart(&path(&key)?)).map(|upload| self.abort(&key, upload))
+    }
+
+    fn remove(&self, key: &str) -> Attempt<()> {
+        self.ask(Verb::Delete, key, 0, self.store.delete(&path(key)?))
+    }
+}
+
+fn object(meta: ObjectMeta) -> Object {
+    let modified = Timestamp::from_millisecond(meta.last_modified.timestamp_millis()).unwrap_or_default();
+    let key = String::from(meta.location);
+    Object { name: key.clone(), key, bytes: meta.size, modified, ..Object::default() }
+}
+
+fn path(key: &str) -> Result<Path, Failure> {
+    Path::parse(key).map_err(|_| {
+        let why =
+            "has a control character, or a part that is empty, \".\" or \"..\". Give the key as the bucket lists it.";
+        Failure::new(Reason::InvalidPath, format!("{key:?} {why}"))
+    })
+}
