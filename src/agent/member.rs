@@ -1,15 +1,19 @@
 //! What every task starts from.
 
+use std::path::PathBuf;
+
 use api::protocol::{AgeKeys, Task, paths};
+use directory::Tables;
 use kanidmd::{
     command::Kanidmd,
     config::Config,
-    database::{DbFile, Live},
-    host::{Result, Scratch},
+    database::{DbFile, Live, copy_live},
+    host::{Result, Scratch, files},
 };
-use storage::{self, Identities, OwnLine, Places};
+use model::{Failure, Reason};
+use storage::{self, Identities, Mounts, OwnLine, Places};
 
-use super::{pod::Pod, transfer::PluginKeys, volume::Volume};
+use super::{transfer::PluginKeys, volume::Volume};
 
 /// The member whose volume this Job has mounted.
 pub struct Member<'a> {
@@ -69,4 +73,61 @@ impl<'a> Member<'a> {
 /// As much as is known without the member's volume.
 pub fn own_line(Task { namespace, target, claim, .. }: &Task) -> OwnLine {
     OwnLine { namespace: namespace.clone(), target: target.clone(), claim: claim.clone(), ..OwnLine::default() }
+}
+
+#[derive(Clone, Debug, clap::Args)]
+pub struct Pod {
+    /// Look for the pod's fixed paths under this folder.
+    #[arg(long, default_value = "/", value_name = "FOLDER")]
+    root: PathBuf,
+    /// The server's command line, for the kubelet to expand as it does for the server.
+    #[arg(last = true, value_name = "COMMAND")]
+    pub(super) server_command: Vec<String>,
+}
+
+impl Pod {
+    /// Where one of [`paths`] is.
+    pub(super) fn path(&self, fixed: &str) -> PathBuf {
+        self.root.join(fixed.trim_start_matches('/'))
+    }
+
+    pub(super) fn mounts(&self) -> Mounts {
+        Mounts {
+            claim: self.path(paths::SOURCE_CLAIM),
+            credentials: self.path(paths::S3_CREDENTIALS),
+            ca: self.path(paths::S3_CA),
+            encryption_key: self.path(paths::ENCRYPTION_KEY),
+        }
+    }
+
+    pub(super) fn scratch(&self) -> Result<Scratch> {
+        Scratch::create(self.path(paths::SCRATCH).join("work"))
+    }
+}
+
+/// Our own copy of the live database. A merge and its preview must see the same moment of it.
+pub struct LiveCopy {
+    /// In the scratch folder, so that a whole restore needs no room for it on the volume.
+    pub file: DbFile,
+    /// Otherwise only its entries can be relied on.
+    pub is_intact: bool,
+}
+
+impl LiveCopy {
+    /// Nothing, if the database is missing or its entries cannot be read.
+    pub fn take(member: &Member) -> Result<Option<Self>> {
+        let (live, file) = (&member.volume.live, live_copy_file(member));
+        if live.is_blank()? {
+            return Ok(None);
+        }
+        // A full scratch folder is no reason to grow the member's volume.
+        let copied = files::create(file.path()).and_then(|_| copy_live(live, &file));
+        copied.map_err(|failure| Failure::new(Reason::VolumeUnusable, failure.message))?;
+        let readable = file.open_alone().ok().filter(|database| database.domain_if_readable().is_some());
+        Ok(readable.map(|database| Self { file, is_intact: database.domain_if_intact().is_some() }))
+    }
+}
+
+pub fn live_copy_file(member: &Member) -> DbFile {
+    DbFile::new(member.scratch.join("today.db"))
 }

@@ -20,8 +20,7 @@ use tracing::info;
 
 use super::{
     approved::Approved,
-    live_copy::{self, LiveCopy},
-    member::Member,
+    member::{self, LiveCopy, Member},
     volume::{
         Folder,
         space::{self, Space},
@@ -101,7 +100,7 @@ impl Merging {
         if last_writes.is_empty() {
             return self.again(member, Some(live), folder);
         }
-        let today = live_copy::place(member);
+        let today = member::live_copy_file(member);
         live.copy_to(&today)?;
         let changed = policy::catch_up(today.open()?, last_writes.iter().map(Vec::as_slice))?;
         info!(changed, "added the secondaries' last writes");

@@ -2,10 +2,8 @@
 
 mod approved;
 mod last_writes;
-mod live_copy;
 mod member;
 mod merging;
-mod pod;
 mod tasks;
 mod transfer;
 mod volume;
@@ -30,7 +28,7 @@ use kanidmd::host::{
 use model::{Failure, Period, Reason, text::without_private};
 use tracing::{error, info};
 
-use self::pod::Pod;
+use self::member::Pod;
 
 #[derive(Debug, Subcommand)]
 pub enum Command {

@@ -21,7 +21,7 @@ use model::{Failure, LocalSource, Reason, Transfer};
 use storage::{Origin, Places};
 use tracing::{info, warn};
 
-use super::pod::Pod;
+use super::member::Pod;
 
 const PATIENCE: Duration = Duration::from_secs(120);
 const GREETING: Duration = Duration::from_secs(5);

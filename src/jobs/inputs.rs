@@ -5,7 +5,7 @@ use api::{
     protocol::{AgeKeys, Origin, Work, paths},
 };
 use k8s_openapi::api::core::v1::{
-    ConfigMapVolumeSource, DownwardAPIVolumeFile, DownwardAPIVolumeSource, KeyToPath, ObjectFieldSelector,
+    ConfigMapVolumeSource, Container, DownwardAPIVolumeFile, DownwardAPIVolumeSource, KeyToPath, ObjectFieldSelector,
     PersistentVolumeClaimVolumeSource, PodSpec, SecretVolumeSource, Volume, VolumeMount,
 };
 
@@ -147,4 +147,24 @@ fn add(pod: &mut PodSpec, purpose: &str, path: &str, source: Volume) {
 fn add_mount(pod: &mut PodSpec, name: String, path: &str, read_only: bool) {
     let mount = VolumeMount { name, mount_path: path.to_owned(), read_only: Some(read_only), ..VolumeMount::default() };
     pod.containers.iter_mut().for_each(|agent| agent.volume_mounts.get_or_insert_default().push(mount.clone()));
+}
+
+pub const BACKUP_IMAGE_CONTAINER: &str = "kanidm-restore-backup-image";
+
+/// It is the agent's container with another image, and runs just before it.
+pub fn add_backup_image(pod: &mut PodSpec, image: &str, work: &Work) {
+    let arguments: &[_] = match work {
+        Work::Stage(stage) if !matches!(stage.origin, Origin::Previous(_)) => &["agent", "prepare"],
+        // Only to see that the image can be had.
+        Work::Start => &["--version"],
+        _ => return,
+    };
+    let Some(agent) = pod.containers.first().cloned() else { return };
+    pod.init_containers.get_or_insert_default().push(Container {
+        name: BACKUP_IMAGE_CONTAINER.to_owned(),
+        image: Some(image.to_owned()),
+        command: Some([paths::AGENT].iter().chain(arguments).map(|word| (*word).to_owned()).collect()),
+        args: agent.args.filter(|_| *work != Work::Start),
+        ..agent
+    });
 }

@@ -16,8 +16,8 @@ use k8s_openapi::{
 };
 
 use super::{
-    AGENT_CONTAINER, AgentImage, JobOrder, JobScope, Likeness, Scope, Sizing, add_pull_secrets, api_token,
-    backup_image, downward, inputs, member_pod, probe, resources, user_metadata,
+    AGENT_CONTAINER, AgentImage, JobOrder, JobScope, Likeness, Scope, Sizing, add_pull_secrets, inputs, member_pod,
+    objects, probe, resources,
 };
 
 const SCRATCH_VOLUME: &str = "kanidm-restore-scratch";
@@ -64,26 +64,26 @@ pub(crate) fn job_for(scope: &JobScope, order: &JobOrder, sizing: Sizing) -> Res
     if order.work == Work::Start {
         probe::add_every_container(&mut pod, workload, scratch_mount());
     }
-    let stand_ins = downward::answer_as(&order.template_of, group, workload, &mut pod);
+    let stand_ins = member_pod::answer_as(&order.template_of, group, workload, &mut pod);
     size(&mut pod, likeness, settings, sizing);
     add_installer(image, &mut pod);
     inputs::mount(&target.uid, order, &mut pod);
     probe::shape(&mut pod, order);
-    backup_image.into_iter().for_each(|image| backup_image::add(&mut pod, image, &order.work));
+    backup_image.into_iter().for_each(|image| inputs::add_backup_image(&mut pod, image, &order.work));
     if let Some(level) = &likeness.selinux_level {
         member_pod::set_selinux_level(&mut pod, level);
     }
     tell_report_room(&mut pod);
     pod.restart_policy = Some("Never".to_owned());
     pod.termination_grace_period_seconds = Some(GRACE_SECONDS);
-    api_token::withhold(&mut pod, workload.template.spec.as_ref().filter(|_| order.work != Work::Start));
+    member_pod::withhold_api_token(&mut pod, workload.template.spec.as_ref().filter(|_| order.work != Work::Start));
     pod.readiness_gates = likeness.labels.then(|| vec![PodReadinessGate { condition_type: keys::GATE.to_owned() }]);
 
-    let mut labels = user_metadata::labels(settings, target);
+    let mut labels = objects::user_labels(settings, target);
     labels.extend(owner.labels(target, Some(&order.member)));
     labels.insert(keys::TASK.to_owned(), TaskKind::from(&order.work).to_string());
     labels.extend(owner.dry_run.then(|| (keys::DRY_RUN.to_owned(), "true".to_owned())));
-    let mut annotations = user_metadata::annotations(settings);
+    let mut annotations = objects::user_annotations(settings);
     annotations.insert(keys::MEMBER.to_owned(), order.member.to_string());
 
     let template = workload.template.metadata.clone().unwrap_or_default();

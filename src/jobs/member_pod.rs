@@ -3,7 +3,10 @@
 use std::collections::BTreeMap;
 
 use api::{ClaimName, PodName, protocol::TaskKind};
-use k8s_openapi::api::core::v1::{Container, EmptyDirVolumeSource, PersistentVolumeClaimVolumeSource, PodSpec, Volume};
+use k8s_openapi::api::core::v1::{
+    Container, DownwardAPIVolumeFile, EmptyDirVolumeSource, ObjectFieldSelector, PersistentVolumeClaimVolumeSource,
+    PodSpec, ResourceFieldSelector, Volume, VolumeMount,
+};
 
 use super::{JobOrder, Placement, placement};
 use crate::target::{Controller, Group, Workload};
@@ -71,4 +74,79 @@ pub fn set_selinux_level(pod: &mut PodSpec, level: &str) {
         Some(level.to_owned());
     let own = containers(pod).filter_map(|container| container.security_context.as_mut()?.se_linux_options.as_mut());
     own.for_each(|options| options.level = Some(level.to_owned()));
+}
+
+const FOLDER: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
+const COVER: &str = "kanidm-restore-no-token";
+
+/// The last init container is ours. `member` is the spec of the member's pod.
+/// The user's init containers keep the member's token, and ours get none.
+pub fn withhold_api_token(pod: &mut PodSpec, member: Option<&PodSpec>) {
+    let init_containers = pod.init_containers.get_or_insert_default();
+    // A token of the S3 source's account is not what the member's pod has.
+    let same_account = member.is_some_and(|member| member.service_account_name == pod.service_account_name);
+    let is_needed = init_containers.len() > 1 && same_account && pod.automount_service_account_token != Some(false);
+    // Kubernetes decides as it does for the member, but passes over a container that mounts something in that folder.
+    let cover = VolumeMount {
+        name: COVER.to_owned(),
+        mount_path: FOLDER.to_owned(),
+        read_only: Some(true),
+        ..VolumeMount::default()
+    };
+    for ours in pod.containers.iter_mut().chain(init_containers.last_mut()) {
+        let mounts = ours.volume_mounts.get_or_insert_default();
+        mounts.retain(|mount| mount.mount_path.trim_end_matches('/') != FOLDER);
+        mounts.extend(is_needed.then(|| cover.clone()));
+    }
+    if is_needed {
+        let empty =
+            Volume { name: COVER.to_owned(), empty_dir: Some(EmptyDirVolumeSource::default()), ..Volume::default() };
+        pod.volumes.get_or_insert_default().push(empty);
+    } else {
+        pod.automount_service_account_token = Some(false);
+    }
+}
+
+/// Returns the annotations that stand in for fields in a volume, which takes no literal.
+pub fn answer_as(name: &PodName, group: &Group, workload: &Workload, pod: &mut PodSpec) -> BTreeMap<String, String> {
+    let labels = labels(name, group, workload);
+    let value_of = |field: &ObjectFieldSelector| match field.field_path.as_str() {
+        "metadata.name" => Some(name.to_string()),
+        "metadata.labels" => {
+            Some(labels.iter().map(|(key, value)| format!("{key}=\"{value}\"")).collect::<Vec<_>>().join("\n"))
+        }
+        path => labels.get(path.strip_prefix("metadata.labels['")?.strip_suffix("']")?).cloned(),
+    };
+    // The kubelet starts nothing that asks for the resources of a container which the pod lacks.
+    let present: Vec<_> = containers(pod).map(|container| container.name.clone()).collect();
+    let redirect = |field: &mut ResourceFieldSelector| {
+        if field.container_name.as_ref().is_some_and(|name| !name.is_empty() && !present.contains(name)) {
+            field.container_name = present.first().cloned();
+        }
+    };
+
+    for variable in containers(pod).flat_map(|container| container.env.iter_mut().flatten()) {
+        let Some(source) = &mut variable.value_from else { continue };
+        source.resource_field_ref.iter_mut().for_each(redirect);
+        if let Some(value) = source.field_ref.as_ref().and_then(value_of) {
+            (variable.value, variable.value_from) = (Some(value), None);
+        }
+    }
+    let mut annotations = BTreeMap::new();
+    for file in pod.volumes.iter_mut().flatten().flat_map(files) {
+        file.resource_field_ref.iter_mut().for_each(redirect);
+        if let Some(value) = file.field_ref.as_ref().and_then(value_of) {
+            let key = format!("kanidm-restore.dev/field-{}", annotations.len());
+            let field_path = format!("metadata.annotations['{key}']");
+            file.field_ref = Some(ObjectFieldSelector { api_version: None, field_path });
+            annotations.insert(key, value);
+        }
+    }
+    annotations
+}
+
+fn files(volume: &mut Volume) -> impl Iterator<Item = &mut DownwardAPIVolumeFile> {
+    let projected = volume.projected.iter_mut().flat_map(|projected| projected.sources.iter_mut().flatten());
+    let projected = projected.filter_map(|source| source.downward_api.as_mut()?.items.as_mut());
+    volume.downward_api.iter_mut().filter_map(|source| source.items.as_mut()).chain(projected).flatten()
 }

@@ -1,28 +1,69 @@
 //! Builds what the operator creates: Jobs from a member's own pod template, placeholders, PVCs and Secrets.
 
-mod api_token;
-mod backup_image;
-mod downward;
 mod inputs;
 mod job;
 mod member_pod;
 mod objects;
-mod order;
 mod placement;
 mod probe;
 mod resources;
 mod scope;
 mod trial;
-mod user_metadata;
 
-pub(crate) use backup_image::BACKUP_IMAGE_CONTAINER;
-pub(crate) use job::job_for;
-pub use job::{job, sized_job};
-pub use member_pod::AGENT_CONTAINER;
-pub use objects::*;
-pub use order::{JobOrder, Likeness, Placement};
-pub use resources::Sizing;
-pub use scope::{AgentImage, Scope};
-pub(crate) use scope::{JobOwner, JobScope};
-pub use trial::{add_pull_secrets, next_pod_of, pod_of, pod_under_members_account};
-pub(crate) use trial::{apply_defaults, memory_limit};
+use api::{ClaimId, ClaimName, JobName, NodeName, PodName, protocol::Work};
+
+pub(crate) use self::{
+    inputs::BACKUP_IMAGE_CONTAINER,
+    job::job_for,
+    scope::{JobOwner, JobScope},
+    trial::{apply_defaults, memory_limit},
+};
+pub use self::{
+    job::{job, sized_job},
+    member_pod::AGENT_CONTAINER,
+    objects::*,
+    resources::Sizing,
+    scope::{AgentImage, Scope},
+    trial::{add_pull_secrets, next_pod_of, pod_of, pod_under_members_account},
+};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct JobOrder {
+    pub name: JobName,
+    pub member: PodName,
+    /// The member whose pod the Job imitates.
+    pub template_of: PodName,
+    /// What is mounted in place of that member's PVC. Without one, an empty volume.
+    pub claim: Option<ClaimName>,
+    /// The member's PVC, mounted or not.
+    pub claim_id: Option<ClaimId>,
+    pub placement: Placement,
+    pub work: Work,
+    pub likeness: Likeness,
+}
+
+/// What a Job takes from its member beyond the pod template.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Likeness {
+    /// The member's labels, for network policies and spreading. A readiness gate keeps clients away.
+    pub labels: bool,
+    /// The member's requests, so that it fits only where its member would.
+    pub requests: bool,
+    /// That of the member's running pod. At any other, mounting the volume would lock the server out.
+    pub selinux_level: Option<String>,
+    /// The memory that the task needs, in bytes. It replaces a lower limit, wherever that comes from.
+    pub memory_limit: Option<u64>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Placement {
+    /// Beside the member's pod, which has the volume attached.
+    Node(NodeName),
+    /// On any of the member's nodes where the volume can be had.
+    Anywhere,
+    /// Where the member itself could run, since the first pod to use a PVC decides where its volume lives.
+    /// `prefer` has no effect: some Karpenter releases ignore a pod whose affinity names a node.
+    AsMember { prefer: Option<NodeName> },
+    /// On the node of the member's pod, if the scheduler still agrees to that.
+    WithMember,
+}

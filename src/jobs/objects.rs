@@ -1,7 +1,9 @@
 //! Placeholders, PVCs and Secrets. The target owns those that must outlive a failed restore.
 
+use std::collections::BTreeMap;
+
 use api::{
-    PodName, Uid, keys,
+    JobSettings, PodName, Uid, keys,
     protocol::{Certificate, SealedIdentity, SealedWrites, paths},
 };
 use k8s_openapi::{
@@ -16,7 +18,6 @@ use k8s_openapi::{
 use super::{
     Scope, Sizing, resources,
     scope::{file_name, name_under},
-    user_metadata,
 };
 use crate::target::{DataVolume, Target, kaniop};
 
@@ -32,10 +33,10 @@ pub fn sized_placeholder(scope: Scope, name: &PodName, sizing: Sizing) -> Pod {
     let settings = &scope.restore.spec.jobs;
     let mut metadata = owned_by_target(scope, name.to_string());
     let labels = metadata.labels.get_or_insert_default();
-    labels.extend(user_metadata::labels(settings, scope.target));
+    labels.extend(user_labels(settings, scope.target));
     labels.insert(keys::TASK.to_owned(), FENCE.to_owned());
     let note = "Keeps a stale Kanidm member from starting. Do not delete it: a KanidmRestore with source.primary lifts it safely.";
-    let annotations = metadata.annotations.insert(user_metadata::annotations(settings));
+    let annotations = metadata.annotations.insert(user_annotations(settings));
     annotations.insert("kubernetes.io/description".to_owned(), note.to_owned());
     let mut container = Container {
         name: "placeholder".to_owned(),
@@ -149,4 +150,25 @@ fn owned_by_target(scope: Scope, name: String) -> ObjectMeta {
         owner_references: Some(vec![scope.target.owner_reference()]),
         ..ObjectMeta::default()
     }
+}
+
+const OURS: &str = "kanidm-restore.dev/";
+
+pub fn user_labels(settings: &JobSettings, target: &Target) -> BTreeMap<String, String> {
+    let mut labels = without_ours(&settings.labels);
+    // A StatefulSet would adopt a placeholder that it selects, and its Services would send clients to a Job.
+    for selector in target.groups.iter().map(|group| &group.labels) {
+        if selector.iter().all(|(key, value)| labels.get(key) == Some(value)) {
+            labels.retain(|key, _| !selector.contains_key(key));
+        }
+    }
+    labels
+}
+
+pub fn user_annotations(settings: &JobSettings) -> BTreeMap<String, String> {
+    without_ours(&settings.annotations)
+}
+
+fn without_ours(given: &BTreeMap<String, String>) -> BTreeMap<String, String> {
+    given.clone().into_iter().filter(|(key, _)| !key.starts_with(OURS)).collect()
 }

@@ -11,7 +11,7 @@ use model::Message;
 use tokio::{sync::Notify, time::sleep};
 use tracing::{error, info};
 
-use super::{args::Args, controller::Guarded, request::send};
+use super::{Args, controller::Guarded, request::send};
 
 const ASK_EVERY: Duration = Duration::from_secs(5);
 /// The advice is repeated once a minute, so that it is among the last lines of the log.

@@ -2,15 +2,24 @@
 
 use std::{fmt::Debug, time::Duration};
 
-use api::{Uid, keys};
+use api::{RestoreId, Uid, keys};
+use jiff::Timestamp;
+use k8s_openapi::{
+    api::events::v1::Event,
+    apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta},
+};
 use kube::{
-    Api, Resource, ResourceExt,
+    Api, Client, Resource, ResourceExt,
     api::{DeleteParams, ListParams, Patch, PatchParams, PostParams, Preconditions},
 };
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
+use tracing::{info, warn};
 
-use crate::plan::RequestError;
+use crate::{
+    plan::{self, RequestError},
+    target::uid_of,
+};
 
 const DEADLINE: Duration = Duration::from_secs(20);
 /// Pages keep memory flat where there are many objects.
@@ -135,4 +144,35 @@ pub fn finalizer_patch(object: &impl ResourceExt, present: bool) -> Value {
     let others = object.finalizers().iter().map(String::as_str).filter(|finalizer| *finalizer != keys::FINALIZER);
     let finalizers: Vec<_> = others.chain(present.then_some(keys::FINALIZER)).collect();
     json!({"metadata": {"resourceVersion": object.resource_version(), "finalizers": finalizers}})
+}
+
+/// An event is a courtesy: the status has the same facts, so a failure here is only logged.
+/// kube's `Recorder` would merge two that differ only in their note.
+pub async fn publish_events(
+    client: &Client,
+    instance: &str,
+    object: &impl Resource<DynamicType = ()>,
+    events: Vec<plan::Event>,
+) {
+    let slug = RestoreId { name: object.name_any(), uid: uid_of(object.meta()) }.slug();
+    let api = Api::namespaced(client.clone(), &object.namespace().unwrap_or_default());
+    for planned in events {
+        info!(reason = planned.reason, "{}", planned.note.replace('\n', " "));
+        let now = Timestamp::now();
+        let event = Event {
+            metadata: ObjectMeta { name: Some(format!("{slug}.{:x}", now.as_nanosecond())), ..ObjectMeta::default() },
+            event_time: Some(MicroTime(now)),
+            regarding: Some(object.object_ref(&())),
+            reporting_controller: Some(keys::MANAGER.to_owned()),
+            reporting_instance: Some(instance.to_owned()),
+            type_: Some(planned.severity.to_string()),
+            reason: Some(planned.reason.to_owned()),
+            action: Some(planned.action.to_owned()),
+            note: Some(planned.note),
+            ..Event::default()
+        };
+        if let Err(error) = send(api.create(&as_operator(), &event)).await {
+            warn!(%error, "cannot publish an event");
+        }
+    }
 }

@@ -13,7 +13,7 @@ use tracing::{Instrument, info, info_span, warn};
 
 use super::{
     controller::{self, Events, sleep_until},
-    events, invalid,
+    invalid,
     request::{self, Error, as_operator, send},
     session::{Shared, now},
 };
@@ -94,7 +94,7 @@ async fn save(
     let news = schedule::events(&schedule.status.clone().unwrap_or_default(), &status);
     let changed = KanidmBackupSchedule { status: Some(status), ..schedule.clone() };
     send(api.replace_status(&schedule.name_any(), &as_operator(), &changed)).await?;
-    events::publish(&shared.client, &shared.args.pod_name, schedule, news).await;
+    request::publish_events(&shared.client, &shared.args.pod_name, schedule, news).await;
     Ok(())
 }
 

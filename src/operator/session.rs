@@ -13,14 +13,13 @@ use kube::{
 use tracing::{debug, info, warn};
 
 use super::{
+    Args, Rights,
     access::Access,
     admission::Admission,
-    args::{Args, Rights},
     controller::{Guarded, Kind},
-    events,
     execute::{Executor, receipt},
     invalid,
-    leadership::Leadership,
+    leader::Leadership,
     observe::{Observer, Receipt, Wake, Watched},
     request::{self, Error, as_operator, send},
     trial,
@@ -108,7 +107,7 @@ impl<K: Controlled> Session<K> {
                 Request::Sleep(until) | Request::BackOff(until) => return Ok(Some(until)),
                 Request::Done => break,
             };
-            events::publish(&shared.client, &shared.args.pod_name, &*object, self.driver.take_events()).await;
+            request::publish_events(&shared.client, &shared.args.pod_name, &*object, self.driver.take_events()).await;
         }
         Ok(None)
     }

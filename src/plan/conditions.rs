@@ -4,7 +4,7 @@ use api::ConditionType;
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 
-use super::time::whole_second;
+use super::whole_second;
 
 pub struct Conditions<'a> {
     pub saved: &'a [Condition],

@@ -6,10 +6,10 @@ use std::{mem, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use kube::Resource;
+use model::{Message, text::without_private};
 
 use super::{
-    Action, Event, Freshness, Trial,
-    time::after,
+    Action, Freshness, Trial, after,
     world::{Answers, Rejection, Tried, World},
 };
 use crate::target::{Target, version_of};
@@ -241,4 +241,28 @@ pub fn backoff(failures: u32) -> Duration {
 
 fn retry_at(failures: u32, now: Timestamp) -> Timestamp {
     now.checked_add(backoff(failures)).unwrap_or(Timestamp::MAX)
+}
+
+/// The API server refuses a longer note.
+pub const NOTE_BYTES: usize = 1024;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Event {
+    pub severity: Severity,
+    pub reason: &'static str,
+    pub action: &'static str,
+    pub note: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+pub enum Severity {
+    Normal,
+    Warning,
+}
+
+impl Event {
+    pub(super) fn new(severity: Severity, reason: impl Into<&'static str>, action: &'static str, note: &str) -> Self {
+        let note = Message::stored(&without_private(note)).one_line(NOTE_BYTES);
+        Self { severity, reason: reason.into(), action, note }
+    }
 }

@@ -4,7 +4,6 @@ mod action;
 pub mod backup;
 mod conditions;
 mod driver;
-mod event;
 mod primary;
 mod query;
 mod restore;
@@ -12,13 +11,24 @@ mod runner;
 mod source;
 mod stop;
 mod storing;
-mod time;
 mod wait;
 pub mod world;
 
-pub use action::{Action, Eviction, Freshness, Trial};
-pub use driver::{Act, Driver, Effect, Planned, Request, RequestError, Step, backoff};
-pub use event::{Event, Severity};
-pub use restore::is_running;
-pub(crate) use restore::needs_source;
-pub use world::GRACE_SECONDS;
+use jiff::{SignedDuration, Timestamp};
+
+pub(crate) use self::restore::needs_source;
+pub use self::{
+    action::{Action, Eviction, Freshness, Trial},
+    driver::{Act, Driver, Effect, Event, Planned, Request, RequestError, Severity, Step, backoff},
+    restore::is_running,
+    world::GRACE_SECONDS,
+};
+
+pub fn after(time: Timestamp, seconds: i64) -> Timestamp {
+    time.checked_add(SignedDuration::from_secs(seconds)).unwrap_or(Timestamp::MAX)
+}
+
+/// Kubernetes gives its own times in whole seconds.
+pub fn whole_second(time: Timestamp) -> Timestamp {
+    Timestamp::from_second(time.as_second()).unwrap_or(time)
+}

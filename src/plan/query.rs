@@ -8,13 +8,13 @@ use jiff::Timestamp;
 use model::{Message, text::line};
 
 use super::{
-    Action,
+    Action, after,
     primary::{self, Primary},
     restore::{conditions_of, has_finalizer},
     runner::{Attempts, Poll, Runner, Slot, giving_up, refusal},
     source,
-    time::{after, whole_second},
     wait::Wait,
+    whole_second,
     world::World,
 };
 use crate::target::Target;

@@ -2,10 +2,14 @@
 
 use std::{collections::BTreeMap, fmt, sync::Arc};
 
-use api::{Failure, GroupName, PodName, ServiceName, TargetRef, Uid, keys};
-use k8s_openapi::{api::apps::v1::StatefulSet, apimachinery::pkg::apis::meta::v1::ObjectMeta};
+use api::{Failure, GroupName, PodName, ServiceName, TargetKind, TargetRef, Uid, keys};
+use k8s_openapi::{
+    api::apps::v1::{Deployment, StatefulSet},
+    apimachinery::pkg::apis::meta::v1::ObjectMeta,
+};
+use serde_json::{Value, json};
 
-use super::{Rollouts, Workload, annotation, uid_of};
+use super::{Rollouts, Target, Workload, annotation, kaniop, uid_of};
 
 #[derive(Clone, Copy, Debug, PartialEq, strum::Display)]
 pub enum Controller {
@@ -112,4 +116,71 @@ pub(super) fn replicas_manager(metadata: &ObjectMeta) -> Option<String> {
     }
     let latest = owners.into_iter().max_by_key(|entry| entry.time.as_ref().map(|time| time.0));
     Some(latest.and_then(|entry| entry.manager.clone()).unwrap_or_else(|| "unknown".to_owned()))
+}
+
+impl Target {
+    pub fn from_deployment(deployment: &Deployment, reference: &TargetRef) -> Self {
+        let (metadata, spec) = (&deployment.metadata, deployment.spec.clone().unwrap_or_default());
+        let target = Self::bare(TargetKind::Deployment, metadata);
+        let rollouts = Rollouts::of_deployment(deployment);
+        let status = deployment.status.clone().unwrap_or_default();
+        let group = Group {
+            controller: Controller::Deployment,
+            name: target.name.as_str().into(),
+            uid: target.uid.clone(),
+            resource_version: target.resource_version.clone(),
+            service: None,
+            replicas: count(spec.replicas, 1),
+            first_ordinal: 0,
+            deletes_when_scaled: false,
+            pinned_to_old_template: rollouts.paused && count(status.updated_replicas, 0) < count(status.replicas, 0),
+            rollouts,
+            scaled_down: annotation(metadata, keys::SCALED_DOWN).is_some(),
+            scaled_by: replicas_manager(metadata),
+            labels: spec.selector.match_labels.unwrap_or_default(),
+            workload: Workload::read(&format!("Deployment {}", target.name), spec.template, &[], reference)
+                .map(Arc::new),
+        };
+        Self { groups: vec![group], ..target }
+    }
+}
+
+impl Target {
+    pub fn from_stateful_set(set: &StatefulSet, reference: &TargetRef) -> Self {
+        let mut owners = set.metadata.owner_references.iter().flatten();
+        Self {
+            groups: vec![Group::read(set, reference)],
+            owning_kanidm: owners.find(|owner| kaniop::is_kanidm(owner)).map(|owner| owner.name.clone()),
+            ..Self::bare(TargetKind::StatefulSet, &set.metadata)
+        }
+    }
+}
+
+impl Group {
+    /// `down` marks the group, and holds its rollouts back. Its opposite unmarks it.
+    pub(crate) fn scaling(&self, replicas: u32, down: bool, deletes_when_scaled: bool) -> Value {
+        let mut annotations = json!({keys::SCALED_DOWN: down.then_some("true")});
+        let mut spec = match self.controller {
+            Controller::StatefulSet if down => json!({"updateStrategy": {"type": "OnDelete", "rollingUpdate": null}}),
+            Controller::Deployment if down => json!({"paused": true}),
+            _ => json!({}),
+        };
+        spec["replicas"] = replicas.into();
+        if self.controller == Controller::StatefulSet {
+            let when_scaled = if deletes_when_scaled { "Delete" } else { "Retain" };
+            spec["persistentVolumeClaimRetentionPolicy"] = json!({"whenScaled": when_scaled});
+        }
+        if down {
+            annotations[keys::HELD_ROLLOUTS] = json!(self.rollouts.annotation()).to_string().into();
+        }
+        json!({"metadata": {"annotations": annotations}, "spec": spec})
+    }
+
+    pub(crate) fn releasing_rollouts(&self) -> Value {
+        let spec = match self.controller {
+            Controller::StatefulSet => json!({"updateStrategy": self.rollouts.strategy}),
+            Controller::Deployment => json!({"paused": self.rollouts.paused.then_some(true)}),
+        };
+        json!({"metadata": {"annotations": {keys::HELD_ROLLOUTS: null}}, "spec": spec})
+    }
 }

@@ -29,7 +29,7 @@ fn progress_shows_each_phase_member_and_blocker_once_and_a_failure_exits_with_1(
         vec![through(&phases[..1], json!({})), blocked.clone(), blocked, failed]
     });
     let ran = Ran::of(server.plugin(&["run", "idm", "--yes", "--no-preview"]));
-    ran.shows(1, &["Data:     Restored", "failed with ReplicaCleanupTimedOut"]);
+    ran.shows(1, &["Data:     Restored", "Failed: ReplicaCleanupTimedOut"]);
     let blocker =
         ["kubectl delete job holder", "holder-x (Succeeded, Job/holder)", "2099-01-01T00:00:00Z (", "h left)"];
     for once in ["2.0s  Verifying", "idm-1: Blocked"].into_iter().chain(blocker) {

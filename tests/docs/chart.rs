@@ -118,11 +118,7 @@ fn limit_ranges_are_read_unless_that_is_turned_off() {
 #[test]
 fn backups_can_be_turned_off_whole_and_the_transfer_role_is_opt_in() {
     let text = |values: Value| tool("helm", &["template", CHART, "--set-json", &values.to_string()]).unwrap();
-    for (values, is_on) in [
-        (json!({"replicas": 1}), true),
-        (json!({"backups": null}), true),
-        (json!({"backups": {"enabled": false}}), false),
-    ] {
+    for (values, is_on) in [(json!({"replicas": 1}), true), (json!({"backups": {"enabled": false}}), false)] {
         let text = text(values);
         for part in [
             "--backups=true",

@@ -38,18 +38,14 @@ fn a_blocked_restore_shows_its_deadline_and_commands_that_free_it() {
     assert_mentions(&shown, &["Deadline:", "s left)"]);
     assert_eq!(shown.matches("delete pod").count(), 1, "{shown}");
 
-    assert_eq!((commands_in(&status.message), status.warnings.as_slice()), (vec![], &[][..]));
+    assert_eq!((commands_in(&status.message), status.warnings.as_slice()), (commands_in(&shown), &[][..]));
     let described = wait_for("the events", || {
         let described = restore.describe();
         let (_, events) = described.split_once("\nEvents:")?;
-        (events.contains("cronjob/nightly") && events.contains("removeFinalizers")).then_some(described)
+        (events.contains("cronjob/nightly") && events.contains(FINALIZER)).then_some(described)
     });
     let (fields, _) = described.split_once("\nEvents:").expect("an Events section");
-    assert_eq!(
-        fields.matches(&format!("delete pod {finished}")).count(),
-        2,
-        "not once in each of blockers and conditions"
-    );
+    assert_eq!(fields.matches(&format!("delete pod {finished}")).count(), 3, "the message, blockers and conditions");
     assert_eq!(commands_in(fields), commands_in(&shown));
 
     follow_advice(fields);

@@ -88,7 +88,7 @@ fn the_plugin_explains_refusals_and_inspects_what_the_operator_would_restore() {
         ("viewer", &["run", "idm", "--yes"][..], "restorer role"),
         ("restorer", &["run", "other", "--yes"], "TargetNotFound"),
         ("restorer", &["run", "idm", "--yes", "--before", "1 day ago"], "BackupNotFound"),
-        ("restorer", &["run", "idm", "--yes", "--sha256", "abc"], "spec.sha256"),
+        ("restorer", &["run", "idm", "--yes", "--sha256", "abc"], "--sha256"),
         ("restorer", &["status", "missing"], "no KanidmRestore and no target named missing"),
     ] {
         let refused = Outcome::of(&mut plugin(&site, user, args));

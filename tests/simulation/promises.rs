@@ -46,7 +46,7 @@ pub enum Promise {
     Hold,
     /// `status.data` is true, or says Unknown.
     TrueStatus,
-    /// Each command stands alone on its line, and a dry run never speaks of rolling back.
+    /// Each command stands alone on its line, or ends an event's only one, and a dry run never speaks of rolling back.
     Wording,
     /// Once faults stop it ends, as it should, and leaves nothing behind.
     Settles,
@@ -348,7 +348,11 @@ pub fn check_save(cluster: &mut Cluster, before: &KanidmRestore, after: &KanidmR
 }
 
 pub fn check_event(cluster: &mut Cluster, restore: &KanidmRestore, event: &Event) {
-    record(cluster, check_wording(restore, &format!("{}\n{}", event.reason, event.note)));
+    let kept = (|| {
+        promise!(Wording, !event.note.contains('\n'), "an event has several lines: {}", event.note);
+        check_wording(restore, &format!("{}\n{}", event.reason, event.note.replacen(" kubectl ", "\nkubectl ", 1)))
+    })();
+    record(cluster, kept);
 }
 
 fn check_wording(restore: &KanidmRestore, text: &str) -> Kept {

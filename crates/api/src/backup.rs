@@ -6,10 +6,12 @@ use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::CustomResource;
 use model::{
-    AvailableBackup, BackupFile, Destination, Encryption, Format, Period, Pin, PodName, Reason, Verifier, is_default,
+    AvailableBackup, BackupFile, Destination, Encryption, Failure, Format, Period, Pin, PodName, Reason, Verifier,
+    is_default,
 };
-use schemars::JsonSchema;
+use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::{FailedAttempt, JobSettings, TargetRef, checkpoint};
 use crate::protocol::BackedUp;
@@ -200,5 +202,30 @@ impl KanidmBackup {
     pub fn moved_at(&self) -> Option<Timestamp> {
         let ended = self.status.as_ref().and_then(|status| status.completion_time);
         ended.or(self.metadata.creation_timestamp.as_ref().map(|time| time.0))
+    }
+}
+
+// The part of `spec.safetyBackup` that is ours. Kaniop's manifests put other fields there.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+pub struct SafetyBackup {
+    pub destination: Option<Destination>,
+    /// Encrypt the file with age.
+    pub encryption: Option<Encryption>,
+    /// Store it in a bucket without encryption. Whoever can read it there has every password hash and signing key.
+    #[expect(dead_code, reason = "the CRD checks it")]
+    unencrypted: Option<bool>,
+}
+
+impl SafetyBackup {
+    pub fn read(field: &Value) -> Result<Self, Failure> {
+        Self::deserialize(field).map_err(|error| {
+            Failure::new(Reason::InvalidSpec, format!("spec.safetyBackup cannot be read: {error}. Correct it."))
+        })
+    }
+
+    pub(super) fn schema(generator: &mut SchemaGenerator) -> Schema {
+        let mut schema = Self::json_schema(generator);
+        schema.insert("x-kubernetes-preserve-unknown-fields".to_owned(), true.into());
+        schema
     }
 }

@@ -3,35 +3,51 @@
 mod backup;
 mod changes;
 pub mod clock;
-mod defaults;
-mod destination;
 mod diff;
-mod format;
-mod history;
 pub mod lines;
 mod location;
 mod message;
 mod names;
 mod period;
-
 mod reason;
 mod retention;
 mod selection;
 pub mod text;
-mod zone;
 
-pub use backup::*;
-pub use changes::*;
-pub use defaults::is_default;
-pub use destination::*;
-pub use diff::*;
-pub use format::Format;
-pub use history::*;
-pub use location::*;
-pub use message::{Message, shell_word};
-pub use names::*;
-pub use period::Period;
-pub use reason::*;
-pub use retention::{Pin, Retention, Rotation, Rule};
-pub use selection::*;
-pub use zone::Zone;
+use serde::{Deserialize, Serialize};
+
+pub use self::{
+    backup::*,
+    changes::*,
+    diff::*,
+    location::*,
+    message::{Message, shell_word},
+    names::*,
+    period::Period,
+    reason::*,
+    retention::{Pin, Retention, Rotation, Rule, Zone},
+    selection::*,
+};
+
+pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+/// Every JSON document of ours names its format, so that no release misreads a later one's.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "u32", into = "u32")]
+pub struct Format;
+
+impl From<Format> for u32 {
+    fn from(_: Format) -> Self {
+        1
+    }
+}
+
+impl TryFrom<u32> for Format {
+    type Error = &'static str;
+
+    fn try_from(number: u32) -> Result<Self, Self::Error> {
+        if number == u32::from(Self) { Ok(Self) } else { Err("unknown format") }
+    }
+}

@@ -49,6 +49,17 @@ impl Message {
         Self(format!("{}\n{number}. {item}", self.0))
     }
 
+    /// Its start, up to the end of the first command or item. Nothing follows a command, so that it can be pasted.
+    pub fn one_line(self, limit: usize) -> String {
+        const MORE: &str = " …";
+        let text = self.within(limit - MORE.len());
+        match Vec::from_iter(text.lines())[..] {
+            [first, second, _, ..] if !second.starts_with(KUBECTL) => format!("{first} {second}{MORE}"),
+            [first, second, ..] => format!("{first} {second}"),
+            _ => text,
+        }
+    }
+
     /// The text, in at most `limit` bytes. A command is kept whole or left out.
     pub fn within(self, limit: usize) -> String {
         if self.0.len() <= limit {

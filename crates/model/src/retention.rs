@@ -3,11 +3,11 @@
 use std::{cmp::Reverse, fmt};
 
 use jiff::Timestamp;
-use jiff1::ZonedDateTime;
+use jiff1::{ZonedDateTime, tz::TimeZone};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{EntryKind, Zone, is_default};
+use super::{EntryKind, is_default};
 
 /// Which files to keep, as restic's forget does. A file that any rule keeps stays. With no rule, all stay.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -126,5 +126,20 @@ impl Retention {
             (item, kept_by)
         };
         items.into_iter().map(judge).collect()
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Zone(TimeZone);
+
+impl Zone {
+    pub fn named(name: &str) -> Option<Self> {
+        TimeZone::get(name).ok().map(Self)
+    }
+
+    /// What the clocks show there, to the second.
+    pub fn at(&self, time: Timestamp) -> ZonedDateTime {
+        let time = jiff1::Timestamp::from_second(time.as_second()).unwrap_or(jiff1::Timestamp::MAX);
+        time.to_zoned_datetime(self.0.clone())
     }
 }

@@ -1,4 +1,4 @@
-//! The files on this machine that are sent to a Job, or saved from one.
+//! The files on this machine that are inspected, sent to a Job, or saved from one.
 
 use std::{
     fs::File,
@@ -10,11 +10,17 @@ use std::{
 use api::protocol::transfer::{Header, Received};
 use directory::backup::Encoding;
 use indicatif::ProgressBar;
-use model::shell_word;
+use jiff::Timestamp;
+use model::{shell_word, text::size};
+use serde_json::json;
 use storage::{self, Identities};
 use tempfile::{TempDir, TempPath};
 
 use super::Error;
+use crate::{
+    page::{Format, Page, print_data},
+    time,
+};
 
 pub fn identities(file: Option<&Path>) -> Result<Identities, Error> {
     let Some(file) = file else {
@@ -106,4 +112,36 @@ impl Incoming {
         }
         Ok(files)
     }
+}
+
+pub fn show_inspection(file: &Path, identity: Option<&Path>, format: Option<Format>) -> Result<(), Error> {
+    let (found, warning) = storage::inspect(file, &identities(identity)?)?;
+    if let Some(warning) = warning {
+        Page::default().warning(&warning).eprint();
+    }
+    let Some(format) = format else {
+        let identity = if found.identity.is_some() { "a member's private replication key" } else { "none" };
+        return Ok(Page::default()
+            .field("Domain", &format!("{} ({})", found.domain, found.domain_uuid))
+            .field("Version", &format!("Kanidm {}", found.version))
+            .field("Entries", &found.entries.to_string())
+            .field("Changed", &time::with_age(found.last_change, Timestamp::now()))
+            .field("Form", &format!("{}; {} unpacked", found.form, size(found.plain_bytes)))
+            .field("Identity", identity)
+            .field("SHA-256", &found.sha256)
+            .print()?);
+    };
+    // Field by field: the inspection also holds a private key.
+    let facts = json!({
+        "domain": found.domain,
+        "domainUuid": found.domain_uuid,
+        "version": found.version,
+        "entries": found.entries,
+        "lastChange": found.last_change,
+        "form": found.form.to_string(),
+        "plainBytes": found.plain_bytes,
+        "hasIdentity": found.identity.is_some(),
+        "sha256": found.sha256,
+    });
+    Ok(print_data(&facts, format)?)
 }

@@ -9,7 +9,6 @@ mod error;
 mod files;
 mod flags;
 mod history;
-mod inspect;
 mod page;
 mod places;
 mod port_forward;
@@ -25,15 +24,16 @@ mod time;
 
 use std::process::ExitCode;
 
+use api::{KanidmRestoreSpec, LocalSource, PreviousSource, PrimarySource, Source};
 use clap::Parser;
 
-pub use args::Cli;
-use args::Command;
-use error::Error;
-use page::{BAD, Page};
-use selection::Order;
-
-use api::{KanidmRestoreSpec, LocalSource, PreviousSource, PrimarySource, Source};
+pub use self::args::Cli;
+use self::{
+    args::Command,
+    error::Error,
+    page::{BAD, Page},
+    selection::Order,
+};
 
 pub fn main() -> ExitCode {
     let Err(error) = run() else { return ExitCode::SUCCESS };
@@ -96,7 +96,9 @@ fn run() -> Result<(), Error> {
             block_on(backups::list(&connection, Order { names_place, ..spec.into() }, output.format))
         }
         Command::Status { name, watch, output } => block_on(status::show(&connection, name, watch, output.format)),
-        Command::Inspect { file, identity, output } => inspect::show(&file, identity.as_deref(), output.format),
+        Command::Inspect { file, identity, output } => {
+            files::show_inspection(&file, identity.as_deref(), output.format)
+        }
         Command::Completion { shell } => complete::script(shell),
     }
 }

@@ -13,13 +13,14 @@ use super::{
     Source,
     candidate::{Candidate, Layout},
     dates::is_believable,
-    kaniop::{Manifest, layout},
+    kaniop::Manifest,
     lines,
     passed_over::{PassedOver, Why, may_be_meant},
     record::{self, Record},
     repository::{Attempt, Files, Found, Object, RequestError},
     retrying,
 };
+use crate::kaniop;
 
 /// Holds any real manifest, and the first fields of a backup.
 const START_BYTES: u64 = 64 << 10;
@@ -55,7 +56,7 @@ impl Source<'_> {
 
     fn one(&self, file: Object) -> Attempt<Candidate> {
         let mut candidate = Candidate::from(file);
-        if layout::is_manifest(candidate.name()) {
+        if kaniop::is_manifest(candidate.name()) {
             let start = self.repository.first_bytes(&candidate.file, START_BYTES)?;
             read_manifest(&mut candidate, &start);
         } else if candidate.stated_time.is_none() {
@@ -87,7 +88,7 @@ impl Source<'_> {
 
     fn open_unknown(&self, listing: &mut Listing, mut unknown: Vec<Object>) -> Attempt<()> {
         if unknown.len() > MOST_OPENED {
-            unknown.sort_by_key(|file| Reverse((layout::is_manifest(&file.name), file.modified)));
+            unknown.sort_by_key(|file| Reverse((kaniop::is_manifest(&file.name), file.modified)));
             let (left_out, place) = (unknown.drain(MOST_OPENED..).count(), &listing.place);
             listing
                 .warnings
@@ -97,9 +98,9 @@ impl Source<'_> {
         let opened = retrying::for_each(&unknown, |file| {
             let mut candidate = Candidate::from(file.clone());
             let is_backup = match repository.first_bytes(file, START_BYTES) {
-                Ok(start) if layout::is_manifest(&file.name) => {
+                Ok(start) if kaniop::is_manifest(&file.name) => {
                     read_manifest(&mut candidate, &start);
-                    candidate.manifest().is_some() || layout::is_among_backups(&file.name)
+                    candidate.manifest().is_some() || kaniop::is_among_backups(&file.name)
                 }
                 Ok(start) => note_start(&mut candidate, sniff(start.as_slice())) || candidate.is_named_as_backup(),
                 Err(error @ RequestError::Transient(_)) => return Err(error),
@@ -211,14 +212,14 @@ impl Listing {
     /// Adds the files whose names say what they are, and returns the rest.
     fn sort_by_name(&mut self, files: Vec<Object>) -> Vec<Object> {
         let committed: BTreeSet<_> =
-            files.iter().filter_map(|file| Some(file.key.strip_suffix(layout::MANIFEST)?.to_owned())).collect();
+            files.iter().filter_map(|file| Some(file.key.strip_suffix(kaniop::MANIFEST)?.to_owned())).collect();
         let mut unknown = Vec::new();
         for file in files.into_iter().map(Candidate::from) {
             let key = &file.file.key;
-            match layout::payload_folder(key) {
+            match kaniop::payload_folder(key) {
                 Some(folder) if committed.contains(folder) => {}
-                _ if layout::is_being_uploaded(key) => self.passed_over.push(file.passed_over(Why::Unfinished)),
-                Some(_) if layout::is_among_backups(key) => {
+                _ if kaniop::is_being_uploaded(key) => self.passed_over.push(file.passed_over(Why::Unfinished)),
+                Some(_) if kaniop::is_among_backups(key) => {
                     self.candidates.push(Candidate { layout: Layout::Uncommitted, ..file });
                 }
                 _ if file.is_database() || (file.is_named_as_backup() && file.stated_time.is_some()) => {

@@ -3,11 +3,9 @@
 pub mod age;
 mod candidate;
 mod catalog;
-mod choice;
 mod database;
 mod dates;
 mod destination;
-mod error;
 mod fetch;
 mod folder;
 mod inspect;
@@ -16,7 +14,6 @@ mod lines;
 mod load;
 mod names;
 mod newest;
-mod origin;
 mod output;
 mod passed_over;
 mod places;
@@ -29,25 +26,27 @@ mod retrying;
 mod s3;
 mod source;
 
+use model::{Failure, text::size};
+
 pub use self::{
     age::Identities,
+    dates::time_in_name,
     destination::{Destination, Inventory, Stored},
-    error::Error,
-    fetch::Fetched,
-    inspect::inspect,
+    fetch::{CHOICE_FILE, Fetched, GIVE_IDENTITY},
+    inspect::{inspect, load_entries, wal_beside},
     lines::{Ancestor, OwnLine},
     load::Request,
-    names::name_for,
-    origin::Origin,
+    names::{base_name, name_for},
     places::{Mounts, Places},
     queries::AsStored,
     restores::{Descent, PastRestore, Restores},
-    source::Source,
+    source::{Origin, Source},
 };
-pub use self::{
-    choice::CHOICE_FILE,
-    dates::time_in_name,
-    fetch::GIVE_IDENTITY,
-    inspect::{load_entries, wal_beside},
-    names::base_name,
-};
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Failed(#[from] Failure),
+    #[error("the backup needs {}, and {} is free", size(*.needed), size(*.available))]
+    OutOfSpace { needed: u64, available: u64 },
+}

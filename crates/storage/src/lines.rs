@@ -7,7 +7,8 @@ use model::{ClaimId, Line, Uid};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::{candidate::Candidate, kaniop::layout};
+use super::candidate::Candidate;
+use crate::kaniop;
 
 /// What is known of the target that reads or writes backups.
 #[derive(Clone, Debug, Default)]
@@ -59,7 +60,7 @@ pub(super) fn assign(backups: &mut [Candidate], own: &OwnLine, is_local: bool) {
     for backup in backups.iter_mut() {
         let mut is_unclaimed = false;
         if backup.manifest().is_some() {
-            let cluster = layout::cluster(&backup.file.key).unwrap_or_default();
+            let cluster = kaniop::cluster(&backup.file.key).unwrap_or_default();
             (backup.line, backup.is_own) = (Some(Line::of(cluster, None)), cluster == own.target.as_str());
         } else if let (None, Some(of)) = (&backup.line, backup.installation) {
             let namespace = namespace_of(backup);

@@ -4,19 +4,21 @@ use std::{fs, io::Read};
 
 use directory::backup::Problem;
 use jiff::Timestamp;
-use model::{Failure, Reason, S3Source};
+use model::{ClaimSource, Failure, LocalSource, PreviousSource, Reason, S3Source, Transfer};
+use serde::{Deserialize, Serialize};
 
 use super::{
-    Identities, Origin, OwnLine, Places,
+    Identities, OwnLine, Places,
     candidate::{Candidate, Layout},
     database,
     folder::Folders,
-    kaniop::{Manifest, layout::MANIFEST},
+    kaniop::Manifest,
     names::{base_name, beside},
     repository::Repository,
     retrying::Retrying,
     s3::{Bucket, Role},
 };
+use crate::kaniop::MANIFEST;
 
 pub struct Source<'a> {
     pub(super) repository: Retrying<'a>,
@@ -120,4 +122,16 @@ fn kaniop_key(s3: &S3Source, places: &Places) -> Result<Vec<u8>, String> {
         let (name, key) = (&secret.name, secret.encryption_key());
         format!("and the Secret {name:?} is missing or has no key {key:?}. Create it in this namespace.")
     })
+}
+
+/// A source that a Job can read. A `backupRef` has become one of these by now.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Origin {
+    Local(LocalSource),
+    Claim(ClaimSource),
+    S3(Box<S3Source>),
+    Previous(PreviousSource),
+    /// What the plugin sends. Once it has arrived, it is read as a folder.
+    Upload(Transfer),
 }

@@ -1,27 +1,34 @@
 //! Each kind of [`Work`], and the choice among them.
 
-mod ask;
 mod backup;
-mod clear;
-mod history;
-mod list;
-mod pull;
+mod queries;
 mod refresh;
 mod seed;
-mod selinux;
 mod stage;
 mod staged_record;
 mod survey;
 mod swap;
 
+use std::{
+    fs,
+    net::SocketAddr,
+    thread::sleep,
+    time::{Duration, Instant},
+};
+
 use api::protocol::{Report, Task, TaskKind, Work, paths};
 use kanidmd::{
     config::Config,
     host::{Result, files},
+    status,
 };
+use model::{Failure, Reason};
 use tracing::info;
 
-use super::{member::Member, pod::Pod, volume::Subfolder};
+use super::{
+    member::{Member, Pod},
+    volume::Subfolder,
+};
 
 pub fn run(pod: &Pod, task: &Task) -> Result<Report> {
     info!(task = %TaskKind::from(&task.work), restore = task.restore.name, member = %task.member, "starting");
@@ -30,21 +37,21 @@ pub fn run(pod: &Pod, task: &Task) -> Result<Report> {
     match &task.work {
         Work::Stage(stage) => stage::run(&member()?, stage),
         Work::Review(review) => stage::review::run(&member()?, *review),
-        Work::History(task) => history::run(&member()?, task),
-        Work::List(origin) => list::list(pod, task, origin),
+        Work::History(task) => queries::history(&member()?, task),
+        Work::List(origin) => queries::list(pod, task, origin),
         Work::Survey(survey) => survey::run(&member()?, survey),
-        Work::Pull(pull) => pull::run(&member()?, pull),
+        Work::Pull(pull) => refresh::pull(&member()?, pull),
         Work::Swap(swap) => swap::swap(&member()?, swap),
         Work::Revert(locking) => swap::revert(&member()?, *locking),
         Work::Discard => discard(&member()?),
         Work::Seed(seed) => seed::run(&member()?, seed),
-        Work::Clear(aside) => clear::run(&member()?, *aside),
+        Work::Clear(aside) => seed::clear(&member()?, *aside),
         Work::Schedule | Work::Start => Ok(Report::Tidied),
-        Work::Selinux => Ok(selinux::run(pod)),
+        Work::Selinux => Ok(selinux_level(pod)),
         Work::Locate => Ok(Report::Located { database: Config::locate_database(&task.server)? }),
         Work::Backup(backup) => backup::run(&member()?, backup),
-        Work::Fetch(fetch) => list::fetch(pod, task, fetch),
-        Work::Ask(server) => ask::run(*server),
+        Work::Fetch(fetch) => queries::fetch(pod, task, fetch),
+        Work::Ask(server) => ask(*server),
     }
 }
 
@@ -62,4 +69,31 @@ fn discard(member: &Member) -> Result<Report> {
     }
     member.volume.remove_empty_folders();
     Ok(Report::Tidied)
+}
+
+/// The operator then asks again, at whatever address the member has by then.
+const PATIENCE: Duration = Duration::from_secs(15);
+const PAUSE: Duration = Duration::from_millis(100);
+
+pub fn ask(server: SocketAddr) -> Result<Report> {
+    let began = Instant::now();
+    while let Err(cause) = status::ask(server) {
+        if began.elapsed() > PATIENCE {
+            return Err(Failure::new(Reason::BootFailed, format!("Kanidm does not answer at {server}: {cause}.")));
+        }
+        sleep(PAUSE);
+    }
+    Ok(Report::Tidied)
+}
+
+pub fn selinux_level(pod: &Pod) -> Report {
+    // The kernel has no such file, or refuses to read it, where no security module labels processes.
+    let context = fs::read_to_string(pod.path(paths::SECURITY_CONTEXT)).unwrap_or_default();
+    Report::Selinux { own_level: has_own_level(&context) }
+}
+
+/// A container's level has categories, as in `system_u:system_r:container_t:s0:c1,c2`. An unconfined one has a range.
+fn has_own_level(context: &str) -> bool {
+    let parts: Vec<_> = context.split(':').collect();
+    matches!(parts[..], [_, _, _, sensitivity, categories] if !sensitivity.contains('-') && categories.starts_with('c'))
 }

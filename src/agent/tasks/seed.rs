@@ -1,6 +1,6 @@
-//! Filling a stopped secondary from the primary.
+//! Filling a stopped secondary from the primary, or clearing a leftover.
 
-use api::protocol::{Report, Seed};
+use api::protocol::{Report, Seed, SetAside};
 use jiff::Timestamp;
 use kanidmd::{
     config::PeerConfig,
@@ -8,13 +8,10 @@ use kanidmd::{
 };
 use model::{Failure, Reason};
 
-use super::{
-    clear::{self, move_database_aside},
-    refresh::{self, saved_identity},
-};
+use super::refresh::{self, saved_identity};
 use crate::agent::{
     member::Member,
-    volume::{Folder, Notes, Record},
+    volume::{Folder, Limits, Notes, Record, Subfolder, space},
 };
 
 pub fn run(member: &Member, seed: &Seed) -> Result<Report> {
@@ -26,7 +23,7 @@ pub fn run(member: &Member, seed: &Seed) -> Result<Report> {
     }
     files::or_warn(volume.discard(folder));
     filled?;
-    files::or_warn(clear::prune(member, seed.set_aside));
+    files::or_warn(prune(member, seed.set_aside));
     Ok(Report::Seeded)
 }
 
@@ -63,4 +60,25 @@ fn primary<'a>(member: &'a Member, seed: &Seed) -> Result<&'a PeerConfig> {
         );
         Failure::new(Reason::ReplicationFailed, message)
     })
+}
+
+pub fn clear(member: &Member, aside: SetAside) -> Result<Report> {
+    let volume = &member.volume;
+    let folder = volume.staging()?;
+    let cleared = move_database_aside(member, aside).and_then(|()| prune(member, aside));
+    volume.discard(folder)?;
+    cleared.map(|()| Report::Tidied)
+}
+
+fn move_database_aside(member: &Member, aside: SetAside) -> Result<()> {
+    files::remove(&member.volume.seed_record())?;
+    files::or_warn(member.volume.remove_stale_staging());
+    member.volume.set_aside(aside.is_only_copy)
+}
+
+/// It leaves room for the next seed.
+pub fn prune(member: &Member, aside: SetAside) -> Result<()> {
+    let volume = &member.volume;
+    let missing = space::Space::of(volume.live.path())?.lacks(space::to_copy(files::size(volume.live.path())?))?;
+    volume.prune(Subfolder::Previous, &Limits { count: aside.keep_previous, missing, ..Limits::default() })
 }

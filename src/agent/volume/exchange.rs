@@ -9,7 +9,7 @@ use kanidmd::{
     host::{Result, files, shutdown},
 };
 
-use super::{Folder, Notes, Subfolder, Volume, record::RECORD};
+use super::{Folder, Notes, Subfolder, Volume, folder::RECORD};
 
 impl Volume {
     /// Leaves the live database whole in one file, unless it is damaged.

@@ -10,9 +10,13 @@ use kanidmd::{
     database::DbFile,
     host::{Result, files},
 };
-use model::{Format, RestoreId};
+use model::{Failure, Format, Reason, RestoreId};
+use tracing::info;
 
-use super::record::{Notes, RECORD, Record};
+use super::{
+    Access, Folder,
+    folder::{Notes, RECORD, Record},
+};
 
 const ROOT: &str = ".kanidm-restore";
 
@@ -72,5 +76,48 @@ impl Volume {
             [Subfolder::Staging, Subfolder::Previous, Subfolder::Rejected].map(|subfolder| self.subfolder(subfolder));
         // A folder that is not empty cannot be removed, and stays.
         subfolders.iter().chain([&self.root]).for_each(|folder| drop(fs::remove_dir(folder)));
+    }
+}
+
+impl Volume {
+    /// Takes this restore's folder in a subfolder, if it has one, once no other agent is in it.
+    pub fn open(&self, subfolder: Subfolder) -> Result<Option<Folder>> {
+        let folder = Folder::open(&self.own(subfolder), Access::Write)?;
+        folder.map_or(Ok(None), |folder| self.finish_exchange(folder, subfolder))
+    }
+
+    /// Takes this restore's staging folder, and makes it if need be.
+    pub fn staging(&self) -> Result<Folder> {
+        let path = self.own(Subfolder::Staging);
+        for _ in 0..3 {
+            // Another agent may remove the folder, or its empty parents, before we hold it.
+            files::create_folder(&path).or_else(|_| files::create_folder(&path))?;
+            if let Some(folder) = self.open(Subfolder::Staging)? {
+                return Ok(folder);
+            }
+        }
+        Err(Failure::new(Reason::VolumeUnusable, format!("{} is not a plain folder. Remove it.", path.display())))
+    }
+
+    /// Removes other restores' staging folders, unless an agent is using them.
+    pub fn remove_stale_staging(&self) -> Result<()> {
+        let own = self.own(Subfolder::Staging);
+        for path in files::children(&self.subfolder(Subfolder::Staging))?.into_iter().filter(|path| *path != own) {
+            let Some(folder) = Folder::open(&path, Access::WriteIfIdle)? else { continue };
+            if let Some(folder) = self.finish_exchange(folder, Subfolder::Staging)? {
+                info!(folder = %path.display(), "removing what an earlier restore left");
+                self.discard(folder)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Removes a folder whose database will never be put in place.
+    pub fn discard(&self, folder: Folder) -> Result<()> {
+        self.abandon_exchange(&folder)?;
+        folder.remove()?;
+        files::remove(&self.restores_file().with_extension("part"))?;
+        self.remove_empty_folders();
+        Ok(())
     }
 }

@@ -4,14 +4,10 @@ mod exchange;
 mod folder;
 mod kept;
 mod layout;
-mod record;
-mod restores;
 pub mod space;
-mod staging;
 
 pub use self::{
-    folder::{Access, Folder},
+    folder::{Access, Folder, Notes, Record},
     kept::{Kept, Limits},
     layout::{Subfolder, Volume},
-    record::{Notes, Record},
 };

@@ -8,7 +8,8 @@ use kube::ResourceExt;
 use model::clock;
 use prometheus_client::registry::Registry;
 
-use super::gauges::{self, Labels};
+use super::Labels;
+use crate::operator::metrics;
 
 pub fn record<'a>(
     registry: &mut Registry,
@@ -16,7 +17,7 @@ pub fn record<'a>(
     schedules: impl Iterator<Item = &'a KanidmBackupSchedule>,
     now: Timestamp,
 ) {
-    let mut gauges = |name, help| gauges::register(registry, name, help);
+    let mut gauges = |name, help| metrics::register(registry, name, help);
     let passed = gauges("last_backup_passed", "1 if the last backup to finish was verified and stored, else 0");
     let age = gauges("last_good_backup_age_seconds", "The present age of the last good backup");
     let size = gauges("last_good_backup_size_bytes", "Its size as stored");
@@ -36,7 +37,7 @@ pub fn record<'a>(
     };
     let mut finished = BTreeMap::<Labels, Vec<&KanidmBackup>>::new();
     for backup in backups.filter(|backup| backup.phase().is_finished()).filter(is_past) {
-        let mut labels = gauges::labels(backup, &backup.spec.target_ref);
+        let mut labels = metrics::labels(backup, &backup.spec.target_ref);
         labels.extend(backup.labels().get(SCHEDULE).map(|name| ("schedule", name.clone())));
         finished.entry(labels).or_default().push(backup);
     }
@@ -54,7 +55,7 @@ pub fn record<'a>(
         }
     }
     for schedule in schedules {
-        let mut labels = gauges::labels(schedule, &schedule.spec.template.target_ref);
+        let mut labels = metrics::labels(schedule, &schedule.spec.template.target_ref);
         labels.push(("schedule", label_value(&schedule.name_any())));
         let created = schedule.creation_timestamp().map_or(now, |time| time.0);
         schedule_age.get_or_create(&labels).set(created.duration_until(now).abs().as_secs() as f64);

@@ -3,12 +3,18 @@
 //! A series belongs to a namespace and a target, never to one restore or backup.
 
 mod backups;
-mod gauges;
 mod restores;
 
-use api::{KanidmBackup, KanidmBackupSchedule, KanidmRestore};
+use std::sync::atomic::AtomicU64;
+
+use api::{KanidmBackup, KanidmBackupSchedule, KanidmRestore, TargetRef};
 use jiff::Timestamp;
-use prometheus_client::{encoding::text::encode, registry::Registry};
+use kube::ResourceExt;
+use prometheus_client::{
+    encoding::text::encode,
+    metrics::{family::Family, gauge},
+    registry::Registry,
+};
 
 pub const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
@@ -25,4 +31,18 @@ pub fn render<'a>(
     // Writing to a String cannot fail.
     let _ = encode(&mut text, &registry);
     text
+}
+
+pub type Labels = Vec<(&'static str, String)>;
+pub type Gauge = gauge::Gauge<f64, AtomicU64>;
+pub type Gauges = Family<Labels, Gauge>;
+
+pub fn register(registry: &mut Registry, name: &str, help: &str) -> Gauges {
+    let family = Gauges::default();
+    registry.register(name, help, family.clone());
+    family
+}
+
+pub fn labels(object: &impl ResourceExt, target: &TargetRef) -> Labels {
+    vec![("namespace", object.namespace().unwrap_or_default()), ("target", target.name.clone())]
 }

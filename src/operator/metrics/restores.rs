@@ -12,16 +12,17 @@ use kube::ResourceExt;
 use prometheus_client::registry::Registry;
 use strum::IntoEnumIterator;
 
-use super::gauges::{self, Gauges, Labels};
+use super::{Gauges, Labels};
+use crate::operator::metrics;
 
 pub fn record<'a>(registry: &mut Registry, restores: impl Iterator<Item = &'a KanidmRestore>, now: Timestamp) {
     let mut by_target = BTreeMap::<Labels, Vec<&KanidmRestore>>::new();
     for restore in restores {
-        by_target.entry(gauges::labels(restore, &restore.spec.target_ref)).or_default().push(restore);
+        by_target.entry(metrics::labels(restore, &restore.spec.target_ref)).or_default().push(restore);
     }
 
     let metrics = Metrics::new(registry);
-    let targets = gauges::Gauge::default();
+    let targets = metrics::Gauge::default();
     targets.set(by_target.len() as f64);
     registry.register("targets", "How many targets have a KanidmRestore", targets);
     for (target, restores) in &by_target {
@@ -52,7 +53,7 @@ struct Metrics {
 
 impl Metrics {
     fn new(registry: &mut Registry) -> Self {
-        let mut gauges = |name, help| gauges::register(registry, name, help);
+        let mut gauges = |name, help| metrics::register(registry, name, help);
         Self {
             phase: gauges("phase", "1 for the phase of the target's current restore, 0 for the others"),
             phase_start: gauges("phase_start_timestamp_seconds", "When the current restore entered its phase"),

@@ -2,39 +2,36 @@
 
 mod backup_ref;
 mod cache;
-mod mounts;
 mod owners;
 mod pods;
-mod reports;
 mod slim_pod;
 mod storage;
 mod target;
 
 use std::{mem, time::Duration};
 
-pub use cache::Wake;
+use api::{KanidmRestore, TargetRef, keys, label_value};
 use futures::FutureExt;
 use kube::{Api, Client, ResourceExt, api::ListParams};
 use tokio::time::timeout;
 
+pub use self::cache::Wake;
 use self::{
     backup_ref::Referred,
     cache::{Cache, all},
-    mounts::FailedMounts,
     owners::Owners,
-    reports::Reports,
+    pods::{FailedMounts, Reports},
     storage::StorageCache,
     target::TargetCache,
 };
 use super::{
-    args::Rights,
+    Rights,
     request::{self, Error},
 };
 use crate::plan::{
     self, Freshness,
     world::{Claim, Job, Pod, World},
 };
-use api::{KanidmRestore, TargetRef, keys, label_value};
 
 const CATCH_UP: Duration = Duration::from_secs(2);
 /// Every pod of the namespace is listed once a restore, to find those that use a PVC. Little of each is parsed.

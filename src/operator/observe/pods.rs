@@ -1,14 +1,25 @@
 //! Pods and Jobs, read into what the planner needs.
 
-use api::{keys, label_value};
+use std::collections::BTreeMap;
+
+use api::{Uid, keys, label_value, protocol::Report};
 use k8s_openapi::{
-    api::{batch::v1 as batch, core::v1 as core},
+    api::{
+        batch::v1 as batch,
+        core::v1::{self as core, Event},
+    },
     apimachinery::pkg::apis::meta::v1::ObjectMeta,
 };
+use kube::{Api, Client, api::LogParams};
+use tracing::warn;
 
-use super::slim_pod::SlimPod;
+use super::{
+    cache::{Cache, Wake, all},
+    slim_pod::SlimPod,
+};
 use crate::{
     jobs::{AGENT_CONTAINER, FENCE},
+    operator::request::send,
     plan::world::{Assignment, ContainerState, Job, Owner, Pod, Purpose, Termination},
     target::{annotation, created_at, deployment_of, label, uid_of},
 };
@@ -151,4 +162,56 @@ fn trouble(status: &core::PodStatus) -> Option<String> {
         .or_else(|| {
             status.init_container_statuses.iter().chain(&status.container_statuses).flatten().find_map(of_container)
         })
+}
+
+/// How the kubelet says that an object or a key is missing, or that a volume is on another node. Other failures
+/// to mount often pass.
+const LASTING: [&str; 3] = ["\" not found", "references non-existent", "NodeAffinity"];
+
+/// A pod that cannot mount a volume says nothing in its status. Only the kubelet's events do.
+pub struct FailedMounts(Cache<(Uid, String)>);
+
+impl FailedMounts {
+    /// Nothing, without the right to watch events.
+    pub async fn start(client: &Client, namespace: &str, wake: &Wake) -> Option<Self> {
+        let keep = |event: Event| {
+            let message = event.message.filter(|message| LASTING.iter().any(|words| message.contains(words)))?;
+            Some((event.involved_object.uid?.into(), message))
+        };
+        let cache =
+            Cache::start(Api::namespaced(client.clone(), namespace), all().fields("reason=FailedMount"), wake, keep);
+        cache.ready().await.ok().map(|()| Self(cache))
+    }
+
+    pub fn explain(&self, pods: &mut [Pod]) {
+        // A pod gets its address once its volumes are mounted.
+        let is_mounting = |pod: &Pod| pod.address.is_none() && pod.container == ContainerState::Waiting;
+        for (uid, message) in self.0.items() {
+            if let Some(pod) = pods.iter_mut().find(|pod| pod.uid == uid && is_mounting(pod)) {
+                pod.trouble.get_or_insert(message);
+            }
+        }
+    }
+}
+
+/// By pod. Each log is asked for once: the shortened report stands in for one that cannot be had.
+#[derive(Default)]
+pub struct Reports(BTreeMap<Uid, Option<String>>);
+
+impl Reports {
+    pub async fn complete(&mut self, api: &Api<core::Pod>, pods: &mut [Pod]) {
+        self.0.retain(|uid, _| pods.iter().any(|pod| pod.uid == *uid));
+        let params = LogParams { container: Some(AGENT_CONTAINER.to_owned()), ..LogParams::default() };
+        for pod in pods {
+            let ContainerState::Ended { message, .. } = &mut pod.container else { continue };
+            if Report::is_partial(message) && !self.0.contains_key(&pod.uid) {
+                let log = send(api.logs(pod.name.as_str(), &params)).await;
+                let log = log.inspect_err(|error| warn!(%error, pod = %pod.name, "cannot read a Job's log")).ok();
+                self.0.insert(pod.uid.clone(), log.and_then(|log| Report::message_in_log(message, &log)));
+            }
+            if let Some(Some(whole)) = self.0.get(&pod.uid) {
+                message.clone_from(whole);
+            }
+        }
+    }
 }

@@ -10,11 +10,10 @@ use model::clock;
 
 use crate::{
     plan::{
-        Action,
+        Action, after,
         primary::{self, Delay, Primary},
         runner::{Poll, Runner, SLOW_START_SECONDS, Slot, giving_up, refusal},
         stop, storing,
-        time::after,
         wait::Wait,
         world::Job,
     },

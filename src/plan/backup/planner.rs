@@ -17,11 +17,11 @@ use super::{
 use crate::{
     jobs::JobOwner,
     plan::{
-        Action, Event, Freshness, Planned, Severity,
+        Action, Event, Freshness, Planned, Severity, after,
         conditions::Conditions,
         runner::{Attempts, Runner},
-        time::{after, whole_second},
         wait::Wait,
+        whole_second,
         world::World,
     },
 };

@@ -8,10 +8,9 @@ use api::{
 use super::jobs::{Jobs, Stop};
 use crate::{
     plan::{
-        Action, primary,
+        Action, after, primary,
         runner::{Poll, Slot},
         stop::together,
-        time::after,
         world::{Claim, World},
     },
     target::Target,

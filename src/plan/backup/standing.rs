@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use kube::ResourceExt;
 use model::Message;
 
-use crate::plan::time::after;
+use crate::plan::after;
 
 /// A backup may run this far into the time of the next.
 const OVERDUE_SECONDS: i64 = 15 * 60;

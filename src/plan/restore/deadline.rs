@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use model::Message;
 
 use super::context::Context;
-use crate::plan::{time::after, wait::Wait};
+use crate::plan::{after, wait::Wait};
 
 pub struct Deadline {
     pub at: Timestamp,

@@ -1,12 +1,10 @@
 //! Plans a restore. Each phase has a file, with its state and its waits.
 
 mod cleaning_up;
-mod conditions;
 mod context;
 mod deadline;
 mod events;
 mod guards;
-mod outage;
 mod planner;
 mod preflight;
 mod problems;
@@ -25,9 +23,9 @@ mod validating;
 mod verifying;
 
 use api::{KanidmRestore, KanidmRestoreStatus, Phase, history, keys};
-pub(super) use conditions::of as conditions_of;
 use jiff::Timestamp;
 
+pub(super) use self::status::conditions as conditions_of;
 use super::{Action, Event, Freshness, Planned, query, world::World};
 
 type Step = super::Step<KanidmRestoreStatus>;

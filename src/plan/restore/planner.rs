@@ -7,7 +7,7 @@ use model::Message;
 use super::{
     Step,
     context::{Context, Next, Stop, TargetContext, Update, edited_status},
-    guards, has_finalizer, outage, sequence,
+    guards, has_finalizer, sequence,
     shared::{discard, members},
     state::{State, WayOut},
     status::{self, News},
@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     jobs::JobOwner,
-    plan::{Action, source, time::after, wait::Wait, world::World},
+    plan::{Action, after, source, wait::Wait, world::World},
 };
 
 /// Far more saves in a row than any phase makes.
@@ -124,7 +124,7 @@ impl Planner<'_> {
         if state.relies_on_record() {
             guards::check_interference(&context, state.failure().is_some())?;
         }
-        outage::track(&context, state)?;
+        status::track_outage(&context, state)?;
         self.reap().map_or_else(|| state.run(&context), |action| Err(Stop::act(action)))
     }
 

@@ -15,9 +15,8 @@ use super::{
         fence::{self, Fence},
         hold,
         last_writes::{self, LastWrites},
-        refusals,
-        roster::{self, Published},
-        standby, tasks,
+        members::{self, Published},
+        refusals, standby, tasks,
     },
 };
 use crate::plan::{runner::Slot, stop::together};
@@ -69,7 +68,7 @@ pub fn run(context: &PhaseContext<RestoringPrimary>) -> Next<RestoringPrimary> {
     hold::keep(context)?;
     fence::keep(context, exchange::primary_meanwhile(context))?;
     refusals::template_unchanged(context)?;
-    roster::settle(context)?;
+    members::settle(context)?;
     if context.state.swap == Swap::NotArmed {
         standby::make_room(context)?;
         together([last_writes::compare(context), starts::primary_can_return(context, context.primary_member()?)])?;

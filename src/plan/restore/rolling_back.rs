@@ -14,7 +14,7 @@ use super::{
         exchange::{self, Exchange},
         fence::{self, Fence},
         hold::{self, Release},
-        roster, tasks,
+        members, tasks,
     },
 };
 use crate::plan::{runner::cause_of, stop::together};
@@ -50,7 +50,7 @@ impl RollingBack {
 pub fn run(context: &PhaseContext<RollingBack>) -> Next<RollingBack> {
     if context.state.release == Release::NotBegun {
         hold::keep(context)?;
-        roster::withdraw_certificates(context)?;
+        members::withdraw_certificates(context)?;
         undo_swap(context)?;
         together([put_members_back(context), discard::run(context, context.began)])?;
         context.runner().all_gone()?;

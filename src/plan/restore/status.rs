@@ -1,15 +1,21 @@
 //! The parts of the status that are for reading: reason, message, deadline, member states, blockers and conditions.
 
 use api::{
-    Credentials, Data, Failure, FoundTarget, KanidmRestoreStatus, Member, MemberState, Mode, Operation, Phase, Reason,
-    Role,
+    Blocker, ConditionType, Credentials, Data, Failure, FoundTarget, KanidmRestoreStatus, Member, MemberState, Mode,
+    Operation, Phase, Reason, Role, protocol::Locking,
 };
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use model::Message;
 
 use super::{
-    conditions, context::Context, rebuilding_replicas, sequence::purpose, shared::blockers::Tense, state::State,
+    context::{Context, Next, PhaseContext, TargetContext},
+    rebuilding_replicas,
+    sequence::purpose,
+    shared::{blockers::Tense, exchange},
+    state::State,
 };
-use crate::plan::{time::whole_second, wait::Wait, world::Purpose};
+use crate::plan::{conditions::Conditions, wait::Wait, whole_second, world::Purpose};
 
 /// Well within the 32,768 bytes that a condition's message holds.
 const MESSAGE_BYTES: usize = 16_000;
@@ -46,7 +52,7 @@ pub fn refresh(context: &Context, state: &State, status: &mut KanidmRestoreStatu
         _ => None,
     };
     status.observed_generation = context.restore.metadata.generation;
-    status.conditions = conditions::of(status, cleaned, context.now);
+    status.conditions = conditions(status, cleaned, context.now);
 }
 
 fn wording(context: &Context, state: &State, phase: Phase, news: News) -> Option<(Reason, Message)> {
@@ -175,5 +181,66 @@ fn state_of(context: &Context, state: &State, member: &Member) -> MemberState {
         (_, State::Resuming(_)) => rebuilding_replicas::state_once_unfenced(context, member),
         _ if is_fenced => MemberState::Fenced,
         _ => MemberState::Untouched,
+    }
+}
+
+/// Whole diagnoses of so many PVCs are well within the 32,768 bytes that a condition's message holds.
+const MOST_DIAGNOSES: usize = 12;
+
+/// `cleaned`: whether the stale PVCs have gone, once the rebuild has begun.
+pub fn conditions(status: &KanidmRestoreStatus, cleaned: Option<bool>, now: Timestamp) -> Vec<Condition> {
+    let saved = Conditions { saved: &status.conditions, generation: status.observed_generation, now };
+    let condition = |kind, holds, reason, message: &str| saved.of(kind, holds, reason, message);
+    let phase: &str = status.phase.into();
+    let reason = status.reason.map_or(phase, <&str>::from);
+    let (failed, running) = (status.phase == Phase::Failed, !status.phase.is_finished());
+    let (ready_message, stalled_message) = match status.phase {
+        Phase::Completed => (status.message.as_str(), ""),
+        Phase::Failed => ("See the Stalled condition.", status.message.as_str()),
+        _ => ("", ""),
+    };
+    let mut conditions = vec![
+        condition(ConditionType::Ready, status.phase == Phase::Completed, reason, ready_message),
+        condition(ConditionType::Reconciling, running, phase, purpose(status.phase, status.members.len() == 1)),
+        condition(ConditionType::Stalled, failed, if failed { reason } else { phase }, stalled_message),
+    ];
+    if let Some(cleaned) = cleaned {
+        let blocked = !status.blockers.is_empty();
+        let reason = match (blocked, cleaned) {
+            (true, _) => Reason::ReplicaCleanupBlocked.into(),
+            (false, false) => "Progressing",
+            (false, true) => "Complete",
+        };
+        conditions.push(condition(ConditionType::ReplicaCleanupBlocked, blocked, reason, &diagnoses(&status.blockers)));
+    }
+    conditions
+}
+
+fn diagnoses(blockers: &[Blocker]) -> String {
+    let rest = blockers.len().saturating_sub(MOST_DIAGNOSES);
+    let rest = (rest > 0).then(|| format!("{rest} more PVCs are in status.blockers."));
+    let shown = blockers.iter().take(MOST_DIAGNOSES).map(|blocker| blocker.message.clone());
+    shown.chain(rest).collect::<Vec<_>>().join("\n")
+}
+
+pub fn track_outage(base: &TargetContext, state: &State) -> Next<State> {
+    let context = PhaseContext { base, state };
+    let is_alone = state.fence().is_some() && context.quiesced && context.has_replicas();
+    let is_up = context.progress.members.iter().any(|member| context.is_serving(&member.name));
+    match is_up {
+        false if is_alone => context.ensure(|progress, _| exchange::begin_outage(progress, base.now)),
+        true if !stops_primary(state) => context.ensure(|progress, _| exchange::end_outage(progress, base.now)),
+        _ => Ok(()),
+    }
+}
+
+/// The outage is saved before the primary is told to stop, so a member that is still ready does not end it.
+fn stops_primary(state: &State) -> bool {
+    match state {
+        State::Quiescing(state) => state.locking == Locking::Stopped,
+        State::RestoringPrimary(state) => state.exchange.restarted.is_some(),
+        State::RollingBack(state) => state.exchange.restarted.is_some(),
+        State::Verifying(_) => true,
+        _ => false,
     }
 }

@@ -17,7 +17,7 @@ use super::{
     rolling_back::RollingBack,
     shared::{
         discard::StagingLeft, exchange::Exchange, fence::Fence, hold::Release, last_writes::LastWrites,
-        roster::Published,
+        members::Published,
     },
     staging::{Staging, Verdict},
     state::State,

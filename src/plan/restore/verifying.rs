@@ -13,7 +13,7 @@ use super::{
         fence::{self, Fence},
         hold,
         last_writes::{self, LastWrites},
-        roster::{self, Published},
+        members::{self, Published},
     },
 };
 
@@ -47,7 +47,7 @@ pub fn run(context: &PhaseContext<Verifying>) -> Next<Verifying> {
             exchange::primary_serves(context, Some(at))?;
         }
         None => {
-            roster::settle(context)?;
+            members::settle(context)?;
             exchange::primary_serves(context, None)?;
         }
     }

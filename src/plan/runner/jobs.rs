@@ -11,9 +11,8 @@ use super::{Attempts, JobWait, attempts::retry_at};
 use crate::{
     jobs::{JobOrder, JobOwner, Likeness, Placement},
     plan::{
-        Action, Eviction,
+        Action, Eviction, after,
         stop::{Stop, together},
-        time::after,
         wait::Wait,
         world::{Assignment, Claim, ContainerState, Job, Pod, Purpose, World},
     },

@@ -1,19 +1,16 @@
 //! The part of the cluster that a restore or a backup depends on, as plain data.
 
-mod answers;
 mod pod;
 mod storage;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use answers::*;
-use jiff::Timestamp;
-pub use pod::*;
-pub use storage::*;
-
-use super::time::after;
-use crate::target::Target;
 use api::{ClaimName, Failure, JobName, PodName, S3Source, Source, Uid};
+use jiff::Timestamp;
+
+pub use self::{pod::*, storage::*};
+use super::after;
+use crate::target::Target;
 
 /// A kubelet that is alive has confirmed a pod's end this long after its grace period.
 const OVERDUE_SECONDS: i64 = 15;
@@ -94,4 +91,33 @@ impl World {
         let hidden = usual.saturating_sub(termination.grace_seconds.into()).max(0);
         Some(after(termination.due, hidden.saturating_add(OVERDUE_SECONDS)))
     }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Answers {
+    /// For each trial, in order, the API server's words if it refused.
+    pub refusals: Vec<Option<String>>,
+    /// Nothing, without the right to list ResourceQuotas.
+    pub limits: Option<Vec<Limit>>,
+}
+
+/// One resource of one ResourceQuota, in cores, bytes or objects.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Limit {
+    pub quota: String,
+    pub resource: String,
+    pub hard: f64,
+    /// What is used by others than the members' pods and the restore's own pods and Jobs.
+    pub others: f64,
+    /// For each trial, in order, what it adds. A deletion's is negative.
+    pub costs: Vec<f64>,
+}
+
+/// Answers, with what they are good for.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Tried {
+    /// A digest of the trials.
+    pub question: String,
+    pub at: Timestamp,
+    pub answers: Answers,
 }

@@ -70,7 +70,7 @@ fn each_kind_of_holder_is_told_apart_and_its_advice_frees_the_claim() {
     assert_mentions(&second.message, &["which is gone", "may be lost", "blocks nothing", "VolumeAttachment"]);
     assert_eq!((first.attachments.len(), &second.attachments), (0, &vec![lost.name.clone()]));
     site.await_event("ReplicaCleanupBlocked", "Deployment/viewer");
-    site.await_event("ReplicaCleanupBlocked", &lost.name);
+    site.await_event("ReplicaCleanupBlocked", "marooned");
     assert_eq!(site.people(0), [A], "the primary serves meanwhile");
 
     follow_advice(&first.message);

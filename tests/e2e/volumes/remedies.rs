@@ -49,7 +49,8 @@ fn remedies_that_are_switched_on_while_blocked_touch_only_what_they_name() {
     let message = &blocker(&status, 1).unwrap().message;
     assert!(message.len() <= 1024, "{message}");
     assert_mentions(message, &["shell", "batch-000", " more", "releaseFinishedPods"]);
-    assert_eq!(site.await_event("ReplicaCleanupBlocked", "batch-000").message.as_ref(), Some(message));
+    let note = site.await_event("ReplicaCleanupBlocked", "shell").message.expect("a note");
+    assert_eq!(note, Vec::from_iter(message.lines().take(2)).join(" "));
     assert!(site.all::<Pod>().find(&failed).is_some() && has(&claim_of(2), LISTED));
 
     follow_advice(commands_in(message).iter().find(|it| it.contains("releaseFinishedPods")).expect("a command"));

@@ -2,11 +2,12 @@
 
 mod error;
 mod job_pods;
-mod proxy;
 
-use std::{fmt::Debug, path::PathBuf};
+use std::{env, fmt::Debug, path::PathBuf};
 
 use futures::{Stream, StreamExt};
+use hyper::Uri;
+use hyper_util::client::proxy::matcher::Matcher;
 use k8s_openapi::NamespaceResourceScope;
 use kube::{
     Api, Client, Config, Resource, ResourceExt,
@@ -19,11 +20,9 @@ use kube::{
 };
 use serde::{Serialize, de::DeserializeOwned};
 
-pub use self::error::Error;
 use self::error::in_time;
-pub use self::job_pods::JobPods;
-#[doc(hidden)]
-pub use self::proxy::tidy_no_proxy;
+pub use self::{error::Error, job_pods::JobPods};
+
 use crate::{KanidmBackup, KanidmBackupSchedule, KanidmRestore};
 
 /// Which cluster to talk to, in kubectl's flags.
@@ -79,7 +78,7 @@ impl Connection {
     pub async fn open(&self) -> Result<Restores, Error> {
         let mut config = self.config().await.map_err(|error| Error::Settings(error.to_string()))?;
         let kubeconfig = self.kubeconfig.as_ref().map_or_else(Kubeconfig::read, Kubeconfig::read_from).ok();
-        config.proxy_url = proxy::as_kubectl(&config, kubeconfig, self.context.as_deref());
+        config.proxy_url = proxy_as_kubectl(&config, kubeconfig, self.context.as_deref());
         // A create that is sent twice would start two restores.
         config.default_retry = false;
         if self.impersonate.is_some() {
@@ -212,5 +211,41 @@ fn watch_error(error: watcher::Error) -> Error {
         InitialListFailed(error) | WatchStartFailed(error) | WatchFailed(error) => error.into(),
         watcher::Error::WatchError(status) => kube::Error::Api(status).into(),
         other => Error::Unreachable(other.to_string()),
+    }
+}
+
+const NO_PROXY: [&str; 2] = ["NO_PROXY", "no_proxy"];
+const LOOPBACK: &str = "localhost,127.0.0.0/8,::1";
+
+/// kube differs: it proxies loopback, takes `example.com` for that host alone, needs a scheme, and lets `NO_PROXY`
+/// override a kubeconfig's `proxy-url`.
+pub fn proxy_as_kubectl(config: &Config, kubeconfig: Option<Kubeconfig>, context: Option<&str>) -> Option<Uri> {
+    kubeconfig.and_then(|file| of_cluster(&file, context)).or_else(|| {
+        let proxy = config.proxy_url.as_ref()?;
+        let exempt = NO_PROXY.iter().find_map(|name| env::var(name).ok().filter(|list| !list.is_empty()));
+        let exempt = format!("{LOOPBACK},{}", exempt.unwrap_or_default());
+        Matcher::builder().https(proxy.to_string()).no(exempt).build().intercept(&config.cluster_url)?;
+        if proxy.scheme().is_some() { Some(proxy.clone()) } else { format!("http://{proxy}").parse().ok() }
+    })
+}
+
+fn of_cluster(file: &Kubeconfig, context: Option<&str>) -> Option<Uri> {
+    let name = context.or(file.current_context.as_deref())?;
+    let cluster = &file.contexts.iter().find(|it| it.name == name)?.context.as_ref()?.cluster;
+    file.clusters.iter().find(|it| it.name == *cluster)?.cluster.as_ref()?.proxy_url.as_ref()?.parse().ok()
+}
+
+/// kube refuses a list with an empty entry, as is left by `NO_PROXY=$NO_PROXY,host`.
+///
+/// # Safety
+///
+/// No other thread may be running.
+#[expect(unsafe_code, reason = "kube reads the variable itself")]
+pub unsafe fn tidy_no_proxy() {
+    for name in NO_PROXY {
+        let Ok(list) = env::var(name) else { continue };
+        let entries: Vec<_> = list.split(',').map(str::trim).filter(|entry| !entry.is_empty()).collect();
+        // SAFETY: the caller's promise.
+        unsafe { env::set_var(name, if entries.contains(&"*") { "*".to_owned() } else { entries.join(",") }) };
     }
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use directory::{Fingerprint, watermark::Watermark};
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use kanidmd::{BadPin, FailedDial, Link, Peer};
 use model::{
     AvailableBackup, BackupFile, BackupInfo, Changes, Credentials, Failure, Pin, Revision, Verifier, is_default,
@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 use uuid::Uuid;
 
-use super::{BackupsOnVolume, Identity, SealedIdentity, SealedWrites};
+use super::{Identity, SealedIdentity, SealedWrites};
 
 /// An agent that is told to stop writes no report, and its task is run again.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -207,5 +207,45 @@ impl Surveyed {
     /// Whether this member pulls from the holder of `certificate`.
     pub fn pulls_from(&self, certificate: &Fingerprint) -> bool {
         self.peers.iter().any(|peer| peer.pin == *certificate && peer.link != Link::AllowPull)
+    }
+}
+
+/// Members on one schedule take their backups this close together.
+const SAME_RUN: SignedDuration = SignedDuration::from_secs(2);
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct BackupsOnVolume {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub newest: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub oldest: Option<Timestamp>,
+    /// The newest few that someone named by hand.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub named: Vec<String>,
+    /// A folder that may hold some could not be listed.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub unreadable: bool,
+}
+
+impl BackupsOnVolume {
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
+    /// What would be missed if only the primary's backups were left, in words that follow "holds".
+    pub fn beyond(&self, primary: &Self) -> Option<String> {
+        if primary.unreadable && !self.is_empty() {
+            return Some("backups that could not be compared with the primary's".to_owned());
+        }
+        let newer = self.newest.filter(|own| primary.newest.is_none_or(|theirs| own.duration_since(theirs) > SAME_RUN));
+        let older =
+            self.oldest.filter(|own| primary.oldest.is_none_or(|theirs| theirs.duration_since(*own) > SAME_RUN));
+        let named = self.named.iter().find(|name| !primary.named.contains(name));
+        let newer = newer.map(|at| format!("a backup from {at:.0}, newer than any on the primary"));
+        newer
+            .or_else(|| older.map(|at| format!("a backup from {at:.0}, older than any on the primary")))
+            .or_else(|| named.map(|name| format!("the backup {name:?}, which the primary lacks")))
+            .or_else(|| self.unreadable.then(|| "a folder for backups that cannot be read".to_owned()))
     }
 }

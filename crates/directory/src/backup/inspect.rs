@@ -7,8 +7,9 @@ use std::{
 };
 
 use model::Failure;
+use ring::digest::{Context, SHA256};
 
-use super::{Hashed, Inspection, Problem, decode, document};
+use super::{Inspection, Problem, decode, document};
 
 /// Checks the whole of a backup file, and describes it.
 pub fn inspect(path: &Path) -> Result<Inspection, Failure> {
@@ -35,4 +36,29 @@ pub fn copy_json(file: decode::Unpacked, output: impl Write) -> Result<Inspectio
 pub fn visit_json(file: decode::Unpacked, visit: document::Visit) -> Result<Inspection, Problem> {
     let (text, form) = decode::text_of(file)?;
     document::copy(text, form, io::sink(), visit)
+}
+
+pub struct Hashed<R> {
+    inner: R,
+    context: Context,
+}
+
+impl<R: Read> Hashed<R> {
+    pub fn new(inner: R) -> Self {
+        Self { inner, context: Context::new(&SHA256) }
+    }
+
+    /// Reads what is left, and gives the hash of the whole, in hex.
+    pub fn finish(&mut self) -> io::Result<String> {
+        io::copy(self, &mut io::sink())?;
+        Ok(hex::encode(self.context.clone().finish()))
+    }
+}
+
+impl<R: Read> Read for Hashed<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.inner.read(buffer)?;
+        self.context.update(&buffer[..count]);
+        Ok(count)
+    }
 }

@@ -4,7 +4,6 @@ mod decode;
 mod decompress;
 mod document;
 mod foreign;
-mod hashed;
 mod inspect;
 pub mod limits;
 mod problem;
@@ -12,16 +11,10 @@ mod scanner;
 mod sniff;
 
 pub use self::{
-    decode::unpack,
-    document::Visit,
-    inspect::{copy_json, visit_json},
-};
-pub use self::{
-    decode::{Encoding, Form},
+    decode::{Encoding, Form, unpack},
     decompress::Compression,
-    document::{CarriedIdentity, Inspection},
-    hashed::Hashed,
-    inspect::{inspect, normalise},
+    document::{CarriedIdentity, Inspection, Visit},
+    inspect::{Hashed, copy_json, inspect, normalise, visit_json},
     problem::Problem,
     sniff::{Sniffed, sniff},
 };

@@ -5,14 +5,20 @@
 pub mod credentials;
 pub mod index_keys;
 
-use std::{collections::{BTreeMap, BTreeSet}, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
-use jiff::{fmt::temporal::Pieces, Timestamp};
+use jiff::{Timestamp, fmt::temporal::Pieces};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value as Json, json, value::RawValue};
 use uuid::Uuid;
 
-use crate::{Error, Result, value::{Claim, Value, Values}};
+use crate::{
+    Error, Result,
+    value::{Claim, Value, Values},
+};
 
 #[derive(Clone, PartialEq)]
 pub struct Syntax(Box<str>);

@@ -7,8 +7,7 @@ use uuid::Uuid;
 
 use super::{
     Notes,
-    credentials::{Keeping, Others},
-    kept::Kept,
+    credentials::{Keeping, Kept, Others},
 };
 use crate::{
     ChangeSet, Entry, Result, Snapshot, Value, Values, apply,

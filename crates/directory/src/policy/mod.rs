@@ -5,7 +5,6 @@
 
 mod choice;
 mod credentials;
-mod kept;
 mod last_writes;
 mod merge;
 mod repair;
@@ -25,8 +24,7 @@ pub use self::{
     withholding::withhold,
 };
 use self::{
-    credentials::Keeping,
-    kept::Kept,
+    credentials::{Keeping, Kept},
     merge::{LastEdit, Merge, Side},
 };
 use crate::{Change, ChangeSet, Edit, Error, Result, Snapshot, entry::State};

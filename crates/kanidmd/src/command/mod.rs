@@ -14,6 +14,8 @@ use std::{
     time::Duration,
 };
 
+use directory::{KeyHandle, Series, Tables};
+use model::{Failure, Reason};
 use tracing::warn;
 use uuid::Uuid;
 
@@ -25,8 +27,6 @@ use super::{
     host::{Result, Scratch, files},
     replication::consumer,
 };
-use directory::{KeyHandle, Series, Tables};
-use model::{Failure, Reason};
 
 const IN_IMAGE: &str = "/sbin/kanidmd";
 /// Variables that would override our settings, send data elsewhere, or hold credentials.

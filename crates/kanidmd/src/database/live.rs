@@ -1,17 +1,21 @@
 //! Reading a member's database without changing it, whether or not its server runs.
 
-use std::{fs::File, io::Read, thread::sleep, time::Duration};
+use std::{fs::File, io::Read, path::Path, thread::sleep, time::Duration};
 
-use directory::{KeyHandle, Series, Summary, Tables};
+use directory::{KeyHandle, REPLICATION_KEY, Series, Summary, Tables};
 use model::{Failure, Reason};
 use rusqlite::{
     Connection,
     backup::{Backup, StepResult},
 };
+use serde_json::value::RawValue;
 use uuid::Uuid;
 
-use super::{DbFile, ServerLock, salvage};
-use crate::host::{Result, Scratch, files};
+use super::{DbFile, ServerLock};
+use crate::host::{
+    Result, Scratch,
+    files::{self, PathContext},
+};
 
 const COPY_ATTEMPTS: u32 = 20;
 const WAL_HEADER: u64 = 32;
@@ -40,7 +44,7 @@ impl Live {
             copy_at_rest(file, &copy).map_err(|failure| Failure::new(Reason::VolumeUnusable, failure.message))?;
             intact = snapshot(copy.open_alone());
             if intact.is_none() {
-                salvaged = salvage::identity(&copy)?;
+                salvaged = salvage_identity(&copy)?;
             }
         }
         let identity = intact.as_ref().and_then(|(connection, _)| connection.identity().ok()?).or(salvaged);
@@ -117,4 +121,36 @@ fn copy_at_rest(file: &DbFile, copy: &DbFile) -> Result<()> {
         file.path().display()
     );
     Err(Failure::new(Reason::VolumeUnusable, message))
+}
+
+const CHUNK: u64 = 1 << 20;
+/// More than a row's length, so that a row cut by one chunk is whole in the next.
+const OVERLAP: usize = 4096;
+
+/// Asks SQLite, and failing that looks for the row's bytes. The certificates that peers trust show if it is right.
+fn salvage_identity(file: &DbFile) -> Result<Option<KeyHandle>> {
+    if let Ok(Some(identity)) = file.open_alone().and_then(|connection| connection.identity()) {
+        return Ok(Some(identity));
+    }
+    match last_in(&file.wal())? {
+        Some(newest) => Ok(Some(newest)),
+        None => last_in(file.path()),
+    }
+}
+
+fn last_in(path: &Path) -> Result<Option<KeyHandle>> {
+    let Some(file) = files::if_present(File::open(path)).context("read", path)? else { return Ok(None) };
+    let (mut window, mut found) = (Vec::new(), None);
+    while (&file).take(CHUNK).read_to_end(&mut window).context("read", path)? > 0 {
+        // A row's columns lie end to end, so the value follows the key.
+        let rows = (0..window.len()).filter_map(|start| window[start..].strip_prefix(REPLICATION_KEY));
+        found = rows.filter_map(leading_key_handle).next_back().or(found);
+        window.drain(..window.len().saturating_sub(OVERLAP));
+    }
+    Ok(found)
+}
+
+fn leading_key_handle(bytes: &[u8]) -> Option<KeyHandle> {
+    let value = serde_json::Deserializer::from_slice(bytes).into_iter::<&RawValue>().next()?.ok()?;
+    KeyHandle::parse(value.get().as_bytes())
 }

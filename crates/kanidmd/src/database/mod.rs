@@ -4,7 +4,6 @@ pub mod copy;
 mod file;
 mod live;
 mod lock;
-mod salvage;
 
 pub use self::{
     file::DbFile,

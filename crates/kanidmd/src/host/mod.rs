@@ -1,8 +1,38 @@
 //! The machine that kanidmd runs on: its files, a scratch folder, and cleaning up on a signal.
 
 pub mod files;
-mod result;
-mod scratch;
 pub mod shutdown;
 
-pub use self::{result::Result, scratch::Scratch};
+use std::path::{Path, PathBuf};
+
+use model::Failure;
+
+pub type Result<T, E = Failure> = std::result::Result<T, E>;
+
+/// A private folder off the member's volume, removed when dropped: it can hold copies of a database.
+pub struct Scratch(PathBuf);
+
+impl Scratch {
+    /// Removes whatever an earlier run left at `path`.
+    pub fn create(path: PathBuf) -> Result<Self> {
+        files::remove_tree(&path)?;
+        files::create_folder(&path)?;
+        let to_remove = path.clone();
+        shutdown::on_stop(move || files::remove_tree(&to_remove));
+        Ok(Self(path))
+    }
+
+    pub fn join(&self, name: &str) -> PathBuf {
+        self.0.join(name)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        files::or_warn(files::remove_tree(&self.0));
+    }
+}

@@ -1,35 +1,37 @@
 //! An S3 bucket as a repository.
 
 mod connection;
-mod download;
 mod errors;
 
-use std::{io::Read, time::Duration};
+use std::{
+    io::{self, Read},
+    time::Duration,
+};
 
-use futures::{StreamExt, TryStreamExt};
+use bytes::{Buf, Bytes};
+use directory::backup::Problem;
+use futures::{StreamExt, TryStreamExt, stream::BoxStream};
 use jiff::Timestamp;
+use kanidmd::host::files::{self, PathContext};
+use model::{Failure, Reason, S3Source};
 use object_store::{
-    GetOptions, GetRange, MultipartUpload, ObjectMeta, ObjectStore, ObjectStoreExt, aws::AmazonS3, path::Path,
+    GetOptions, GetRange, GetResult, MultipartUpload, ObjectMeta, ObjectStore, ObjectStoreExt, aws::AmazonS3,
+    path::Path,
 };
 use tokio::{
     runtime::{self, Runtime},
-    time::timeout,
+    time::{Instant, timeout},
 };
 
 pub(super) use self::errors::Role;
-use self::{
-    download::Body,
-    errors::{Context, STALL_LIMIT, Verb},
-};
+use self::errors::{Context, STALL_LIMIT, Verb};
 use super::{
     Places,
-    kaniop::layout::payload_folder,
     names::not_found,
     record,
-    repository::{Attempt, Content, Files, Found, Object, Part, Repository, RequestError, Rewindable},
+    repository::{Content, Files, Found, Object, Part, Repository, RequestError, Rewindable},
 };
-use kanidmd::host::files::{self, PathContext};
-use model::{Failure, Reason, S3Source};
+use crate::{kaniop::payload_folder, repository::Attempt, retrying::LEAST_PROGRESS};
 
 /// How many objects one prefix may hold.
 const MOST_OBJECTS: usize = 100_000;
@@ -188,4 +190,43 @@ fn path(key: &str) -> Result<Path, Failure> {
             "has a control character, or a part that is empty, \".\" or \"..\". Give the key as the bucket lists it.";
         Failure::new(Reason::InvalidPath, format!("{key:?} {why}"))
     })
+}
+
+pub struct Body<'a> {
+    context: &'a Context,
+    runtime: &'a Runtime,
+    key: String,
+    chunks: BoxStream<'static, object_store::Result<Bytes>>,
+    chunk: Bytes,
+    /// What has arrived since the wait was last renewed, and how long that took. A server that drips has stalled too.
+    progress: (u64, Duration),
+}
+
+impl<'a> Body<'a> {
+    pub fn new(context: &'a Context, runtime: &'a Runtime, answer: GetResult) -> Self {
+        let (key, chunks) = (answer.meta.location.to_string(), answer.into_stream().fuse().boxed());
+        Self { context, runtime, key, chunks, chunk: Bytes::new(), progress: Default::default() }
+    }
+
+    /// Only time spent waiting counts, however long the reader takes between chunks.
+    async fn next(&mut self) -> Attempt<Option<Bytes>> {
+        let (start, (bytes, waited)) = (Instant::now(), self.progress);
+        let next = timeout(STALL_LIMIT.saturating_sub(waited), self.chunks.next()).await;
+        let next = next.map_err(|_| self.context.stall(Verb::Download, &self.key))?.transpose();
+        let chunk = next.map_err(|error| self.context.failure(Verb::Download, &self.key, &error))?;
+        let bytes = bytes + chunk.as_ref().map_or(0, Bytes::len) as u64;
+        self.progress = if bytes >= LEAST_PROGRESS { Default::default() } else { (bytes, waited + start.elapsed()) };
+        Ok(chunk)
+    }
+}
+
+impl Read for Body<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while self.chunk.is_empty() {
+            let next = self.runtime.block_on(self.next()).map_err(|error| Problem::Source(error.into()))?;
+            let Some(chunk) = next else { return Ok(0) };
+            self.chunk = chunk;
+        }
+        (&mut self.chunk).reader().read(buffer)
+    }
 }

@@ -8,10 +8,9 @@ use kanidmd::host::{Result, files};
 use model::{Failure, Reason};
 use serde::{Deserialize, Serialize};
 
-use super::{from_backup, unverified::Unverified};
+use super::{from_backup, verification::Unverified};
 use crate::agent::{
-    member::Member,
-    pod::Pod,
+    member::{Member, Pod},
     volume::{Folder, space::Space},
 };
 

@@ -14,7 +14,7 @@ use model::{Failure, Reason};
 use storage::{self, Descent, Fetched, Identities, Origin, Request, Source};
 use tracing::info;
 
-use super::{suitability, unverified::Unverified};
+use super::{suitability, verification::Unverified};
 use crate::agent::{
     member::Member,
     transfer,

@@ -5,7 +5,7 @@ use kanidmd::host::{Result, files};
 use model::{BackupInfo, Failure, PreviousSource, Reason};
 use storage::Descent;
 
-use super::{suitability, unverified::Unverified};
+use super::{suitability, verification::Unverified};
 use crate::agent::{
     last_writes,
     member::Member,

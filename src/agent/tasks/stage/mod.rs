@@ -7,7 +7,6 @@ mod from_previous;
 pub mod review;
 mod suitability;
 mod trial;
-mod unverified;
 mod verification;
 mod warnings;
 mod workplace;
@@ -26,15 +25,13 @@ use self::{
     backup_image::Handover,
     comparison::Comparison,
     trial::Tried,
-    unverified::Unverified,
+    verification::Unverified,
     workplace::{in_folder, start_afresh},
 };
 use super::staged_record::StagedRecord;
 use crate::agent::{
-    live_copy::LiveCopy,
-    member::Member,
+    member::{LiveCopy, Member, Pod},
     merging::Merging,
-    pod::Pod,
     volume::{Folder, Kept, Limits, Subfolder, space::Space},
 };
 

@@ -16,8 +16,7 @@ use model::{
 
 use super::trial;
 use crate::agent::{
-    live_copy::LiveCopy,
-    member::Member,
+    member::{LiveCopy, Member},
     merging::Outcome,
     tasks::staged_record::StagedRecord,
     volume::{Subfolder, space::Space},

@@ -1,13 +1,19 @@
 //! What a restore makes of the staged database's verification.
 
+use std::path::PathBuf;
+
 use api::protocol::{Origin, Stage};
+use directory::{KeyHandle, Series};
 use kanidmd::{
     command::{HealthCheck, Kanidmd},
     database::DbFile,
     host::Result,
     verification,
 };
-use model::{Failure, Reason, Verifier};
+use model::{BackupInfo, Failure, Reason, Verifier};
+use serde::{Deserialize, Serialize};
+use storage::Descent;
+use uuid::Uuid;
 
 use crate::agent::merging;
 
@@ -49,4 +55,26 @@ fn excuse(finding: String, stage: &Stage) -> Result<String> {
     }
     let advice = "Choose another backup. Such a database may still serve well: to use it, restore with spec.allow: [FailedVerify].";
     Err(Failure::new(Reason::FailedVerify, format!("{finding} {advice}")))
+}
+
+/// A database in the staging folder that has yet to be verified and booted.
+#[derive(Serialize, Deserialize)]
+pub struct Unverified {
+    pub info: BackupInfo,
+    pub domain_uuid: Uuid,
+    pub identity: Option<KeyHandle>,
+    /// The size of its entries as JSON, which is about what a refresh sends.
+    pub plain_bytes: u64,
+    /// It is a copy of a database, whose indexes came with it.
+    pub is_copy: bool,
+    pub warnings: Vec<String>,
+    /// For an undo, the name of the folder in `previous` that was copied.
+    pub undoes: Option<PathBuf>,
+    pub descent: Descent,
+}
+
+impl Unverified {
+    pub fn series(&self) -> Option<Series> {
+        Series::find_in(self.info.version.as_deref()?)
+    }
 }

@@ -6,7 +6,7 @@ use directory::Series;
 use kanidmd::{database::DbFile, host::Result, migrations};
 use model::text::{size, some_of};
 
-use super::unverified::Unverified;
+use super::verification::Unverified;
 use crate::agent::{member::Member, volume::Kept};
 
 /// The most that Kanidm sends in one refresh.

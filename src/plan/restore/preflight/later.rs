@@ -18,7 +18,7 @@ use crate::{
                 asking,
                 fence::{self, Primary},
                 members,
-                tasks::{self, Errand},
+                tasks::{self, JobRequest},
             },
         },
     },
@@ -87,13 +87,13 @@ impl Writes<'_> {
         self.list.push(Later { trial: Trial::Own(action), load });
     }
 
-    fn job(&mut self, member: &Member, errand: Errand, batch: Batch) -> Result<(), Failure> {
-        let slot = match TaskKind::from(&errand.work) {
+    fn job(&mut self, member: &Member, request: JobRequest, batch: Batch) -> Result<(), Failure> {
+        let slot = match TaskKind::from(&request.work) {
             task if task.asks_scheduler() => starts::slot(self.context, task, member),
             TaskKind::Ask => asking::slot(member),
             task => tasks::slot(self.context, task, member),
         };
-        self.add(Action::CreateJob(tasks::order(self.context, slot, errand)?), Load::Job(batch));
+        self.add(Action::CreateJob(tasks::order(self.context, slot, request)?), Load::Job(batch));
         Ok(())
     }
 
@@ -174,7 +174,7 @@ impl Writes<'_> {
         self.secrets(member);
         let primary = Certificate(String::new()).fingerprint();
         let seed = Work::Seed(Seed { domain_uuid: Uuid::nil(), primary, set_aside });
-        self.job(member, Errand { data_bytes: data_bytes.unwrap_or(0), ..seed.into() }, Batch::Seeds)
+        self.job(member, JobRequest { data_bytes: data_bytes.unwrap_or(0), ..seed.into() }, Batch::Seeds)
     }
 
     /// A real restore has them once it has noted the identities.

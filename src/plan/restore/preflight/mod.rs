@@ -3,6 +3,5 @@
 pub mod admission;
 mod later;
 pub mod locate;
-mod quota;
 pub mod selinux;
 pub mod starts;

@@ -10,13 +10,13 @@ use model::text::sentence;
 use crate::{
     jobs::BACKUP_IMAGE_CONTAINER,
     plan::{
+        after,
         restore::{
             context::{Context, Next, PhaseContext, PhaseState, TargetContext},
             shared::{members, tasks},
         },
         runner::{Poll, Slot},
         stop::together,
-        time::after,
         wait::Wait,
         world::Pod,
     },

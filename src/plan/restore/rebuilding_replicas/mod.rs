@@ -1,27 +1,28 @@
 //! RebuildingReplicas: replace each stale PVC, fill it from the primary, and only then let its member start.
 
-mod removal;
 mod seeding;
 mod state;
 mod waits;
 
-pub use state::{Rebuild, RebuildingReplicas, state_once_unfenced};
-
 use api::{
-    Member, Role,
+    Member, Role, VolumePolicy,
     protocol::{Report, TaskKind, Work},
 };
 
+pub use self::state::{Rebuild, RebuildingReplicas, state_once_unfenced};
+use self::waits::ClaimWait;
 use super::{
-    context::{Next, PhaseContext, Stop},
+    context::{Context, Next, PhaseContext, Stop},
     shared::{
-        asking, blockers, exchange,
+        asking,
+        blockers::{self, Cleanup, Tense},
+        exchange,
         fence::{self, Primary},
-        hold, members,
-        tasks::{self, Errand},
+        hold, members, provisioning,
+        tasks::{self, JobRequest},
     },
 };
-use crate::plan::{Action, runner::cause_of, stop::together};
+use crate::plan::{Action, runner::cause_of, stop::together, world::Claim};
 
 pub fn run(context: &PhaseContext<RebuildingReplicas>) -> Next<RebuildingReplicas> {
     match context.state.rebuild {
@@ -52,7 +53,7 @@ fn rebuild(context: &PhaseContext<RebuildingReplicas>, member: &Member) -> Next<
         return Ok(());
     }
     if let Some(claim) = members::claim_to_delete(context, member) {
-        return Err(removal::remove(context, member, claim));
+        return Err(remove_claim(context, member, claim));
     }
     let Some(claim) = context.claim(member) else {
         return Err(Stop::act(Action::CreateClaim { member: member.name.clone() }));
@@ -66,8 +67,8 @@ fn rebuild(context: &PhaseContext<RebuildingReplicas>, member: &Member) -> Next<
         false => Work::Clear(tasks::set_aside(context, member)),
     };
     let slot = tasks::slot(context, TaskKind::from(&work), member);
-    let errand = Errand { data_bytes: context.state.supplier.data_bytes, ..work.into() };
-    Err(match tasks::run_in(context, slot, errand).map_err(|stop| seeding::or_unbound(context, member, stop))? {
+    let request = JobRequest { data_bytes: context.state.supplier.data_bytes, ..work.into() };
+    Err(match tasks::run_in(context, slot, request).map_err(|stop| seeding::or_unbound(context, member, stop))? {
         Report::Seeded | Report::Tidied => context.save(|_, state| state.mark_rebuilt(member, &claim.uid)),
         other => tasks::retry(context, slot, &cause_of(other), |_| {}),
     })
@@ -83,4 +84,41 @@ fn start_members(context: &PhaseContext<RebuildingReplicas>) -> Next<RebuildingR
         true => asking::await_answer(context, member),
         false => Err(exchange::starting(context, &member.name)),
     }))
+}
+
+fn remove_claim<S>(context: &Context, member: &Member, claim: &Claim) -> Stop<S> {
+    if claim.deleted.is_none()
+        && let Err(failure) = provisioning::check(context)
+    {
+        return ClaimWait::Undeletable(failure).into();
+    }
+    let delete =
+        || claim.deleted.is_none().then(|| Action::DeleteClaim { name: claim.name.clone(), uid: claim.uid.clone() });
+    let action = retain(context, member).or_else(delete).or_else(|| blockers::remedy(context, member));
+    action.map_or_else(|| wait(context, member).into(), Stop::act)
+}
+
+/// A released volume keeps its reference to the old PVC's UID, so nothing binds it again.
+fn retain(context: &Context, member: &Member) -> Option<Action> {
+    let is_wanted = context.spec().cleanup.volumes == VolumePolicy::Retain;
+    let claim = members::recorded_claim(context, member).filter(|_| is_wanted)?;
+    let volume = context.world.storage.as_ref()?.volume_of(claim)?;
+    let is_kept = volume.retained && volume.kept_by.as_ref().is_some_and(|restore| context.is_us(restore));
+    (!is_kept).then(|| Action::RetainVolume {
+        volume: volume.name.clone(),
+        uid: volume.uid.clone(),
+        member: member.name.clone(),
+    })
+}
+
+fn wait(context: &Context, member: &Member) -> ClaimWait {
+    match blockers::classify(context, member) {
+        Cleanup::Progressing | Cleanup::Complete => ClaimWait::Deleting,
+        Cleanup::Blocked => {
+            let mut blockers = blockers::current(context, Tense::Present);
+            blockers.retain(|blocker| context.world.claims.get(&blocker.claim).is_some_and(|it| it.deleted.is_some()));
+            let lacks_right = context.spec().cleanup.release_finished_pods && !context.world.may_release_finished_pods;
+            ClaimWait::Stuck { blockers, lacks_right }
+        }
+    }
 }

@@ -7,13 +7,13 @@ use api::{
 
 use super::{state::RebuildingReplicas, waits::ClaimWait};
 use crate::plan::{
+    after,
     restore::{
         context::{Context, Next, PhaseContext, Stop},
         shared::{blockers, exchange, memory, tasks},
     },
     runner::JobWait,
     stop::together,
-    time::after,
     wait::Wait,
     world::{Claim, Pod},
 };

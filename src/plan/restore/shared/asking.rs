@@ -7,9 +7,9 @@ use api::{
 
 use super::{exchange, tasks};
 use crate::plan::{
+    after,
     restore::context::{Context, Next, PhaseContext, PhaseState, TargetContext},
     runner::{Slot, cause_of},
-    time::after,
 };
 
 /// A server that cannot start has ended by then.

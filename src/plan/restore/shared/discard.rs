@@ -5,8 +5,8 @@ use jiff::Timestamp;
 
 use super::{members, tasks};
 use crate::plan::{
+    after,
     restore::context::{Has, Next, PhaseContext, Progress},
-    time::after,
 };
 
 /// A staging folder is not worth a longer wait: the next restore removes it.

@@ -9,10 +9,9 @@ use model::{Message, text::sentence};
 
 use super::{fence::Primary, tasks};
 use crate::plan::{
-    Action, Eviction,
+    Action, Eviction, after,
     restore::context::{Context, Has, Next, PhaseContext, Progress, Stop, TargetContext},
     runner::{Poll, Slot},
-    time::after,
     wait::{Cause, Wait},
     world::Pod,
 };

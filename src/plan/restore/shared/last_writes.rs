@@ -13,14 +13,13 @@ use model::text::some_of;
 
 use super::tasks;
 use crate::plan::{
-    Action,
+    Action, after,
     restore::{
         context::{Context, Has, Next, PhaseContext, Stop},
         deadline::Deadline,
     },
     runner::Slot,
     stop::together,
-    time::after,
 };
 
 /// How long a whole restore waits for a Job that is stuck, before it goes on without its answer.

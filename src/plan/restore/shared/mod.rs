@@ -13,8 +13,6 @@ pub mod memory;
 pub mod polls;
 pub mod provisioning;
 pub mod refusals;
-pub mod roster;
-
 pub mod standby;
 pub mod stopping;
 pub mod tasks;

@@ -8,10 +8,9 @@ use api::{
 
 use super::tasks;
 use crate::plan::{
-    Action,
+    Action, after,
     restore::context::{Next, PhaseContext, PhaseState, TargetContext},
     runner::Poll,
-    time::after,
     wait::Wait,
 };
 

@@ -22,7 +22,7 @@ use api::{
 };
 
 /// A task, with what its Job needs beyond the usual.
-pub struct Errand {
+pub struct JobRequest {
     pub work: Work,
     /// The size of the refresh that it receives.
     pub data_bytes: u64,
@@ -30,7 +30,7 @@ pub struct Errand {
     pub as_member: bool,
 }
 
-impl From<Work> for Errand {
+impl From<Work> for JobRequest {
     fn from(work: Work) -> Self {
         Self { work, data_bytes: 0, as_member: false }
     }
@@ -50,22 +50,22 @@ pub fn run<S: PhaseState>(context: &PhaseContext<S>, member: &Member, work: Work
     run_in(context, slot(context, TaskKind::from(&work), member), work)
 }
 
-pub fn run_in<S: PhaseState>(context: &PhaseContext<S>, slot: Slot, errand: impl Into<Errand>) -> Next<S, Report> {
+pub fn run_in<S: PhaseState>(context: &PhaseContext<S>, slot: Slot, request: impl Into<JobRequest>) -> Next<S, Report> {
     Err(match context.runner().poll(slot) {
         Poll::Reported(report) => return Ok(report),
-        Poll::Due => start(context, slot, errand),
+        Poll::Due => start(context, slot, request),
         Poll::Waiting(wait) => wait.into(),
         Poll::Running(_) => context.runner().working(slot).into(),
         Poll::Lost(cause) => retry(context, slot, &cause, |_| {}),
     })
 }
 
-pub fn start<S>(context: &TargetContext, slot: Slot, errand: impl Into<Errand>) -> Stop<S> {
-    order(context, slot, errand).map_or_else(Stop::from, |order| Stop::act(Action::CreateJob(order)))
+pub fn start<S>(context: &TargetContext, slot: Slot, request: impl Into<JobRequest>) -> Stop<S> {
+    order(context, slot, request).map_or_else(Stop::from, |order| Stop::act(Action::CreateJob(order)))
 }
 
-pub fn order(context: &TargetContext, slot: Slot, errand: impl Into<Errand>) -> Result<Box<JobOrder>, Failure> {
-    let Errand { work, data_bytes, as_member } = errand.into();
+pub fn order(context: &TargetContext, slot: Slot, request: impl Into<JobRequest>) -> Result<Box<JobOrder>, Failure> {
+    let JobRequest { work, data_bytes, as_member } = request.into();
     // A leftover may have no configuration of its own any more, and clearing needs only the database's path.
     let template_of = if slot.task == TaskKind::Clear { &context.primary } else { slot.member };
     let mut order = context.runner().order(slot, work, template_of)?;

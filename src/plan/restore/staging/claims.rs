@@ -3,7 +3,7 @@
 use api::{Failure, Reason};
 use model::text::some_of;
 
-use super::{findings::Findings, state::Staging};
+use super::state::{Findings, Staging};
 use crate::plan::restore::{
     context::{PhaseContext, Progress, TargetContext},
     shared::members,

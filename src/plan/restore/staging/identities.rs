@@ -6,7 +6,7 @@ use api::{
 };
 use url::Url;
 
-use super::{certificates, findings::Findings};
+use super::{certificates, state::Findings};
 use crate::plan::restore::context::{Progress, TargetContext};
 
 /// The identity that the secondaries expect of the primary.

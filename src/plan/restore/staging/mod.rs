@@ -1,33 +1,30 @@
 //! Staging: restore, verify and boot the backup beside the live database, and survey every member meanwhile.
 
-mod approving;
 mod certificates;
 mod claims;
-mod dials;
-mod findings;
 mod identities;
-mod pull;
-mod safety_backup;
 mod source;
 mod space;
 mod state;
 mod surveys;
 mod verdict;
 
-pub use state::{Staging, Verdict};
+use api::{
+    ApprovalState, Failure, Member, Mode, Reason,
+    protocol::{Report, TaskKind, Work},
+};
 
-use api::{Member, Mode};
-
+pub use self::state::{Staging, Verdict};
 use super::{
     context::{Next, PhaseContext},
     preflight::{admission, starts},
     shared::{
         approval,
         fence::{self, Primary},
-        hold, refusals,
+        hold, refusals, standby, tasks,
     },
 };
-use crate::plan::stop::together;
+use crate::plan::{after, stop::together, storing};
 
 pub fn run(context: &PhaseContext<Staging>) -> Next<Staging> {
     hold::keep(context)?;
@@ -50,14 +47,14 @@ pub fn run(context: &PhaseContext<Staging>) -> Next<Staging> {
 fn check(context: &PhaseContext<Staging>, primary: &Member) -> Next<Staging> {
     if let Some(verdict) = &context.state.verdict {
         finish_preflight(context, primary, verdict)?;
-        approving::run(context, primary, verdict)?;
-        return safety_backup::take(context, primary);
+        await_approval(context, primary, verdict)?;
+        return take_safety_backup(context, primary);
     }
     let first = match context.state.has_answer(primary) {
         true => Ok(()),
         false if context.state.staged.is_some() => source::review(context, primary),
         false if context.mode.reads_source() => source::stage(context, primary),
-        false if context.spares_primary() => pull::primary(context, primary),
+        false if context.spares_primary() => surveys::pull_primary(context, primary),
         false => surveys::primary(context, primary),
     };
     together(
@@ -90,8 +87,66 @@ fn finish_preflight(context: &PhaseContext<Staging>, primary: &Member, verdict: 
     }
     members_can_start(context)?;
     if !approval::is_pending(context) {
-        safety_backup::take(context, primary)?;
+        take_safety_backup(context, primary)?;
     }
     admission::check(context, Some(verdict.supplier.data_bytes))?;
     Err(context.save(|_, state| state.preflight_done = true))
+}
+
+/// After a longer wait the preflight's answers are asked for again.
+const LONG_SECONDS: i64 = 60;
+
+fn await_approval(context: &PhaseContext<Staging>, primary: &Member, verdict: &Verdict) -> Next<Staging> {
+    if !approval::is_pending(context) {
+        return Ok(());
+    }
+    let is_approved = context.spec().approved;
+    let ApprovalState::Asked(since) = context.progress.approval else {
+        if !is_approved && standby::suits(context, verdict.locking) {
+            standby::start(context, primary, &verdict.supplier)?;
+        }
+        return approval::await_it(context);
+    };
+    let stale_at = after(since, LONG_SECONDS);
+    if context.now < stale_at {
+        return approval::await_it(context).map_err(|stop| stop.or_wake_at(stale_at));
+    }
+    context.ensure(|progress, _| progress.stands_by = false)?;
+    if !is_approved {
+        return approval::await_it(context);
+    }
+    Err(context.save(|progress, state| {
+        progress.approval = ApprovalState::Given(context.now);
+        (state.verdict, state.preflight_done, state.recheck_at) = (None, false, None);
+        state.surveys.clear();
+    }))
+}
+
+fn take_safety_backup(context: &PhaseContext<Staging>, primary: &Member) -> Next<Staging> {
+    let is_open = !context.state.safety_backup_done && context.progress.problems.0.is_empty();
+    let Some(backup) = tasks::safety_backup(context)?.filter(|_| is_open) else { return Ok(()) };
+    let slot = tasks::slot(context, TaskKind::Backup, primary);
+    storing::destination_within_reach(context.runner(), slot, &backup.destination)?;
+    // That may be the very reason for the restore.
+    let is_unreadable = context.mode.reads_source() && context.progress.changes.is_none();
+    let (file, warning) = match tasks::run_in(context, slot, Work::Backup(backup.into()))? {
+        Report::Tidied => (None, None),
+        Report::BackedUp(stored) => (
+            Some(stored.file),
+            stored.flaw.map(|flaw| format!("The safety backup is stored, but not verified. {flaw}")),
+        ),
+        Report::Failed(Failure { reason: Reason::BackupFailed | Reason::PrimaryUnusable, .. }) if is_unreadable => {
+            let warning =
+                "There is no safety backup, because the live database cannot be read. Its files stay on the volume.";
+            (None, Some(warning.to_owned()))
+        }
+        Report::Failed(Failure { reason, message, .. }) | Report::Unreachable(Failure { reason, message, .. }) => {
+            return Err(Failure::new(reason, format!("spec.safetyBackup cannot be taken. {message}")).into());
+        }
+        other => return Err(tasks::refusal(other)),
+    };
+    Err(context.save(|progress, state| {
+        warning.iter().for_each(|warning| progress.warn(warning));
+        (progress.safety_backup, state.safety_backup_done) = (file, true);
+    }))
 }

@@ -3,15 +3,17 @@
 use std::collections::BTreeMap;
 
 use api::{
-    Member, PodName, StagedFacts, Supplier,
+    Failure, Member, PodName, Reason, StagedFacts, Supplier,
     protocol::{Locking, Surveyed, TaskKind},
 };
 use derive_more::{AsMut, AsRef};
 use jiff::Timestamp;
+use uuid::Uuid;
 
+use super::surveys;
 use crate::plan::{
     restore::{
-        context::Context,
+        context::{Context, PhaseContext},
         preflight::starts,
         shared::{discard::StagingLeft, fence::Fence, tasks},
     },
@@ -81,5 +83,40 @@ impl Staging {
             _ => false,
         };
         (is_open && self.verdict.is_none()).then(|| self.slot(context, task, member))
+    }
+}
+
+pub struct Findings<'a> {
+    /// Of the data that the primary will hold.
+    pub domain_uuid: Uuid,
+    pub staged: Option<&'a StagedFacts>,
+    pub primary: &'a Surveyed,
+    pub others: Vec<(&'a Member, &'a Surveyed)>,
+    /// Members that an earlier restore surveyed. All that is known of them is in its hold.
+    pub remembered: Vec<&'a Member>,
+}
+
+impl<'a> Findings<'a> {
+    pub fn surveys(&self) -> impl Iterator<Item = &'a Surveyed> {
+        std::iter::once(self.primary).chain(self.others.iter().map(|(_, survey)| *survey))
+    }
+
+    pub fn gather(context: &PhaseContext<'a, Staging>, primary: &Member) -> Result<Self, Failure> {
+        let unusable = || {
+            let message = format!(
+                "The database of {} is missing or damaged, so nothing can be rebuilt from it. Restore a backup instead.",
+                primary.name
+            );
+            Failure::new(Reason::PrimaryUnusable, message)
+        };
+        let (state, others) = (context.state, context.others());
+        let (staged, primary) = (state.staged.as_ref(), state.survey_of(&primary.name).ok_or_else(unusable)?);
+        Ok(Self {
+            domain_uuid: staged.map(|staged| staged.domain_uuid).or(primary.domain_uuid).ok_or_else(unusable)?,
+            staged,
+            primary,
+            others: others.iter().filter_map(|member| Some((member, state.survey_of(&member.name)?))).collect(),
+            remembered: others.iter().filter(|member| surveys::is_remembered(context, member)).collect(),
+        })
     }
 }

@@ -2,18 +2,21 @@
 
 use api::{
     Allowance, Member, Reason, Role,
-    protocol::{Report, Survey, Surveyed, TaskKind, Work},
+    protocol::{Link, Peer, Pull, Report, Survey, Surveyed, TaskKind, Work},
 };
 use model::Message;
+use uuid::Uuid;
 
 use super::state::Staging;
 use crate::plan::{
-    Action,
+    Action, after,
     restore::{
         context::{Context, Next, PhaseContext, Stop, TargetContext},
-        shared::tasks::{self, Errand},
+        shared::{
+            exchange,
+            tasks::{self, JobRequest},
+        },
     },
-    time::after,
     wait::{Cause, Wait},
 };
 
@@ -96,8 +99,9 @@ pub fn is_remembered(context: &Context, member: &Member) -> bool {
 }
 
 fn run(context: &PhaseContext<Staging>, member: &Member, survey: Survey) -> Next<Staging, Report> {
-    let errand = Errand { as_member: context.state.redialled.contains(&member.name), ..Work::Survey(survey).into() };
-    tasks::run_in(context, context.state.slot(context, TaskKind::Survey, member), errand)
+    let request =
+        JobRequest { as_member: context.state.redialled.contains(&member.name), ..Work::Survey(survey).into() };
+    tasks::run_in(context, context.state.slot(context, TaskKind::Survey, member), request)
 }
 
 /// Certificates are large, and matter only where a rollback may have to publish them again.
@@ -137,4 +141,42 @@ fn skip_if_unreachable(context: &PhaseContext<Staging>, member: &Member, stop: S
         Stop::Wait(_) => context.save(|_, state| state.unreachable.push(member.name.clone())),
         other => other,
     }
+}
+
+pub fn pull_primary(context: &PhaseContext<Staging>, primary: &Member) -> Next<Staging> {
+    let state = context.state;
+    if context.others().is_empty() {
+        // Nothing will be filled, so nothing need be known.
+        let unread = Surveyed { domain_uuid: Some(Uuid::nil()), ..Surveyed::default() };
+        return Err(save(context, primary, Some(unread)));
+    }
+    if !context.others().iter().all(|member| state.has_answer(member)) {
+        return Ok(());
+    }
+    let has_identity = |member: &&Member| is_remembered(context, member) || peer(state, member).is_some();
+    let Some(puller) = context.secondaries().find(has_identity) else {
+        let message = "No secondary has a replication identity that can be read. Restore with spec.allow: [LostIdentity], which stops the primary to read its volume.";
+        return Err(Stop::fail(Reason::LostIdentity, message));
+    };
+    let slot = state.slot(context, TaskKind::Pull, puller);
+    if context.runner().job(slot).is_none() && !context.is_serving(&primary.name) {
+        return Err(exchange::starting(context, &primary.name));
+    }
+    // The secondary's own database is the best guess at the size.
+    let data_bytes = state.survey_of(&puller.name).and_then(|survey| survey.data_bytes).unwrap_or(0);
+    let request = JobRequest { data_bytes, ..Work::Pull(Pull { primary: primary.name.clone() }).into() };
+    Err(match tasks::run_in(context, slot, request)? {
+        // Each secondary's handshake shows whether the primary does trust it.
+        Report::Surveyed { member: found, .. } => {
+            let peers = context.secondaries().filter_map(|member| peer(state, member)).collect();
+            save(context, primary, Some(Surveyed { peers, ..*found }))
+        }
+        other => tasks::refusal(other),
+    })
+}
+
+fn peer(state: &Staging, member: &Member) -> Option<Peer> {
+    let survey = state.survey_of(&member.name)?;
+    let (url, pin) = survey.origin.clone().zip(survey.identity.fingerprint())?;
+    Some(Peer { url, pin, link: Link::MutualPull, certificate: None })
 }

@@ -7,18 +7,16 @@ use api::{
 use model::text::{sentence, size};
 
 use super::{
-    certificates, claims, dials,
-    findings::Findings,
-    identities,
-    state::{Staging, Verdict},
+    certificates, claims, identities,
+    state::{Findings, Staging, Verdict},
 };
 use crate::plan::{
+    after,
     restore::{
         context::{Context, Next, PhaseContext, Progress, Stop, TargetContext},
         problems::Problems,
         shared::{asking, last_writes, memory, provisioning, refusals},
     },
-    time::after,
 };
 
 /// Kanidm pulls every 15 s by default, so a change has had two chances by now.
@@ -43,13 +41,13 @@ pub fn reach(context: &PhaseContext<Staging>, primary: &Member) -> Next<Staging,
         problems.note("replication", replicates(context, &found).and_then(|()| trust(context, &found, progress)));
     let (identity, fingerprint) = trust.unwrap_or((IdentityChoice::Own, None));
     problems.note("certificates", certificates::check(context, &found, fingerprint.as_ref(), progress));
-    dials::redial(context, &found, fingerprint.as_ref())?;
+    certificates::redial(context, &found, fingerprint.as_ref())?;
 
     match nothing_unreplicated(context, primary, &found) {
         Err(Stop::Fail { failure, .. }) => problems.add("writes", failure),
         other => other?,
     }
-    problems.note("dials", dials::check(context, &found, fingerprint.as_ref()));
+    problems.note("dials", certificates::check_dials(context, &found, fingerprint.as_ref()));
     let external = identities::external_peers(context, &found);
     if !external.is_empty() {
         problems.note("external peers", refusals::external_peers(context, &external));

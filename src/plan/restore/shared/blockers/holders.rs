@@ -4,8 +4,8 @@ use api::{Holder, HolderState};
 use jiff::Timestamp;
 
 use crate::plan::{
+    after,
     restore::context::Context,
-    time::after,
     world::{Claim, Owner, OwnerFate, Pod},
 };
 

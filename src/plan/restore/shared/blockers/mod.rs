@@ -1,24 +1,19 @@
 //! Why a PVC is stuck in Terminating, or its successor does not bind.
 
 mod holders;
-mod remedies;
-mod summary;
 mod wording;
 
+use api::{Blocker, HolderState, Member, protocol::TaskKind};
 use jiff::Timestamp;
 
-use holders::PodHolder;
-pub use remedies::remedy;
-pub use summary::{forecast, is_forecast, stuck};
-pub use wording::Tense;
-
+use self::holders::PodHolder;
+pub use self::wording::{Tense, forecast, is_forecast, stuck};
 use super::{members, tasks};
 use crate::plan::{
+    Action, Eviction, after,
     restore::context::Context,
-    time::after,
-    world::{Claim, Purpose},
+    world::{CLAIM_PROTECTION, Claim, Purpose},
 };
-use api::{Blocker, HolderState, Member, protocol::TaskKind};
 
 /// Finalizers get 5 s to do their work. The API rounds the time of deletion down, hence one more.
 const FINALIZER_SECONDS: i64 = 6;
@@ -123,4 +118,29 @@ fn blocker(context: &Context, claim: &Claim, tense: Tense) -> Blocker {
         attachments: attachments.filter(|_| tense != Tense::Future).map(|attachment| attachment.name.clone()).collect(),
         message: wording::blocked(context, claim, &holders, tense),
     }
+}
+
+/// Acts only on a recorded PVC that has been deleted.
+pub fn remedy(context: &Context, member: &Member) -> Option<Action> {
+    let claim = members::recorded_claim(context, member).filter(|claim| claim.deleted.is_some())?;
+    let cleanup = &context.spec().cleanup;
+
+    if cleanup.release_finished_pods && context.world.may_release_finished_pods {
+        let holders = holders::of(context, claim);
+        if let Some(holder) = holders.iter().find(|holder| holder.state == HolderState::Finished) {
+            return Some(Action::evict(holder.pod, Eviction::Release(claim.name.clone())));
+        }
+    }
+
+    let in_use = context.world.pods.values().any(|pod| pod.node.is_some() && pod.claims.contains(&claim.name));
+    let removable = |finalizer: &String| {
+        cleanup.remove_finalizers.contains(finalizer) && !(in_use && finalizer == CLAIM_PROTECTION)
+    };
+    let (remove, keep): (Vec<_>, Vec<_>) = claim.finalizers.iter().cloned().partition(removable);
+    (!remove.is_empty()).then(|| Action::SetFinalizers {
+        claim: claim.name.clone(),
+        resource_version: claim.resource_version.clone(),
+        keep,
+        remove,
+    })
 }

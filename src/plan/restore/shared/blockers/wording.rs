@@ -1,12 +1,12 @@
 //! One PVC's whole diagnosis, with the commands that would free it. It is short enough for one event.
 
-use api::HolderState;
+use api::{Blocker, HolderState};
 use model::{Message, shell_word, text::some_of};
 use serde_json::{Value, json};
 
 use super::holders::PodHolder;
 use crate::plan::{
-    event::NOTE_BYTES,
+    driver::NOTE_BYTES,
     restore::context::Context,
     world::{CLAIM_PROTECTION, Claim},
 };
@@ -184,5 +184,36 @@ fn stop_commands(holder: &PodHolder) -> Vec<String> {
         ],
         ("job" | "daemonset", _) => vec![format!("delete {kind}/{name}")],
         _ => vec![delete([holder])],
+    }
+}
+
+const MOST_IN_SUMMARY: usize = 3;
+const WILL_BLOCK: &str = "will block the rebuild of its member, though not logins";
+
+/// The warning about a PVC that has not been deleted yet.
+pub fn forecast(blocker: &Blocker) -> String {
+    format!("PVC {} {WILL_BLOCK}{}.", blocker.claim, because(blocker))
+}
+
+pub fn is_forecast(warning: &str) -> bool {
+    warning.contains(WILL_BLOCK)
+}
+
+pub fn stuck(blockers: &[Blocker]) -> Message {
+    let each = |blocker: &Blocker| format!("PVC {} is stuck in Terminating{}.", blocker.claim, because(blocker));
+    let named = blockers.iter().take(MOST_IN_SUMMARY).map(each).fold(Message::default(), Message::and);
+    match blockers.len().saturating_sub(MOST_IN_SUMMARY) {
+        0 => named,
+        rest => named.and(format!("So are {rest} more.")),
+    }
+}
+
+fn because(blocker: &Blocker) -> String {
+    let pods = blocker.pods.iter().filter(|pod| pod.state != HolderState::Unscheduled);
+    let finalizers = blocker.finalizers.iter().filter(|finalizer| *finalizer != CLAIM_PROTECTION);
+    let causes = pods.map(|pod| format!("pod {}", pod.name)).chain(finalizers.map(|name| format!("finalizer {name}")));
+    match some_of(causes, MOST_IN_SUMMARY) {
+        none if none.is_empty() => none,
+        causes => format!(", because of {causes}"),
     }
 }

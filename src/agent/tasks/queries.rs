@@ -1,6 +1,6 @@
-//! Finding out in which backups an entry appears, changes or goes.
+//! Queries: an entry's history, a list of backups, or one of their files.
 
-use api::protocol::{self, Report};
+use api::protocol::{self, Fetch, Report, Task, transfer::Header};
 use directory::{
     Tables,
     backup::Problem,
@@ -8,13 +8,16 @@ use directory::{
 };
 use kanidmd::{database::Live, host::Result};
 use model::{Failure, Reason, text::private};
-use storage::Source;
+use storage::{self, AsStored, Identities, Origin, Places, Source};
 
-use crate::agent::member::Member;
+use crate::agent::{
+    member::{self, Member, Pod},
+    transfer,
+};
 
 const MOST_WARNINGS: usize = 10;
 
-pub fn run(member: &Member, task: &protocol::History) -> Result<Report> {
+pub fn history(member: &Member, task: &protocol::History) -> Result<Report> {
     let (mut history, mut warnings, mut count) = (History::of(&task.name, &member.config.domain), Vec::new(), 0);
     // Today's name leads to the UUID, by which a backup from before a rename has the entry.
     live_version(member, &mut history)?;
@@ -59,4 +62,34 @@ fn live_version(member: &Member, history: &mut History) -> Result<Option<Version
     let read =
         live.connection().map(|live| live.for_each_entry(|it| is_whole &= history.look_at(it, &mut version).is_ok()));
     Ok((is_whole && matches!(read, Some(Ok(())))).then_some(version))
+}
+
+/// The list goes into the restore's status, which must stay small.
+const LISTED: usize = 1000;
+
+pub fn list(pod: &Pod, task: &Task, origin: &Origin) -> Result<Report> {
+    let mut backups = with_source(pod, task, origin, |source| source.list_with_sizes())?;
+    let total = u32::try_from(backups.len()).unwrap_or(u32::MAX);
+    backups.truncate(LISTED);
+    Ok(Report::Listed { backups, total })
+}
+
+pub fn fetch(pod: &Pod, task: &Task, fetch: &Fetch) -> Result<Report> {
+    with_source(pod, task, &fetch.origin, |source| {
+        let AsStored { backup, content, wal, warnings } = source.as_stored()?;
+        let name = storage::base_name(&backup.name).to_owned();
+        let wal = wal.map(|wal| (Header { name: format!("{name}-wal"), bytes: 0 }, wal));
+        let files = [(Header { name, bytes: backup.bytes }, content)].into_iter().chain(wal);
+        transfer::send(&fetch.transfer, files.collect())?;
+        Ok(Report::Sent { backup, warnings })
+    })
+}
+
+/// The member's volume, and the configuration on it, may be lost.
+fn with_source<T>(pod: &Pod, task: &Task, origin: &Origin, read: impl FnOnce(&Source) -> Result<T>) -> Result<T> {
+    let (places, own) = match task.has_volume {
+        true => Member::new(pod, task).map(|member| (member.places(), member.own_line()))?,
+        false => (Places::of_pod(pod.mounts()), member::own_line(task)),
+    };
+    read(&Source::open(origin, &places, &own, &Identities::none(storage::GIVE_IDENTITY))?)
 }
