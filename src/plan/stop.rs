@@ -25,7 +25,7 @@ pub enum Stop<U> {
     /// Fail at once, and leave everything as it stands.
     Abort {
         failure: Failure,
-        after: Option<Action>,
+        after: Option<Box<Action>>,
     },
 }
 

@@ -23,14 +23,14 @@ impl Hold {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Holding {
     Free,
-    Held(Hold),
+    Held(Box<Hold>),
     /// Edited by hand, or written by a later release. The secondaries may be stale.
     Unreadable,
 }
 
 impl Holding {
     pub(super) fn read(annotation: Option<&str>) -> Self {
-        match annotation.map(serde_json::from_str::<Hold>) {
+        match annotation.map(serde_json::from_str::<Box<Hold>>) {
             None => Self::Free,
             Some(Ok(hold)) if hold.format == Hold::FORMAT => Self::Held(hold),
             Some(_) => Self::Unreadable,

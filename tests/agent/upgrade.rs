@@ -209,6 +209,8 @@ fn a_volumes_restores_with_their_outcomes_and_last_writes_are_read() {
     let path = folder(server.folder(), "previous", "r").join("last-writes.json");
     let mut writes: serde_json::Value = serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
     writes["entries"].as_array_mut().unwrap().retain(|entry| entry.to_string().contains("dave"));
+    // The fixture is of Kanidm 1.7, and later series refuse this attribute.
+    writes["entries"][0]["ent"]["V3"]["attrs"].as_object_mut().unwrap().remove("id_verification_eckey").unwrap();
     fs::write(path, writes.to_string()).unwrap();
     let previous = Origin::Previous(PreviousSource { restore_name: Some("r".into()) });
     Job::on(&server, "undo", stage(|stage| stage.origin = previous)).staged();

@@ -20,7 +20,8 @@ fn member(state: &str) -> Value {
 #[test]
 fn progress_shows_each_phase_member_and_blocker_once_and_a_failure_exits_with_1() {
     let server = ApiServer::start(|_| {
-        let pods = json!([{"name": "holder-x", "phase": "Succeeded", "state": "Finished", "owner": "Job/holder"}]);
+        let pod = |name| json!({"name": name, "phase": "Succeeded", "state": "Finished", "owner": "Job/holder"});
+        let pods = [pod("holder-x"), pod("holder-y")];
         let blockers = json!([{"claim": "data-idm-1", "pods": pods, "message": "Run kubectl delete job holder"}]);
         let phases = ["Staging", "Verifying", "RebuildingReplicas", "Failed"];
         let shown = json!({"members": member("Blocked"), "blockers": blockers, "deadline": "2099-01-01T00:00:00Z"});

@@ -8,7 +8,7 @@ use super::flags::in_place_of_fields;
 pub enum Error {
     #[error("{0}")]
     Usage(&'static str),
-    #[error(transparent)]
+    #[error("{}", in_place_of_fields(&.0.to_string()))]
     Cluster(#[from] client::Error),
     #[error("{}: {}", .0.reason, in_place_of_fields(&.0.message))]
     Refused(#[from] Failure),

@@ -139,7 +139,7 @@ impl Planner<'_> {
             Stop::Wait(wait) => self.wait(&wait),
             Stop::Fail { failure, saving } => Step::Save(self.fail(failure, saving)),
             Stop::Abort { failure, after: None } => Step::Save(self.abort(failure)),
-            Stop::Abort { failure, after: Some(action) } => self.act(action, Some(self.abort(failure))),
+            Stop::Abort { failure, after: Some(action) } => self.act(*action, Some(self.abort(failure))),
         }
     }
 

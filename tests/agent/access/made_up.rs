@@ -139,8 +139,10 @@ fn signing_keys_are_both_sides_unless_today_has_had_time_to_forget_a_revoked_one
     let (backup, today) =
         ([("a", "Valid"), ("b", "Revoked"), ("c", "Valid")], [("a", "Revoked"), ("b", "Retained"), ("d", "Valid")]);
     let after = |days| {
-        restore(&[], false, &[client(&backup)], &[changed(client(&today), "key_internal_data", days)])
-            .get(30, "key_internal_data")
+        let today = changed(client(&today), "key_internal_data", days);
+        let mut keys = restore(&[], false, &[client(&backup)], &[today]).get(30, "key_internal_data");
+        keys["KI"].as_array_mut().unwrap().sort_by_key(Value::to_string);
+        keys
     };
     assert_eq!(after(1), keys(&[("a", "Revoked"), ("b", "Revoked"), ("c", "Valid"), ("d", "Valid")]));
     assert_eq!(after(8), keys(&today));

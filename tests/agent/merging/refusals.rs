@@ -19,7 +19,7 @@ fn a_selection_that_cannot_be_met_is_refused_with_the_way_out() {
         (json!({"except": ["malory"]}), Reason::EntryNotFound, &["in spec.except", "“mallory”"]),
         (only(&["carol"]), Reason::EntryNotFound, &["not in this backup", "history"]),
         (only(&["idm_acp_self_read"]), Reason::EntryNotFound, &["Only a whole restore"]),
-        (only(&["mallory"]), Reason::NothingToRestore, &["changes nothing", "--keep-credentials=false"]),
+        (only(&["mallory"]), Reason::NothingToRestore, &["changes nothing", "spec.keepCredentials: false"]),
         (json!({"only": {"names": ["bob"]}, "except": ["bob"]}), Reason::NothingToRestore, &[]),
         (only(&["alice"]), Reason::MergeConflict, &["the name “alice”", "Change or delete today's"]),
         (

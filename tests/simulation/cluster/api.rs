@@ -66,7 +66,7 @@ impl Cluster {
             Action::WriteHold { resource_version, hold, pause, .. } => {
                 same(Some(&self.target.resource_version), resource_version)?;
                 let target = self.edit_target();
-                target.holding = Holding::Held((**hold).clone());
+                target.holding = Holding::Held(hold.clone());
                 target.paused |= pause;
             }
             Action::DropHold { resource_version, unpause, completed } => {

@@ -148,7 +148,7 @@ impl Kept {
         let privileged = today.is_privileged() || result.is_privileged() || result.has_class("domain_info");
         let mut add = |what: String, value| {
             let credential = KeptCredential { privileged, message: format!("{}: {what}", result.label()) };
-            all.extend(result.is_live().then(|| Self { credential, entry: result.uuid, value }));
+            all.extend(result.is_live().then_some(Self { credential, entry: result.uuid, value }));
         };
         for (name, new) in &result.attributes {
             let old = backups.map_or(&[][..], |entry| entry.values(name));

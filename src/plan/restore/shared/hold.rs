@@ -90,7 +90,7 @@ pub fn outlive_target<S>(context: &Context, target: &Uid, failure: Failure) -> S
     let mut orphans = context.world.pods.values().filter(|pod| pod.owner.is_none() && pod.termination.is_none());
     match orphans.find(|pod| pod.purpose == Purpose::Placeholder && !context.terms().stale) {
         Some(pod) => Stop::act(Action::evict(pod, Eviction::Ours)),
-        None => Stop::Abort { failure, after: forget_identities(context, target) },
+        None => Stop::Abort { failure, after: forget_identities(context, target).map(Box::new) },
     }
 }
 
