@@ -93,7 +93,7 @@ impl Run {
         self.cluster.rule = None;
         self.cluster.clock.stir();
         self.settle()?;
-        for request in [self.takeover, GOOD_BACKUP] {
+        for (request, is_whole) in [(self.takeover, false), (GOOD_BACKUP, false), (GOOD_BACKUP, true)] {
             if self.cluster.target.holding.hold().is_none() {
                 break;
             }
@@ -101,12 +101,17 @@ impl Run {
             self.settle()?;
             let mut spec = self.cluster.scenario.spec(request);
             spec.allow = vec![Allowance::LostIdentity];
+            spec.only.take_if(|_| is_whole);
+            let is_partial = spec.only.is_some();
             let restore = people::ask(&mut self.cluster, spec);
             self.settle()?;
             let reason = self.reason_of(&restore);
+            // A primary that has lost its volume has nothing to merge into.
+            let needs_whole =
+                is_partial && matches!(reason, Some(Reason::PrimaryUnusable | Reason::UnreplicatedWrites));
             promise!(
                 Settles,
-                request != GOOD_BACKUP || reason == Some(Reason::Restored),
+                request != GOOD_BACKUP || needs_whole || reason == Some(Reason::Restored),
                 "a takeover ended in {reason:?}"
             );
         }
