@@ -2,15 +2,13 @@
 
 use std::{
     collections::HashMap,
-    fmt::Debug,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
 
-use api::{KanidmRestore, KanidmRestoreStatus, Uid};
+use api::{KanidmRestore, KanidmRestoreStatus, Uid, client::Object};
 use futures::{StreamExt, channel::mpsc, stream::BoxStream};
 use jiff::Timestamp;
-use k8s_openapi::NamespaceResourceScope;
 use kube::{
     Api, Client, Resource, ResourceExt,
     core::DeserializeGuard,
@@ -21,7 +19,6 @@ use kube::{
         watcher,
     },
 };
-use serde::{Serialize, de::DeserializeOwned};
 use tokio::time::Instant;
 use tracing::{Instrument, info_span, warn};
 
@@ -46,31 +43,6 @@ const LONGEST_SLEEP: Duration = Duration::from_secs(600);
 pub type Guarded<K> = DeserializeGuard<K>;
 pub type Events<K> = BoxStream<'static, watcher::Result<watcher::Event<Guarded<K>>>>;
 
-/// One of our three kinds.
-pub trait Kind:
-    Resource<Scope = NamespaceResourceScope, DynamicType = ()>
-    + Clone
-    + Debug
-    + Serialize
-    + DeserializeOwned
-    + Send
-    + Sync
-    + 'static
-{
-}
-
-impl<K> Kind for K where
-    K: Resource<Scope = NamespaceResourceScope, DynamicType = ()>
-        + Clone
-        + Debug
-        + Serialize
-        + DeserializeOwned
-        + Send
-        + Sync
-        + 'static
-{
-}
-
 struct Sessions<K: Controlled> {
     shared: Arc<Shared>,
     store: Store<Guarded<K>>,
@@ -87,12 +59,12 @@ struct Idle<K> {
     is_settled: bool,
 }
 
-pub fn api<K: Kind>(client: &Client, namespace: Option<&str>) -> Api<Guarded<K>> {
+pub fn api<K: Object>(client: &Client, namespace: Option<&str>) -> Api<Guarded<K>> {
     namespace.map_or_else(|| Api::all(client.clone()), |namespace| Api::namespaced(client.clone(), namespace))
 }
 
 /// It sends no request until its events are asked for.
-pub fn watch<K: Kind>(
+pub fn watch<K: Object>(
     client: &Client,
     namespace: Option<&str>,
     access: &Arc<Access>,

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use api::{KanidmBackup, KanidmBackupSchedule, KanidmRestore, Uid, history};
+use api::{KanidmBackup, KanidmBackupSchedule, KanidmRestore, Uid, client::Object, history};
 use jiff::Timestamp;
 use k8s_openapi::api::{batch::v1::Job, core::v1::Pod};
 use kube::{
@@ -16,7 +16,7 @@ use super::{
     Args, Rights,
     access::Access,
     admission::Admission,
-    controller::{Guarded, Kind},
+    controller::Guarded,
     execute::{Executor, receipt},
     invalid,
     leader::Leadership,
@@ -43,7 +43,7 @@ pub struct Shared {
 type Acted<K> = Result<(Effect<K>, Receipt), Error>;
 
 /// Where restores and backups differ, outside their planners.
-pub trait Controlled: Planned<Status: Send + Sync> + Kind {
+pub trait Controlled: Planned<Status: Send + Sync> + Object {
     /// How many are planned at a time. Zero sets no limit.
     const AT_ONCE: u16;
 

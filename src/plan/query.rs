@@ -10,7 +10,7 @@ use model::{Message, text::line};
 use super::{
     Action, after,
     primary::{self, Primary},
-    restore::{conditions_of, has_finalizer},
+    restore::{MESSAGE_BYTES, SKEW_SECONDS, conditions, has_finalizer},
     runner::{Attempts, Poll, Runner, Slot, giving_up, refusal},
     source,
     wait::Wait,
@@ -32,7 +32,8 @@ pub fn plan(restore: &KanidmRestore, query: Query, world: &World, now: Timestamp
     let status = restore.status.clone().unwrap_or_default();
     let (owner, attempts) = (&restore.into(), &Attempts(status.checkpoint.setbacks.clone()));
     let mut planner = Planner { restore, status, runner: Runner { owner, attempts, world, now } };
-    let began = planner.status.phase_timestamps.get(&Phase::Staging).copied().filter(|at| *at <= after(now, 300));
+    let began =
+        planner.status.phase_timestamps.get(&Phase::Staging).copied().filter(|at| *at <= after(now, SKEW_SECONDS));
     let stop = match began {
         _ if planner.status.phase.is_finished() => {
             return Step::act(planner.runner.reap(false, |_| None).unwrap_or(Action::RemoveFinalizer));
@@ -204,13 +205,13 @@ impl Planner<'_> {
     fn say(self, phase: Phase, reason: Reason, message: Message) -> Step {
         let (now, deadline) = (self.runner.now, (!phase.is_finished()).then(|| whole_second(self.deadline())));
         let (reason, message, observed_generation) =
-            (Some(reason), message.within(16_000), self.restore.metadata.generation);
+            (Some(reason), message.within(MESSAGE_BYTES), self.restore.metadata.generation);
         let mut status = KanidmRestoreStatus { phase, reason, message, deadline, observed_generation, ..self.status };
         if phase.is_finished() {
             status.phase_timestamps.insert(phase, now);
             status.checkpoint = Checkpoint::default();
         }
-        status.conditions = conditions_of(&status, None, now);
+        status.conditions = conditions(&status, None, now);
         Step::Save(status.into())
     }
 }

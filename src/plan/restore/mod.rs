@@ -25,7 +25,10 @@ mod verifying;
 use api::{KanidmRestore, KanidmRestoreStatus, Phase, history, keys};
 use jiff::Timestamp;
 
-pub(super) use self::status::conditions as conditions_of;
+pub(super) use self::{
+    planner::SKEW_SECONDS,
+    status::{MESSAGE_BYTES, conditions},
+};
 use super::{Action, Event, Freshness, Planned, query, world::World};
 
 type Step = super::Step<KanidmRestoreStatus>;

@@ -21,7 +21,7 @@ use crate::{
 /// Far more saves in a row than any phase makes.
 const MOST_MERGED: usize = 32;
 /// A saved time further ahead than this is not the work of a skewed clock.
-const SKEW_SECONDS: i64 = 300;
+pub const SKEW_SECONDS: i64 = 300;
 const DIFF_SECONDS: i64 = 30;
 
 pub fn plan(restore: &KanidmRestore, world: &World, now: Timestamp) -> Step {

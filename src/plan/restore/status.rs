@@ -18,7 +18,7 @@ use super::{
 use crate::plan::{conditions::Conditions, wait::Wait, whole_second, world::Purpose};
 
 /// Well within the 32,768 bytes that a condition's message holds.
-const MESSAGE_BYTES: usize = 16_000;
+pub const MESSAGE_BYTES: usize = 16_000;
 
 /// What the reason and the message are to say.
 #[derive(Clone, Copy)]

@@ -66,6 +66,7 @@ pub trait Object:
     + Serialize
     + DeserializeOwned
     + Send
+    + Sync
     + 'static
 {
 }
