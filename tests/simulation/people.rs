@@ -78,6 +78,7 @@ pub fn roll_out(cluster: &mut Cluster, changes_spec: bool) {
 /// As the refusal of a Deployment with several replicas says.
 pub fn scale_deployment_to_one(cluster: &mut Cluster) {
     if cluster.scenario.kind == TargetKind::Deployment && cluster.target.groups[0].replicas > 1 {
+        cluster.ledger.raised_to.insert((0, 1));
         cluster.scale(0, 1, "user");
     }
 }

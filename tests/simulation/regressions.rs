@@ -4,9 +4,12 @@
 use crate::{
     clock::{Millis, SECOND},
     faults::Fault::{self, *},
-    operator::Mishap::Ambiguous,
+    operator::Mishap::{Ambiguous, Failed},
     sabotage::Sabotage,
-    scenario::{self, Backup, Forbidden, GOOD_BACKUP, KANIOP, Primary, Rule, Scenario, Sharing, THREE, TWO},
+    scenario::{
+        self, Backup, DEPLOYMENT, Forbidden, GOOD_BACKUP, KANIOP, Primary, Rule, Scenario, Sharing, THREE, TWO,
+        UNBOOTABLE,
+    },
     search::sweep,
     watches::Kind,
 };
@@ -83,4 +86,17 @@ fn the_seed_of_a_leftover_is_tried_before_members_that_stop_first_do() {
     let rule = Some(Rule::Policy(Forbidden::Seeds));
     let exclusive = Scenario { replicas: &[1], sharing: Sharing::ReadWriteOncePod, rule, ..TWO };
     survives(Scenario { leftovers: 1, leftovers_pinned: true, ..exclusive }, &[(0, Request(Ambiguous))]);
+}
+
+#[test]
+fn a_swap_that_the_watch_has_not_shown_to_end_is_not_taken_for_a_lost_race() {
+    for delay in [SECOND, 2 * SECOND, 3 * SECOND] {
+        survives(DEPLOYMENT, &[(0, SlowServers), (delay, Stall(Kind::Pods, 60 * SECOND))]);
+    }
+}
+
+#[test]
+fn a_rollback_that_has_waited_for_a_member_in_vain_has_time_left_to_retry_a_request() {
+    let rule = Some(Rule::Cordon { of_primary: false });
+    survives(Scenario { request: UNBOOTABLE.request, rule, ..KANIOP }, &[(0, Request(Failed))]);
 }

@@ -19,6 +19,11 @@ impl Deadline {
         Self { at: after(from, length.as_secs()), timeout, length: Period(length) }
     }
 
+    /// When to stop waiting for what the phase can do without, so that the rest still has time.
+    pub fn patience(&self) -> Timestamp {
+        after(self.at, -self.length.0.as_secs() / 5)
+    }
+
     pub fn missed(&self, context: &Context, wait: &Wait) -> Failure {
         let reason = match self.timeout {
             Timeout::Staging => Reason::StagingTimedOut,

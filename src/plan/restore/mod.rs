@@ -64,6 +64,7 @@ impl Planned for KanidmRestore {
 
     fn freshness(&self, step: &Step) -> Freshness {
         let outage = self.status.as_ref().and_then(|status| status.outage);
+        let restarted = self.status.as_ref().and_then(|status| status.checkpoint.restarted.as_ref());
         match step {
             Step::Act { action, then: Some(status) } if status.phase == Phase::Failed => {
                 action.freshness().max(Freshness::Fresh)
@@ -71,6 +72,10 @@ impl Planned for KanidmRestore {
             Step::Act { action, .. } => action.freshness(),
             // To a watch that lags, a new PVC looks deleted, a finished Job's pod lost, and an outage that is over not.
             Step::Save(status) if is_bad_news(status) || status.outage != outage => Freshness::Fresh,
+            // And a swap that has ended looks as if it had lost the race for the lock.
+            Step::Save(status) if restarted.is_some_and(|it| status.checkpoint.restarted.as_ref() != Some(it)) => {
+                Freshness::Fresh
+            }
             Step::Save(_) | Step::Sleep(_) | Step::Done => Freshness::Cached,
         }
     }

@@ -23,17 +23,9 @@ use crate::plan::{runner::cause_of, stop::together};
 pub struct RollingBack {
     pub failure: Failure,
     pub swap: SwapState,
-    #[as_ref]
-    #[as_mut]
     pub fence: Fence,
-    #[as_ref]
-    #[as_mut]
     pub exchange: Exchange,
-    #[as_ref]
-    #[as_mut]
     pub staging_left: StagingLeft,
-    #[as_ref]
-    #[as_mut]
     pub release: Release,
 }
 
@@ -94,10 +86,10 @@ fn put_members_back(context: &PhaseContext<RollingBack>) -> Next<RollingBack> {
         return Ok(());
     }
     // Members that do not come back in time do not fail the rollback.
-    let is_late = context.now >= Deadline::new(context, Timeout::RollingBack, context.began).at;
+    let due = Deadline::new(context, Timeout::RollingBack, context.began).patience();
     match await_members(context) {
-        Err(Stop::Wait(_)) if is_late => Ok(()),
-        other => other,
+        Err(Stop::Wait(_)) if context.now >= due => Ok(()),
+        other => other.map_err(|stop| stop.or_wake_at(due)),
     }
 }
 

@@ -12,7 +12,9 @@ impl Cluster {
             self.replica_set = group.replicas;
         }
         let is_active = |pod: &&Pod| self.is_member_pod(pod) && pod.termination.is_none();
-        let active: Vec<_> = self.pods.values().filter(is_active).cloned().collect();
+        let mut active: Vec<_> = self.pods.values().filter(is_active).cloned().collect();
+        // A ReplicaSet scales down the pods that are not ready first, and then the newest.
+        active.sort_by_key(|pod| (!pod.ready, pod.created));
         let outdated = active.iter().find(|pod| self.outdated.contains(&pod.uid) && !group.rollouts.held);
         if let Some(pod) = outdated.filter(|_| self.clock.acts()) {
             self.note(format_args!("a rollout replaces {}", pod.name));

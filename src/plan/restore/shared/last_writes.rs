@@ -74,14 +74,15 @@ pub fn compare<S: Has<LastWrites>>(context: &PhaseContext<S>) -> Next<S> {
     let served_at = context.progress.outage.and_then(|outage| outage.ended_at).filter(|_| has_swapped(context));
     let due = after(served_at.unwrap_or(context.began), PATIENCE_SECONDS);
     let timeout = if has_swapped(context) { Timeout::Verifying } else { Timeout::RestoringPrimary };
+    let latest = Deadline::new(context, timeout, context.began).patience();
     let is_stuck = match &compared {
         Err(Stop::Fail { failure, .. }) => failure.reason != Reason::UnreplicatedWrites,
         Err(Stop::Wait(wait)) if wait.cause.reason().needs_attention() && context.now >= due => true,
-        Err(Stop::Wait(_) | Stop::Act { .. }) => context.now >= Deadline::new(context, timeout, context.began).at,
+        Err(Stop::Wait(_) | Stop::Act { .. }) => context.now >= latest,
         _ => false,
     };
     if !is_stuck {
-        return compared.map_err(|stop| stop.or_wake_at(due));
+        return compared.map_err(|stop| stop.or_wake_at(if context.now < due { due.min(latest) } else { latest }));
     }
     Err(context.save(|progress, state| {
         let names = some_of(members.iter().map(|member| &member.name), 5);
