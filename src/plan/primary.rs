@@ -1,11 +1,15 @@
 //! The member that a backup or a query reads, and what must hold before a Job may mount its volume.
 
-use api::{Failure, JobName, PodName, Reason, TargetRef, Uid, protocol::TaskKind};
+use api::{
+    Failure, JobName, PodName, Reason, TargetRef, Uid,
+    protocol::{TaskKind, Work},
+};
 use model::Message;
 
 use crate::{
     plan::{
-        runner::Slot,
+        runner::{Runner, Slot},
+        stop::Stop,
         wait::Cause,
         world::{Claim, Pod, World},
     },
@@ -145,9 +149,14 @@ impl<'a> Primary<'a> {
             .map(|claim| format!("PVC {} is ReadWriteOncePod", claim.name))
     }
 
-    /// Whether a Job has to find out if SELinux would relabel the volume.
-    pub fn may_be_relabelled(&self) -> bool {
-        self.pod.is_some_and(|pod| pod.selinux_level.is_none())
+    /// What a Job has yet to find out: whether SELinux would relabel the volume, and which volume has the database.
+    pub fn question<U>(&self, runner: Runner, is_shareable: bool, is_located: bool) -> Result<Option<Work>, Stop<U>> {
+        match self.pod {
+            Some(pod) if pod.selinux_level.is_none() && !is_shareable => Ok(Some(Work::Selinux)),
+            _ if self.workload.undecided.is_empty() => Ok(None),
+            _ if is_located => Err(runner.working(self.slot(TaskKind::Locate)).into()),
+            _ => Ok(Some(Work::Locate)),
+        }
     }
 
     pub fn slot(&self, task: TaskKind) -> Slot<'_> {
@@ -156,4 +165,3 @@ impl<'a> Primary<'a> {
 }
 
 pub const RELABELS: &str = "Under SELinux a Job would relabel the volume";
-pub const SET_LEVEL: &str = "Set securityContext.seLinuxOptions.level in the pod template";

@@ -11,13 +11,13 @@ use super::{
     Action, after,
     primary::{self, Primary},
     restore::{MESSAGE_BYTES, SKEW_SECONDS, conditions, has_finalizer},
-    runner::{Attempts, Poll, Runner, Slot, giving_up, refusal},
+    runner::{Attempts, Runner, Slot, giving_up, refusal},
     source,
     wait::Wait,
     whole_second,
     world::World,
 };
-use crate::target::Target;
+use crate::{jobs::JobOrder, target::Target};
 
 type Step = super::Step<KanidmRestoreStatus>;
 type Stop = super::stop::Stop<Checkpoint>;
@@ -129,12 +129,8 @@ impl Planner<'_> {
             );
             return Err(Stop::fail(Reason::VolumeNotShareable, message));
         }
-        let work = match () {
-            () if primary.may_be_relabelled() && !saved.preflight_done => Work::Selinux,
-            () if primary.workload.undecided.is_empty() => return Ok(primary),
-            () if saved.volume.is_some() => return Err(self.runner.working(primary.slot(TaskKind::Locate)).into()),
-            () => Work::Locate,
-        };
+        let question = primary.question(self.runner, saved.preflight_done, saved.volume.is_some())?;
+        let Some(work) = question else { return Ok(primary) };
         Err(match self.report(primary.slot(TaskKind::from(&work)), work)? {
             Report::Selinux { own_level } => {
                 self.save(|saved| (saved.preflight_done, saved.exclusive) = (true, own_level))
@@ -148,23 +144,14 @@ impl Planner<'_> {
 
     fn report(&self, slot: Slot, work: Work) -> Result<Report, Stop> {
         let (runner, world) = (self.runner, self.runner.world);
-        runner.reap(false, |_| Some(slot)).map_or(Ok(()), |action| Err(Stop::act(action)))?;
-        Err(match runner.poll(slot) {
-            Poll::Reported(report) => return Ok(report),
-            Poll::Due => {
-                let mut order = runner.order(slot, work, slot.member)?;
-                order.claim_id =
-                    order.claim_id.or_else(|| Some(Primary::find(world.target.as_ref()?, world).ok()?.claim.id()));
-                Stop::act(Action::CreateJob(order.into()))
-            }
-            Poll::Waiting(wait) => wait.into(),
-            Poll::Running(_) => runner.working(slot).into(),
-            Poll::Lost(cause) => giving_up(slot, runner.attempts.count(slot.task, slot.member) + 1, &cause)
-                .unwrap_or_else(|| {
-                    let mut attempts = runner.attempts.clone();
-                    attempts.add(slot.task, slot.member, &cause, runner.now);
-                    self.save(|saved| saved.setbacks = attempts.0)
-                }),
+        runner.keep_only(Some(slot))?;
+        let start = || {
+            let claim_id = world.target.as_ref().and_then(|target| Some(Primary::find(target, world).ok()?.claim.id()));
+            Ok(JobOrder { claim_id, ..runner.order(slot, work, slot.member)? })
+        };
+        runner.report(slot, start, |cause| {
+            giving_up(slot, runner.attempts.count(slot.task, slot.member) + 1, cause)
+                .unwrap_or_else(|| self.save(|saved| saved.setbacks = runner.with_attempt(slot, cause)))
         })
     }
 

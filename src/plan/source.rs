@@ -38,7 +38,7 @@ pub fn origin(spec: &KanidmRestoreSpec, world: &World) -> Result<Origin, Failure
         Source::S3(s3) => Origin::S3(s3),
         Source::Previous(previous) => Origin::Previous(previous),
         Source::Upload(transfer) => Origin::Upload(transfer),
-        Source::BackupRef(backup) | Source::BackupOfGroup(backup, _) => {
+        Source::BackupRef(backup) => {
             let missing =
                 || Failure::new(Reason::BackupNotFound, format!("There is no KanidmBackup named {}.", backup.name));
             Origin::S3(Box::new(world.backup_ref.clone().ok_or_else(missing)??))
@@ -74,23 +74,15 @@ fn stays_on_volume(origin: &Origin) -> Result<(), Failure> {
     }
 }
 
-/// A pod that names a missing or terminating PVC would wait for it until the deadline.
-fn source_claim_exists(world: &World, origin: &Origin) -> Result<(), Failure> {
-    let Origin::Claim(source) = origin else { return Ok(()) };
-    let name = &source.claim_name;
-    let why = match world.claims.get(name) {
-        None => "is not in this namespace",
-        Some(claim) if claim.deleted.is_some() => "is being deleted",
-        Some(_) => return Ok(()),
-    };
-    let message = format!("PVC {:?} {why}. Check source.persistentVolumeClaim.claimName.", name.as_str());
-    Err(Failure::new(Reason::BackupNotFound, message))
-}
-
 /// The [`origin`], once it is known to be within bounds and there.
 pub fn checked_origin(spec: &KanidmRestoreSpec, world: &World) -> Result<Origin, Failure> {
     let origin = origin(spec, world)?;
-    stays_on_volume(&origin).and_then(|()| source_claim_exists(world, &origin)).map(|()| origin)
+    stays_on_volume(&origin)?;
+    if let Origin::Claim(source) = &origin {
+        let way_out = "Check source.persistentVolumeClaim.claimName.";
+        storing::claim_exists(&source.claim_name, world, Reason::BackupNotFound, way_out)?;
+    }
+    Ok(origin)
 }
 
 pub fn is_within_reach(runner: Runner, slot: Slot, origin: &Origin) -> Result<(), Failure> {

@@ -1,6 +1,6 @@
 //! What a backup and a restore's safety backup have in common: their destination, and the Job that writes there.
 
-use api::{ClaimName, Destination, Encryption, Failure, Reason, protocol::Work};
+use api::{ClaimName, Destination, Encryption, Failure, Reason};
 use model::text::sentence;
 use storage::age::Recipients;
 
@@ -8,32 +8,26 @@ use super::{
     runner::{Runner, Slot},
     world::World,
 };
-use crate::jobs::{JobOrder, Placement};
 
 pub fn check_recipients(encryption: Option<&Encryption>) -> Result<(), Failure> {
     encryption.map_or(Ok(()), |encryption| Recipients::read(encryption).map(drop))
 }
 
 /// A pod that names a missing or terminating PVC would wait for it until the deadline.
-pub fn check_claim(destination: &Destination, world: &World) -> Result<(), Failure> {
-    let Some(name) = destination.claim().map(|claim| &claim.claim_name) else { return Ok(()) };
+pub fn claim_exists(name: &ClaimName, world: &World, reason: Reason, way_out: &str) -> Result<(), Failure> {
     let why = match world.claims.get(name) {
         None => "is not in this namespace",
         Some(claim) if claim.deleted.is_some() => "is being deleted",
         Some(_) => return Ok(()),
     };
-    let message =
-        format!("PVC {:?} {why}. Create it, or correct destination.persistentVolumeClaim.claimName.", name.as_str());
-    Err(Failure::new(Reason::DestinationUnreachable, message))
+    Err(Failure::new(reason, format!("PVC {:?} {why}. {way_out}", name.as_str())))
 }
 
-/// Only the scheduler can have a volume made for a PVC that waits for its first pod.
-pub fn place(order: &mut JobOrder, world: &World) {
-    let Work::Backup(backup) = &order.work else { return };
-    let claim = backup.destination.claim().and_then(|claim| world.claims.get(&claim.claim_name));
-    if claim.is_some_and(|claim| claim.volume.is_none()) && matches!(order.placement, Placement::Node(_)) {
-        order.placement = Placement::WithMember;
-    }
+pub fn check_claim(destination: &Destination, world: &World) -> Result<(), Failure> {
+    let way_out = "Create it, or correct destination.persistentVolumeClaim.claimName.";
+    destination
+        .claim()
+        .map_or(Ok(()), |to| claim_exists(&to.claim_name, world, Reason::DestinationUnreachable, way_out))
 }
 
 /// The Job runs beside its member, where a volume that is tied to another node cannot be had.

@@ -44,7 +44,7 @@ fn a_backup_folder_on_another_volume_does_not_go_with_the_pvc() {
     let volume = with_backups(&["02:00:00"]);
     let mut job = volume.job("r", survey(|_| {}));
     job.task.server.other_mounts.push(volume.path().join("nightly"));
-    assert!(backups(job).is_empty() && !of(&volume).is_empty());
+    assert!(model::is_default(&backups(job)) && !model::is_default(&of(&volume)));
 }
 
 #[test]

@@ -17,6 +17,7 @@ use super::{FailedAttempt, JobSettings, TargetRef, checkpoint};
 use crate::protocol::BackedUp;
 
 /// What to back up, and where to. Only `jobs` and `timeout` can be edited afterwards.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
 #[kube(
     group = "kanidm-restore.dev",
@@ -38,76 +39,62 @@ use crate::protocol::BackedUp;
 )]
 #[serde(rename_all = "camelCase")]
 pub struct KanidmBackupSpec {
+    #[serde_with(skip_apply)]
     pub target_ref: TargetRef,
+    #[serde_with(skip_apply)]
     pub destination: Destination,
     /// Encrypt the file with age.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub encryption: Option<Encryption>,
     /// Store it in a bucket without encryption. Whoever can read it there has every password hash and signing key.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub unencrypted: bool,
     /// How long it may take, waits and retries included. Default: 1h.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub timeout: Option<Period>,
     /// For the backup's Jobs, over the chart's `jobs`.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub jobs: JobSettings,
 }
 
 /// How far the backup has come, and what it stored.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct KanidmBackupStatus {
     /// Pending, Running, Completed or Failed.
     #[serde(default)]
+    #[serde_with(skip_apply)]
     pub phase: BackupPhase,
     /// Why it is there, in one word that the troubleshooting page explains.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
     pub reason: Option<Reason>,
     /// What is happening, and what to do about it.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub message: String,
     /// When the operator took it up.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
     pub start_time: Option<Timestamp>,
     /// When it completed or failed.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
     pub completion_time: Option<Timestamp>,
     /// When it gives up. Edit spec.timeout to move it.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
     pub deadline: Option<Timestamp>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub backup: Option<BackupFile>,
     /// Who checked the restored file. KanidmAndOperator, or Operator where Kanidm's own check cannot run, as in 1.11.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub verified_by: Option<Verifier>,
     /// Secondaries that had writes which the primary had yet to pull, and which the file therefore lacks.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub lacks: Vec<MissingWrites>,
     /// The schedule's backups that retention keeps, because they are the last from before a large loss.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub pinned: Vec<Pin>,
     /// Why retention has not deleted all that it should.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub retention_error: Option<String>,
     /// What earlier KanidmBackups of this name stored there. With any, a backupRef to this one is ambiguous.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub namesakes: Vec<AvailableBackup>,
     /// What did not stop the backup but is worth knowing.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
     /// Ready, Reconciling and Stalled.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
     /// The generation of the spec that this status answers.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
     /// The operator's own notes, until its Jobs are gone. Not for editing.
-    #[serde(default, skip_serializing_if = "Option::is_none", with = "checkpoint::as_text")]
+    #[serde(with = "checkpoint::as_text")]
     #[schemars(with = "String")]
     pub checkpoint: Option<BackupCheckpoint>,
 }
@@ -132,25 +119,21 @@ pub enum BackupPhase {
     Failed,
 }
 
+#[serde_with::apply(_ => #[serde(skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct BackupCheckpoint {
+    #[serde_with(skip_apply)]
     pub format: Format,
     /// A Job would not relabel the volume under its server.
-    #[serde(skip_serializing_if = "is_default")]
     pub is_shareable: bool,
     /// The pod volume that holds the database, if a Job had to find that out.
-    #[serde(skip_serializing_if = "is_default")]
     pub volume: Option<String>,
-    #[serde(skip_serializing_if = "is_default")]
     pub attempts: Vec<FailedAttempt>,
     /// The last of those found the destination away.
-    #[serde(skip_serializing_if = "is_default")]
     pub is_unreachable: bool,
     /// How many of them did. They go on until the deadline.
-    #[serde(skip_serializing_if = "is_default")]
     pub outages: u32,
-    #[serde(skip_serializing_if = "is_default")]
     pub comparing: Option<Comparing>,
 }
 

@@ -1,5 +1,6 @@
 //! A PVC that is stuck, and the pods that use it.
 
+use model::is_default;
 use model::{ClaimName, PodName};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -22,6 +23,7 @@ pub struct Blocker {
     pub message: String,
 }
 
+#[serde_with::apply(Option => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Holder {
@@ -32,10 +34,8 @@ pub struct Holder {
     /// Running, Finished, Terminating, StuckTerminating, or Unscheduled (which blocks nothing).
     pub state: HolderState,
     /// Its owner, as Kind/name.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub owner: Option<String>,
     /// The top of its chain of owners, when that is another object.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub top_owner: Option<String>,
 }
 

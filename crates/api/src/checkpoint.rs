@@ -11,106 +11,72 @@ use super::TargetKind;
 use crate::protocol::{Certificate, Fingerprint, IdentityChoice, Locking, Surveyed, TaskKind};
 
 /// Stored in `status.checkpoint` as one line of JSON. Every field has a default, so that fields can be added.
+#[serde_with::apply(_ => #[serde(skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Checkpoint {
-    #[serde(skip_serializing_if = "is_default")]
     pub target: Option<RecordedTarget>,
     /// What the hold says, so that a hold removed by hand can be written again.
-    #[serde(skip_serializing_if = "is_default")]
     pub terms: Terms,
     /// The secondaries were stale already when this restore took over the hold.
-    #[serde(skip_serializing_if = "is_default")]
     pub found_stale: bool,
-    #[serde(skip_serializing_if = "is_default")]
     pub were_ready: Vec<PodName>,
     /// Quiescing has begun, so there are members to bring back.
-    #[serde(skip_serializing_if = "is_default")]
     pub quiesced: bool,
     /// Secondaries whose volume could not be mounted for a survey.
-    #[serde(skip_serializing_if = "is_default")]
     pub unreachable: Vec<PodName>,
     /// When to look again for changes that were still on their way to the primary.
-    #[serde(skip_serializing_if = "is_default")]
     pub recheck_at: Option<Timestamp>,
     /// The PVC that each member has been seeded or cleared on.
-    #[serde(skip_serializing_if = "is_default")]
     pub rebuilt: BTreeMap<PodName, Uid>,
     /// Every member is rebuilt, and may start.
-    #[serde(skip_serializing_if = "is_default")]
     pub unfenced: bool,
     /// A member's volume admits one pod at a time, so the members stop before Staging.
-    #[serde(skip_serializing_if = "is_default")]
     pub exclusive: bool,
     /// A rebuild can read the primary through replication, and so need not stop it even then.
-    #[serde(skip_serializing_if = "is_default")]
     pub can_pull: bool,
     /// Secondaries whose survey could not reach the primary, and is run again with their labels.
-    #[serde(skip_serializing_if = "is_default")]
     pub redialled: Vec<PodName>,
     /// The Job of `spec.safetyBackup` has answered.
-    #[serde(skip_serializing_if = "is_default")]
     pub safety_backup_done: bool,
     /// The preflight has asked its last question.
-    #[serde(skip_serializing_if = "is_default")]
     pub preflight_done: bool,
-    #[serde(skip_serializing_if = "is_default")]
     pub locking: Locking,
-    #[serde(skip_serializing_if = "is_default")]
     pub sealing_key_made: bool,
     /// What Jobs found on each member's volume. Emptied at the end of Staging, and filled again by Verifying.
-    #[serde(skip_serializing_if = "is_default")]
     pub surveys: BTreeMap<PodName, Option<Surveyed>>,
-    #[serde(skip_serializing_if = "is_default")]
     pub staged: Option<StagedFacts>,
-    #[serde(skip_serializing_if = "is_default")]
     pub supplier: Option<Supplier>,
     /// Jobs that ended without a result.
-    #[serde(skip_serializing_if = "is_default")]
     pub setbacks: Vec<FailedAttempt>,
     /// The size that the primary's PVC was last asked to grow to.
-    #[serde(skip_serializing_if = "is_default")]
     pub growing_to: Option<u64>,
     /// A staging folder may be left on the primary's volume.
-    #[serde(skip_serializing_if = "is_default")]
     pub litter: bool,
-    #[serde(skip_serializing_if = "is_default")]
-    pub scaling: Scaling,
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde(rename = "scaling")]
+    pub fence: Fence,
     pub swap: SwapState,
     /// The primary pod that the operator last chose to restart.
-    #[serde(skip_serializing_if = "is_default")]
     pub restarted: Option<Uid>,
     /// When the swap Job was first seen waiting for the primary's lock.
-    #[serde(skip_serializing_if = "is_default")]
     pub armed_at: Option<Timestamp>,
     /// When the last stale PVC was seen gone.
-    #[serde(skip_serializing_if = "is_default")]
     pub cleaned_at: Option<Timestamp>,
     /// Members whose certificate Kaniop has been given.
-    #[serde(skip_serializing_if = "is_default")]
     pub published: Vec<PodName>,
     /// Why the restore is rolling back, or the dry run is cleaning up.
-    #[serde(skip_serializing_if = "is_default")]
     pub failure: Option<Failure>,
     /// When the dry run began to clean up, which has no phase of its own.
-    #[serde(skip_serializing_if = "is_default")]
     pub failed_at: Option<Timestamp>,
     /// What the preflight has found so far, for which the restore will be refused.
-    #[serde(skip_serializing_if = "is_default")]
     pub problems: Vec<Problem>,
     /// All that is left is to drop the hold.
-    #[serde(skip_serializing_if = "is_default")]
     pub releasing: bool,
     /// The pod volume that holds the database, if a Job had to find that out.
-    #[serde(skip_serializing_if = "is_default")]
     pub volume: Option<String>,
-    #[serde(skip_serializing_if = "is_default")]
     pub asking: Asking,
-    #[serde(skip_serializing_if = "is_default")]
     pub approval: ApprovalState,
     /// A swap Job may exist whose pod has yet to be told to go ahead.
-    #[serde(skip_serializing_if = "is_default")]
     pub stands_by: bool,
 }
 
@@ -152,32 +118,28 @@ pub struct Problem {
 }
 
 /// The part of a hold that outlives its restore: what to put back, and what is unsafe.
+#[serde_with::apply(_ => #[serde(skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Terms {
+    #[serde_with(skip_apply)]
     pub groups: Vec<GroupTerms>,
     /// The primary may hold other data than the secondaries, so they must not start.
+    #[serde_with(skip_apply)]
     pub stale: bool,
     /// Secondaries whose identity waits in a Secret.
-    #[serde(skip_serializing_if = "is_default")]
     pub identities: BTreeMap<PodName, Fingerprint>,
     /// The primary's identity, if those secondaries were seen to trust it.
-    #[serde(skip_serializing_if = "is_default")]
     pub pinned_primary: Option<Fingerprint>,
     /// Every secondary and leftover that a restore has recorded under this hold. Each may have a Secret.
-    #[serde(skip_serializing_if = "is_default")]
     pub recorded: BTreeSet<PodName>,
     /// Secondaries whose PVCs must be kept, whatever `cleanup.volumes` says.
-    #[serde(skip_serializing_if = "is_default")]
     pub in_place: Vec<PodName>,
     /// Secondaries whose database may have writes that the primary never got.
-    #[serde(skip_serializing_if = "is_default")]
     pub only_copies: BTreeSet<PodName>,
     /// The certificates that peers trusted before members got new ones, which a rollback gives Kaniop again.
-    #[serde(skip_serializing_if = "is_default")]
     pub replaced_certificates: BTreeMap<PodName, Certificate>,
     /// Kaniop's admin Secret does not match the restored data.
-    #[serde(skip_serializing_if = "is_default")]
     pub admin_changed: bool,
 }
 
@@ -227,14 +189,15 @@ pub struct FailedAttempt {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-pub struct Scaling {
+pub struct Fence {
     /// The groups that this restore has scaled down.
     pub lowered: Vec<GroupName>,
     /// How often someone else has undone the scale-down.
     pub conflicts: u32,
     /// The field manager that last did.
     #[serde(skip_serializing_if = "is_default")]
-    pub rival: Option<String>,
+    #[serde(rename = "rival")]
+    pub other_manager: Option<String>,
 }
 
 /// What is known of the file at the primary's database path.

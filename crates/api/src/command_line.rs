@@ -50,7 +50,7 @@ fn source(source: &Source) -> Vec<Flag> {
             vec![("claim", Some(claim.claim_name.to_string())), ("backup", claim.path.clone())]
         }
         Source::S3(s3) => bucket(s3),
-        Source::BackupRef(backup) | Source::BackupOfGroup(backup, _) => vec![("backup-ref", Some(backup.name.clone()))],
+        Source::BackupRef(backup) => vec![("backup-ref", Some(backup.name.clone()))],
         Source::Previous(previous) => vec![("restore", previous.restore_name.clone())],
         Source::Upload(_) | Source::Primary(_) => Vec::new(),
     }

@@ -8,32 +8,28 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
 /// For the restore's Jobs and placeholder pods, over the chart's `jobs`. Editable while the restore runs.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct JobSettings {
-    #[serde(default, skip_serializing_if = "is_default")]
     pub resources: JobResources,
     /// Added to each Job and pod. The operator's own labels stay.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub labels: BTreeMap<String, String>,
     /// Added to each Job and pod, over those of the member's template.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub annotations: BTreeMap<String, String>,
     /// The member's init containers that Jobs do not run, by name. The others run in every Job, on the live volume.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(max = 64), inner(length(max = 63)))]
     pub skip_init_containers: Vec<String>,
 }
 
 /// For the operator's containers in a Job. The member's init containers get only the amounts that they lack.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct JobResources {
     /// Default: next to none, or the least that the namespace admits. A seed Job has its member's.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(schema_with = "amounts")]
     pub requests: BTreeMap<String, Quantity>,
     /// Default: the member's. Restoring needs the memory that serving does.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(schema_with = "amounts")]
     pub limits: BTreeMap<String, Quantity>,
 }

@@ -55,17 +55,13 @@ impl Mode {
 impl Operation {
     pub fn of(source: &Source) -> Self {
         match source {
-            Source::Local(_) | Source::PersistentVolumeClaim(_) | Source::S3(_) | Source::Upload(_) => Self::Restore,
-            Source::BackupRef(_) | Source::BackupOfGroup(..) => Self::Restore,
             Source::Previous(_) => Self::Undo,
             Source::Primary(_) => Self::Rebuild,
+            _ => Self::Restore,
         }
     }
 
     pub fn replaces_data(self) -> bool {
-        match self {
-            Self::Restore | Self::Undo => true,
-            Self::Rebuild => false,
-        }
+        self != Self::Rebuild
     }
 }

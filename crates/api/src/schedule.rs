@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::KanidmBackupSpec;
 
 /// When to take backups, and which to keep. Every field can be edited.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
 #[kube(
     group = "kanidm-restore.dev",
@@ -31,55 +32,46 @@ use super::KanidmBackupSpec;
 pub struct KanidmBackupScheduleSpec {
     /// A cron line of five fields, such as "0 2 * * *", or a name such as @daily.
     #[schemars(length(min = 1, max = 256))]
+    #[serde_with(skip_apply)]
     pub schedule: String,
     /// A name from the time zone database, such as Europe/Berlin. Default: UTC.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 64))]
     pub time_zone: Option<String>,
     /// Start no further backups. One that is running goes on.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub suspend: bool,
     /// The spec of each KanidmBackup.
+    #[serde_with(skip_apply)]
     pub template: KanidmBackupSpec,
-    #[serde(default, skip_serializing_if = "is_default")]
     pub retention: Retention,
     /// How many finished KanidmBackups to keep. The last good one is kept as well. Default: 3.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1, max = 100))]
     pub history: Option<u8>,
 }
 
 /// When it last ran, how that went, and when it runs next.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct KanidmBackupScheduleStatus {
     /// Scheduled, Suspended, LargeLoss, or why the schedule or its last backup failed.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
     pub reason: Option<Reason>,
     /// What is happening, and what to do about it.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub message: String,
     /// When it last made a KanidmBackup.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
     pub last_schedule_time: Option<Timestamp>,
     /// When its last good backup completed.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
     pub last_successful_time: Option<Timestamp>,
     /// When the next is due.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
     pub next_schedule_time: Option<Timestamp>,
     /// The backups that retention keeps, because they are the last from before a large loss.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub pinned: Vec<Pin>,
     /// Ready, which is false if the schedule cannot run, or something is wrong with its last backup or its retention.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
     /// The generation of the spec that this status answers.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
 }
 

@@ -1,30 +1,14 @@
 //! Where a restore takes its data from.
 
 use jiff::Timestamp;
-use model::{ClaimDestination, ClaimSource, Destination, LocalSource, NameRef, PreviousSource, S3Source, Transfer};
+use model::{ClaimDestination, ClaimSource, Destination, LocalSource, PreviousSource, S3Source, Transfer};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(from = "Written", into = "Written")]
-#[schemars(with = "Written")]
-pub enum Source {
-    Local(LocalSource),
-    PersistentVolumeClaim(ClaimSource),
-    S3(Box<S3Source>),
-    /// A `backupRef` that names no API group.
-    BackupRef(NameRef),
-    /// One that does.
-    BackupOfGroup(NameRef, BackupGroup),
-    Upload(Transfer),
-    Previous(PreviousSource),
-    Primary(PrimarySource),
-}
-
 /// Where the data comes from. Set exactly one field.
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-enum Written {
+pub enum Source {
     /// A backup on the primary's own volume.
     Local(LocalSource),
     /// A backup on another PVC in this namespace.
@@ -41,15 +25,15 @@ enum Written {
     Primary(PrimarySource),
 }
 
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-struct BackupRef {
+pub struct BackupRef {
     /// The name of an object in this namespace.
     #[schemars(length(min = 1, max = 253))]
-    name: String,
+    pub name: String,
     /// kanidm-restore.dev or kaniop.rs. Default: Kaniop's backup of that name if there is one, else ours.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    api_group: Option<BackupGroup>,
+    pub api_group: Option<BackupGroup>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -72,7 +56,7 @@ impl Source {
             Self::PersistentVolumeClaim(claim) => (claim.path, claim.before) = (name, None),
             Self::S3(s3) => (s3.path, s3.before) = (name, None),
             Self::Previous(previous) => previous.restore_name = name,
-            Self::BackupRef(_) | Self::BackupOfGroup(..) | Self::Upload(_) | Self::Primary(_) => {}
+            Self::BackupRef(_) | Self::Upload(_) | Self::Primary(_) => {}
         }
         self
     }
@@ -89,46 +73,13 @@ impl Source {
         })
     }
 
-    /// The name and group of the KanidmBackup that it refers to.
     pub fn backup_ref(&self) -> Option<(&str, Option<BackupGroup>)> {
-        match self {
-            Self::BackupRef(backup) => Some((&backup.name, None)),
-            Self::BackupOfGroup(backup, group) => Some((&backup.name, Some(*group))),
-            _ => None,
-        }
+        if let Self::BackupRef(backup) = self { Some((&backup.name, backup.api_group)) } else { None }
     }
 }
 
-impl From<Written> for Source {
-    fn from(written: Written) -> Self {
-        match written {
-            Written::Local(local) => Self::Local(local),
-            Written::PersistentVolumeClaim(claim) => Self::PersistentVolumeClaim(claim),
-            Written::S3(s3) => Self::S3(s3),
-            Written::BackupRef(BackupRef { name, api_group: None }) => Self::BackupRef(NameRef { name }),
-            Written::BackupRef(BackupRef { name, api_group: Some(group) }) => {
-                Self::BackupOfGroup(NameRef { name }, group)
-            }
-            Written::Upload(transfer) => Self::Upload(transfer),
-            Written::Previous(previous) => Self::Previous(previous),
-            Written::Primary(primary) => Self::Primary(primary),
-        }
-    }
-}
-
-impl From<Source> for Written {
-    fn from(source: Source) -> Self {
-        match source {
-            Source::Local(local) => Self::Local(local),
-            Source::PersistentVolumeClaim(claim) => Self::PersistentVolumeClaim(claim),
-            Source::S3(s3) => Self::S3(s3),
-            Source::BackupRef(NameRef { name }) => Self::BackupRef(BackupRef { name, api_group: None }),
-            Source::BackupOfGroup(NameRef { name }, group) => {
-                Self::BackupRef(BackupRef { name, api_group: Some(group) })
-            }
-            Source::Upload(transfer) => Self::Upload(transfer),
-            Source::Previous(previous) => Self::Previous(previous),
-            Source::Primary(primary) => Self::Primary(primary),
-        }
+impl Default for Source {
+    fn default() -> Self {
+        Self::Local(LocalSource::default())
     }
 }

@@ -10,7 +10,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use super::{JobSettings, KanidmRestoreStatus, Mode, Operation, Query, SafetyBackup, Source, TargetRef, Timeouts};
 
 /// What to restore, and from where. Only `approved`, `cleanup`, `jobs` and `timeouts` can be edited afterwards.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
 #[kube(
     group = "kanidm-restore.dev",
     version = "v1beta1",
@@ -31,87 +32,66 @@ use super::{JobSettings, KanidmRestoreStatus, Mode, Operation, Query, SafetyBack
 )]
 #[serde(rename_all = "camelCase", remote = "Self")]
 pub struct KanidmRestoreSpec {
+    #[serde_with(skip_apply)]
     pub target_ref: TargetRef,
+    #[serde_with(skip_apply)]
     pub source: Source,
     /// The SHA-256 that the backup file must have, in hex.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 64), regex(pattern = "^[0-9a-fA-F]{64}$"))]
     pub sha256: Option<String>,
     /// Refuse a backup that is older than this, such as 26h.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub max_age: Option<Period>,
     /// If set, the restore is refused unless the primary runs exactly this image.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 1024))]
     pub restore_image: Option<String>,
     /// A Kanidm image of the series before the target's, to read a backup that this series wrote. The target's own image then migrates the data.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 1024))]
     pub backup_image: Option<String>,
     /// A Secret key (default identity) with the age private keys that decrypt the backup, as age-keygen writes them.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub age_identity_secret_ref: Option<KeyRef>,
     /// In place of that Secret: the plugin decrypts each file's key, with the file of its --identity. It sets this.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub age_identity_transfer: Option<Transfer>,
-    #[serde(default, skip_serializing_if = "is_default")]
     pub only: Option<Only>,
     /// People, service accounts, groups and OAuth2 clients that stay as they are now, present or absent, and in the groups that they are in now. By name or UUID.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(max = 250), inner(length(min = 1, max = 200)))]
     pub except: Vec<String>,
     /// Default: true. Passwords, keys, tokens, sessions and locks stay as they are today. With false they are the backup's, so what was revoked since works again.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub keep_credentials: Option<bool>,
     /// Automatic (default), or Manual: wait after Staging, with the reason AwaitingApproval, until approved is set.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub approval: Approval,
     /// With approval Manual: go on. Editable.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub approved: bool,
     /// Restore, verify and boot the backup beside the live database, report what would change, and stop there.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub dry_run: bool,
     /// With dryRun: only list the source's backups, in status.available.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub list_backups: bool,
     /// With listBackups: report in status.history what became of the entry of this name or UUID.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(min = 1, max = 200))]
     pub history: Option<String>,
     /// With dryRun: skip the preflight, and report every change for `kubectl kanidm-restore diff`, which sets this.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub diff: bool,
     /// With diff: encrypt status.diff for this age public key. The plugin sets one that it makes for the occasion.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 100))]
     pub diff_recipient: Option<String>,
     /// With listBackups or diff: send the chosen backup, or the diff, to the plugin, which sets this.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub download: Option<Transfer>,
     /// Expand the primary's PVC if the staged database would not fit.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub grow_volume: bool,
     /// How many replaced databases to keep on a volume, for source.previous. Default: 2, and while there is room, any that is under a week old or may be the only copy of some writes.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<i32>", range(min = 1, max = 100))]
     pub keep_previous: Option<NonZeroU8>,
     /// Refusals to go past, by reason: ExternalPeers, FailedVerify, LostIdentity, UnreplicatedWrites.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 8))]
     pub allow: Vec<Allowance>,
-    #[serde(default, skip_serializing_if = "is_default")]
     pub cleanup: Cleanup,
-    #[serde(default, skip_serializing_if = "is_default")]
     pub timeouts: Timeouts,
-    #[serde(default, skip_serializing_if = "is_default")]
     pub jobs: JobSettings,
     /// With a destination: also back the live data up to there, before anything stops. Kaniop's fields are accepted and ignored.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "SafetyBackup::schema")]
     pub safety_backup: Option<serde_json::Value>,
     /// The paths of the fields that this release does not know. Ignoring one such as `only` would do harm.
     #[serde(skip)]
+    #[serde_with(skip_apply)]
     pub unknown_fields: Vec<String>,
 }
 
@@ -159,17 +139,15 @@ pub enum Allowance {
 }
 
 /// What happens to the secondaries' stale volumes. Editable while the restore runs.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Cleanup {
     /// Delete (default) deletes the PVCs. Retain does too, but keeps and labels their volumes. Reuse keeps the PVCs and rebuilds in place.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub volumes: VolumePolicy,
     /// Delete Succeeded and Failed pods that use a stale PVC. Running pods and owners are never deleted.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub release_finished_pods: bool,
     /// Finalizers to remove from the PVCs that this restore deleted.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 32), inner(length(max = 317)))]
     pub remove_finalizers: Vec<String>,
 }
@@ -199,35 +177,7 @@ pub enum VolumePolicy {
 impl KanidmRestoreSpec {
     /// A restore of `target_ref` from `source`, with every default.
     pub fn new(target_ref: TargetRef, source: Source) -> Self {
-        Self {
-            target_ref,
-            source,
-            sha256: None,
-            max_age: None,
-            restore_image: None,
-            backup_image: None,
-            age_identity_secret_ref: None,
-            age_identity_transfer: None,
-            only: None,
-            except: Vec::new(),
-            keep_credentials: None,
-            approval: Approval::Automatic,
-            approved: false,
-            history: None,
-            diff: false,
-            diff_recipient: None,
-            download: None,
-            dry_run: false,
-            list_backups: false,
-            grow_volume: false,
-            keep_previous: None,
-            allow: Vec::new(),
-            cleanup: Cleanup::default(),
-            timeouts: Timeouts::default(),
-            jobs: JobSettings::default(),
-            safety_backup: None,
-            unknown_fields: Vec::new(),
-        }
+        Self { target_ref, source, ..Self::default() }
     }
 
     pub fn allows(&self, allowance: Allowance) -> bool {

@@ -3,10 +3,12 @@
 use k8s_openapi::api::apps::v1::{Deployment, StatefulSet};
 use kube::core::{ApiResource, GroupVersionKind};
 use model::Uid;
+use model::is_default;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// The Kanidm, in this namespace.
+#[serde_with::apply(Option => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct TargetRef {
@@ -14,22 +16,17 @@ pub struct TargetRef {
     #[schemars(length(min = 1, max = 253), regex(pattern = "^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"))]
     pub name: String,
     /// Kanidm, StatefulSet or Deployment. Default: the first of these that has that name.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kind: Option<TargetKind>,
     /// If set, a target with any other UID is refused.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 64))]
     pub uid: Option<Uid>,
     /// The container that runs kanidmd. Default: the only one, or the one that is named for it or runs it.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 63))]
     pub container: Option<String>,
     /// The path of server.toml in that container. Default: its -c argument, KANIDM_CONFIG, or /data/server.toml.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 1024))]
     pub config_path: Option<String>,
     /// The pod volume, or volumeClaimTemplate, that holds the database. Default: the one that holds db_path.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 63))]
     pub volume: Option<String>,
 }

@@ -2,39 +2,32 @@
 
 use jiff::SignedDuration;
 use model::Period;
+use model::is_default;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// How long each step may take, such as 90s, 10m or 1h30m. Editable while the restore runs.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Timeouts {
     /// Validating, and again Staging. Default: 30m.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub staging: Option<Period>,
     /// The wait for spec.approved. Default: 1h.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub approval: Option<Period>,
     /// Stopping and fencing the secondaries. Default: 5m.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub quiescing: Option<Period>,
     /// Swapping the primary's database. Default: 5m.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub restoring_primary: Option<Period>,
     /// The restored primary turning ready, after which it is rolled back. Default: 5m.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub verifying: Option<Period>,
     /// The secondaries' old PVCs going, counted from the start of RebuildingReplicas. Default: 10m.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub replica_cleanup: Option<Period>,
     /// The secondaries pulling the data and turning ready, counted from when the old PVCs are gone. Default: 30m.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub replica_sync: Option<Period>,
     /// Putting back what was suspended. Default: 5m.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub resuming: Option<Period>,
     /// Putting the old cluster back, or cleaning up after a dry run that failed. Default: 10m.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rolling_back: Option<Period>,
 }
 

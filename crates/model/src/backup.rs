@@ -13,20 +13,18 @@ use super::{EntryKind, Line, is_default};
 pub type Counts = BTreeMap<EntryKind, u32>;
 
 /// The backup that was chosen.
+#[serde_with::apply(Option => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct BackupInfo {
     /// What to give as `fileName`, `path` or `restoreName` to choose it again.
     pub name: String,
     /// The SHA-256 of the file as it is stored. In a Kaniop repository, that of its manifest.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sha256: Option<String>,
     /// When it was taken.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
     pub taken_at: Option<Timestamp>,
     /// The Kanidm series that wrote it, such as 1.10.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub version: Option<String>,
     /// The Kanidm domain that it belongs to.
     pub domain: String,
@@ -34,36 +32,36 @@ pub struct BackupInfo {
     pub entries: u32,
 }
 
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct AvailableBackup {
     /// What to give as `fileName` or `path` to choose it.
+    #[serde_with(skip_apply)]
     pub name: String,
     /// When it was taken.
     #[schemars(with = "String")]
+    #[serde_with(skip_apply)]
     pub taken_at: Timestamp,
     /// Its size as stored.
     #[schemars(with = "i64")]
+    #[serde_with(skip_apply)]
     pub bytes: u64,
     /// The line of backups that it belongs to, if that can be told.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub line: Option<Line>,
     /// It is of the target's own line.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub own_line: bool,
     /// Tells installations apart. A clone keeps it.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(with = "Option<String>")]
     pub domain_uuid: Option<Uuid>,
     /// How many entries it holds, without built-in and deleted ones. Known of ours, and of each line's newest.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub live_entries: Option<u32>,
     /// It is never taken as the newest, as a safety backup is not.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub only_by_name: bool,
 }
 
 /// The file that was stored.
+#[serde_with::apply(Option => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct BackupFile {
@@ -86,10 +84,8 @@ pub struct BackupFile {
     /// Whether it was restored, and the result passed verification.
     pub verified: bool,
     /// The line of backups that it belongs to.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub line: Option<Line>,
     /// How many entries of each kind it holds, without built-in and deleted ones.
-    #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(with = "Option<BTreeMap<String, u32>>")]
     pub live: Option<Counts>,
 }

@@ -6,104 +6,86 @@ use serde::{Deserialize, Serialize};
 use crate::is_default;
 
 /// What the restore does to the directory, compared with the primary's live data. After the swap, what really went in.
+#[serde_with::apply(_ => #[serde(skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Changes {
     /// How many exist now and not in the backup.
+    #[serde_with(skip_apply)]
     pub removed: u32,
     /// How many exist in the backup and not now.
+    #[serde_with(skip_apply)]
     pub revived: u32,
     /// How many differ, login bookkeeping aside.
+    #[serde_with(skip_apply)]
     pub modified: u32,
     /// People and service accounts.
-    #[serde(skip_serializing_if = "is_default")]
     pub accounts: KindChanges,
     /// Groups.
-    #[serde(skip_serializing_if = "is_default")]
     pub groups: KindChanges,
     /// OAuth2 clients.
-    #[serde(skip_serializing_if = "is_default")]
     pub oauth2_clients: KindChanges,
     /// Access controls, settings and all other entries. The three counts leave them out.
-    #[serde(skip_serializing_if = "is_default")]
     pub other: KindChanges,
-    #[serde(skip_serializing_if = "is_default")]
     pub security: SecurityChanges,
-    #[serde(skip_serializing_if = "is_default")]
     pub lost: LostChanges,
     /// Credentials that were added since the backup, and stay. After a break-in, the intruder's are among them.
-    #[serde(skip_serializing_if = "is_default")]
     pub kept_credentials: Sample,
     /// References that are left out, because of an entry that stays as it is or does not exist.
-    #[serde(skip_serializing_if = "is_default")]
     pub dropped_references: Sample,
 }
 
+#[serde_with::apply(_ => #[serde(skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct KindChanges {
     /// Those that exist now and not in the backup.
-    #[serde(skip_serializing_if = "is_default")]
     pub removed: Sample,
     /// Those that exist in the backup and not now.
-    #[serde(skip_serializing_if = "is_default")]
     pub revived: Sample,
     /// Those that differ.
-    #[serde(skip_serializing_if = "is_default")]
     pub modified: Sample,
 }
 
 /// What the entries that stay lose of the changes since the backup.
+#[serde_with::apply(_ => #[serde(skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct LostChanges {
     /// Group memberships that end, as "member in group".
-    #[serde(skip_serializing_if = "is_default")]
     pub memberships: Sample,
     /// Entries that get an earlier name back, as "today's to the backup's".
-    #[serde(skip_serializing_if = "is_default")]
     pub renames: Sample,
     /// Passwords, passkeys, keys and tokens that stop working.
-    #[serde(skip_serializing_if = "is_default")]
     pub credentials: Sample,
     /// Scope maps and claim maps that go.
-    #[serde(skip_serializing_if = "is_default")]
     pub oauth2_access: Sample,
     /// Entries with other attributes that are overwritten, as "entry (attributes)".
-    #[serde(skip_serializing_if = "is_default")]
     pub values: Sample,
 }
 
 /// Access that the restore gives back, and that may have been taken away on purpose.
+#[serde_with::apply(_ => #[serde(skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct SecurityChanges {
     /// Those of the changes below that concern a member of idm_high_privilege or a rule for everyone, in words.
-    #[serde(skip_serializing_if = "is_default")]
     pub privileged: Sample,
     /// Accounts that are expired or locked now and not afterwards, or that expire later.
-    #[serde(skip_serializing_if = "is_default")]
     pub accounts_unlocked: Sample,
     /// Accounts that get back a password, passkey, SSH key, token, upstream link or recovery address that they no longer have.
-    #[serde(skip_serializing_if = "is_default")]
     pub credentials_restored: Sample,
     /// Group memberships that come back, as "member in group".
-    #[serde(skip_serializing_if = "is_default")]
     pub memberships_regained: Sample,
     /// OAuth2 clients whose secret in the backup is not their current one.
-    #[serde(skip_serializing_if = "is_default")]
     pub oauth2_secrets_changed: Sample,
     /// Scope maps and claim maps that come back, and OAuth2 clients' keys and settings that change.
-    #[serde(skip_serializing_if = "is_default")]
     pub oauth2_access_changed: Sample,
     /// Accounts with a session or a reset link that is valid again.
-    #[serde(skip_serializing_if = "is_default")]
     pub sessions_restored: Sample,
     /// Entry managers that come back, as "manager of entry".
-    #[serde(skip_serializing_if = "is_default")]
     pub managers_regained: Sample,
     /// Access controls, account policies and the domain's settings that change.
-    #[serde(skip_serializing_if = "is_default")]
     pub rules_changed: Sample,
 }
 

@@ -7,8 +7,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-macro_rules! name_type {
-    ($(#[$doc:meta])* $name:ident) => {
+macro_rules! name_types {
+    ($($(#[$doc:meta])* $name:ident,)*) => {$(
         $(#[$doc])*
         #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
         #[serde(transparent)]
@@ -37,46 +37,29 @@ macro_rules! name_type {
                 f.pad(&self.0)
             }
         }
-    };
+    )*};
 }
 
-name_type!(
+name_types! {
     /// The UID of a Kubernetes object.
-    Uid
-);
-name_type!(
+    Uid,
     /// The name of a pod. A member goes by the name of its pod.
-    PodName
-);
-name_type!(
+    PodName,
     /// The name of a PersistentVolumeClaim.
-    ClaimName
-);
-name_type!(
+    ClaimName,
     /// The name of a PersistentVolume.
-    VolumeName
-);
-name_type!(
+    VolumeName,
     /// The name of a node.
-    NodeName
-);
-name_type!(
+    NodeName,
     /// The name of a Service.
-    ServiceName
-);
-name_type!(
+    ServiceName,
     /// The name of a Job.
-    JobName
-);
-name_type!(
+    JobName,
     /// The name of a StatefulSet or Deployment, which holds one group of members.
-    GroupName
-);
-
-name_type!(
+    GroupName,
     /// A line of backups: what one volume wrote of one installation.
-    Line
-);
+    Line,
+}
 
 impl Line {
     /// `writer` is the UID of a PVC or, where that is unknown, whatever else tells the writers apart.

@@ -10,26 +10,21 @@ use serde::{Deserialize, Serialize};
 use super::{EntryKind, is_default};
 
 /// Which files to keep, as restic's forget does. A file that any rule keeps stays. With no rule, all stay.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Retention {
     /// The newest backups.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub keep_last: u16,
     /// The newest of each of the last hours that have a backup.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub keep_hourly: u16,
     /// The same for days, in the schedule's time zone.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub keep_daily: u16,
     /// The same for weeks, which begin on Monday.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub keep_weekly: u16,
     /// The same for months.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub keep_monthly: u16,
     /// The same for years.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub keep_yearly: u16,
 }
 

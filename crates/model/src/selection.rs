@@ -6,14 +6,13 @@ use serde::{Deserialize, Serialize};
 use crate::is_default;
 
 /// Restore these entries and no others. Every other write since the backup stays.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Only {
     /// People, service accounts, groups and OAuth2 clients, by name or UUID.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 250), inner(length(min = 1, max = 200)))]
     pub names: Vec<String>,
     /// All that the backup has and the live data lacks.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub deleted: bool,
 }
 

@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use api::{ClaimDestination, Destination, KeyRef, LocalDestination, LocalSource, NameRef, S3Source, Source};
+use api::{ClaimDestination, Destination, KeyRef, LocalDestination, NameRef, S3Source, Source};
 use clap::Args;
 use jiff::{Timestamp, Zoned};
 
@@ -108,7 +108,7 @@ impl Choice {
             Page::default().warning(warning).eprint();
         }
         match self.backup_ref {
-            Some(name) => Ok(Source::BackupRef(NameRef { name })),
+            Some(name) => Ok(Source::BackupRef(api::BackupRef { name, api_group: None })),
             None => self.place.source(self.backup),
         }
     }
@@ -126,7 +126,7 @@ impl Place {
         if backup.as_deref() == Some("") {
             return Err(Error::Usage("--backup is empty: name a backup, or leave the flag out for the newest"));
         }
-        let mut source = Source::at(&storing.destination()?, before).unwrap_or(Source::Local(LocalSource::default()));
+        let mut source = Source::at(&storing.destination()?, before).unwrap_or_default();
         if let Source::S3(s3) = &mut source {
             s3.encryption_key_secret_ref = encryption_key;
         }

@@ -28,16 +28,14 @@ pub struct PastRestore {
 }
 
 /// Where a restore takes the whole directory from. A partial one leaves it as it is.
+#[serde_with::apply(_ => #[serde(skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Descent {
-    #[serde(skip_serializing_if = "is_default")]
     pub from: Option<Ancestor>,
     /// It puts back what this restore had replaced.
-    #[serde(skip_serializing_if = "is_default")]
     pub before: Option<RestoreId>,
     /// The live database was another installation's.
-    #[serde(skip_serializing_if = "is_default")]
     pub imported: bool,
 }
 

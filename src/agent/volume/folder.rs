@@ -113,16 +113,14 @@ pub struct Record {
     pub notes: Notes,
 }
 
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Notes {
     /// If that restore was an undo, the name of the folder in `previous` that it was made from.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub undoes: Option<PathBuf>,
     /// That database has no write that is not elsewhere too.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub redundant: bool,
     /// The folders in `previous` that the preview said would go. The swap deletes no other.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub deletes: Option<Vec<PathBuf>>,
 }

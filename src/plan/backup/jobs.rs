@@ -10,7 +10,7 @@ use model::clock;
 
 use crate::{
     plan::{
-        Action, after,
+        after,
         primary::{self, Delay, Primary},
         runner::{Poll, Runner, SLOW_START_SECONDS, Slot, giving_up, refusal},
         stop, storing,
@@ -48,7 +48,7 @@ impl<'a> Jobs<'a> {
         }
         storing::check_recipients(spec.encryption.as_ref())?;
         if let Some(delay) = primary::holder(target, world).or_else(|| primary.as_ref().ok()?.delay()) {
-            self.keep_only(None)?;
+            self.runner.keep_only(None)?;
             return Err(Wait::until(delay, after(self.runner.now, LOOK_AGAIN_SECONDS)).into());
         }
         let primary = primary?;
@@ -56,30 +56,13 @@ impl<'a> Jobs<'a> {
             return Err(not_shareable(&cause, "Move to a PVC that is ReadWriteOnce"));
         }
         storing::check_claim(&spec.destination, world)?;
-        self.check_selinux(&primary)?;
-        self.locate(&primary)?;
-        self.take(&primary)
-    }
-
-    fn check_selinux(&self, primary: &Primary) -> Result<(), Stop> {
-        if self.saved.is_shareable || !primary.may_be_relabelled() {
-            return Ok(());
-        }
-        Err(match self.report(primary, Work::Selinux)? {
+        let question = primary.question(self.runner, self.saved.is_shareable, self.saved.volume.is_some())?;
+        let Some(question) = question else { return self.take(&primary) };
+        Err(match self.report(&primary, question)? {
             Report::Selinux { own_level: false } => self.save(|saved| saved.is_shareable = true),
-            Report::Selinux { own_level: true } => not_shareable(primary::RELABELS, primary::SET_LEVEL),
-            other => refusal(other),
-        })
-    }
-
-    fn locate(&self, primary: &Primary) -> Result<(), Stop> {
-        if primary.workload.undecided.is_empty() {
-            return Ok(());
-        }
-        if self.saved.volume.is_some() {
-            return Err(self.runner.working(primary.slot(TaskKind::Locate)).into());
-        }
-        Err(match self.report(primary, Work::Locate)? {
+            Report::Selinux { own_level: true } => {
+                not_shareable(primary::RELABELS, "Set securityContext.seLinuxOptions.level in the pod template")
+            }
             Report::Located { database } => {
                 self.save(|saved| saved.volume = Some(primary.workload.volume_for(database.as_deref()).to_owned()))
             }
@@ -129,38 +112,24 @@ impl<'a> Jobs<'a> {
         // On the node that the primary has left, a Job could keep the volume from following it.
         let node = self.runner.job(slot).and_then(|job| self.runner.pod(job)?.node.as_ref());
         let is_astray = node.zip(primary.pod).is_some_and(|(node, pod)| pod.node.as_ref() != Some(node));
-        self.keep_only(Some(slot).filter(|_| !is_astray))?;
-        Err(match self.runner.poll(slot) {
-            Poll::Reported(report) => return Ok(report),
-            Poll::Due => {
-                if slot.task == TaskKind::Backup {
-                    self.await_turn()?;
-                }
-                let mut order = self.runner.order(slot, work, &primary.name)?;
-                storing::place(&mut order, self.runner.world);
-                Stop::act(Action::CreateJob(order.into()))
+        self.runner.keep_only(Some(slot).filter(|_| !is_astray))?;
+        let start = || {
+            if slot.task == TaskKind::Backup {
+                self.await_turn()?;
             }
-            Poll::Waiting(wait) => wait.into(),
-            Poll::Running(_) => self.runner.working(slot).into(),
-            Poll::Lost(cause) => self.retry(slot, &cause),
+            Ok(self.runner.order(slot, work, &primary.name)?)
+        };
+        self.runner.report(slot, start, |cause| {
+            let count = self.runner.attempts.count(slot.task, slot.member) + 1;
+            giving_up(slot, count.saturating_sub(self.saved.outages), cause)
+                .unwrap_or_else(|| self.again(slot, cause, false))
         })
     }
 
-    fn retry(&self, slot: Slot, cause: &str) -> Stop {
-        let count = self.runner.attempts.count(slot.task, slot.member) + 1;
-        giving_up(slot, count.saturating_sub(self.saved.outages), cause)
-            .unwrap_or_else(|| self.again(slot, cause, false))
-    }
-
     fn again(&self, slot: Slot, cause: &str, is_unreachable: bool) -> Stop {
-        let mut attempts = self.runner.attempts.clone();
-        attempts.add(slot.task, slot.member, cause, self.runner.now);
-        let outages = self.saved.outages + u32::from(is_unreachable);
-        self.save(|saved| (saved.attempts, saved.is_unreachable, saved.outages) = (attempts.0, is_unreachable, outages))
-    }
-
-    fn keep_only(&self, slot: Option<Slot>) -> Result<(), Stop> {
-        self.runner.reap(false, |_| slot).map_or(Ok(()), |action| Err(Stop::act(action)))
+        let (attempts, outages) =
+            (self.runner.with_attempt(slot, cause), self.saved.outages + u32::from(is_unreachable));
+        self.save(|saved| (saved.attempts, saved.is_unreachable, saved.outages) = (attempts, is_unreachable, outages))
     }
 
     pub fn save(&self, edit: impl FnOnce(&mut BackupCheckpoint)) -> Stop {

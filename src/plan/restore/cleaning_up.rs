@@ -13,8 +13,6 @@ use super::{
 pub struct CleaningUp {
     pub failure: Failure,
     pub since: Timestamp,
-    #[as_ref]
-    #[as_mut]
     pub staging_left: StagingLeft,
 }
 

@@ -14,8 +14,6 @@ use super::{
 
 #[derive(Clone, Debug, PartialEq, AsRef, AsMut)]
 pub struct Quiescing {
-    #[as_ref]
-    #[as_mut]
     pub fence: Fence,
     pub locking: Locking,
     /// The primary's `task_poll_interval`, if it sets one and has been surveyed.

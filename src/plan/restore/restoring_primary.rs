@@ -23,17 +23,9 @@ use crate::plan::{runner::Slot, stop::together};
 
 #[derive(Clone, Debug, PartialEq, AsRef, AsMut)]
 pub struct RestoringPrimary {
-    #[as_ref]
-    #[as_mut]
     pub fence: Fence,
-    #[as_ref]
-    #[as_mut]
     pub exchange: Exchange,
-    #[as_ref]
-    #[as_mut]
     pub published: Published,
-    #[as_ref]
-    #[as_mut]
     pub last_writes: LastWrites,
     pub supplier: Supplier,
     /// The staged admin credentials differ from the live ones.

@@ -3,7 +3,7 @@
 //! A phase's state is written over the checkpoint, and leaves the other fields as earlier phases wrote them. The next
 //! phase is then read from the result, just as it would be after a restart.
 
-use api::{Checkpoint, Failure, KanidmRestoreStatus, Mode, Phase, Scaling, SwapState, protocol::Locking};
+use api::{Checkpoint, Failure, KanidmRestoreStatus, Mode, Phase, SwapState, protocol::Locking};
 use jiff::Timestamp;
 
 use super::{
@@ -15,10 +15,7 @@ use super::{
     restoring_primary::{RestoringPrimary, Swap},
     resuming::Resuming,
     rolling_back::RollingBack,
-    shared::{
-        discard::StagingLeft, exchange::Exchange, fence::Fence, hold::Release, last_writes::LastWrites,
-        members::Published,
-    },
+    shared::{discard::StagingLeft, exchange::Exchange, hold::Release, last_writes::LastWrites, members::Published},
     staging::{Staging, Verdict},
     state::State,
     validating::Validating,
@@ -72,8 +69,7 @@ pub fn load(status: &KanidmRestoreStatus, mode: Mode) -> Loaded {
 fn load_state(status: &KanidmRestoreStatus, mode: Mode, record: Option<&Record>) -> Option<State> {
     let stored = &status.checkpoint;
     let locking = if stored.exclusive && !stored.can_pull { Locking::Stopped } else { stored.locking };
-    let Scaling { lowered, conflicts, rival } = stored.scaling.clone();
-    let fence = Fence { lowered, conflicts, other_manager: rival };
+    let fence = stored.fence.clone();
     let exchange = Exchange { locking, restarted: stored.restarted.clone(), armed_at: stored.armed_at };
     let published = Published(stored.published.clone());
     let staging_left = if stored.litter { StagingLeft::Maybe } else { StagingLeft::No };
@@ -190,8 +186,8 @@ pub fn store(status: &mut KanidmRestoreStatus, Update { progress, state }: Updat
 }
 
 fn store_state(stored: &mut Checkpoint, state: State) {
-    if let Some(Fence { lowered, conflicts, other_manager }) = state.fence().cloned() {
-        stored.scaling = Scaling { lowered, conflicts, rival: other_manager };
+    if let Some(fence) = state.fence() {
+        stored.fence = fence.clone();
     }
     match state {
         State::Pending | State::Validating(Validating { record: None }) | State::Finished | State::Damaged => {}

@@ -22,17 +22,9 @@ const MOST_RESTARTS: u32 = 3;
 
 #[derive(Clone, Debug, PartialEq, AsRef, AsMut)]
 pub struct Verifying {
-    #[as_ref]
-    #[as_mut]
     pub fence: Fence,
-    #[as_ref]
-    #[as_mut]
     pub exchange: Exchange,
-    #[as_ref]
-    #[as_mut]
     pub published: Published,
-    #[as_ref]
-    #[as_mut]
     pub last_writes: LastWrites,
     /// Nothing in a rebuild, which comes here without RestoringPrimary.
     pub swapped_at: Option<Timestamp>,

@@ -1,7 +1,7 @@
 //! One owner's Jobs, as the world shows them.
 
 use api::{
-    Failure, JobName, NodeName, PodName, digest,
+    FailedAttempt, Failure, JobName, NodeName, PodName, digest,
     protocol::{Report, TaskKind, Work},
 };
 use jiff::Timestamp;
@@ -72,6 +72,34 @@ impl<'a> Runner<'a> {
         }
     }
 
+    /// The slot's report, once there is one. `start` is for when it has no Job, and `lost` for one that gave none.
+    pub fn report<U>(
+        &self,
+        slot: Slot,
+        start: impl FnOnce() -> Result<JobOrder, Stop<U>>,
+        lost: impl FnOnce(&str) -> Stop<U>,
+    ) -> Result<Report, Stop<U>> {
+        Err(match self.poll(slot) {
+            Poll::Reported(report) => return Ok(report),
+            Poll::Due => Stop::act(Action::CreateJob(start()?.into())),
+            Poll::Waiting(wait) => wait.into(),
+            Poll::Running(_) => self.working(slot).into(),
+            Poll::Lost(cause) => lost(&cause),
+        })
+    }
+
+    /// Goes on once the owner has no Job but the one in `slot`.
+    pub fn keep_only<U>(&self, slot: Option<Slot<'a>>) -> Result<(), Stop<U>> {
+        self.reap(false, |_| slot).map_or(Ok(()), |action| Err(Stop::act(action)))
+    }
+
+    /// The attempts, with one more at this slot.
+    pub fn with_attempt(&self, slot: Slot, cause: &str) -> Vec<FailedAttempt> {
+        let mut attempts = self.attempts.clone();
+        attempts.add(slot.task, slot.member, cause, self.now);
+        attempts.0
+    }
+
     /// The Job imitates the pod of `template_of`.
     pub fn order(&self, slot: Slot, work: Work, template_of: &PodName) -> Result<JobOrder, Failure> {
         if let Some(group) = self.world.target.as_ref().and_then(|target| target.group_of(template_of)) {
@@ -87,10 +115,14 @@ impl<'a> Runner<'a> {
             selinux_level: own_pod.and_then(|pod| pod.selinux_level.clone()),
             memory_limit: None,
         };
+        let destination = if let Work::Backup(backup) = &work { backup.destination.claim() } else { None };
+        let destination = destination.and_then(|claim| self.world.claims.get(&claim.claim_name));
         let placement = match (slot.claim, node) {
             _ if asks_scheduler || replicates => Placement::AsMember { prefer: None },
             (None, Some(node)) if matches!(slot.task, TaskKind::Selinux | TaskKind::Ask) => Placement::Node(node),
             (None, _) => Placement::Anywhere,
+            // Only the scheduler can have a volume made for a PVC that waits for its first pod.
+            (Some(_), Some(_)) if destination.is_some_and(|claim| claim.volume.is_none()) => Placement::WithMember,
             (Some(_), Some(node)) => Placement::Node(node),
             (Some(claim), None) if claim.volume.is_some() => Placement::Anywhere,
             (Some(_), None) => Placement::AsMember { prefer: None },

@@ -51,7 +51,7 @@ impl OnCsi {
         let restore = site.restore("grow", json!({"growVolume": true}));
         let pod = wait_for("the stage pod", || site.all::<Pod>().list(&format!("{}=stage", keys::TASK)).pop());
         let container = &pod.spec.as_ref().expect("a spec").containers[0];
-        let message = Report::OutOfSpace { needed: 600 << 20, available: 100 << 20 }.into_message();
+        let message = Report::OutOfSpace { needed: 600 << 20, available: 100 << 20 }.message_within(Report::room(1));
         let ended = json!({
             "name": container.name, "image": container.image, "imageID": "", "ready": false, "restartCount": 0,
             "state": {"terminated": {"exitCode": 0, "message": message}},

@@ -60,7 +60,7 @@ impl Cluster {
             return;
         }
         if let State::Reporting(report) = &process.state {
-            let message = (**report).clone().into_message();
+            let message = (**report).clone().message_within(Report::room(1));
             self.note(format_args!("{} reports {message:.150}", pod.name));
             self.end_container(pod, 0, message);
             return self.enter(pod, State::Exited, 0);

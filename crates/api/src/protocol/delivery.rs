@@ -34,11 +34,6 @@ impl Report {
         MOST_BYTES.min(POD_BYTES / containers.max(1))
     }
 
-    /// The report as a termination message. Only lists of names, warnings and wording are shortened.
-    pub fn into_message(self) -> String {
-        self.message_within(MOST_BYTES)
-    }
-
     /// A termination message of at most `bytes`, and the lines for the log.
     pub fn deliver(self, bytes: usize) -> (String, Vec<String>) {
         let Some((key, lines)) = self.log_lines() else { return (self.message_within(bytes), Vec::new()) };
@@ -46,7 +41,8 @@ impl Report {
         (format!("{start}{}", self.message_within(bytes.saturating_sub(start.len()))), lines)
     }
 
-    fn message_within(mut self, bytes: usize) -> String {
+    /// Only lists of names, warnings and wording are shortened.
+    pub fn message_within(mut self, bytes: usize) -> String {
         let mut message = self.json();
         if message.len() > bytes && self.drop_certificates() {
             message = format!("{SHORTENED}{}", self.json());
@@ -167,7 +163,7 @@ mod tests {
 
     #[test]
     fn a_long_failure_is_cut_and_keeps_its_reason() {
-        let message = Report::Failed(Failure::new(Reason::BootFailed, "é\"".repeat(9000))).into_message();
+        let message = Report::Failed(Failure::new(Reason::BootFailed, "é\"".repeat(9000))).message_within(MOST_BYTES);
         assert!(message.len() <= MOST_BYTES);
         assert!(matches!(Report::from_message(&message), Some(Report::Failed(f)) if f.reason == Reason::BootFailed));
     }
@@ -193,7 +189,7 @@ mod tests {
             deletes_previous: Vec::new(),
             warnings: vec!["kept".into()],
         };
-        let message = Report::Staged(Box::new(staged)).into_message();
+        let message = Report::Staged(Box::new(staged)).message_within(MOST_BYTES);
         let Some(Report::Staged(mut read)) = Report::from_message(&message) else { panic!("unreadable: {message}") };
         assert!(message.len() <= MOST_BYTES);
         assert_eq!(read.warnings, [SHORTENED_WARNING, "kept"]);

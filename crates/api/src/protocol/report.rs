@@ -118,83 +118,73 @@ pub struct Reviewed {
     pub warnings: Vec<String>,
 }
 
+#[serde_with::apply(_ => #[serde(skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct BackedUp {
+    #[serde_with(skip_apply)]
     pub file: BackupFile,
     /// Why it is not verified.
+    #[serde_with(skip_apply)]
     pub flaw: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub verified_by: Option<Verifier>,
     /// How many older files retention deleted.
+    #[serde_with(skip_apply)]
     pub deleted: u32,
-    #[serde(skip_serializing_if = "is_default")]
     pub retention_error: Option<String>,
-    #[serde(skip_serializing_if = "is_default")]
     pub pinned: Vec<Pin>,
     /// What earlier KanidmBackups of the same name stored.
-    #[serde(skip_serializing_if = "is_default")]
     pub namesakes: Vec<AvailableBackup>,
     /// How far its data had come, if the primary replicates.
-    #[serde(skip_serializing_if = "is_default")]
     pub watermark: Option<Watermark>,
     /// The primary's `task_poll_interval`, if it sets one.
-    #[serde(skip_serializing_if = "is_default")]
     pub poll_seconds: Option<u32>,
+    #[serde_with(skip_apply)]
     pub warnings: Vec<String>,
 }
 
+#[serde_with::apply(_ => #[serde(skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Surveyed {
     /// The member's own replication address.
+    #[serde_with(skip_apply)]
     pub origin: Option<Url>,
+    #[serde_with(skip_apply)]
     pub peers: Vec<Peer>,
     /// The peers' certificates that this member trusts, and yet would not accept.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub bad_pins: Vec<BadPin>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub failed_dials: Vec<FailedDial>,
     /// The size of its entries as JSON, if it reports a watermark.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub data_bytes: Option<u64>,
     /// Its `task_poll_interval`, if it sets one.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub poll_seconds: Option<u32>,
     /// Nothing, if the database is absent or damaged.
+    #[serde_with(skip_apply)]
     pub domain_uuid: Option<Uuid>,
+    #[serde_with(skip_apply)]
     pub identity: Identity,
     /// Configuration and TLS files that live on the member's PVC.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub files_on_volume: Vec<PathBuf>,
-    #[serde(skip_serializing_if = "BackupsOnVolume::is_empty")]
     pub backups: BackupsOnVolume,
     /// A restore whose kept database on this volume is recent, or may be the only copy of some writes.
-    #[serde(skip_serializing_if = "is_default")]
     pub keeps_for: Option<String>,
     /// Nobody pulls what it writes.
-    #[serde(skip_serializing_if = "is_default")]
     pub is_read_only: bool,
     /// A server's lock on the database can be seen from the Job.
+    #[serde_with(skip_apply)]
     pub lock_seen: bool,
     /// Nothing, if no other pod could reach it.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub https_port: Option<u16>,
     /// It was asked, and answered.
-    #[serde(skip_serializing_if = "is_default")]
     pub answered: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub watermark: Option<Watermark>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub unreplicated_since: Option<Timestamp>,
     /// It has more such changes than can be handed over.
-    #[serde(skip_serializing_if = "is_default")]
     pub too_far_ahead: bool,
     /// Why a secondary would refuse its data.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub refresh_flaw: Option<String>,
     /// Nothing, if they cannot be handed over.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub last_writes: Option<SealedWrites>,
 }
 
@@ -213,29 +203,22 @@ impl Surveyed {
 /// Members on one schedule take their backups this close together.
 const SAME_RUN: SignedDuration = SignedDuration::from_secs(2);
 
+#[serde_with::apply(_ => #[serde(skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct BackupsOnVolume {
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub newest: Option<Timestamp>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub oldest: Option<Timestamp>,
     /// The newest few that someone named by hand.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub named: Vec<String>,
     /// A folder that may hold some could not be listed.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub unreadable: bool,
 }
 
 impl BackupsOnVolume {
-    pub fn is_empty(&self) -> bool {
-        *self == Self::default()
-    }
-
     /// What would be missed if only the primary's backups were left, in words that follow "holds".
     pub fn beyond(&self, primary: &Self) -> Option<String> {
-        if primary.unreadable && !self.is_empty() {
+        if primary.unreadable && !is_default(self) {
             return Some("backups that could not be compared with the primary's".to_owned());
         }
         let newer = self.newest.filter(|own| primary.newest.is_none_or(|theirs| own.duration_since(theirs) > SAME_RUN));

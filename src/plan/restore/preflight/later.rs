@@ -93,7 +93,7 @@ impl Writes<'_> {
             TaskKind::Ask => asking::slot(member),
             task => tasks::slot(self.context, task, member),
         };
-        self.add(Action::CreateJob(tasks::order(self.context, slot, request)?), Load::Job(batch));
+        self.add(Action::CreateJob(tasks::order(self.context, slot, request)?.into()), Load::Job(batch));
         Ok(())
     }
 

@@ -20,8 +20,6 @@ use crate::plan::{
 
 #[derive(Clone, Debug, PartialEq, AsRef, AsMut)]
 pub struct RebuildingReplicas {
-    #[as_ref]
-    #[as_mut]
     pub fence: Fence,
     pub supplier: Supplier,
     /// When the last stale PVC was seen gone.

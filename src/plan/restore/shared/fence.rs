@@ -1,7 +1,7 @@
 //! The fence: placeholder pods take the members' names, so that no scale-up can start one. A Deployment has no
 //! such names, and no stale member either. It is only scaled.
 
-use api::{Failure, GroupName, PodName, Reason, protocol::Locking};
+use api::{Failure, PodName, Reason, protocol::Locking};
 
 use super::stopping::{PodWait, drained, stop, stopping};
 use crate::{
@@ -20,15 +20,7 @@ const ANSWERED_CONFLICTS: u32 = 3;
 /// Without it, each one may restart a member.
 const MOST_CONFLICTS: u32 = 40;
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct Fence {
-    /// The groups that this restore has scaled down.
-    pub lowered: Vec<GroupName>,
-    /// How often someone else has undone the scale-down.
-    pub conflicts: u32,
-    /// The field manager that last did.
-    pub other_manager: Option<String>,
-}
+pub use api::Fence;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Primary {

@@ -8,8 +8,7 @@ use crate::{
     plan::{
         Action,
         restore::context::{Context, Next, PhaseContext, PhaseState, Stop, TargetContext},
-        runner::{Poll, Slot, giving_up},
-        storing,
+        runner::{Slot, giving_up},
         world::Job,
     },
 };
@@ -51,20 +50,14 @@ pub fn run<S: PhaseState>(context: &PhaseContext<S>, member: &Member, work: Work
 }
 
 pub fn run_in<S: PhaseState>(context: &PhaseContext<S>, slot: Slot, request: impl Into<JobRequest>) -> Next<S, Report> {
-    Err(match context.runner().poll(slot) {
-        Poll::Reported(report) => return Ok(report),
-        Poll::Due => start(context, slot, request),
-        Poll::Waiting(wait) => wait.into(),
-        Poll::Running(_) => context.runner().working(slot).into(),
-        Poll::Lost(cause) => retry(context, slot, &cause, |_| {}),
-    })
+    context.runner().report(slot, || Ok(order(context, slot, request)?), |cause| retry(context, slot, cause, |_| {}))
 }
 
 pub fn start<S>(context: &TargetContext, slot: Slot, request: impl Into<JobRequest>) -> Stop<S> {
-    order(context, slot, request).map_or_else(Stop::from, |order| Stop::act(Action::CreateJob(order)))
+    order(context, slot, request).map_or_else(Stop::from, |order| Stop::act(Action::CreateJob(order.into())))
 }
 
-pub fn order(context: &TargetContext, slot: Slot, request: impl Into<JobRequest>) -> Result<Box<JobOrder>, Failure> {
+pub fn order(context: &TargetContext, slot: Slot, request: impl Into<JobRequest>) -> Result<JobOrder, Failure> {
     let JobRequest { work, data_bytes, as_member } = request.into();
     // A leftover may have no configuration of its own any more, and clearing needs only the database's path.
     let template_of = if slot.task == TaskKind::Clear { &context.primary } else { slot.member };
@@ -84,8 +77,7 @@ pub fn order(context: &TargetContext, slot: Slot, request: impl Into<JobRequest>
     if let Some(node) = last_node.filter(|_| is_first_survey && order.placement == Placement::Anywhere) {
         order.placement = Placement::Node(node);
     }
-    storing::place(&mut order, context.world);
-    Ok(Box::new(order))
+    Ok(order)
 }
 
 pub fn stage(context: &TargetContext, origin: Origin) -> Stage {
