@@ -1,8 +1,13 @@
 //! The merge in a staging folder. It runs in Staging on a copy of the live database, and again at the swap.
 
+use std::path::Path;
+
+use api::Format;
 use directory::{
     Snapshot, Tables,
     consistency::{self, Flaw},
+    log::{self, Event},
+    policy::Revert,
     policy::{self, Choice, Merged, Notes, Repair},
     report::{self, Preview},
 };
@@ -31,7 +36,8 @@ use super::{
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Merging {
-    choice: Choice,
+    #[serde(flatten)]
+    policy: Policy,
     #[serde(flatten)]
     pub notes: Notes,
     /// A live database of this installation was there to take them from.
@@ -42,11 +48,38 @@ pub struct Merging {
     pub approved: Option<Approved>,
 }
 
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+enum Policy {
+    Choice(Choice),
+    Revert(Revert),
+}
+
+/// What a restore is made from.
+pub enum Changing {
+    /// Those of the folder's database.
+    Entries,
+    Revert(Revert),
+    /// What a partial restore or a revert did.
+    Undo(Vec<Event>),
+}
+
+/// It lies beside the database that a partial restore has replaced, for its undo.
+#[derive(Serialize, Deserialize)]
+struct Done {
+    format: Format,
+    events: Vec<Event>,
+}
+
+const DONE: &str = "changes.json";
+
 /// What a merge comes to by now.
 pub struct Outcome {
     /// Nothing, if the live database cannot be read.
     pub preview: Option<Preview>,
     pub warnings: Vec<String>,
+    /// What it does to the live data, if it is partial.
+    pub done: Option<Vec<Event>>,
 }
 
 impl Merging {
@@ -54,39 +87,49 @@ impl Merging {
     pub fn begin(
         member: &Member,
         selection: &Selection,
+        changing: Changing,
         today: Option<&LiveCopy>,
         folder: &Folder,
         space: &Space,
     ) -> Result<(Self, Vec<String>)> {
         let (staged, live) = (folder.database(), today.map(|today| today.file.snapshot()).transpose()?);
-        let choice = match live.as_ref().filter(|_| today.is_some_and(|today| today.is_intact)) {
-            _ if !selection.names_entries() => Choice::whole(selection.keep_credentials),
-            Some(live) => Choice::resolve(selection, live, &staged.snapshot()?)?,
-            None => return Err(no_live_data()),
+        let policy = match (live.as_ref().filter(|_| today.is_some_and(|today| today.is_intact)), changing) {
+            (_, Changing::Entries) if !selection.names_entries() => {
+                Policy::Choice(Choice::whole(selection.keep_credentials))
+            }
+            (None, _) => return Err(no_live_data()),
+            (Some(_), Changing::Revert(revert)) => Policy::Revert(revert),
+            (Some(live), Changing::Undo(events)) => Policy::Revert(Revert::undoing(events, selection, live)?),
+            (Some(live), Changing::Entries) => choose(selection, live, &staged)?,
         };
-        if choice.is_partial() {
+        let mut merging = Self { policy, notes: Notes::default(), has_todays_credentials: false, approved: None };
+        if merging.is_partial() {
             // At the swap, the next result lies beside this one.
             let bytes = today.map_or(Ok(0), |today| files::size(today.file.path()))?;
             space.require(space::to_copy(bytes).saturating_add(bytes))?;
+        }
+        if matches!(&merging.policy, Policy::Choice(choice) if choice.is_partial()) {
             staged.set_identity(None)?;
             files::rename(staged.path(), backup_in(folder).path())?;
         }
-        let mut merging = Self { choice, notes: Notes::default(), has_todays_credentials: false, approved: None };
         let (merged, result) =
             merging.merge(member, today.map(|it| &it.file).zip(live.as_ref()), folder, Repair::Leftovers)?;
         if let Some(live) = live.filter(|_| merging.is_partial()) {
-            changes_something(&live, &result, selection)?;
+            changes_something(&live, &result, selection, &merging.notes)?;
         }
         close(result, &staged)?;
         Ok((merging, warnings(&merged, selection, today)))
     }
 
     pub fn is_partial(&self) -> bool {
-        self.choice.is_partial()
+        !matches!(&self.policy, Policy::Choice(choice) if !choice.is_partial())
     }
 
     pub fn credentials(&self) -> Credentials {
-        let is_kept = self.choice.keeps_credentials() && self.has_todays_credentials;
+        let is_kept = match &self.policy {
+            Policy::Choice(choice) => choice.keeps_credentials() && self.has_todays_credentials,
+            Policy::Revert(revert) => revert.keep_credentials,
+        };
         if is_kept { Credentials::Kept } else { Credentials::FromBackup }
     }
 
@@ -125,8 +168,9 @@ impl Merging {
         if left_out.is_some() {
             self.settle(member, &mut result, None, Repair::Damage)?;
         }
+        let done = live.filter(|_| self.is_partial()).map(|live| log::between(&live, &result)).transpose()?;
         close(result, &folder.database())?;
-        Ok(Outcome { preview, warnings: left_out.into_iter().collect() })
+        Ok(Outcome { preview, warnings: left_out.into_iter().collect(), done })
     }
 
     /// A partial result starts afresh from `today`. A whole one takes today's entries over those that it took last time.
@@ -137,12 +181,16 @@ impl Merging {
         folder: &Folder,
         scope: Repair,
     ) -> Result<(Merged, Snapshot)> {
-        let (staged, choice, live) = (folder.database(), &self.choice, today.map(|(_, live)| live));
-        let (merged, written, mut result) = match today {
-            None if choice.names_entries() => return Err(no_live_data()),
-            Some((file, live)) if choice.is_partial() => {
+        let (staged, live, is_partial) = (folder.database(), today.map(|(_, live)| live), self.is_partial());
+        let (merged, written, mut result) = match (today, &self.policy) {
+            (Some((file, live)), policy) if is_partial => {
                 self.notes = Notes::default();
-                let merged = policy::restore(Some(live), &backup_in(folder).snapshot()?, choice, &mut self.notes)?;
+                let merged = match policy {
+                    Policy::Choice(it) => {
+                        policy::restore(Some(live), &backup_in(folder).snapshot()?, it, &mut self.notes)?
+                    }
+                    Policy::Revert(revert) => revert.changes(live, &mut self.notes)?,
+                };
                 // The folder must never lack its database: that would say that the swap has happened.
                 let next = DbFile::new(folder.path().join("merged.db"));
                 next.remove().and_then(|()| file.copy_to(&next))?;
@@ -151,8 +199,10 @@ impl Merging {
                 files::rename(next.path(), staged.path())?;
                 (merged, written, staged.snapshot()?)
             }
-            _ if !choice.names_entries() && !choice.keeps_credentials() => (Merged::default(), 0, staged.snapshot()?),
-            _ => {
+            (_, Policy::Choice(choice)) if !choice.names_entries() && !choice.keeps_credentials() => {
+                (Merged::default(), 0, staged.snapshot()?)
+            }
+            (_, Policy::Choice(choice)) if today.is_some() || !choice.names_entries() => {
                 let mut backup = staged.snapshot()?;
                 let merged = policy::restore(live, &backup, choice, &mut self.notes)?;
                 let written = directory::apply(&backup, &merged.changes, &backup.database)?;
@@ -161,6 +211,7 @@ impl Merging {
                 }
                 (merged, written, backup)
             }
+            _ => return Err(no_live_data()),
         };
         info!(written, "merged");
         self.has_todays_credentials |= merged.keeps_credentials;
@@ -209,6 +260,25 @@ impl Merging {
     }
 }
 
+fn choose(selection: &Selection, live: &Snapshot, staged: &DbFile) -> Result<Policy> {
+    let backup = staged.snapshot()?;
+    let choice = Choice::resolve(selection, live, &backup)?;
+    if !selection.attributes.is_empty() {
+        return Revert::of_attributes(&choice, selection, live, &backup).map(Policy::Revert);
+    }
+    choice.lend_recycled(live, &backup)?;
+    close(backup, staged).map(|()| Policy::Choice(choice))
+}
+
+pub fn keep_done(events: Vec<Event>, folder: &Path) -> Result<()> {
+    files::write_json(&folder.join(DONE), &Done { format: Format, events })
+}
+
+/// Nothing after a whole restore, or one that 43ae573 ran.
+pub fn read_done(folder: &Path) -> Result<Option<Vec<Event>>> {
+    Ok(files::read_json(&folder.join(DONE))?.map(|Done { events, .. }| events))
+}
+
 /// Leaves the database as one file.
 fn close(snapshot: Snapshot, file: &DbFile) -> Result<()> {
     drop(snapshot);
@@ -255,9 +325,16 @@ pub fn verifies_worse(finding: &str) -> Failure {
     )
 }
 
-fn changes_something(today: &Snapshot, merged: &Snapshot, selection: &Selection) -> Result<()> {
+fn changes_something(today: &Snapshot, merged: &Snapshot, selection: &Selection, notes: &Notes) -> Result<()> {
     if !report::compare(today, merged)?.changes.is_empty() {
         return Ok(());
+    }
+    if !notes.conflicts.is_empty() || selection.only.is_none() || selection.revert.is_some() {
+        let why = match &notes.conflicts[..] {
+            [] => "they have been taken back already".to_owned(),
+            conflicts => some_of(conflicts.iter().map(|it| private(it)), 5),
+        };
+        return Err(Failure::new(Reason::NothingToRestore, format!("None of these changes can be taken back: {why}.")));
     }
     let credentials = match selection.keep_credentials {
         true => {
@@ -273,8 +350,8 @@ fn changes_something(today: &Snapshot, merged: &Snapshot, selection: &Selection)
     Err(Failure::new(Reason::NothingToRestore, message))
 }
 
-fn no_live_data() -> Failure {
-    let message = "spec.only and spec.except build on the live database, which is missing or damaged. \
-                   Restore the whole backup without them.";
+pub fn no_live_data() -> Failure {
+    let message = "A partial restore, a revert and their undo build on the live database, which is missing or damaged. \
+                   Restore the whole backup, without spec.only and spec.except.";
     Failure::new(Reason::PrimaryUnusable, message)
 }

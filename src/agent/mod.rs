@@ -5,6 +5,7 @@ mod last_writes;
 mod member;
 mod merging;
 mod tasks;
+mod timeline;
 mod transfer;
 mod volume;
 

@@ -1,7 +1,8 @@
 //! Plans a query: one Job beside the primary, which takes no hold and leaves nothing behind.
 
 use api::{
-    Checkpoint, FoundTarget, KanidmRestore, KanidmRestoreStatus, Period, Phase, Query, Reason, Timeout,
+    Checkpoint, FoundTarget, KanidmRestore, KanidmRestoreSpec, KanidmRestoreStatus, Only, Period, Phase, Query, Reason,
+    Timeout,
     protocol::{Fetch, History, Origin, Report, TaskKind, Work},
 };
 use jiff::Timestamp;
@@ -35,9 +36,6 @@ pub fn plan(restore: &KanidmRestore, query: Query, world: &World, now: Timestamp
     let began =
         planner.status.phase_timestamps.get(&Phase::Staging).copied().filter(|at| *at <= after(now, SKEW_SECONDS));
     let stop = match began {
-        _ if planner.status.phase.is_finished() => {
-            return Step::act(planner.runner.reap(false, |_| None).unwrap_or(Action::RemoveFinalizer));
-        }
         _ if !has_finalizer(restore) => Stop::act(Action::AddFinalizer),
         _ if restore.metadata.deletion_timestamp.is_some() => Stop::fail(Reason::Cancelled, "The restore was deleted."),
         None => {
@@ -74,11 +72,9 @@ impl Planner<'_> {
         let work = match query {
             Query::List => Work::List(origin.clone().into()),
             Query::Fetch(transfer) => Work::Fetch(Fetch { origin: origin.clone(), transfer: transfer.clone() }.into()),
-            Query::History(name) => Work::History(
-                History { origin: origin.clone(), name: name.into(), age_keys: source::age_keys(spec) }.into(),
-            ),
+            Query::History => Work::History(history(spec, origin.clone()).into()),
         };
-        let needs_volume = matches!(query, Query::History(_)) || !matches!(origin, Origin::S3(_) | Origin::Claim(_));
+        let needs_volume = query == Query::History || !matches!(origin, Origin::S3(_) | Origin::Claim(_));
         let primary = match self.mountable(target, needs_volume) {
             Err(Stop::Fail { .. }) if !needs_volume => None,
             primary => Some(primary?),
@@ -93,9 +89,14 @@ impl Planner<'_> {
                 status.available = vec![backup];
                 ("The backup in status.available was sent.".to_owned(), warnings)
             }
-            Report::Traced { revisions, warnings } => {
-                status.history = revisions;
-                ("The entry's history is in status.history.".to_owned(), warnings)
+            Report::Traced { revisions, diff, warnings } => {
+                (status.history, status.diff) = (revisions, diff);
+                let place = if spec.history.is_some() {
+                    "entry's history is in status.history"
+                } else {
+                    "log is in status.diff"
+                };
+                (format!("The {place}."), warnings)
             }
             Report::Listed { backups, total } => {
                 let listed = backups.len();
@@ -201,4 +202,11 @@ impl Planner<'_> {
         status.conditions = conditions(&status, None, now);
         Step::Save(status.into())
     }
+}
+
+fn history(spec: &KanidmRestoreSpec, origin: Origin) -> History {
+    let mut selection = spec.selection();
+    selection.only = spec.history.clone().map(|name| Only { names: vec![name], deleted: false }).or(selection.only);
+    let (log, diff) = (spec.log.clone().unwrap_or_default(), spec.log.as_ref().map(|_| source::diff_to(spec)));
+    History { origin, selection, log, age_keys: source::age_keys(spec), revisions: spec.history.is_some(), diff }
 }

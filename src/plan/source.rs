@@ -4,7 +4,7 @@ use std::path::{Component, Path};
 
 use api::{
     Failure, KanidmRestore, KanidmRestoreSpec, Reason, Source, command_line,
-    protocol::{AgeKeys, Origin},
+    protocol::{AgeKeys, DiffTo, Origin},
 };
 use kube::ResourceExt;
 use model::text::some_of;
@@ -88,6 +88,10 @@ pub fn checked_origin(spec: &KanidmRestoreSpec, world: &World) -> Result<Origin,
 pub fn is_within_reach(runner: Runner, slot: Slot, origin: &Origin) -> Result<(), Failure> {
     let Origin::Claim(source) = origin else { return Ok(()) };
     storing::within_reach(runner, slot, &source.claim_name, "Copy the backup to a PVC that is on that node, or to S3.")
+}
+
+pub fn diff_to(spec: &KanidmRestoreSpec) -> DiffTo {
+    spec.download.clone().map_or(DiffTo::Report { recipient: spec.diff_recipient.clone() }, DiffTo::Plugin)
 }
 
 pub fn age_keys(spec: &KanidmRestoreSpec) -> Option<AgeKeys> {

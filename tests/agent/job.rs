@@ -168,6 +168,16 @@ impl Job {
         report
     }
 
+    /// Runs it to its end, and reads its report as the operator does: from its log, if it is long.
+    #[track_caller]
+    pub fn whole_report(&mut self) -> Report {
+        let output = self.command(&[]).output().unwrap();
+        eprint!("{}", String::from_utf8_lossy(&output.stderr));
+        let message = fs::read_to_string(self.path(paths::REPORT)).unwrap();
+        let whole = Report::message_in_log(&message, &String::from_utf8_lossy(&output.stdout));
+        Report::from_message(&whole.unwrap_or(message)).unwrap_or_else(|| panic!("no report, and {}", output.status))
+    }
+
     /// Ends it with a signal, which must leave no report.
     pub fn signal(&mut self, signal: Signal) {
         let mut process = self.process.take().unwrap();

@@ -25,6 +25,7 @@ mod merging;
 mod migrations;
 mod preflight;
 mod program;
+mod reverting;
 mod review;
 mod seed;
 mod series;

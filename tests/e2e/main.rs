@@ -34,6 +34,7 @@ mod preflight;
 mod quota;
 mod replication;
 mod restore;
+mod reverting;
 mod schedules;
 mod second_thoughts;
 mod secondary_backups;

@@ -31,7 +31,7 @@ fn make_mistake(site: &Site) -> String {
 }
 
 /// Adds groups on every member during `work`, and returns those that were acknowledged.
-fn while_writing(site: &Site, work: impl FnOnce()) -> Vec<String> {
+pub fn while_writing(site: &Site, work: impl FnOnce()) -> Vec<String> {
     struct StopOnDrop<'a>(&'a AtomicBool);
     impl Drop for StopOnDrop<'_> {
         fn drop(&mut self) {
@@ -115,7 +115,7 @@ fn the_plugin_finds_the_mistake_in_a_deployment_shows_it_and_undoes_it_and_no_se
     site.login(0).call::<()>(reqwest::Method::DELETE, "oauth2/wiki", None).unwrap();
 
     let history = as_restorer(&site, &["history", "idm", "alice"]);
-    assert_mentions(&history, &["alice appears", "alice goes", &format!("run idm --only alice --backup {BACKUP} -n")]);
+    assert_mentions(&history, &["alice appears", "alice goes", "alice was deleted", "revert idm --change"]);
     let diff = as_restorer(&site, &["diff", "idm"]);
     assert_mentions(
         &diff,
@@ -123,9 +123,9 @@ fn the_plugin_finds_the_mistake_in_a_deployment_shows_it_and_undoes_it_and_no_se
     );
     assert_mentions(&diff, &["+ primary_credential (value not shown)", "+ oauth2_rs_basic_secret (value not shown)"]);
 
-    let advised = history.lines().find(|line| line.contains("kubectl kanidm-restore run")).unwrap();
+    let advised = format!("kubectl kanidm-restore run idm -n {}", site.namespace);
     let (mut shell, mut said) = (Command::new("sh"), [history.clone(), diff].concat());
-    shell.env("PATH", search_path()).args(["-c", &format!("{advised} --only staff,wiki --name friday --yes")]);
+    shell.env("PATH", search_path()).args(["-c", &format!("{advised} --only alice,staff,wiki --name friday --yes")]);
     let acknowledged = while_writing(&site, || said += &Outcome::of(&mut shell).success());
     assert_mentions(&said, &["references dropped: mallory in member of staff", "In full:", "Completed:"]);
     site.delete_pod(0);
@@ -136,6 +136,7 @@ fn the_plugin_finds_the_mistake_in_a_deployment_shows_it_and_undoes_it_and_no_se
     secrets(&site, &password).iter().for_each(|secret| assert!(!said.contains(secret), "a secret is shown"));
     as_restorer(&site, &["undo", "idm", "--yes"]);
     site.assert_people(&["bob"]);
+    assert!(acknowledged.iter().all(|name| site.login(0).group(name).unwrap().is_some()));
     site.assert_tidy();
 }
 
@@ -150,6 +151,8 @@ fn a_selection_that_would_be_a_whole_restore_or_is_changed_later_is_refused() {
     };
     assert_mentions(&refusal(json!({"only": {"names": []}})), &["only needs names"]);
     assert_mentions(&refusal(json!({"source": {"local": null, "primary": {}}, "except": ["a"]})), &["source.primary"]);
+    assert_mentions(&refusal(json!({"revert": {}})), &["revert needs since or changes"]);
+    assert_mentions(&refusal(json!({"attributes": ["mail"]})), &["attributes needs only.names or revert"]);
     assert_mentions(&refusal(json!({"approved": true})), &["approved needs approval"]);
 
     site.restore("r", json!({"targetRef": {"name": "other"}, "only": {"names": ["a"]}})).failed(Reason::TargetNotFound);

@@ -169,6 +169,15 @@ task_poll_interval = 1
         });
     }
 
+    /// Only the real server can.
+    pub fn rename_domain(&mut self, domain: &str) {
+        self.kill();
+        domain.clone_into(&mut self.domain);
+        self.configure("");
+        self.run(["domain", "rename"]).success();
+        self.start();
+    }
+
     /// From now on, the server's clock is this many days further ahead.
     pub fn restart_days_later(&mut self, days: u32) {
         self.restart_minutes_ahead(self.minutes_ahead + days.cast_signed() * 24 * 60);

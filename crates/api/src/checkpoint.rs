@@ -78,6 +78,8 @@ pub struct Checkpoint {
     pub approval: ApprovalState,
     /// A swap Job may exist whose pod has yet to be told to go ahead.
     pub stands_by: bool,
+    /// What is staged is the live data with some changes.
+    pub is_partial: bool,
 }
 
 /// How far `spec.approval: Manual` has come, and since when.

@@ -1,6 +1,6 @@
 //! Writes a spec as the plugin's own command line, for a user to run next.
 
-use model::{AvailableBackup, Failure, KeyRef, Message, S3Source, shell_word};
+use model::{AvailableBackup, Failure, KeyRef, Message, S3Source, Window, shell_word};
 
 use super::{KanidmRestoreSpec, Source};
 
@@ -8,7 +8,7 @@ type Flag = (&'static str, Option<String>);
 
 /// It says what to restore, and not how. `cluster` are the flags that lead to the namespace.
 pub fn of(verb: &str, spec: &KanidmRestoreSpec, cluster: &str) -> String {
-    let target = &spec.target_ref;
+    let (target, verb) = (&spec.target_ref, if verb == "run" && spec.revert.is_some() { "revert" } else { verb });
     let kind = target.kind.map(|kind| format!("{}/", kind.to_string().to_lowercase())).unwrap_or_default();
     let mut flags = vec![
         ("container", target.container.clone()),
@@ -17,6 +17,11 @@ pub fn of(verb: &str, spec: &KanidmRestoreSpec, cluster: &str) -> String {
     ];
     flags.extend(spec.only.iter().flat_map(|only| &only.names).map(|name| ("only", Some(name.clone()))));
     flags.extend(spec.except.iter().map(|name| ("except", Some(name.clone()))));
+    flags.extend(spec.attributes.iter().map(|name| ("attribute", Some(name.clone()))));
+    if let Some(Window { since, until, changes }) = &spec.revert {
+        flags.extend([("since", since), ("until", until)].map(|(flag, time)| (flag, time.map(|it| it.to_string()))));
+        flags.extend(changes.iter().map(|id| ("change", Some(id.to_string()))));
+    }
     flags.extend(source(&spec.source));
     flags
         .extend([("backup-image", spec.backup_image.clone()), ("identity-secret", key(&spec.age_identity_secret_ref))]);

@@ -10,12 +10,13 @@ const DESTINATIONS: [&str; 4] = ["local", "persistentVolumeClaim", "s3", "downlo
 const RULES: &str = "x-kubernetes-validations";
 
 /// Each immutable field of the spec, with the value that its absence stands for.
-const IMMUTABLE: [(&str, &str); 15] = [
+const IMMUTABLE: [(&str, &str); 16] = [
     ("sha256", "''"),
     ("maxAge", "''"),
     ("restoreImage", "''"),
     ("backupImage", "''"),
     ("except", "[]"),
+    ("attributes", "[]"),
     ("keepCredentials", "true"),
     ("approval", "'Automatic'"),
     ("history", "''"),
@@ -140,7 +141,7 @@ fn spec_rules() -> Vec<Value> {
         |field: &str, test: String| rule(&test, &format!("{field} cannot be changed: make a new KanidmRestore"));
     let required = ["targetRef", "source"].map(|field| frozen(field, format!("self.{field} == oldSelf.{field}")));
     let optional = IMMUTABLE.map(|(field, unset)| frozen(field, unchanged(field, unset)));
-    let objects = ["ageIdentitySecretRef", "ageIdentityTransfer", "download", "only"]
+    let objects = ["ageIdentitySecretRef", "ageIdentityTransfer", "download", "only", "revert", "log"]
         .map(|field| frozen_object(field, "KanidmRestore"));
     let combinations = [
         rule(
@@ -148,8 +149,21 @@ fn spec_rules() -> Vec<Value> {
             "download needs listBackups or diff",
         ),
         rule(
-            "!has(self.history) || (self.?listBackups.orValue(false) && !has(self.download))",
+            "!has(self.history) || (self.?listBackups.orValue(false) && (has(self.log) || !has(self.download)))",
             "history needs listBackups, and no download",
+        ),
+        rule("!has(self.log) || self.?listBackups.orValue(false)", "log needs listBackups"),
+        rule(
+            "!has(self.revert) || has(self.revert.since) || (has(self.revert.changes) && size(self.revert.changes) > 0)",
+            "revert needs since or changes",
+        ),
+        rule(
+            "!has(self.revert) || !(has(self.source.previous) || has(self.source.primary) || self.?listBackups.orValue(false) || has(self.sha256) || has(self.maxAge) || has(self.backupImage))",
+            "revert reads all of a source's backups, of any series: it goes with none of source.previous, source.primary, listBackups, sha256, maxAge and backupImage",
+        ),
+        rule(
+            "!has(self.attributes) || size(self.attributes) == 0 || has(self.revert) || has(self.log) || (has(self.only) && has(self.only.names))",
+            "attributes needs only.names or revert. For every entry, give the name '*'",
         ),
         rule(
             "!self.?diff.orValue(false) || (self.?dryRun.orValue(false) && !self.?listBackups.orValue(false) && !has(self.source.primary))",

@@ -21,9 +21,10 @@ mod timeouts;
 pub use model::{
     AvailableBackup, BackupFile, BackupInfo, Changes, ClaimDestination, ClaimId, ClaimName, ClaimSource, Credentials,
     Destination, Encryption, EntryEvent, EntryKind, Failure, Format, GroupName, JobName, KeyRef, KindChanges, Line,
-    LocalDestination, LocalSource, LostChanges, NameRef, NodeName, Only, Period, Pin, PodName, PreviousSource, Reason,
-    ReasonIter, RestoreId, Retention, Revision, Rotation, Rule, S3Source, Sample, SecurityChanges, Selection,
-    ServerSideEncryption, ServerSideKind, ServiceName, Transfer, Uid, Verifier, VolumeName, Zone, digest, label_value,
+    LocalDestination, LocalSource, Log, LostChanges, NameRef, NodeName, Only, Period, Pin, PodName, PreviousSource,
+    Reason, ReasonIter, RestoreId, Retention, Revision, Rotation, Rule, S3Source, Sample, SecurityChanges, Selection,
+    ServerSideEncryption, ServerSideKind, ServiceName, Transfer, Uid, Verifier, VolumeName, Window, Zone, digest,
+    label_value,
 };
 
 pub use self::{

@@ -8,8 +8,8 @@ pub enum Query<'a> {
     List,
     /// Sends one to the plugin.
     Fetch(&'a Transfer),
-    /// Of the entry of this name.
-    History(&'a str),
+    /// The log, or the history of one entry.
+    History,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

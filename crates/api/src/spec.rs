@@ -4,6 +4,7 @@ use std::num::NonZeroU8;
 
 use kube::CustomResource;
 use model::{KeyRef, Only, Period, RestoreId, Selection, Transfer, digest, is_default};
+use model::{Log, Window};
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -52,9 +53,13 @@ pub struct KanidmRestoreSpec {
     /// In place of that Secret: the plugin decrypts each file's key, with the file of its --identity. It sets this.
     pub age_identity_transfer: Option<Transfer>,
     pub only: Option<Only>,
-    /// People, service accounts, groups and OAuth2 clients that stay as they are now, present or absent, and in the groups that they are in now. By name or UUID.
+    /// People, service accounts, groups and OAuth2 clients that stay as they are now, present or absent, and in the groups that they are in now. By name, UUID or pattern.
     #[schemars(length(max = 250), inner(length(min = 1, max = 200)))]
     pub except: Vec<String>,
+    pub revert: Option<Window>,
+    /// With only or revert: change these attributes, such as displayname or member, and no others. Naming a credential or a lock asks for the old one.
+    #[schemars(length(max = 64), inner(length(min = 1, max = 100)))]
+    pub attributes: Vec<String>,
     /// Default: true. Passwords, keys, tokens, sessions and locks stay as they are today. With false they are the backup's, so what was revoked since works again.
     pub keep_credentials: Option<bool>,
     /// Automatic (default), or Manual: wait after Staging, with the reason AwaitingApproval, until approved is set.
@@ -68,12 +73,13 @@ pub struct KanidmRestoreSpec {
     /// With listBackups: report in status.history what became of the entry of this name or UUID.
     #[schemars(length(min = 1, max = 200))]
     pub history: Option<String>,
+    pub log: Option<Log>,
     /// With dryRun: skip the preflight, and report every change for `kubectl kanidm-restore diff`, which sets this.
     pub diff: bool,
-    /// With diff: encrypt status.diff for this age public key. The plugin sets one that it makes for the occasion.
+    /// With diff or log: encrypt status.diff for this age public key. The plugin sets one that it makes for the occasion.
     #[schemars(length(max = 100))]
     pub diff_recipient: Option<String>,
-    /// With listBackups or diff: send the chosen backup, or the diff, to the plugin, which sets this.
+    /// With listBackups or diff: send the chosen backup, the log or the diff to the plugin, which sets this.
     pub download: Option<Transfer>,
     /// Expand the primary's PVC if the staged database would not fit.
     pub grow_volume: bool,
@@ -189,7 +195,8 @@ impl KanidmRestoreSpec {
     }
 
     pub fn query(&self) -> Option<Query<'_>> {
-        let asked = self.download.as_ref().map(Query::Fetch).or(self.history.as_deref().map(Query::History));
+        let history = (self.history.is_some() || self.log.is_some()).then_some(Query::History);
+        let asked = history.or(self.download.as_ref().map(Query::Fetch));
         self.list_backups.then(|| asked.unwrap_or(Query::List))
     }
 
@@ -203,7 +210,14 @@ impl KanidmRestoreSpec {
 
     pub fn selection(&self) -> Selection {
         let keep_credentials = self.keep_credentials.unwrap_or(true);
-        Selection { only: self.only.clone(), except: self.except.clone(), keep_credentials }
+        let Self { only, except, attributes, revert, .. } = self.clone();
+        Selection { only, except, keep_credentials, attributes, revert }
+    }
+
+    /// What its preview cannot show. It may be empty.
+    pub fn caveat(&self) -> &'static str {
+        let caveat = "Several writes to one attribute between two backups count as one, at the time of the last.";
+        if self.revert.is_some() { caveat } else { "" }
     }
 
     /// Whether the primary's database is replaced, as it is by every source but `primary`.

@@ -55,7 +55,7 @@ pub struct KanidmRestoreStatus {
     pub available: Vec<AvailableBackup>,
     /// With history: each backup in which the entry appears, changes or goes, oldest first, and then the live data.
     pub history: Vec<Revision>,
-    /// With diff: every change, as lines of JSON in gzip and base64. Unset if that is too long, and removed 30 s after the restore has finished.
+    /// With diff or log: every change, as lines of JSON in gzip and base64. Unset if that is too long, and removed 30 s after the restore has finished.
     pub diff: Option<String>,
     /// Every member, the primary first.
     pub members: Vec<Member>,

@@ -16,11 +16,11 @@ pub const PUBLIC_CLIENT: &str = "oauth2_resource_server_public";
 const TABLE: &[(Attribute, &str)] = &[
     (is(Credential(Password)), "primary_credential"),
     (is(Credential(Password)).only_of("posixaccount"), "unix_password"),
-    (is(Credential(Passkey)).only_of("person"), "passkeys attested_passkeys"),
-    (is(Credential(SshKey)), "ssh_publickey"),
-    (is(Credential(ApiToken)).only_of("service_account"), "api_token_session"),
+    (is(Credential(Passkey)).only_of("person").set(), "passkeys attested_passkeys"),
+    (is(Credential(SshKey)).set(), "ssh_publickey"),
+    (is(Credential(ApiToken)).only_of("service_account").set(), "api_token_session"),
     (is(Credential(ApiToken)).only_of("sync_account"), "sync_token_session"),
-    (is(Credential(ApplicationPassword)).only_of("person").returning(), APPLICATION_PASSWORD),
+    (is(Credential(ApplicationPassword)).only_of("person").returning().set(), APPLICATION_PASSWORD),
     (is(Credential(RadiusSecret)).only_of("person"), "radius_secret"),
     (is(Credential(ClientSecret)).only_of(BASIC_CLIENT).required_by(&[BASIC_CLIENT]), "oauth2_rs_basic_secret"),
     (is(Credential(Certificate)).required_by(&["client_certificate"]), "certificate"),
@@ -35,16 +35,16 @@ const TABLE: &[(Attribute, &str)] = &[
         oauth2_rs_token_key private_cookie_key rs256_private_key_der"),
     (is(Sessions), "user_auth_token_session oauth2_session"),
     (is(ResetLinks).only_of("person"), "credential_update_intent_token"),
-    (is(SigningKeys), "key_internal_data"),
+    (is(SigningKeys).set().fixed(), "key_internal_data"),
     (is(Validity), "account_expire account_valid_from"),
-    (is(Badlist), "badlist_password"),
+    (is(Badlist).set(), "badlist_password"),
     (is(Consent), "oauth2_consent_scope_map"),
     (is(CredentialState), "account_softlock_expire id_verification_eckey"),
     (is(CredentialState).only_of("person"), "pwd_changed_time"),
-    (is(Mail).unique(), "mail"),
-    (is(Member), "member"),
+    (is(Mail).unique().set(), "mail"),
+    (is(Member).set(), "member"),
     (is(Manager).returning(), "entry_managed_by"),
-    (is(Map).returning(), "oauth2_rs_scope_map oauth2_rs_sup_scope_map oauth2_rs_claim_map"),
+    (is(Map).returning().set(), "oauth2_rs_scope_map oauth2_rs_sup_scope_map oauth2_rs_claim_map"),
     // The system's configuration may have these two as well.
     (is(AccountPolicy), "authsession_expiry privilege_expiry"),
     (is(AccountPolicy).only_of("account_policy"), "allow_primary_cred_fallback auth_password_minimum_length
@@ -53,27 +53,37 @@ const TABLE: &[(Attribute, &str)] = &[
     (is(ClientSetting).only_of(PUBLIC_CLIENT), "oauth2_allow_localhost_redirect"),
     (is(ClientSetting).required_by(&["application"]).vital(), "linked_group"),
     (is(ClientSetting), "oauth2_authorisation_endpoint oauth2_consent_prompt_enable oauth2_device_flow_enable
-        oauth2_jwt_legacy_crypto_enable oauth2_prefer_short_username oauth2_refresh_token_expiry oauth2_request_scopes
-        oauth2_rs_origin oauth2_rs_origin_landing oauth2_strict_redirect_uri oauth2_token_endpoint
-        oauth2_token_introspect_endpoint sync_yield_authority"),
-    (is(Public).vital().returning(), "acp_receiver_group"),
+        oauth2_jwt_legacy_crypto_enable oauth2_prefer_short_username oauth2_refresh_token_expiry
+        oauth2_rs_origin_landing oauth2_strict_redirect_uri oauth2_token_endpoint
+        oauth2_token_introspect_endpoint"),
+    (is(ClientSetting).set(), "oauth2_request_scopes oauth2_rs_origin sync_yield_authority"),
+    (is(Public).vital().returning().set(), "acp_receiver_group"),
     (is(Public).required_by(&["account"]), "displayname"),
     (is(Public).required_by(&["posixaccount", "posixgroup"]).unique(), "gidnumber"),
     (is(Public).required_by(&["person", "service_account"]).unique(), "name"),
     (is(Public).required_by(&["client_certificate"]).vital(), "refers"),
     (is(Public).required_by(&["sync_object"]).vital(), "sync_parent_uuid"),
-    (is(Public), "acp_create_attr acp_create_class acp_enable acp_modify_class acp_modify_present_class
-        acp_modify_presentattr acp_modify_remove_class acp_modify_removedattr acp_search_attr acp_targetscope
-        application_url class denied_name description domain_allow_account_recovery domain_allow_easter_eggs
-        domain_display_name domain_ldap_basedn domain_name domain_uuid enabled ldap_allow_unix_pw_bind
-        ldap_max_queryable_attrs legalname loginshell patch_level version"),
-    (is(Hidden), "sync_cookie"),
-    (is(Hidden).vital(), "key_provider"),
+    (is(Public).only_of("posixaccount"), "loginshell"),
+    (is(Public).set(), "acp_create_attr acp_create_class acp_modify_class acp_modify_present_class acp_modify_presentattr
+        acp_modify_remove_class acp_modify_removedattr acp_search_attr class denied_name"),
+    (is(Public).fixed(), "domain_name domain_uuid patch_level version"),
+    (is(Public), "acp_enable acp_targetscope application_url description domain_allow_account_recovery
+        domain_allow_easter_eggs domain_display_name domain_ldap_basedn enabled ldap_allow_unix_pw_bind
+        ldap_max_queryable_attrs legalname"),
+    (is(Hidden).fixed(), "dyngroup_filter sync_cookie"),
+    (is(Hidden).vital().fixed(), "key_provider"),
     (is(Hidden).unique(), "nsuniqueid sync_external_id"),
     (is(Derived), "name_history recycled_directmemberof"),
     (is(Derived).unique(), "hmac_name_history"),
     (is(Derived).required_by(&["account", "group"]).unique(), "spn"),
     (is(Derived).local(), "created_at_cid directmemberof dynmember last_modified_cid memberof"),
+];
+
+/// An entry has the class for as long as it has the attribute. The last is the class that such an entry has anyway.
+pub const EXTENSIONS: [(&str, &str, &str); 3] = [
+    ("posixaccount", "gidnumber", "account"),
+    ("posixgroup", "gidnumber", "group"),
+    (UPSTREAM_ACCOUNT, UPSTREAM_PROVIDER, "person"),
 ];
 
 const UPSTREAM_LINK: Attribute = is(Credential(UpstreamLink)).only_of(UPSTREAM_ACCOUNT);
@@ -96,6 +106,10 @@ pub struct Attribute {
     pub is_vital: bool,
     /// Its references to a deleted entry come back with that entry.
     pub is_returning: bool,
+    /// It can have several values, which come and go one by one.
+    pub is_set: bool,
+    /// More hangs on it than a revert could change.
+    pub is_fixed: bool,
 }
 
 /// What an attribute is for.
@@ -161,8 +175,19 @@ pub enum Credential {
 }
 
 const fn is(role: Role) -> Attribute {
-    let (is_unique, is_local, is_vital, is_returning) = (false, false, false, false);
-    Attribute { role, class: None, required_by: &[], since: None, is_unique, is_local, is_vital, is_returning }
+    let [is_unique, is_local, is_vital, is_returning, is_set, is_fixed] = [false; 6];
+    Attribute {
+        role,
+        class: None,
+        required_by: &[],
+        since: None,
+        is_unique,
+        is_local,
+        is_vital,
+        is_returning,
+        is_set,
+        is_fixed,
+    }
 }
 
 impl Attribute {
@@ -203,6 +228,14 @@ impl Attribute {
 
     const fn vital(self) -> Self {
         Self { is_vital: true, ..self }
+    }
+
+    const fn set(self) -> Self {
+        Self { is_set: true, ..self }
+    }
+
+    const fn fixed(self) -> Self {
+        Self { is_fixed: true, ..self }
     }
 
     const fn returning(self) -> Self {

@@ -1,6 +1,7 @@
 //! One entry. It has no `Debug`, because it holds secrets.
 
 use std::collections::{BTreeMap, HashSet};
+use std::sync::LazyLock;
 
 use jiff::Timestamp;
 use model::EntryKind;
@@ -20,6 +21,9 @@ pub const FIRST_DYNAMIC: Uuid = Uuid::from_u128(1 << 48);
 pub const DOMAIN_INFO: Uuid = uuid!("00000000-0000-0000-0000-ffffff000025");
 /// The group that every administrative group is a member of.
 const HIGH_PRIVILEGE: Uuid = uuid!("00000000-0000-0000-0000-000000001000");
+
+const LIVE_GROUPS: &str = "directmemberof";
+pub const LAST_GROUPS: &str = "recycled_directmemberof";
 
 #[derive(Clone)]
 pub struct Entry {
@@ -196,6 +200,32 @@ impl Entry {
             (&["domain_info", "system_config", "feature"], EntryKind::Settings),
         ];
         Some(kinds.into_iter().find(|(classes, _)| has(classes)).map_or(EntryKind::Other, |(_, kind)| kind))
+    }
+
+    /// The attributes that it must have and lacks, or has and must not.
+    pub(crate) fn unfit(&self) -> impl Iterator<Item = &str> {
+        static REQUIRED: LazyLock<Vec<(&str, Attribute)>> =
+            LazyLock::new(|| Attribute::all().filter(|(_, it)| !it.required_by.is_empty()).collect());
+        let needed = REQUIRED.iter().filter(|(_, it)| self.texts("class").any(|class| it.required_by.contains(&class)));
+        let lacks = |class| !self.has_class(class) && !self.has_class("extensibleobject");
+        let stray =
+            self.attributes.keys().map(|name| &**name).filter(move |it| Attribute::named(it).class.is_some_and(lacks));
+        stray.chain(needed.map(|(name, _)| *name).filter(|name| self.get(name).is_none()))
+    }
+
+    /// As Kanidm moves it to the recycle bin, or out of it. Whoever writes it sees to its groups.
+    pub(crate) fn set_recycled(&mut self, is_recycled: bool) {
+        let [from, to] = if is_recycled { [LIVE_GROUPS, LAST_GROUPS] } else { [LAST_GROUPS, LIVE_GROUPS] };
+        let groups = self.attributes.remove(from).or(self.attributes.remove(to));
+        self.set(to, groups);
+        self.set("cascade_deleted", None);
+        self.set_class("recycled", is_recycled);
+    }
+
+    /// Kanidm works the SPN out from the name and the domain.
+    pub(crate) fn set_domain(&mut self, domain: &str) {
+        let spn = self.name().map(|name| Value::Spn((name.to_owned(), domain.to_owned()).into()));
+        self.set("spn", self.get("spn").and_then(|old| old.with(spn)));
     }
 
     pub fn is_privileged(&self) -> bool {

@@ -1,7 +1,8 @@
 //! A Kanidm directory as data. No Kubernetes, no network and no async.
 //!
 //! A [`Snapshot`] indexes one state, and a [`Change`] says how one entry differs between two, value by value. A
-//! [`policy`] makes a [`ChangeSet`] of those, [`apply`] writes one, and [`report`] puts changes into words.
+//! [`policy`] makes a [`ChangeSet`] of those, [`apply`] writes one, and [`report`] puts changes into words. The [`log`]
+//! splits the changes between successive states into events, which a revert takes back.
 
 mod apply;
 mod attributes;
@@ -12,6 +13,7 @@ mod codec;
 pub mod consistency;
 mod entry;
 mod identity;
+pub mod log;
 mod naming;
 pub mod policy;
 pub mod report;

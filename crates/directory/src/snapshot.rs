@@ -3,9 +3,9 @@
 use std::{
     collections::BTreeMap,
     hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash},
-    sync::LazyLock,
 };
 
+use crate::{ChangeState, EntryTable};
 use jiff::{SignedDuration, Timestamp};
 use model::EntryKind;
 use rusqlite::Connection;
@@ -105,6 +105,15 @@ impl Snapshot {
         Ok(())
     }
 
+    /// Of entries that are in no database.
+    pub(crate) fn of<'a>(mut entries: impl Iterator<Item = (&'a ChangeState, &'a Entry)>) -> Result<Self> {
+        let database = Connection::open_in_memory()?;
+        let mut table = EntryTable::create(&database)?;
+        entries.try_for_each(|(state, entry)| -> Result<()> { Ok(table.add(&entry.encode(state)?)?) })?;
+        table.finish()?;
+        Self::read(database)
+    }
+
     pub(crate) fn empty() -> Result<Self> {
         let (rows, unreadable, domain, groups, naming, dependents, unique, referrers, unfit) = Default::default();
         let database = Connection::open_in_memory()?;
@@ -136,20 +145,12 @@ impl Snapshot {
                 self.referrers.entry(target).and_modify(|known| *known = referrer.max(*known)).or_insert(referrer);
                 self.naming.extend((is_live && attribute.is_returning).then_some((uuid, target)));
             }
-            if is_live && attribute.class.is_some_and(|it| !entry.has_class(it) && !entry.has_class("extensibleobject"))
-            {
-                self.unfit.push((uuid, name.to_string()));
-            }
         }
         self.rows.push(row);
         if !is_live {
             return;
         }
-        static REQUIRED: LazyLock<Vec<(&str, Attribute)>> =
-            LazyLock::new(|| Attribute::all().filter(|(_, it)| !it.required_by.is_empty()).collect());
-        let needed =
-            REQUIRED.iter().filter(|(_, it)| entry.texts("class").any(|class| it.required_by.contains(&class)));
-        self.unfit.extend(needed.filter(|(name, _)| entry.get(name).is_none()).map(|(name, _)| (uuid, (*name).into())));
+        self.unfit.extend(entry.unfit().map(|name| (uuid, name.to_owned())));
         self.unique.extend(Unique::all(entry).map(|value| (digest_of(value), uuid)));
         self.groups.extend(group.map(|group| (uuid, group)));
         for (attribute, is_memorial) in [("refers", false), ("in_memoriam", true)] {

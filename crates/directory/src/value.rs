@@ -15,7 +15,7 @@ pub struct Values {
     pub items: Vec<Value>,
 }
 
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Value {
     Text(Box<str>),
     Bool(bool),
@@ -47,7 +47,7 @@ pub struct ScopeMap {
 }
 
 /// What one claim gives to one group.
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Claim {
     pub name: String,
     /// How its values are joined.

@@ -33,6 +33,8 @@ pub struct Changes {
     pub kept_credentials: Sample,
     /// References that are left out, because of an entry that stays as it is or does not exist.
     pub dropped_references: Sample,
+    /// Changes that a revert or an undo leaves as they are today, each with the cause.
+    pub conflicts: Sample,
 }
 
 #[serde_with::apply(_ => #[serde(skip_serializing_if = "is_default")])]
@@ -133,6 +135,7 @@ impl Changes {
                 &mut lost.values,
                 &mut self.kept_credentials,
                 &mut self.dropped_references,
+                &mut self.conflicts,
             ])
     }
 }

@@ -3,8 +3,6 @@
 use std::io::{self, BufRead, BufReader, BufWriter, Write};
 
 use flate2::{Compression, bufread::GzDecoder, write::GzEncoder};
-use jiff::Timestamp;
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
@@ -22,7 +20,7 @@ pub struct EntryDiff {
     pub access: Vec<Access>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "camelCase")]
 #[strum(serialize_all = "lowercase")]
 pub enum EntryKind {
@@ -108,6 +106,8 @@ pub enum DiffLine {
     /// A reference that a merge has left out.
     Dropped(String),
     Kept(KeptCredential),
+    /// A change that a revert leaves as it is today.
+    Conflict(String),
 }
 
 /// A credential that was added since the backup, and stays.
@@ -128,7 +128,7 @@ impl Default for DiffWriter {
 }
 
 impl DiffWriter {
-    pub fn add(&mut self, line: &DiffLine) -> io::Result<()> {
+    pub fn add(&mut self, line: &impl Serialize) -> io::Result<()> {
         serde_json::to_writer(&mut self.0, line)?;
         self.0.write_all(b"\n")
     }
@@ -138,42 +138,7 @@ impl DiffWriter {
     }
 }
 
-impl DiffLine {
-    pub fn read_all(packed: &[u8]) -> io::Result<Vec<Self>> {
-        BufReader::new(GzDecoder::new(packed)).lines().map(|line| Ok(serde_json::from_str(&line?)?)).collect()
-    }
-}
-
-/// A backup in which the entry is not as it was in the one before.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Revision {
-    /// The backup's name. Unset for the live data.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub backup: Option<String>,
-    /// When the backup was taken.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(with = "Option<String>")]
-    pub taken_at: Option<Timestamp>,
-    /// Appears, Changes or Goes.
-    pub event: EntryEvent,
-    /// The entry's name at that time.
-    pub name: String,
-    /// Tells it from another entry that has had the same name.
-    #[schemars(with = "String")]
-    pub uuid: Uuid,
-    /// The attributes that changed.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub attributes: Vec<String>,
-    /// The last backup with the entry as it was before. Restoring it from there takes this event back.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub restore_from: Option<String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
-#[strum(serialize_all = "lowercase")]
-pub enum EntryEvent {
-    Appears,
-    Changes,
-    Goes,
+/// What a [`DiffWriter`] has written.
+pub fn read_lines<T: serde::de::DeserializeOwned>(packed: &[u8]) -> io::Result<Vec<T>> {
+    BufReader::new(GzDecoder::new(packed)).lines().map(|line| Ok(serde_json::from_str(&line?)?)).collect()
 }

@@ -6,6 +6,7 @@ pub mod clock;
 mod diff;
 pub mod lines;
 mod location;
+mod log;
 mod message;
 mod names;
 mod period;
@@ -21,6 +22,7 @@ pub use self::{
     changes::*,
     diff::*,
     location::*,
+    log::*,
     message::{Message, shell_word},
     names::*,
     period::Period,

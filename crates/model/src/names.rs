@@ -57,6 +57,8 @@ name_types! {
     JobName,
     /// The name of a StatefulSet or Deployment, which holds one group of members.
     GroupName,
+    /// One change in the log, or one bulk change.
+    ChangeId,
     /// A line of backups: what one volume wrote of one installation.
     Line,
 }

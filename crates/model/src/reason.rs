@@ -98,6 +98,8 @@ pub enum Reason {
 
     // The selection is refused.
     EntryNotFound,
+    ChangeNotFound,
+    UnknownAttribute,
     NothingToRestore,
     MergeConflict,
     ComparisonFailed,

@@ -1,5 +1,7 @@
 //! Which entries a restore takes from the backup, and what it leaves as it is.
 
+use crate::ChangeId;
+use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -9,11 +11,26 @@ use crate::is_default;
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Only {
-    /// People, service accounts, groups and OAuth2 clients, by name or UUID.
+    /// People, service accounts, groups and OAuth2 clients, by name, UUID or a pattern such as team-*.
     #[schemars(length(max = 250), inner(length(min = 1, max = 200)))]
     pub names: Vec<String>,
     /// All that the backup has and the live data lacks.
     pub deleted: bool,
+}
+
+/// Take back the changes of this time, or with these IDs, and no others. The source is where the backups are. only, except and attributes narrow it.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Window {
+    /// The changes from this time on (RFC 3339).
+    #[schemars(with = "Option<String>", length(max = 40), extend("format" = "date-time"))]
+    pub since: Option<Timestamp>,
+    /// The changes up to this time (RFC 3339). Default: now.
+    #[schemars(with = "Option<String>", length(max = 40), extend("format" = "date-time"))]
+    pub until: Option<Timestamp>,
+    /// The changes with these IDs, as `kubectl kanidm-restore log` shows them.
+    #[schemars(with = "Vec<String>", length(max = 1000), inner(length(min = 1, max = 32)))]
+    pub changes: Vec<ChangeId>,
 }
 
 /// Whose passwords, keys, tokens and locks the result has.
@@ -31,11 +48,20 @@ pub struct Selection {
     pub only: Option<Only>,
     pub except: Vec<String>,
     pub keep_credentials: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub attributes: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub revert: Option<Window>,
 }
 
 impl Selection {
     /// Whether the live data is needed for more than its credentials.
     pub fn names_entries(&self) -> bool {
-        self.only.is_some() || !self.except.is_empty()
+        self.is_partial() || !self.except.is_empty()
+    }
+
+    /// Whether the result is the live data with some changes, and not the backup.
+    pub fn is_partial(&self) -> bool {
+        self.only.is_some() || self.revert.is_some()
     }
 }

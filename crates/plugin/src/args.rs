@@ -7,20 +7,22 @@ use api::{
     client::{Connection, object_name},
 };
 use clap::{
-    Args, Parser, Subcommand, ValueEnum,
+    Arg, ArgGroup, Args, Parser, Subcommand, ValueEnum,
     builder::{PossibleValuesParser, TypedValueParser},
 };
 use strum::VariantNames;
 
 use super::{
     page::Format,
-    selection::{Entries, Selection, entry_name},
+    selection::{Changes, Entries, Selection, entry_name},
     source::{Choice, Decryption, Place, Storing},
 };
 
 const EXAMPLES: &str = "\
 Examples:
   kubectl kanidm-restore status idm -n kanidm
+  kubectl kanidm-restore log idm -n kanidm --since '1 day ago'
+  kubectl kanidm-restore revert idm -n kanidm --since '2 hours ago' --attribute displayname
   kubectl kanidm-restore history idm alice -n kanidm
   kubectl kanidm-restore run idm -n kanidm --before '2 hours ago' --only alice
   kubectl kanidm-restore backup idm -n kanidm
@@ -29,7 +31,7 @@ Examples:
   kubectl kanidm-restore undo idm -n kanidm";
 
 /// The flags of `diff` that mean nothing for two files.
-const CLUSTER_ONLY: [&str; 16] = [
+const CLUSTER_ONLY: [&str; 20] = [
     "local",
     "backup",
     "backup_ref",
@@ -46,6 +48,10 @@ const CLUSTER_ONLY: [&str; 16] = [
     "only_deleted",
     "except",
     "keep_credentials",
+    "attribute",
+    "since",
+    "until",
+    "change",
 ];
 
 /// Back a Kanidm up, or put it back to a backup
@@ -61,11 +67,48 @@ pub struct Cli {
 #[derive(Debug, Subcommand)]
 pub enum Command {
     /// Preview a backup, ask, then restore it. Default: the newest, of the target's schedules or on its volume
-    #[command(mut_arg("file", |file| file.conflicts_with_all(["no_wait", "output"])))]
-    #[command(mut_arg("identity", |identity| identity.conflicts_with_all(["no_wait", "output"])))]
+    #[command(mut_arg("file", needs_plugin), mut_arg("identity", needs_plugin))]
     Run {
         #[command(flatten)]
         target: Target,
+        #[command(flatten)]
+        wanted: Box<Selection>,
+        #[command(flatten)]
+        request: Request,
+    },
+    /// Show what has changed and when, from the backups, the recycle bin and the live data
+    #[command(mut_arg("before", hidden), mut_arg("keep_credentials", hidden))]
+    Log {
+        #[command(flatten)]
+        target: Target,
+        /// Only gains of privilege, and new credentials of privileged accounts
+        #[arg(long)]
+        privileged: bool,
+        #[command(flatten)]
+        output: Output,
+        #[command(flatten)]
+        window: Changes,
+        #[command(flatten)]
+        entries: Entries,
+        #[command(flatten)]
+        decryption: Decryption,
+        #[command(flatten)]
+        choice: Box<Choice>,
+    },
+    /// Preview taking back some changes of the log, ask, then take back just those
+    #[command(group = ArgGroup::new("which").args(["since", "change"]).required(true).multiple(true))]
+    #[command(mut_arg("file", needs_plugin), mut_arg("identity", needs_plugin))]
+    #[command(
+        mut_arg("before", hidden),
+        mut_arg("backup_image", hidden),
+        mut_arg("sha256", hidden),
+        mut_arg("max_age", hidden)
+    )]
+    Revert {
+        #[command(flatten)]
+        target: Target,
+        #[command(flatten)]
+        window: Changes,
         #[command(flatten)]
         wanted: Box<Selection>,
         #[command(flatten)]
@@ -87,9 +130,11 @@ pub enum Command {
         #[command(flatten)]
         output: Output,
         #[command(flatten)]
+        window: Changes,
+        #[command(flatten)]
         wanted: Box<Selection>,
     },
-    /// Show in which backups an entry appears, changes or goes, and how to get it back
+    /// Show the log of one entry, in which backups it appears, changes or goes, and how to get it back
     History {
         #[command(flatten)]
         target: Target,
@@ -142,7 +187,7 @@ pub enum Command {
         #[command(flatten)]
         output: Output,
     },
-    /// Put back the database that a restore replaced
+    /// Take back a partial restore or a revert, or put back the database that a whole restore replaced
     Undo {
         #[command(flatten)]
         target: Target,
@@ -176,6 +221,16 @@ pub enum Command {
         /// With kubectl: save it as an executable kubectl_complete-kanidm_restore on PATH
         shell: Shell,
     },
+}
+
+/// The plugin must keep running to serve it.
+fn needs_plugin(flag: Arg) -> Arg {
+    flag.conflicts_with_all(["no_wait", "output"])
+}
+
+/// It means nothing where every backup is read.
+fn hidden(flag: Arg) -> Arg {
+    flag.hide(true).conflicts_with("target")
 }
 
 #[derive(Debug, Args)]

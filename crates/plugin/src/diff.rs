@@ -2,11 +2,12 @@
 
 use std::{fs, io::Read, path::Path};
 
+use crate::flags::in_place_of_fields;
 use api::{KanidmRestoreSpec, KanidmRestoreStatus, client, protocol::TaskKind};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use directory::{Snapshot, report::compare_in_full};
 use jiff::Timestamp;
-use model::{Access, Change, DiffLine, EntryDiff, KeptCredential};
+use model::{Access, Change, DiffLine, EntryDiff, KeptCredential, read_lines};
 use rusqlite::Connection;
 use serde::Serialize;
 use storage::{self, Identities};
@@ -31,49 +32,48 @@ struct Diff {
     kept_credentials: Vec<KeptCredential>,
     entries: Vec<EntryDiff>,
     dropped_references: Vec<String>,
+    conflicts: Vec<String>,
 }
 
 pub async fn of_restore(connection: &client::Connection, order: Order, format: Option<Format>) -> Result<(), Error> {
-    // Whatever the cluster keeps of the diff, nobody can read it once this process has gone.
-    let (key, recipient) = Identities::generate("This plugin");
     let mut session = Session::open(connection).await?;
     session.command.0 = "diff";
-    let mut spec =
-        KanidmRestoreSpec { diff: true, diff_recipient: Some(recipient), ..places::find(&mut session, order).await? };
-    let status = session.dry_run(spec.clone()).await?.status.unwrap_or_default();
-    if status.changes.is_none() {
-        return Err(Error::Failed(
-            "the live database cannot be read, so there is nothing to compare the backup with".into(),
-        ));
-    }
-    let packed = match &status.diff {
-        Some(encrypted) => {
-            let (encrypted, mut packed) = (STANDARD.decode(encrypted).map_err(std::io::Error::other)?, Vec::new());
-            key.open(&encrypted[..], "status.diff").map_err(std::io::Error::from)?.read_to_end(&mut packed)?;
-            packed
-        }
-        None if session.upload.is_some() => {
-            let way_out = "Save the live data with backup --file, and compare the two files";
-            return Err(Error::Failed(format!("the diff is too long for a status. {way_out}")));
-        }
-        None => {
-            Page::default()
-                .line(PLAIN, "The diff is too long for a status, so it is made again and sent here.")
-                .eprint();
-            restore::pin(&mut spec, &status)?;
-            download(&mut session, spec).await?
-        }
-    };
+    let spec = KanidmRestoreSpec { diff: true, ..places::find(&mut session, order).await? };
+    let (status, packed) = receive(&mut session, spec, TaskKind::Stage).await?;
     introduce(&status).eprint();
-    Diff::of(DiffLine::read_all(&packed)?).print(format)
+    Diff::of(read_lines(&packed)?).print(format)
 }
 
-async fn download(session: &mut Session, mut spec: KanidmRestoreSpec) -> Result<Vec<u8>, Error> {
+/// Runs a diff or a log, and returns its lines as they were packed.
+pub async fn receive(
+    session: &mut Session,
+    mut spec: KanidmRestoreSpec,
+    task: TaskKind,
+) -> Result<(KanidmRestoreStatus, Vec<u8>), Error> {
+    // Whatever the cluster keeps of it, nobody can read it once this process has gone.
+    let (key, recipient) = Identities::generate("This plugin");
+    spec.diff_recipient = Some(recipient);
+    let (status, mut packed) = (session.dry_run(spec.clone()).await?.status.unwrap_or_default(), Vec::new());
+    if spec.diff && status.changes.is_none() {
+        let why = "the live database cannot be read, so there is nothing to compare the backup with";
+        return Err(Error::Failed(why.into()));
+    }
+    if let Some(encrypted) = &status.diff {
+        let encrypted = STANDARD.decode(encrypted).map_err(std::io::Error::other)?;
+        key.open(&encrypted[..], "status.diff").map_err(std::io::Error::from)?.read_to_end(&mut packed)?;
+        return Ok((status, packed));
+    }
+    if session.upload.is_some() {
+        let way_out = "Save the live data with backup --file, and compare the two files";
+        return Err(Error::Failed(format!("the diff is too long for a status. {way_out}")));
+    }
+    Page::default().line(PLAIN, "It is too long for a status, so it is made again and sent here.").eprint();
+    restore::pin(&mut spec, &status)?;
     let folder = tempfile::tempdir()?;
     let file = folder.path().join("diff");
-    spec.download = Some(session.carry(TaskKind::Stage, Payload::Down(Incoming::prepare(&file)?)).await?);
+    spec.download = Some(session.carry(task, Payload::Down(Incoming::prepare(&file)?)).await?);
     session.dry_run(spec).await?;
-    Ok(fs::read(file)?)
+    Ok((status, fs::read(file)?))
 }
 
 fn introduce(status: &KanidmRestoreStatus) -> Page {
@@ -118,6 +118,7 @@ impl Diff {
                     diff.entries.push(entry);
                 }
                 DiffLine::Dropped(reference) => diff.dropped_references.push(reference),
+                DiffLine::Conflict(conflict) => diff.conflicts.push(conflict),
                 DiffLine::Kept(credential) => diff.kept_credentials.push(credential),
             }
         }
@@ -142,6 +143,9 @@ impl Diff {
         self.entries.iter().for_each(|entry| add_entry(&mut page, entry));
         for reference in &self.dropped_references {
             page.lead(WARN, "Dropped reference:", &escape(reference));
+        }
+        for conflict in &self.conflicts {
+            page.lead(WARN, "Stays:", &escape(&in_place_of_fields(conflict)));
         }
         let count = |change| self.entries.iter().filter(|entry| entry.change == change).count();
         let totals =

@@ -13,6 +13,7 @@ const FLAGS: &[(&str, &str)] = &[
     ("spec.maxAge", "--max-age"),
     ("spec.only.names", "--only"),
     ("spec.only", "--only"),
+    ("spec.revert.changes", "--change"),
     ("spec.sha256", "--sha256"),
     ("spec.targetRef.configPath", "--config-path"),
     ("spec.targetRef.container", "--container"),

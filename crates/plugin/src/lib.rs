@@ -8,7 +8,7 @@ mod diff;
 mod error;
 mod files;
 mod flags;
-mod history;
+mod log;
 mod page;
 mod places;
 mod port_forward;
@@ -24,7 +24,7 @@ mod time;
 
 use std::process::ExitCode;
 
-use api::{KanidmRestoreSpec, LocalSource, PreviousSource, PrimarySource, Source};
+use api::{KanidmRestoreSpec, Log, PreviousSource, PrimarySource, Source, Window};
 use clap::Parser;
 
 pub use self::args::Cli;
@@ -51,19 +51,30 @@ fn run() -> Result<(), Error> {
     }
 
     let Cli { command, connection } = Cli::parse();
-    let newest = || Source::Local(LocalSource::default());
     match command {
         Command::Run { target, wanted, request } => {
-            block_on(restore::run(&connection, wanted.fill(request.spec(target, newest()))?, &request))
+            block_on(restore::run(&connection, wanted.fill(request.spec(target, Source::default()))?, &request))
+        }
+        Command::Revert { target, window, wanted, request } => {
+            let spec = KanidmRestoreSpec { revert: Some(window.window()?), ..request.spec(target, Source::default()) };
+            block_on(restore::run(&connection, wanted.fill(spec)?, &request))
+        }
+        Command::Log { target, privileged, output, window, entries, decryption, choice } => {
+            let (names_place, spec) = (choice.names_place(), KanidmRestoreSpec::new(target.into(), choice.source()?));
+            let window = window.window()?;
+            let log = Some(Log { unfolded: output.format.is_some() || !window.changes.is_empty(), window, privileged });
+            let spec = KanidmRestoreSpec { log, ..entries.fill(spec) };
+            block_on(log::show(&connection, decryption.fill(spec, names_place)?, output.format))
         }
         Command::Diff { first, second: Some(second), wanted, output, .. } => {
             diff::of_files(&first, &second, &files::identities(wanted.decryption.identity.as_deref())?, output.format)
         }
-        Command::Diff { first, second: None, hints, restore, wanted, output } => {
+        Command::Diff { first, second: None, hints, restore, window, wanted, output } => {
             let target = args::target_ref(&first.to_string_lossy());
             let target =
                 target.map_err(|_| Error::Usage("diff takes a target such as idm or statefulset/idm, or two files"))?;
-            let mut order = wanted.fill(KanidmRestoreSpec::new(hints.fill(target), newest()))?;
+            let mut order = wanted.fill(KanidmRestoreSpec::new(hints.fill(target), Source::default()))?;
+            order.spec.revert = Some(window.window()?).filter(|window| *window != Window::default());
             if restore.is_some() {
                 order.spec.source = Source::Previous(PreviousSource { restore_name: restore });
             }
@@ -72,8 +83,8 @@ fn run() -> Result<(), Error> {
         Command::History { target, entry, decryption, place, output } => {
             let (names_place, mut spec) =
                 (place.is_named(), KanidmRestoreSpec::new(target.into(), place.source(None)?));
-            (spec.list_backups, spec.history) = (true, Some(entry));
-            block_on(history::show(&connection, decryption.fill(spec, names_place)?, output.format))
+            (spec.log, spec.history) = (Some(Log::default()), Some(entry));
+            block_on(log::show(&connection, decryption.fill(spec, names_place)?, output.format))
         }
         Command::Backup { target, request, storing } => {
             block_on(backup::take(&connection, target.into(), storing, &request))

@@ -85,6 +85,10 @@ pub async fn find(session: &mut Session, order: Order) -> Result<KanidmRestoreSp
     let spec = session.take(order);
     let (Source::Local(local), [first, _, ..]) = (&spec.source, places.as_slice()) else { return Ok(spec) };
     let first = first.clone();
+    // The log has the volume's backups beside those of its source.
+    if (spec.log.is_some() || spec.revert.is_some()) && local.file_name.is_none() {
+        return Ok(spec.with_source(first));
+    }
     let Everywhere { backups, unlisted, .. } = list(session, &spec.target_ref, places).await?;
     let place_of = |name: &str| backups.iter().find(|(backup, _)| backup.name == name).map(|(_, place)| place.clone());
     if let Some(name) = &local.file_name {

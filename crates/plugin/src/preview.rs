@@ -5,6 +5,7 @@ use api::{BackupInfo, Changes, Credentials, LostChanges, Sample, SecurityChanges
 use jiff::Timestamp;
 
 use super::{
+    flags::in_place_of_fields,
     page::{BAD, BOLD, PLAIN, Page, WARN, escape},
     time,
 };
@@ -26,10 +27,15 @@ pub fn backup(page: &mut Page, backup: &BackupInfo, now: Timestamp) {
     }
 }
 
-pub fn changes(page: &mut Page, changes: &Changes) {
+/// `is_revert`: to lose changes is what was asked for.
+pub fn changes(page: &mut Page, changes: &Changes, is_revert: bool) {
     let Changes { removed, revived, modified, security, dropped_references, .. } = changes;
     access(page, security);
-    lost(page, &changes.lost);
+    lost(
+        page,
+        &changes.lost,
+        if is_revert { "Changes that are taken back:" } else { "Changes since the backup that are lost:" },
+    );
     if changes.kept_credentials.count > 0 {
         page.line(BOLD, KEPT_HEADING);
         one_a_line(page, WARN, "  !", &changes.kept_credentials);
@@ -52,6 +58,15 @@ pub fn changes(page: &mut Page, changes: &Changes) {
         }
     }
     by_kind(page, '-', &[("references dropped", dropped_references)]);
+    if changes.conflicts.count > 0 {
+        let names = changes.conflicts.names.iter().map(|it| in_place_of_fields(it)).collect();
+        one_a_line(
+            page.line(BOLD, "Conflicts, which stay as they are today:"),
+            WARN,
+            "  !",
+            &Sample { names, ..changes.conflicts },
+        );
+    }
 }
 
 fn access(page: &mut Page, security: &SecurityChanges) {
@@ -73,11 +88,11 @@ fn access(page: &mut Page, security: &SecurityChanges) {
     by_kind(page, '!', &regained);
 }
 
-fn lost(page: &mut Page, lost: &LostChanges) {
+fn lost(page: &mut Page, lost: &LostChanges, heading: &str) {
     if *lost == LostChanges::default() {
         return;
     }
-    page.line(BOLD, "Changes since the backup that are lost:");
+    page.line(BOLD, heading);
     let kinds = [
         ("memberships", &lost.memberships),
         ("names that go back", &lost.renames),

@@ -1,6 +1,9 @@
 //! A restore, written out for a person.
 
-use api::{Blocker, KanidmRestore, KanidmRestoreStatus, Member, Operation, Phase, Reason, Role, VolumePolicy, history};
+use api::{
+    Blocker, KanidmRestore, KanidmRestoreSpec, KanidmRestoreStatus, Member, Operation, Phase, Reason, Role,
+    VolumePolicy, history,
+};
 use jiff::Timestamp;
 use kube::ResourceExt;
 
@@ -27,7 +30,7 @@ pub fn status(restore: &KanidmRestore, now: Timestamp) -> Page {
     if let Some(deadline) = status.deadline {
         page.field("Deadline", &format!("{} ({})", time::utc(deadline), time::left(deadline, now)));
     }
-    contents(&mut page, &status, now);
+    contents(&mut page, &restore.spec, &status, now);
 
     let timeline = history::timeline(&status, now);
     if !timeline.is_empty() {
@@ -55,7 +58,7 @@ pub fn preview(previewed: &KanidmRestore, diff: &str, now: Timestamp) -> Page {
         "Target",
         &format!("{} in namespace {}", spec.target_ref.name, previewed.namespace().unwrap_or_default()),
     );
-    contents(&mut page, &status, now);
+    contents(&mut page, spec, &status, now);
     if spec.swaps() && status.changes.is_none() {
         page.field("Changes", "unknown, because the live database cannot be read");
     } else if spec.swaps() {
@@ -120,13 +123,16 @@ pub fn blocker(page: &mut Page, lead: &str, blocker: &Blocker) {
     }
 }
 
-fn contents(page: &mut Page, status: &KanidmRestoreStatus, now: Timestamp) {
+fn contents(page: &mut Page, spec: &KanidmRestoreSpec, status: &KanidmRestoreStatus, now: Timestamp) {
     status.backup.iter().for_each(|backup| preview::backup(page, backup, now));
     if let Some(file) = &status.safety_backup {
         page.field("Safety", &format!("the data from before is in {}", file.name));
     }
-    status.changes.iter().for_each(|changes| preview::changes(page, changes));
-    status.credentials.iter().for_each(|credentials| preview::credentials(page, *credentials));
+    status.changes.iter().for_each(|changes| preview::changes(page, changes, spec.revert.is_some()));
+    match spec.caveat() {
+        "" => status.credentials.iter().for_each(|credentials| preview::credentials(page, *credentials)),
+        caveat => drop(page.field("Note", caveat)),
+    }
 }
 
 fn totals(page: &mut Page, status: &KanidmRestoreStatus, now: Timestamp) {

@@ -1,4 +1,4 @@
-//! `run`, `undo` and `rebuild`: preview, ask, start, follow.
+//! `run`, `revert`, `undo` and `rebuild`: preview, ask, start, follow.
 
 use api::{
     Approval, Failure, KanidmRestore, KanidmRestoreSpec, KanidmRestoreStatus, Operation, Phase, Reason, Source,
@@ -137,7 +137,7 @@ fn with_way_past(mut error: Error, spec: &KanidmRestoreSpec) -> Error {
 }
 
 fn manifest(spec: KanidmRestoreSpec, request: &Request) -> KanidmRestore {
-    let action = Operation::of(&spec.source);
+    let action = if spec.revert.is_some() { "revert".to_owned() } else { Operation::of(&spec.source).to_string() };
     let now = Timestamp::now().strftime("%Y%m%d-%H%M%S");
     let name = request.name.clone().unwrap_or_else(|| format!("{}-{action}-{now}", name_stem(&spec.target_ref.name)));
     KanidmRestore::new(&name, spec)
@@ -146,9 +146,10 @@ fn manifest(spec: KanidmRestoreSpec, request: &Request) -> KanidmRestore {
 fn question(spec: &KanidmRestoreSpec) -> String {
     let target = &spec.target_ref.name;
     match Operation::of(&spec.source) {
+        _ if spec.revert.is_some() => format!("Take these changes of {target} back?"),
         _ if spec.only.is_some() => format!("Restore these entries of {target}?"),
         Operation::Restore => format!("Restore {target} to this backup?"),
-        Operation::Undo => format!("Put {target} back to this database?"),
+        Operation::Undo => format!("Undo that restore of {target}?"),
         Operation::Rebuild => format!("Rebuild the secondaries of {target}?"),
     }
 }
@@ -158,7 +159,7 @@ pub fn pin(spec: &mut KanidmRestoreSpec, previewed: &KanidmRestoreStatus) -> Res
     if let Some(target) = previewed.target.clone() {
         (spec.target_ref.kind, spec.target_ref.uid) = (Some(target.kind), Some(target.uid));
     }
-    if !spec.swaps() {
+    if !spec.swaps() || spec.revert.is_some() || spec.log.is_some() {
         return Ok(());
     }
     let unnamed = || Error::Failed("the preview names no backup.".into());

@@ -1,9 +1,12 @@
-//! The flags that say what to restore, which `run` and `diff` share.
+//! The flags that say what to restore, which `run`, `revert`, `log` and `diff` share.
 
 use std::path::PathBuf;
 
+use crate::time;
+use api::Window;
 use api::{KanidmRestoreSpec, Only, Period};
-use clap::{ArgAction, Args};
+use clap::{ArgAction, Args, builder::NonEmptyStringValueParser};
+use jiff::Timestamp;
 
 use super::{
     Error,
@@ -41,19 +44,46 @@ pub struct Selection {
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Choosing entries")]
 pub struct Entries {
-    /// Restore only this person, service account, group or OAuth2 client. May be repeated
+    /// Only this person, service account, group or OAuth2 client, or those that match, as 'team-*' does. May be repeated
     #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = entry_name)]
     only: Vec<String>,
-    /// Restore only what the backup has and the live data lacks
+    /// Only what has been deleted
     #[arg(long)]
     only_deleted: bool,
     /// Leave this entry as it is now, present or absent. May be repeated
     #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = entry_name)]
     except: Vec<String>,
+    /// Only this attribute, such as displayname or member. May be repeated
+    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = NonEmptyStringValueParser::new())]
+    attribute: Vec<String>,
     /// Keep today's passwords, keys, tokens, sessions and locks. With =false, what was revoked since works again
     #[arg(long, value_name = "BOOL", action = ArgAction::Set, num_args = 0..=1, require_equals = true)]
     #[arg(default_value = "true", default_missing_value = "true")]
     keep_credentials: bool,
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Choosing changes")]
+pub struct Changes {
+    /// Those from this time on: '2 hours ago', 2026-03-01, '2026-03-01 18:00' (local time) or RFC 3339
+    #[arg(long, value_name = "TIME", value_parser = time::parse_now)]
+    since: Option<Timestamp>,
+    /// Those up to this time
+    #[arg(long, value_name = "TIME", value_parser = time::parse_now)]
+    until: Option<Timestamp>,
+    /// Those with these IDs, as log shows them
+    #[arg(long, value_name = "ID", num_args = 1.., value_delimiter = ',', value_parser = NonEmptyStringValueParser::new())]
+    change: Vec<String>,
+}
+
+impl Changes {
+    pub fn window(self) -> Result<Window, Error> {
+        let Self { since, until, change } = self;
+        if since.zip(until).is_some_and(|(since, until)| until < since) {
+            return Err(Error::Usage("--until is before --since: swap them"));
+        }
+        Ok(Window { since, until, changes: change.into_iter().map(Into::into).collect() })
+    }
 }
 
 /// A spec, and what only the plugin has of it.
@@ -94,9 +124,9 @@ impl Selection {
 
 impl Entries {
     pub fn fill(self, spec: KanidmRestoreSpec) -> KanidmRestoreSpec {
-        let Self { only: names, only_deleted: deleted, except, keep_credentials } = self;
+        let Self { only: names, only_deleted: deleted, except, attribute: attributes, keep_credentials } = self;
         let only = (deleted || !names.is_empty()).then_some(Only { names, deleted });
-        KanidmRestoreSpec { only, except, keep_credentials: Some(keep_credentials), ..spec }
+        KanidmRestoreSpec { only, except, attributes, keep_credentials: Some(keep_credentials), ..spec }
     }
 }
 

@@ -97,7 +97,7 @@ impl Session {
             spec.source = Source::Upload(self.carry(TaskKind::Stage, Payload::Up(files)).await?);
         }
         if let Some(keys) = self.identity.as_ref().map(|file| Payload::Keys(file.keys.clone())) {
-            let task = if spec.history.is_some() { TaskKind::History } else { TaskKind::Stage };
+            let task = if spec.log.is_some() { TaskKind::History } else { TaskKind::Stage };
             spec.age_identity_transfer = Some(self.carry(task, keys).await?);
         }
         Ok(())

@@ -7,7 +7,7 @@ use std::{
 
 use api::{ClaimDestination, Destination, KeyRef, LocalDestination, NameRef, S3Source, Source};
 use clap::Args;
-use jiff::{Timestamp, Zoned};
+use jiff::Timestamp;
 
 use super::{Error, page::Page, time};
 
@@ -28,7 +28,7 @@ pub struct Choice {
 #[command(next_help_heading = "Choosing a backup")]
 pub struct Place {
     /// Only backups from before this: '2 hours ago', 2026-03-01, '2026-03-01 18:00' (local time) or RFC 3339
-    #[arg(long, value_name = "TIME", value_parser = |text: &str| time::parse(text, &Zoned::now()))]
+    #[arg(long, value_name = "TIME", value_parser = time::parse_now)]
     before: Option<Timestamp>,
     #[command(flatten)]
     storing: Storing,

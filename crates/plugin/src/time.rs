@@ -13,6 +13,10 @@ pub fn parse(text: &str, now: &Zoned) -> Result<Timestamp, String> {
     exact.or_else(local).or_else(ago).map_err(|_| hint.to_owned())
 }
 
+pub fn parse_now(text: &str) -> Result<Timestamp, String> {
+    parse(text, &Zoned::now())
+}
+
 /// Two units at most: `3.7s`, `2m05s`, `3h10m`, `4d02h`.
 pub fn length(length: SignedDuration) -> String {
     let tenths = (length.as_millis() + 50) / 100;

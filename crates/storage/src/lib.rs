@@ -38,7 +38,7 @@ pub use self::{
     load::Request,
     names::{base_name, name_for},
     places::{Mounts, Places},
-    queries::AsStored,
+    queries::{AsStored, State, States},
     restores::{Descent, PastRestore, Restores},
     source::{Origin, Source},
 };

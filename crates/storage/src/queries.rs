@@ -5,7 +5,9 @@ use std::{io::Read, path::Path};
 use directory::backup::{Inspection, Problem, Visit};
 use model::{AvailableBackup, Failure, Reason};
 
-use super::{Error, Source, candidate::Candidate, catalog::Looked, inspect::describe, load::Refusal, passed_over::Why};
+use super::{
+    Error, Source, base_name, candidate::Candidate, catalog::Looked, inspect::describe, load::Refusal, passed_over::Why,
+};
 
 pub struct AsStored<'a> {
     pub backup: AvailableBackup,
@@ -14,8 +16,32 @@ pub struct AsStored<'a> {
     pub warnings: Vec<String>,
 }
 
-/// Checks one backup, and gives each of its entries to a visitor.
-pub type ReadEntries<'a> = &'a dyn Fn(Visit) -> Result<Inspection, Failure>;
+/// One of a source's backups, to be read as a state of the directory.
+pub struct State<'a> {
+    pub backup: AvailableBackup,
+    source: &'a Source<'a>,
+    candidate: Candidate,
+}
+
+pub struct States<'a> {
+    /// The newest first.
+    pub all: Vec<State<'a>>,
+    /// The source names one file.
+    pub is_one: bool,
+    /// No line can be chosen, so these are of every line.
+    pub ambiguity: Option<Failure>,
+}
+
+impl State<'_> {
+    /// Checks it, and gives each of its entries to `visit`. A database is checked in a copy in `scratch`.
+    pub fn read(&self, scratch: &Path, visit: Visit) -> Result<Inspection, Failure> {
+        let Self { source, candidate, .. } = self;
+        let wal = || source.wal(candidate);
+        let read =
+            source.content(candidate).and_then(|it| describe(it, wal, candidate.name(), source.keys, scratch, visit));
+        read.map(|(inspection, _)| inspection).map_err(|problem| problem.failure(candidate.name()))
+    }
+}
 
 impl Source<'_> {
     /// The newest first. Only the start of each is read, so one may yet prove unfinished.
@@ -51,26 +77,15 @@ impl Source<'_> {
         Ok(AsStored { warnings, ..stored })
     }
 
-    /// Offers `take` each backup of the target's line, the oldest first. A database is checked in a copy in `scratch`.
-    ///
-    /// Where no line can be chosen, it offers them all, and returns a warning.
-    pub fn for_each(
-        &self,
-        scratch: &Path,
-        mut take: impl FnMut(AvailableBackup, ReadEntries),
-    ) -> Result<Option<String>, Failure> {
+    /// Each backup of the target's line.
+    pub fn states(&self) -> Result<States<'_>, Failure> {
         let mut candidates = self.all()?;
-        let is_mixed = self.keep_one_line(&mut candidates).is_err();
-        for it in self.finished(candidates).rev().filter(|it| it.skip != Some(Why::OtherLine)) {
-            take(it.available(), &|visit| {
-                let input = self.content(&it);
-                let read =
-                    input.and_then(|input| describe(input, || self.wal(&it), it.name(), self.keys, scratch, visit));
-                read.map(|(inspection, _)| inspection).map_err(|problem| problem.failure(it.name()))
-            });
-        }
-        Ok(is_mixed
-            .then(|| "These backups are of several lines, such as a clone's, and all have been read.".to_owned()))
+        let is_one =
+            matches!(&candidates[..], [only] if self.path.is_some_and(|it| base_name(it) == base_name(only.name())));
+        let ambiguity = self.keep_one_line(&mut candidates).err();
+        let own = self.finished(candidates).filter(|it| it.skip != Some(Why::OtherLine));
+        let all = own.map(|candidate| State { backup: candidate.available(), source: self, candidate }).collect();
+        Ok(States { all, is_one, ambiguity })
     }
 
     fn all(&self) -> Result<Vec<Candidate>, Failure> {

@@ -1,6 +1,7 @@
 //! Each kind of [`Work`], and the choice among them.
 
 mod backup;
+mod log;
 mod queries;
 mod refresh;
 mod seed;
@@ -37,7 +38,7 @@ pub fn run(pod: &Pod, task: &Task) -> Result<Report> {
     match &task.work {
         Work::Stage(stage) => stage::run(&member()?, stage),
         Work::Review(review) => stage::review::run(&member()?, *review),
-        Work::History(task) => queries::history(&member()?, task),
+        Work::History(task) => log::run(&member()?, task),
         Work::List(origin) => queries::list(pod, task, origin),
         Work::Survey(survey) => survey::run(&member()?, survey),
         Work::Pull(pull) => refresh::pull(&member()?, pull),

@@ -59,6 +59,8 @@ pub struct Progress {
     pub approval: ApprovalState,
     /// A swap Job may exist whose pod has yet to be told to go ahead.
     pub stands_by: bool,
+    /// What is staged is the live data with some changes. Only the volume knows that of an undo.
+    pub is_partial: bool,
 }
 
 impl Progress {
@@ -117,7 +119,7 @@ impl<'a> Context<'a> {
 
     /// Every write is meant to be taken back, so one that cannot be saved for an undo need not stop the restore.
     pub fn rewinds_all(&self) -> bool {
-        self.mode.reads_source() && !self.spec().selection().names_entries()
+        self.mode.reads_source() && !self.spec().selection().names_entries() && !self.progress.is_partial
     }
 
     pub fn found_stale(&self) -> bool {

@@ -57,8 +57,8 @@ impl Planned for KanidmRestore {
     fn plan(&self, world: &World, now: Timestamp) -> Step {
         match self.spec.query() {
             _ if self.is_settled() => Step::Done,
-            Some(query) => query::plan(self, query, world, now),
-            None => planner::plan(self, world, now),
+            Some(query) if !history::phase(self).is_finished() => query::plan(self, query, world, now),
+            _ => planner::plan(self, world, now),
         }
     }
 

@@ -95,6 +95,8 @@ fn completed(context: &Context) -> (Reason, Message) {
         Operation::Rebuild => "the primary's data".to_owned(),
     };
     let what = |operation| match (&context.spec().only, &context.spec().except[..], progress.credentials) {
+        _ if context.spec().revert.is_some() => "today's data without the chosen changes".to_owned(),
+        (None, ..) if progress.is_partial => format!("today's data without the changes of restore {name}"),
         (Some(_), ..) => format!("the chosen entries from {}, and today's data for the rest", source(operation)),
         (None, [_, ..], _) => format!("{}, with what it was to keep of today's data", source(operation)),
         (None, [], Some(Credentials::Kept)) => format!("{}, with today's credentials", source(operation)),
@@ -102,11 +104,12 @@ fn completed(context: &Context) -> (Reason, Message) {
     };
     match context.mode {
         Mode::Diff => {
+            let name = if name.is_empty() { "the result" } else { name };
             (Reason::DryRunPassed, Message::new(format!("Compared {name} with the live data. Nothing was changed.")))
         }
         Mode::DryRun(operation) => {
             let passed = Message::new(format!("Every check passed for {}. Nothing was changed.", what(operation)));
-            let passed = passed.and(changed_nothing(context));
+            let passed = passed.and(changed_nothing(context)).and(context.spec().caveat());
             let blocked = "The PVCs in status.blockers would hold up the rebuild of their members.";
             (Reason::DryRunPassed, if progress.blockers.is_empty() { passed } else { passed.and(blocked) })
         }

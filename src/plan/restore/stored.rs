@@ -61,6 +61,7 @@ pub fn load(status: &KanidmRestoreStatus, mode: Mode) -> Loaded {
         asking: stored.asking.clone(),
         approval: stored.approval,
         stands_by: stored.stands_by,
+        is_partial: stored.is_partial,
     };
     let state = load_state(status, mode, record.as_ref()).unwrap_or(State::Damaged);
     Loaded { record, quiesced: stored.quiesced || status.phase == Phase::Quiescing, progress, state }
@@ -171,6 +172,7 @@ pub fn store(status: &mut KanidmRestoreStatus, Update { progress, state }: Updat
         asking,
         approval,
         stands_by,
+        is_partial,
     } = progress;
     (status.members, status.data, status.outage) = (members, data, outage);
     (status.backup, status.changes, status.available) = (backup, changes, available);
@@ -180,7 +182,7 @@ pub fn store(status: &mut KanidmRestoreStatus, Update { progress, state }: Updat
     (status.deletes_previous, status.undoable) = (deletes_previous, undoable);
     (status.credentials, status.verified_by) = (credentials, verified_by);
     (status.checkpoint.approval, status.checkpoint.stands_by) = (approval, stands_by);
-    status.checkpoint.problems = problems.0;
+    (status.checkpoint.problems, status.checkpoint.is_partial) = (problems.0, is_partial);
     (status.checkpoint.volume, status.checkpoint.asking) = (volume, asking);
     store_state(&mut status.checkpoint, state);
 }

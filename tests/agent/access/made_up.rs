@@ -33,8 +33,11 @@ struct Restored(Connection);
 fn restore(only: &[&str], recovers: bool, backup: &[Value], today: &[Value]) -> Restored {
     let [mut backup, mut today] = [backup, today].map(|entries| Snapshot::read(database(recovers, entries)).unwrap());
     let only = Only { names: only.iter().map(ToString::to_string).collect(), deleted: false };
-    let selection =
-        Selection { only: Some(only).filter(|it| !it.names.is_empty()), except: vec![], keep_credentials: true };
+    let selection = Selection {
+        only: Some(only).filter(|it| !it.names.is_empty()),
+        keep_credentials: true,
+        ..Selection::default()
+    };
     let choice = Choice::resolve(&selection, &today, &backup).unwrap();
     let mut run = || {
         let merged = policy::restore(Some(&today), &backup, &choice, &mut Notes::default()).unwrap();

@@ -7,5 +7,5 @@ mod made_up;
 mod privacy;
 mod properties;
 mod real_server_only;
-mod revoked;
-mod secrets;
+pub mod revoked;
+pub mod secrets;

@@ -1,6 +1,5 @@
 //! `only`, `except` and `keepCredentials`, from the stage to the server that starts on the result.
 
-mod history;
 pub mod properties;
 mod purging;
 mod refusals;
@@ -101,7 +100,7 @@ fn deleted_entries_come_back_whole_and_every_other_write_stays() {
     assert!(!office.server.log().contains("reindex"), "the indexes were rebuilt at boot");
     assert_eq!(
         files_under(&folder(office.server.folder(), "previous", "r")),
-        ["kanidm.db", "outcome.json", "record.json"]
+        ["changes.json", "kanidm.db", "outcome.json", "record.json"]
     );
 }
 

@@ -81,7 +81,12 @@ impl Administrator<'_> {
         };
         let (names, except) = (names(3), names(2));
         let only = Only { deleted: names.is_empty() || self.rng.u8(..4) == 0, names };
-        Selection { only: (self.rng.u8(..3) > 0).then_some(only), except, keep_credentials: self.rng.bool() }
+        Selection {
+            only: (self.rng.u8(..3) > 0).then_some(only),
+            except,
+            keep_credentials: self.rng.bool(),
+            ..Selection::default()
+        }
     }
 }
 

@@ -174,3 +174,24 @@ fn a_backup_of_the_earlier_series_is_restored_through_its_image() {
     let status = lone.site.restore("absent", through("localhost/kanidm:absent")).failed(Reason::InvalidSpec);
     assert_mentions(&status.message, &["spec.backupImage"]);
 }
+
+#[test]
+fn the_command_that_history_prints_brings_back_an_entry_of_the_earlier_series() {
+    let lone =
+        Shape { container: json!({"image": setting("EARLIER_SERVER_IMAGE")}), ..deployment("Recreate") }.deploy();
+    lone.make_mistake();
+    lone.login().delete_person(A).unwrap();
+    lone.site.kubectl(&["set", "image", &lone.object, &format!("app={}", setting("SERVER_IMAGE"))]);
+    lone.site.kubectl(&["rollout", "status", &lone.object]);
+    let plugin = |words: &[&str]| {
+        let mut command = std::process::Command::new("kubectl");
+        command.env("PATH", search_path()).arg("kanidm-restore").args(words).args(["-n", &lone.site.namespace]);
+        crate::support::server::Outcome::of(&mut command).success()
+    };
+
+    let log = plugin(&["log", NAME]);
+    assert_mentions(&log, &[&format!("{B} was created"), &format!("{A} was deleted"), "version was changed"]);
+    assert_eq!(log.lines().take_while(|line| !line.is_empty()).count(), 4, "the migration's writes are shown:\n{log}");
+    crate::reverting::paste(&plugin(&["history", NAME, A]));
+    assert_eq!(lone.people(), [A, B]);
+}

@@ -220,6 +220,7 @@ impl Cluster {
             credentials: None,
             verified_by: None,
             diff: None,
+            is_partial: stage.selection.is_partial(),
             deletes_previous: Vec::new(),
             warnings: Vec::new(),
         }))

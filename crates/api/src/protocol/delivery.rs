@@ -115,9 +115,12 @@ impl Report {
     }
 
     fn shorten(&mut self) -> bool {
-        if let Self::Staged(staged) = self
-            && staged.diff.take().is_some()
-        {
+        let diff = match self {
+            Self::Staged(staged) => staged.diff.take(),
+            Self::Traced { diff, .. } => diff.take(),
+            _ => None,
+        };
+        if diff.is_some() {
             return true;
         }
         if let Some((changes, warnings)) = self.preview() {
@@ -186,6 +189,7 @@ mod tests {
             credentials: None,
             verified_by: None,
             diff: None,
+            is_partial: false,
             deletes_previous: Vec::new(),
             warnings: vec!["kept".into()],
         };

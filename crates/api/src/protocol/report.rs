@@ -58,6 +58,8 @@ pub enum Report {
     /// Oldest first.
     Traced {
         revisions: Vec<Revision>,
+        /// As in [`Staged`].
+        diff: Option<String>,
         warnings: Vec<String>,
     },
     Seeded,
@@ -91,6 +93,8 @@ pub struct Staged {
     /// Every change, as gzip in base64, if that was asked for and fits.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub diff: Option<String>,
+    /// It is the live data with some changes, as an undo of a partial restore is too.
+    pub is_partial: bool,
     /// The restores whose kept databases the swap will delete.
     #[serde(default, skip_serializing_if = "is_default")]
     pub deletes_previous: Vec<String>,

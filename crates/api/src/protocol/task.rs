@@ -9,7 +9,7 @@ use directory::{Fingerprint, watermark::Watermark};
 use jiff::Timestamp;
 use kanidmd::Server;
 use model::{
-    ClaimId, Destination, Encryption, KeyRef, Period, PodName, RestoreId, Rotation, Selection, Transfer, Uid,
+    ClaimId, Destination, Encryption, KeyRef, Log, Period, PodName, RestoreId, Rotation, Selection, Transfer, Uid,
     is_default,
 };
 use serde::{Deserialize, Serialize};
@@ -76,7 +76,7 @@ pub enum Work {
     Fetch(Box<Fetch>),
     /// Try the staged database again, against the live data as it is now. Reports `Reviewed`.
     Review(Review),
-    /// Follow an entry through the origin's backups, and change nothing. Reports `Traced`.
+    /// Find the changes between the origin's backups, and change nothing. Reports `Traced`.
     History(Box<History>),
 }
 
@@ -147,12 +147,6 @@ pub struct Stage {
     pub diff: Option<DiffTo>,
 }
 
-impl Stage {
-    pub fn is_partial(&self) -> bool {
-        self.selection.only.is_some()
-    }
-}
-
 /// Where the list of every change goes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -176,8 +170,12 @@ pub struct Review {
 #[serde(rename_all = "camelCase")]
 pub struct History {
     pub origin: Origin,
-    pub name: String,
+    pub selection: Selection,
+    pub log: Log,
     pub age_keys: Option<AgeKeys>,
+    /// Report in which backups the selected entries appear, change or go.
+    pub revisions: bool,
+    pub diff: Option<DiffTo>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

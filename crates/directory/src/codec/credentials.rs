@@ -114,6 +114,11 @@ impl Credential<'_> {
         Some(format!("{} ({id})", self.text(label).unwrap_or_default()))
     }
 
+    /// Kanidm keeps one SSH key for each label.
+    pub fn displaces(&self, other: &Self) -> bool {
+        self.kind == Kind::SshKey && self.text("t") == other.text("t")
+    }
+
     /// `kind`, such as "an SSH key", with the label if it has one.
     pub fn describe(&self, kind: impl Display) -> String {
         self.label().map_or_else(|| kind.to_string(), |label| format!("{kind}, {label}"))

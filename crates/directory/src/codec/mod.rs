@@ -20,11 +20,11 @@ use crate::{
     value::{Claim, Value, Values},
 };
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Syntax(Box<str>);
 
 /// One password, key, token, session or link, as JSON. [`credentials::Credential`] looks into it.
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Secret {
     kind: SecretKind,
     json: Box<str>,
@@ -32,7 +32,7 @@ pub struct Secret {
     pub target: Option<Uuid>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 enum SecretKind {
     Password,
     Passkey,

@@ -3,12 +3,14 @@
 use std::collections::BTreeSet;
 
 use model::{EntryKind, Failure, Reason, Selection, text::private};
+use rusqlite::params;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::{
     Result, Snapshot,
     entry::{FIRST_DYNAMIC, State},
+    log::Event,
     naming::Wanted,
     snapshot::Dependent,
 };
@@ -29,6 +31,9 @@ struct Only {
     named: BTreeSet<Uuid>,
     /// Each is taken only if it is still deleted. What is deleted later is not among them.
     deleted: BTreeSet<Uuid>,
+    /// Those of `named` that the recycle bin has lent to the backup.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    recycled: BTreeSet<Uuid>,
 }
 
 /// A name, and the entries that go by it. One that is deleted has no kind.
@@ -51,7 +56,7 @@ impl Choice {
         let [in_backup, in_live]: [BTreeSet<_>; 2] =
             [backup, live].map(|side| side.rows.iter().filter(|row| row.kind.is_some()).map(|row| row.uuid).collect());
         let (named, excepted) = searches.split_at(names.count());
-        let named: Vec<_> = named.iter().map(|search| search.to_restore(&in_backup).map(|uuid| vec![uuid])).collect();
+        let named: Vec<_> = named.iter().map(|search| search.to_restore(&in_backup, live)).collect();
         let excepted: Vec<_> = excepted.iter().map(Search::to_leave).collect();
         let problems: Vec<_> = named.iter().chain(&excepted).filter_map(|found| found.clone().err()).collect();
         if !problems.is_empty() {
@@ -63,9 +68,31 @@ impl Choice {
         let all = |found: Vec<Result<Vec<Uuid>, _>>| found.into_iter().flatten().flatten().collect();
         let only = selection.only.as_ref().map(|only| {
             let deleted = in_backup.difference(&in_live).filter(|uuid| only.deleted && **uuid >= FIRST_DYNAMIC);
-            Only { named: all(named), deleted: deleted.copied().collect() }
+            let named: BTreeSet<_> = all(named);
+            Only { recycled: &named - &in_backup, named, deleted: deleted.copied().collect() }
         });
         Ok(Self { only, except: all(excepted), keep_credentials: selection.keep_credentials })
+    }
+
+    /// Gives the backup those of the named entries that only the recycle bin has, as they were last.
+    pub fn lend_recycled(&self, live: &Snapshot, backup: &Snapshot) -> Result<()> {
+        for &uuid in self.only.iter().flat_map(|only| &only.recycled) {
+            let Some(mut entry) = live.get(uuid)? else { continue };
+            entry.set_recycled(false);
+            let row = params![backup.find(uuid).map(|row| row.id), entry.encode(&entry.change_state()?)?];
+            backup.database.execute("INSERT OR REPLACE INTO id2entry (id, data) VALUES (?1, ?2)", row)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn is_recycled(&self, uuid: Uuid) -> bool {
+        self.only.as_ref().is_some_and(|only| only.recycled.contains(&uuid))
+    }
+
+    /// Whether an event is of the named entries, if there are any, and concerns none of the excepted.
+    pub(super) fn covers(&self, event: &Event) -> bool {
+        let is_named = self.only.as_ref().is_none_or(|only| only.named.contains(&event.entry));
+        is_named && !event.concerned().any(|uuid| self.except.contains(&uuid))
     }
 
     /// Whether the result is the live database with some entries changed, and not the backup.
@@ -125,6 +152,7 @@ impl Search {
             side.rows
                 .iter()
                 .filter(|row| wanted.is(row.uuid, row.name.as_deref()))
+                .filter(|row| !wanted.is_pattern() || row.kind.is_some_and(can_be_named))
                 .map(|row| (row.uuid, row.kind))
                 .collect()
         });
@@ -135,11 +163,20 @@ impl Search {
         Self { wanted, in_backup, in_live }
     }
 
-    /// The entry that has the name in the backup, or else the one that has been given it since.
-    fn to_restore(&self, in_backup: &BTreeSet<Uuid>) -> Result<Uuid, String> {
+    /// The entry that has the name in the backup, or else the one that has been given it since, or else the last of
+    /// that name to go to the recycle bin. A pattern takes all that the backup has.
+    fn to_restore(&self, in_backup: &BTreeSet<Uuid>, live: &Snapshot) -> Result<Vec<Uuid>, String> {
         self.check_known("spec.only.names")?;
-        let mut found = self.in_backup.iter().chain(&self.in_live).map(|(uuid, _)| *uuid);
-        found.find(|uuid| in_backup.contains(uuid)).ok_or_else(|| {
+        let found =
+            self.in_backup.iter().chain(&self.in_live).map(|(uuid, _)| *uuid).filter(|it| in_backup.contains(it));
+        let mut found: Vec<_> = found.take(if self.wanted.is_pattern() { usize::MAX } else { 1 }).collect();
+        if found.is_empty() {
+            let recycled = self.in_live.iter().filter_map(|(uuid, _)| live.get_if(*uuid, State::Recycled).ok()?);
+            let last =
+                recycled.filter(|it| it.kind().is_some_and(can_be_named)).max_by_key(|it| it.changed("class").ok());
+            found.extend(last.map(|entry| entry.uuid));
+        }
+        Some(found).filter(|found| !found.is_empty()).ok_or_else(|| {
             format!(
                 "{} in spec.only.names is not in this backup: it was made later, or was deleted by then. The plugin's history command says which backups have it.",
                 private(&self.wanted.text)

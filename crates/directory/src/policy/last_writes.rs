@@ -8,7 +8,7 @@ use model::{Failure, Reason};
 use rusqlite::Connection;
 
 use super::{Notes, merge::Merge};
-use crate::{ChangeState, Entry, EntryTable, Result, Snapshot, apply, codec::credentials};
+use crate::{ChangeState, Entry, Result, Snapshot, apply, codec::credentials};
 
 type Version = (ChangeState, Entry);
 
@@ -22,20 +22,12 @@ pub fn catch_up<'a>(primary: Connection, entries: impl IntoIterator<Item = &'a [
         let ours = newest.remove(&uuid).map(Ok).or(base.get(uuid)?.map(version)).transpose()?;
         newest.extend(reconcile(ours, theirs)?.map(|version| (uuid, version)));
     }
-    let source = snapshot_of(newest.values())?;
+    let source = Snapshot::of(newest.values().map(|(state, entry)| (state, entry)))?;
     let changes = Merge::from_today(&base, &source, newest.into_keys().collect()).changes(&mut Notes::default());
     changes.and_then(|changes| apply(&base, &changes, &base.database)).map_err(|failure| match failure.reason {
         Reason::MergeConflict => clash(&format!("they conflict with its own. {failure}")),
         _ => failure,
     })
-}
-
-fn snapshot_of<'a>(mut entries: impl Iterator<Item = &'a Version>) -> Result<Snapshot> {
-    let database = Connection::open_in_memory()?;
-    let mut table = EntryTable::create(&database)?;
-    entries.try_for_each(|(state, entry)| -> Result<()> { Ok(table.add(&entry.encode(state)?)?) })?;
-    table.finish()?;
-    Snapshot::read(database)
 }
 
 /// Nothing, for a tombstone: each server makes and reaps its own.

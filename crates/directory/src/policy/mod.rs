@@ -8,6 +8,7 @@ mod credentials;
 mod last_writes;
 mod merge;
 mod repair;
+mod revert;
 mod withholding;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -21,6 +22,7 @@ pub use self::{
     choice::Choice,
     last_writes::catch_up,
     repair::{Repair, repair},
+    revert::Revert,
     withholding::withhold,
 };
 use self::{
@@ -36,6 +38,9 @@ pub struct Notes {
     /// The references that were left out, in words.
     pub dropped: Vec<String>,
     kept: BTreeSet<Kept>,
+    /// The changes that a revert has left, in words.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub conflicts: Vec<String>,
 }
 
 #[derive(Default)]
@@ -54,7 +59,14 @@ impl Notes {
     pub fn lines(&self) -> Vec<DiffLine> {
         // A link to an upstream provider is several attributes.
         let kept: BTreeSet<_> = self.kept.iter().map(|kept| kept.credential.clone()).collect();
-        self.dropped.iter().cloned().map(DiffLine::Dropped).chain(kept.into_iter().map(DiffLine::Kept)).collect()
+        let conflicts = self.conflicts.iter().cloned().map(DiffLine::Conflict);
+        self.dropped
+            .iter()
+            .cloned()
+            .map(DiffLine::Dropped)
+            .chain(conflicts)
+            .chain(kept.into_iter().map(DiffLine::Kept))
+            .collect()
     }
 }
 
@@ -98,16 +110,8 @@ pub fn restore(
     let mut merge = Merge { now, pinned: choice.except.clone(), keeping, ..Merge::from_today(base, source, take) };
     let mut resynced = Vec::new();
     if choice.is_partial() {
-        merge.last_groups = last_groups(&merge)?;
-        for agreement in sync_agreements(&merge)? {
-            resynced.push(merge.label(agreement));
-            // With its cookie, the sync would never notice that an entry which it has deleted is back.
-            let forget_cookie: LastEdit = Box::new(|entry, _, _| {
-                entry.set("sync_cookie", None);
-                Ok(())
-            });
-            merge.last_edits.insert(agreement, forget_cookie);
-        }
+        merge.last_groups = last_groups(&merge, choice)?;
+        resynced = resync(&mut merge)?;
     }
     for earlier in std::mem::take(&mut notes.kept) {
         notes.kept.extend(earlier.stands(today)?.then_some(earlier));
@@ -117,17 +121,21 @@ pub fn restore(
 }
 
 /// Someone who was dismissed before they were deleted does not get their old groups back.
-fn last_groups(merge: &Merge) -> Result<BTreeMap<Uuid, Vec<Uuid>>> {
+fn last_groups(merge: &Merge, choice: &Choice) -> Result<BTreeMap<Uuid, Vec<Uuid>>> {
     let mut last = BTreeMap::new();
-    for &uuid in merge.take.iter().filter(|uuid| merge.keeping.is_some() && merge.source.is_live(**uuid)) {
+    for &uuid in merge
+        .take
+        .iter()
+        .filter(|it| (merge.keeping.is_some() || choice.is_recycled(**it)) && merge.source.is_live(**it))
+    {
         let recycled = merge.base.get_if(uuid, State::Recycled)?;
         last.extend(recycled.map(|it| (uuid, it.targets("recycled_directmemberof").collect())));
     }
     Ok(last)
 }
 
-/// Those that own an entry which comes back or changes.
-fn sync_agreements(merge: &Merge) -> Result<BTreeSet<Uuid>> {
+/// With its cookie, a sync would never notice that an entry of its own is back or has changed. Returns their names.
+fn resync(merge: &mut Merge) -> Result<Vec<String>> {
     let mut agreements = BTreeSet::new();
     for &uuid in &merge.take {
         let Some(entry) = merge.source.get_if(uuid, State::Live)? else { continue };
@@ -136,5 +144,12 @@ fn sync_agreements(merge: &Merge) -> Result<BTreeSet<Uuid>> {
         let goes_back = |edit: &Edit| !(edit.role().is_kept() && merge.keeping.is_some());
         agreements.extend(change.is_some_and(|it| it.deliberate().any(goes_back)).then_some(agreement));
     }
-    Ok(agreements)
+    for &agreement in &agreements {
+        let forget_cookie: LastEdit = Box::new(|entry, _, _| {
+            entry.set("sync_cookie", None);
+            Ok(())
+        });
+        merge.last_edits.insert(agreement, forget_cookie);
+    }
+    Ok(agreements.into_iter().map(|agreement| merge.label(agreement)).collect())
 }

@@ -1,17 +1,13 @@
-//! Puts changes into words, for the preview, the diff and the history. No secret comes out.
+//! Puts changes into words, for the preview and the diff. No secret comes out.
 
 mod access;
-mod history;
 mod summary;
-mod wording;
+pub(crate) mod wording;
 
 use model::{Changes, DiffLine, EntryDiff, Failure, Reason};
 use uuid::{Uuid, uuid};
 
-pub use self::{
-    access::{Grant, Part},
-    history::{History, Version},
-};
+pub use self::access::{Grant, Part};
 use self::{summary::Summary, wording::Changed};
 use crate::{Change, Effect, Error, Result, Snapshot, attributes::Role, snapshot::Row};
 

@@ -49,6 +49,7 @@ impl Summary {
         match line {
             DiffLine::Entry(entry) => self.add_entry(entry),
             DiffLine::Dropped(reference) => note_finding(&mut self.changes.dropped_references, reference),
+            DiffLine::Conflict(conflict) => note_finding(&mut self.changes.conflicts, conflict),
             DiffLine::Kept(kept) if kept.privileged => self.kept.add(false, &format!("{} (privileged)", kept.message)),
             DiffLine::Kept(kept) => self.kept.add(true, &kept.message),
         }

@@ -52,7 +52,7 @@ impl<'a> Changed<'a> {
 }
 
 impl Shown {
-    fn of(attribute: &str, value: &Value, has_choice: bool) -> Option<Self> {
+    pub fn of(attribute: &str, value: &Value, has_choice: bool) -> Option<Self> {
         let words = |list: &BTreeSet<String>, gap| Vec::from_iter(list.iter().map(String::as_str)).join(gap);
         let rest = match value {
             Value::Reference(_) => String::new(),

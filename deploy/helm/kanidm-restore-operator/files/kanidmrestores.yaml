@@ -96,6 +96,14 @@ spec:
               approved:
                 description: "With approval Manual: go on. Editable."
                 type: boolean
+              attributes:
+                description: "With only or revert: change these attributes, such as displayname or member, and no others. Naming a credential or a lock asks for the old one."
+                items:
+                  maxLength: 100
+                  minLength: 1
+                  type: string
+                maxItems: 64
+                type: array
               backupImage:
                 description: >-
                   A Kanidm image of the series before the target's, to read a backup that this
@@ -132,11 +140,11 @@ spec:
                 description: "With dryRun: skip the preflight, and report every change for `kubectl kanidm-restore diff`, which sets this."
                 type: boolean
               diffRecipient:
-                description: "With diff: encrypt status.diff for this age public key. The plugin sets one that it makes for the occasion."
+                description: "With diff or log: encrypt status.diff for this age public key. The plugin sets one that it makes for the occasion."
                 maxLength: 100
                 type: string
               download:
-                description: "With listBackups or diff: send the chosen backup, or the diff, to the plugin, which sets this."
+                description: "With listBackups or diff: send the chosen backup, the log or the diff to the plugin, which sets this."
                 properties:
                   tokenSha256:
                     description: The SHA-256 of the one-time token that the plugin holds.
@@ -154,7 +162,8 @@ spec:
               except:
                 description: >-
                   People, service accounts, groups and OAuth2 clients that stay as they are now,
-                  present or absent, and in the groups that they are in now. By name or UUID.
+                  present or absent, and in the groups that they are in now. By name, UUID or
+                  pattern.
                 items:
                   maxLength: 200
                   minLength: 1
@@ -224,6 +233,38 @@ spec:
               listBackups:
                 description: "With dryRun: only list the source's backups, in status.available."
                 type: boolean
+              log:
+                description: "With listBackups: report every change in status.diff, for `kubectl kanidm-restore log`, which sets this. only, except and attributes narrow it."
+                properties:
+                  privileged:
+                    description: Only gains of privilege, and new credentials of privileged accounts.
+                    type: boolean
+                  unfolded:
+                    description: List each change of a bulk change.
+                    type: boolean
+                  window:
+                    description: Its fields are those of revert.
+                    properties:
+                      changes:
+                        description: The changes with these IDs, as `kubectl kanidm-restore log` shows them.
+                        items:
+                          maxLength: 32
+                          minLength: 1
+                          type: string
+                        maxItems: 1000
+                        type: array
+                      since:
+                        description: The changes from this time on (RFC 3339).
+                        format: date-time
+                        maxLength: 40
+                        type: string
+                      until:
+                        description: "The changes up to this time (RFC 3339). Default: now."
+                        format: date-time
+                        maxLength: 40
+                        type: string
+                    type: object
+                type: object
               maxAge:
                 description: Refuse a backup that is older than this, such as 26h.
                 maxLength: 24
@@ -237,7 +278,9 @@ spec:
                     description: All that the backup has and the live data lacks.
                     type: boolean
                   names:
-                    description: People, service accounts, groups and OAuth2 clients, by name or UUID.
+                    description: >-
+                      People, service accounts, groups and OAuth2 clients, by name, UUID or a pattern
+                      such as team-*.
                     items:
                       maxLength: 200
                       minLength: 1
@@ -249,6 +292,30 @@ spec:
                 description: If set, the restore is refused unless the primary runs exactly this image.
                 maxLength: 1024
                 type: string
+              revert:
+                description: >-
+                  Take back the changes of this time, or with these IDs, and no others. The
+                  source is where the backups are. only, except and attributes narrow it.
+                properties:
+                  changes:
+                    description: The changes with these IDs, as `kubectl kanidm-restore log` shows them.
+                    items:
+                      maxLength: 32
+                      minLength: 1
+                      type: string
+                    maxItems: 1000
+                    type: array
+                  since:
+                    description: The changes from this time on (RFC 3339).
+                    format: date-time
+                    maxLength: 40
+                    type: string
+                  until:
+                    description: "The changes up to this time (RFC 3339). Default: now."
+                    format: date-time
+                    maxLength: 40
+                    type: string
+                type: object
               safetyBackup:
                 description: "With a destination: also back the live data up to there, before anything stops. Kaniop's fields are accepted and ignored."
                 properties:
@@ -755,6 +822,8 @@ spec:
               rule: "has(self.backupImage) ? (has(oldSelf.backupImage) ? self.backupImage == oldSelf.backupImage : self.backupImage == '') : (!has(oldSelf.backupImage) || oldSelf.backupImage == '')"
             - message: "except cannot be changed: make a new KanidmRestore"
               rule: "has(self.except) ? (has(oldSelf.except) ? self.except == oldSelf.except : self.except == []) : (!has(oldSelf.except) || oldSelf.except == [])"
+            - message: "attributes cannot be changed: make a new KanidmRestore"
+              rule: "has(self.attributes) ? (has(oldSelf.attributes) ? self.attributes == oldSelf.attributes : self.attributes == []) : (!has(oldSelf.attributes) || oldSelf.attributes == [])"
             - message: "keepCredentials cannot be changed: make a new KanidmRestore"
               rule: "has(self.keepCredentials) ? (has(oldSelf.keepCredentials) ? self.keepCredentials == oldSelf.keepCredentials : self.keepCredentials == true) : (!has(oldSelf.keepCredentials) || oldSelf.keepCredentials == true)"
             - message: "approval cannot be changed: make a new KanidmRestore"
@@ -783,10 +852,22 @@ spec:
               rule: "has(self.download) ? has(oldSelf.download) && self.download == oldSelf.download : !has(oldSelf.download)"
             - message: "only cannot be changed: make a new KanidmRestore"
               rule: "has(self.only) ? has(oldSelf.only) && self.only == oldSelf.only : !has(oldSelf.only)"
+            - message: "revert cannot be changed: make a new KanidmRestore"
+              rule: "has(self.revert) ? has(oldSelf.revert) && self.revert == oldSelf.revert : !has(oldSelf.revert)"
+            - message: "log cannot be changed: make a new KanidmRestore"
+              rule: "has(self.log) ? has(oldSelf.log) && self.log == oldSelf.log : !has(oldSelf.log)"
             - message: download needs listBackups or diff
               rule: "!has(self.download) || self.?listBackups.orValue(false) || self.?diff.orValue(false)"
             - message: history needs listBackups, and no download
-              rule: "!has(self.history) || (self.?listBackups.orValue(false) && !has(self.download))"
+              rule: "!has(self.history) || (self.?listBackups.orValue(false) && (has(self.log) || !has(self.download)))"
+            - message: log needs listBackups
+              rule: "!has(self.log) || self.?listBackups.orValue(false)"
+            - message: revert needs since or changes
+              rule: "!has(self.revert) || has(self.revert.since) || (has(self.revert.changes) && size(self.revert.changes) > 0)"
+            - message: "revert reads all of a source's backups, of any series: it goes with none of source.previous, source.primary, listBackups, sha256, maxAge and backupImage"
+              rule: "!has(self.revert) || !(has(self.source.previous) || has(self.source.primary) || self.?listBackups.orValue(false) || has(self.sha256) || has(self.maxAge) || has(self.backupImage))"
+            - message: attributes needs only.names or revert. For every entry, give the name '*'
+              rule: "!has(self.attributes) || size(self.attributes) == 0 || has(self.revert) || has(self.log) || (has(self.only) && has(self.only.names))"
             - message: diff needs dryRun, and goes with neither listBackups nor source.primary
               rule: "!self.?diff.orValue(false) || (self.?dryRun.orValue(false) && !self.?listBackups.orValue(false) && !has(self.source.primary))"
             - message: "only needs names, or deleted: true. For a whole restore, leave it out"
@@ -998,6 +1079,22 @@ spec:
                               type: string
                             type: array
                         type: object
+                    type: object
+                  conflicts:
+                    description: Changes that a revert or an undo leaves as they are today, each with the cause.
+                    properties:
+                      count:
+                        default: 0
+                        description: How many there are.
+                        minimum: 0.0
+                        type: integer
+                      names:
+                        description: >-
+                          The first 250, the privileged first. For entries that are revived or modified,
+                          the first 10.
+                        items:
+                          type: string
+                        type: array
                     type: object
                   droppedReferences:
                     description: >-
@@ -1530,7 +1627,7 @@ spec:
                   type: string
                 type: array
               diff:
-                description: "With diff: every change, as lines of JSON in gzip and base64. Unset if that is too long, and removed 30 s after the restore has finished."
+                description: "With diff or log: every change, as lines of JSON in gzip and base64. Unset if that is too long, and removed 30 s after the restore has finished."
                 type: string
               history:
                 description: "With history: each backup in which the entry appears, changes or goes, oldest first, and then the live data."

@@ -43,7 +43,7 @@ pub fn compare(stage: &Stage, today: &DbFile, staged: &DbFile, merging: &mut Mer
     Ok(Comparison { preview: Some(preview), diff: diff.transpose()?.flatten(), warning: None })
 }
 
-fn deliver(packed: Vec<u8>, to: &DiffTo) -> Result<Option<String>> {
+pub fn deliver(packed: Vec<u8>, to: &DiffTo) -> Result<Option<String>> {
     match to {
         DiffTo::Plugin(plugin) => {
             let header = Header { name: "diff".to_owned(), bytes: packed.len() as u64 };
@@ -59,6 +59,6 @@ fn deliver(packed: Vec<u8>, to: &DiffTo) -> Result<Option<String>> {
     }
 }
 
-fn unwritable(error: std::io::Error) -> Failure {
+pub fn unwritable(error: std::io::Error) -> Failure {
     Failure::new(Reason::JobFailed, format!("The diff cannot be written: {error}."))
 }

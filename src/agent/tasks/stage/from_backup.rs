@@ -11,7 +11,7 @@ use kanidmd::{
     host::{Result, files},
 };
 use model::{Failure, Reason};
-use storage::{self, Descent, Fetched, Identities, Origin, Request, Source};
+use storage::{self, Descent, Fetched, Identities, Origin, Places, Request, Source};
 use tracing::info;
 
 use super::{suitability, verification::Unverified};
@@ -125,11 +125,16 @@ fn unverified(Fetched { info, warnings, inspection, ancestor, .. }: Fetched) -> 
     }
 }
 
+/// An upload is received first.
+pub fn locate(member: &Member, stage: &Stage) -> Result<(Origin, Places)> {
+    match &stage.origin {
+        Origin::Upload(transfer) => transfer::upload(member.pod, member.scratch.path(), member.places(), transfer),
+        origin => Ok((origin.clone(), member.places())),
+    }
+}
+
 fn download(member: &Member, stage: &Stage, folder: &Folder, space: &Space) -> Result<Fetched> {
-    let (origin, places) = &match &stage.origin {
-        Origin::Upload(transfer) => transfer::upload(member.pod, member.scratch.path(), member.places(), transfer)?,
-        origin => (origin.clone(), member.places()),
-    };
+    let (origin, places) = &locate(member, stage)?;
     let (keys, own) = (member.keys(stage.age_keys.as_ref())?, member.own_line());
     let source = Source::open(origin, places, &own, &keys)?;
     let into = |folder, budget| source.fetch(&Request { folder, budget, sha256: stage.sha256.as_deref() });

@@ -1,6 +1,6 @@
 //! `source.previous`: a copy of the database that an earlier restore replaced.
 
-use directory::{Series, Summary, Tables};
+use directory::{Series, Summary, Tables, log::Event};
 use kanidmd::host::{Result, files};
 use model::{BackupInfo, Failure, PreviousSource, Reason};
 use storage::Descent;
@@ -9,19 +9,21 @@ use super::{suitability, verification::Unverified};
 use crate::agent::{
     last_writes,
     member::Member,
+    merging,
     volume::{
         Access, Folder, Subfolder, Volume,
         space::{self, Space},
     },
 };
 
+/// Also returns what that restore did, if it was a partial one.
 pub fn copy(
     member: &Member,
     source: &PreviousSource,
     server: Series,
     folder: &Folder,
     space: &Space,
-) -> Result<Unverified> {
+) -> Result<(Unverified, Option<Vec<Event>>)> {
     let volume = &member.volume;
     let wanted = source.restore_name.as_deref();
     let mut kept = volume.kept(Subfolder::Previous)?.into_iter();
@@ -39,6 +41,7 @@ pub fn copy(
     space.require(space::to_copy(files::size(original.path())? + files::size(&original.wal())?))?;
     original.copy_to(&copy)?;
     last_writes::bring_back(reading.path(), &copy)?;
+    let done = merging::read_done(reading.path())?;
     drop(reading);
 
     let damaged = || unusable(Reason::BackupInvalid, "is damaged");
@@ -63,7 +66,7 @@ pub fn copy(
              After the undo, take a backup and restore it, which makes a sound file."
         )
     });
-    Ok(Unverified {
+    let unverified = Unverified {
         info,
         domain_uuid,
         identity,
@@ -72,7 +75,8 @@ pub fn copy(
         warnings: flaw.into_iter().collect(),
         undoes: Some(chosen.folder_name()),
         descent: Descent { before: Some(chosen.record.restore), ..Descent::default() },
-    })
+    };
+    Ok((unverified, done))
 }
 
 fn not_found(volume: &Volume, wanted: Option<&str>) -> Failure {

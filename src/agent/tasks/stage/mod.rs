@@ -1,8 +1,9 @@
 //! Restoring, verifying and booting a backup beside the live database.
 
 mod backup_image;
-mod comparison;
+pub mod comparison;
 mod from_backup;
+mod from_log;
 mod from_previous;
 pub mod review;
 mod suitability;
@@ -31,7 +32,7 @@ use self::{
 use super::staged_record::StagedRecord;
 use crate::agent::{
     member::{LiveCopy, Member, Pod},
-    merging::Merging,
+    merging::{Changing, Merging},
     volume::{Folder, Kept, Limits, Subfolder, space::Space},
 };
 
@@ -63,7 +64,7 @@ fn obtain<'a>(
     handover: Option<Handover>,
     folder: &Folder,
     space: &Space,
-) -> Result<(Unverified, Kanidmd<'a>)> {
+) -> Result<(Unverified, Changing, Kanidmd<'a>)> {
     let (restored, reader) = match handover {
         Some(Handover::Restored(restored)) if folder.database().exists()? => (Some(*restored), None),
         Some(Handover::Unread(reader)) => (None, Some(reader)),
@@ -74,44 +75,52 @@ fn obtain<'a>(
     }
     let kanidmd = member.kanidmd()?;
     kanidmd.check_config()?;
-    let unverified = match (restored, &stage.origin) {
+    let (unverified, changing) = match (restored, &stage.origin) {
+        _ if let Some(window) = &stage.selection.revert => from_log::find(member, stage, window)?,
         (Some(restored), _) => {
             let check = |series| suitability::check_database_series(&restored.info.name, series, kanidmd.series);
             restored.series().map_or(Ok(()), check)?;
-            restored
+            (restored, Changing::Entries)
         }
-        (None, Origin::Previous(source)) => from_previous::copy(member, source, kanidmd.series, folder, space)?,
+        (None, Origin::Previous(source)) => {
+            let (copy, done) = from_previous::copy(member, source, kanidmd.series, folder, space)?;
+            (copy, done.filter(|_| stage.selection.only.is_none()).map_or(Changing::Entries, Changing::Undo))
+        }
         (None, _) => {
             let fetched = from_backup::fetch(member, stage, folder, space)?;
-            from_backup::place(member, fetched, &kanidmd, reader, stage.is_partial(), folder, space)?
+            let is_partial = stage.selection.is_partial();
+            (from_backup::place(member, fetched, &kanidmd, reader, is_partial, folder, space)?, Changing::Entries)
         }
     };
-    Ok((unverified, kanidmd))
+    Ok((unverified, changing, kanidmd))
 }
 
 fn build(member: &Member, stage: &Stage, handover: Option<Handover>, folder: &Folder, space: &Space) -> Result<Staged> {
-    let (mut unverified, kanidmd) = obtain(member, stage, handover, folder, space)?;
+    let (mut unverified, changing, kanidmd) = obtain(member, stage, handover, folder, space)?;
+    let is_partial = stage.selection.is_partial() || !matches!(changing, Changing::Entries);
     let (database, server) = (folder.database(), kanidmd.series);
     let (check, mut warnings) = (&|| space.check_reserve(), std::mem::take(&mut unverified.warnings));
     // Any boot applies the entry migrations, and a partial result has had those that the live data has.
-    if !stage.is_partial() {
+    if !is_partial {
         warnings.extend(warnings::entry_migrations(member, server, &database)?);
     }
-    if let Some(earlier) = unverified.series().filter(|series| *series < server) {
+    if let Some(earlier) =
+        unverified.series().filter(|series| *series < server && matches!(changing, Changing::Entries))
+    {
         info!(%earlier, "migrating the restored database");
         kanidmd.boot(&database, Replication::Off, check)?;
         warnings.push(format!("The data is of Kanidm {earlier}, and has been migrated to {server}."));
     }
     let today = LiveCopy::take(member)?;
-    let (mut merging, of_merge) = Merging::begin(member, &stage.selection, today.as_ref(), folder, space)?;
+    let (mut merging, of_merge) = Merging::begin(member, &stage.selection, changing, today.as_ref(), folder, space)?;
     warnings.extend(of_merge);
     let today = today.map(|today| today.file);
-    if stage.is_partial() {
+    if is_partial {
         warnings.extend(warnings::entry_migrations(member, server, &database)?);
     }
     // The live indexes and an undo's have served, and a restore has just made them.
-    let sound_indexes = !unverified.is_copy || unverified.undoes.is_some() || stage.is_partial();
-    let made_from = today.as_ref().filter(|_| stage.is_partial());
+    let sound_indexes = !unverified.is_copy || unverified.undoes.is_some() || is_partial;
+    let made_from = today.as_ref().filter(|_| is_partial);
     let (verified_by, excused) = verification::verify(&kanidmd, &database, stage, made_from, sound_indexes, check)?;
     if excused.is_some() {
         merging.mend(member, &database)?;
@@ -124,7 +133,7 @@ fn build(member: &Member, stage: &Stage, handover: Option<Handover>, folder: &Fo
     warnings.extend(warnings::about_the_data(&unverified, &primary));
     let Unverified { info, mut domain_uuid, mut identity, undoes, mut plain_bytes, mut descent, .. } = unverified;
     descent.imported = primary.domain_uuid.is_some_and(|live| live != domain_uuid);
-    if stage.is_partial() {
+    if is_partial {
         let read = database.open_alone().and_then(|merged| Ok((merged.domain_uuid()?, merged.data_bytes()?)));
         let (domain, bytes) = read.map_err(|error| database.failure("read", error))?;
         (domain_uuid, plain_bytes, identity, descent) =
@@ -157,6 +166,7 @@ fn build(member: &Member, stage: &Stage, handover: Option<Handover>, folder: &Fo
         credentials,
         verified_by: Some(verified_by),
         diff,
+        is_partial,
         deletes_previous: surplus.into_iter().filter(|it| it.bytes() > 0).map(|it| it.record.restore.name).collect(),
         warnings,
     })

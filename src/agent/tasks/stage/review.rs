@@ -36,17 +36,17 @@ pub fn run(member: &Member, review: Review) -> Result<Report> {
     kanidmd.check_config()?;
     let today = LiveCopy::take(member)?.map(|today| today.file);
     let outcome = record.merging.as_mut().map(|merging| merging.again(member, today.as_ref(), &folder)).transpose()?;
-    let Outcome { preview, mut warnings } = match (outcome, today) {
+    let Outcome { preview, mut warnings, .. } = match (outcome, today) {
         (Some(outcome), _) => outcome,
         (None, today) => {
             let compare = |today: DbFile| report::compare(&today.snapshot().ok()?, &database.snapshot().ok()?).ok();
-            Outcome { preview: today.and_then(compare), warnings: Vec::new() }
+            Outcome { preview: today.and_then(compare), warnings: Vec::new(), done: None }
         }
     };
     let tried = trial::run(member, &kanidmd, &database, review, &|| space.check_reserve())?;
 
     let fate = match &record.merging {
-        Some(merging) if merging.is_partial() => "Those changes stay, except in the entries that are restored.",
+        Some(merging) if merging.is_partial() => "Those changes stay, except as status.changes says.",
         _ => "The restore takes those changes back too, as far as status.changes says.",
     };
     let changed = record.previewed.as_ref().map(|previewed| changed_since(member, previewed)).transpose()?;

@@ -58,7 +58,7 @@ fn excuse(finding: String, stage: &Stage) -> Result<String> {
 }
 
 /// A database in the staging folder that has yet to be verified and booted.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Unverified {
     pub info: BackupInfo,
     pub domain_uuid: Uuid,

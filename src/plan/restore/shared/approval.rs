@@ -12,6 +12,7 @@ use crate::plan::{
 struct Unapproved {
     restore: String,
     has_preview: bool,
+    caveat: &'static str,
 }
 
 impl Cause for Unapproved {
@@ -24,7 +25,7 @@ impl Cause for Unapproved {
             true => "Every check has passed, and nothing has stopped. Read status.changes and status.warnings.",
             false => "There is no preview, because the members must stop before a Job can use their volumes.",
         };
-        Message::new(state).and("To cancel, delete the restore. To go on, run:").kubectl(
+        Message::new(state).and(self.caveat).and("To cancel, delete the restore. To go on, run:").kubectl(
             namespace,
             format!(r#"patch kdr {} --type merge -p '{{"spec":{{"approved":true}}}}'"#, self.restore),
         )
@@ -50,6 +51,11 @@ pub fn await_it<S: PhaseState>(context: &PhaseContext<S>) -> Next<S> {
             context.save(|progress, _| progress.approval = ApprovalState::Given(context.now))
         }
         ApprovalState::NotAsked => context.save(|progress, _| progress.approval = ApprovalState::Asked(context.now)),
-        _ => Unapproved { restore: context.owner.id.name.clone(), has_preview: !context.is_exclusive() }.into(),
+        _ => Unapproved {
+            restore: context.owner.id.name.clone(),
+            has_preview: !context.is_exclusive(),
+            caveat: context.spec().caveat(),
+        }
+        .into(),
     })
 }

@@ -15,8 +15,7 @@ use crate::{
 use api::{
     Allowance, Approval, Failure, Member, Mode, Operation, PodName, SafetyBackup,
     protocol::{
-        Backup, DiffTo, IdentityChoice, Locking, Occasion, Origin, Report, Review, SetAside, Stage, Swap, TaskKind,
-        Work,
+        Backup, IdentityChoice, Locking, Occasion, Origin, Report, Review, SetAside, Stage, Swap, TaskKind, Work,
     },
 };
 
@@ -84,7 +83,6 @@ pub fn stage(context: &TargetContext, origin: Origin) -> Stage {
     let spec = context.spec();
     let Review { try_refresh, ask } = review(context);
     let is_unasked = spec.approval == Approval::Automatic || context.is_exclusive();
-    let in_report = DiffTo::Report { recipient: spec.diff_recipient.clone() };
     Stage {
         origin,
         sha256: spec.sha256.clone().or_else(|| Some(context.world.own_backup.clone()?.ok()?.sha256)),
@@ -101,7 +99,7 @@ pub fn stage(context: &TargetContext, origin: Origin) -> Stage {
         selection: spec.selection(),
         // Members that stop first are approved before there can be a preview.
         needs_preview: !context.mode.swaps() || (spec.approval == Approval::Manual && !context.is_exclusive()),
-        diff: spec.diff.then(|| spec.download.clone().map_or(in_report, DiffTo::Plugin)),
+        diff: spec.diff.then(|| source::diff_to(spec)),
     }
 }
 

@@ -28,9 +28,10 @@ pub fn stage(context: &PhaseContext<Staging>, primary: &Member) -> Next<Staging>
     };
     Err(match tasks::run(context, primary, work)? {
         Report::Staged(staged) => context.save(|progress, state| {
-            (progress.backup, progress.changes, progress.diff) = (Some(staged.backup), staged.changes, staged.diff);
+            (progress.backup, progress.changes, progress.diff) =
+                (Some(staged.backup).filter(|_| context.spec().revert.is_none()), staged.changes, staged.diff);
             (progress.credentials, progress.verified_by) = (staged.credentials, staged.verified_by);
-            progress.deletes_previous = staged.deletes_previous;
+            (progress.deletes_previous, progress.is_partial) = (staged.deletes_previous, staged.is_partial);
             staged.warnings.iter().for_each(|warning| progress.warn(warning));
             state.staging_left = if keeps_it { StagingLeft::Maybe } else { StagingLeft::No };
             state.surveys.insert(primary.name.clone(), Some(surveys::slim(context, staged.primary)));

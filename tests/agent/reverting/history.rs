@@ -1,7 +1,8 @@
 //! An entry's way through the backups.
 
-use super::Office;
-use crate::job::*;
+use serde_json::json;
+
+use crate::{job::*, merging::Office};
 
 #[test]
 fn the_history_has_a_line_for_each_backup_in_which_an_entry_appears_changes_or_goes() {
@@ -19,13 +20,9 @@ fn the_history_has_a_line_for_each_backup_in_which_an_entry_appears_changes_or_g
     )
     .unwrap();
     office.admin.delete_person("alicia").unwrap();
-    let job = |entry: &str| {
-        let task = History { origin: Origin::Local(LocalSource::default()), name: entry.into(), age_keys: None };
-        Job::on(&office.server, "r", Work::History(task.into()))
-    };
-
+    let job = |entry: &str| office.log_job(json!({"only": {"names": [entry]}}));
     for asked in ["alice", "alicia"] {
-        let Report::Traced { revisions, warnings } = job(asked).finish() else { panic!("no history") };
+        let Report::Traced { revisions, warnings, .. } = job(asked).finish() else { panic!("no history") };
         let lines: Vec<_> =
             revisions.into_iter().map(|it| (it.backup, it.event, it.attributes, it.restore_from)).collect();
         let expected = [
@@ -36,5 +33,5 @@ fn the_history_has_a_line_for_each_backup_in_which_an_entry_appears_changes_or_g
         assert_eq!(lines, expected);
         assert!(matches!(&warnings[..], [only] if only.contains(&name(5))), "{warnings:?}");
     }
-    job("malory").fails(Reason::EntryNotFound, &["4 backups", "“mallory”"]);
+    job("malory").fails(Reason::EntryNotFound, &["“mallory”", &name(5)]);
 }
