@@ -97,7 +97,7 @@ fn inspect_refuses_what_is_no_backup() {
 #[test]
 fn kubectls_hook_completes_commands_flags_and_values() {
     for (typed, offered) in [
-        ("r", "rebuild\nrun\n:4\n"),
+        ("r", "rebuild\nrevert\nrun\n:4\n"),
         ("run idm --bac", "--backup\n--backup-image\n--backup-ref\n:4\n"),
         ("status --names", "--namespace\n:4\n"),
         ("-n x run idm --volumes Re", "Retain\nReuse\n:4\n"),

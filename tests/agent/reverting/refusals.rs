@@ -41,8 +41,8 @@ fn a_result_that_breaks_a_rule_of_the_directory_is_refused() {
     let office = Office::open();
     let began = Timestamp::now();
     office.admin.set("person/alice", "name", "alicia").unwrap();
-    office.desk().call(Method::POST, "person/bob/_unix", json!({"shell": "/bin/sh"}));
-    office.admin.add_person("alice").unwrap();
+    office.desk().call(Method::POST, "person/bob/_unix", json!({}));
+    office.admin.set("person/bob", "loginshell", "/bin/sh").and(office.admin.add_person("alice")).unwrap();
     let of = |attribute: &str| office.revert_job("r", json!({"revert": {"since": began}, "attributes": [attribute]}));
     of("name").fails(Reason::MergeConflict, &["would both have the name “alice”"]);
     of("gidnumber").fails(Reason::MergeConflict, &["“bob” would keep loginshell", "spec.except"]);

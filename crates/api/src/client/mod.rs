@@ -22,7 +22,6 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use self::error::in_time;
 pub use self::{error::Error, job_pods::JobPods};
-
 use crate::{KanidmBackup, KanidmBackupSchedule, KanidmRestore};
 
 /// Which cluster to talk to, in kubectl's flags.

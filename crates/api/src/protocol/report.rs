@@ -94,6 +94,7 @@ pub struct Staged {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub diff: Option<String>,
     /// It is the live data with some changes, as an undo of a partial restore is too.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub is_partial: bool,
     /// The restores whose kept databases the swap will delete.
     #[serde(default, skip_serializing_if = "is_default")]
