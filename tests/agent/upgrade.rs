@@ -12,6 +12,7 @@ use crate::{
     mock::Volume,
     servers::{A, B, after_mistake, fingerprint, swap_in},
     support::{
+        client::Session,
         pair::{Link, peer_table, wait_for_person},
         server::{DOMAIN, Server},
     },
@@ -224,4 +225,62 @@ fn a_record_with_a_line_counts_and_a_pin_is_read_whole() {
         serde_json::from_slice(&fs::read(fixture("current/pinning.record")).unwrap()).unwrap();
     let record: ::storage::record::Record = serde_json::from_value(stored.clone()).unwrap();
     assert_eq!((record.pins[0].lost, serde_json::json!(record)), (4, stored));
+}
+
+/// The entries of the fixtures of a revert. `bob` is in `staff`.
+fn with_reverts_entries() -> (Server, String) {
+    let server = Server::started();
+    let password = server.reset_admin_password();
+    (0..3).for_each(|number| add_reverts_entry(&server.login(&password), number));
+    server.login(&password).add_member("staff", "bob").unwrap();
+    (server, password)
+}
+
+fn add_reverts_entry(admin: &Session, number: usize) {
+    let (kind, name) = [("person", "alice"), ("person", "bob"), ("group", "staff"), ("person", "carol")][number];
+    let mut attrs =
+        serde_json::json!({"name": [name], "uuid": [format!("c07312b4-7b4d-49c1-abd6-ef947242000{number}")]});
+    if kind == "person" {
+        attrs["displayname"] = attrs["name"].clone();
+    }
+    admin.call::<()>(reqwest::Method::POST, kind, Some(serde_json::json!({"attrs": attrs}))).unwrap();
+}
+
+fn make_reverts_mistake(admin: &Session) {
+    admin.set("person/alice", "displayname", "oops").and(admin.add_member("staff", "alice")).unwrap();
+    admin.delete_person("bob").unwrap();
+    add_reverts_entry(admin, 3);
+}
+
+fn reverts_state(admin: &Session) -> [Vec<String>; 3] {
+    let alice = admin.person("alice").unwrap().unwrap();
+    [admin.people().unwrap(), admin.members("staff").unwrap(), alice.values("displayname").to_vec()]
+}
+
+#[test]
+fn a_revert_that_was_staged_is_swapped_in() {
+    let (mut server, password) = with_reverts_entries();
+    let before = reverts_state(&server.login(&password));
+    make_reverts_mistake(&server.login(&password));
+    lay_out_of("current", "staged-revert", server.folder(), &snapshot(&server.db_path()));
+
+    swap_in(&mut server, "r");
+
+    assert_eq!(reverts_state(&server.login(&password)), before);
+}
+
+#[test]
+fn a_completed_revert_is_undone_alone() {
+    let (mut server, password) = with_reverts_entries();
+    let admin = server.login(&password);
+    add_reverts_entry(&admin, 3);
+    admin.delete_person("carol").unwrap();
+    lay_out_of("current", "reverted", server.folder(), &snapshot(&server.db_path()));
+    admin.add_person("dave").unwrap();
+
+    let undo = stage(|stage| stage.origin = Origin::Previous(PreviousSource { restore_name: None }));
+    Job::on(&server, "undo", undo).staged();
+    swap_in(&mut server, "undo");
+
+    assert_eq!(reverts_state(&server.login(&password)), [&["alice", "carol", "dave"][..], &["alice"], &["oops"]]);
 }
