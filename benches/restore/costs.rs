@@ -2,6 +2,7 @@
 
 use std::{
     fs,
+    process::Command,
     thread::{self, sleep},
     time::{Duration, Instant},
 };
@@ -14,7 +15,7 @@ use tempfile::NamedTempFile;
 
 use crate::{
     audit::Mark,
-    harness::{B, Reason, Restore, SHELL_IMAGE, Setup, Site, json, run, setting},
+    harness::{B, Reason, Restore, SHELL_IMAGE, Setup, Site, json, setting},
     ours,
     results::{Case, MIB, Measure, Results, Sheet},
 };
@@ -167,12 +168,16 @@ fn requests_in(site: &Site, time: Duration) -> f64 {
     mark.requests(&site.namespace).len() as f64
 }
 
-/// A field of the operator's `/proc/PID/status`, in MiB. It counts the pages of the binary too.
 fn memory(site: &Site, field: &str) -> f64 {
-    let pid = run("pgrep", &["-f", &format!("^/kanidm-restore-operator run .*--namespace={}", site.namespace)]);
-    let status = fs::read_to_string(format!("/proc/{}/status", pid.trim())).expect("one operator");
+    memory_of(&format!("^/kanidm-restore-operator run .*--namespace={}", site.namespace), field).expect("one operator")
+}
+
+/// A field of `/proc/PID/status`, in MiB. It counts the pages of the binary too.
+pub fn memory_of(command_line: &str, field: &str) -> Option<f64> {
+    let pid = String::from_utf8(Command::new("pgrep").args(["-f", command_line]).output().ok()?.stdout).ok()?;
+    let status = fs::read_to_string(format!("/proc/{}/status", pid.trim())).ok()?;
     let kib = status.lines().find_map(|line| line.strip_prefix(field)?.split_whitespace().nth(1)?.parse::<f64>().ok());
-    kib.expect("the field") / 1024.
+    Some(kib? / 1024.)
 }
 
 pub fn in_parallel<I: Send, T: Send>(items: impl IntoIterator<Item = I>, work: impl Fn(I) -> T + Sync) -> Vec<T> {

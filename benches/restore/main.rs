@@ -13,6 +13,7 @@ mod client;
 mod compare;
 mod costs;
 mod kaniop;
+mod log;
 mod manual;
 mod ours;
 mod people;
@@ -68,6 +69,8 @@ enum Part {
     Compare,
     /// A backup by the operator and by Kanidm itself, under logins and writes, at each size.
     Backups,
+    /// The plugin's log over 3 and 30 backups, and its revert of 1 and of 10,000 changes, at each size.
+    Log,
     /// Kaniop's own restore, if KANIOP names it.
     Kaniop,
     /// The API requests of an idle operator and of a blocked restore.
@@ -98,6 +101,7 @@ impl Part {
                 }
             }
             Self::Backups => options.sizes.iter().for_each(|&size| backups::run(size, options.tries, results)),
+            Self::Log => options.sizes.iter().for_each(|&size| log::run(size, options.tries, results)),
             Self::Kaniop => kaniop::run(options.tries, Duration::from_secs(options.cap), results),
             Self::Quiet => costs::quiet(options.tries, results),
             Self::AtOnce => costs::at_once(options.tries, results),

@@ -50,6 +50,10 @@ pub enum Case {
     Backup { people: u32 },
     #[strum(to_string = "{people} people, Kanidm's online backup")]
     OnlineBackup { people: u32 },
+    #[strum(to_string = "{people} people, the log of {backups} backups")]
+    Log { people: u32, backups: u32 },
+    #[strum(to_string = "{people} people, a revert of {changes}")]
+    Revert { people: u32, changes: u32 },
     #[strum(to_string = "30 s idle")]
     Idle,
     #[strum(to_string = "30 s idle, with a schedule")]
