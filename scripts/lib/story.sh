@@ -26,22 +26,16 @@ clean_up() {
   if $own_crd && [ -z "$(kubectl get kdr --all-namespaces -o name)" ]; then kubectl delete "$CRD"; fi
 }
 
-# create NAME SPEC: shows a KanidmRestore of idm with these further lines of its spec, and creates it.
-create() {
-  local manifest="apiVersion: kanidm-restore.dev/v1beta1
-kind: KanidmRestore
-metadata: {name: $1}
-spec:
-  targetRef: {name: idm}
-$2"
-  indent <<<"$manifest" && echo
-  restore=$1 began=$SECONDS
-  k create -f - <<<"$manifest" >/dev/null
+# plugin ARGUMENT...: shows a command of the plugin and what it prints, which is also left in $printed.
+plugin() {
+  echo "\$ kubectl kanidm-restore $*" | indent
+  printed=$(kubectl kanidm-restore "$@" --namespace "$NAMESPACE" 2>&1) || die "$printed"
+  indent <<<"$printed"
 }
 
-status() { k get kdr "$restore" -o json | jq '.status // {}'; }
+status() { k get kdr mend -o json | jq '.status // {}'; }
 
-# follow CONDITION: prints each step of the newest restore until the jq CONDITION holds of its status.
+# follow CONDITION: prints each step of the revert until the jq CONDITION holds of its status.
 follow() {
   local status line shown='' deadline=$((SECONDS + 900))
   while ((SECONDS < deadline)); do
@@ -83,14 +77,10 @@ delete_person idm-0 person-a
 for member in "${MEMBERS[@]}"; do await "the mistake to reach $member" has_people "$member" person-c; done
 show_people
 
-chapter "Finding person-a in the backups"
-create find '  source: {local: {}}
-  dryRun: true
-  listBackups: true
-  history: person-a'
-follow '.phase == "Completed"' >/dev/null
-status | jq -r '.history[] | "\(.backup // "the live data"): \(.name) \(.event | ascii_downcase)"' | indent
-backup=$(status | jq -er '.history[-1].restoreFrom')
+chapter "Something is wrong: person-a cannot log in. What has happened?"
+plugin log idm
+change=$(awk '/person-a was deleted/ {print $1}' <<<"$printed")
+[ -n "$change" ] || die "the log does not have the deletion"
 
 chapter "Running a Job whose finished pod will still use the PVC of idm-1"
 # It must run beside the member, in case the volume attaches to one node at a time.
@@ -108,30 +98,21 @@ spec:
 END
 k wait job/report --for condition=Complete --timeout 5m >/dev/null
 
-chapter "Restoring person-a alone"
-create undo "  source:
-    local: {fileName: $backup}
-  only: {names: [person-a]}
-  approval: Manual"
-follow '.reason == "AwaitingApproval"'
-
-chapter "Every member still serves. The preview, from status.changes:"
-status | jq -r '.changes | paths(arrays) as $list | "\($list[:-1] | join(".")): \(getpath($list) | join(", "))"' | indent
-
-chapter "Approving it"
-k patch kdr undo --type merge -p '{"spec": {"approved": true}}' >/dev/null
+chapter "Reverting that one change. Every member serves during the preview"
+began=$SECONDS
+plugin revert idm --change "$change" --name mend --yes --no-wait
 follow '.reason == "ReplicaCleanupBlocked"'
 
-chapter "The PVC is stuck in Terminating. From kubectl describe kdr undo:"
+chapter "The PVC is stuck in Terminating. From kubectl describe kdr mend:"
 has_warning() { [ -n "$(k get events --field-selector reason=ReplicaCleanupBlocked -o name)" ]; }
 await "the Warning event" has_warning
-k describe kdr undo | sed -n '/^  Blockers:/,/^  [A-Z]/{/^  Blockers:/p;/^  [A-Z]/!p}; /^Events:/,$p' | indent
+k describe kdr mend | sed -n '/^  Blockers:/,/^  [A-Z]/{/^  Blockers:/p;/^  [A-Z]/!p}; /^Events:/,$p' | indent
 echo && echo "Meanwhile the primary serves, and has: $(people idm-0)" | indent
 
 chapter "Unblocking it: kubectl delete job report"
 k delete job report >/dev/null
 follow '.phase == "Completed"'
-k get kdr undo -o jsonpath='{.status.message}{"\n"}' | indent
+k get kdr mend -o jsonpath='{.status.message}{"\n"}' | indent
 
 chapter "Asking each member"
 show_people
