@@ -109,3 +109,24 @@ fn on_one_member() {
 fn on_three_members() {
     mistakes_are_found_and_taken_back_alone(3);
 }
+
+#[test]
+fn a_revert_is_tried_rolled_back_and_rewound_like_any_restore() {
+    let site = with_users(Setup::members(1));
+    site.make_mistake();
+    let change = id_of(&as_restorer(&site, &["log", "idm"]), &format!("{B} was created"));
+    for verb in [&["diff"][..], &["revert", "--dry-run"]] {
+        assert_mentions(&as_restorer(&site, &[verb, &["idm", "--change", &change]].concat()), &[B]);
+    }
+    let spec = json!({"revert": {"changes": [change]}});
+    site.restore_until(Phase::Verifying, "cancelled", spec.clone()).delete();
+    site.assert_not_restored();
+
+    site.restore("mend", spec).completed();
+    site.add_person(0, C);
+    site.assert_people(&[A, C]);
+    let kept = std::fs::read_dir(site.volume(0).join(".kanidm-restore/previous")).unwrap().next().unwrap().unwrap();
+    let replaced = format!(".kanidm-restore/previous/{}/kanidm.db", kept.file_name().display());
+    as_restorer(&site, &["run", "idm", "--backup", &replaced, "--yes"]);
+    site.assert_whole(&[A, B]);
+}

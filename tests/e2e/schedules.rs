@@ -59,10 +59,12 @@ fn the_targets_name_is_enough_to_use_its_schedules_bucket_and_the_key_stays_on_t
     let diff = plugin_output(&site, &["diff", "idm", "--identity", &key]);
     assert_mentions(&diff, &[A, B]);
     let history = plugin_output(&site, &["history", "idm", A, "--identity", &key]);
-    let restored = follow_advice(&format!("echo y | {}", commands_in(&history)[0]));
+    follow_advice(&format!("echo y | {}", commands_in(&history)[0]));
+    site.assert_whole(&[A, B]);
+    let restored = plugin_output(&site, &["run", "idm", "--identity", &key, "--yes"]);
     let inspected = plugin_output(&site, &["inspect", &copy, "--identity", &key]);
     [said, fetched, inspected, restored].iter().for_each(|said| assert_mentions(said, &[&sha256]));
-    site.assert_whole(&[A, B]);
+    site.assert_whole(&[A]);
 
     site.scale(0);
     site.kubectl(&["delete", "pvc", &claim_of(0)]);

@@ -44,6 +44,14 @@ fn two_groups_are_restored_with_one_outage_while_kaniop_is_paused() {
 }
 
 #[test]
+fn the_last_change_in_the_log_is_reverted() {
+    let idm = KaniopSite::with_mistake(one_writer_and_one_reader());
+    let log = crate::plugin::plugin_output(&idm.site, &["log", "kanidm/idm", "--only", B]);
+    assert_mentions(&crate::reverting::paste(&log), &[&format!("accounts removed: {B}")]);
+    idm.assert_whole(&[A]);
+}
+
+#[test]
 fn a_reconcile_that_missed_the_pause_starts_no_stale_member() {
     let idm = KaniopSite::with_mistake(vec![Group::primary("default", 2), Group::read_only("read", 1)]);
     idm.login("idm-default-1").add_person(C).expect("the person is added");
