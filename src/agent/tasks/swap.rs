@@ -97,7 +97,7 @@ fn swap_once(member: &Member, swap: &Swap) -> Result<Timestamp> {
         let mut redundant = false;
         if let Some(mut merging) = merging {
             let merging::Outcome { preview, warnings, done } = merging.finish(member, &last_writes, &folder)?;
-            done.map_or(Ok(()), |events| merging::keep_done(events, &outgoing))?;
+            done.map_or(Ok(()), |events| merging::done::keep(events, &outgoing))?;
             let (changes, credentials) = (preview.map(|it| it.changes), merging.credentials());
             redundant = changes.as_ref().is_some_and(Changes::loses_nothing);
             let outcome = SwapOutcome { changes, credentials, undoable: Vec::new(), warnings };

@@ -41,7 +41,7 @@ pub fn copy(
     space.require(space::to_copy(files::size(original.path())? + files::size(&original.wal())?))?;
     original.copy_to(&copy)?;
     last_writes::bring_back(reading.path(), &copy)?;
-    let done = merging::read_done(reading.path())?;
+    let done = merging::done::read(reading.path())?;
     drop(reading);
 
     let damaged = || unusable(Reason::BackupInvalid, "is damaged");
