@@ -115,6 +115,16 @@ fn an_older_file_on_the_volume_does_not_stand_in_for_a_bucket_that_is_away() {
 }
 
 #[test]
+fn a_revert_reads_the_first_schedules_place_and_names_any_other() {
+    let mut weekly = healthy();
+    weekly["metadata"]["name"] = "weekly".into();
+    weekly["spec"]["template"]["destination"]["s3"]["bucket"] = "archive".into();
+    let server = with_backups(Some(1), 5).with("kanidmbackupschedules", weekly);
+    Ran::of(server.plugin(&["revert", "idm", "--since", "1h", "--dry-run"])).shows(0, &["and not bucket archive"]);
+    assert_eq!(server.created_specs().pop().unwrap()["source"]["s3"]["bucket"], "offsite");
+}
+
+#[test]
 fn a_backup_goes_to_a_bucket_in_clear_only_when_asked() {
     let to_bucket = ["backup", "idm", "--s3", "offsite/idm", "-o", "json"];
     Ran::of(crate::plugin(&to_bucket)).shows(2, &["--recipient", "--unencrypted"]);

@@ -94,6 +94,11 @@ fn members_that_cannot_share_their_volumes_are_restored_in_part_too() {
     let spec = json!({"only": {"deleted": true}, "except": ["mallory"]});
     let acknowledged = while_writing(&site, || drop(site.restore("undo", spec).completed()));
     assert_undone(&site, &password, &acknowledged);
+
+    let since = jiff::Timestamp::now().to_string();
+    site.add_person(1, C);
+    crate::plugin::plugin_output(&site, &["revert", "idm", "--since", &since, "--only", C, "--yes", "--no-preview"]);
+    assert!(!site.login(1).has_person(C).unwrap());
 }
 
 /// The parts of the backup that would let someone in.

@@ -87,6 +87,11 @@ pub async fn find(session: &mut Session, order: Order) -> Result<KanidmRestoreSp
     let first = first.clone();
     // The log has the volume's backups beside those of its source.
     if (spec.log.is_some() || spec.revert.is_some()) && local.file_name.is_none() {
+        for place in places.iter().skip(1).filter(|place| !matches!(place, Source::Local(_))) {
+            let (read, other) = (in_words(&first), in_words(place));
+            let warning = format!("This reads {read}, and not {other}. For the backups there, pass --s3 or --claim.");
+            Page::default().warning(&warning).eprint();
+        }
         return Ok(spec.with_source(first));
     }
     let Everywhere { backups, unlisted, .. } = list(session, &spec.target_ref, places).await?;
