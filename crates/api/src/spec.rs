@@ -3,8 +3,7 @@
 use std::num::NonZeroU8;
 
 use kube::CustomResource;
-use model::{KeyRef, Only, Period, RestoreId, Selection, Transfer, digest, is_default};
-use model::{Log, Window};
+use model::{KeyRef, Log, Only, Period, RestoreId, Selection, Transfer, Window, digest, is_default};
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -214,10 +213,10 @@ impl KanidmRestoreSpec {
         Selection { only, except, keep_credentials, attributes, revert }
     }
 
-    /// What its preview cannot show. It may be empty.
-    pub fn caveat(&self) -> &'static str {
+    /// What its preview cannot show.
+    pub fn caveat(&self) -> Option<&'static str> {
         let caveat = "Several writes to one attribute between two backups count as one, at the time of the last.";
-        if self.revert.is_some() { caveat } else { "" }
+        self.revert.as_ref().and(Some(caveat))
     }
 
     /// Whether the primary's database is replaced, as it is by every source but `primary`.

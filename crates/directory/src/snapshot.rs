@@ -5,14 +5,13 @@ use std::{
     hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash},
 };
 
-use crate::{ChangeState, EntryTable};
 use jiff::{SignedDuration, Timestamp};
 use model::EntryKind;
 use rusqlite::Connection;
 use uuid::Uuid;
 
 use crate::{
-    Cid, Entry, Error, Result, Tables, Time, Value,
+    ChangeState, Cid, Entry, EntryTable, Error, Result, Tables, Time, Value,
     attributes::{Attribute, Role},
     entry::{Domain, State},
 };

@@ -1,11 +1,10 @@
 //! Which entries a restore takes from the backup, and what it leaves as it is.
 
-use crate::ChangeId;
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::is_default;
+use crate::{ChangeId, is_default};
 
 /// Restore these entries and no others. Every other write since the backup stays.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]

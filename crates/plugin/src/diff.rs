@@ -2,7 +2,6 @@
 
 use std::{fs, io::Read, path::Path};
 
-use crate::flags::in_place_of_fields;
 use api::{KanidmRestoreSpec, KanidmRestoreStatus, client, protocol::TaskKind};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use directory::{Snapshot, report::compare_in_full};
@@ -15,6 +14,7 @@ use storage::{self, Identities};
 use super::{
     Error,
     files::Incoming,
+    flags::in_place_of_fields,
     page::{BAD, BOLD, Format, GOOD, PLAIN, Page, WARN, escape, print_data},
     places,
     port_forward::Payload,

@@ -130,8 +130,8 @@ fn contents(page: &mut Page, spec: &KanidmRestoreSpec, status: &KanidmRestoreSta
     }
     status.changes.iter().for_each(|changes| preview::changes(page, changes, spec.revert.is_some()));
     match spec.caveat() {
-        "" => status.credentials.iter().for_each(|credentials| preview::credentials(page, *credentials)),
-        caveat => drop(page.field("Note", caveat)),
+        None => status.credentials.iter().for_each(|credentials| preview::credentials(page, *credentials)),
+        Some(caveat) => drop(page.field("Note", caveat)),
     }
 }
 

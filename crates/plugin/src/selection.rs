@@ -2,9 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::time;
-use api::Window;
-use api::{KanidmRestoreSpec, Only, Period};
+use api::{KanidmRestoreSpec, Only, Period, Window};
 use clap::{ArgAction, Args, builder::NonEmptyStringValueParser};
 use jiff::Timestamp;
 
@@ -12,6 +10,7 @@ use super::{
     Error,
     files::{self, IdentityFile, Outgoing},
     source::{Choice, Decryption},
+    time,
 };
 
 #[derive(Debug, Args)]

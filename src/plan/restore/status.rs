@@ -109,7 +109,7 @@ fn completed(context: &Context) -> (Reason, Message) {
         }
         Mode::DryRun(operation) => {
             let passed = Message::new(format!("Every check passed for {}. Nothing was changed.", what(operation)));
-            let passed = passed.and(changed_nothing(context)).and(context.spec().caveat());
+            let passed = passed.and(changed_nothing(context)).and(context.spec().caveat().unwrap_or_default());
             let blocked = "The PVCs in status.blockers would hold up the rebuild of their members.";
             (Reason::DryRunPassed, if progress.blockers.is_empty() { passed } else { passed.and(blocked) })
         }

@@ -178,15 +178,13 @@ impl Picker {
 pub fn check_attributes(wanted: &[String], known: &BTreeSet<Box<str>>) -> Result<(), Failure> {
     let all = || Attribute::all().map(|(name, _)| name).chain(known.iter().map(|name| &**name));
     let problem = |name: &String| {
-        match all().any(|known| known == name) {
-        true => Attribute::named(name).role.is_bookkeeping().then(|| {
-            format!("The server or a login writes {name}, so it has no changes to choose. A membership is its group's member.")
-        }),
-        false => {
+        if all().all(|known| known != name) {
             let nearest = all().min_by_key(|known| strsim::levenshtein(known, name))?;
-            Some(format!("No entry has an attribute {:?}. The nearest is {nearest}.", line(name, 64)))
+            return Some(format!("No entry has an attribute {:?}. The nearest is {nearest}.", line(name, 64)));
         }
-    }
+        let hint = "A membership is its group's member.";
+        let is_derived = Attribute::named(name).role.is_bookkeeping();
+        is_derived.then(|| format!("The server or a login writes {name}, so it has no changes to choose. {hint}"))
     };
     refuse(Reason::UnknownAttribute, wanted.iter().filter_map(problem))
 }

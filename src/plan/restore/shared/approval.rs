@@ -12,7 +12,7 @@ use crate::plan::{
 struct Unapproved {
     restore: String,
     has_preview: bool,
-    caveat: &'static str,
+    caveat: Option<&'static str>,
 }
 
 impl Cause for Unapproved {
@@ -25,10 +25,13 @@ impl Cause for Unapproved {
             true => "Every check has passed, and nothing has stopped. Read status.changes and status.warnings.",
             false => "There is no preview, because the members must stop before a Job can use their volumes.",
         };
-        Message::new(state).and(self.caveat).and("To cancel, delete the restore. To go on, run:").kubectl(
-            namespace,
-            format!(r#"patch kdr {} --type merge -p '{{"spec":{{"approved":true}}}}'"#, self.restore),
-        )
+        Message::new(state)
+            .and(self.caveat.unwrap_or_default())
+            .and("To cancel, delete the restore. To go on, run:")
+            .kubectl(
+                namespace,
+                format!(r#"patch kdr {} --type merge -p '{{"spec":{{"approved":true}}}}'"#, self.restore),
+            )
     }
 
     fn final_message(&self, _: &str) -> Message {

@@ -2,13 +2,13 @@
 
 use super::{members, memory};
 pub use crate::plan::runner::refusal;
-use crate::plan::source;
 use crate::{
     jobs::{JobOrder, Placement},
     plan::{
         Action,
         restore::context::{Context, Next, PhaseContext, PhaseState, Stop, TargetContext},
         runner::{Slot, giving_up},
+        source,
         world::Job,
     },
 };
