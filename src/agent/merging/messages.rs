@@ -75,6 +75,6 @@ pub fn changes_something(today: &Snapshot, merged: &Snapshot, selection: &Select
 
 pub fn no_live_data() -> Failure {
     let message = "A partial restore, a revert and their undo build on the live database, which is missing or damaged. \
-                   Restore a whole backup, and name no entries.";
+                   Restore the whole backup, and name no entries.";
     Failure::new(Reason::PrimaryUnusable, message)
 }
