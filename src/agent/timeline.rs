@@ -111,7 +111,10 @@ pub fn read(
     warnings.extend(more.map(|more| format!("{more} more backups were left out.")));
     match (too_early(window, oldest), is_strict) {
         (Some(why), true) => {
-            return Err(Failure::new(Reason::BackupNotFound, [vec![why], warnings].concat().join(" ")));
+            let earliest = oldest.map(|oldest| format!("The earliest time that can be given is {oldest}."));
+            let by_id = "The plugin's log command has the IDs of the recycle bin's changes.".to_owned();
+            let all: Vec<_> = [why].into_iter().chain(earliest).chain([by_id]).chain(warnings).collect();
+            return Err(Failure::new(Reason::BackupNotFound, all.join(" ")));
         }
         (why, _) => warnings.extend(why),
     }
@@ -165,12 +168,12 @@ fn is_no_state(failure: &Failure) -> bool {
 }
 
 fn too_early(window: &Window, oldest: Option<Timestamp>) -> Option<String> {
-    let known = "only what the recycle bin has is known. The plugin's log command has the IDs of those changes.";
+    let known = "only what the recycle bin has is known.";
     match (window.since, oldest) {
         (_, None) => Some(format!("There is no backup, so {known}")),
-        (Some(since), Some(oldest)) if since < oldest => Some(format!(
-            "{since} is before the oldest backup. The earliest time that can be given is {oldest}. Of the time before, {known}"
-        )),
+        (Some(since), Some(oldest)) if since < oldest => {
+            Some(format!("{since:.0} is before the oldest backup, and of that time {known}"))
+        }
         _ => None,
     }
 }
