@@ -3,7 +3,7 @@
 use std::{
     fs::File,
     io::{Read, Write},
-    process::{Command, Stdio},
+    process::Stdio,
     time::Instant,
 };
 
@@ -14,7 +14,7 @@ use serde_json::Value;
 
 use crate::{
     costs,
-    harness::{Site, json, search_path},
+    harness::{Site, json, kubectl_plugin},
     ours,
     people::Database,
     results::{Case, Measure, Results, Sheet},
@@ -40,20 +40,14 @@ pub fn run(people: u32, tries: u32, results: &Results) {
     }
 }
 
-fn plugin(site: &Site, args: &[&str]) -> Command {
-    let mut command = Command::new("kubectl");
-    command.env("PATH", search_path()).arg("kanidm-restore").args(args).args(["idm", "-n", &site.namespace]);
-    command
-}
-
 fn log(site: &Site, backups: u32, sheet: Sheet) {
     let began = Instant::now();
-    let printed = Outcome::of(&mut plugin(site, &["log", "-o", "json"])).success();
+    let printed = Outcome::of(&mut kubectl_plugin(site, &["log", "idm", "-o", "json"])).success();
     sheet.add(Measure::Duration, began.elapsed().as_secs_f64());
     assert_eq!(printed.matches("was created").count(), backups as usize, "{printed}");
 
     // Once more, since watching the Job slows it.
-    let mut running = plugin(site, &["log"]).stdout(Stdio::null()).spawn().expect("the plugin starts");
+    let mut running = kubectl_plugin(site, &["log", "idm"]).stdout(Stdio::null()).spawn().expect("the plugin starts");
     let mut peak = 0_f64;
     while running.try_wait().expect("the plugin runs").is_none() {
         peak = peak.max(costs::memory_of(&format!("^{} agent run", paths::AGENT), "VmHWM").unwrap_or_default());
@@ -79,7 +73,7 @@ fn revert(site: &Site, changes: u32, sheet: Sheet) {
     file.write_all(backup.to_string().as_bytes()).and_then(|()| file.try_finish()).expect("the backup is written");
 
     let (since, began) = (Timestamp::now().to_string(), Instant::now());
-    let printed = Outcome::of(&mut plugin(site, &["revert", "--since", &since, "--yes"])).success();
+    let printed = Outcome::of(&mut kubectl_plugin(site, &["revert", "idm", "--since", &since, "--yes"])).success();
     sheet.add(Measure::Duration, began.elapsed().as_secs_f64());
     let last = site.login(0).person(&format!("person-{}", changes - 1)).expect("an answer").expect("the person");
     assert_eq!(last.values("displayname"), [earlier], "{printed}");

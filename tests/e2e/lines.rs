@@ -8,7 +8,7 @@ use k8s_openapi::api::apps::v1::StatefulSet;
 use crate::{
     backups::{age_key, bucket},
     harness::*,
-    plugin::{kubectl_plugin, plugin_output},
+    plugin::plugin_output,
     support::server::Outcome,
 };
 

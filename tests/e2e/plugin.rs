@@ -10,13 +10,6 @@ use serde_json::Value;
 
 use crate::{harness::*, support::server::Outcome};
 
-pub fn kubectl_plugin(site: &Site, args: &[&str]) -> Command {
-    let mut command = Command::new("kubectl");
-    command.env("PATH", search_path());
-    command.arg("kanidm-restore").args(args).args(["-n", &site.namespace]);
-    command
-}
-
 pub fn plugin(site: &Site, user: &str, args: &[&str]) -> Command {
     let mut command = kubectl_plugin(site, args);
     command.args(["--as", user]);

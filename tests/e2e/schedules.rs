@@ -17,7 +17,7 @@ use crate::{
     harness::*,
     lost_cluster::GATEWAY,
     monitoring::Prometheus,
-    plugin::{kubectl_plugin, plugin_output},
+    plugin::plugin_output,
     replication::write_on_a_cut_off_secondary,
     storage::{
         minio::{ACCESS_KEY, BUCKET, Minio, SECRET_KEY},

@@ -1,6 +1,6 @@
 //! Runs the commands in a message as a user would: by pasting each line into a shell.
 
-use std::path::Path;
+use std::{path::Path, process::Command};
 
 use super::{run, setting};
 
@@ -8,6 +8,13 @@ use super::{run, setting};
 pub fn search_path() -> String {
     let folder = Path::new(env!("CARGO_BIN_EXE_kubectl-kanidm_restore")).with_file_name("");
     format!("{}:{}", folder.display(), setting("PATH"))
+}
+
+pub fn kubectl_plugin(site: &super::Site, args: &[&str]) -> Command {
+    let mut command = Command::new("kubectl");
+    command.env("PATH", search_path());
+    command.arg("kanidm-restore").args(args).args(["-n", &site.namespace]);
+    command
 }
 
 /// Every line that speaks of kubectl, once.

@@ -24,7 +24,7 @@ mod volumes;
 pub use api::{Credentials, Data, Phase, Reason, Verifier, keys};
 pub use serde_json::json;
 
-pub use self::advice::{commands_in, follow_advice, search_path};
+pub use self::advice::{commands_in, follow_advice, kubectl_plugin, search_path};
 pub use self::cluster::{
     FIELD_MANAGER, Kind, Objects, block_on, client, cluster_wide, lock_file, merge, repository, run, setting,
 };

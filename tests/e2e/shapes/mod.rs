@@ -183,11 +183,7 @@ fn the_command_that_history_prints_brings_back_an_entry_of_the_earlier_series() 
     lone.login().delete_person(A).unwrap();
     lone.site.kubectl(&["set", "image", &lone.object, &format!("app={}", setting("SERVER_IMAGE"))]);
     lone.site.kubectl(&["rollout", "status", &lone.object]);
-    let plugin = |words: &[&str]| {
-        let mut command = std::process::Command::new("kubectl");
-        command.env("PATH", search_path()).arg("kanidm-restore").args(words).args(["-n", &lone.site.namespace]);
-        crate::support::server::Outcome::of(&mut command).success()
-    };
+    let plugin = |words: &[&str]| crate::plugin::plugin_output(&lone.site, words);
 
     let log = plugin(&["log", NAME]);
     assert_mentions(&log, &[&format!("{B} was created"), &format!("{A} was deleted"), "version was changed"]);
