@@ -9,6 +9,7 @@ mod backups;
 mod command_line;
 mod database;
 mod files;
+mod loading;
 mod replication;
 mod restoring;
 mod sample;

@@ -21,7 +21,7 @@ fn gzip(plain: &[u8]) -> Vec<u8> {
     encoder.finish().unwrap()
 }
 
-fn minor_version() -> u32 {
+pub fn minor_version() -> u32 {
     SAMPLE.backup["version"].as_str().unwrap().strip_prefix("1.").unwrap().parse().unwrap()
 }
 

@@ -30,6 +30,22 @@ impl Sample {
         self.backup.to_string().into_bytes()
     }
 
+    /// The first entry whose attributes fit.
+    pub fn entry(&self, fits: impl Fn(&Value) -> bool) -> &Value {
+        self.backup["entries"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|it| &it["ent"]["V3"])
+            .find(|it| fits(&it["attrs"]))
+            .unwrap()
+    }
+
+    /// Its values in the first entry that has it.
+    pub fn attribute(&self, name: &str) -> &Value {
+        &self.entry(|attributes| attributes.get(name).is_some())["attrs"][name]
+    }
+
     /// The backup's JSON with one field replaced.
     pub fn with(&self, field: &str, value: Value) -> Vec<u8> {
         let mut backup = self.backup.clone();

@@ -5,7 +5,12 @@ use std::collections::BTreeSet;
 use uuid::Uuid;
 
 pub use crate::snapshot::Tie;
-use crate::{Result, Snapshot, attributes::Attribute, entry::State, snapshot::digest_of};
+use crate::{
+    Result, Snapshot,
+    attributes::Attribute,
+    entry::State,
+    snapshot::{Index, digest_of},
+};
 
 /// Entries go by their UUIDs, which are safe to publish.
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -53,7 +58,7 @@ impl Flaw {
 }
 
 pub fn check(snapshot: &Snapshot) -> Result<Vec<Flaw>> {
-    let Snapshot { rows, unique, unfit, domain, .. } = snapshot;
+    let Index { rows, unique, unfit, domain, .. } = &**snapshot;
     let mut flaws: Vec<_> = (0..snapshot.unreadable).map(|_| Flaw::Unreadable).collect();
     flaws.extend(rows.array_windows().filter(|[a, b]| a.uuid == b.uuid).map(|[row, _]| Flaw::SameUuid(row.uuid)));
     // The schema of an untested series may have changed.

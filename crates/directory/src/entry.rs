@@ -1,7 +1,9 @@
 //! One entry. It has no `Debug`, because it holds secrets.
 
-use std::collections::{BTreeMap, HashSet};
-use std::sync::LazyLock;
+use std::{
+    collections::{BTreeMap, HashSet},
+    sync::LazyLock,
+};
 
 use jiff::Timestamp;
 use model::EntryKind;
@@ -42,7 +44,7 @@ pub enum State {
 }
 
 /// What the domain's own entry says.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Domain {
     pub name: String,
     pub series: Option<Series>,

@@ -13,6 +13,8 @@ mod codec;
 pub mod consistency;
 mod entry;
 mod identity;
+mod indexes;
+pub mod load;
 pub mod log;
 mod naming;
 pub mod policy;

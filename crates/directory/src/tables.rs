@@ -16,6 +16,7 @@ pub trait Tables {
     fn domain_if_readable(&self) -> Option<Uuid>;
     /// Zero has the server rebuild its indexes as it starts.
     fn index_version(&self) -> Option<i64>;
+    fn series(&self) -> Option<Series>;
     /// The value of a table that has one row.
     fn only_row<T: DeserializeOwned>(&self, table: &str) -> Result<Option<T>> {
         let mut found = None;
@@ -60,6 +61,12 @@ impl Tables for Connection {
 
     fn index_version(&self) -> Option<i64> {
         self.query_row("SELECT version FROM db_version WHERE id = 'indexv'", [], |row| row.get(0)).ok()
+    }
+
+    fn series(&self) -> Option<Series> {
+        let mut rows = self.prepare("SELECT data FROM id2entry").ok()?;
+        let of = |row: &rusqlite::Row| Ok(Stored::parse(row.get_ref(0)?.as_bytes()?).ok().and_then(Domain::of_stored));
+        rows.query_map([], of).ok()?.find_map(|domain| domain.ok()?)?.series
     }
 
     fn identity(&self) -> Result<Option<KeyHandle>> {

@@ -1,7 +1,7 @@
 //! Writes a [`ChangeSet`] in one transaction, as one change of that server's.
 
 mod conflicts;
-mod indexes;
+
 mod memberships;
 
 use std::collections::BTreeSet;
@@ -12,12 +12,13 @@ use rusqlite::{Connection, params};
 pub use self::conflicts::refuse;
 use self::{
     conflicts::Rules,
-    indexes::Indexes,
     memberships::{Memberships, Regrouping},
 };
 use crate::{
-    Change, ChangeSet, ChangeState, Cid, Effect, Entry, Result, Series, Snapshot, Values, attributes::Attribute,
+    Change, ChangeSet, ChangeState, Cid, Effect, Entry, Result, Series, Snapshot, Values,
+    attributes::Attribute,
     entry::State,
+    indexes::{self, Indexes},
 };
 
 /// `database` holds what `base` does, or is its own. Returns how many entries were written or removed. After an error,
@@ -70,7 +71,7 @@ fn write(base: &Snapshot, changes: &ChangeSet, memberships: &Memberships, databa
         (written, last_id) = (written + 1, last_id.max(id));
     }
     if written > 0 {
-        indexes.map_or_else(|| indexes::leave_to_kanidm(database), |mut it| it.flush())?;
+        indexes.map_or_else(|| indexes::leave_to_kanidm(database), Indexes::flush)?;
         database.execute("INSERT OR REPLACE INTO ruv (cid) VALUES (?1)", [serde_json::to_string(&now)?])?;
         database
             .execute("INSERT OR REPLACE INTO db_op_ts (id, data) VALUES (1, ?1)", [serde_json::to_vec(&now.at)?])?;

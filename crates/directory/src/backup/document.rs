@@ -1,6 +1,7 @@
 //! The JSON object that a backup is: checks each field and entry, and copies it.
 
 use std::{
+    borrow::Cow,
     collections::BTreeSet,
     fmt,
     io::{BufRead, Write},
@@ -55,13 +56,16 @@ impl fmt::Debug for CarriedIdentity {
 /// Is given each entry as it is stored.
 pub type Visit<'a> = &'a mut dyn FnMut(&[u8]) -> Result<(), Problem>;
 
+/// The same, and says what is written in its place, if anything.
+pub type Sift<'a> = &'a mut dyn for<'e> FnMut(&'e str) -> Result<Option<Cow<'e, str>>, Problem>;
+
 /// Copies the backup in `text` to `output`. The caller fills in the hash.
-pub fn copy(text: impl BufRead, form: Form, output: impl Write, visit: Visit) -> Result<Inspection, Problem> {
+pub fn copy(text: impl BufRead, form: Form, output: impl Write, sift: Sift) -> Result<Inspection, Problem> {
     let mut scanner = Scanner::new(text);
     if scanner.peek()?.is_none() {
         return Err(Problem::Empty);
     }
-    let mut document = Document { output, visit, written: 0, found: Found::default() };
+    let mut document = Document { output, sift, written: 0, found: Found::default() };
     document.write(r#"{"keyhandles":{}"#)?;
     scanner.object(|scanner, key| document.field(scanner, key))?;
     document.write("}")?;
@@ -71,7 +75,7 @@ pub fn copy(text: impl BufRead, form: Form, output: impl Write, visit: Visit) ->
 
 struct Document<'a, W> {
     output: W,
-    visit: Visit<'a>,
+    sift: Sift<'a>,
     written: u64,
     found: Found,
 }
@@ -114,6 +118,7 @@ impl<W: Write> Document<'_, W> {
 
     fn entries(&mut self, scanner: &mut Scanner<impl BufRead>) -> Result<(), Problem> {
         self.write("[")?;
+        let mut separator = "";
         scanner.array(|scanner| {
             let number = self.found.entries + 1;
             if number > limits::ENTRIES {
@@ -129,9 +134,9 @@ impl<W: Write> Document<'_, W> {
                 self.found.domain = Some(domain.name);
             }
             self.found.entries = number;
-            (self.visit)(text.as_bytes())?;
-            self.write(if number > 1 { "," } else { "" })?;
-            self.write(text)
+            let Some(kept) = (self.sift)(text)? else { return Ok(()) };
+            self.write(std::mem::replace(&mut separator, ","))?;
+            self.write(&kept)
         })?;
         self.write("]")
     }

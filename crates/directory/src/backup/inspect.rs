@@ -28,14 +28,17 @@ pub fn normalise(input: &mut Hashed<impl Read>, output: impl Write) -> Result<In
 
 /// As [`normalise`], but the caller fills in the hash.
 pub fn copy_json(file: decode::Unpacked, output: impl Write) -> Result<Inspection, Problem> {
-    let (text, form) = decode::text_of(file)?;
-    document::copy(text, form, output, &mut |_| Ok(()))
+    sift_json(file, output, &mut |entry| Ok(Some(entry.into())))
 }
 
 /// Checks a backup, and gives each entry to `visit`. The caller fills in the hash.
 pub fn visit_json(file: decode::Unpacked, visit: document::Visit) -> Result<Inspection, Problem> {
+    sift_json(file, io::sink(), &mut |entry| visit(entry.as_bytes()).map(|()| Some(entry.into())))
+}
+
+pub fn sift_json(file: decode::Unpacked, output: impl Write, sift: document::Sift) -> Result<Inspection, Problem> {
     let (text, form) = decode::text_of(file)?;
-    document::copy(text, form, io::sink(), visit)
+    document::copy(text, form, output, sift)
 }
 
 pub struct Hashed<R> {

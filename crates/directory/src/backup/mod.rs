@@ -14,7 +14,7 @@ pub use self::{
     decode::{Encoding, Form, unpack},
     decompress::Compression,
     document::{CarriedIdentity, Inspection, Visit},
-    inspect::{Hashed, copy_json, inspect, normalise, visit_json},
+    inspect::{Hashed, copy_json, inspect, normalise, sift_json, visit_json},
     problem::Problem,
     sniff::{Sniffed, sniff},
 };

@@ -21,6 +21,7 @@ pub enum IndexType {
 impl IndexType {
     pub fn keys(self, values: &Values) -> Option<Vec<String>> {
         match (self, &*values.syntax.0) {
+            _ if values.items.is_empty() => Some(Vec::new()),
             (Self::Equality, _) => equality(values),
             (Self::Presence, _) => Some(vec!["_".to_owned()]),
             (Self::Substring, "N8" | "EM") => Some(equality(values)?.iter().flat_map(|it| trigraphs(it)).collect()),

@@ -13,7 +13,7 @@ use crate::{
     ChangeSet, Entry, Result, Snapshot, Value, Values, apply,
     attributes::{APPLICATION_PASSWORD, Attribute, Role},
     entry::State,
-    snapshot::{Row, Unique},
+    snapshot::{Row, Tie, Unique},
 };
 
 #[derive(Clone, Copy, PartialEq)]
@@ -108,7 +108,10 @@ impl<'a> Merge<'a> {
         };
         let lost: BTreeSet<_> = self.take.iter().copied().filter(is_lost).collect();
         if !lost.is_empty() {
-            involved.extend(self.base.referring(|_, name, it| lost.contains(&it) && !Attribute::named(name).is_local)?);
+            let may_be = |target, tie| tie != Tie::Derived && lost.contains(&target);
+            involved.extend(
+                self.base.referring(may_be, |_, name, it| lost.contains(&it) && !Attribute::named(name).is_local)?,
+            );
         }
         // Those in the backup's recycle bin could be revived, so they get today's credentials too.
         if let Some(Keeping { today, .. }) = self.keeping.filter(|_| self.now == Side::Source) {

@@ -3,7 +3,7 @@
 use uuid::Uuid;
 
 use super::Notes;
-use crate::{ChangeSet, Result, Snapshot, Value, attributes::Attribute, snapshot::Tie};
+use crate::{ChangeSet, Entry, Result, Snapshot, Value, attributes::Attribute, snapshot::Tie};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Repair {
@@ -20,7 +20,8 @@ pub fn repair(base: &Snapshot, scope: Repair, notes: &mut Notes) -> Result<Chang
         !base.knows(target) && tie != Tie::Required && (is_harmless || scope == Repair::Damage)
     };
     let mut changes = ChangeSet::default();
-    for uuid in base.referring(|entry, name, target| goes(Tie::of(Attribute::named(name), entry.is_live()), target))? {
+    let is_sought = |entry: &Entry, name: &str, target| goes(Tie::of(Attribute::named(name), entry.is_live()), target);
+    for uuid in base.referring(|target, _| !base.knows(target), is_sought)? {
         let Some(stored) = base.get(uuid)? else { continue };
         let mut entry = stored.clone();
         for name in stored.attributes.keys() {

@@ -20,6 +20,7 @@ use crate::{
     entry::{FIRST_DYNAMIC, State},
     log::{self, Deed, Event, ValueEdit},
     naming,
+    snapshot::Tie,
 };
 
 #[derive(Serialize, Deserialize)]
@@ -137,9 +138,8 @@ impl<'a> Reverting<'a> {
         }
         // A certificate has gone to the recycle bin with its owner.
         let is_back = |owner| self.entries.get(&owner).is_some_and(Entry::is_live);
-        for uuid in
-            self.live.referring(|it, _, owner| it.uuid_in("cascade_deleted") == Some(owner) && is_back(owner))?
-        {
+        let went_along = |it: &Entry, _: &str, owner| it.uuid_in("cascade_deleted") == Some(owner) && is_back(owner);
+        for uuid in self.live.referring(|owner, tie| tie != Tie::Derived && is_back(owner), went_along)? {
             let Some(mut certificate) = self.live.get_if(uuid, State::Recycled)? else { continue };
             certificate.set_recycled(false);
             self.entries.insert(uuid, certificate);

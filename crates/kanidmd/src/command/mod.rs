@@ -7,6 +7,7 @@ mod settings;
 use std::{
     env,
     ffi::OsStr,
+    io::Write,
     net::TcpStream,
     path::{Path, PathBuf},
     process::{Command, Stdio},
@@ -14,7 +15,7 @@ use std::{
     time::Duration,
 };
 
-use directory::{KeyHandle, Series, Tables};
+use directory::{KeyHandle, Series, Tables, backup::Problem, load};
 use model::{Failure, Reason};
 use tracing::warn;
 use uuid::Uuid;
@@ -24,7 +25,10 @@ pub use self::{process::Process, settings::Replication};
 use super::{
     config::Config,
     database::DbFile,
-    host::{Result, Scratch, files},
+    host::{
+        Result, Scratch,
+        files::{self, PathContext},
+    },
     replication::consumer,
 };
 
@@ -94,6 +98,31 @@ impl<'a> Kanidmd<'a> {
         // Given a file that it cannot use, kanidmd may make a new domain and exit with 0.
         let restored = database.open_alone().ok().and_then(|connection| connection.domain_if_intact());
         Ok(if restore.succeeded() && restored == Some(domain) { Ok(()) } else { Err(restore) })
+    }
+
+    /// As [`Self::restore`], but on a tested series kanidmd only makes the tables, and we fill them.
+    pub fn load(
+        &self,
+        backup: &Path,
+        domain: Uuid,
+        database: &DbFile,
+        check: HealthCheck,
+    ) -> Result<Result<(), Process>> {
+        if !self.series.is_tested() {
+            return self.restore(backup, domain, database, check);
+        }
+        let (skeleton, failure) =
+            (self.scratch.join("skeleton.json"), |it: Problem| it.failure(&backup.to_string_lossy()));
+        let mut text = Vec::new();
+        load::skeleton(files::open(backup)?, &mut text).map_err(failure)?;
+        files::create(&skeleton)?.write_all(&text).context("write", &skeleton)?;
+        let restored = self.restore(&skeleton, domain, database, check)?;
+        files::remove(&skeleton)?;
+        if restored.is_ok() {
+            load::fill(files::open(backup)?, &database.open()?, check).map_err(failure)?;
+            database.remove_side_files()?;
+        }
+        Ok(restored)
     }
 
     /// Starts a server on loopback, and waits until it listens.

@@ -2,7 +2,7 @@
 
 use std::{fs::File, io::Read, path::Path, thread::sleep, time::Duration};
 
-use directory::{KeyHandle, REPLICATION_KEY, Series, Summary, Tables};
+use directory::{KeyHandle, REPLICATION_KEY, Series, Tables};
 use model::{Failure, Reason};
 use rusqlite::{
     Connection,
@@ -67,11 +67,10 @@ impl Live {
         self.intact.map(|(connection, _)| connection)
     }
 
-    /// The version of its indexes, if it is a database of this series.
-    pub fn index_version(&self, series: Series) -> Option<i64> {
-        self.connection()
-            .filter(|it| Summary::read(it).is_ok_and(|found| found.series == Some(series)))?
-            .index_version()
+    /// The version of its indexes, if it is a database of this series whose server runs.
+    pub fn index_version(file: &DbFile, series: Series) -> Option<i64> {
+        let database = ServerLock::is_held(file).ok()?.then(|| file.open_beside_server().ok())??;
+        database.index_version().filter(|_| database.series() == Some(series))
     }
 
     pub fn domain_uuid(&self) -> Option<Uuid> {

@@ -96,12 +96,10 @@ pub fn restore(
     let unwritten = if file.starts_with(folder.path()) { 0 } else { files::size(file)? };
     space.require(space::to_restore(inspection.plain_bytes).saturating_add(unwritten))?;
 
-    let live = Live::read(&member.volume.live, &member.scratch).ok();
-    if let Some(version) = live.and_then(|live| live.index_version(kanidmd.series)) {
-        folder.database().create_for_restore(version, member.config.db_fs_type)?;
-    }
     info!(backup = ?info.name, entries = info.entries, "restoring");
-    let restored = kanidmd.restore(file, inspection.domain_uuid, &folder.database(), &|| space.check_reserve())?;
+    let live = Live::index_version(&member.volume.live, kanidmd.series);
+    live.map_or(Ok(()), |version| folder.database().create_for_restore(version, member.config.db_fs_type))?;
+    let restored = kanidmd.load(file, inspection.domain_uuid, &folder.database(), &|| space.check_reserve())?;
     files::remove(file)?;
     space.check_reserve()?;
     if let Err(restore) = restored {

@@ -1,24 +1,22 @@
-//! The one index of a directory: where each entry is, and what ties it to others. Whole entries stay in the database.
+//! Where each entry of a directory is, and what ties it to others.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash},
 };
 
-use jiff::{SignedDuration, Timestamp};
 use model::EntryKind;
-use rusqlite::Connection;
 use uuid::Uuid;
 
 use crate::{
-    ChangeState, Cid, Entry, EntryTable, Error, Result, Tables, Time, Value,
+    Entry, Value,
     attributes::{Attribute, Role},
-    entry::{Domain, State},
+    entry::{DOMAIN_INFO, Domain, State},
 };
 
 /// All but `rows` and `referrers` is of live entries only.
-pub struct Snapshot {
-    pub database: Connection,
+#[derive(Clone, Default)]
+pub struct Index {
     /// By UUID.
     pub(crate) rows: Vec<Row>,
     /// How many rows were passed over, because they cannot be read.
@@ -32,13 +30,18 @@ pub struct Snapshot {
     pub(crate) unique: Vec<(u64, Uuid)>,
     /// The strongest reference to each entry, apart from those in `groups`.
     pub(crate) referrers: BTreeMap<Uuid, (Tie, Uuid)>,
+    /// Those of `referrers` that may have become weaker, or gone.
+    pub(super) doubted: BTreeSet<Uuid>,
     /// Attributes that an entry must have and lacks, or has and must not.
     pub(crate) unfit: Vec<(Uuid, String)>,
 }
 
+#[derive(Clone)]
 pub struct Row {
     pub uuid: Uuid,
     pub id: u32,
+    /// Equal checksums mean equal bytes.
+    pub(super) checksum: u64,
     pub state: State,
     /// Nothing, if it is deleted or the server's own.
     pub kind: Option<EntryKind>,
@@ -54,6 +57,7 @@ pub struct Row {
 }
 
 /// Both lists are in order.
+#[derive(Clone)]
 pub struct Group {
     pub members: Vec<Uuid>,
     /// Nothing, unless the group is dynamic.
@@ -87,39 +91,30 @@ pub struct Unique<'a> {
     pub value: String,
 }
 
-impl Snapshot {
-    /// As much of it as can be read.
-    pub fn read(database: Connection) -> Result<Self> {
-        let mut index = Self::empty()?;
-        index.unreadable = scan(&database, |id, entry| index.add(id, entry))?;
-        index.rows.sort_unstable_by_key(|row| row.uuid);
-        index.unique.sort_unstable();
-        Ok(Self { database, ..index })
+impl Index {
+    /// Takes out these entries. The rows of the others are left to the caller.
+    pub(super) fn forget(&mut self, gone: &BTreeSet<Uuid>) {
+        self.groups.retain(|uuid, _| !gone.contains(uuid));
+        self.naming.retain(|(uuid, _)| !gone.contains(uuid));
+        self.dependents.retain(|it| !gone.contains(&it.uuid));
+        self.unique.retain(|(_, uuid)| !gone.contains(uuid));
+        self.unfit.retain(|(uuid, _)| !gone.contains(uuid));
+        self.doubted.extend(self.referrers.iter().filter(|(_, (_, from))| gone.contains(from)).map(|(to, _)| *to));
+        if gone.contains(&DOMAIN_INFO) {
+            self.domain = Domain::default();
+        }
     }
 
-    /// For when its database has been written to.
-    pub fn refresh(&mut self) -> Result<()> {
-        let database = std::mem::replace(self, Self::empty()?).database;
-        *self = Self::read(database)?;
-        Ok(())
+    /// After entries have been added.
+    pub(super) fn sort(&mut self) {
+        self.rows.sort_by_key(|row| (row.uuid, row.id));
+        self.unique.sort();
+        self.naming.sort();
+        self.dependents.sort_by_key(|it| it.uuid);
+        self.unfit.sort();
     }
 
-    /// Of entries that are in no database.
-    pub(crate) fn of<'a>(mut entries: impl Iterator<Item = (&'a ChangeState, &'a Entry)>) -> Result<Self> {
-        let database = Connection::open_in_memory()?;
-        let mut table = EntryTable::create(&database)?;
-        entries.try_for_each(|(state, entry)| -> Result<()> { Ok(table.add(&entry.encode(state)?)?) })?;
-        table.finish()?;
-        Self::read(database)
-    }
-
-    pub(crate) fn empty() -> Result<Self> {
-        let (rows, unreadable, domain, groups, naming, dependents, unique, referrers, unfit) = Default::default();
-        let database = Connection::open_in_memory()?;
-        Ok(Self { database, rows, unreadable, domain, groups, naming, dependents, unique, referrers, unfit })
-    }
-
-    fn add(&mut self, id: u32, entry: &Entry) {
+    pub(super) fn add(&mut self, id: u32, checksum: u64, entry: &Entry) {
         let (uuid, state) = (entry.uuid, entry.state());
         let is_live = state == State::Live;
         let (name, kind, groups) = (
@@ -127,7 +122,8 @@ impl Snapshot {
             entry.kind().filter(|_| is_live),
             digest_of_all(entry.targets("directmemberof")),
         );
-        let mut row = Row { uuid, id, state, kind, name, digest: 0, credentials: 0, groups, is_in_use: false };
+        let mut row =
+            Row { uuid, id, checksum, state, kind, name, digest: 0, credentials: 0, groups, is_in_use: false };
         let group = Group::of(entry).filter(|_| is_live);
         for (name, values) in &entry.attributes {
             let attribute @ Attribute { role, .. } = Attribute::of(name, &values.items);
@@ -141,7 +137,11 @@ impl Snapshot {
             let is_listed = |it: &Group| role == Role::Member || (&**name == "dynmember" && it.dynamic.is_some());
             for target in entry.targets(name).take_while(|_| !group.as_ref().is_some_and(is_listed)) {
                 let referrer = (Tie::of(attribute, is_live), uuid);
-                self.referrers.entry(target).and_modify(|known| *known = referrer.max(*known)).or_insert(referrer);
+                let known = self.referrers.entry(target).or_insert(referrer);
+                if referrer >= *known {
+                    *known = referrer;
+                    self.doubted.remove(&target);
+                }
                 self.naming.extend((is_live && attribute.is_returning).then_some((uuid, target)));
             }
         }
@@ -158,11 +158,6 @@ impl Snapshot {
         if let Some(domain) = Domain::of(entry) {
             self.domain = domain;
         }
-    }
-
-    /// An error, if some entry cannot be read.
-    pub(crate) fn whole(&self) -> Result<&Self> {
-        if self.unreadable == 0 { Ok(self) } else { Err(Error::UnknownForm) }
     }
 
     pub(crate) fn find(&self, uuid: Uuid) -> Option<&Row> {
@@ -197,52 +192,6 @@ impl Snapshot {
         let from = self.unique.iter().skip(self.unique.partition_point(|(known, _)| *known < digest));
         from.take_while(move |(known, _)| *known == digest).map(|(_, holder)| *holder)
     }
-
-    /// The entry, whatever its state.
-    pub fn get(&self, uuid: Uuid) -> Result<Option<Entry>> {
-        let Some(row) = self.find(uuid) else { return Ok(None) };
-        let mut statement = self.database.prepare_cached("SELECT data FROM id2entry WHERE id = ?1")?;
-        statement.query_row([row.id], |row| Ok(Entry::parse(row.get_ref(0)?.as_bytes()?)))?.map(Some)
-    }
-
-    pub(crate) fn get_if(&self, uuid: Uuid, state: State) -> Result<Option<Entry>> {
-        if self.state(uuid) == Some(state) { self.get(uuid) } else { Ok(None) }
-    }
-
-    /// The entry, live or in the recycle bin.
-    pub(crate) fn get_known(&self, uuid: Uuid) -> Result<Option<Entry>> {
-        if self.knows(uuid) { self.get(uuid) } else { Ok(None) }
-    }
-
-    /// The entries with a reference, in the attribute of that name, that is sought. It reads them all.
-    pub(crate) fn referring(&self, is_sought: impl Fn(&Entry, &str, Uuid) -> bool) -> Result<Vec<Uuid>> {
-        let mut found = Vec::new();
-        scan(&self.database, |_, entry| {
-            found.extend(entry.references().any(|(name, target)| is_sought(entry, name, target)).then_some(entry.uuid));
-        })?;
-        Ok(found)
-    }
-
-    /// Later than this server's last change and than `latest`, whatever this node's clock says.
-    pub(crate) fn next_change(&self, latest: Timestamp) -> Result<Cid> {
-        let server = self.database.only_row("db_sid")?.ok_or(Error::UnknownForm)?;
-        let latest = self.database.only_row("db_op_ts")?.map_or(latest, |Time(last)| last.max(latest));
-        let after = latest.checked_add(SignedDuration::from_nanos(1)).map_err(|_| Error::UnknownForm)?;
-        Ok(Cid { at: Time(after.max(Timestamp::now())), server })
-    }
-}
-
-/// Visits every entry, with its row's ID. Returns how many cannot be read.
-fn scan(database: &Connection, mut visit: impl FnMut(u32, &Entry)) -> Result<usize> {
-    let mut statement = database.prepare("SELECT id, data FROM id2entry")?;
-    let (mut rows, mut passed_over) = (statement.query([])?, 0);
-    while let Some(row) = rows.next()? {
-        match row.get_ref(1)?.as_bytes().ok().and_then(|data| Entry::parse(data).ok()) {
-            Some(entry) => visit(row.get(0)?, &entry),
-            None => passed_over += 1,
-        }
-    }
-    Ok(passed_over)
 }
 
 impl Group {
