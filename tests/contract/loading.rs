@@ -191,7 +191,7 @@ fn tables(server: &Server) -> BTreeMap<String, BTreeSet<String>> {
     all
 }
 
-/// kanidmd starts once as it restores, which dates some rows and rewrites the built-in entries as they are.
+/// kanidmd starts once as it restores, which dates some rows and rewrites the built-in schema, descriptions included.
 fn without_its_start(tables: &mut BTreeMap<String, BTreeSet<String>>) {
     let began = SAMPLE.backup["db_ts_max"]["secs"].as_u64().unwrap();
     let is_later =
@@ -202,7 +202,9 @@ fn without_its_start(tables: &mut BTreeMap<String, BTreeSet<String>>) {
     let entry = |row: &String| {
         let Some((id, json)) = row.split_once(" | Blob ") else { return row.clone() };
         let mut entry = directory::Entry::parse(json.as_bytes()).unwrap();
-        entry.attributes.retain(|name, values| &**name != "last_modified_cid" && !values.items.is_empty());
+        entry.attributes.retain(|name, values| {
+            !["last_modified_cid", "description"].contains(&&**name) && !values.items.is_empty()
+        });
         let counts = entry.attributes.iter().map(|(name, values)| (name, values.items.len()));
         let texts = entry.attributes.values().flat_map(|values| &values.items).filter_map(directory::Value::text);
         format!("{id} {:?} {:?}", Vec::from_iter(counts), BTreeSet::from_iter(texts))

@@ -108,22 +108,37 @@ impl<'a> Destination<'a> {
         Ok(inventory)
     }
 
-    /// A failure of retention leaves the backup as good as it was, and so is only reported.
+    /// Stores the file, and gives `record` its pins. Returns what a source calls it.
+    ///
+    /// The record goes first: one without its file is harmless, and a file without one would never be deleted.
     pub fn store(
         &self,
         content: &mut dyn Rewindable,
-        mut record: Record,
+        record: &mut Record,
         census: &Census,
+        inventory: &Inventory,
+    ) -> Attempt<String> {
+        let earlier: Vec<_> = inventory.backups.iter().filter(is_whole).map(|(record, _)| record).collect();
+        record.pins = Newest { record, is_local: self.is_local, earlier: &earlier }.pins(census);
+        self.write_record(record)?;
+        self.repository.write(&record.file.name, content)
+    }
+
+    /// Records whether the stored file `name` has been verified, and applies retention.
+    ///
+    /// A failure of retention leaves the backup as good as it was, and so is only reported.
+    pub fn conclude(
+        &self,
+        name: String,
+        record: Record,
         inventory: Inventory,
         rotation: Option<&Rotation>,
     ) -> Attempt<Stored> {
-        // One that has been cut short or overwritten must not take the place of a good one.
-        let (whole, altered): (Vec<_>, Vec<_>) =
-            inventory.backups.iter().partition(|(it, file)| it.file.bytes == file.bytes);
+        if record.file.verified {
+            self.write_record(&record)?;
+        }
+        let (whole, altered): (Vec<_>, Vec<_>) = inventory.backups.iter().partition(is_whole);
         let earlier: Vec<_> = whole.iter().map(|(record, _)| record).collect();
-        record.pins = Newest { record: &record, is_local: self.is_local, earlier: &earlier }.pins(census);
-        let name = self.write(content, &record)?;
-
         let in_force = record.pins.iter().filter(|pin| record.file.taken_at < pin.until);
         let pinned = in_force.map(|pin| Pin { backup: beside(&name, &pin.backup), ..pin.clone() }).collect();
         let mut stored = Stored { namesakes: inventory.namesakes(&record), pinned, name, ..Stored::default() };
@@ -148,12 +163,11 @@ impl<'a> Destination<'a> {
         Ok(stored)
     }
 
-    /// The record goes first: one without its file is harmless, and a file without one would never be deleted.
-    fn write(&self, content: &mut dyn Rewindable, record: &Record) -> Attempt<String> {
+    /// It takes the place of any earlier one.
+    fn write_record(&self, record: &Record) -> Attempt<()> {
         let text =
             serde_json::to_vec_pretty(record).map_err(|error| Failure::new(Reason::BackupFailed, error.to_string()))?;
-        self.repository.write(&record::name_for(&record.file.name), &mut Cursor::new(text))?;
-        self.repository.write(&record.file.name, content)
+        self.repository.write(&record::name_for(&record.file.name), &mut Cursor::new(text)).map(drop)
     }
 
     /// Returns how many it has deleted.
@@ -215,6 +229,11 @@ impl Inventory {
         found.truncate(MOST_NAMESAKES);
         found
     }
+}
+
+/// One that has been cut short or overwritten must not take the place of a good one.
+fn is_whole((record, file): &&(Record, Object)) -> bool {
+    record.file.bytes == file.bytes
 }
 
 fn no_longer_ours(file: &Object) -> Failure {

@@ -18,6 +18,24 @@ fn one_that_fails_verification_is_stored_and_says_why() {
 }
 
 #[test]
+fn the_file_is_at_its_destination_before_its_proof_and_is_not_called_verified_until_then() {
+    let server = Server::started();
+    let records = || {
+        let names = files_under(&shelf(&server)).into_iter().filter(|name| !name.ends_with(".gz"));
+        names
+            .map(|name| fs::read_to_string(shelf(&server).join(name)).unwrap().contains(r#""verified": true"#))
+            .collect::<Vec<_>>()
+    };
+    let killed = backup(&server, json!({})).meddle("database restore", "kill -KILL $PPID");
+    assert!(!killed.command(&[]).status().unwrap().success());
+    assert_eq!(records(), [false]);
+    dry_run(&server, newest()).staged();
+
+    backup(&server, json!({})).backed_up();
+    assert_eq!(records(), [false, true]);
+}
+
+#[test]
 fn a_replication_key_that_kanidmd_refuses_is_left_out() {
     let server = Server::started();
     let refuses_keys = r#"if zcat "$3" | grep -q ReplicationKey; then exit 1; fi"#;

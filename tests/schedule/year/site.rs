@@ -179,7 +179,8 @@ impl Site {
         let (file, destination) = (record.file.clone(), Destination::new(bucket));
         let (inventory, rotation) =
             (destination.inventory().unwrap(), Some(&rotation).filter(|_| !self.is_old_release));
-        let stored = destination.store(&mut Cursor::new(content), record, &census, inventory, rotation).unwrap();
+        let name = destination.store(&mut Cursor::new(content), &mut record, &census, &inventory).unwrap();
+        let stored = destination.conclude(name, record, inventory, rotation).unwrap();
         let truth = Truth {
             name: stored.name,
             volume: self.volume,

@@ -19,7 +19,7 @@ use storage::{
 };
 use tracing::info;
 
-use self::proof::Proven;
+use self::proof::{Proof, Taken};
 use crate::agent::{
     member::{self, Member},
     transfer,
@@ -27,10 +27,10 @@ use crate::agent::{
 };
 
 pub fn run(member: &Member, backup: &Backup) -> Result<Report> {
-    let recipients = backup.encryption.as_ref().map(Recipients::read).transpose()?;
+    backup.encryption.as_ref().map(Recipients::read).transpose()?;
     let with_folder = |(destination, folder)| (destination, Some(folder));
     let (destination, folder) = match &backup.destination {
-        model::Destination::Download(plugin) => return send(member, backup, recipients, plugin),
+        model::Destination::Download(plugin) => return send(member, backup, plugin),
         model::Destination::S3(s3) => (Destination::in_bucket(s3, &member.places())?, None),
         model::Destination::PersistentVolumeClaim(claim) => {
             with_folder(Destination::on_claim(&member.pod.path(paths::DESTINATION_CLAIM), claim)?)
@@ -40,19 +40,13 @@ pub fn run(member: &Member, backup: &Backup) -> Result<Report> {
             with_folder(Destination::on_volume(&member.places(), online_backups, &member.task.server)?)
         }
     };
-    match store(member, backup, recipients, &destination, folder.as_deref()) {
+    match store(member, backup, &destination, folder.as_deref()) {
         Err(RequestError::Transient(failure)) => Ok(Report::Unreachable(failure)),
         other => Ok(other?),
     }
 }
 
-fn store(
-    member: &Member,
-    backup: &Backup,
-    recipients: Option<Recipients>,
-    to: &Destination,
-    folder: Option<&Path>,
-) -> Attempt<Report> {
+fn store(member: &Member, backup: &Backup, to: &Destination, folder: Option<&Path>) -> Attempt<Report> {
     let rotation = match &backup.occasion {
         Occasion::SafetyTrial => return to.try_writing().map(|()| Report::Tidied),
         Occasion::Schedule(rotation) => Some(rotation),
@@ -60,48 +54,58 @@ fn store(
     };
     // First, so that a try costs little while the destination is away.
     let inventory = to.inventory()?;
-    let proven = proof::take(member, backup.window)?;
-    let (path, mut record) = seal(member, &proven, recipients)?;
-    (record.schedule, record.safety) = (rotation.map(|it| it.schedule.clone()), backup.occasion == Occasion::Safety);
+    let put = |taken: &Taken| -> Attempt<_> {
+        let (path, mut record) = seal(member, backup, taken)?;
+        (record.schedule, record.safety) =
+            (rotation.map(|it| it.schedule.clone()), backup.occasion == Occasion::Safety);
+        folder.map_or(Ok(()), |folder| check_room(folder, record.file.bytes))?;
+        info!(file = record.file.name, bytes = record.file.bytes, "storing it");
+        Ok((to.store(&mut files::open(&path)?, &mut record, &taken.census, &inventory)?, record))
+    };
+    // The proof takes far longer than the backup, and the volume could be lost meanwhile.
+    let mut taken = proof::take(member, backup.window)?;
+    let first = put(&taken)?;
+    let proof = proof::prove(member, &mut taken)?;
+    let (name, mut record) = if proof.is_rewritten { put(&taken)? } else { first };
+    record.file.verified = proof.flaw.is_none();
     let file = record.file.clone();
-    folder.map_or(Ok(()), |folder| check_room(folder, file.bytes))?;
-    info!(file = file.name, bytes = file.bytes, "storing it");
-    let stored = to.store(&mut files::open(&path)?, record, &proven.census, inventory, rotation)?;
-    Ok(report(member, proven, file, stored))
+    Ok(report(member, taken, proof, file, to.conclude(name, record, inventory, rotation)?))
 }
 
-fn send(member: &Member, backup: &Backup, recipients: Option<Recipients>, plugin: &Transfer) -> Result<Report> {
-    let proven = proof::take(member, backup.window)?;
-    let (path, Record { file, .. }) = seal(member, &proven, recipients)?;
+fn send(member: &Member, backup: &Backup, plugin: &Transfer) -> Result<Report> {
+    let mut taken = proof::take(member, backup.window)?;
+    let proof = proof::prove(member, &mut taken)?;
+    let (path, Record { file, .. }) = seal(member, backup, &taken)?;
     let name = file.name.clone();
     transfer::send(plugin, vec![(Header { name: name.clone(), bytes: file.bytes }, Box::new(files::open(&path)?))])?;
-    Ok(report(member, proven, file, Stored { name, ..Stored::default() }))
+    Ok(report(member, taken, proof, file, Stored { name, ..Stored::default() }))
 }
 
-fn report(member: &Member, proven: Proven, file: BackupFile, stored: Stored) -> Report {
+fn report(member: &Member, taken: Taken, proof: Proof, file: BackupFile, stored: Stored) -> Report {
     let Stored { name, deleted, trouble, pinned, namesakes } = stored;
     Report::BackedUp(Box::new(BackedUp {
-        file: BackupFile { name, ..file },
-        flaw: proven.flaw,
-        verified_by: proven.verifier,
+        file: BackupFile { name, verified: proof.flaw.is_none(), ..file },
+        flaw: proof.flaw,
+        verified_by: proof.verifier,
         deleted,
         retention_error: trouble,
         pinned,
         namesakes,
-        watermark: proven.watermark,
+        watermark: proof.watermark,
         poll_seconds: member.config.poll_seconds.and_then(|seconds| seconds.try_into().ok()),
-        warnings: proven.warnings,
+        warnings: taken.warnings,
     }))
 }
 
-/// The file as it will be stored, and its record.
-fn seal(member: &Member, proven: &Proven, recipients: Option<Recipients>) -> Result<(PathBuf, Record)> {
-    let (Proven { taken_at, inspection, census, .. }, task) = (proven, member.task);
-    let (mut path, line) = (proven.file.clone(), member::own_line(task).line(inspection.domain_uuid));
+/// The file as it will be stored, and its record before any proof.
+fn seal(member: &Member, backup: &Backup, taken: &Taken) -> Result<(PathBuf, Record)> {
+    let (Taken { taken_at, inspection, census, .. }, task) = (taken, member.task);
+    let recipients = backup.encryption.as_ref().map(Recipients::read).transpose()?;
+    let (mut path, line) = (taken.file.clone(), member::own_line(task).line(inspection.domain_uuid));
     let name = storage::name_for(*taken_at, &line, recipients.is_some());
     if let Some(recipients) = recipients {
         path.set_extension("age");
-        recipients.encrypt(files::open(&proven.file)?, files::create(&path)?).context("write", &path)?;
+        recipients.encrypt(files::open(&taken.file)?, files::create(&path)?).context("write", &path)?;
     }
     let file = BackupFile {
         name,
@@ -111,7 +115,7 @@ fn seal(member: &Member, proven: &Proven, recipients: Option<Recipients>) -> Res
         version: inspection.version.clone(),
         domain: inspection.domain.clone(),
         entries: inspection.entries,
-        verified: proven.flaw.is_none(),
+        verified: false,
         line: Some(line),
         live: Some(census.live.clone()),
     };

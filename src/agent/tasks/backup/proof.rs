@@ -22,27 +22,36 @@ use tracing::info;
 use crate::agent::member::Member;
 
 /// A backup in the scratch folder.
-pub struct Proven {
+pub struct Taken<'a> {
+    kanidmd: Kanidmd<'a>,
+    copy: DbFile,
+    /// By this node's clock.
+    copied_at: Timestamp,
     pub file: PathBuf,
     pub taken_at: Timestamp,
     pub inspection: Inspection,
     pub census: Census,
+    pub warnings: Vec<String>,
+}
+
+pub struct Proof {
     /// Nothing, unless the member replicates.
     pub watermark: Option<Watermark>,
     /// Why it cannot be relied on.
     pub flaw: Option<String>,
     /// Nothing, if it did not restore.
     pub verifier: Option<Verifier>,
-    pub warnings: Vec<String>,
+    /// Another file has taken the first one's place.
+    pub is_rewritten: bool,
 }
 
-pub fn take(member: &Member, window: Option<(Timestamp, Timestamp)>) -> Result<Proven> {
+pub fn take<'a>(member: &'a Member, window: Option<(Timestamp, Timestamp)>) -> Result<Taken<'a>> {
     let (kanidmd, live, scratch) = (member.kanidmd()?, &member.volume.live, &member.scratch);
     if live.is_blank()? {
         let message = format!("There is no database at {}. Start the server first.", live.path().display());
         return Err(Failure::new(Reason::PrimaryUnusable, message));
     }
-    let (copy, restored) = (DbFile::new(scratch.join("copy.db")), DbFile::new(scratch.join("restored.db")));
+    let copy = DbFile::new(scratch.join("copy.db"));
     let (file, now, mut warnings) = (scratch.join("backup.json.gz"), Timestamp::now(), Vec::new());
     let is_wrong = |(from, until): &_| clock::is_after(*from, now) || clock::is_after(now, *until);
     let taken_at = window.filter(is_wrong).map_or(now, |(from, _)| from);
@@ -50,18 +59,26 @@ pub fn take(member: &Member, window: Option<(Timestamp, Timestamp)>) -> Result<P
         warnings.push(format!("The node's clock says {now:.0}, so the backup has the cluster's time. Set that clock."));
     }
     copy_live(live, &copy)?;
-    let replicated = copy.open_alone().ok().filter(|_| member.config.replication_origin.is_some());
-    let watermark = replicated.and_then(|copy| watermark::read(&copy, copy.domain_uuid().ok()??, now).ok());
+    let (inspection, census) = write(&kanidmd, &copy, &file)?;
+    Ok(Taken { kanidmd, copy, copied_at: now, file, taken_at, inspection, census, warnings })
+}
 
-    let (mut inspection, census) = write(&kanidmd, &copy, &file)?;
-    let mut outcome = restore(&kanidmd, &file, &inspection, &restored)?;
+pub fn prove(
+    member: &Member,
+    Taken { kanidmd, copy, copied_at, file, inspection, warnings, .. }: &mut Taken,
+) -> Result<Proof> {
+    let replicated = copy.open_alone().ok().filter(|_| member.config.replication_origin.is_some());
+    let watermark = replicated.and_then(|copy| watermark::read(&copy, copy.domain_uuid().ok()??, *copied_at).ok());
+
+    let (restored, mut is_rewritten) = (DbFile::new(member.scratch.join("restored.db")), false);
+    let mut outcome = restore(kanidmd, file, inspection, &restored)?;
     // Some builds of kanidmd refuse the replication key in their own backups.
     if outcome.is_err() && inspection.identity.is_some() && copy.set_identity(None).is_ok() {
-        let bare_file = scratch.join("bare.json.gz");
-        let (bare, _) = write(&kanidmd, &copy, &bare_file)?;
-        if restore(&kanidmd, &bare_file, &bare, &restored)?.is_ok() {
-            files::rename(&bare_file, &file)?;
-            (inspection, outcome) = (bare, Ok(()));
+        let bare_file = member.scratch.join("bare.json.gz");
+        let (bare, _) = write(kanidmd, copy, &bare_file)?;
+        if restore(kanidmd, &bare_file, &bare, &restored)?.is_ok() {
+            files::rename(&bare_file, file)?;
+            (*inspection, outcome, is_rewritten) = (bare, Ok(()), true);
             warnings.push(
                 "This kanidmd cannot restore a backup that holds a replication key, so the file has none.".into(),
             );
@@ -69,10 +86,10 @@ pub fn take(member: &Member, window: Option<(Timestamp, Timestamp)>) -> Result<P
     }
     files::remove(copy.path())?;
 
-    let verified = outcome.and_then(|()| verify(&kanidmd, &restored).map_err(|failure| failure.message));
+    let verified = outcome.and_then(|()| verify(kanidmd, &restored).map_err(|failure| failure.message));
     let (flaw, verifier) = verified.map_or_else(|flaw| (Some(flaw), None), |it| (it.finding, Some(it.verifier)));
     files::remove(restored.path())?;
-    Ok(Proven { file, taken_at, inspection, census, watermark, flaw, verifier, warnings })
+    Ok(Proof { watermark, flaw, verifier, is_rewritten })
 }
 
 /// As a restore of it would, which first drops what Kanidm has left behind.
