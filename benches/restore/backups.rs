@@ -26,7 +26,9 @@ pub fn run(people: u32, tries: u32, results: &Results) {
     site.login(0).add_group("first").expect("a write");
     for number in 0..tries {
         measure(&site, results.of(Case::NoBackup { people }), || thread::sleep(QUIET));
-        measure(&site, results.of(Case::Backup { people }), || back_up(&site, &format!("bench-{number}")));
+        measure(&site, results.of(Case::Backup { people }), || {
+            back_up(&site, number, results.of(Case::Backup { people }))
+        });
         measure(&site, results.of(Case::OnlineBackup { people }), || drop(site.back_up(&format!("{number}-{BACKUP}"))));
     }
     if people == 0 {
@@ -34,8 +36,20 @@ pub fn run(people: u32, tries: u32, results: &Results) {
     }
 }
 
-fn back_up(site: &Site, name: &str) {
+fn back_up(site: &Site, number: u32, sheet: Sheet) {
+    let (name, folder) = (&format!("bench-{number}"), site.volume(0).join("bench"));
+    let stored = || {
+        std::fs::read_dir(&folder)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter(|it| it.path().extension() == Some("gz".as_ref()))
+            .count()
+    };
+    let (before, began) = (stored(), Instant::now());
     site.start_backup(name, json!({}));
+    eventually("the file to be stored", || stored() > before);
+    sheet.add(Measure::UntilStored, began.elapsed().as_secs_f64());
     eventually("the backup to end", || site.all::<KanidmBackup>().get(name).phase().is_finished());
     site.backup_reports(name, Reason::BackedUp);
 }

@@ -17,8 +17,8 @@ mod log;
 mod manual;
 mod ours;
 mod people;
+mod plugin;
 mod results;
-mod seeding;
 
 use std::{
     panic::{AssertUnwindSafe, catch_unwind},
@@ -44,9 +44,7 @@ pub struct Options {
     shapes: Vec<Shape>,
     #[arg(long, value_delimiter = ',', default_value = "floor,operator,approved,partial,manual")]
     ways: Vec<Way>,
-    /// The numbers of people to try a refresh at.
-    #[arg(long, value_delimiter = ',', default_value = "20000,80000,120000,160000")]
-    seeding_sizes: Vec<u32>,
+
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..))]
     tries: u32,
     /// The seconds after which Kaniop's restore is cut off.
@@ -71,6 +69,8 @@ enum Part {
     Backups,
     /// The plugin's log over 3 and 30 backups, and its revert of 1 and of 10,000 changes, at each size.
     Log,
+    /// The plugin's other commands, at each size.
+    Plugin,
     /// Kaniop's own restore, if KANIOP names it.
     Kaniop,
     /// The API requests of an idle operator and of a blocked restore.
@@ -79,8 +79,7 @@ enum Part {
     AtOnce,
     /// A restore beside many finished ones.
     Finished,
-    /// The size at which Kanidm's refresh fails.
-    Seeding,
+
     /// The compressed size of the image.
     Image,
     /// A restore among many pods that are not Kanidm's. It is last, because the API server is slow to recover.
@@ -102,11 +101,12 @@ impl Part {
             }
             Self::Backups => options.sizes.iter().for_each(|&size| backups::run(size, options.tries, results)),
             Self::Log => options.sizes.iter().for_each(|&size| log::run(size, options.tries, results)),
+            Self::Plugin => options.sizes.iter().for_each(|&size| plugin::run(size, options.tries, results)),
             Self::Kaniop => kaniop::run(options.tries, Duration::from_secs(options.cap), results),
             Self::Quiet => costs::quiet(options.tries, results),
             Self::AtOnce => costs::at_once(options.tries, results),
             Self::Finished => costs::finished(options.tries, results),
-            Self::Seeding => seeding::run(&options.seeding_sizes, options.tries, results),
+
             Self::Image => costs::image(results),
             Self::ForeignPods => costs::foreign_pods(options.tries, results),
             Self::Report => {}

@@ -56,11 +56,12 @@ pub fn approve(site: &Site, pause: Duration, sheet: Sheet) {
 pub fn restore_in_part(site: &Site, sheet: Sheet) {
     site.login(0).delete_person(A).expect("the person is deleted");
     let mark = Mark::now();
-    let (took, attempts) = client::during(site, None, || {
-        let began = Instant::now();
-        await_completion(&begin_with(site, json!({"only": {"names": [A]}})));
-        began.elapsed()
+    let ((took, status), attempts) = client::during(site, None, || {
+        let (began, restore) = (Instant::now(), begin_with(site, json!({"only": {"names": [A]}})));
+        await_completion(&restore);
+        (began.elapsed(), restore.status())
     });
+    record_phases(&status, sheet);
     sheet.add(Measure::Requests, mark.requests(&site.namespace).len() as f64);
     for session in (0..site.members).map(|ordinal| site.login(ordinal)) {
         assert_eq!([session.has_person(A), session.has_person(B)], [Ok(true), Ok(true)]);

@@ -2,9 +2,12 @@
 
 use std::{
     fs::{self, File},
+    io::{self, BufWriter, Write},
     path::{Path, PathBuf},
+    time::Duration,
 };
 
+use directory::load;
 use flate2::read::GzDecoder;
 use rusqlite::{Connection, types};
 use serde_json::Value;
@@ -16,50 +19,87 @@ use crate::{
 };
 
 const MODEL: &str = "model-person";
+const MODEL_GROUP: &str = "model-group";
+const GROUP_SIZE: u32 = 20;
+const SESSIONS: usize = 2;
 const FILES: [&str; 3] = ["kanidm.db", "kanidm.db-wal", "kanidm.db-shm"];
 
-/// A server's entry of one person, as JSON.
-pub struct Model {
-    entry: String,
-    uuid: String,
+/// A backup with one person, who has a password, sessions, a mail address and a group.
+struct Model {
+    backup: Value,
+    person: Value,
+    group: Value,
 }
 
 impl Model {
-    /// Adds the person to a running server. Also returns a backup, and `idm_admin`'s password.
-    pub fn add(server: &Server) -> (Self, Value, String) {
+    /// Also returns `idm_admin`'s password.
+    fn add(server: &Server) -> (Self, String) {
         let password = server.reset_admin_password();
-        let session = server.login(&password);
-        session.add_person(MODEL).expect("the person is added");
-        let uuid = session.person(MODEL).expect("an answer").expect("the person").values("uuid")[0].clone();
+        let admin = server.login(&password);
+        admin
+            .add_person(MODEL)
+            .and(admin.add_group(MODEL_GROUP))
+            .and(admin.add_member(MODEL_GROUP, MODEL))
+            .expect("the entries");
+        admin.set(&format!("person/{MODEL}"), "mail", &format!("{MODEL}@example.com")).expect("the address");
+        let own = server.reset_password(MODEL);
+        (0..SESSIONS).for_each(|_| drop(server.client().login(MODEL, &own).expect("a login")));
+        // Kanidm records a session after it has answered.
+        std::thread::sleep(Duration::from_secs(2));
         let file = File::open(server.backup("model.json.gz")).expect("the backup");
-        let backup: Value = serde_json::from_reader(GzDecoder::new(file)).expect("JSON");
-        let mut entries = backup["entries"].as_array().expect("entries").iter().map(Value::to_string);
-        let entry = entries.find(|entry| entry.contains(MODEL)).expect("the person's entry");
-        (Self { entry, uuid }, backup, password)
-    }
-
-    pub fn clone_entry(&self, number: u32) -> String {
-        self.entry.replace(MODEL, &format!("person-{number}")).replace(&self.uuid, &uuid_of(number))
-    }
-
-    /// The backup with the model replaced by that many clones, in its dynamic groups too.
-    fn multiply(&self, mut backup: Value, people: u32) -> String {
+        let mut backup: Value = serde_json::from_reader(GzDecoder::new(file)).expect("JSON");
         let entries = backup["entries"].as_array_mut().expect("entries");
-        entries.retain(|entry| !entry.to_string().contains(MODEL));
+        let [person, group] = [MODEL, MODEL_GROUP].map(|name| {
+            let place = entries.iter().position(|entry| entry["ent"]["V3"]["attrs"]["name"]["N8"][0] == name);
+            entries.remove(place.expect("the entry"))
+        });
+        (Self { backup, person, group }, password)
+    }
+
+    /// Writes the backup with that many people in the model's place, each with IDs and a password hash of their own.
+    fn multiply(mut self, people: u32, to: &mut impl Write) -> io::Result<()> {
+        let text = |entry: &Value, path: &str| {
+            entry.pointer(&format!("/ent/V3/attrs/{path}")).and_then(Value::as_str).expect(path).to_owned()
+        };
+        let (person_id, group_id) = (text(&self.person, "uuid/UU/0"), text(&self.group, "uuid/UU/0"));
+        let sessions = (0..SESSIONS).map(|number| format!("user_auth_token_session/AS/{number}/V4/u"));
+        let ids: Vec<_> =
+            sessions.chain(["primary_credential/CR/0/d/uuid".into()]).map(|it| text(&self.person, &it)).collect();
+        let hashes =
+            ["s", "k"].map(|part| text(&self.person, &format!("primary_credential/CR/0/d/password/ARGON2ID/{part}")));
+
+        let entries = self.backup["entries"].as_array_mut().expect("entries");
         for members in entries.iter_mut().filter_map(|entry| entry.pointer_mut("/ent/V3/attrs/dynmember/RF")) {
             let members = members.as_array_mut().expect("members");
-            if let Some(index) = members.iter().position(|member| *member == self.uuid) {
-                members.splice(index..=index, (0..people).map(|number| json!(uuid_of(number))));
+            if let Some(index) = members.iter().position(|member| *member == person_id) {
+                members.splice(index..=index, (0..people).map(|number| json!(uuid_of(0, number))));
             }
         }
         entries.push(json!("@CLONES@"));
-        let clones: String = (0..people).map(|number| format!(",{}", self.clone_entry(number))).collect();
-        backup.to_string().replace(r#","@CLONES@""#, &clones)
+        let (backup, person, group) = (self.backup.to_string(), self.person.to_string(), self.group.to_string());
+        let (head, tail) = backup.split_once(r#","@CLONES@""#).expect("the mark");
+        write!(to, "{head}")?;
+        let mut rng = fastrand::Rng::with_seed(0);
+        for number in 0..people {
+            let own = person.replace(MODEL, &format!("person-{number}")).replace(&person_id, &uuid_of(0, number));
+            let own = own.replace(&group_id, &uuid_of(1, number / GROUP_SIZE));
+            let own = (2..).zip(&ids).fold(own, |own, (kind, id)| own.replace(id, &uuid_of(kind, number)));
+            let random = |own: String, hash: &String| {
+                own.replace(&hash[..20], &String::from_iter((0..20).map(|_| rng.alphanumeric())))
+            };
+            write!(to, ",{}", hashes.iter().fold(own, random))?;
+        }
+        for number in 0..people.div_ceil(GROUP_SIZE) {
+            let members = (number * GROUP_SIZE..people.min((number + 1) * GROUP_SIZE)).map(|it| uuid_of(0, it));
+            let own = group.replace(MODEL_GROUP, &format!("team-{number}")).replace(&group_id, &uuid_of(1, number));
+            write!(to, ",{}", own.replace(&person_id, &Vec::from_iter(members).join(r#"",""#)))?;
+        }
+        write!(to, "{tail}").and_then(|()| to.flush())
     }
 }
 
-fn uuid_of(number: u32) -> String {
-    format!("{:08x}-0000-4000-8000-{number:012x}", number.wrapping_mul(2_654_435_761) | 1 << 31)
+fn uuid_of(kind: u16, number: u32) -> String {
+    format!("{:08x}-{kind:04x}-4000-8000-{number:012x}", number.wrapping_mul(2_654_435_761) | 1 << 31)
 }
 
 /// A folder that outlasts the run.
@@ -72,12 +112,16 @@ impl Database {
         if !folder.join("password").exists() {
             eprintln!("making a database of {people} people");
             let mut server = Server::started();
-            let (model, backup, password) = Model::add(&server);
+            let (model, password) = Model::add(&server);
             server.stop();
-            let file = server.folder().join("many.json");
-            fs::write(&file, model.multiply(backup, people)).expect("the backup is written");
-            server.run([Path::new("database"), Path::new("restore"), &file]).success();
-            // Its first start rebuilds the indexes, which every member would otherwise do.
+            let [file, skeleton] = ["many.json", "skeleton.json"].map(|name| server.folder().join(name));
+            let (create, read) =
+                (|path| BufWriter::new(File::create(path).expect("a file")), || File::open(&file).expect("the backup"));
+            model.multiply(people, &mut create(&file)).expect("the backup is written");
+            // kanidmd itself would take hours over the largest.
+            load::skeleton(read(), create(&skeleton)).expect("its skeleton");
+            server.run([Path::new("database"), Path::new("restore"), &skeleton]).success();
+            load::fill(read(), &open(server.folder()), &|| Ok(())).expect("its entries");
             server.start();
             server.stop();
             fs::create_dir_all(&folder).expect("a folder");
@@ -97,7 +141,7 @@ impl Database {
     }
 }
 
-pub fn open(folder: &Path) -> Connection {
+fn open(folder: &Path) -> Connection {
     Connection::open(folder.join(FILES[0])).expect("the database opens")
 }
 

@@ -66,8 +66,8 @@ pub enum Case {
     Finished { restores: usize },
     #[strum(to_string = "among {pods} foreign pods")]
     ForeignPods { pods: usize },
-    #[strum(to_string = "a refresh of {people} people")]
-    Seeding { people: u32 },
+    #[strum(to_string = "{people} people, the plugin's {command}")]
+    Plugin { people: u32, command: Command },
     #[strum(to_string = "the image")]
     Image,
 }
@@ -84,6 +84,8 @@ pub enum Measure {
     SlowestWrite,
     #[strum(to_string = "start to finish, s")]
     Duration,
+    #[strum(to_string = "until the file is stored, s")]
+    UntilStored,
     #[strum(to_string = "approval to served, s")]
     UntilServed,
     #[strum(to_string = "approval to Completed, s")]
@@ -102,14 +104,22 @@ pub enum Measure {
     IdleMemory,
     #[strum(to_string = "peak memory, MiB")]
     PeakMemory,
-    #[strum(to_string = "reply, s")]
-    Reply,
-    #[strum(to_string = "reply, MiB")]
-    ReplySize,
-    #[strum(to_string = "the consumer gave up")]
-    GaveUp,
+
     #[strum(to_string = "compressed, MiB")]
     Compressed,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display, strum::EnumIter)]
+#[strum(serialize_all = "lowercase")]
+pub enum Command {
+    Backups,
+    History,
+    Log,
+    Diff,
+    Status,
+    Fetch,
+    #[strum(to_string = "dry run with --file")]
+    File,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -6,7 +6,7 @@ use std::{
     path::Path,
 };
 
-use api::protocol::{SealedWrites, SealingKey, paths};
+use api::protocol::{SealedWrites, paths};
 use directory::{
     policy,
     watermark::{self, Watermark},
@@ -50,7 +50,7 @@ pub fn pack(member: &Member, database: &Connection, primary: &Watermark) -> Resu
 }
 
 pub fn seal(member: &Member, packed: Vec<u8>) -> Result<SealedWrites> {
-    key(member)?.seal_bytes(packed, &label(member, &member.task.member)).map(SealedWrites)
+    member.sealing_key()?.seal_bytes(packed, &label(member, &member.task.member)).map(SealedWrites)
 }
 
 /// The entries of all these secondaries, as they are stored.
@@ -58,7 +58,7 @@ pub fn open(member: &Member, secondaries: &[PodName]) -> Result<Vec<Vec<u8>>> {
     let mut entries = Vec::new();
     for secondary in secondaries {
         let sealed = fs::read_to_string(member.pod.path(&paths::last_writes(secondary.as_str()))).unwrap_or_default();
-        let packed = key(member)?.open_bytes(&sealed, &label(member, secondary));
+        let packed = member.sealing_key()?.open_bytes(&sealed, &label(member, secondary));
         let lines = |packed: Vec<u8>| {
             BufReader::new(GzDecoder::new(&packed[..])).split(b'\n').collect::<io::Result<Vec<_>>>().ok()
         };
@@ -87,10 +87,6 @@ pub fn keep(entries: &[Vec<u8>], folder: &Path) -> Result<()> {
 pub fn bring_back(folder: &Path, copy: &DbFile) -> Result<()> {
     let Some(Kept { entries, .. }) = files::read_json(&folder.join(KEPT))? else { return Ok(()) };
     policy::catch_up(copy.open()?, entries.iter().map(|entry| entry.get().as_bytes())).map(drop)
-}
-
-fn key(member: &Member) -> Result<SealingKey> {
-    SealingKey::read(&member.pod.path(paths::SEALING_KEY))
 }
 
 /// It has the format's version, and keeps one restore from opening what another has left.

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use api::protocol::{AgeKeys, Task, paths};
+use api::protocol::{AgeKeys, SealingKey, Task, paths};
 use directory::Tables;
 use kanidmd::{
     command::Kanidmd,
@@ -33,6 +33,10 @@ impl<'a> Member<'a> {
 
     pub fn kanidmd(&self) -> Result<Kanidmd<'_>> {
         Kanidmd::find(self.task.server.program.as_deref(), &self.config, &self.scratch, paths::TASK_VARIABLE)
+    }
+
+    pub fn sealing_key(&self) -> Result<SealingKey> {
+        SealingKey::read(&self.pod.path(paths::SEALING_KEY))
     }
 
     pub fn keys(&self, keys: Option<&AgeKeys>) -> Result<Identities> {

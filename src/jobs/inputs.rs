@@ -2,7 +2,7 @@
 
 use api::{
     ClaimName, Destination, S3Source, Uid, keys,
-    protocol::{AgeKeys, Origin, Work, paths},
+    protocol::{AgeKeys, Origin, Supply, Work, paths},
 };
 use k8s_openapi::api::core::v1::{
     ConfigMapVolumeSource, Container, DownwardAPIVolumeFile, DownwardAPIVolumeSource, KeyToPath, ObjectFieldSelector,
@@ -41,6 +41,7 @@ pub fn mount(target: &Uid, order: &JobOrder, pod: &mut PodSpec) {
         Work::Survey(survey) if survey.seal || survey.hand_over => {
             add(pod, "sealing", folder(paths::SEALING_KEY), sealing_key())
         }
+        Work::Supply(Supply::Copies) => add(pod, "sealing", folder(paths::SEALING_KEY), sealing_key()),
         Work::Seed(_) | Work::Pull(_) => {
             add(pod, "sealing", folder(paths::SEALING_KEY), sealing_key());
             let identity = secret(&identity_secret_name(target, &order.member), None, false);
@@ -56,6 +57,9 @@ pub fn mount(target: &Uid, order: &JobOrder, pod: &mut PodSpec) {
         | Work::Start
         | Work::Locate
         | Work::Ask(_)
+        | Work::Supply(Supply::Trial)
+        | Work::Follow(_)
+        | Work::Replay(_)
         | Work::Selinux => {}
     }
 }

@@ -139,6 +139,7 @@ fn agent(server: &Container, task: &Task) -> Result<Container, Failure> {
     let arms = match &task.work {
         Work::Swap(swap) => swap.locking == Locking::Online,
         Work::Revert(locking) => *locking == Locking::Online,
+        Work::Replay(_) => true,
         _ => false,
     };
     Ok(Container {

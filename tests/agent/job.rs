@@ -287,6 +287,7 @@ pub fn swap_task(locking: Locking) -> Swap {
         fingerprint,
         last_writes: Vec::new(),
         stands_by: false,
+        author: None,
     }
 }
 

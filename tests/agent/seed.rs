@@ -26,6 +26,7 @@ pub fn stale_pair() -> (Pair, impl Fn(&Server) -> Job) {
         domain_uuid: primary.domain_uuid.unwrap(),
         primary: primary.identity.fingerprint().unwrap(),
         set_aside: KEEP,
+        supply: None,
     };
     let sealed = sealed.unwrap().0;
     let job = move |secondary: &Server| {

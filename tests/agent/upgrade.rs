@@ -153,8 +153,12 @@ fn a_completed_restore_is_undone() {
 
 #[test]
 fn a_finished_revert_or_seed_is_not_repeated() {
-    let seed =
-        Seed { domain_uuid: uuid::Uuid::nil(), primary: Certificate(String::new()).fingerprint(), set_aside: KEEP };
+    let seed = Seed {
+        domain_uuid: uuid::Uuid::nil(),
+        primary: Certificate(String::new()).fingerprint(),
+        set_aside: KEEP,
+        supply: None,
+    };
     for (name, task, work) in [("reverted", "revert", REVERT), ("seeded", "seed", Work::Seed(seed))] {
         let volume = Volume::new();
         lay_out(name, volume.path(), &snapshot(&Volume::new().database()));
@@ -180,6 +184,7 @@ fn a_sealed_identity_seeds_a_member_that_its_primary_knows() {
         domain_uuid: supplier.domain_uuid.unwrap(),
         primary: supplier.identity.fingerprint().unwrap(),
         set_aside: KEEP,
+        supply: None,
     };
     let mut job = Job::on(&secondary, OLD, Work::Seed(seed))
         .offer(paths::SEALING_KEY, &SEALING_KEY)

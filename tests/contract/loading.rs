@@ -218,8 +218,11 @@ fn every_table_is_as_kanidmd_restores_it() {
     let (change, uuid) = (&person["changestate"]["V1Live"]["at"], &person["attrs"]["uuid"]["UU"][0]);
     for seed in 0..3 {
         let uuids = vec![uuid.as_str().unwrap().parse().unwrap()];
-        let backup = SAMPLE
-            .with("entries", Maker { rng: Rng::with_seed(seed), uuids, change: change.clone() }.directory().into());
+        let mut backup = SAMPLE.backup.clone();
+        // The agent never gives kanidmd a key.
+        backup["keyhandles"] = json!({});
+        backup["entries"] = Maker { rng: Rng::with_seed(seed), uuids, change: change.clone() }.directory().into();
+        let backup = backup.to_string().into_bytes();
         let (ours, theirs, mut skeleton) = (Server::new(DOMAIN), Server::new(DOMAIN), Vec::new());
         restore(&theirs, &backup);
         load::skeleton(&backup[..], &mut skeleton).unwrap();

@@ -77,14 +77,78 @@ fn assert_undone(site: &Site, password: &str, acknowledged: &[String]) {
 fn three_members_get_a_person_and_a_group_back_and_lose_no_write() {
     let site = Setup::members(3).default_poll().start();
     let password = make_mistake(&site);
+    site.finished_job("holder", 1, 0);
+    let (before, logins) = (untouchable(&site), site.keep_logging_in());
     let acknowledged = while_writing(&site, || {
         let status = site.restore("undo", json!({"only": {"names": ["alice", "staff"]}})).completed();
         assert_eq!(status.changes.unwrap().dropped_references.names, ["mallory in member of staff"]);
-        assert_eq!(status.warnings, [""; 0]);
+        assert_eq!((status.warnings, status.outage), (vec![], None));
+        (1..3).for_each(|ordinal| assert_eq!(site.login(ordinal).members("staff").unwrap(), ["alice", "bob"]));
     });
+    logins.assert_outages(0);
+    assert_eq!(untouchable(&site), before);
     assert!((0..3).all(|ordinal| acknowledged.iter().any(|name| name.starts_with(&format!("written-{ordinal}")))));
     assert_undone(&site, &password, &acknowledged);
     site.assert_tidy();
+}
+
+/// The PVCs, and the secondaries' pods.
+fn untouchable(site: &Site) -> impl PartialEq + std::fmt::Debug + use<> {
+    (site.claim_uids(), site.incarnations().split_off(1))
+}
+
+#[test]
+fn with_the_operator_killed_in_each_phase_no_write_is_lost_even_to_the_restored_attribute() {
+    let site = Setup::members(3).start();
+    let (password, admin) = (make_mistake(&site), site.login(0));
+    admin.add_group("team").and(admin.add_member("team", "bob")).unwrap();
+    site.restore("first", json!({"only": {"names": ["alice", "staff"]}})).completed();
+    site.back_up("later.json.gz");
+    site.login(0).delete_person("alice").and(site.login(0).remove_member("team", "bob")).unwrap();
+    let there = site.login(2);
+    wait_until("the mistake to spread", || there.members("team") == Ok(vec![]));
+    let before = untouchable(&site);
+
+    let acknowledged = while_writing(&site, || {
+        let spec = json!({"source": {"local": {"fileName": "later.json.gz"}}, "only": {"names": ["alice", "team"]}});
+        let restore = site.restore_until(Phase::Validating, "undo", spec);
+        for next in [Phase::Staging, Phase::RestoringPrimary, Phase::Verifying, Phase::Replicating, Phase::Resuming] {
+            site.kill_operator();
+            site.start_operator();
+            restore.advance_to(next);
+            if next == Phase::RestoringPrimary {
+                let uid = || site.incarnations().remove(0);
+                let old = uid();
+                wait_until("the primary to stop", || uid() != old);
+                there.add_member("team", "staff").unwrap();
+            }
+        }
+        site.kill_operator();
+        site.start_operator();
+        assert_eq!(restore.status().checkpoint.replication.unwrap().round, 1);
+        assert_eq!(restore.release().completed().warnings, [""; 0]);
+        (0..3).for_each(|ordinal| assert_eq!(site.login(ordinal).members("team").unwrap(), ["bob", "staff"]));
+    });
+    assert_undone(&site, &password, &acknowledged);
+    assert_eq!(untouchable(&site), before);
+    site.assert_tidy();
+}
+
+#[test]
+fn a_cancel_after_the_secondary_has_the_change_takes_it_back_there_too() {
+    let site = Setup::members(2).start();
+    make_mistake(&site);
+    let (before, there) = (untouchable(&site), site.login(1));
+    wait_until("the mistake to spread", || there.people() == Ok(vec!["bob".to_owned()]));
+    let restore = site.restore_until(Phase::Verifying, "undo", json!({"only": {"names": ["alice"]}}));
+    wait_until("the change to spread", || there.has_person("alice") == Ok(true));
+    site.await_members();
+    site.add_person(0, C);
+
+    restore.delete();
+    wait_until("its inverse to spread", || there.has_person("alice") == Ok(false));
+    site.assert_whole(&["bob", C]);
+    assert_eq!(untouchable(&site), before);
 }
 
 #[test]

@@ -84,6 +84,16 @@ fn check_data(cluster: &Cluster, primary: &Disk) -> Kept {
         let writes = cluster.disk_of(member).and_then(Disk::readable).map(|database| database.writes);
         promise!(Settles, cluster.is_serving(member), "{member} is not ready");
         promise!(Settles, writes == Some(wanted.writes), "{member} holds the writes {writes:?}, not {}", wanted.writes);
+        let attribute = cluster.disk_of(member).and_then(Disk::readable).map(|database| database.attribute);
+        promise!(
+            Settles,
+            attribute == Some(wanted.attribute),
+            "{member} holds {attribute:?}, not {:?}",
+            wanted.attribute
+        );
     }
+    let lost = ledger.contested & !wanted.attribute.values;
+    let is_excused = ledger.was_rebuilt || ledger.lost_a_volume;
+    promise!(NoLostWrite, lost == 0 || is_excused, "the writes {lost:b} to the restored attribute are lost");
     Ok(())
 }

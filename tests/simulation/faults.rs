@@ -21,6 +21,8 @@ pub enum Fault {
     SlowServers,
     EvictAgent,
     ClientWrite,
+    /// To the very attribute that a partial restore changes.
+    ContestedWrite,
     /// As `kubectl rollout restart` does.
     Rollout,
     /// A rollout of another pod spec.
@@ -80,6 +82,9 @@ pub fn random(rng: &mut Rng, scenario: &Scenario) -> Vec<Strike> {
         let kind = rng.u8(..kinds);
         strikes.extend(incident(rng, kind).into_iter().map(|(delay, fault)| Strike { request, delay, fault }));
     }
+    for _ in 0..if scenario.partial { rng.u8(..4) } else { 0 } {
+        strikes.push(Strike { request: rng.u32(..40), delay: rng.i64(0..9 * SECOND), fault: Fault::ContestedWrite });
+    }
     for _ in 0..pick(rng, &[0, 0, 1, 2]) {
         strikes.push(Strike { request: pick(rng, &[0, request]), delay: 0, fault: Fault::Backup });
     }
@@ -101,7 +106,7 @@ fn incident(rng: &mut Rng, kind: u8) -> Vec<(Millis, Fault)> {
         8 => downtime,
         9 => Fault::SlowAgents(pick(rng, &[5, 20, 90]) * SECOND),
         10 | 11 => Fault::EvictAgent,
-        12 => Fault::ClientWrite,
+        12 => pick(rng, &[Fault::ClientWrite, Fault::ContestedWrite]),
         13 => scale_up,
         14 => return vec![(delay, downtime), (delay + rng.i64(0..9 * SECOND), scale_up)],
         15 => return (0..rng.i64(2..9)).map(|round| (round * 700, scale_up)).collect(),

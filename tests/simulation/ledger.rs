@@ -30,6 +30,12 @@ pub struct Ledger {
     pub overlap_is_users: bool,
     /// A fault has struck that may change how a restore ends.
     pub is_disturbed: bool,
+    /// The writes that clients have made to the attribute which a partial restore changes.
+    pub contested: u64,
+    /// Some member's data has been replaced, and not changed by replication.
+    pub was_rebuilt: bool,
+    /// The meddler has deleted a PVC.
+    pub lost_a_volume: bool,
     /// The backups whose Job has stored a file.
     pub backed_up: BTreeSet<Uid>,
     /// The first promise that was broken.

@@ -28,8 +28,8 @@ use promises::Promise;
 use run::Run;
 use sabotage::Sabotage;
 use scenario::{
-    APPROVED, Answer, Backup, DEPLOYMENT, Forbidden, KANIOP, NAMED, RULES, Request, Rule, Scenario, Sharing, THREE,
-    TWO, UNBOOTABLE, UNBOOTABLE_DEPLOYMENT,
+    APPROVED, Answer, Backup, DEPLOYMENT, Forbidden, KANIOP, NAMED, PARTIAL, RULES, Request, Rule, Scenario, Sharing,
+    THREE, TWO, UNBOOTABLE, UNBOOTABLE_DEPLOYMENT,
 };
 use search::{Finding, in_parallel, sweep};
 
@@ -47,6 +47,8 @@ const SLOW_CANCEL: Incident = &[(0, Fault::SlowServers), (0, Fault::Cancel)];
 const REPLACED_CLAIM: Incident = &[(0, Fault::ReplaceClaim)];
 /// Each goes to a member that is chosen by chance.
 const WRITES: Incident = &[(0, Fault::ClientWrite); 4];
+const CONTEST: Incident =
+    &[(0, Fault::ContestedWrite), (3 * SECOND, Fault::ContestedWrite), (9 * SECOND, Fault::ContestedWrite)];
 const BACKUP: Incident = &[(0, Fault::Backup)];
 const ROLLOUT: Incident = &[(0, Fault::Rollout)];
 const REBUILD: Scenario = Scenario { request: Request::Primary, ..TWO };
@@ -147,7 +149,26 @@ fn a_restore_keeps_every_write_that_is_made_at_any_step() {
 
 #[test]
 fn a_partial_restore_loses_no_write_that_is_made_at_any_step() {
-    assert_survives(&[Scenario { partial: true, ..TWO }], &[WRITES, &[(0, Fault::Request(MISHAPS[1]))]]);
+    let scenarios = [PARTIAL, Scenario { partial: true, purged: true, ..TWO }];
+    assert_survives(&scenarios, &[WRITES, CONTEST, &[(0, Fault::Request(MISHAPS[1]))]]);
+}
+
+#[test]
+fn a_partial_restore_that_is_cut_short_at_any_step_leaves_the_members_agreed() {
+    let [cancel, evict, delete, claim] =
+        [Fault::Cancel, Fault::EvictAgent, Fault::DeleteMember, Fault::ReplacePrimaryClaim]
+            .map(|it| [CONTEST, &[(0, it)]].concat());
+    assert_survives(&[PARTIAL], &[&cancel, &evict, &delete, &claim]);
+}
+
+#[test]
+fn a_change_that_is_not_dated_before_the_writes_that_race_with_it_loses_one() {
+    assert_breaks(Promise::NoLostWrite, &PARTIAL, CONTEST, Sabotage::LateChange);
+}
+
+#[test]
+fn without_noticing_a_write_that_overtakes_it_a_change_is_completed_and_gone() {
+    assert_breaks(Promise::Completed, &PARTIAL, CONTEST, Sabotage::BlindFollowers);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use crate::{
     run::Run,
-    scenario::{Scenario, THREE},
+    scenario::{PARTIAL, Scenario, THREE},
 };
 
 struct Story(Vec<String>);
@@ -34,12 +34,20 @@ fn the_secondaries_get_their_short_grace_before_the_scale_down() {
 }
 
 #[test]
-fn large_seeds_ask_in_turn_and_then_work_side_by_side() {
-    let story = Story::of(Scenario { large: true, ..THREE });
+fn large_refreshes_ask_in_turn_and_then_work_side_by_side() {
+    let story = Story::of(Scenario { large: true, closed_link: true, ..THREE });
     let starts = story.times(&["-seed-", "starts"]);
     assert!(starts[1] - starts[0] > 10., "{starts:?}");
     assert!(starts[1] < story.first(&["-seed-", "reports"]), "{starts:?}");
 
-    let starts = Story::of(THREE).times(&["-seed-", "starts"]);
+    let starts = Story::of(Scenario { large: true, ..THREE }).times(&["-seed-", "starts"]);
     assert!(starts[1] - starts[0] < 1., "{starts:?}");
+}
+
+#[test]
+fn a_partial_restore_restarts_the_primary_and_is_followed_from_before_that() {
+    let story = Story::of(PARTIAL);
+    assert_eq!((story.times(&["delete pod idm-"]).len(), story.times(&["-seed-"]).len()), (1, 0));
+    let follows = story.times(&["create", "-follow-"]);
+    assert!(follows.len() == 2 && follows[1] < story.first(&["delete pod idm-0"]), "{follows:?}");
 }

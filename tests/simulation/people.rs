@@ -10,7 +10,10 @@ use kanidm_restore_operator::{
 };
 
 use crate::{
-    cluster::{Cluster, HOLDER, claim_of, disk::Key},
+    cluster::{
+        Cluster, HOLDER, claim_of,
+        disk::{Attribute, Key},
+    },
     scenario::{Answer, FOREIGN_FINALIZER, Obstacle, Remedy},
 };
 
@@ -105,6 +108,22 @@ pub fn write(cluster: &mut Cluster) {
     cluster.written_at.push(cluster.clock.now);
 }
 
+/// To the very attribute that a partial restore changes, on a member that has every such write so far. Kanidm itself
+/// would lose one of two that cross.
+pub fn contest(cluster: &mut Cluster) {
+    let known = cluster.ledger.contested;
+    let informed: Vec<_> =
+        cluster.servers().filter(|it| it.ready && it.database.attribute.values & known == known).collect();
+    let Some(server) = cluster.clock.rng.choice(informed) else { return };
+    cluster.note(format_args!("a client writes the attribute on {}", server.member));
+    cluster.ledger.contested = known << 1 | 2;
+    let (old, disk) = (server.database.attribute, cluster.disks.get_mut(&server.disk).unwrap());
+    let at = cluster.clock.now.max(old.at + 2);
+    disk.live.as_mut().unwrap().attribute =
+        Attribute { at, values: old.values | cluster.ledger.contested, author: None };
+    disk.contested_at = Some(at);
+}
+
 fn any_pod(cluster: &mut Cluster, is_fit: impl Fn(&Cluster, &Pod) -> bool) -> Option<Pod> {
     let fit: Vec<_> = cluster.pods.values().filter(|pod| is_fit(cluster, pod)).cloned().collect();
     cluster.clock.rng.choice(fit)
@@ -188,6 +207,7 @@ impl Meddler {
         cluster.delete_claim(&claim.name);
         knock_down(cluster, &member);
         cluster.ledger.emptied.insert(member.clone());
+        cluster.ledger.lost_a_volume = true;
         self.replacing.push((member, claim.uid));
         // A claim that nothing holds can be replaced between the operator's read and its write.
         cluster.run_claims();

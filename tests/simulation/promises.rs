@@ -13,7 +13,7 @@ use kanidm_restore_operator::plan::{
 use crate::{
     cluster::{
         Caller, Cluster, Refusal, claim_of,
-        disk::{Disk, Lineage},
+        disk::{Disk, Lineage, RESTORED},
     },
     scenario::{Primary, Sharing},
 };
@@ -142,6 +142,14 @@ fn check_write(cluster: &Cluster, restore: &KanidmRestore, action: &Action) -> K
             | Action::DeleteJob { .. }
     );
     promise!(Hold, is_own || !restore.spec.dry_run, "a dry run would {action}");
+    let stops_secondary = matches!(action, Action::DeletePod { name, .. } if cluster.members[1..].contains(name));
+    let rebuilds = stops_secondary
+        || matches!(action, Action::Scale { .. } | Action::DeleteClaim { .. } | Action::CreatePlaceholder(_));
+    promise!(
+        OneRestart,
+        !rebuilds || status.checkpoint.replication.is_none(),
+        "a change that replicates would {action}"
+    );
     match action {
         Action::WriteHold { .. } | Action::DropHold { .. } | Action::Scale { .. } | Action::ReleaseRollouts { .. } => {
             check_hold(cluster, restore, status)?
@@ -253,7 +261,9 @@ fn check_pod(cluster: &Cluster, restore: &KanidmRestore, status: &KanidmRestoreS
 fn check_restart(cluster: &Cluster, restore: &KanidmRestore, status: &KanidmRestoreStatus) -> Kept {
     let (ledger, is_exclusive) = (&cluster.ledger, stops_first(status));
     let deeds = &ledger.deeds[&restore.id().uid];
-    let needed = u32::from(restore.spec.swaps() || is_exclusive) + u32::from(status.phase == Phase::RollingBack);
+    let needed = u32::from(restore.spec.swaps() || is_exclusive)
+        + u32::from(status.phase == Phase::RollingBack)
+        + status.checkpoint.replication.as_ref().map_or(0, |it| it.round);
     // A primary that must stay down is stopped again whenever a scale-up brings it back.
     let was_raised = (deeds.missed_lock || is_exclusive || cluster.is_deployment()) && !ledger.raised_to.is_empty();
     let allowed = was_raised || deeds.restarts < needed + ledger.spoiled_restarts;
@@ -309,12 +319,19 @@ fn check_completion(cluster: &Cluster, restore: &KanidmRestore, status: &KanidmR
     let wanted = if restore.spec.swaps() { deeds.staged } else { primary };
     let recorded = status.members.iter().filter(|member| member.role == Role::Secondary).map(|member| &member.name);
     for member in cluster.members.iter().chain(recorded) {
-        promise!(Completed, *member == cluster.primary || deeds.seeded.contains(member), "{member} never pulled");
+        let replicates = status.checkpoint.replication.is_some();
+        promise!(
+            Completed,
+            *member == cluster.primary || deeds.seeded.contains(member) || replicates,
+            "{member} never pulled"
+        );
         if ledger.emptied.contains(member) || ledger.emptied.contains(&cluster.primary) {
             continue;
         }
         let disk = cluster.disk_of(member).filter(|disk| disk.lineage() == wanted && disk.has_served);
         promise!(Completed, disk.is_some(), "{member} has not served {wanted:?}: {:?}", cluster.disk_of(member));
+        let has_it = disk.and_then(Disk::readable).is_some_and(|database| database.attribute.values & RESTORED != 0);
+        promise!(Completed, has_it || !replicates, "{member} lacks the change");
         let is_pinned = disk.and_then(Disk::readable).is_some_and(|database| cluster.is_pinned(member, database.key));
         promise!(Completed, is_pinned || cluster.members.len() == 1, "the peers of {member} do not pin its identity");
         let may_be_down = ledger.knocked_down.contains(member) || cluster.scenario.replicas == [0];
@@ -389,6 +406,7 @@ pub fn check_sleep(cluster: &mut Cluster, restore: &KanidmRestore, until: Timest
         Phase::RebuildingReplicas => {
             status.checkpoint.cleaned_at.map_or(end(began, Timeout::ReplicaCleanup), |at| end(at, Timeout::ReplicaSync))
         }
+        Phase::Replicating => end(began, Timeout::ReplicaSync),
         Phase::Resuming => end(began, Timeout::Resuming),
         Phase::RollingBack => end(began, Timeout::RollingBack),
         Phase::Completed | Phase::Failed => began,

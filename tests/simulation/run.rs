@@ -209,6 +209,7 @@ impl Run {
             Fault::EvictAgent => people::evict_agent(cluster),
             Fault::Rollout | Fault::NewTemplate => people::roll_out(cluster, fault == Fault::NewTemplate),
             Fault::ClientWrite => people::write(cluster),
+            Fault::ContestedWrite => people::contest(cluster),
             Fault::ScaleUp(extra) => self.meddler.scale_up(cluster, extra),
             Fault::QuickScaleUp => {
                 self.meddler.scale_up(cluster, 1);

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use ::api::{KanidmRestore, PodName, Uid, protocol::Work};
+use api::protocol::Swap;
 use kanidm_restore_operator::{
     jobs::Placement,
     plan::{
@@ -12,7 +13,10 @@ use kanidm_restore_operator::{
     target::Holding,
 };
 
-use crate::cluster::{Caller, Cluster};
+use crate::{
+    clock::timestamp,
+    cluster::{Caller, Cluster},
+};
 
 #[derive(Clone, Default)]
 pub enum Sabotage {
@@ -34,6 +38,10 @@ pub enum Sabotage {
     NoDrain,
     /// A backup does not see that a restore has the target.
     BackupsIgnoreHolds,
+    /// A change that replicates is dated when it is made, as any other.
+    LateChange,
+    /// A follow Job notices no write.
+    BlindFollowers,
 }
 
 impl Sabotage {
@@ -52,7 +60,7 @@ impl Sabotage {
 
     /// The request that is really sent, if any.
     pub fn tamper(&mut self, cluster: &Cluster, caller: &Caller, action: &Action) -> Option<Action> {
-        let mut action = action.clone();
+        let (mut action, never) = (action.clone(), timestamp(1 << 40));
         match (self, &mut action) {
             (Self::NoFence(imagined), Action::CreatePlaceholder(name)) => {
                 imagined.insert(name.clone());
@@ -71,6 +79,16 @@ impl Sabotage {
             (Self::NoLastComparison, Action::CreateJob(order)) if !cluster.is_serving(&order.member) => {
                 if let Work::Survey(survey) = &mut order.work {
                     survey.compare_with = None;
+                }
+            }
+            (Self::LateChange, Action::CreateJob(order)) => {
+                if let Work::Swap(Swap { author: Some(author), .. }) = &mut order.work {
+                    author.since = never;
+                }
+            }
+            (Self::BlindFollowers, Action::CreateJob(order)) => {
+                if let Work::Follow(author) = &mut order.work {
+                    author.since = never;
                 }
             }
             (Self::NoPreflight, Action::CreateJob(order)) if matches!(order.work, Work::Schedule | Work::Start) => {

@@ -39,6 +39,10 @@ pub struct Scenario {
     pub previewed: bool,
     /// A backup is merged with the live data.
     pub partial: bool,
+    /// What it brings back has a tombstone.
+    pub purged: bool,
+    /// No Job can reach the supply Job.
+    pub closed_link: bool,
     /// With one, the restore asks for approval.
     pub answer: Option<Answer>,
 }
@@ -159,9 +163,12 @@ pub const THREE: Scenario = Scenario {
     rule: None,
     previewed: false,
     partial: false,
+    purged: false,
+    closed_link: false,
     answer: None,
 };
 pub const TWO: Scenario = Scenario { replicas: &[2], ..THREE };
+pub const PARTIAL: Scenario = Scenario { partial: true, ..THREE };
 pub const APPROVED: Scenario = Scenario { answer: Some(Answer::AtOnce), ..TWO };
 pub const UNBOOTABLE: Scenario = Scenario { request: Request::Backup(Backup::Unbootable), ..TWO };
 pub const KANIOP: Scenario = Scenario { kind: TargetKind::Kanidm, replicas: &[2, 1], parallel: true, ..THREE };
@@ -204,7 +211,13 @@ pub const NAMED: &[(&str, Scenario)] = &[
     ("Deployment, crash-looping", Scenario { primary: Primary::CrashLooping, probed: false, ..DEPLOYMENT }),
     ("Deployment, ReadWriteOncePod", Scenario { sharing: Sharing::ReadWriteOncePod, ..DEPLOYMENT }),
     ("Deployment at zero", Scenario { replicas: &[0], ..DEPLOYMENT }),
-    ("partial", Scenario { partial: true, ..THREE }),
+    ("partial", PARTIAL),
+    ("partial, Kaniop", Scenario { partial: true, ..KANIOP }),
+    ("partial, of a purged entry", Scenario { partial: true, purged: true, ..TWO }),
+    ("partial, unbootable", Scenario { partial: true, ..UNBOOTABLE }),
+    ("partial, approved", Scenario { partial: true, ..APPROVED }),
+    ("partial, beside a stuck PVC", Scenario { obstacle: Some((Obstacle::FinishedPod, Remedy::Never)), ..PARTIAL }),
+    ("no link for a copy", Scenario { closed_link: true, ..THREE }),
     ("partial, ReadWriteOncePod", Scenario { partial: true, sharing: Sharing::ReadWriteOncePod, ..TWO }),
     ("approved", APPROVED),
     ("approved, Deployment", Scenario { answer: Some(Answer::AtOnce), ..DEPLOYMENT }),
@@ -246,7 +259,11 @@ impl Scenario {
     }
 
     fn with_stateful_sets(rng: &mut Rng) -> Self {
-        use {Backup::*, Obstacle::*, Primary::*, Sharing::*, VolumePolicy::*};
+        use Backup::*;
+        use Obstacle::*;
+        use Primary::*;
+        use Sharing::*;
+        use VolumePolicy::*;
         let kind = pick(rng, &[TargetKind::StatefulSet, TargetKind::StatefulSet, TargetKind::Kanidm]);
         let replicas: &[u32] = match kind {
             TargetKind::StatefulSet | TargetKind::Deployment => {
@@ -293,7 +310,9 @@ impl Scenario {
             large: rng.u8(..4) == 0,
             rule: (rng.u8(..5) == 0).then(|| pick(rng, &RULES)),
             previewed: rng.u8(..8) == 0,
-            partial: is_backup && primary == Healthy && members > 0 && rng.u8(..4) == 0,
+            partial: is_backup && primary == Healthy && members > 0 && rng.u8(..3) == 0,
+            purged: rng.u8(..6) == 0,
+            closed_link: rng.u8(..8) == 0,
             answer: (rng.u8(..4) == 0).then(|| pick(rng, &[Answer::AtOnce, Answer::Late])),
         }
     }
@@ -304,9 +323,14 @@ impl Scenario {
         self.sharing == Sharing::ReadWriteOncePod || (self.sharing == Sharing::Selinux && serves)
     }
 
+    fn replicates(&self) -> bool {
+        self.partial && !self.purged && self.sharing == Sharing::Shared && !self.damaged_secondary
+    }
+
     /// How the restore ends if nobody interferes, and its rule does not have it refused.
     pub fn outcome(&self) -> Reason {
-        let deletes_claims = self.volumes != VolumePolicy::Reuse && self.primary == Primary::Healthy;
+        let deletes_claims =
+            self.volumes != VolumePolicy::Reuse && self.primary == Primary::Healthy && !self.replicates();
         match self.request {
             Request::DryRun if self.is_exclusive() => Reason::VolumeNotShareable,
             Request::DryRun => Reason::DryRunPassed,

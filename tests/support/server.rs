@@ -292,7 +292,7 @@ pub fn shown_certificate(output: &str) -> String {
 }
 
 /// Below the kernel's range for outgoing connections, so that none takes it during a restart.
-fn free_port() -> u16 {
+pub fn free_port() -> u16 {
     static GIVEN: Mutex<BTreeSet<u16>> = Mutex::new(BTreeSet::new());
     let mut given = GIVEN.lock().expect("no panic while choosing a port");
     std::iter::repeat_with(|| fastrand::u16(12_000..30_000))

@@ -8,7 +8,9 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::TargetKind;
-use crate::protocol::{Certificate, Fingerprint, IdentityChoice, Locking, Surveyed, TaskKind};
+use crate::protocol::{
+    Attributes, Author, Certificate, Fingerprint, Followed, IdentityChoice, Locking, Replay, Surveyed, TaskKind,
+};
 
 /// Stored in `status.checkpoint` as one line of JSON. Every field has a default, so that fields can be added.
 #[serde_with::apply(_ => #[serde(skip_serializing_if = "is_default")])]
@@ -64,7 +66,7 @@ pub struct Checkpoint {
     pub cleaned_at: Option<Timestamp>,
     /// Members whose certificate Kaniop has been given.
     pub published: Vec<PodName>,
-    /// Why the restore is rolling back, or the dry run is cleaning up.
+    /// Why the restore is rolling back or giving up, or the dry run is cleaning up.
     pub failure: Option<Failure>,
     /// When the dry run began to clean up, which has no phase of its own.
     pub failed_at: Option<Timestamp>,
@@ -80,6 +82,26 @@ pub struct Checkpoint {
     pub stands_by: bool,
     /// What is staged is the live data with some changes.
     pub is_partial: bool,
+    /// With one, the secondaries keep running, and pull the change.
+    pub replication: Option<Replication>,
+    /// Seeds get a copy of the primary's database, and need no refresh.
+    pub may_copy: bool,
+}
+
+/// How far a change has come on its way to the secondaries. Each time that it is made is a round.
+#[serde_with::apply(_ => #[serde(skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Replication {
+    pub round: u32,
+    /// Nothing, until the secondaries have been surveyed.
+    pub author: Option<Author>,
+    /// This round's change, until it has been made.
+    pub replay: Option<Replay>,
+    pub replayed_at: Option<Timestamp>,
+    pub changed: Attributes,
+    /// The secondaries that have it.
+    pub followed: BTreeMap<PodName, Followed>,
 }
 
 /// How far `spec.approval: Manual` has come, and since when.
@@ -175,6 +197,9 @@ pub struct Supplier {
     /// Its `task_poll_interval`, if it sets one.
     #[serde(default, skip_serializing_if = "is_default")]
     pub poll_seconds: Option<u32>,
+    /// The port that it listens on for its peers.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub replication_port: Option<u16>,
     /// The size of its entries as JSON.
     #[serde(default, skip_serializing_if = "is_default")]
     pub data_bytes: u64,

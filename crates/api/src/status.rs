@@ -18,7 +18,7 @@ use super::{Blocker, Checkpoint, FoundTarget, checkpoint};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct KanidmRestoreStatus {
-    /// Pending, Validating, Staging, Quiescing, RestoringPrimary, Verifying, RebuildingReplicas, Resuming and Completed; or RollingBack and Failed.
+    /// Pending, Validating, Staging, Quiescing, RestoringPrimary, Verifying, Replicating or RebuildingReplicas, Resuming and Completed; or RollingBack and Failed.
     #[serde(default)]
     #[serde_with(skip_apply)]
     pub phase: Phase,
@@ -59,6 +59,8 @@ pub struct KanidmRestoreStatus {
     pub diff: Option<String>,
     /// Every member, the primary first.
     pub members: Vec<Member>,
+    /// How the secondaries get the result. Replicated: they keep serving, and pull it. Rebuilt: they stop, and are filled afresh.
+    pub secondaries: Option<Secondaries>,
     /// PVCs that cannot be replaced yet. For a dry run, those that would block a real one.
     pub blockers: Vec<Blocker>,
     /// What did not stop the restore but is worth knowing.
@@ -108,6 +110,7 @@ pub enum Phase {
     Quiescing,
     RestoringPrimary,
     Verifying,
+    Replicating,
     RebuildingReplicas,
     Resuming,
     RollingBack,
@@ -128,6 +131,12 @@ pub enum Data {
     Restored,
     RolledBack,
     Unknown,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Secondaries {
+    Replicated,
+    Rebuilt,
 }
 
 /// The types of `status.conditions`.

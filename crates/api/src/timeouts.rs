@@ -1,8 +1,7 @@
 //! How long each wait may last.
 
 use jiff::SignedDuration;
-use model::Period;
-use model::is_default;
+use model::{Period, is_default};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -23,7 +22,7 @@ pub struct Timeouts {
     pub verifying: Option<Period>,
     /// The secondaries' old PVCs going, counted from the start of RebuildingReplicas. Default: 10m.
     pub replica_cleanup: Option<Period>,
-    /// The secondaries pulling the data and turning ready, counted from when the old PVCs are gone. Default: 30m.
+    /// The secondaries pulling the data and turning ready, counted from when the old PVCs are gone, or from the start of Replicating. Default: 30m.
     pub replica_sync: Option<Period>,
     /// Putting back what was suspended. Default: 5m.
     pub resuming: Option<Period>,

@@ -18,6 +18,7 @@ pub mod load;
 pub mod log;
 mod naming;
 pub mod policy;
+pub mod replication;
 pub mod report;
 mod series;
 mod snapshot;

@@ -2,7 +2,7 @@
 
 use api::{
     Blocker, KanidmRestore, KanidmRestoreSpec, KanidmRestoreStatus, Member, Operation, Phase, Reason, Role,
-    VolumePolicy, history,
+    Secondaries, VolumePolicy, history,
 };
 use jiff::Timestamp;
 use kube::ResourceExt;
@@ -78,7 +78,9 @@ pub fn preview(previewed: &KanidmRestore, diff: &str, now: Timestamp) -> Page {
         let names = status.deletes_previous.join(", ");
         page.field("Deletes", &format!("the databases kept by these restores, which then cannot be undone: {names}"));
     }
-    if !others.is_empty() {
+    if status.secondaries == Some(Secondaries::Replicated) {
+        page.field("Secondaries", "keep serving, and pull the change; no PVC is touched");
+    } else if !others.is_empty() {
         let volumes = match spec.cleanup.volumes {
             VolumePolicy::Delete => "their PVCs are deleted",
             VolumePolicy::Retain => "their PVCs are deleted and their volumes kept",

@@ -78,3 +78,9 @@ pub fn no_live_data() -> Failure {
                    Restore the whole backup, and name no entries.";
     Failure::new(Reason::PrimaryUnusable, message)
 }
+
+pub fn purged_since() -> Failure {
+    let message = "An entry that was to come back has left the recycle bin since the preview, or is about to, so the \
+                   secondaries would not take it. Restore again, which rebuilds them.";
+    Failure::new(Reason::PreviewOutdated, message)
+}

@@ -8,10 +8,12 @@ use directory::{
     consistency::{self, Flaw},
     log::{self, Event},
     policy::{self, Choice, Merged, Notes, Repair, Revert},
+    replication::{self, Author},
     report::{self, Preview},
 };
+use jiff::SignedDuration;
 use kanidmd::{
-    database::DbFile,
+    database::{DbFile, Live},
     host::{Result, files},
     verification,
 };
@@ -44,6 +46,12 @@ pub struct Merging {
     /// Nothing, if there was no live data of this installation to compare with.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub approved: Option<Approved>,
+    /// With one, the secondaries will pull the result.
+    #[serde(skip)]
+    pub author: Option<Author>,
+    /// As of the last merge, no tombstone stands in the way of that.
+    #[serde(skip)]
+    pub can_replicate: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -91,7 +99,14 @@ impl Merging {
             (Some(live), Changing::Undo(events)) => Policy::Revert(Revert::undoing(events, selection, live)?),
             (Some(live), Changing::Entries) => choose(selection, live, &staged)?,
         };
-        let mut merging = Self { policy, notes: Notes::default(), has_todays_credentials: false, approved: None };
+        let mut merging = Self {
+            policy,
+            notes: Notes::default(),
+            has_todays_credentials: false,
+            approved: None,
+            author: None,
+            can_replicate: false,
+        };
         if merging.is_partial() {
             // At the swap, the next result lies beside this one.
             let bytes = today.map_or(Ok(0), |today| files::size(today.file.path()))?;
@@ -122,6 +137,23 @@ impl Merging {
         if is_kept { Credentials::Kept } else { Credentials::FromBackup }
     }
 
+    /// While the server still runs, does all of [`Self::finish`]'s reading and copying, so that only the late changes
+    /// are left for the outage.
+    pub fn prepare(&self, member: &Member, folder: &Folder) -> Result<()> {
+        let Some(live) = Live::glance(&member.volume.live) else { return Ok(()) };
+        let earlier = if self.is_partial() { backup_in(folder) } else { folder.database() };
+        if earlier.exists()? {
+            earlier.snapshot()?;
+        }
+        // One that cannot be read is for the swap to judge.
+        live.execute_batch("BEGIN").ok().and_then(|()| Snapshot::read(live).ok());
+        if self.is_partial() {
+            member.volume.live.update(&next_in(folder))?;
+            files::sync(next_in(folder).path())?;
+        }
+        Ok(())
+    }
+
     /// With the live database locked. `last_writes` are the secondaries' versions of entries that it may lack changes to.
     pub fn finish(&mut self, member: &Member, last_writes: &[Vec<u8>], folder: &Folder) -> Result<Outcome> {
         let live = &member.volume.live;
@@ -141,7 +173,8 @@ impl Merging {
 
     /// Brings the folder's database up to date with `today`, within what was approved.
     pub fn again(&mut self, member: &Member, today: Option<&DbFile>, folder: &Folder) -> Result<Outcome> {
-        let live = today.map(DbFile::snapshot).transpose()?;
+        let mut live = today.map(DbFile::snapshot).transpose()?;
+        live.iter_mut().for_each(|live| live.author = self.author);
         let (_, mut result) = self.merge(member, today.zip(live.as_ref()), folder, Repair::Damage)?;
         // A database that has been made afresh since has revoked nothing.
         let is_same = |live: &Snapshot| live.database.domain_uuid() == result.database.domain_uuid();
@@ -180,9 +213,10 @@ impl Merging {
                     }
                     Policy::Revert(revert) => revert.changes(live, &mut self.notes)?,
                 };
+                self.check_tombstones(&merged, live)?;
                 // The folder must never lack its database: that would say that the swap has happened.
-                let next = DbFile::new(folder.path().join("merged.db"));
-                next.remove().and_then(|()| file.copy_to(&next))?;
+                let next = next_in(folder);
+                file.update(&next)?;
                 let written = directory::apply(live, &merged.changes, &next.open()?)?;
                 next.checkpoint().and_then(|()| next.remove_side_files()).and_then(|()| staged.remove_side_files())?;
                 files::rename(next.path(), staged.path())?;
@@ -203,12 +237,20 @@ impl Merging {
             _ => return Err(no_live_data()),
         };
         info!(written, "merged");
+        result.author = self.author;
         self.has_todays_credentials |= merged.keeps_credentials;
         // A database that is as it was has been checked.
         if scope == Repair::Leftovers || written > 0 || self.is_partial() {
             self.settle(member, &mut result, live.filter(|_| self.is_partial()), scope)?;
         }
         Ok((merged, result))
+    }
+
+    fn check_tombstones(&mut self, merged: &Merged, live: &Snapshot) -> Result<()> {
+        // Staging leaves time for the rest of the restore.
+        let margin = SignedDuration::from_mins(if self.author.is_some() { 10 } else { 120 });
+        self.can_replicate = replication::can_replicate(&merged.changes, live, margin)?;
+        if self.can_replicate || self.author.is_none() { Ok(()) } else { Err(messages::purged_since()) }
     }
 
     /// For a database whose damage the user has accepted.
@@ -264,6 +306,10 @@ fn close(snapshot: Snapshot, file: &DbFile) -> Result<()> {
     drop(snapshot);
     file.checkpoint()?;
     file.remove_side_files()
+}
+
+fn next_in(folder: &Folder) -> DbFile {
+    DbFile::new(folder.path().join("merged.db"))
 }
 
 fn backup_in(folder: &Folder) -> DbFile {

@@ -4,9 +4,11 @@ mod backup;
 mod log;
 mod queries;
 mod refresh;
+mod replicating;
 mod seed;
 mod stage;
 mod staged_record;
+mod supply;
 mod survey;
 mod swap;
 
@@ -53,6 +55,9 @@ pub fn run(pod: &Pod, task: &Task) -> Result<Report> {
         Work::Backup(backup) => backup::run(&member()?, backup),
         Work::Fetch(fetch) => queries::fetch(pod, task, fetch),
         Work::Ask(server) => ask(*server),
+        Work::Supply(supply) => supply::run(&member()?, *supply),
+        Work::Follow(author) => replicating::follow(&member()?, *author),
+        Work::Replay(replay) => replicating::replay(&member()?, replay),
     }
 }
 

@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use api::protocol::{BackupsOnVolume, Identity, Pull, Report, SealedIdentity, SealingKey, Surveyed, paths};
+use api::protocol::{BackupsOnVolume, Identity, Pull, Report, SealedIdentity, Surveyed, paths};
 use directory::{KeyHandle, Tables, watermark};
 use jiff::Timestamp;
 use kanidmd::{
@@ -30,7 +30,7 @@ const ERROR_TIMEOUT: Duration = Duration::from_secs(15);
 
 pub fn saved_identity(member: &Member) -> Result<KeyHandle> {
     let name = &member.task.member;
-    let key = SealingKey::read(&member.pod.path(paths::SEALING_KEY))?;
+    let key = member.sealing_key()?;
     let sealed = fs::read_to_string(member.pod.path(paths::SEALED_IDENTITY)).map(SealedIdentity);
     sealed.ok().and_then(|sealed| key.open(&sealed, name)).ok_or_else(|| {
         let message = format!(
@@ -57,15 +57,27 @@ pub fn run(member: &Member, domain: Option<Uuid>, primary: &PeerConfig, database
             return Err(Failure::new(Reason::ReplicationFailed, message));
         }
         if failing_since.get_or_insert_with(Instant::now).elapsed() > ERROR_TIMEOUT {
-            let message = format!(
-                "{} cannot pull from the primary at {}. {diagnosis} Check that the primary is reachable there, and \
-                 that each trusts the other's certificate.",
-                member.task.member, primary.url
-            );
-            return Err(Failure::new(Reason::ReplicationFailed, message));
+            return Err(cannot_pull(member, primary, &diagnosis));
         }
         warn!("restarting kanidmd. {diagnosis}");
     }
+}
+
+pub fn cannot_pull(member: &Member, primary: &PeerConfig, why: &str) -> Failure {
+    let message = format!(
+        "{} cannot pull from the primary at {}. {why} Check that the primary is reachable there, and that each trusts \
+         the other's certificate.",
+        member.task.member, primary.url
+    );
+    Failure::new(Reason::ReplicationFailed, message)
+}
+
+pub fn check_domain(supplied: Uuid, expected: Uuid) -> Result<()> {
+    let message = format!(
+        "The primary supplied the domain UUID {supplied}, and this restore expects {expected}. Its database was \
+         replaced meanwhile. Make a new KanidmRestore."
+    );
+    if supplied == expected { Ok(()) } else { Err(Failure::new(Reason::ReplicationFailed, message)) }
 }
 
 /// False once the server needs a restart. A silent one does not: applying a large refresh takes minutes.
@@ -88,13 +100,7 @@ fn has_refreshed(
         match (connection.domain_uuid(), expected) {
             (Ok(Some(domain)), Some(expected)) if domain == expected => return Ok(true),
             (Ok(Some(_)), None) if refreshed => return Ok(true),
-            (Ok(Some(domain)), Some(expected)) if refreshed => {
-                let message = format!(
-                    "The primary supplied the domain UUID {domain}, and this restore expects {expected}. Its database was \
-                     replaced meanwhile. Make a new KanidmRestore."
-                );
-                return Err(Failure::new(Reason::ReplicationFailed, message));
-            }
+            (Ok(Some(domain)), Some(expected)) if refreshed => return check_domain(domain, expected).map(|()| true),
             _ => {}
         }
         if failures > 0 {

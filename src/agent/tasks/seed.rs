@@ -1,14 +1,20 @@
 //! Filling a stopped secondary from the primary, or clearing a leftover.
 
 use api::protocol::{Report, Seed, SetAside};
+use directory::{KeyHandle, Tables};
 use jiff::Timestamp;
 use kanidmd::{
+    DialError,
     config::PeerConfig,
     host::{Result, files},
+    replication::consumer,
 };
-use model::{Failure, Reason};
+use model::{Failure, Reason, text::sentence};
 
-use super::refresh::{self, saved_identity};
+use super::{
+    refresh::{self, saved_identity},
+    supply,
+};
 use crate::agent::{
     member::Member,
     volume::{Folder, Limits, Notes, Record, Subfolder, space},
@@ -17,14 +23,16 @@ use crate::agent::{
 pub fn run(member: &Member, seed: &Seed) -> Result<Report> {
     let volume = &member.volume;
     let folder = volume.staging()?;
-    let filled = if is_seeded(member, &folder)? { Ok(()) } else { fill(member, seed, &folder) };
-    if filled.is_err() {
+    let filled = if is_seeded(member, &folder)? { Ok(Report::Seeded) } else { fill(member, seed, &folder) };
+    let is_filled = filled == Ok(Report::Seeded);
+    if !is_filled {
         files::remove(&volume.seed_record())?;
     }
     files::or_warn(volume.discard(folder));
-    filled?;
-    files::or_warn(prune(member, seed.set_aside));
-    Ok(Report::Seeded)
+    if is_filled {
+        files::or_warn(prune(member, seed.set_aside));
+    }
+    filled
 }
 
 /// The domain's UUID cannot tell: a stale database has the same one.
@@ -34,21 +42,38 @@ fn is_seeded(member: &Member, folder: &Folder) -> Result<bool> {
     Ok(moved && record.is_some_and(|record| record.restore == member.task.restore))
 }
 
-fn fill(member: &Member, seed: &Seed, folder: &Folder) -> Result<()> {
+fn fill(member: &Member, seed: &Seed, folder: &Folder) -> Result<Report> {
     let (volume, database) = (&member.volume, folder.database());
     let identity = saved_identity(member)?;
     let primary = primary(member, seed)?;
     move_database_aside(member, seed.set_aside)?;
     folder.empty_except(&[])?;
-    database.create(&identity, member.config.db_fs_type)?;
-    refresh::run(member, Some(seed.domain_uuid), primary, &database)?;
+    if let Some(address) = seed.supply {
+        can_pull(member, primary, &identity)?;
+        if let Err(error) = supply::receive(member, address, &database)? {
+            let message = format!("{} got no copy from the supply Job at {address}: {error}.", member.task.member);
+            return Ok(Report::Unreachable(Failure::new(Reason::ReplicationFailed, message)));
+        }
+        refresh::check_domain(database.open()?.domain_uuid().ok().flatten().unwrap_or_default(), seed.domain_uuid)?;
+    } else {
+        database.create(&identity, member.config.db_fs_type)?;
+        refresh::run(member, Some(seed.domain_uuid), primary, &database)?;
+    }
     database.set_identity(Some(&identity))?;
     database.own_like(&volume.live)?;
     // A server that got past the fence meanwhile has made an empty database.
     volume.set_aside(false)?;
     volume.write_record(&volume.seed_record(), Notes::default())?;
     files::rename(database.path(), volume.live.path())?;
-    files::sync_parent(volume.live.path())
+    files::sync_parent(volume.live.path()).map(|()| Report::Seeded)
+}
+
+/// A member that has the data and cannot replicate would fall behind unnoticed.
+fn can_pull(member: &Member, primary: &PeerConfig, identity: &KeyHandle) -> Result<()> {
+    consumer::dial(&primary.url, &primary.certificate, identity).map_err(|error| {
+        let (DialError::Unreachable(why) | DialError::Refused(why)) = error;
+        refresh::cannot_pull(member, primary, &sentence(&why))
+    })
 }
 
 fn primary<'a>(member: &'a Member, seed: &Seed) -> Result<&'a PeerConfig> {

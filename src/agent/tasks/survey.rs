@@ -2,7 +2,7 @@
 
 use std::thread;
 
-use api::protocol::{BackupsOnVolume, Identity, Report, SealingKey, Survey, Surveyed, paths};
+use api::protocol::{BackupsOnVolume, Identity, Report, Survey, Surveyed};
 use directory::{KeyHandle, Snapshot, Tables, consistency, watermark};
 use jiff::Timestamp;
 use kanidmd::{
@@ -15,6 +15,7 @@ use kanidmd::{
 use model::LocalSource;
 use storage::{self, Identities, Origin, OwnLine, Source};
 
+use super::supply;
 use crate::agent::{last_writes, member::Member, volume::Subfolder};
 
 const NAMED_BACKUPS: usize = 5;
@@ -34,6 +35,7 @@ pub fn run(member: &Member, survey: &Survey) -> Result<Report> {
             surveyed.data_bytes = Some(database.data_bytes().map_err(unreadable)?);
         }
         if let Some(primary) = &survey.compare_with {
+            surveyed.compared_at = Some(read_at);
             surveyed.unreplicated_since =
                 watermark::unreplicated_since(database, domain, primary).map_err(unreadable)?;
             if surveyed.unreplicated_since.is_some() && domain == primary.domain_uuid {
@@ -59,10 +61,12 @@ pub fn run(member: &Member, survey: &Survey) -> Result<Report> {
         surveyed.identity = Identity::Made(made.certificate().clone());
         identity = Some(made);
     }
-    if let Some(identity) = identity.as_ref().filter(|_| survey.dial) {
-        surveyed.failed_dials = dial_peers(member, identity);
-    }
-    let seal = |identity| SealingKey::read(&member.pod.path(paths::SEALING_KEY))?.seal(&identity, &member.task.member);
+    thread::scope(|scope| {
+        scope.spawn(|| surveyed.supply_error = survey.try_supply.and_then(supply::try_link));
+        surveyed.failed_dials =
+            identity.iter().filter(|_| survey.dial).flat_map(|identity| dial_peers(member, identity)).collect();
+    });
+    let seal = |identity| member.sealing_key()?.seal(&identity, &member.task.member);
     let sealed = identity.filter(|_| survey.seal).map(seal).transpose()?;
     Ok(Report::Surveyed { member: Box::new(surveyed), sealed })
 }
@@ -122,6 +126,7 @@ pub fn describe(member: &Member, live: &Live) -> Surveyed {
         is_read_only: config.role == Role::ReadOnlyReplica,
         lock_seen: live.lock_seen,
         https_port: config.addresses.https_port(),
+        replication_port: config.replication_address.map(|address| address.port()),
         ..Surveyed::default()
     }
 }

@@ -5,8 +5,8 @@
 
 use std::{fs, thread::sleep, time::Duration};
 
-use api::protocol::{IdentityChoice, Locking, Report, Swap, SwapOutcome, paths};
-use directory::{KeyHandle, Tables};
+use api::protocol::{Attributes, IdentityChoice, Locking, Report, Swap, SwapOutcome, paths};
+use directory::{KeyHandle, Tables, Time};
 use jiff::Timestamp;
 use kanidmd::{
     database::{DbFile, ServerLock},
@@ -16,12 +16,12 @@ use model::{Changes, Failure, Format, Reason};
 use serde::{Deserialize, Serialize};
 use tracing::info;
 
-use super::staged_record::StagedRecord;
+use super::{replicating, staged_record::StagedRecord};
 use crate::agent::{
     last_writes,
     member::Member,
     merging,
-    volume::{Limits, Notes, Subfolder, Volume},
+    volume::{Limits, Notes, Offered, Subfolder, Volume},
 };
 
 const OUTCOME: &str = "outcome.json";
@@ -81,6 +81,7 @@ fn swap_once(member: &Member, swap: &Swap) -> Result<Timestamp> {
         let identity = chosen_identity(&record, swap.identity)?;
         let Some(lock) = still_guarding(held.take(), volume)? else {
             volume.remember_swap(&swap.fingerprint, &record.descent)?;
+            merging.iter().try_for_each(|merging| merging.prepare(member, &folder))?;
             staged.set_identity(identity)?;
             staged.own_like(&volume.live)?;
             drop(folder);
@@ -96,22 +97,26 @@ fn swap_once(member: &Member, swap: &Swap) -> Result<Timestamp> {
         last_writes::keep(&last_writes, &outgoing)?;
         let mut redundant = false;
         if let Some(mut merging) = merging {
+            merging.author = swap.author;
             let merging::Outcome { preview, warnings, done } = merging.finish(member, &last_writes, &folder)?;
+            let changed = swap.author.and(done.as_deref()).map(Attributes::of).unwrap_or_default();
             done.map_or(Ok(()), |events| merging::done::keep(events, &outgoing))?;
             let (changes, credentials) = (preview.map(|it| it.changes), merging.credentials());
             redundant = changes.as_ref().is_some_and(Changes::loses_nothing);
-            let outcome = SwapOutcome { changes, credentials, undoable: Vec::new(), warnings };
+            let outcome = SwapOutcome { changes, credentials, undoable: Vec::new(), changed, warnings };
             files::write_json(&outgoing.join(OUTCOME), &Noted { format: Format, outcome })?;
         }
         if is_rewritten {
             staged.set_identity(renewed.as_ref().or(identity))?;
             staged.own_like(&volume.live)?;
         }
+        let offered = swap.author.map(|author| Offered { author, last_write: last_write(&staged) });
+        staged.remove_side_files()?;
         return volume.exchange(
             folder,
             Subfolder::Staging,
             lock,
-            Notes { undoes: record.undoes, redundant, deletes: record.deletes },
+            Notes { undoes: record.undoes, redundant, deletes: record.deletes, offered },
         );
     }
 }
@@ -162,6 +167,13 @@ fn revert_once(member: &Member, locking: Locking) -> Result<Option<Timestamp>> {
             continue;
         };
         volume.ready_for_exchange(&folder, &lock)?;
+        let offered = volume.own_record(Subfolder::Previous)?.and_then(|record| record.notes.offered);
+        let has_started =
+            |offered: &Offered| last_write(&volume.live).is_some_and(|now| Some(now) != offered.last_write);
+        if let Some(Offered { author, .. }) = offered.filter(has_started) {
+            replicating::take_back(member, author, &lock)?;
+            return volume.reject(folder).map(Some);
+        }
         return volume.exchange(folder, Subfolder::Previous, lock, Notes::default()).map(Some);
     }
 }
@@ -172,7 +184,13 @@ fn swapped_at(volume: &Volume) -> Result<Option<Timestamp>> {
     Ok(volume.own_record(Subfolder::Previous)?.filter(|_| stands).map(|record| record.at))
 }
 
-fn lock_out_server(member: &Member, locking: Locking) -> Result<ServerLock> {
+fn last_write(database: &DbFile) -> Option<Time> {
+    // Opening a blank file would delete its WAL.
+    database.is_blank().ok().filter(|is_blank| !is_blank)?;
+    database.open_alone().ok()?.only_row("db_op_ts").ok()?
+}
+
+pub fn lock_out_server(member: &Member, locking: Locking) -> Result<ServerLock> {
     if locking == Locking::Stopped {
         return ServerLock::of_stopped(&member.volume.live);
     }

@@ -40,6 +40,15 @@ impl Volume {
         settled.map(|_| at)
     }
 
+    /// Ends a rollback that has left the live file in place: the replaced database can no longer be undone to.
+    pub fn reject(&self, previous: Folder) -> Result<Timestamp> {
+        let rejected = self.subfolder(Subfolder::Rejected);
+        files::create_folder(&rejected)?;
+        files::rename(previous.path(), &self.own(Subfolder::Rejected))?;
+        files::sync(&rejected)?;
+        self.write_record(&self.own(Subfolder::Rejected).join(RECORD), Notes { redundant: true, ..Notes::default() })
+    }
+
     /// Finishes an exchange that got past its rename. Any other folder is handed back.
     pub(super) fn finish_exchange(&self, folder: Folder, subfolder: Subfolder) -> Result<Option<Folder>> {
         let incoming = folder.database();

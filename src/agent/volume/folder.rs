@@ -5,6 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use directory::{Time, replication::Author};
 use jiff::Timestamp;
 use kanidmd::{
     database::DbFile,
@@ -123,4 +124,15 @@ pub struct Notes {
     pub redundant: bool,
     /// The folders in `previous` that the preview said would go. The swap deletes no other.
     pub deletes: Option<Vec<PathBuf>>,
+    /// Nothing, unless the secondaries kept running.
+    pub offered: Option<Offered>,
+}
+
+/// A change that the secondaries can pull as soon as a server has started on it.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Offered {
+    pub author: Author,
+    /// The database's last write at the swap. A server writes as it starts, before it listens.
+    pub last_write: Option<Time>,
 }

@@ -7,7 +7,7 @@ mod layout;
 pub mod space;
 
 pub use self::{
-    folder::{Access, Folder, Notes, Record},
+    folder::{Access, Folder, Notes, Offered, Record},
     kept::{Kept, Limits},
     layout::{Subfolder, Volume},
 };

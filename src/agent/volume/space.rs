@@ -29,6 +29,11 @@ pub fn to_copy(bytes: u64) -> u64 {
     bytes.saturating_mul(2).saturating_add(OVERHEAD)
 }
 
+/// What a copy takes whose indexes are sound.
+pub fn to_receive(bytes: u64) -> u64 {
+    bytes.saturating_add(OVERHEAD)
+}
+
 pub struct Space {
     folder: PathBuf,
     /// What was free before this task wrote anything.

@@ -4,8 +4,8 @@ use std::ops::Deref;
 
 use api::{
     ApprovalState, Asking, AvailableBackup, BackupFile, BackupInfo, Blocker, Changes, Credentials, Data, Failure,
-    KanidmRestore, KanidmRestoreSpec, Member, Mode, Outage, PodName, Reason, RecordedTarget, Role, Terms, Uid,
-    Verifier,
+    KanidmRestore, KanidmRestoreSpec, Member, Mode, Outage, PodName, Reason, RecordedTarget, Replication, Role, Terms,
+    Uid, Verifier,
 };
 use jiff::Timestamp;
 use model::text::line;
@@ -61,6 +61,10 @@ pub struct Progress {
     pub stands_by: bool,
     /// What is staged is the live data with some changes. Only the volume knows that of an undo.
     pub is_partial: bool,
+    /// With one, the secondaries keep running, and pull the change. Up to Staging's verdict that may yet be given up.
+    pub replication: Option<Replication>,
+    /// Seeds get a copy of the primary's database, and need no refresh.
+    pub may_copy: bool,
 }
 
 impl Progress {
@@ -120,6 +124,10 @@ impl<'a> Context<'a> {
     /// Every write is meant to be taken back, so one that cannot be saved for an undo need not stop the restore.
     pub fn rewinds_all(&self) -> bool {
         self.mode.reads_source() && !self.spec().selection().names_entries() && !self.progress.is_partial
+    }
+
+    pub fn replicates(&self) -> bool {
+        self.progress.replication.is_some()
     }
 
     pub fn found_stale(&self) -> bool {

@@ -70,6 +70,7 @@ fn action_of(phase: Phase) -> &'static str {
         Phase::Quiescing => "Quiesce",
         Phase::RestoringPrimary => "RestorePrimary",
         Phase::Verifying => "Verify",
+        Phase::Replicating => "Replicate",
         Phase::RebuildingReplicas => "RebuildReplicas",
         Phase::Resuming | Phase::Completed => "Resume",
         Phase::RollingBack | Phase::Failed => "RollBack",

@@ -10,6 +10,7 @@ mod preflight;
 mod problems;
 mod quiescing;
 mod rebuilding_replicas;
+mod replicating;
 mod restoring_primary;
 mod resuming;
 mod rolling_back;

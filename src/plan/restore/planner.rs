@@ -6,9 +6,9 @@ use model::Message;
 
 use super::{
     Step,
-    context::{Context, Next, Stop, TargetContext, Update, edited_status},
+    context::{Context, Next, Progress, Stop, TargetContext, Update, edited_status},
     guards, has_finalizer, sequence,
-    shared::{discard, members},
+    shared::{discard, discard::StagingLeft, members},
     state::{State, WayOut},
     status::{self, News},
     stored::{self, Loaded},
@@ -178,7 +178,8 @@ impl Planner<'_> {
         if let Some((failure, _)) = self.state.failure() {
             return self.finish(status, News::Failed(failure));
         }
-        let next = sequence::after(status.phase, self.context.mode, self.context.is_exclusive());
+        let next =
+            sequence::after(status.phase, self.context.mode, self.context.is_exclusive(), self.context.replicates());
         // Staging stops nothing, and may find more.
         if let Some(refusal) = self.context.progress.problems.refusal(None).filter(|_| next != Some(Phase::Staging)) {
             return self.refuse(refusal, self.unchanged());
@@ -200,10 +201,23 @@ impl Planner<'_> {
     /// `failure` has every problem in it.
     fn refuse(&self, failure: Failure, mut update: Box<Update<State>>) -> Status {
         update.progress.problems.0.clear();
+        // Going back would touch what is no longer ours, and no member is stale.
+        let is_taken = matches!(failure.reason, Reason::TargetReplaced | Reason::TargetBusy);
+        let leaves_it = is_taken && self.context.replicates() && update.progress.data != Data::Untouched;
+        let way_out = self.state.way_out(&self.context).map(|way| if leaves_it { WayOut::Leave } else { way });
+        if way_out == Some(WayOut::Leave) {
+            let is_unswapped = update.progress.data == Data::Unknown;
+            discard::give_up(&mut update.progress, if is_unswapped { StagingLeft::Maybe } else { StagingLeft::No });
+            self.doubt_data(&mut update.progress);
+        }
         let mut status = self.written(update);
-        match self.state.way_out(&self.context) {
+        match way_out {
+            Some(WayOut::Leave) => {
+                stored::begin_way_out(&mut status, failure);
+                self.enter(status, Phase::Resuming)
+            }
             Some(WayOut::RollBack) => {
-                stored::begin_rollback(&mut status, failure);
+                stored::begin_way_out(&mut status, failure);
                 // The revert happens on the disk first, and the operator may be away when it does.
                 if status.data == Data::Restored {
                     status.data = Data::Unknown;
@@ -221,9 +235,7 @@ impl Planner<'_> {
     /// Ends the restore where it stands.
     fn abort(&self, failure: Failure) -> Status {
         let mut update = self.unchanged();
-        if update.progress.data == Data::Restored && !members::primary_claim_stands(&self.context) {
-            update.progress.data = Data::Unknown;
-        }
+        self.doubt_data(&mut update.progress);
         let failure = match self.state.failure() {
             None => failure,
             Some((first, staging_left)) => {
@@ -232,6 +244,12 @@ impl Planner<'_> {
             }
         };
         self.finish(self.written(update), News::Failed(&failure))
+    }
+
+    fn doubt_data(&self, progress: &mut Progress) {
+        if progress.data == Data::Restored && !members::primary_claim_stands(&self.context) {
+            progress.data = Data::Unknown;
+        }
     }
 
     fn enter(&self, mut status: Status, phase: Phase) -> Status {

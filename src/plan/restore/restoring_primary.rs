@@ -13,10 +13,10 @@ use super::{
     shared::{
         exchange::{self, Exchange},
         fence::{self, Fence},
-        hold,
+        following, hold,
         last_writes::{self, LastWrites},
         members::{self, Published},
-        refusals, standby, tasks,
+        refusals, standby, supply, tasks,
     },
 };
 use crate::plan::{runner::Slot, stop::together};
@@ -63,23 +63,25 @@ pub fn run(context: &PhaseContext<RestoringPrimary>) -> Next<RestoringPrimary> {
     members::settle(context)?;
     if context.state.swap == Swap::NotArmed {
         standby::make_room(context)?;
+        supply::await_end(context)?;
         together([last_writes::compare(context), starts::primary_can_return(context, context.primary_member()?)])?;
     }
 
     context.ensure(|progress, state| {
-        (state.swap, progress.data, progress.terms.stale) = (Swap::Armed, Data::Unknown, true);
+        (state.swap, progress.data, progress.terms.stale) = (Swap::Armed, Data::Unknown, !context.replicates());
         progress.terms.admin_changed |= *admin_changed && context.target.capabilities().resets_admin_passwords;
     })?;
     standby::release(context, context.primary_member()?)?;
     let last_writes = context.state.last_writes.handed_over();
     let swap = Work::Swap(protocol::Swap { last_writes, ..tasks::swap(context, *locking, supplier.identity) });
-    Err(match exchange::run(context, swap)? {
+    Err(match exchange::run(context, swap).map_err(|stop| following::start_early(context, stop))? {
         Report::Swapped { at, outcome } => context.save(|progress, state| {
             (state.swap, progress.data) = (Swap::Done(at), Data::Restored);
             let Some(outcome) = outcome else { return };
             (progress.changes, progress.credentials) =
                 (outcome.changes.or(progress.changes.take()), Some(outcome.credentials));
             progress.undoable = outcome.undoable;
+            progress.replication.iter_mut().for_each(|replication| replication.changed = outcome.changed.clone());
             outcome.warnings.iter().for_each(|warning| progress.warn(warning));
         }),
         other => tasks::refusal(other),

@@ -1,5 +1,6 @@
 //! Resuming: leave nothing of the restore behind, and hand the target back.
 
+use api::Failure;
 use derive_more::{AsMut, AsRef};
 
 use super::{
@@ -10,6 +11,8 @@ use super::{
 #[derive(Clone, Debug, PartialEq, AsRef, AsMut)]
 pub struct Resuming {
     pub release: Release,
+    /// Why the restore has given up waiting for the secondaries.
+    pub failure: Option<Failure>,
 }
 
 pub fn run(context: &PhaseContext<Resuming>) -> Next<Resuming> {
@@ -17,5 +20,5 @@ pub fn run(context: &PhaseContext<Resuming>) -> Next<Resuming> {
         hold::keep(context)?;
         context.runner().all_gone()?;
     }
-    hold::release(context, Some(hold::completions(context)))
+    hold::release(context, context.state.failure.is_none().then(|| hold::completions(context)))
 }

@@ -56,6 +56,9 @@ fn undo_swap(context: &PhaseContext<RollingBack>) -> Next<RollingBack> {
     if !context.state.may_have_swapped() {
         return Ok(());
     }
+    if !members::primary_claim_stands(context) {
+        return Err(context.save(|progress, state| (progress.data, state.swap) = (Data::Unknown, SwapState::Disarmed)));
+    }
     let locking = context.state.exchange.locking;
     fence::keep(context, exchange::primary_meanwhile(context))?;
     Err(match exchange::run(context, Work::Revert(locking))? {
@@ -82,7 +85,7 @@ fn put_members_back(context: &PhaseContext<RollingBack>) -> Next<RollingBack> {
             fence::lift(context)?;
         }
     }
-    if !context.quiesced || context.target.busy.is_some() {
+    if (!context.quiesced && context.state.swap == SwapState::NotArmed) || context.target.busy.is_some() {
         return Ok(());
     }
     // Members that do not come back in time do not fail the rollback.

@@ -1,6 +1,9 @@
 //! The state of a restore: that of the phase which it is in, and no more.
 
-use api::{ApprovalState, Failure, Timeout, protocol::TaskKind};
+use api::{
+    ApprovalState, Failure, Timeout,
+    protocol::{Supply, TaskKind},
+};
 use jiff::Timestamp;
 
 use super::{
@@ -9,10 +12,11 @@ use super::{
     deadline::Deadline,
     quiescing::{self, Quiescing},
     rebuilding_replicas::{self, RebuildingReplicas},
+    replicating::{self, Replicating},
     restoring_primary::{self, RestoringPrimary},
     resuming::{self, Resuming},
     rolling_back::{self, RollingBack},
-    shared::{asking, blockers, discard::StagingLeft, fence::Fence, hold::Release, tasks},
+    shared::{asking, blockers, discard::StagingLeft, fence::Fence, following, hold::Release, supply, tasks},
     staging::{self, Staging},
     validating::{self, Validating},
     verifying::{self, Verifying},
@@ -27,6 +31,7 @@ pub enum State {
     Quiescing(Quiescing),
     RestoringPrimary(RestoringPrimary),
     Verifying(Verifying),
+    Replicating(Replicating),
     RebuildingReplicas(RebuildingReplicas),
     Resuming(Resuming),
     RollingBack(RollingBack),
@@ -42,6 +47,8 @@ pub enum State {
 pub enum WayOut {
     RollBack,
     CleanUp,
+    /// Hand the target back with the change on it, for the secondaries to pull.
+    Leave,
     /// Nothing has been changed, or there is no way back.
     End,
 }
@@ -61,6 +68,7 @@ impl State {
                 lift(restoring_primary::run(&PhaseContext { base, state }), Self::RestoringPrimary)
             }
             Self::Verifying(state) => lift(verifying::run(&PhaseContext { base, state }), Self::Verifying),
+            Self::Replicating(state) => lift(replicating::run(&PhaseContext { base, state }), Self::Replicating),
             Self::RebuildingReplicas(state) => {
                 lift(rebuilding_replicas::run(&PhaseContext { base, state }), Self::RebuildingReplicas)
             }
@@ -82,6 +90,7 @@ impl State {
             | Self::Quiescing(_)
             | Self::RestoringPrimary(_)
             | Self::Verifying(_) => Some(WayOut::RollBack),
+            Self::Replicating(_) => Some(WayOut::Leave),
             Self::RebuildingReplicas(_)
             | Self::Resuming(_)
             | Self::RollingBack(_)
@@ -102,6 +111,7 @@ impl State {
             Self::Quiescing(_) => (Timeout::Quiescing, context.began),
             Self::RestoringPrimary(_) => (Timeout::RestoringPrimary, context.began),
             Self::Verifying(_) => (Timeout::Verifying, context.began),
+            Self::Replicating(_) => (Timeout::ReplicaSync, context.began),
             Self::RebuildingReplicas(state) => state.timeout(context, wait),
             Self::Resuming(_) => (Timeout::Resuming, context.began),
             Self::CleaningUp(state) => (Timeout::RollingBack, state.since),
@@ -122,6 +132,13 @@ impl State {
             {
                 true
             }
+            Self::RestoringPrimary(_) | Self::Verifying(_) | Self::Replicating(_) if job.task == TaskKind::Follow => {
+                following::awaits(context, member)
+            }
+            Self::Replicating(_) => job.task == TaskKind::Replay && following::replay(context).is_some(),
+            Self::RebuildingReplicas(state) if job.task == TaskKind::Supply => {
+                return state.needs_supply(context).then(|| supply::slot(context, member, Supply::Copies));
+            }
             Self::Validating(_) => return Validating::awaits(context, job.task, member),
             Self::Staging(state) => return state.awaits(context, job.task, member),
             Self::Verifying(state) => return state.last_writes.awaits(context, job.task, member),
@@ -138,13 +155,14 @@ impl State {
     pub fn relies_on_record(&self) -> bool {
         match self {
             Self::Pending | Self::Validating(_) | Self::Finished | Self::Damaged => false,
-            Self::Resuming(Resuming { release }) | Self::RollingBack(RollingBack { release, .. }) => {
+            Self::Resuming(Resuming { release, .. }) | Self::RollingBack(RollingBack { release, .. }) => {
                 *release == Release::NotBegun
             }
             Self::Staging(_)
             | Self::Quiescing(_)
             | Self::RestoringPrimary(_)
             | Self::Verifying(_)
+            | Self::Replicating(_)
             | Self::RebuildingReplicas(_)
             | Self::CleaningUp(_) => true,
         }
@@ -155,6 +173,7 @@ impl State {
         match self {
             Self::RollingBack(state) => Some((&state.failure, state.staging_left)),
             Self::CleaningUp(state) => Some((&state.failure, state.staging_left)),
+            Self::Resuming(state) => Some((state.failure.as_ref()?, StagingLeft::No)),
             _ => None,
         }
     }

@@ -2,7 +2,7 @@
 
 use api::{
     Blocker, ConditionType, Credentials, Data, Failure, FoundTarget, KanidmRestoreStatus, Member, MemberState, Mode,
-    Operation, Phase, Reason, Role, protocol::Locking,
+    Operation, Phase, Reason, Replication, Role, Secondaries, protocol::Locking,
 };
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
@@ -12,7 +12,7 @@ use super::{
     context::{Context, Next, PhaseContext, TargetContext},
     rebuilding_replicas,
     sequence::purpose,
-    shared::{blockers::Tense, exchange},
+    shared::{blockers::Tense, exchange, following},
     state::State,
 };
 use crate::plan::{conditions::Conditions, wait::Wait, whole_second, world::Purpose};
@@ -43,12 +43,14 @@ pub fn refresh(context: &Context, state: &State, status: &mut KanidmRestoreStatu
     for member in &mut status.members {
         member.state = state_of(context, state, member);
     }
+    let way = if context.replicates() { Secondaries::Replicated } else { Secondaries::Rebuilt };
+    status.secondaries = (context.mode != Mode::Diff && !context.others().is_empty()).then_some(way);
     let cleaned = match state {
         State::RebuildingReplicas(state) => {
             status.blockers = state.blockers(context, if is_running { Tense::Present } else { Tense::Past });
             Some(state.cleaned_at.is_some())
         }
-        State::Resuming(_) => Some(true),
+        State::Resuming(_) if !context.replicates() => Some(true),
         _ => None,
     };
     status.observed_generation = context.restore.metadata.generation;
@@ -57,7 +59,11 @@ pub fn refresh(context: &Context, state: &State, status: &mut KanidmRestoreStatu
 
 fn wording(context: &Context, state: &State, phase: Phase, news: News) -> Option<(Reason, Message)> {
     let failure = state.failure().map(|(failure, _)| failure);
-    let way_out = if context.mode.holds_target() { "Rolling back" } else { "Cleaning up" };
+    let way_out = match state {
+        State::Resuming(_) => "Handing the target back",
+        State::CleaningUp(_) => "Cleaning up",
+        _ => "Rolling back",
+    };
     Some(match (news, failure) {
         (News::None, _) => return None,
         (News::Completed, _) => completed(context),
@@ -168,6 +174,9 @@ fn aftermath(context: &Context) -> &'static str {
         _ if context.has_hold() => "The target is still held. To release it, restore with source.primary: {}.",
         Data::Untouched => "No data was changed.",
         Data::RolledBack => "The old database is back.",
+        Data::Restored if context.replicates() => {
+            "The primary has the change, and passes it on as it replicates. To undo, restore with source.previous: {}."
+        }
         Data::Restored | Data::Unknown => "",
     }
 }
@@ -175,6 +184,9 @@ fn aftermath(context: &Context) -> &'static str {
 fn state_of(context: &Context, state: &State, member: &Member) -> MemberState {
     let is_fenced = context.world.pods.get(&member.name).is_some_and(|pod| pod.purpose == Purpose::Placeholder);
     let is_down = context.progress.outage.is_some_and(|outage| outage.ended_at.is_none());
+    if let Some(replication) = &context.progress.replication {
+        return while_replicating(context, replication, member);
+    }
     match (member.role, state) {
         (Role::Primary, _) if is_fenced => MemberState::Fenced,
         (Role::Primary, _) if is_down => MemberState::Restarting,
@@ -183,6 +195,16 @@ fn state_of(context: &Context, state: &State, member: &Member) -> MemberState {
         (_, State::RebuildingReplicas(state)) => state.state_of(context, member),
         (_, State::Resuming(_)) => rebuilding_replicas::state_once_unfenced(context, member),
         _ if is_fenced => MemberState::Fenced,
+        _ => MemberState::Untouched,
+    }
+}
+
+fn while_replicating(context: &Context, replication: &Replication, member: &Member) -> MemberState {
+    match member.role {
+        Role::Primary if context.progress.data == Data::Untouched => MemberState::Untouched,
+        Role::Primary if context.is_serving(&member.name) => MemberState::Ready,
+        Role::Primary => MemberState::Restarting,
+        Role::Secondary if following::has_it(replication, member) => MemberState::Ready,
         _ => MemberState::Untouched,
     }
 }
@@ -243,6 +265,7 @@ fn stops_primary(state: &State) -> bool {
         State::Quiescing(state) => state.locking == Locking::Stopped,
         State::RestoringPrimary(state) => state.exchange.restarted.is_some(),
         State::RollingBack(state) => state.exchange.restarted.is_some(),
+        State::Replicating(state) => state.exchange.restarted.is_some(),
         State::Verifying(_) => true,
         _ => false,
     }

@@ -12,6 +12,7 @@ use super::{
     problems::Problems,
     quiescing::Quiescing,
     rebuilding_replicas::{Rebuild, RebuildingReplicas},
+    replicating::Replicating,
     restoring_primary::{RestoringPrimary, Swap},
     resuming::Resuming,
     rolling_back::RollingBack,
@@ -62,6 +63,8 @@ pub fn load(status: &KanidmRestoreStatus, mode: Mode) -> Loaded {
         approval: stored.approval,
         stands_by: stored.stands_by,
         is_partial: stored.is_partial,
+        replication: stored.replication.clone(),
+        may_copy: stored.may_copy,
     };
     let state = load_state(status, mode, record.as_ref()).unwrap_or(State::Damaged);
     Loaded { record, quiesced: stored.quiesced || status.phase == Phase::Quiescing, progress, state }
@@ -131,13 +134,17 @@ fn load_state(status: &KanidmRestoreStatus, mode: Mode, record: Option<&Record>)
             };
             State::Verifying(Verifying { fence, exchange, published, last_writes, swapped_at })
         }
+        (Phase::Replicating, _) => {
+            stored.replication.as_ref()?.author?;
+            State::Replicating(Replicating { exchange, poll_seconds: supplier?.poll_seconds })
+        }
         (Phase::RebuildingReplicas, _) => State::RebuildingReplicas(RebuildingReplicas {
             fence,
             supplier: supplier?,
             cleaned_at: stored.cleaned_at,
             rebuild: if stored.unfenced { Rebuild::Done } else { Rebuild::Fenced(stored.rebuilt.clone()) },
         }),
-        (Phase::Resuming, _) => State::Resuming(Resuming { release }),
+        (Phase::Resuming, failure) => State::Resuming(Resuming { release, failure }),
         (Phase::RollingBack, failure) => State::RollingBack(RollingBack {
             failure: failure?,
             fence,
@@ -173,7 +180,10 @@ pub fn store(status: &mut KanidmRestoreStatus, Update { progress, state }: Updat
         approval,
         stands_by,
         is_partial,
+        replication,
+        may_copy,
     } = progress;
+    (status.checkpoint.replication, status.checkpoint.may_copy) = (replication, may_copy);
     (status.members, status.data, status.outage) = (members, data, outage);
     (status.backup, status.changes, status.available) = (backup, changes, available);
     (status.blockers, status.warnings, status.safety_backup) = (blockers, warnings, safety_backup);
@@ -222,6 +232,9 @@ fn store_state(stored: &mut Checkpoint, state: State) {
             (stored.restarted, stored.published) = (state.exchange.restarted, state.published.0);
             stored.surveys = state.last_writes.surveys;
         }
+        State::Replicating(state) => {
+            (stored.restarted, stored.armed_at) = (state.exchange.restarted, state.exchange.armed_at)
+        }
         State::RebuildingReplicas(state) => {
             stored.cleaned_at = state.cleaned_at;
             match state.rebuild {
@@ -240,8 +253,8 @@ fn store_state(stored: &mut Checkpoint, state: State) {
     }
 }
 
-/// Turns the stored state into that of RollingBack, whose restart of the primary is a new one.
-pub fn begin_rollback(status: &mut KanidmRestoreStatus, failure: Failure) {
+/// Turns the stored state into that of a restore that has failed, whose restart of the primary is a new one.
+pub fn begin_way_out(status: &mut KanidmRestoreStatus, failure: Failure) {
     let stored = &mut status.checkpoint;
     (stored.failure, stored.restarted, stored.armed_at) = (Some(failure), None, None);
 }

@@ -7,8 +7,8 @@ use model::{Message, text::some_of};
 
 use super::{
     context::{Context, Next, PhaseContext, Progress, Record, Stop, TargetContext, Update},
-    preflight::{admission, locate, selinux, starts},
-    shared::{approval, blockers, fence, hold, members, provisioning, refusals, tasks},
+    preflight::{admission, forecast, locate, selinux, starts},
+    shared::{approval, following, hold, members, refusals, tasks},
 };
 use crate::plan::{Action, runner::Slot, wait::Cause};
 
@@ -82,6 +82,8 @@ fn check_selinux(context: &PhaseContext<Validating>) -> Next<Validating> {
             record.exclusive = true;
             warn_of_stop(record, &cause, remedy, progress);
         }
+        progress.may_copy = false;
+        forecast::rebuild_instead(context, progress);
     }))
 }
 
@@ -130,6 +132,7 @@ fn record(context: &TargetContext) -> Result<Update<Validating>, Failure> {
         return Err(not_shareable("A member's PVC is ReadWriteOncePod, so no Job can read it beside its server", ""));
     }
     let mut progress = Progress { members, terms, warnings: Vec::new(), ..context.progress.clone() };
+    progress.replication = following::may_replicate(context, &record, &progress.members).then(Default::default);
     if context.mode != Mode::Diff {
         look_ahead(context, &record, &mut progress);
     }
@@ -157,23 +160,12 @@ fn terms(context: &TargetContext) -> Terms {
 
 /// Notes, or warns of, what the later phases would meet.
 fn look_ahead(context: &TargetContext, record: &Record, progress: &mut Progress) {
-    let recorded = Context { progress, ..**context };
-    let checks = [
-        ("other claims", refusals::other_claims_stand(context, &progress.members)),
-        ("volumes", provisioning::check(&recorded)),
-        ("names", fence::names_are_free(&recorded)),
-    ];
-    let likely = blockers::likely(&recorded);
     let lookalikes = some_of(members::lookalikes(context, &progress.members), 5);
-    let held = progress
-        .members
-        .iter()
-        .filter_map(|member| context.member_pod(&member.name))
-        .find(|pod| !pod.finalizers.is_empty());
+    let stopped =
+        progress.members.iter().filter(|member| member.role == Role::Primary || progress.replication.is_none());
+    let held = stopped.filter_map(|member| context.member_pod(&member.name)).find(|pod| !pod.finalizers.is_empty());
 
-    for (about, checked) in checks {
-        progress.problems.note(about, checked);
-    }
+    progress.problems.note("other claims", refusals::other_claims_stand(context, &progress.members));
     if record.exclusive {
         warn_of_stop(record, "A PVC is ReadWriteOncePod", "", progress);
     }
@@ -192,10 +184,8 @@ fn look_ahead(context: &TargetContext, record: &Record, progress: &mut Progress)
             "PVC {lookalikes} has a member's name but not the target's labels, so it is left alone. If it holds old Kanidm data, delete it before scaling up."
         ));
     }
-    if context.mode.holds_target() {
-        likely.iter().for_each(|blocker| progress.warn(blockers::forecast(blocker)));
-    } else {
-        progress.blockers = likely;
+    if progress.replication.is_none() {
+        forecast::rebuild(context, progress);
     }
 }
 

@@ -197,11 +197,11 @@ impl<'a> Runner<'a> {
     fn delay(&self, Slot { task, member, .. }: Slot) -> Option<Wait> {
         let writes_here = |job: &Assignment| {
             let collides = self.owns(job) || !(job.dry_run || self.owner.dry_run);
-            job.member == *member && job.task != TaskKind::Survey && job.task.mounts_volume() && collides
+            job.member == *member && job.task != TaskKind::Survey && job.task.takes_turns() && collides
         };
         let may_write = |pod: &&Pod| !pod.has_ended() && pod.assignment().is_some_and(writes_here);
         let writers: Vec<_> = self.world.pods.values().filter(may_write).map(|pod| pod.name.clone()).collect();
-        if !writers.is_empty() && task.mounts_volume() {
+        if !writers.is_empty() && task.takes_turns() {
             return Some(Wait::new(JobWait::Ending(writers)));
         }
         let attempt = self.attempts.last(task, member).filter(|attempt| self.now < retry_at(attempt))?;

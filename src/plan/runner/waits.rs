@@ -118,6 +118,11 @@ fn doing(task: TaskKind, member: &PodName) -> String {
         TaskKind::Pull => format!("Reading the primary's data through replication, as {member}."),
         TaskKind::Locate => format!("Finding the volume that holds the database of {member}."),
         TaskKind::Ask => format!("Waiting for {member} to answer, since it has no readiness probe."),
+        TaskKind::Supply => format!("Starting a Job that sends copies of the database of {member}."),
+        TaskKind::Follow => format!("Waiting for {member} to pull the change from the primary, at its next poll."),
+        TaskKind::Replay => format!(
+            "A write on a secondary has overtaken the change. Making it again on {member}, once such writes have arrived and paused."
+        ),
         TaskKind::Clear => format!("Moving the stale database of {member} aside."),
     }
 }

@@ -9,13 +9,14 @@ use ::api::{
         SealedWrites, Seed, Stage, Survey, Surveyed, Watermark, Work,
     },
 };
+use api::protocol::{Supply, TaskKind};
 use kanidm_restore_operator::plan::world::Pod;
 use uuid::Uuid;
 
 use super::{
     Cluster, Errand,
     api::CLAIM_BYTES,
-    disk::{Database, Health, Key, Lineage, Staged},
+    disk::{Database, Disk, Health, Key, Lineage, Staged},
     kubelet::{Process, State},
     setup::BACKED_UP,
 };
@@ -38,7 +39,8 @@ impl Cluster {
     pub(super) fn start_agent(&mut self, pod: &Pod, errand: &Errand, disk: Option<&Uid>) {
         self.note(format_args!("{} starts", pod.name));
         self.start_container(pod);
-        let is_slow = self.scenario.large && matches!(errand.order.work, Work::Seed(_) | Work::Backup(_));
+        let is_slow =
+            self.scenario.large && matches!(errand.order.work, Work::Seed(Seed { supply: None, .. }) | Work::Backup(_));
         self.enter(pod, State::Working, if is_slow { 40 * SECOND } else { SECOND });
         let Some(disk) = disk else { return };
         let mounts = !matches!(errand.order.work, Work::Schedule | Work::Start);
@@ -51,6 +53,9 @@ impl Cluster {
             }
             Work::Seed(_) if self.disks[disk].seeded_by.as_ref() == Some(&errand.restore) => {}
             Work::Seed(_) | Work::Clear(_) => self.set_aside(errand, disk),
+            Work::Supply(Supply::Copies) => {
+                self.copies.extend(self.disks[disk].readable().map(|live| (pod.uid.clone(), live)))
+            }
             _ => {}
         }
     }
@@ -75,6 +80,9 @@ impl Cluster {
             (Work::Pull(_), _) => Some(self.pull()),
             (Work::Survey(survey), _) => Some(self.survey(errand, survey, disk)),
             (_, None) => Some(failed(Reason::VolumeUnusable, "The Job has no claim.")),
+            (Work::Supply(_), Some(_)) => None,
+            (Work::Follow(author), Some(disk)) => self.follow(*author, disk),
+            (Work::Replay(replay), Some(disk)) => self.replay(pod, replay, disk),
             (Work::Stage(stage), Some(disk)) => Some(self.stage(pod, errand, stage, disk)),
             (Work::Swap(swap), Some(disk)) => self.swap(pod, &errand.restore, swap, disk),
             (Work::Revert(locking), Some(disk)) => self.revert(pod, &errand.restore, *locking, disk),
@@ -117,6 +125,7 @@ impl Cluster {
         Surveyed {
             poll_seconds: Some(1),
             https_port: Some(8443),
+            replication_port: Some(8444),
             origin: Some(url(member)),
             peers: peers
                 .map(|(peer, key)| Peer {
@@ -158,11 +167,20 @@ impl Cluster {
             found.unreplicated_since = survey.compare_with.as_ref().and_then(|primary| {
                 own.newest.iter().filter(|(server, _)| !primary.newest.contains_key(server)).map(|(_, at)| *at).min()
             });
+            found.compared_at = survey.compare_with.as_ref().map(|_| self.clock.timestamp());
+            // A write to the attribute is one like any other.
+            let contested = disk.and_then(|disk| self.disks[disk].contested_at).filter(|at| {
+                self.disk_of(&self.primary).and_then(Disk::readable).is_some_and(|it| it.attribute.at < *at)
+            });
+            found.compared_at = found.compared_at.map(|at| contested.map_or(at, timestamp));
             let handed_over = database.filter(|_| survey.hand_over && found.unreplicated_since.is_some());
             found.last_writes = handed_over.map(|database| SealedWrites(database.writes.to_string()));
             found.watermark = survey.report_watermark.then_some(own);
         } else if survey.make_identity {
             found.identity = Identity::Made(Key(self.serial()).certificate());
+        }
+        if survey.try_supply.is_some() && self.supply_pod().is_none() {
+            found.supply_error = Some("it timed out".to_owned());
         }
         if survey.dial {
             found.failed_dials.extend(self.dial(&errand.order.member, &found));
@@ -179,6 +197,12 @@ impl Cluster {
         let error = DialError::Refused("unknown certificate".to_owned());
         let is_trusted = self.is_pinned(member, Key::of(&found.identity.certificate()?.0));
         (!is_trusted).then(|| FailedDial { url: peer.url.clone(), pin: peer.pin.clone(), error })
+    }
+
+    /// One that runs, and can be reached.
+    fn supply_pod(&self) -> Option<&Pod> {
+        let is_one = |pod: &&Pod| pod.assignment().is_some_and(|job| job.task == TaskKind::Supply);
+        self.pods.values().filter(is_one).find(|pod| pod.running_since().is_some() && !self.scenario.closed_link)
     }
 
     fn sealing_key(&self, errand: &Errand) -> Option<u64> {
@@ -221,6 +245,7 @@ impl Cluster {
             verified_by: None,
             diff: None,
             is_partial: stage.selection.is_partial(),
+            can_replicate: stage.selection.is_partial() && !self.scenario.purged,
             deletes_previous: Vec::new(),
             warnings: Vec::new(),
         }))
@@ -271,6 +296,7 @@ impl Cluster {
             let what = format!("the database of {member}, which is the primary or is running, was moved aside");
             self.ledger.breaks(Promise::WholeDatabase, what);
         }
+        self.ledger.was_rebuilt = true;
         let disk = self.disks.get_mut(disk).unwrap();
         disk.replace(None);
         disk.seeded_by = None;
@@ -296,6 +322,10 @@ impl Cluster {
         let primary = self.servers().find(|server| server.member == self.primary).map(|server| server.database);
         let Some(theirs) = primary.filter(supplies) else {
             return failed(Reason::ReplicationFailed, "It cannot pull from the primary.");
+        };
+        let copy = seed.supply.map(|_| self.supply_pod().and_then(|pod| self.copies.get(&pod.uid)).copied());
+        let Some(theirs) = copy.unwrap_or(Some(theirs)) else {
+            return Report::Unreachable(Failure::new(Reason::ReplicationFailed, "It got no copy."));
         };
         self.set_aside(errand, disk);
         let filled = self.disks.get_mut(disk).unwrap();

@@ -3,8 +3,11 @@
 use std::collections::BTreeMap;
 
 use ::api::{Uid, protocol::Certificate};
+use api::protocol::Author;
 use jiff::Timestamp;
 use uuid::Uuid;
+
+use crate::clock::Millis;
 
 /// A replication identity.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -23,7 +26,22 @@ pub struct Database {
     pub writes: u64,
     pub key: Key,
     pub health: Health,
+    /// One bit for each author whose change it has got, whether or not that has won.
+    pub changes: u64,
+    pub attribute: Attribute,
 }
+
+/// The one that a partial restore changes. In replication, the later version wins whole.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+pub struct Attribute {
+    pub at: Millis,
+    /// [`RESTORED`], and one bit for each client's write.
+    pub values: u64,
+    /// Nothing for a client.
+    pub author: Option<Uuid>,
+}
+
+pub const RESTORED: u64 = 1;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Health {
@@ -44,6 +62,10 @@ pub struct Disk {
     pub seeded_by: Option<Uid>,
     /// A server has turned ready on the live database.
     pub has_served: bool,
+    /// A server has opened it.
+    pub has_started: bool,
+    /// When a client last wrote the attribute here.
+    pub contested_at: Option<Millis>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -61,6 +83,8 @@ pub struct Kept {
     pub database: Option<Database>,
     /// What the secondaries handed over.
     pub last_writes: u64,
+    /// Of a change that the secondaries can pull.
+    pub author: Option<Author>,
 }
 
 impl Kept {
@@ -106,7 +130,7 @@ impl Disk {
     }
 
     pub fn replace(&mut self, database: Option<Database>) -> Option<Database> {
-        self.has_served = false;
+        (self.has_served, self.has_started) = (false, false);
         std::mem::replace(&mut self.live, database)
     }
 }

@@ -6,6 +6,7 @@ use ::api::{
     PodName, PodPhase, Uid,
     protocol::{Report, Work},
 };
+use api::protocol::Supply;
 use kanidm_restore_operator::plan::world::{ContainerState, Pod, Termination};
 
 use super::{Cluster, Errand};
@@ -176,6 +177,7 @@ impl Cluster {
         let secrets = self.secrets.get(&errand.target).filter(|secrets| secrets.sealing_key.is_some());
         match &errand.order.work {
             Work::Survey(survey) if survey.seal => secrets.is_some(),
+            Work::Supply(Supply::Copies) => secrets.is_some(),
             Work::Seed(_) | Work::Pull(_) => {
                 secrets.is_some_and(|secrets| secrets.identities.contains_key(&errand.order.member))
             }

@@ -7,6 +7,7 @@ mod deployment;
 pub mod disk;
 mod history;
 mod kubelet;
+mod replicating;
 mod rules;
 mod servers;
 mod setup;
@@ -56,6 +57,11 @@ pub struct Cluster {
     pub secrets: BTreeMap<Uid, Secrets>,
     /// The pods of swaps that stood by, and have been told to go ahead.
     released: std::collections::BTreeSet<Uid>,
+
+    /// Each has the bit of its place.
+    authors: Vec<uuid::Uuid>,
+    /// What each supply Job's pod has copied.
+    copies: BTreeMap<Uid, disk::Database>,
 
     pub primary: PodName,
     /// The members that the scenario asks for, the primary first.

@@ -6,7 +6,7 @@ use uuid::Uuid;
 
 use super::{
     Cluster,
-    disk::{Database, Health, Key},
+    disk::{Database, Key},
     kubelet::{Process, State},
 };
 use crate::{clock::SECOND, promises::Promise};
@@ -42,7 +42,7 @@ impl Cluster {
             domain: Uuid::from_u128(serial.into()),
             writes: 0,
             key: Key(serial),
-            health: Health::Sound,
+            ..super::setup::BACKED_UP
         }
     }
 
@@ -62,7 +62,8 @@ impl Cluster {
             }
         }
         let database = self.disks[disk].live.unwrap_or_else(|| self.empty_database());
-        self.disks.get_mut(disk).unwrap().live = Some(database);
+        let opened = self.disks.get_mut(disk).unwrap();
+        (opened.live, opened.has_started) = (Some(database), true);
         self.note(format_args!("{} starts on {:?}, as {:?}", pod.name, database.lineage, database.key));
         self.enter(pod, State::Open, 2 * SECOND);
     }
@@ -128,7 +129,8 @@ impl Cluster {
     fn pulled(&self, to: &Server, from: &Server) -> Option<Database> {
         let (ours, theirs) = (to.database, from.database);
         let pulled = if ours.domain == theirs.domain {
-            Database { writes: ours.writes | theirs.writes, ..ours }
+            let attribute = if theirs.attribute > ours.attribute { theirs.attribute } else { ours.attribute };
+            Database { writes: ours.writes | theirs.writes, changes: ours.changes | theirs.changes, attribute, ..ours }
         } else if ours.lineage.is_none() && from.member == self.primary {
             Database { key: ours.key, ..theirs }
         } else {

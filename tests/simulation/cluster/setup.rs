@@ -11,7 +11,7 @@ use uuid::Uuid;
 
 use super::{
     Cluster, History, claim_of,
-    disk::{Database, Health, Key, Lineage},
+    disk::{Attribute, Database, Health, Key, Lineage},
 };
 use crate::{
     clock::Clock,
@@ -22,8 +22,15 @@ use crate::{
 pub const HOLDER: &str = "holder";
 pub const CLASS: &str = "standard";
 /// What every backup holds. The live data has one more write: the mistake.
-pub const BACKED_UP: Database =
-    Database { lineage: Some(Lineage(0)), domain: Uuid::max(), writes: 0b01, key: Key(0), health: Health::Sound };
+pub const BACKED_UP: Database = Database {
+    lineage: Some(Lineage(0)),
+    domain: Uuid::max(),
+    writes: 0b01,
+    key: Key(0),
+    health: Health::Sound,
+    changes: 0,
+    attribute: Attribute { at: 0, values: 0, author: None },
+};
 
 impl Cluster {
     pub fn new(scenario: Scenario, seed: u64) -> Self {
@@ -48,6 +55,8 @@ impl Cluster {
             storage: Default::default(),
             secrets: Default::default(),
             released: Default::default(),
+            authors: Vec::new(),
+            copies: Default::default(),
             primary,
             members,
             disks: Default::default(),

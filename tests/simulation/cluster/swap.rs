@@ -4,6 +4,7 @@ use ::api::{
     Data, Reason, Uid,
     protocol::{IdentityChoice, Locking, Report, Swap},
 };
+use api::protocol::Author;
 use kanidm_restore_operator::plan::world::Pod;
 
 use super::{
@@ -44,11 +45,22 @@ impl Cluster {
                     return failed(Reason::SwapFailed, "No live data.");
                 };
                 database.writes = live.writes | last_writes;
+                if let Some(author) = swap.author {
+                    database = cluster.change(Database { health: database.health, ..live }, author, true);
+                    cluster.ledger.of(restore).staged = live.lineage;
+                }
             }
             let (at, replaced) = (cluster.clock.timestamp(), cluster.exchange(disk, Some(database)));
             let volume = cluster.disks.get_mut(disk).unwrap();
             volume.staging.remove(restore);
-            volume.previous.push(Kept { restore: restore.clone(), at, database: replaced, last_writes });
+            volume.previous.push(Kept {
+                restore: restore.clone(),
+                at,
+                database: replaced,
+                last_writes,
+                author: swap.author,
+            });
+            cluster.ledger.was_rebuilt |= swap.author.is_none();
             cluster.ledger.of(restore).data = Data::Restored;
             Report::Swapped { at, outcome: None }
         })
@@ -64,14 +76,23 @@ impl Cluster {
                 let (at, volume) = (cluster.clock.timestamp(), cluster.disks.get_mut(disk).unwrap());
                 volume.rejected.insert(restore.clone(), at);
                 let kept = volume.previous.pop().unwrap();
-                cluster.exchange(disk, kept.database);
+                let (live, has_started) = (volume.readable(), volume.has_started);
+                let database = match live.zip(kept.author) {
+                    Some((live, author)) if has_started => Some(cluster.change(
+                        live,
+                        Author { server: uuid::Uuid::from_u128(!author.server.as_u128()), ..author },
+                        false,
+                    )),
+                    _ => kept.database,
+                };
+                cluster.exchange(disk, database);
                 cluster.ledger.of(restore).data = Data::RolledBack;
                 Report::Reverted { at: Some(at) }
             }),
         }
     }
 
-    fn with_lock(
+    pub(super) fn with_lock(
         &mut self,
         pod: &Pod,
         locking: Locking,
@@ -107,7 +128,7 @@ impl Cluster {
         Lock::Awaited
     }
 
-    fn exchange(&mut self, disk: &Uid, database: Option<Database>) -> Option<Database> {
+    pub(super) fn exchange(&mut self, disk: &Uid, database: Option<Database>) -> Option<Database> {
         let lineage = database.and_then(|database| database.lineage);
         self.note(format_args!("the primary's disk now holds {lineage:?}"));
         if self.is_open(disk) && !self.ledger.fence_lost {

@@ -9,6 +9,7 @@
 use std::io::{Read, Write};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
+use directory::replication::Attributes;
 use flate2::{Compression, read::GzDecoder, write::GzEncoder};
 use model::{Changes, Failure, Reason};
 
@@ -142,6 +143,10 @@ impl Report {
             }
             Self::Listed { backups, .. } => backups.drain(backups.len() * 9 / 10..).count() > 0,
             Self::Sent { warnings, .. } => warnings.pop().is_some(),
+            Self::Followed(followed) => std::mem::take(&mut followed.raced) != Attributes::Any,
+            Self::Replayed { changed, warnings, .. } => {
+                std::mem::take(changed) != Attributes::Any || warnings.pop().is_some()
+            }
             Self::BackedUp(stored) => {
                 stored.watermark.take().is_some() || stored.warnings.pop().or_else(|| stored.flaw.take()).is_some()
             }
@@ -190,6 +195,7 @@ mod tests {
             verified_by: None,
             diff: None,
             is_partial: false,
+            can_replicate: false,
             deletes_previous: Vec::new(),
             warnings: vec!["kept".into()],
         };

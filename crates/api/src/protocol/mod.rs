@@ -7,7 +7,11 @@ mod report;
 mod task;
 pub mod transfer;
 
-pub use directory::{Certificate, Fingerprint, watermark::Watermark};
+pub use directory::{
+    Certificate, Cid, Fingerprint, Time,
+    replication::{Attributes, Author, Followed},
+    watermark::Watermark,
+};
 pub use kanidmd::{BadPin, DialError, FailedDial, Flaw, Link, Peer, Server};
 pub use storage::Origin;
 

@@ -2,7 +2,11 @@
 
 use std::path::PathBuf;
 
-use directory::{Fingerprint, watermark::Watermark};
+use directory::{
+    Fingerprint,
+    replication::{Attributes, Followed},
+    watermark::Watermark,
+};
 use jiff::{SignedDuration, Timestamp};
 use kanidmd::{BadPin, FailedDial, Link, Peer};
 use model::{
@@ -63,9 +67,16 @@ pub enum Report {
         warnings: Vec<String>,
     },
     Seeded,
+    Followed(Followed),
+    Replayed {
+        /// Nothing, if no part of the change was missing.
+        at: Option<Timestamp>,
+        changed: Attributes,
+        warnings: Vec<String>,
+    },
     /// The task is done, and has nothing to tell.
     Tidied,
-    /// The destination is away, and may come back.
+    /// The destination or the supply Job is away, and may come back.
     Unreachable(Failure),
     Failed(Failure),
 }
@@ -96,6 +107,9 @@ pub struct Staged {
     /// It is the live data with some changes, as an undo of a partial restore is too.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_partial: bool,
+    /// No tombstone keeps those changes from reaching the secondaries by replication.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub can_replicate: bool,
     /// The restores whose kept databases the swap will delete.
     #[serde(default, skip_serializing_if = "is_default")]
     pub deletes_previous: Vec<String>,
@@ -110,6 +124,9 @@ pub struct SwapOutcome {
     /// The restores whose databases the volume keeps now, the newest first.
     #[serde(default, skip_serializing_if = "is_default")]
     pub undoable: Vec<String>,
+    /// What a swap that has an author has edited.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub changed: Attributes,
     pub warnings: Vec<String>,
 }
 
@@ -183,6 +200,12 @@ pub struct Surveyed {
     pub https_port: Option<u16>,
     /// It was asked, and answered.
     pub answered: bool,
+    /// The port that it listens on for its peers.
+    pub replication_port: Option<u16>,
+    /// Why the supply Job could not be reached.
+    pub supply_error: Option<String>,
+    /// When it was compared with the primary, by its own clock.
+    pub compared_at: Option<Timestamp>,
     pub watermark: Option<Watermark>,
     pub unreplicated_since: Option<Timestamp>,
     /// It has more such changes than can be handed over.

@@ -5,7 +5,11 @@ use std::{
     num::NonZeroU8,
 };
 
-use directory::{Fingerprint, watermark::Watermark};
+use directory::{
+    Cid, Fingerprint,
+    replication::{Attributes, Author},
+    watermark::Watermark,
+};
 use jiff::Timestamp;
 use kanidmd::Server;
 use model::{
@@ -78,6 +82,12 @@ pub enum Work {
     Review(Review),
     /// Find the changes between the origin's backups, and change nothing. Reports `Traced`.
     History(Box<History>),
+    /// Send a copy of the primary's database to each seed that asks, until the Job is deleted.
+    Supply(Supply),
+    /// Wait until a running secondary has this author's change. Reports `Followed`.
+    Follow(Author),
+    /// Make this restore's change again, on top of the writes that have overtaken it. Reports `Replayed`.
+    Replay(Replay),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -204,6 +214,9 @@ pub struct Survey {
     /// Report a flaw for which a secondary would refuse this member's data.
     #[serde(default, skip_serializing_if = "is_default")]
     pub check_refresh: bool,
+    /// See whether a supply Job can be reached at this address.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub try_supply: Option<SocketAddr>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -225,6 +238,28 @@ pub struct Swap {
     /// Do nothing until [`RELEASED`](super::paths::RELEASED) says so.
     #[serde(default, skip_serializing_if = "is_default")]
     pub stands_by: bool,
+    /// With one, the secondaries keep running, and pull the change.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub author: Option<Author>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Replay {
+    pub author: Author,
+    pub raced: Attributes,
+    /// The primary must have these writes first.
+    pub awaited: Vec<Cid>,
+    /// And none to those attributes for this long, or the change would only be overtaken again.
+    pub quiet_seconds: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Supply {
+    /// It only greets, and reads no data.
+    Trial,
+    Copies,
 }
 
 /// What keeps the primary's server away from its files while they are exchanged.
@@ -246,6 +281,9 @@ pub struct Seed {
     /// Pull from the peer for which the member's own configuration trusts this certificate.
     pub primary: Fingerprint,
     pub set_aside: SetAside,
+    /// The supply Job's address. Without one, Kanidm refreshes from the primary.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub supply: Option<SocketAddr>,
 }
 
 /// What becomes of the database that a stopped member has.
@@ -265,6 +303,11 @@ impl TaskKind {
     /// It pulls from the primary, and so must pass for its member.
     pub fn replicates(self) -> bool {
         matches!(self, Self::Seed | Self::Pull)
+    }
+
+    /// It may change files on its member's volume, or must not see another task do so.
+    pub fn takes_turns(self) -> bool {
+        self.mounts_volume() && !matches!(self, Self::Supply | Self::Follow)
     }
 
     pub fn mounts_volume(self) -> bool {

@@ -1,4 +1,4 @@
-//! Writes a [`ChangeSet`] in one transaction, as one change of that server's.
+//! Writes a [`ChangeSet`] in one transaction, as a change of that server's or of another [`Author`]'s.
 
 mod conflicts;
 
@@ -19,6 +19,7 @@ use crate::{
     attributes::Attribute,
     entry::State,
     indexes::{self, Indexes},
+    replication::Author,
 };
 
 /// `database` holds what `base` does, or is its own. Returns how many entries were written or removed. After an error,
@@ -49,17 +50,26 @@ pub fn apply(base: &Snapshot, changes: &ChangeSet, database: &Connection) -> Res
 fn write(base: &Snapshot, changes: &ChangeSet, memberships: &Memberships, database: &Connection) -> Result<usize> {
     let transaction = database.unchecked_transaction()?;
     let (now, mut written) = (base.next_change(changes.latest)?, 0);
+    let mut stamps = BTreeSet::from([now]);
     let is_tested = base.domain.series.is_some_and(Series::is_tested);
     let mut indexes = is_tested.then(|| Indexes::open(database)).transpose()?;
     let mut last_id = base.rows.iter().map(|row| row.id).max().unwrap_or(0);
     for uuid in changes.changes.keys().copied().chain(memberships.concerned()).collect::<BTreeSet<_>>() {
         let (stored, effect) = (base.get(uuid)?, changes.changes.get(&uuid).map(|change| change.effect));
         let mut entry = changes.result(uuid, stored.clone());
+        // A row that is only removed would stay on every other member.
+        if base.author.is_some() && entry.is_none() {
+            entry.clone_from(&stored);
+            entry.iter_mut().filter(|it| it.is_live()).for_each(|it| it.set_recycled(true));
+        }
         let id = base.find(uuid).map_or(last_id + 1, |row| row.id);
         match &mut entry {
             Some(entry) => {
                 memberships.derive(entry);
-                let Some(state) = stamp(entry, stored.as_ref(), effect, now)? else { continue };
+                let Some(state) = stamp(entry, stored.as_ref(), effect, now, base.author)? else { continue };
+                stamps.extend(
+                    state.changes.values().filter(|change| base.author.is_some() && change.server == now.server),
+                );
                 let mut statement =
                     database.prepare_cached("INSERT OR REPLACE INTO id2entry (id, data) VALUES (?1, ?2)")?;
                 statement.execute(params![id, entry.encode(&state)?])?
@@ -72,18 +82,28 @@ fn write(base: &Snapshot, changes: &ChangeSet, memberships: &Memberships, databa
     }
     if written > 0 {
         indexes.map_or_else(|| indexes::leave_to_kanidm(database), Indexes::flush)?;
-        database.execute("INSERT OR REPLACE INTO ruv (cid) VALUES (?1)", [serde_json::to_string(&now)?])?;
-        database
-            .execute("INSERT OR REPLACE INTO db_op_ts (id, data) VALUES (1, ?1)", [serde_json::to_vec(&now.at)?])?;
+        for change in &stamps {
+            database
+                .prepare_cached("INSERT OR REPLACE INTO ruv (cid) VALUES (?1)")?
+                .execute([serde_json::to_string(change)?])?;
+        }
+        let last = stamps.last().unwrap_or(&now).at;
+        database.execute("INSERT OR REPLACE INTO db_op_ts (id, data) VALUES (1, ?1)", [serde_json::to_vec(&last)?])?;
     }
     transaction.commit()?;
     Ok(written)
 }
 
-/// Marks what differs from `stored` as changed at `now`. Nothing, if nothing does.
+/// Marks what differs from `stored` as changed at `now`, or as early as `author` can. Nothing, if nothing does.
 ///
 /// The other side's change IDs cannot be kept: a refresh fails if an entry is ahead of its supplier's RUV.
-fn stamp(entry: &mut Entry, stored: Option<&Entry>, effect: Option<Effect>, now: Cid) -> Result<Option<ChangeState>> {
+fn stamp(
+    entry: &mut Entry,
+    stored: Option<&Entry>,
+    effect: Option<Effect>,
+    now: Cid,
+    author: Option<Author>,
+) -> Result<Option<ChangeState>> {
     let (mut state, changed): (_, Vec<_>) = match (effect, stored.filter(|it| it.state() != State::Tombstone)) {
         (Some(Effect::Adds { made }), _) => {
             (ChangeState { made, changes: [].into() }, entry.attributes.keys().cloned().collect())
@@ -93,8 +113,13 @@ fn stamp(entry: &mut Entry, stored: Option<&Entry>, effect: Option<Effect>, now:
         }
         _ => return Ok(None),
     };
+    // Kanidm renews an entry's classes unasked, which must not put it back where it was.
+    let moves = stored.is_none_or(|stored| stored.state() != entry.state());
     for attribute in changed.into_iter().filter(|name| !Attribute::named(name).is_local) {
-        state.changes.insert(attribute, now);
+        let early = author
+            .filter(|_| !moves || &*attribute != "class")
+            .map(|it| it.after(state.changes.get(&attribute).copied(), now.at.0));
+        state.changes.insert(attribute, early.unwrap_or(now));
         entry.set("last_modified_cid", Values::of_change(now));
     }
     Ok(Some(state))

@@ -20,6 +20,7 @@ use crate::{
     entry::{FIRST_DYNAMIC, State},
     log::{self, Deed, Event, ValueEdit},
     naming,
+    replication::Attributes,
     snapshot::Tie,
 };
 
@@ -89,6 +90,38 @@ impl Revert {
         let choice = Choice::resolve(selection, live, live)?;
         events.retain(|event| choice.covers(event));
         Ok(Self { leaves_replaced: true, ..Self::new(events, selection) })
+    }
+
+    /// Makes the edits among `done` again, in the attributes that have `raced` with them.
+    pub fn redoing(done: Vec<Event>, raced: &Attributes) -> Self {
+        let inverse = |Event { entry, deed }| {
+            let Deed::Edited(edit) = deed else { return None };
+            let edit = ValueEdit { before: edit.after, after: edit.before, ..edit };
+            raced.has(entry, &edit.attribute).then_some(Event { entry, deed: Deed::Edited(edit) })
+        };
+        Self::taking_back(done.into_iter().rev().filter_map(inverse).collect())
+    }
+
+    /// Inverts events of a restore that is still running, so no credential among them has been revoked since.
+    pub fn taking_back(events: Vec<Event>) -> Self {
+        Self {
+            events,
+            keep_credentials: false,
+            attributes: Vec::new(),
+            leaves_replaced: true,
+            undated: BTreeSet::new(),
+        }
+    }
+
+    /// When one of its attributes was last written.
+    pub fn last_write(&self, live: &Snapshot) -> Result<Option<Timestamp>> {
+        let mut last = None;
+        for (uuid, attribute) in
+            BTreeSet::from_iter(self.events.iter().filter_map(|it| Some((it.entry, &it.edit()?.attribute))))
+        {
+            last = last.max(live.get(uuid)?.map(|entry| entry.changed(attribute)).transpose()?.flatten());
+        }
+        Ok(last.map(|change| change.at.0))
     }
 
     pub fn changes(&self, live: &Snapshot, notes: &mut Notes) -> Result<Merged, Failure> {

@@ -10,10 +10,12 @@ use rusqlite::Connection;
 use uuid::Uuid;
 
 pub use self::index::*;
-use crate::{ChangeState, Cid, Entry, EntryTable, Error, Result, Tables, Time, entry::State};
+use crate::{ChangeState, Cid, Entry, EntryTable, Error, Result, Tables, Time, entry::State, replication::Author};
 
 pub struct Snapshot {
     pub database: Connection,
+    /// Of what is written on top of it. Without one, that is a change of its own server's.
+    pub author: Option<Author>,
     index: Arc<Index>,
 }
 
@@ -28,7 +30,7 @@ impl Deref for Snapshot {
 impl Snapshot {
     /// As much of it as can be read. That is quick for a database much like one that this thread has read before.
     pub fn read(database: Connection) -> Result<Self> {
-        Ok(Self { index: reading::read(&database)?, database })
+        Ok(Self { index: reading::read(&database)?, database, author: None })
     }
 
     /// For when its database has been written to.
@@ -44,11 +46,11 @@ impl Snapshot {
         let mut table = EntryTable::create(&database)?;
         entries.try_for_each(|(state, entry)| -> Result<()> { Ok(table.add(&entry.encode(state)?)?) })?;
         table.finish()?;
-        Ok(Self { index: reading::afresh(&database)?.into(), database })
+        Ok(Self { index: reading::afresh(&database)?.into(), database, author: None })
     }
 
     pub(crate) fn empty() -> Result<Self> {
-        Ok(Self { database: Connection::open_in_memory()?, index: Arc::default() })
+        Ok(Self { database: Connection::open_in_memory()?, index: Arc::default(), author: None })
     }
 
     /// An error, if some entry cannot be read.
@@ -92,7 +94,8 @@ impl Snapshot {
 
     /// Later than this server's last change and than `latest`, whatever this node's clock says.
     pub(crate) fn next_change(&self, latest: Timestamp) -> Result<Cid> {
-        let server = self.database.only_row("db_sid")?.ok_or(Error::UnknownForm)?;
+        let own = self.database.only_row("db_sid")?;
+        let server = self.author.map(|author| author.server).or(own).ok_or(Error::UnknownForm)?;
         let latest = self.database.only_row("db_op_ts")?.map_or(latest, |Time(last)| last.max(latest));
         let after = latest.checked_add(SignedDuration::from_nanos(1)).map_err(|_| Error::UnknownForm)?;
         Ok(Cid { at: Time(after.max(Timestamp::now())), server })

@@ -5,6 +5,7 @@ mod addresses;
 use std::{
     collections::BTreeMap,
     env, fs,
+    net::SocketAddr,
     path::{Path, PathBuf},
     str::FromStr,
 };
@@ -43,6 +44,8 @@ pub struct Config {
     migration_path: Option<PathBuf>,
     /// Nothing, if the member does not replicate.
     pub replication_origin: Option<Url>,
+    /// Nothing, if it is not set.
+    pub replication_address: Option<SocketAddr>,
     pub poll_seconds: Option<u64>,
     pub role: Role,
     pub peers: Vec<PeerConfig>,
@@ -113,6 +116,7 @@ struct OnlineBackup {
 #[derive(Default, Deserialize)]
 struct Replication {
     origin: Option<Url>,
+    bindaddress: Option<String>,
     task_poll_interval: Option<u64>,
     /// Peers are the tables among these.
     #[serde(flatten)]
@@ -132,9 +136,8 @@ impl Config {
         let (path, file) = find(server)?;
         let backups = file.online_backup.unwrap_or_default();
         let poll_variable = variable("replication_task_poll_interval")?;
-        let replicates = file.replication.is_some()
-            || variable::<String>("replication_bindaddress")?.is_some()
-            || poll_variable.is_some();
+        let address_variable = variable::<String>("replication_bindaddress")?;
+        let replicates = file.replication.is_some() || address_variable.is_some() || poll_variable.is_some();
         let replication = file.replication.unwrap_or_default();
         let default_origin = || DEFAULT_REPLICATION_ORIGIN.parse().ok().filter(|_| replicates);
         Ok(Self {
@@ -157,6 +160,7 @@ impl Config {
             },
             migration_path: file.migration_path,
             replication_origin: variable("replication_origin")?.or(replication.origin).or_else(default_origin),
+            replication_address: address_variable.or(replication.bindaddress).and_then(|text| text.parse().ok()),
             poll_seconds: poll_variable.or(replication.task_poll_interval),
             role: variable("role")?.or(file.role).unwrap_or_default(),
             peers: peers(replication.rest)?,

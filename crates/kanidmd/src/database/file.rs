@@ -72,6 +72,13 @@ impl DbFile {
         files::copy(&self.wal(), &copy.wal())
     }
 
+    /// As [`Self::copy_to`] over an earlier copy. It writes only what differs, so that little is left to sync.
+    pub fn update(&self, copy: &Self) -> Result<()> {
+        copy.remove_side_files()?;
+        files::update(&self.0, &copy.0)?;
+        files::copy(&self.wal(), &copy.wal())
+    }
+
     /// Opens a database that a server has open, to read it.
     pub fn open_beside_server(&self) -> rusqlite::Result<Connection> {
         Connection::open_with_flags(&self.0, OpenFlags::SQLITE_OPEN_READ_ONLY)
@@ -136,6 +143,14 @@ impl DbFile {
     /// Gives a database of ours an identity, or none. It ends as one file, on the disk.
     pub fn set_identity(&self, identity: Option<&KeyHandle>) -> Result<()> {
         self.rewrite(|connection| connection.set_identity(identity))
+    }
+
+    /// Makes a copy fit for another member: it gets a server UUID of its own as it starts, and has no trace of a key.
+    pub fn disown(&self) -> Result<()> {
+        self.rewrite(|connection| {
+            connection.pragma_update(None, "secure_delete", true)?;
+            connection.execute_batch("DROP TABLE IF EXISTS keyhandles; DELETE FROM db_sid")
+        })
     }
 
     fn rewrite(&self, change: impl FnOnce(&Connection) -> rusqlite::Result<()>) -> Result<()> {

@@ -59,6 +59,11 @@ impl Live {
         Self::read(file, scratch).map(|live| live.domain_uuid())
     }
 
+    /// A quick look, with no check of the rest. Nothing, unless its server runs.
+    pub fn glance(file: &DbFile) -> Option<Connection> {
+        ServerLock::is_held(file).ok()?.then(|| file.open_beside_server().ok())?
+    }
+
     pub fn connection(&self) -> Option<&Connection> {
         self.intact.as_ref().map(|(connection, _)| connection)
     }
@@ -69,7 +74,7 @@ impl Live {
 
     /// The version of its indexes, if it is a database of this series whose server runs.
     pub fn index_version(file: &DbFile, series: Series) -> Option<i64> {
-        let database = ServerLock::is_held(file).ok()?.then(|| file.open_beside_server().ok())??;
+        let database = Self::glance(file)?;
         database.index_version().filter(|_| database.series() == Some(series))
     }
 

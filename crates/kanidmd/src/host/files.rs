@@ -2,8 +2,8 @@
 
 use std::{
     fs::{self, DirBuilder, File, Metadata, OpenOptions},
-    io::{self, ErrorKind, Write},
-    os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt},
+    io::{self, ErrorKind, Read, Seek, SeekFrom, Write},
+    os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt},
     path::{Path, PathBuf},
 };
 
@@ -97,6 +97,27 @@ pub fn create(path: &Path) -> Result<File> {
 pub fn copy(from: &Path, to: &Path) -> Result<()> {
     let Some(mut source) = if_present(File::open(from)).context("read", from)? else { return remove(to) };
     io::copy(&mut source, &mut create(to)?).map(drop).context(&format!("copy {} to", from.display()), to)
+}
+
+/// As [`copy`], but it leaves alone the parts of `to` that are right already.
+pub fn update(from: &Path, to: &Path) -> Result<()> {
+    const PART: u64 = 64 << 10;
+    let source = open(from)?;
+    let update = || {
+        let copy = OpenOptions::new().read(true).write(true).create(true).truncate(false).mode(0o600).open(to)?;
+        let (mut new, mut old, mut at) = (Vec::new(), Vec::new(), 0);
+        while (&source).take(PART).read_to_end(&mut new)? > 0 {
+            (&copy).take(PART).read_to_end(&mut old)?;
+            if new != old {
+                copy.write_all_at(&new, at)?;
+            }
+            at = (&copy).seek(SeekFrom::Start(at + new.len() as u64))?;
+            new.clear();
+            old.clear();
+        }
+        copy.set_len(at)
+    };
+    update().context(&format!("copy {} to", from.display()), to)
 }
 
 pub fn link(from: &Path, to: &Path) -> Result<()> {

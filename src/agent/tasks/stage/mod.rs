@@ -130,7 +130,7 @@ fn build(member: &Member, stage: &Stage, handover: Option<Handover>, folder: &Fo
 
     let asked = Review { try_refresh: stage.try_refresh, ask: stage.ask };
     let Tried { primary, own, own_domain } = trial::run(member, &kanidmd, &database, asked, check)?;
-    warnings.extend(warnings::about_the_data(&unverified, &primary));
+    warnings.extend(warnings::other_installation(&unverified, &primary));
     let Unverified { info, mut domain_uuid, mut identity, undoes, mut plain_bytes, mut descent, .. } = unverified;
     descent.imported = primary.domain_uuid.is_some_and(|live| live != domain_uuid);
     if is_partial {
@@ -152,6 +152,7 @@ fn build(member: &Member, stage: &Stage, handover: Option<Handover>, folder: &Fo
     let deletes = Some(surplus.iter().map(Kept::folder_name).collect());
 
     let backup_identity = identity.as_ref().map(|identity| identity.certificate().fingerprint());
+    let can_replicate = merging.can_replicate;
     let (previewed, credentials, merging) = (primary.watermark.clone(), Some(merging.credentials()), Some(merging));
     StagedRecord { format: Format, own, own_domain, backup: identity, undoes, previewed, merging, descent, deletes }
         .write(folder)?;
@@ -167,6 +168,7 @@ fn build(member: &Member, stage: &Stage, handover: Option<Handover>, folder: &Fo
         verified_by: Some(verified_by),
         diff,
         is_partial,
+        can_replicate,
         deletes_previous: surplus.into_iter().filter(|it| it.bytes() > 0).map(|it| it.record.restore.name).collect(),
         warnings,
     })

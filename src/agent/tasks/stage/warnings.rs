@@ -1,17 +1,13 @@
 //! What a user should know about the staged data, although it does not stop the restore.
 
 use api::protocol::Surveyed;
-use bytesize::MIB;
+
 use directory::Series;
 use kanidmd::{database::DbFile, host::Result, migrations};
-use model::text::{size, some_of};
+use model::text::some_of;
 
 use super::verification::Unverified;
 use crate::agent::{member::Member, volume::Kept};
-
-/// The most that Kanidm sends in one refresh.
-const REFRESH_LIMIT: u64 = 256 * MIB;
-const LARGE_REFRESH: u64 = REFRESH_LIMIT / 4;
 
 pub fn untested_series(server: Series) -> Option<String> {
     (server > Series::NEWEST_TESTED).then(|| {
@@ -44,54 +40,12 @@ pub fn early_deletion(kept: &Kept, is_by_count: bool) -> Option<String> {
     kept.is_precious().then_some(warning)
 }
 
-pub fn about_the_data(unverified: &Unverified, primary: &Surveyed) -> Vec<String> {
-    let other_install = primary.domain_uuid.filter(|live| *live != unverified.domain_uuid).map(|live| {
+pub fn other_installation(unverified: &Unverified, primary: &Surveyed) -> Option<String> {
+    primary.domain_uuid.filter(|live| *live != unverified.domain_uuid).map(|live| {
         format!(
             "The backup is from another installation of this domain: its domain UUID is {}, \
              and the live one is {live}.",
             unverified.domain_uuid
         )
-    });
-    let large = (unverified.plain_bytes > LARGE_REFRESH && !primary.peers.is_empty()).then(|| {
-        format!(
-            "The data is about {}. Kanidm sends it to each secondary in one piece, which must be under {} \
-             and arrive within 5 s, so rebuilding them may fail.",
-            size(unverified.plain_bytes),
-            size(REFRESH_LIMIT)
-        )
-    });
-    other_install.into_iter().chain(large).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use uuid::Uuid;
-
-    use super::*;
-    use directory::Certificate;
-    use kanidmd::{Link, Peer};
-
-    #[test]
-    fn another_installation_and_a_refresh_near_its_limit_are_warned_of() {
-        let unverified = |plain_bytes| Unverified {
-            info: Default::default(),
-            domain_uuid: Uuid::nil(),
-            identity: None,
-            plain_bytes,
-            is_copy: false,
-            warnings: Vec::new(),
-            undoes: None,
-            descent: Default::default(),
-        };
-        let pin = Certificate(String::new()).fingerprint();
-        let peers = vec![Peer { url: "repl://idm-1".parse().unwrap(), pin, link: Link::MutualPull, certificate: None }];
-        let alone = Surveyed { domain_uuid: Some(Uuid::nil()), ..Surveyed::default() };
-        let replicated = Surveyed { peers, ..alone.clone() };
-        let reinstalled = Surveyed { domain_uuid: Some(Uuid::max()), ..alone.clone() };
-
-        assert_eq!(about_the_data(&unverified(200 * MIB), &alone), [""; 0]);
-        assert_eq!(about_the_data(&unverified(36 * MIB), &replicated), [""; 0]);
-        assert!(about_the_data(&unverified(200 * MIB), &replicated)[0].contains(&size(200 * MIB)));
-        assert!(about_the_data(&unverified(MIB), &reinstalled)[0].contains("another installation"));
-    }
+    })
 }

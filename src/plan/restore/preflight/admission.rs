@@ -33,19 +33,29 @@ pub fn check<S: PhaseState>(context: &PhaseContext<S>, data_bytes: Option<u64>) 
             let (about, failure) = not_admitted(&later.trial, words);
             progress.problems.add(about, failure);
         }
-        let Some(limits) = &tried.answers.limits else {
+        // A supply Job that got the last free place would wait for ever for the Job that it supplies.
+let supply = writes.iter().position(|later| later.load == Load::Supply);
+let is_admitted = |place: usize| !matches!(tried.answers.refusals.get(place), Some(Some(_)));
+if data_bytes.is_none() { progress.may_copy = supply.is_some_and(is_admitted) && tried.answers.limits.is_some(); }
+let Some(limits) = &tried.answers.limits else {
             return progress.warn("The operator may not list ResourceQuotas, so it has not checked that the restore fits them. That needs the chart value rights.resourceQuotas=true.");
         };
         for limit in limits {
             let about = format!("quota {} {}", limit.quota, limit.resource);
-            progress.problems.note(&about, check_quota(limit, &writes, context.is_exclusive()));
+            let spare = progress.problems.note(&about, check_quota(limit, &writes, context.is_exclusive()));
+let cost = supply.and_then(|place| limit.costs.get(place)).filter(|cost| **cost > 0.0);
+progress.may_copy &= cost.is_none_or(|cost| spare.is_some_and(|spare| *cost <= spare + ROUNDING));
         }
     })
 }
 
-/// The next pod of a primary that keeps running is tried only to see what it takes of the quotas.
+/// The next pod of a member that keeps running is tried only to see what it takes of the quotas.
 fn is_needed(context: &TargetContext, later: &Later) -> bool {
-    later.load != Load::Member { is_primary: true, runs: true } || starts::stops_primary(context)
+    match later.load {
+        Load::Member { is_primary: true, runs: true } => starts::stops_primary(context),
+        Load::Member { is_primary: false, .. } => !context.replicates(),
+        load => load != Load::Supply,
+    }
 }
 
 /// One policy refuses every object of a kind, so each kind is one problem.
@@ -86,8 +96,8 @@ fn not_admitted(trial: &Trial, words: &str) -> (&'static str, Failure) {
 /// Amounts are summed in floating point, and the smallest is a thousandth.
 const ROUNDING: f64 = 1e-6;
 
-/// With `stops_first`, Staging's Jobs run behind the fence.
-fn check_quota(limit: &Limit, writes: &[Later], stops_first: bool) -> Result<(), Failure> {
+/// Returns what is left over. With `stops_first`, Staging's Jobs run behind the fence.
+fn check_quota(limit: &Limit, writes: &[Later], stops_first: bool) -> Result<f64, Failure> {
     let costs = |chosen: &dyn Fn(Load) -> bool| -> Vec<f64> {
         writes.iter().zip(&limit.costs).filter(|(later, _)| chosen(later.load)).map(|(_, cost)| *cost).collect()
     };
@@ -111,7 +121,7 @@ fn check_quota(limit: &Limit, writes: &[Later], stops_first: bool) -> Result<(),
     let (peak, what) = moments.into_iter().max_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default();
     let needed = limit.others + sum(&|load| load == Load::Lasting) + peak;
     if needed <= limit.hard + ROUNDING || limit.costs.iter().all(|cost| *cost <= 0.0) {
-        return Ok(());
+        return Ok(limit.hard - needed);
     }
     let Limit { quota, resource, .. } = limit;
     let counted = if peak > 0.0 { format!(" That counts {what}.") } else { String::new() };

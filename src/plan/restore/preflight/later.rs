@@ -4,8 +4,12 @@ use std::net::Ipv4Addr;
 
 use api::{
     Failure, Member, Mode, Role,
-    protocol::{Certificate, IdentityChoice, Locking, SealedIdentity, SealedWrites, Seed, Survey, TaskKind, Work},
+    protocol::{
+        Author, Certificate, IdentityChoice, Locking, SealedIdentity, SealedWrites, Seed, Supply, Survey, TaskKind,
+        Work,
+    },
 };
+use jiff::Timestamp;
 use uuid::Uuid;
 
 use crate::{
@@ -17,7 +21,7 @@ use crate::{
             shared::{
                 asking,
                 fence::{self, Primary},
-                members,
+                members, supply,
                 tasks::{self, JobRequest},
             },
         },
@@ -41,6 +45,8 @@ pub enum Load {
     },
     Placeholder,
     Job(Batch),
+    /// It runs beside other Jobs, and the restore can do without it.
+    Supply,
 }
 
 /// Jobs that may exist at one time.
@@ -55,12 +61,20 @@ pub enum Batch {
 pub fn writes(context: &TargetContext, data_bytes: Option<u64>) -> Result<Vec<Later>, Failure> {
     let mut later = Writes { context, list: Vec::new() };
     later.stopping();
+    if let Some(primary) =
+        context.progress.members.first().filter(|_| data_bytes.is_none() && supply::is_possible(context))
+    {
+        let order =
+            tasks::order(context, supply::slot(context, primary, Supply::Copies), supply::request(Supply::Copies))?;
+        later.add(Action::CreateJob(order.into()), Load::Supply);
+    }
     for member in &context.progress.members {
         if data_bytes.is_none() {
             later.staging(member)?;
         }
         match member.role {
             Role::Primary => later.swap(member)?,
+            Role::Secondary | Role::Leftover if context.replicates() => later.follow(member)?,
             Role::Secondary | Role::Leftover => later.rebuild(member, data_bytes)?,
         }
         if member.role == Role::Primary && asking::is_needed(context, member) {
@@ -93,6 +107,8 @@ impl Writes<'_> {
             TaskKind::Ask => asking::slot(member),
             task => tasks::slot(self.context, task, member),
         };
+        // With no member stopped, every Job runs beside them all.
+        let batch = if self.context.replicates() { Batch::Staging } else { batch };
         self.add(Action::CreateJob(tasks::order(self.context, slot, request)?.into()), Load::Job(batch));
         Ok(())
     }
@@ -102,6 +118,12 @@ impl Writes<'_> {
         let hold = Box::new(Hold::new(context.owner.id.clone(), context.terms().clone()));
         let pause = context.target.capabilities().pauses;
         self.add(Action::WriteHold { resource_version: String::new(), hold, pause, decisive: false }, Load::Lasting);
+        if context.replicates() {
+            return context
+                .member_pod(&context.primary)
+                .into_iter()
+                .for_each(|pod| self.add(Action::evict(pod, Eviction::Restart), Load::Lasting));
+        }
         for group in &context.target.groups {
             self.add(fence::lower(group, (group.uid == context.primary_group.uid).into()), Load::Lasting);
         }
@@ -143,12 +165,22 @@ impl Writes<'_> {
             return Ok(());
         }
         let swap = tasks::swap(self.context, Locking::Online, IdentityChoice::Own);
-        for secondary in self.context.secondaries() {
+        for secondary in self.context.secondaries().filter(|_| !self.context.replicates()) {
             let (member, sealed) = (secondary.name.clone(), SealedWrites(String::new()));
             self.list.push(Later { trial: Trial::Own(Action::SaveLastWrites { member, sealed }), load: Load::Lasting });
         }
         self.job(primary, Work::Swap(swap).into(), Batch::Swap)?;
         self.job(primary, Work::Schedule.into(), Batch::Swap)
+    }
+
+    /// A replay Job is the swap Job with another task.
+    fn follow(&mut self, member: &Member) -> Result<(), Failure> {
+        let author = Author { server: Uuid::nil(), since: Timestamp::UNIX_EPOCH };
+        if member.role == Role::Secondary {
+            self.job(member, Work::Follow(author).into(), Batch::Seeds)
+        } else {
+            Ok(())
+        }
     }
 
     fn rebuild(&mut self, member: &Member, data_bytes: Option<u64>) -> Result<(), Failure> {
@@ -173,8 +205,12 @@ impl Writes<'_> {
         }
         self.secrets(member);
         let primary = Certificate(String::new()).fingerprint();
-        let seed = Work::Seed(Seed { domain_uuid: Uuid::nil(), primary, set_aside });
-        self.job(member, JobRequest { data_bytes: data_bytes.unwrap_or(0), ..seed.into() }, Batch::Seeds)
+        let seed = Work::Seed(Seed { domain_uuid: Uuid::nil(), primary, set_aside, supply: None });
+        self.job(
+            member,
+            JobRequest { data_bytes: data_bytes.filter(|_| !context.progress.may_copy).unwrap_or(0), ..seed.into() },
+            Batch::Seeds,
+        )
     }
 
     /// A real restore has them once it has noted the identities.

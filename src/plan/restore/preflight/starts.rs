@@ -65,7 +65,7 @@ pub fn stops_primary(context: &Context) -> bool {
 pub fn question(context: &TargetContext, member: &Member) -> Option<Work> {
     let must_start = |member: &Member| match member.role {
         Role::Primary => stops_primary(context) || !context.was_ready(&member.name),
-        Role::Secondary => true,
+        Role::Secondary => !context.replicates(),
         Role::Leftover => false,
     };
     let group = context.target.group_of(&member.name).filter(|_| must_start(member))?;

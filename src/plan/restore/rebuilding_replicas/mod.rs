@@ -18,7 +18,7 @@ use super::{
         blockers::{self, Cleanup, Tense},
         exchange,
         fence::{self, Primary},
-        hold, members, provisioning,
+        hold, members, provisioning, supply,
         tasks::{self, JobRequest},
     },
 };
@@ -42,7 +42,7 @@ fn rebuild_all(context: &PhaseContext<RebuildingReplicas>) -> Next<RebuildingRep
     if !others().all(|member| context.state.is_done(context, member)) {
         hold::mark_stale(context, true)?;
         fence::keep(context, Primary::Runs)?;
-        together(others().map(|member| rebuild(context, member)))?;
+        together([seeding::start_supply(context)].into_iter().chain(others().map(|member| rebuild(context, member))))?;
     }
     hold::mark_stale(context, false)?;
     Err(context.save(|_, state| state.rebuild = Rebuild::Done))
@@ -67,9 +67,11 @@ fn rebuild(context: &PhaseContext<RebuildingReplicas>, member: &Member) -> Next<
         false => Work::Clear(tasks::set_aside(context, member)),
     };
     let slot = tasks::slot(context, TaskKind::from(&work), member);
-    let request = JobRequest { data_bytes: context.state.supplier.data_bytes, ..work.into() };
+    let data_bytes = context.state.supplier.data_bytes;
+    let request = JobRequest { data_bytes: if context.progress.may_copy { 0 } else { data_bytes }, ..work.into() };
     Err(match tasks::run_in(context, slot, request).map_err(|stop| seeding::or_unbound(context, member, stop))? {
         Report::Seeded | Report::Tidied => context.save(|_, state| state.mark_rebuilt(member, &claim.uid)),
+        Report::Unreachable(failure) => supply::retry(context, slot, &failure.message, data_bytes),
         other => tasks::retry(context, slot, &cause_of(other), |_| {}),
     })
 }

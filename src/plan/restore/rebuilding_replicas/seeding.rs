@@ -2,7 +2,7 @@
 
 use api::{
     Member, Reason,
-    protocol::{Seed, TaskKind, Work},
+    protocol::{Seed, Supply, TaskKind, Work},
 };
 
 use super::{state::RebuildingReplicas, waits::ClaimWait};
@@ -10,7 +10,7 @@ use crate::plan::{
     after,
     restore::{
         context::{Context, Next, PhaseContext, Stop},
-        shared::{blockers, exchange, memory, tasks},
+        shared::{blockers, exchange, memory, supply, tasks},
     },
     runner::JobWait,
     stop::together,
@@ -36,14 +36,30 @@ pub fn work(
         let message = format!("{} has no replication identity to supply {} with.", context.primary, member.name);
         return Err(Stop::fail(Reason::LostIdentity, message));
     };
+    let mut supply = None;
     if tasks::job(context, TaskKind::Seed, member).is_none() {
         await_volume(context, member, claim)?;
         if !context.is_serving(&context.primary) {
             return Err(exchange::starting(context, &context.primary));
         }
-        await_turn(context)?;
+        match supplier.replication_port.filter(|_| context.progress.may_copy) {
+            Some(port) => supply = Some((supply::address(context, Supply::Copies, supplier.data_bytes)?, port).into()),
+            None => await_turn(context)?,
+        }
     }
-    Ok(Work::Seed(Seed { domain_uuid: supplier.domain_uuid, primary, set_aside: tasks::set_aside(context, member) }))
+    Ok(Work::Seed(Seed {
+        domain_uuid: supplier.domain_uuid,
+        primary,
+        set_aside: tasks::set_aside(context, member),
+        supply,
+    }))
+}
+
+pub fn start_supply(context: &PhaseContext<RebuildingReplicas>) -> Next<RebuildingReplicas> {
+    if !context.state.needs_supply(context) {
+        return Ok(());
+    }
+    supply::address(context, Supply::Copies, context.state.supplier.data_bytes).map(drop)
 }
 
 /// A pod that asks too early for a PVC that binds by itself is put off, with a Warning.
@@ -58,7 +74,7 @@ fn await_volume<S>(context: &Context, member: &Member, claim: &Claim) -> Next<S>
     }
 }
 
-/// Only the primary's reply is pressed for time. Applying it takes far longer, and that may overlap.
+/// In a refresh, only the primary's reply is pressed for time. Applying it takes far longer, and that may overlap.
 fn await_turn(context: &PhaseContext<RebuildingReplicas>) -> Next<RebuildingReplicas> {
     let (bytes, seeds) = (context.state.supplier.data_bytes, context.others().len());
     // Release 0.1.0 did not note the size.

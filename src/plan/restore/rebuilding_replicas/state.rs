@@ -58,6 +58,16 @@ impl RebuildingReplicas {
         self.is_rebuilt(context, member) || (!members::is_seeded_by_us(context, member) && holds_nothing())
     }
 
+    /// The supply Job starts while the stale PVCs go, and does not wait for one that is stuck.
+    pub fn needs_supply(&self, context: &Context) -> bool {
+        let is_next = |member: &Member| {
+            let is_blocked = matches!(blockers::classify(context, member), Cleanup::Blocked);
+            members::is_seeded_by_us(context, member) && !self.is_done(context, member) && !is_blocked
+        };
+        let is_up = context.progress.members.first().is_some_and(|primary| context.is_serving(&primary.name));
+        context.progress.may_copy && is_up && context.others().iter().any(is_next)
+    }
+
     pub fn awaits(&self, context: &Context, task: TaskKind, member: &Member) -> bool {
         matches!(task, TaskKind::Seed | TaskKind::Clear) && !self.is_rebuilt(context, member)
     }

@@ -73,7 +73,7 @@ pub fn primary_afterwards<S: Has<Exchange>>(context: &PhaseContext<S>) -> Primar
     if context.world.pods.values().any(stays) { Primary::Restarts } else { Primary::Runs }
 }
 
-/// Runs a swap or a revert. Once the agent waits for the primary's lock, restarts the primary.
+/// Runs a swap, a revert or a replay. Once the agent waits for the primary's lock, restarts the primary.
 pub fn run<S: Has<Exchange>>(context: &PhaseContext<S>, work: Work) -> Next<S, Report> {
     let slot = tasks::slot(context, TaskKind::from(&work), context.primary_member()?);
     let is_online = context.state.as_ref().locking == Locking::Online;
@@ -189,6 +189,8 @@ fn restart<S: Has<Exchange>>(context: &PhaseContext<S>, primary: &Pod) -> Stop<S
     }
     context.save(|progress, state| {
         state.as_mut().restarted = Some(primary.uid.clone());
-        begin_outage(progress, context.now);
+        if !(context.replicates() && context.secondaries().any(|member| context.is_serving(&member.name))) {
+            begin_outage(progress, context.now);
+        }
     })
 }

@@ -40,8 +40,12 @@ impl From<Locking> for Primary {
     }
 }
 
-/// Goes on only while every placeholder stands and no member runs but, perhaps, the primary.
+/// Goes on only while every placeholder stands and no member runs but, perhaps, the primary. A change that
+/// replicates makes no member stale, and needs no fence.
 pub fn keep<S: Has<Fence>>(context: &PhaseContext<S>, primary: Primary) -> Next<S> {
+    if context.replicates() {
+        return Ok(());
+    }
     if !context.target.capabilities().fixes_names {
         return scale_alone(context, primary);
     }

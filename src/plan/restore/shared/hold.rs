@@ -98,5 +98,5 @@ fn forget_identities(context: &Context, target: &Uid) -> Option<Action> {
     // A leftover whose PVC an earlier restore deleted is no member any more, but still has its Secret.
     let names = context.others().iter().map(|member| &member.name).chain(&context.terms().recorded);
     let members: Vec<_> = BTreeSet::from_iter(names).into_iter().cloned().collect();
-    (!members.is_empty()).then(|| Action::ForgetIdentities { target: target.clone(), members })
+    (!members.is_empty() && !context.replicates()).then(|| Action::ForgetIdentities { target: target.clone(), members })
 }

@@ -60,8 +60,8 @@ impl LastWrites {
 
 /// Goes on once no write that only a stopped secondary has would be lost in silence.
 pub fn compare<S: Has<LastWrites>>(context: &PhaseContext<S>) -> Next<S> {
-    // Stale secondaries are meant to differ.
-    if context.spec().allows(Allowance::UnreplicatedWrites) || context.found_stale() {
+    // Stale secondaries are meant to differ, and running ones pass their writes on.
+    if context.spec().allows(Allowance::UnreplicatedWrites) || context.found_stale() || context.replicates() {
         return Ok(());
     }
     let state = context.state.as_ref();

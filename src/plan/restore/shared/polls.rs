@@ -12,7 +12,7 @@ use crate::plan::{
     wait::{Cause, Wait},
 };
 
-const DEFAULT_POLL_SECONDS: u32 = 15;
+pub const DEFAULT_POLL_SECONDS: u32 = 15;
 /// Kanidm first polls this long after it has booted.
 const FIRST_POLL: SignedDuration = SignedDuration::from_secs(1);
 /// A pod's times are known to the second.

@@ -9,7 +9,7 @@ use api::{
 use super::tasks;
 use crate::plan::{
     Action, after,
-    restore::context::{Next, PhaseContext, PhaseState, TargetContext},
+    restore::context::{Context, Next, PhaseContext, PhaseState, TargetContext},
     runner::Poll,
     wait::Wait,
 };
@@ -19,8 +19,14 @@ const PATIENCE_SECONDS: i64 = 8;
 
 /// No other Job could use the volume beside it, and it could not mount a Secret that is made later.
 pub fn suits(context: &TargetContext, locking: Locking) -> bool {
-    let hands_over = !context.others().is_empty();
-    context.mode.swaps() && locking == Locking::Online && !hands_over && tasks::safety_backup(context) == Ok(None)
+    context.mode.swaps()
+        && locking == Locking::Online
+        && !hands_over(context)
+        && tasks::safety_backup(context) == Ok(None)
+}
+
+fn hands_over(context: &Context) -> bool {
+    !context.others().is_empty() && !context.replicates()
 }
 
 /// Goes on once the pod runs, or is slow to.
@@ -40,7 +46,7 @@ pub fn start<S: PhaseState>(context: &PhaseContext<S>, primary: &Member, supplie
 
 /// A quota may have room for only one Job, and another must run first. And 43ae573 let it stand by beside secondaries.
 pub fn make_room<S: PhaseState>(context: &PhaseContext<S>) -> Next<S> {
-    context.ensure(|progress, _| progress.stands_by &= context.world.rejection.is_none() && context.others().is_empty())
+    context.ensure(|progress, _| progress.stands_by &= context.world.rejection.is_none() && !hands_over(context))
 }
 
 /// An operator that may not annotate a pod starts an ordinary swap Job instead.

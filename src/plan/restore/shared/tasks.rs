@@ -106,14 +106,15 @@ pub fn stage(context: &TargetContext, origin: Origin) -> Stage {
 pub fn review(context: &TargetContext) -> Review {
     let is_unprobed = context.workload_of(&context.primary).is_some_and(|workload| !workload.has_probe());
     Review {
-        try_refresh: context.secondaries().next().is_some(),
+        try_refresh: context.secondaries().next().is_some() && !context.progress.may_copy && !context.replicates(),
         ask: context.member_pod(&context.primary).and_then(|pod| pod.address).filter(|_| is_unprobed),
     }
 }
 
 pub fn swap(context: &Context, locking: Locking, identity: IdentityChoice) -> Swap {
     let (keep_previous, fingerprint) = (context.spec().keep_previous, context.spec().fingerprint());
-    Swap { locking, identity, keep_previous, fingerprint, last_writes: Vec::new(), stands_by: false }
+    let author = context.progress.replication.as_ref().and_then(|replication| replication.author);
+    Swap { locking, identity, keep_previous, fingerprint, last_writes: Vec::new(), stands_by: false, author }
 }
 
 pub fn set_aside(context: &Context, member: &Member) -> SetAside {
@@ -157,5 +158,6 @@ fn can_give_up(task: TaskKind) -> bool {
         TaskKind::Backup | TaskKind::Fetch | TaskKind::Review | TaskKind::History => true,
         TaskKind::Schedule | TaskKind::Start | TaskKind::Selinux | TaskKind::Locate => true,
         TaskKind::Revert | TaskKind::Discard | TaskKind::Seed | TaskKind::Clear | TaskKind::Ask => false,
+        TaskKind::Supply | TaskKind::Follow | TaskKind::Replay => false,
     }
 }

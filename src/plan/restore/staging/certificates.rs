@@ -1,5 +1,7 @@
 //! A pinned certificate can still fail the handshake: by its dates, or by the name that is dialled.
 
+use std::collections::BTreeSet;
+
 use api::{
     Allowance, Failure, Member, PodName, Reason, Role,
     protocol::{DialError, FailedDial, Fingerprint, Flaw, Surveyed, TaskKind},
@@ -105,15 +107,15 @@ impl Rejection<'_> {
 
 /// A network policy may let only members in, so a survey that was kept out tries once more with its member's labels.
 pub fn redial(context: &PhaseContext<Staging>, found: &Findings, primary: Option<&Fingerprint>) -> Next<Staging> {
-    let is_kept_out = |(member, dial): &(&Member, &FailedDial)| {
-        matches!(dial.error, DialError::Unreachable(_)) && !context.state.redialled.contains(&member.name)
-    };
-    let again: Vec<_> = failed(found, primary).filter(is_kept_out).collect();
+    let unreached = failed(found, primary).filter(|(_, dial)| matches!(dial.error, DialError::Unreachable(_)));
+    let unsupplied = found.others.iter().filter(|(_, survey)| survey.supply_error.is_some()).map(|(member, _)| *member);
+    let kept_out = unreached.map(|(member, _)| member).chain(unsupplied).map(|member| &member.name);
+    let again: BTreeSet<_> = kept_out.filter(|member| !context.state.redialled.contains(member)).collect();
     context.ensure(|progress, state| {
-        for (member, _) in again {
-            state.surveys.remove(&member.name);
-            state.redialled.push(member.name.clone());
-            progress.attempts.add(TaskKind::Survey, &member.name, "it could not reach the primary", context.now);
+        for member in again {
+            state.surveys.remove(member);
+            state.redialled.push(member.clone());
+            progress.attempts.add(TaskKind::Survey, member, "it could not reach the primary", context.now);
         }
     })
 }

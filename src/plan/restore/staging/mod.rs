@@ -3,6 +3,7 @@
 mod certificates;
 mod claims;
 mod identities;
+mod replication;
 mod source;
 mod space;
 mod state;
@@ -58,7 +59,7 @@ fn check(context: &PhaseContext<Staging>, primary: &Member) -> Next<Staging> {
         false => surveys::primary(context, primary),
     };
     together(
-        [first, members_can_start(context)]
+        [first, members_can_start(context), surveys::start_trial(context)]
             .into_iter()
             .chain(context.others().iter().map(|member| surveys::other(context, member))),
     )?;

@@ -9,6 +9,7 @@ use super::{space, state::Staging, surveys};
 use crate::plan::{
     restore::{
         context::{Next, PhaseContext, Stop},
+        preflight::forecast,
         shared::{discard::StagingLeft, tasks},
     },
     source,
@@ -33,6 +34,9 @@ pub fn stage(context: &PhaseContext<Staging>, primary: &Member) -> Next<Staging>
             (progress.credentials, progress.verified_by) = (staged.credentials, staged.verified_by);
             (progress.deletes_previous, progress.is_partial) = (staged.deletes_previous, staged.is_partial);
             staged.warnings.iter().for_each(|warning| progress.warn(warning));
+            if !staged.can_replicate || !staged.primary.lock_seen {
+                forecast::rebuild_instead(context, progress);
+            }
             state.staging_left = if keeps_it { StagingLeft::Maybe } else { StagingLeft::No };
             state.surveys.insert(primary.name.clone(), Some(surveys::slim(context, staged.primary)));
             state.staged = Some(StagedFacts {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use api::{
     Failure, Member, PodName, Reason, StagedFacts, Supplier,
-    protocol::{Locking, Surveyed, TaskKind},
+    protocol::{Locking, Supply, Surveyed, TaskKind},
 };
 use derive_more::{AsMut, AsRef};
 use jiff::Timestamp;
@@ -15,7 +15,7 @@ use crate::plan::{
     restore::{
         context::{Context, PhaseContext},
         preflight::starts,
-        shared::{discard::StagingLeft, fence::Fence, tasks},
+        shared::{discard::StagingLeft, fence::Fence, supply, tasks},
     },
     runner::Slot,
 };
@@ -71,12 +71,28 @@ impl Staging {
         Slot { claim: slot.claim.filter(|_| !is_given_up && !is_needless), ..slot }
     }
 
+    /// Whether a supply Job runs for the surveys to reach. It needs the primary's node, and must not be in the way of
+    /// another restore.
+    pub fn tries_supply(&self, context: &Context) -> bool {
+        let primary = context.progress.members.first().and_then(|primary| context.member_pod(&primary.name));
+        let is_free = context.has_hold() || context.world.target.as_ref().is_some_and(|it| it.holding.hold().is_none());
+        let is_needed = context.progress.may_copy && !context.replicates() && self.verdict.is_none();
+        let has_surveys = context.secondaries().any(|member| !surveys::is_remembered(context, member));
+        is_needed
+            && is_free
+            && has_surveys
+            && primary.is_some_and(|pod| pod.node.is_some() && pod.termination.is_none())
+    }
+
     pub fn awaits<'a>(&self, context: &Context<'a>, task: TaskKind, member: &'a Member) -> Option<Slot<'a>> {
         let is_open = match task {
             TaskKind::Stage | TaskKind::Review | TaskKind::Survey => !self.has_answer(member),
             TaskKind::List | TaskKind::Fetch | TaskKind::History => !self.has_answer(member),
             TaskKind::Backup => return (!self.safety_backup_done).then(|| self.slot(context, task, member)),
             TaskKind::Pull => context.progress.members.first().is_some_and(|primary| !self.has_answer(primary)),
+            TaskKind::Supply => {
+                return self.tries_supply(context).then(|| supply::slot(context, member, Supply::Trial));
+            }
             TaskKind::Schedule | TaskKind::Start => {
                 return (!self.preflight_done && !context.is_exclusive()).then(|| starts::slot(context, task, member));
             }

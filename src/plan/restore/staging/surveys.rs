@@ -2,7 +2,7 @@
 
 use api::{
     Allowance, Member, Reason, Role,
-    protocol::{Link, Peer, Pull, Report, Survey, Surveyed, TaskKind, Work},
+    protocol::{Link, Peer, Pull, Report, Supply, Survey, Surveyed, TaskKind, Work},
 };
 use model::Message;
 use uuid::Uuid;
@@ -13,7 +13,7 @@ use crate::plan::{
     restore::{
         context::{Context, Next, PhaseContext, Stop, TargetContext},
         shared::{
-            exchange,
+            exchange, supply,
             tasks::{self, JobRequest},
         },
     },
@@ -62,16 +62,21 @@ pub fn other(context: &PhaseContext<Staging>, member: &Member) -> Next<Staging> 
     if primary.is_none() && (is_leftover || compares) {
         return Ok(());
     }
-    if is_leftover && !primary.is_some_and(|primary| may_return(context, member, primary)) {
+    if is_leftover && (context.replicates() || !primary.is_some_and(|primary| may_return(context, member, primary))) {
         return Err(save(context, member, None));
     }
-    let seal = context.mode.holds_target();
+    let seal = context.mode.holds_target() && !context.replicates();
     if seal && !context.state.sealing_key_made {
         return Err(context.act_then(Action::CreateSealingKey, |_, state| state.sealing_key_made = true));
     }
 
+    let port = primary
+        .and_then(|primary| primary.replication_port)
+        .filter(|_| !is_leftover && context.state.tries_supply(context));
+    let trial = port.map(|port| supply::address(context, Supply::Trial, 0).map(|address| (address, port).into()));
     let survey = Survey {
         seal,
+        try_supply: trial.transpose()?,
         make_identity: !is_leftover && context.spec().allows(Allowance::LostIdentity),
         report_watermark: context.spares_primary(),
         compare_with: primary
@@ -91,6 +96,13 @@ pub fn other(context: &PhaseContext<Staging>, member: &Member) -> Next<Staging> 
         _ if is_leftover => save(context, member, None),
         other => tasks::refusal(other),
     })
+}
+
+/// So that it runs by the time that the surveys do.
+pub fn start_trial(context: &PhaseContext<Staging>) -> Next<Staging> {
+    let is_wanted =
+        context.state.tries_supply(context) && !context.secondaries().all(|it| context.state.has_answer(it));
+    if is_wanted { supply::address(context, Supply::Trial, 0).map(drop) } else { Ok(()) }
 }
 
 /// Its PVC may be gone by now, and the hold that was taken over has what was on it.

@@ -7,7 +7,7 @@ use api::{
 use model::text::{sentence, size};
 
 use super::{
-    certificates, claims, identities,
+    certificates, claims, identities, replication,
     state::{Findings, Staging, Verdict},
 };
 use crate::plan::{
@@ -15,7 +15,7 @@ use crate::plan::{
     restore::{
         context::{Context, Next, PhaseContext, Progress, Stop, TargetContext},
         problems::Problems,
-        shared::{asking, last_writes, memory, provisioning, refusals},
+        shared::{asking, last_writes, memory, provisioning, refusals, supply},
     },
 };
 
@@ -25,6 +25,7 @@ const REPLICATION_SECONDS: i64 = 35;
 /// The save that ends Staging.
 pub fn reach(context: &PhaseContext<Staging>, primary: &Member) -> Next<Staging, Stop<Staging>> {
     let found = Findings::gather(context, primary)?;
+    replication::check(context, &found)?;
     let mut update = context.edited(|progress, state| {
         progress.attempts = Default::default();
         state.surveys.clear();
@@ -52,11 +53,15 @@ pub fn reach(context: &PhaseContext<Staging>, primary: &Member) -> Next<Staging,
     if !external.is_empty() {
         problems.note("external peers", refusals::external_peers(context, &external));
     }
-    problems.note("files", claims::keep_irreplaceable(context, &found, progress));
-    problems.note("unread", claims::no_unread_sole_copy(context, &found));
-    claims::keep_backups(context, &found, progress);
     let locking = choose_locking(context, &found, progress);
-    problems.note("volumes", provisioning::check(&Context { progress, ..***context }));
+    if context.replicates() {
+        replication::begin(context, &found, progress);
+    } else {
+        problems.note("files", claims::keep_irreplaceable(context, &found, progress));
+        problems.note("unread", claims::no_unread_sole_copy(context, &found));
+        claims::keep_backups(context, &found, progress);
+        problems.note("volumes", provisioning::check(&Context { progress, ..***context }));
+    }
     if let Some(first) = problems.0.first().map(|problem| problem.failure.clone()) {
         // The terms stay as they were, since a hold that was taken over may outlive this restore.
         let saving = context
@@ -65,12 +70,13 @@ pub fn reach(context: &PhaseContext<Staging>, primary: &Member) -> Next<Staging,
     }
 
     let data_bytes = found.staged.map(|staged| staged.data_bytes).or(found.primary.data_bytes).unwrap_or(0);
-    warn_of_memory(context, data_bytes, progress);
+    let replication_port = found.primary.replication_port;
+    choose_seeding(context, &found, data_bytes, progress);
     if asking::is_needed(context, primary) {
         (progress.asking.port, progress.asking.is_reachable) = (found.primary.https_port, found.primary.answered);
     }
     let (domain_uuid, poll_seconds) = (found.domain_uuid, found.primary.poll_seconds);
-    let supplier = Supplier { domain_uuid, identity, fingerprint, poll_seconds, data_bytes };
+    let supplier = Supplier { domain_uuid, identity, fingerprint, poll_seconds, replication_port, data_bytes };
     update.state.verdict = Some(Verdict { supplier, locking });
     Ok(Stop::Save(update))
 }
@@ -80,6 +86,9 @@ fn trust(
     found: &Findings,
     progress: &mut Progress,
 ) -> Result<(IdentityChoice, Option<Fingerprint>), Failure> {
+    if context.replicates() {
+        return Ok((IdentityChoice::Own, found.primary.identity.fingerprint()));
+    }
     progress.terms.replaced_certificates.clear();
     let (identity, fingerprint) = identities::of_primary(context, found, progress)?;
     identities::of_others(context, found, fingerprint.as_ref(), progress)?;
@@ -110,10 +119,25 @@ fn would_be_accepted(context: &TargetContext, found: &Findings) -> Result<(), Fa
     Err(Failure::new(Reason::FailedVerify, message))
 }
 
-/// A stage Job that has the primary's own limit has tried this, and has failed if it does not fit.
-fn warn_of_memory(context: &TargetContext, data_bytes: u64, progress: &mut Progress) {
-    let was_tried = context.mode.reads_source() && !context.spec().jobs.resources.limits.contains_key("memory");
-    if !was_tried && context.secondaries().next().is_some() && !memory::primary_can_supply(context, data_bytes, 1) {
+fn choose_seeding(context: &TargetContext, found: &Findings, data_bytes: u64, progress: &mut Progress) {
+    progress.may_copy &= found.primary.replication_port.is_some();
+    if let Some((member, error)) =
+        found.others.iter().find_map(|(member, it)| Some((member, it.supply_error.as_ref()?)))
+    {
+        supply::give_up(
+            progress,
+            &format!("{} cannot reach the supply Job on the replication port: {error}", member.name),
+        );
+    }
+    if progress.may_copy || context.replicates() || context.secondaries().next().is_none() {
+        return;
+    }
+    supply::too_large_to_refresh(data_bytes).iter().for_each(|warning| progress.warn(warning));
+    // A stage Job that has the primary's own limit has tried this, and has failed if it does not fit.
+    let was_tried = context.mode.reads_source()
+        && !context.progress.may_copy
+        && !context.spec().jobs.resources.limits.contains_key("memory");
+    if !was_tried && !memory::primary_can_supply(context, data_bytes, 1) {
         let needed = size(memory::to_supply(data_bytes, 1));
         progress.warn(format!(
             "The primary may run out of memory while it fills a secondary, which takes about {needed}. If it does, raise its limit."
@@ -149,7 +173,7 @@ fn nothing_unreplicated(context: &PhaseContext<Staging>, primary: &Member, found
         ahead.iter().find(|(_, since)| after(*since, REPLICATION_SECONDS) <= watermark.read_at)
     {
         let message = format!(
-            "{} holds changes, since {since:.0}, that the primary does not have, and rebuilding would destroy them. Repair replication, or restore with spec.allow: [UnreplicatedWrites] (cleanup.volumes: Retain keeps a copy).",
+            "{} holds changes, since {since:.0}, that the primary does not have, and the restore could destroy them. Repair replication, or restore with spec.allow: [UnreplicatedWrites] (cleanup.volumes: Retain keeps a copy).",
             member.name
         );
         return Err(Stop::fail(Reason::UnreplicatedWrites, message));

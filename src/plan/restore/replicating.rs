@@ -1,0 +1,82 @@
+//! Replicating: see each secondary pull the change, and make it again where a write has overtaken it.
+
+use api::{
+    Reason, Replication,
+    protocol::{Attributes, Replay, Report, TaskKind, Work},
+};
+use derive_more::{AsMut, AsRef};
+
+use super::{
+    context::{Next, PhaseContext, Stop},
+    shared::{
+        exchange::{self, Exchange},
+        following, hold, polls, tasks,
+    },
+};
+use crate::plan::{runner::cause_of, stop::together};
+
+const OVERTAKEN: &str = "a write on a secondary overtook the change";
+
+#[derive(Clone, Debug, PartialEq, AsRef, AsMut)]
+pub struct Replicating {
+    pub exchange: Exchange,
+    /// The primary's `task_poll_interval`, if it sets one.
+    pub poll_seconds: Option<u32>,
+}
+
+pub fn run(context: &PhaseContext<Replicating>) -> Next<Replicating> {
+    hold::keep(context)?;
+    let Some(replication) = &context.progress.replication else { return Ok(()) };
+    if let Some(replay) = &replication.replay {
+        return Err(make_again(context, replay)?);
+    }
+    exchange::primary_serves(context, replication.replayed_at)?;
+    let wanted = context.secondaries().filter(|member| following::is_wanted(context, member));
+    together(wanted.map(|member| following::follow(context, replication, member)))?;
+
+    let followed = || replication.followed.values();
+    if let Some(entry) = followed().find_map(|it| it.conflict) {
+        let message = format!(
+            "The restored entry {entry} clashes with one that was written on a secondary meanwhile, so Kanidm has put both in the recycle bin. Bring back the one that you want."
+        );
+        return Err(Stop::fail(Reason::MergeConflict, message));
+    }
+    let raced = followed().fold(Attributes::NONE, |all, it| all.or(&it.raced.and(&replication.changed)));
+    if raced == Attributes::NONE { Ok(()) } else { Err(next_round(context, replication, raced)) }
+}
+
+fn next_round(context: &PhaseContext<Replicating>, last: &Replication, raced: Attributes) -> Stop<Replicating> {
+    let (round, followed) = (last.round + 1, || last.followed.values());
+    let author = following::author(context, round, followed().map(|it| it.at));
+    // Writes that have overtaken it twice are likely to go on, and each round restarts the primary.
+    let poll = context.state.poll_seconds.unwrap_or(polls::DEFAULT_POLL_SECONDS);
+    let quiet_seconds = if round > 1 { poll.saturating_add(2) } else { 0 };
+    let replay = Replay { author, raced, awaited: followed().filter_map(|it| it.last_write).collect(), quiet_seconds };
+    context.save(|progress, state| {
+        progress.replication =
+            Some(Replication { round, author: Some(author), replay: Some(replay), ..Default::default() });
+        (state.exchange.restarted, state.exchange.armed_at) = (None, None);
+        progress.attempts.add(TaskKind::Replay, &context.primary, OVERTAKEN, context.now);
+        context.secondaries().for_each(|it| progress.attempts.add(TaskKind::Follow, &it.name, OVERTAKEN, context.now));
+    })
+}
+
+fn make_again(context: &PhaseContext<Replicating>, replay: &Replay) -> Next<Replicating, Stop<Replicating>> {
+    let report =
+        exchange::run(context, Work::Replay(replay.clone())).map_err(|stop| following::start_early(context, stop))?;
+    Ok(match report {
+        Report::Replayed { at, changed, warnings } => context.save(|progress, _| {
+            warnings.iter().for_each(|warning| progress.warn(warning));
+            progress
+                .replication
+                .iter_mut()
+                .for_each(|it| (it.replay, it.replayed_at, it.changed) = (None, at, changed.clone()));
+        }),
+        Report::Failed(failure) if failure.reason == Reason::MergeConflict => failure.into(),
+        other => exchange::retry(
+            context,
+            tasks::slot(context, TaskKind::Replay, context.primary_member()?),
+            &cause_of(other),
+        ),
+    })
+}
