@@ -140,8 +140,8 @@ impl Executor<'_> {
             Action::SaveLastWrites { member, sealed } => {
                 self.replace_secret(&jobs::last_writes_secret(self.scope()?, member, sealed)).await?
             }
-            Action::ReleaseSwap { name, uid } => {
-                let patch = json!({"metadata": {"uid": uid, "annotations": {keys::RELEASED: "true"}}});
+            Action::ReleaseSwap { name, uid, swap } => {
+                let patch = json!({"metadata": {"uid": uid, "annotations": {keys::RELEASED: text(swap)?}}});
                 receipt(Watched::Pod, &merge(&self.api::<Pod>(), name.as_str(), patch, self.dry_run).await?)
             }
             Action::PublishCertificate { member, certificate } => {

@@ -1,5 +1,6 @@
 //! The writes that a plan can ask for. Each is safe to repeat, and deletes a pod, Job or PVC only by its UID.
 
+use api::protocol::Swap;
 use std::fmt;
 
 use api::{
@@ -96,10 +97,11 @@ pub enum Action {
         member: PodName,
         sealed: SealedWrites,
     },
-    /// Tells the pod of a swap that stands by to go ahead.
+    /// Gives the pod of a swap that stands by its task.
     ReleaseSwap {
         name: PodName,
         uid: Uid,
+        swap: Box<Swap>,
     },
     /// Removes the sealing key of the target with this UID, and these members' identities and last writes.
     ForgetIdentities {
@@ -166,7 +168,11 @@ impl Action {
         match self {
             Self::WriteHold { decisive: true, .. } | Self::DeleteClaim { .. } => Freshness::Fresh,
             Self::DeletePod { why: Eviction::Restart, .. } | Self::Scale { down: false, .. } => Freshness::Fresh,
-            Self::CreateJob(order) if matches!(order.work, Work::Swap(_) | Work::Revert(_)) => Freshness::Fresh,
+            Self::CreateJob(order)
+                if matches!(order.work, Work::Swap(Swap { stands_by: false, .. }) | Work::Revert(_)) =>
+            {
+                Freshness::Fresh
+            }
             Self::Scale { resource_version: Some(_), .. } | Self::ReleaseSwap { .. } => Freshness::Fresh,
             Self::SetFinalizers { .. } => Freshness::EveryPod,
             _ => Freshness::Cached,

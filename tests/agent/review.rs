@@ -52,7 +52,8 @@ fn a_swap_that_stands_by_lets_a_restart_pass_until_it_is_released() {
     server.start();
     assert_eq!(server.login(&password).people().unwrap(), [A, B]);
 
-    fs::write(job.path(paths::RELEASED), "true").unwrap();
+    fs::write(job.path("task"), serde_json::to_vec(&swap_task(Locking::Online)).unwrap()).unwrap();
+    fs::rename(job.path("task"), job.path(paths::RELEASED)).unwrap();
     wait_until("the agent to arm", || job.path(paths::ARMED).exists());
     server.kill();
     job.swapped();

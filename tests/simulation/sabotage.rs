@@ -30,7 +30,7 @@ pub enum Sabotage {
     NoStaleMark(BTreeMap<Uid, bool>),
     /// Secondaries are compared with the primary only while they still run.
     NoLastComparison,
-    /// Every dry run of a write passes, and the pod that asks the scheduler goes past it.
+    /// Every dry run of a write passes, no quota is seen, and the pod that asks the scheduler goes past it.
     NoPreflight,
     /// A scale-down leaves the update strategy as it is.
     NoHeldRollouts,
@@ -48,9 +48,7 @@ impl Sabotage {
     /// What becomes of a request's effects.
     pub fn follow_up(&self, cluster: &mut Cluster, effect: &mut Effect<KanidmRestore>) {
         match (self, effect) {
-            (Self::NoPreflight, Effect::Answers(answers)) => {
-                *answers = Answers { refusals: Vec::new(), limits: Some(Vec::new()) }
-            }
+            (Self::NoPreflight, Effect::Answers(answers)) => *answers = Answers { refusals: Vec::new(), limits: None },
             (Self::NoHeldRollouts, _) if cluster.target.groups[0].rollouts.held => {
                 cluster.edit_target().groups[0].rollouts.held = false
             }
@@ -85,6 +83,9 @@ impl Sabotage {
                 if let Work::Swap(Swap { author: Some(author), .. }) = &mut order.work {
                     author.since = never;
                 }
+            }
+            (Self::LateChange, Action::ReleaseSwap { swap, .. }) => {
+                swap.author.iter_mut().for_each(|it| it.since = never)
             }
             (Self::BlindFollowers, Action::CreateJob(order)) => {
                 if let Work::Follow(author) = &mut order.work {

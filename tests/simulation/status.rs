@@ -25,7 +25,7 @@ fn a_node_is_called_lost_only_after_the_grace_period_of_the_template() {
 #[test]
 fn a_volume_that_a_stopping_pod_has_attached_does_not_call_its_node_lost() {
     let is_starting = |pod: &Pod| pod.claims.contains(&claim_of(&"idm-0".into())) && pod.assignment().is_some();
-    let mut moment = Moment::when(Scenario { storage_rights: true, ..TWO }, |_, world| {
+    let mut moment = Moment::when(Scenario { storage_rights: true, replicas: &[1], ..TWO }, |_, world| {
         world
             .pods
             .values()
@@ -90,7 +90,8 @@ fn a_checkpoint_that_does_not_fit_its_phase_ends_the_restore_and_leaves_the_hold
 
 #[test]
 fn an_outage_that_someone_else_causes_is_added_to_that_of_the_restart() {
-    let mut moment = Moment::when(TWO, |status, _| status.phase == Phase::RebuildingReplicas);
+    let scenario = Scenario { closed_link: true, ..TWO };
+    let mut moment = Moment::when(scenario, |status, _| status.phase == Phase::RebuildingReplicas);
     let restart = moment.restore.status.as_ref().unwrap().outage.unwrap().duration().unwrap();
     for (seconds, ready) in [(100, false), (7, true)] {
         moment.world.pods.get_mut(&"idm-0".into()).unwrap().ready = ready;

@@ -35,9 +35,7 @@ struct Noted {
 }
 
 pub fn swap(member: &Member, swap: &Swap) -> Result<Report> {
-    while swap.stands_by && fs::read(member.pod.path(paths::RELEASED)).unwrap_or_default().is_empty() {
-        sleep(Duration::from_millis(10));
-    }
+    let swap = &if swap.stands_by { await_task(member)? } else { swap.clone() };
     let at = swap_once(member, swap).map_err(as_swap_failure)?;
     info!(%at, "the restored database is in place");
     let volume = &member.volume;
@@ -46,6 +44,17 @@ pub fn swap(member: &Member, swap: &Swap) -> Result<Report> {
     let noted = files::read_json(&volume.own(Subfolder::Previous).join(OUTCOME)).ok().flatten();
     let undoable = volume.undoable().unwrap_or_default();
     Ok(Report::Swapped { at, outcome: noted.map(|Noted { outcome, .. }| SwapOutcome { undoable, ..outcome }.into()) })
+}
+
+fn await_task(member: &Member) -> Result<Swap> {
+    loop {
+        let task = fs::read(member.pod.path(paths::RELEASED)).unwrap_or_default();
+        if !task.is_empty() {
+            let unreadable = |error| format!("The swap Job cannot read the task in its pod's annotation: {error}.");
+            return serde_json::from_slice(&task).map_err(|error| Failure::new(Reason::SwapFailed, unreadable(error)));
+        }
+        sleep(Duration::from_millis(10));
+    }
 }
 
 fn prune(volume: &Volume, swap: &Swap) -> Result<()> {

@@ -62,7 +62,10 @@ pub fn run(context: &PhaseContext<RestoringPrimary>) -> Next<RestoringPrimary> {
     refusals::template_unchanged(context)?;
     members::settle(context)?;
     if context.state.swap == Swap::NotArmed {
-        standby::make_room(context)?;
+        // It cannot mount the Secrets of last writes. And 43ae573 let it stand by where the primary has yet to be read.
+        let last_writes = &context.state.last_writes;
+        let is_read = context.others().is_empty() || last_writes.surveys.contains_key(&context.primary);
+        standby::keep_if(context, is_read && last_writes.handed_over().is_empty())?;
         supply::await_end(context)?;
         together([last_writes::compare(context), starts::primary_can_return(context, context.primary_member()?)])?;
     }
@@ -71,10 +74,10 @@ pub fn run(context: &PhaseContext<RestoringPrimary>) -> Next<RestoringPrimary> {
         (state.swap, progress.data, progress.terms.stale) = (Swap::Armed, Data::Unknown, !context.replicates());
         progress.terms.admin_changed |= *admin_changed && context.target.capabilities().resets_admin_passwords;
     })?;
-    standby::release(context, context.primary_member()?)?;
     let last_writes = context.state.last_writes.handed_over();
-    let swap = Work::Swap(protocol::Swap { last_writes, ..tasks::swap(context, *locking, supplier.identity) });
-    Err(match exchange::run(context, swap).map_err(|stop| following::start_early(context, stop))? {
+    let swap = protocol::Swap { last_writes, ..tasks::swap(context, *locking, supplier.identity) };
+    standby::release(context, &swap)?;
+    Err(match exchange::run(context, Work::Swap(swap)).map_err(|stop| following::start_early(context, stop))? {
         Report::Swapped { at, outcome } => context.save(|progress, state| {
             (state.swap, progress.data) = (Swap::Done(at), Data::Restored);
             let Some(outcome) = outcome else { return };

@@ -82,7 +82,7 @@ fn check_selinux(context: &PhaseContext<Validating>) -> Next<Validating> {
             record.exclusive = true;
             warn_of_stop(record, &cause, remedy, progress);
         }
-        progress.may_copy = false;
+        (progress.may_copy, progress.stands_by) = (false, false);
         forecast::rebuild_instead(context, progress);
     }))
 }

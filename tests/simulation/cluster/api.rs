@@ -107,9 +107,9 @@ impl Cluster {
                     ..Pod::default()
                 });
             }
-            Action::ReleaseSwap { name, uid } => {
+            Action::ReleaseSwap { name, uid, swap } => {
                 same(self.pods.get(name).map(|pod| &pod.uid), uid)?;
-                self.released.insert(uid.clone());
+                self.released.insert(uid.clone(), (**swap).clone());
             }
             Action::SaveLastWrites { member, sealed } => {
                 self.secrets_of(caller).last_writes.insert(member.clone(), sealed.0.parse().unwrap());

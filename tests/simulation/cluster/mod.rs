@@ -56,7 +56,7 @@ pub struct Cluster {
     pub storage: History<Storage>,
     pub secrets: BTreeMap<Uid, Secrets>,
     /// The pods of swaps that stood by, and have been told to go ahead.
-    released: std::collections::BTreeSet<Uid>,
+    released: std::collections::BTreeMap<Uid, ::api::protocol::Swap>,
 
     /// Each has the bit of its place.
     authors: Vec<uuid::Uuid>,

@@ -25,9 +25,7 @@ enum Lock {
 impl Cluster {
     /// Nothing, while it waits for the lock.
     pub(super) fn swap(&mut self, pod: &Pod, restore: &Uid, swap: &Swap, disk: &Uid) -> Option<Report> {
-        if swap.stands_by && !self.released.contains(&pod.uid) {
-            return None;
-        }
+        let swap = &if swap.stands_by { self.released.get(&pod.uid)? } else { swap }.clone();
         let volume = &self.disks[disk];
         if let Some(kept) = volume.previous.iter().find(|kept| kept.restore == *restore) {
             return Some(Report::Swapped { at: kept.at, outcome: None });

@@ -235,7 +235,7 @@ pub struct Swap {
     /// The secondaries whose last writes are merged in, and kept for an undo.
     #[serde(default, skip_serializing_if = "is_default")]
     pub last_writes: Vec<PodName>,
-    /// Do nothing until [`RELEASED`](super::paths::RELEASED) says so.
+    /// Do nothing until [`RELEASED`](super::paths::RELEASED) has the real task.
     #[serde(default, skip_serializing_if = "is_default")]
     pub stands_by: bool,
     /// With one, the secondaries keep running, and pull the change.

@@ -9,7 +9,10 @@ use super::{
 };
 use crate::plan::{
     Action, Trial, after,
-    restore::context::{Next, PhaseContext, PhaseState, Stop, TargetContext},
+    restore::{
+        context::{Next, PhaseContext, PhaseState, Stop, TargetContext},
+        shared::standby,
+    },
     world::Limit,
 };
 
@@ -33,18 +36,24 @@ pub fn check<S: PhaseState>(context: &PhaseContext<S>, data_bytes: Option<u64>) 
             let (about, failure) = not_admitted(&later.trial, words);
             progress.problems.add(about, failure);
         }
-        // A supply Job that got the last free place would wait for ever for the Job that it supplies.
-let supply = writes.iter().position(|later| later.load == Load::Supply);
-let is_admitted = |place: usize| !matches!(tried.answers.refusals.get(place), Some(Some(_)));
-if data_bytes.is_none() { progress.may_copy = supply.is_some_and(is_admitted) && tried.answers.limits.is_some(); }
-let Some(limits) = &tried.answers.limits else {
+        // Jobs that only save time would wait for ever for one whose place they have taken.
+        let place_of = |task| writes.iter().position(|later| later.task() == Some(task));
+        let (supply, swap) = (place_of(TaskKind::Supply), place_of(TaskKind::Swap));
+        if data_bytes.is_none() {
+            let is_admitted = |place: usize| !matches!(tried.answers.refusals.get(place), Some(Some(_)));
+            progress.may_copy = supply.is_some_and(is_admitted) && tried.answers.limits.is_some();
+            progress.stands_by = standby::suits(context) && tried.answers.limits.is_some();
+        }
+        let Some(limits) = &tried.answers.limits else {
             return progress.warn("The operator may not list ResourceQuotas, so it has not checked that the restore fits them. That needs the chart value rights.resourceQuotas=true.");
         };
         for limit in limits {
             let about = format!("quota {} {}", limit.quota, limit.resource);
             let spare = progress.problems.note(&about, check_quota(limit, &writes, context.is_exclusive()));
-let cost = supply.and_then(|place| limit.costs.get(place)).filter(|cost| **cost > 0.0);
-progress.may_copy &= cost.is_none_or(|cost| spare.is_some_and(|spare| *cost <= spare + ROUNDING));
+            let cost = |place: Option<usize>| place.and_then(|place| limit.costs.get(place)).copied().unwrap_or(0.0);
+            let fits = |cost: f64| cost <= 0.0 || spare.is_some_and(|spare| cost <= spare + ROUNDING);
+            progress.may_copy &= fits(cost(supply));
+            progress.stands_by &= data_bytes.is_some() || fits(cost(supply) + cost(swap));
         }
     })
 }

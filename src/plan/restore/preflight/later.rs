@@ -34,6 +34,12 @@ pub struct Later {
     pub load: Load,
 }
 
+impl Later {
+    pub fn task(&self) -> Option<TaskKind> {
+        if let Trial::Own(Action::CreateJob(order)) = &self.trial { Some((&order.work).into()) } else { None }
+    }
+}
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Load {
     /// A Secret or a PVC, from its creation on. A patch or a pod's deletion, which costs nothing.
@@ -61,9 +67,12 @@ pub enum Batch {
 pub fn writes(context: &TargetContext, data_bytes: Option<u64>) -> Result<Vec<Later>, Failure> {
     let mut later = Writes { context, list: Vec::new() };
     later.stopping();
-    if let Some(primary) =
-        context.progress.members.first().filter(|_| data_bytes.is_none() && supply::is_possible(context))
-    {
+    let may_supply = if data_bytes.is_none() {
+        supply::is_possible(context)
+    } else {
+        context.progress.may_copy && !context.replicates()
+    };
+    if let Some(primary) = context.progress.members.first().filter(|_| may_supply) {
         let order =
             tasks::order(context, supply::slot(context, primary, Supply::Copies), supply::request(Supply::Copies))?;
         later.add(Action::CreateJob(order.into()), Load::Supply);

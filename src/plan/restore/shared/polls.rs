@@ -19,7 +19,9 @@ const FIRST_POLL: SignedDuration = SignedDuration::from_secs(1);
 const ROUNDING: SignedDuration = SignedDuration::from_secs(1);
 /// Without a readiness probe, a pod is ready before its server has booted.
 const LEAST_BOOT: SignedDuration = SignedDuration::from_secs(2);
-/// From the secondaries' stop to the primary's restart: their end, their surveys, and the start of the swap's pod.
+/// From the secondaries' stop to the primary's restart: their end, and their surveys.
+const SHORTER: SignedDuration = SignedDuration::from_secs(8);
+/// The same, and the start of a swap Job that does not stand by.
 const NEEDED: SignedDuration = SignedDuration::from_secs(12);
 
 #[derive(Debug)]
@@ -45,7 +47,12 @@ pub fn await_gap<S>(context: &TargetContext, poll_seconds: Option<u32>) -> Next<
     let wait = primary.and_then(|pod| {
         let started = pod.running_since()?;
         let boot = pod.ready_since.unwrap_or(started).duration_since(started);
-        until_gap(context.began.duration_since(started), boot, poll, NEEDED)
+        until_gap(
+            context.began.duration_since(started),
+            boot,
+            poll,
+            if context.progress.stands_by { SHORTER } else { NEEDED },
+        )
     });
     let wait = wait.filter(|wait| *wait <= context.spec().timeouts.get(Timeout::Quiescing) / 4);
     match wait.and_then(|wait| context.began.checked_add(wait).ok()).filter(|due| context.now < *due) {
@@ -73,8 +80,6 @@ fn until_gap(
 mod tests {
     use super::*;
 
-    const SHORTER: SignedDuration = SignedDuration::from_secs(9);
-
     fn wait(running: i64, boot: i64, poll: i64, needed: SignedDuration) -> Option<i64> {
         let [running, boot, poll] = [running, boot, poll].map(SignedDuration::from_secs);
         until_gap(running, boot, poll, needed).map(|wait| wait.as_secs())
@@ -83,8 +88,8 @@ mod tests {
     #[test]
     fn the_wait_ends_just_after_a_poll_unless_there_is_time_or_never_enough() {
         assert_eq!(
-            [0, 3, 4, 7, 8, 14, 1503].map(|running| wait(running, 1, 15, SHORTER)),
-            [Some(4), Some(1), None, None, Some(11), Some(5), Some(1)]
+            [0, 3, 4, 8, 9, 14, 1503].map(|running| wait(running, 1, 15, SHORTER)),
+            [Some(4), Some(1), None, None, Some(10), Some(5), Some(1)]
         );
         assert_eq!(
             [(30, 60), (55, 60), (7, 1), (7, 0)].map(|(running, poll)| wait(running, 1, poll, SHORTER)),
@@ -94,7 +99,7 @@ mod tests {
 
     #[test]
     fn a_slow_boot_puts_the_wait_off_as_far_as_the_restart_still_fits() {
-        assert_eq!([0, 3, 5, 3600].map(|boot| wait(240, boot, 15, SHORTER)), [Some(4), Some(5), Some(7), Some(7)]);
+        assert_eq!([0, 3, 5, 3600].map(|boot| wait(240, boot, 15, SHORTER)), [Some(4), Some(5), Some(7), Some(8)]);
         assert_eq!([0, 5].map(|boot| wait(240, boot, 15, NEEDED)), [Some(4); 2]);
     }
 }

@@ -12,7 +12,7 @@ mod verdict;
 
 use api::{
     ApprovalState, Failure, Member, Mode, Reason,
-    protocol::{Report, TaskKind, Work},
+    protocol::{Locking, Report, TaskKind, Work},
 };
 
 pub use self::state::{Staging, Verdict};
@@ -46,9 +46,10 @@ pub fn run(context: &PhaseContext<Staging>) -> Next<Staging> {
 }
 
 fn check(context: &PhaseContext<Staging>, primary: &Member) -> Next<Staging> {
+    standby::keep_if(context, context.state.verdict.as_ref().is_none_or(|it| it.locking == Locking::Online))?;
     if let Some(verdict) = &context.state.verdict {
         finish_preflight(context, primary, verdict)?;
-        await_approval(context, primary, verdict)?;
+        await_approval(context)?;
         return take_safety_backup(context, primary);
     }
     let first = match context.state.has_answer(primary) {
@@ -59,7 +60,7 @@ fn check(context: &PhaseContext<Staging>, primary: &Member) -> Next<Staging> {
         false => surveys::primary(context, primary),
     };
     together(
-        [first, members_can_start(context), surveys::start_trial(context)]
+        [first, standby::start(context, primary), members_can_start(context), surveys::start_trial(context)]
             .into_iter()
             .chain(context.others().iter().map(|member| surveys::other(context, member))),
     )?;
@@ -97,23 +98,17 @@ fn finish_preflight(context: &PhaseContext<Staging>, primary: &Member, verdict: 
 /// After a longer wait the preflight's answers are asked for again.
 const LONG_SECONDS: i64 = 60;
 
-fn await_approval(context: &PhaseContext<Staging>, primary: &Member, verdict: &Verdict) -> Next<Staging> {
+fn await_approval(context: &PhaseContext<Staging>) -> Next<Staging> {
     if !approval::is_pending(context) {
         return Ok(());
     }
-    let is_approved = context.spec().approved;
-    let ApprovalState::Asked(since) = context.progress.approval else {
-        if !is_approved && standby::suits(context, verdict.locking) {
-            standby::start(context, primary, &verdict.supplier)?;
-        }
-        return approval::await_it(context);
-    };
+    let ApprovalState::Asked(since) = context.progress.approval else { return approval::await_it(context) };
     let stale_at = after(since, LONG_SECONDS);
     if context.now < stale_at {
         return approval::await_it(context).map_err(|stop| stop.or_wake_at(stale_at));
     }
-    context.ensure(|progress, _| progress.stands_by = false)?;
-    if !is_approved {
+    standby::keep_if(context, false)?;
+    if !context.spec().approved {
         return approval::await_it(context);
     }
     Err(context.save(|progress, state| {
