@@ -767,7 +767,7 @@ spec:
                     pattern: ^([0-9]{1,5}h)?([0-9]{1,6}m)?([0-9]{1,7}s)?$
                     type: string
                   replicaSync:
-                    description: "The secondaries pulling the data and turning ready, counted from when the old PVCs are gone. Default: 30m."
+                    description: "The secondaries pulling the data and turning ready, counted from when the old PVCs are gone, or from the start of Replicating. Default: 30m."
                     maxLength: 24
                     minLength: 2
                     pattern: ^([0-9]{1,5}h)?([0-9]{1,6}m)?([0-9]{1,7}s)?$
@@ -1744,7 +1744,7 @@ spec:
                 default: Pending
                 description: >-
                   Pending, Validating, Staging, Quiescing, RestoringPrimary, Verifying,
-                  RebuildingReplicas, Resuming and Completed; or RollingBack and Failed.
+                  Replicating or RebuildingReplicas, Resuming and Completed; or RollingBack and Failed.
                 enum:
                 - Pending
                 - Validating
@@ -1752,6 +1752,7 @@ spec:
                 - Quiescing
                 - RestoringPrimary
                 - Verifying
+                - Replicating
                 - RebuildingReplicas
                 - Resuming
                 - RollingBack
@@ -1815,6 +1816,12 @@ spec:
                 - verified
                 - version
                 type: object
+              secondaries:
+                description: "How the secondaries get the result. Replicated: they keep serving, and pull it. Rebuilt: they stop, and are filled afresh."
+                enum:
+                - Replicated
+                - Rebuilt
+                type: string
               target:
                 description: The target that the restore found. It changes no other object of that name.
                 properties:

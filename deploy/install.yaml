@@ -855,7 +855,8 @@ spec:
                     type: string
                   replicaSync:
                     description: 'The secondaries pulling the data and turning ready,
-                      counted from when the old PVCs are gone. Default: 30m.'
+                      counted from when the old PVCs are gone, or from the start of
+                      Replicating. Default: 30m.'
                     maxLength: 24
                     minLength: 2
                     pattern: ^([0-9]{1,5}h)?([0-9]{1,6}m)?([0-9]{1,7}s)?$
@@ -1871,8 +1872,8 @@ spec:
               phase:
                 default: Pending
                 description: Pending, Validating, Staging, Quiescing, RestoringPrimary,
-                  Verifying, RebuildingReplicas, Resuming and Completed; or RollingBack
-                  and Failed.
+                  Verifying, Replicating or RebuildingReplicas, Resuming and Completed;
+                  or RollingBack and Failed.
                 enum:
                 - Pending
                 - Validating
@@ -1880,6 +1881,7 @@ spec:
                 - Quiescing
                 - RestoringPrimary
                 - Verifying
+                - Replicating
                 - RebuildingReplicas
                 - Resuming
                 - RollingBack
@@ -1945,6 +1947,13 @@ spec:
                 - verified
                 - version
                 type: object
+              secondaries:
+                description: 'How the secondaries get the result. Replicated: they
+                  keep serving, and pull it. Rebuilt: they stop, and are filled afresh.'
+                enum:
+                - Replicated
+                - Rebuilt
+                type: string
               target:
                 description: The target that the restore found. It changes no other
                   object of that name.

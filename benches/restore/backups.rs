@@ -37,7 +37,7 @@ pub fn run(people: u32, tries: u32, results: &Results) {
 }
 
 fn back_up(site: &Site, number: u32, sheet: Sheet) {
-    let (name, folder) = (&format!("bench-{number}"), site.volume(0).join("bench"));
+    let (name, folder) = (&format!("bench-{number}"), site.volume(0).join("backups"));
     let stored = || {
         std::fs::read_dir(&folder)
             .into_iter()

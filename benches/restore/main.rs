@@ -44,7 +44,6 @@ pub struct Options {
     shapes: Vec<Shape>,
     #[arg(long, value_delimiter = ',', default_value = "floor,operator,approved,partial,manual")]
     ways: Vec<Way>,
-
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..))]
     tries: u32,
     /// The seconds after which Kaniop's restore is cut off.
@@ -79,7 +78,6 @@ enum Part {
     AtOnce,
     /// A restore beside many finished ones.
     Finished,
-
     /// The compressed size of the image.
     Image,
     /// A restore among many pods that are not Kanidm's. It is last, because the API server is slow to recover.
@@ -106,7 +104,6 @@ impl Part {
             Self::Quiet => costs::quiet(options.tries, results),
             Self::AtOnce => costs::at_once(options.tries, results),
             Self::Finished => costs::finished(options.tries, results),
-
             Self::Image => costs::image(results),
             Self::ForeignPods => costs::foreign_pods(options.tries, results),
             Self::Report => {}

@@ -104,7 +104,6 @@ pub enum Measure {
     IdleMemory,
     #[strum(to_string = "peak memory, MiB")]
     PeakMemory,
-
     #[strum(to_string = "compressed, MiB")]
     Compressed,
 }

@@ -33,21 +33,28 @@ plugin() {
   indent <<<"$printed"
 }
 
-status() { k get kdr mend -o json | jq '.status // {}'; }
-
-# follow CONDITION: prints each step of the revert until the jq CONDITION holds of its status.
+# follow NAME CONDITION: prints each step of that restore until the jq CONDITION holds of its status.
 follow() {
   local status line shown='' deadline=$((SECONDS + 900))
   while ((SECONDS < deadline)); do
-    status=$(status)
+    status=$(k get kdr "$1" -o json | jq '.status // {}')
     line=$(jq -r '"\(.phase // "Pending") \(.reason // "")"' <<<"$status")
     [ "$line" = "$shown" ] || printf '    %3d s  %s\n' $((SECONDS - began)) "$line"
     shown=$line
-    if jq -e "$1" <<<"$status" >/dev/null; then return; fi
+    if jq -e "$2" <<<"$status" >/dev/null; then return; fi
     [[ $line != Failed* ]] || die "the restore failed: $(jq -r .message <<<"$status")"
     sleep 0.5
   done
   die "the restore is still $line: $(jq -r .message <<<"$status")"
+}
+
+check_members() {
+  chapter "Asking each member"
+  show_people
+  for member in "${MEMBERS[@]}"; do
+    has_people "$member" "person-a person-c" || die "$member does not have the merged data"
+    api "$member" GET group/staff/_attr/member | grep -q person-a || die "person-a is not in staff on $member"
+  done
 }
 
 own_crd=true
@@ -82,6 +89,13 @@ plugin log idm
 change=$(awk '/person-a was deleted/ {print $1}' <<<"$printed")
 [ -n "$change" ] || die "the log does not have the deletion"
 
+chapter "Reverting that one change. The secondaries serve throughout, and pull it"
+began=$SECONDS
+plugin revert idm --change "$change" --name mend --yes --no-wait
+follow mend '.phase == "Completed"'
+k get kdr mend -o jsonpath='{.status.message}{"\n"}' | indent
+check_members
+
 chapter "Running a Job whose finished pod will still use the PVC of idm-1"
 # It must run beside the member, in case the volume attaches to one node at a time.
 k create -f - >/dev/null <<END
@@ -98,28 +112,22 @@ spec:
 END
 k wait job/report --for condition=Complete --timeout 5m >/dev/null
 
-chapter "Reverting that one change. Every member serves during the preview"
+chapter "Rebuilding the secondaries, which replaces their PVCs as a whole restore does"
 began=$SECONDS
-plugin revert idm --change "$change" --name mend --yes --no-wait
-follow '.reason == "ReplicaCleanupBlocked"'
+plugin rebuild idm --name refill --yes --no-wait
+follow refill '.reason == "ReplicaCleanupBlocked"'
 
-chapter "The PVC is stuck in Terminating. From kubectl describe kdr mend:"
+chapter "The PVC is stuck in Terminating. From kubectl describe kdr refill:"
 has_warning() { [ -n "$(k get events --field-selector reason=ReplicaCleanupBlocked -o name)" ]; }
 await "the Warning event" has_warning
-k describe kdr mend | sed -n '/^  Blockers:/,/^  [A-Z]/{/^  Blockers:/p;/^  [A-Z]/!p}; /^Events:/,$p' | indent
+k describe kdr refill | sed -n '/^  Blockers:/,/^  [A-Z]/{/^  Blockers:/p;/^  [A-Z]/!p}; /^Events:/,$p' | indent
 echo && echo "Meanwhile the primary serves, and has: $(people idm-0)" | indent
 
 chapter "Unblocking it: kubectl delete job report"
 k delete job report >/dev/null
-follow '.phase == "Completed"'
-k get kdr mend -o jsonpath='{.status.message}{"\n"}' | indent
-
-chapter "Asking each member"
-show_people
-for member in "${MEMBERS[@]}"; do
-  has_people "$member" "person-a person-c" || die "$member does not have the merged data"
-  api "$member" GET group/staff/_attr/member | grep -q person-a || die "person-a is not in staff on $member"
-done
+follow refill '.phase == "Completed"'
+k get kdr refill -o jsonpath='{.status.message}{"\n"}' | indent
+check_members
 add_person idm-2 person-d
 for member in "${MEMBERS[@]}"; do await "a new write to reach $member" has_people "$member" "person-a person-c person-d"; done
 echo "A new write on idm-2 has reached them all." | indent

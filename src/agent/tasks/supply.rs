@@ -120,10 +120,11 @@ pub fn receive(member: &Member, address: SocketAddr, database: &DbFile) -> Resul
         );
         Failure::new(Reason::InsufficientSpace, message)
     })?;
-    match io::copy(&mut plain, &mut io::BufWriter::with_capacity(1 << 20, files::create(database.path())?)) {
+    match io::copy(&mut plain, &mut files::create(database.path())?) {
         Err(error) if files::is_full(&error) => Err(error).context("write", database.path()),
-        Ok(_) if files::size(database.path())? != length => Ok(Err(io::Error::other("the copy is cut off"))),
-        copied => Ok(copied.map(drop)),
+        Err(error) => Ok(Err(error)),
+        Ok(copied) if copied != length => Ok(Err(io::Error::other("the copy is cut off"))),
+        Ok(_) => files::sync(database.path()).map(Ok),
     }
 }
 
