@@ -22,7 +22,7 @@ use super::{
     leader::Leadership,
     observe::{Observer, Receipt, Wake, Watched},
     request::{self, Error, as_operator, send},
-    trial,
+    trial::{self, Admitted},
 };
 use crate::{
     jobs::JobScope,
@@ -51,12 +51,18 @@ pub trait Controlled: Planned<Status: Send + Sync> + Object {
     /// The pod volume that a Job has found to hold the database.
     fn volume(&self) -> Option<&str>;
     fn observe(&self, shared: &Shared, wake: &Wake) -> impl Future<Output = Result<Observer, Error>> + Send;
-    fn act(&self, shared: &Shared, act: &Act<Self>) -> impl Future<Output = Acted<Self>> + Send;
+    fn act(
+        &self,
+        shared: &Shared,
+        act: &Act<Self>,
+        admitted: &mut Admitted,
+    ) -> impl Future<Output = Acted<Self>> + Send;
 }
 
 pub struct Session<K> {
     observer: Observer,
     driver: Driver<K>,
+    admitted: Admitted,
 }
 
 impl<K: Controlled> Session<K> {
@@ -64,7 +70,9 @@ impl<K: Controlled> Session<K> {
         // Until then, a restore that is running would look as if it had left its hold.
         shared.restores.wait_until_ready().await.map_err(|error| Error::Unsendable(error.to_string()))?;
         match object.observe(shared, wake).await {
-            Ok(observer) => Ok(Self { observer, driver: Driver::new(Arc::new(object.clone())) }),
+            Ok(observer) => {
+                Ok(Self { observer, driver: Driver::new(Arc::new(object.clone())), admitted: Admitted::default() })
+            }
             Err(error) if object.is_finished() => Err(error),
             Err(error) => invalid::report_unreadable_world(&shared.client, object, &error).await.and(Err(error)),
         }
@@ -89,7 +97,7 @@ impl<K: Controlled> Session<K> {
                     self.driver.world_read(world, freshness, now())
                 }
                 Request::Act(act) => {
-                    let answer = match logged(&act.action, object.act(shared, &act).await) {
+                    let answer = match logged(&act.action, object.act(shared, &act, &mut self.admitted).await) {
                         Ok((effect, receipt)) => {
                             info!("{}", act.action);
                             self.observer.expect(receipt).await;
@@ -141,14 +149,16 @@ impl Controlled for KanidmRestore {
         Observer::of_restore(&shared.client, self, shared.args.rights, wake).await
     }
 
-    async fn act(&self, Shared { client, args, .. }: &Shared, act: &Act<Self>) -> Acted<Self> {
+    async fn act(&self, Shared { client, args, .. }: &Shared, act: &Act<Self>, admitted: &mut Admitted) -> Acted<Self> {
         // A copy to build Jobs from. It is never saved.
         let mut restore = self.clone();
         restore.spec.jobs = restore.spec.jobs.over(&args.job_defaults);
         let executor =
             Executor { client, restore: &restore, target: act.target.as_ref(), image: &args.image, dry_run: false };
         match &act.action {
-            Action::Try(trials) => Ok((Effect::Answers(trial::run(executor, trials).await?), Receipt::Unwatched)),
+            Action::Try(trials) => {
+                Ok((Effect::Answers(trial::run(executor, trials, admitted).await?), Receipt::Unwatched))
+            }
             action => executor.run(action).await,
         }
     }
@@ -173,7 +183,7 @@ impl Controlled for KanidmBackup {
         Observer::start(&shared.client, self.namespace().unwrap_or_default(), target, rights, wake).await
     }
 
-    async fn act(&self, Shared { client, args, .. }: &Shared, act: &Act<Self>) -> Acted<Self> {
+    async fn act(&self, Shared { client, args, .. }: &Shared, act: &Act<Self>, _: &mut Admitted) -> Acted<Self> {
         let namespace = self.namespace().unwrap_or_default();
         let (jobs, pods) =
             (Api::<Job>::namespaced(client.clone(), &namespace), Api::<Pod>::namespaced(client.clone(), &namespace));

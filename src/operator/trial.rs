@@ -1,6 +1,11 @@
 //! Sends a restore's later writes as dry runs.
 
-use futures::{FutureExt, StreamExt, TryStreamExt, stream};
+use std::{
+    collections::BTreeMap,
+    time::{Duration, Instant},
+};
+
+use futures::{FutureExt, StreamExt, TryStreamExt, future, stream};
 use k8s_openapi::api::core::v1::PersistentVolumeClaim;
 
 use super::{
@@ -15,11 +20,26 @@ use crate::{
 };
 
 const AT_ONCE: usize = 4;
+/// The preflight asks again whenever one of its writes changes, and most are as they were.
+const REMEMBERED: Duration = Duration::from_secs(30);
 
-pub async fn run(executor: Executor<'_>, trials: &[Trial]) -> Result<Answers, Error> {
-    let executor = &Executor { dry_run: true, ..executor };
-    let sent: Vec<_> = trials.iter().map(|trial| judge(executor, trial).boxed()).collect();
-    let (charges, refusals): (Vec<_>, _) = stream::iter(sent).buffered(AT_ONCE).try_collect().await?;
+/// The writes that have lately been admitted, by their digests.
+#[derive(Default)]
+pub struct Admitted(BTreeMap<String, (Instant, Charge)>);
+
+pub async fn run(executor: Executor<'_>, trials: &[Trial], Admitted(known): &mut Admitted) -> Result<Answers, Error> {
+    let (executor, now) = (&Executor { dry_run: true, ..executor }, Instant::now());
+    known.retain(|_, (at, _)| now < *at + REMEMBERED);
+    let digests: Vec<_> = trials.chunks(1).map(Trial::digest).collect();
+    let answer = |(trial, digest)| match known.get(digest) {
+        Some((_, charge)) => future::ok((charge.clone(), None)).boxed(),
+        None => judge(executor, trial).boxed(),
+    };
+    let sent: Vec<_> = trials.iter().zip(&digests).map(answer).collect();
+    let (charges, refusals): (Vec<_>, Vec<_>) = stream::iter(sent).buffered(AT_ONCE).try_collect().await?;
+    for ((digest, charge), _) in digests.into_iter().zip(&charges).zip(&refusals).filter(|(_, it)| it.is_none()) {
+        known.entry(digest).or_insert_with(|| (now, charge.clone()));
+    }
     Ok(Answers { refusals, limits: quota::limits(executor, &charges).await? })
 }
 

@@ -44,8 +44,11 @@ fn too_little_space_is_refused_with_a_figure_that_is_then_enough() {
 fn a_restore_that_outgrows_its_estimate_is_stopped_before_the_disk_is_full() {
     let server = backed_up();
     let full = server.folder().join("it-was-full");
-    let grow =
-        format!(r#"while head -c 262144 /dev/zero >>"$3.more"; do sleep 0.02; done; touch '{}'"#, full.display());
+    let grow = format!(
+        r#"cd '{}'/.kanidm-restore/staging/* || exit; while head -c 262144 /dev/zero >>more; do sleep 0.02; done; touch '{}'"#,
+        server.folder().join("small").display(),
+        full.display()
+    );
     let (report, left) = stage_on(&server, 40 * MIB, job(&server).meddle("database restore", &grow));
     assert!(matches!(report, Report::OutOfSpace { needed, available } if needed > available), "{report:?}");
     assert_eq!(left, "");

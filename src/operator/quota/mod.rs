@@ -22,6 +22,7 @@ use crate::{
 const JOBS: &str = "count/jobs.batch";
 
 /// What a write adds to the namespace.
+#[derive(Clone)]
 pub enum Charge {
     Nothing,
     Pod(Box<Pod>),
