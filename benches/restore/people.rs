@@ -114,15 +114,13 @@ impl Database {
             let mut server = Server::started();
             let (model, password) = Model::add(&server);
             server.stop();
-            let [file, skeleton] = ["many.json", "skeleton.json"].map(|name| server.folder().join(name));
-            let (create, read) =
-                (|path| BufWriter::new(File::create(path).expect("a file")), || File::open(&file).expect("the backup"));
+            let file = server.folder().join("many.json");
             model.multiply(people, &mut create(&file)).expect("the backup is written");
-            // kanidmd itself would take hours over the largest.
-            load::skeleton(read(), create(&skeleton)).expect("its skeleton");
-            server.run([Path::new("database"), Path::new("restore"), &skeleton]).success();
-            load::fill(read(), &open(server.folder()), &|| Ok(())).expect("its entries");
-            server.start();
+            load(&mut server, &file);
+            // Only now are the rows in the very form that kanidmd writes.
+            let file = server.backup("many.json.gz");
+            server.stop();
+            load(&mut server, &file);
             server.stop();
             fs::create_dir_all(&folder).expect("a folder");
             open(server.folder()).execute_batch("PRAGMA wal_checkpoint(TRUNCATE)").expect("the WAL is folded in");
@@ -139,6 +137,20 @@ impl Database {
         site.password = fs::read_to_string(self.0.join("password")).expect("the password");
         site.scale(site.members);
     }
+}
+
+/// Starts the server on this backup. kanidmd's own restore would take hours over the largest.
+fn load(server: &mut Server, backup: &Path) {
+    let (skeleton, read) = (server.folder().join("skeleton.json"), || File::open(backup).expect("the backup"));
+    load::skeleton(read(), create(&skeleton)).expect("its skeleton");
+    FILES.iter().for_each(|name| drop(fs::remove_file(server.folder().join(name))));
+    server.run([Path::new("database"), Path::new("restore"), &skeleton]).success();
+    load::fill(read(), &open(server.folder()), &|| Ok(())).expect("its entries");
+    server.start();
+}
+
+fn create(path: &Path) -> impl Write {
+    BufWriter::new(File::create(path).expect("a file"))
 }
 
 fn open(folder: &Path) -> Connection {
