@@ -289,3 +289,25 @@ fn a_completed_revert_is_undone_alone() {
 
     assert_eq!(reverts_state(&server.login(&password)), [&["alice", "carol", "dave"][..], &["alice"], &["oops"]]);
 }
+
+#[test]
+fn a_change_that_was_offered_to_the_secondaries_is_rolled_back_by_its_inverse() {
+    let (mut server, password) = with_reverts_entries();
+    lay_out_of("current", "offered", server.folder(), &snapshot(&server.db_path()));
+    server.login(&password).add_person("dave").unwrap();
+
+    let mut job = Job::on(&server, "r", REVERT).armed();
+    server.kill();
+    assert_ne!(job.reverted(), None);
+    server.start();
+
+    assert_eq!(server.login(&password).people().unwrap(), ["alice", "dave"]);
+}
+
+#[test]
+fn a_checkpoint_of_a_change_that_is_made_again_is_read_whole() {
+    let stored: serde_json::Value =
+        serde_json::from_slice(&fs::read(fixture("current/replicating.checkpoint")).unwrap()).unwrap();
+    let checkpoint: api::Checkpoint = serde_json::from_value(stored.clone()).unwrap();
+    assert_eq!((checkpoint.replication.as_ref().unwrap().round, serde_json::json!(checkpoint)), (1, stored));
+}
