@@ -26,7 +26,7 @@ pub fn run(people: u32, tries: u32, results: &Results) {
                 Command::Log => (&["log", "idm"], B),
                 Command::Diff => (&["diff", "idm"], B),
                 Command::Status => (&["status", "idm"], "idm"),
-                Command::Fetch => (&["fetch", "idm"], BACKUP),
+                Command::Fetch => (&["fetch", "idm", "--file", "."], BACKUP),
                 Command::File => (&["run", "idm", "--file", BACKUP, "--dry-run"], B),
             };
             let began = Instant::now();
