@@ -43,3 +43,11 @@ fn a_sound_backup_passes_without_kanidms_check_and_a_damaged_one_does_not() {
         assert_no_trace(server.folder());
     }
 }
+
+#[test]
+fn a_diff_does_not_wait_for_kanidms_check() {
+    let (server, _) = after_mistake();
+    let diff = stage(|stage| stage.diff = Some(DiffTo::Report { recipient: None }));
+    let staged = Job::on(&server, "r", diff).meddle("database verify", "exit 1").staged();
+    assert_eq!((staged.diff.is_some(), staged.warnings), (true, vec![]));
+}

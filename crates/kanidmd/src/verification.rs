@@ -56,6 +56,11 @@ pub fn verify(kanidmd: &Kanidmd, database: &DbFile, check: HealthCheck) -> Resul
     Ok(Verification { finding, verifier, faults })
 }
 
+/// Spares kanidmd a start, which takes seconds on a large database.
+pub fn verify_entries(database: &DbFile) -> Result<Verification> {
+    Ok(Verification { finding: own_finding(database)?, verifier: Verifier::Operator, faults: BTreeMap::new() })
+}
+
 fn own_finding(database: &DbFile) -> Result<Option<String>> {
     let damage: Vec<_> = consistency::check(&database.snapshot()?)?.into_iter().filter(Flaw::is_damage).collect();
     Ok((!damage.is_empty()).then(|| format!("The restored database fails verification: {}.", some_of(damage, 3))))

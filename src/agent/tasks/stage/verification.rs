@@ -30,7 +30,11 @@ pub fn verify(
     sound_indexes: bool,
     check: HealthCheck,
 ) -> Result<(Verifier, Option<String>)> {
-    let found = verification::verify(kanidmd, database, check)?;
+    // A diff goes on whatever Kanidm would find, and only our own findings change what it shows.
+    let found = match stage.diff {
+        Some(_) => verification::verify_entries(database)?,
+        None => verification::verify(kanidmd, database, check)?,
+    };
     let excused = match (&found.finding, made_from) {
         (None, _) => None,
         (Some(finding), None) => Some(excuse(finding.clone(), stage)?),
