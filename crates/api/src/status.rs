@@ -43,7 +43,7 @@ pub struct KanidmRestoreStatus {
     pub changes: Option<Changes>,
     /// Whose passwords, keys, tokens and locks the result has. Kept: today's. FromBackup: keepCredentials is false, or the live database is lost.
     pub credentials: Option<Credentials>,
-    /// Who checked the staged database. KanidmAndOperator, or Operator where Kanidm's own check cannot run, as in 1.11.
+    /// Who checked the staged database. KanidmAndOperator, or Operator in a diff, and where Kanidm's own check cannot run, as in 1.11.
     pub verified_by: Option<Verifier>,
     /// The file that spec.safetyBackup stored.
     pub safety_backup: Option<BackupFile>,

@@ -1846,8 +1846,8 @@ spec:
                 type: array
               verifiedBy:
                 description: >-
-                  Who checked the staged database. KanidmAndOperator, or Operator where Kanidm's
-                  own check cannot run, as in 1.11.
+                  Who checked the staged database. KanidmAndOperator, or Operator in a diff, and
+                  where Kanidm's own check cannot run, as in 1.11.
                 enum:
                 - KanidmAndOperator
                 - Operator
