@@ -21,9 +21,14 @@ pub fn outages(summaries: &Summaries) -> String {
         (Case::Compared { people, shape, way }, Measure::Outage) => Some(((people, shape), way, summary)),
         _ => None,
     });
-    let scale = LONGEST_BAR / bars.clone().map(|(.., summary)| summary.most).fold(1., f64::max);
+    // On one scale, the largest size would leave no room for the others.
+    let scale_at = |size| {
+        let of_size = bars.clone().filter(|((people, _), ..)| *people == size);
+        LONGEST_BAR / of_size.map(|(.., summary)| summary.most).fold(1., f64::max)
+    };
     let (mut lines, mut y, mut size) = (Vec::new(), 30, None);
-    for ((people, shape), way, summary) in bars {
+    for ((people, shape), way, summary) in bars.clone() {
+        let scale = scale_at(people);
         y += ROW;
         if size.replace((people, shape)) != Some((people, shape)) {
             y += ROW / 2;
@@ -41,7 +46,7 @@ pub fn outages(summaries: &Summaries) -> String {
     format!(
         r#"<svg xmlns="http://www.w3.org/2000/svg" width="810" height="{}" font-family="sans-serif" font-size="13">
 <rect width="100%" height="100%" fill="white"/>
-<text x="12" y="26" font-size="15" font-weight="bold">Time without logins: median and range</text>
+<text x="12" y="26" font-size="15" font-weight="bold">Time without logins: median and range, each size to its own scale</text>
 {}
 </svg>
 "#,
