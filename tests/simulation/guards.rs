@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use ::api::{Data, Failure, Phase, PodPhase, Reason, TargetRef, VolumePolicy, keys, protocol::TaskKind};
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::apps::v1::StatefulSet;
 use kanidm_restore_operator::{
     plan::{
         Action, Step,
-        world::{Claim, Pod},
+        world::{Claim, ContainerState, Pod},
     },
     target::{Target, Workload},
 };
@@ -101,6 +101,27 @@ fn only_crashes_of_the_server_fail_the_boot() {
     };
     assert_eq!(phase_after("exporter", "kanidm"), Phase::Verifying);
     assert_eq!(phase_after("kanidm", "exporter"), Phase::RollingBack);
+}
+
+/// A swap that takes longer than the pod's start turns the first server away, and the kubelet starts another.
+#[test]
+fn a_server_that_the_kubelet_restarted_after_the_swap_is_left_to_boot() {
+    let is_restarted = |container: fn(Timestamp) -> ContainerState| {
+        let mut moment = Moment::when(TWO, |status, world| {
+            let is_starting = world.pods.get(&"idm-0".into()).is_some_and(|pod| pod.running_since().is_some());
+            status.phase == Phase::Verifying && is_starting
+        });
+        let primary = moment.world.pods.get_mut(&"idm-0".into()).unwrap();
+        (primary.restarts, primary.created, primary.container) = (1, Timestamp::UNIX_EPOCH, container(moment.now));
+        moment.now += SignedDuration::from_secs(20);
+        while let Step::Save(status) = moment.step() {
+            moment.restore.status = Some(*status);
+        }
+        matches!(moment.step(), Step::Act { .. })
+    };
+    assert!(!is_restarted(|since| ContainerState::Running { since }));
+    assert!(is_restarted(|_| ContainerState::Running { since: Timestamp::UNIX_EPOCH }));
+    assert!(is_restarted(|_| ContainerState::Waiting));
 }
 
 #[test]

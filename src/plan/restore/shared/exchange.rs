@@ -131,7 +131,7 @@ pub fn primary_serves<S: Has<Exchange>>(context: &PhaseContext<S>, exchanged_at:
     context.ensure(|progress, _| end_outage(progress, context.now))
 }
 
-/// Restarts a primary whose server started, or began to back off, before the exchange.
+/// Restarts a primary whose server started before the exchange, or is backing off since the exchange turned it away.
 pub fn server_is_newer<S: Has<Exchange>>(context: &PhaseContext<S>, exchanged_at: Option<Timestamp>) -> Next<S> {
     // A stopped primary comes back as a new pod, perhaps on a node with another clock.
     let exchanged_at = exchanged_at.filter(|_| context.state.as_ref().locking == Locking::Online);
@@ -140,7 +140,7 @@ pub fn server_is_newer<S: Has<Exchange>>(context: &PhaseContext<S>, exchanged_at
         // The API's times are whole seconds.
         let is_older = |time: Timestamp| time.as_second() < at.as_second();
         let backing_off = server_restarts(context, pod) > 0 && is_older(pod.created) && !pod.ready;
-        if backing_off || pod.running_since().is_some_and(is_older) {
+        if pod.running_since().map_or(backing_off, is_older) {
             let due = after(at, STALE_STATUS_SECONDS);
             return Err(match context.now < due {
                 true => starting(context, &context.primary).or_wake_at(due),
