@@ -368,6 +368,21 @@ spec:
               observedGeneration: 0
             description: When it last ran, how that went, and when it runs next.
             properties:
+              agentImage:
+                description: The operator's own image, which the journal's sidecar runs.
+                properties:
+                  pullPolicy:
+                    description: Its imagePullPolicy.
+                    type: string
+                  pullSecrets:
+                    description: The Secrets that it is pulled with.
+                    items:
+                      type: string
+                    type: array
+                  reference:
+                    description: Its name, with its tag or digest.
+                    type: string
+                type: object
               conditions:
                 description: >-
                   Ready, which is false if the schedule cannot run, or something is wrong with

@@ -4,5 +4,6 @@ pub mod agent;
 pub mod jobs;
 pub mod operator;
 pub mod plan;
-mod quantity;
-pub mod target;
+
+pub use target;
+use target::quantity;

@@ -13,7 +13,7 @@ use kanidmd::{
 use model::{Failure, Reason};
 use storage::{self, Identities, Mounts, OwnLine, Places};
 
-use super::{transfer::PluginKeys, volume::Volume};
+use super::{journal::position, transfer::PluginKeys, volume::Volume};
 
 /// The member whose volume this Job has mounted.
 pub struct Member<'a> {
@@ -69,14 +69,21 @@ impl<'a> Member<'a> {
             installation: Live::installation(&self.volume.live, &self.scratch).ok().flatten(),
             database: Some(self.volume.live.path().to_owned()),
             restored_from: self.volume.restores().map(|past| past.ancestors()).unwrap_or_default(),
+            journal: position::read(&self.volume.live),
             ..own_line(self.task)
         }
     }
 }
 
 /// As much as is known without the member's volume.
-pub fn own_line(Task { namespace, target, claim, .. }: &Task) -> OwnLine {
-    OwnLine { namespace: namespace.clone(), target: target.clone(), claim: claim.clone(), ..OwnLine::default() }
+pub fn own_line(Task { namespace, target, target_name, claim, .. }: &Task) -> OwnLine {
+    OwnLine {
+        namespace: namespace.clone(),
+        target: target.clone(),
+        name: target_name.clone(),
+        claim: claim.clone(),
+        ..OwnLine::default()
+    }
 }
 
 #[derive(Clone, Debug, clap::Args)]

@@ -1,6 +1,8 @@
 //! What runs in Jobs, in place of kanidmd: it does one task on a member's volume and reports.
 
 mod approved;
+mod destination;
+mod journal;
 mod last_writes;
 mod member;
 mod merging;
@@ -39,6 +41,8 @@ pub enum Command {
     Prepare(Pod),
     /// Copy this program to where the Job's main container runs it.
     Install(Pod),
+    /// Keep the journal, as a sidecar of the server.
+    Journal(journal::Args),
     /// Succeed once a swap is waiting for the database's lock.
     Armed {
         #[command(flatten)]
@@ -59,6 +63,7 @@ pub fn main(command: Command) -> ExitCode {
             prepared.inspect_err(|failure| error!("{}", without_private(&failure.message))).is_ok()
         }
         Command::Install(pod) => install(&pod).inspect_err(|failure| error!("{failure}")).is_ok(),
+        Command::Journal(args) => journal::run(args),
         Command::Armed { pod, patience } => is_armed(&pod, patience),
     };
     if succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE }

@@ -5,9 +5,10 @@ use api::{
     protocol::{AgeKeys, Origin, Supply, Work, paths},
 };
 use k8s_openapi::api::core::v1::{
-    ConfigMapVolumeSource, Container, DownwardAPIVolumeFile, DownwardAPIVolumeSource, KeyToPath, ObjectFieldSelector,
-    PersistentVolumeClaimVolumeSource, PodSpec, SecretVolumeSource, Volume, VolumeMount,
+    Container, DownwardAPIVolumeFile, DownwardAPIVolumeSource, ObjectFieldSelector, PersistentVolumeClaimVolumeSource,
+    PodSpec, Volume, VolumeMount,
 };
+use target::mounts::{self, folder, item, secret};
 
 use super::{JobOrder, identity_secret_name, last_writes_secret_name, scope::file_name, sealing_key_name};
 
@@ -107,39 +108,11 @@ fn mount_claim(claim: &ClaimName, path: &str, read_only: bool, pod: &mut PodSpec
     add_mount(pod, name, path, read_only);
 }
 
-fn item(key: &str, path: &str) -> Option<Vec<KeyToPath>> {
-    Some(vec![KeyToPath { key: key.to_owned(), path: file_name(path).to_owned(), mode: None }])
-}
-
-/// Each is optional, so that the agent can name a missing one instead of the pod hanging.
 fn mount_s3(s3: &S3Source, pod: &mut PodSpec) {
-    if let Some(credentials) = &s3.credentials_secret_ref {
-        add(pod, "s3", paths::S3_CREDENTIALS, secret(&credentials.name, None, true));
-    }
-    if let Some(key) = &s3.encryption_key_secret_ref {
-        let volume = secret(&key.name, item(key.encryption_key(), paths::ENCRYPTION_KEY), true);
-        add(pod, "encryption", folder(paths::ENCRYPTION_KEY), volume);
-    }
-    if let Some(ca) = &s3.ca_secret_ref {
-        add(pod, "ca", folder(paths::S3_CA), secret(&ca.name, item(ca.ca_key(), paths::S3_CA), true));
-    } else if let Some(ca) = &s3.ca_config_map_ref {
-        let items = item(ca.ca_key(), paths::S3_CA);
-        let map = ConfigMapVolumeSource { name: ca.name.clone(), items, optional: Some(true), default_mode: None };
-        add(pod, "ca", folder(paths::S3_CA), Volume { config_map: Some(map), ..Volume::default() });
-    }
+    mounts::of_bucket(s3).into_iter().for_each(|(purpose, path, volume)| add(pod, purpose, path, volume));
     if s3.service_account_name.is_some() {
         (pod.service_account_name, pod.service_account) = (s3.service_account_name.clone(), None);
     }
-}
-
-fn folder(file: &str) -> &str {
-    file.rsplit_once('/').map_or(file, |(folder, _)| folder)
-}
-
-fn secret(name: &str, items: Option<Vec<KeyToPath>>, optional: bool) -> Volume {
-    let source =
-        SecretVolumeSource { secret_name: Some(name.to_owned()), items, optional: Some(optional), default_mode: None };
-    Volume { secret: Some(source), ..Volume::default() }
 }
 
 fn add(pod: &mut PodSpec, purpose: &str, path: &str, source: Volume) {

@@ -47,6 +47,7 @@ pub(crate) fn job_for(scope: &JobScope, order: &JobOrder, sizing: Sizing) -> Res
         restore: owner.id.clone(),
         namespace: owner.namespace.clone(),
         target: target.uid.clone(),
+        target_name: target.name.clone(),
         member: order.member.clone(),
         claim: order.claim_id.clone(),
         has_volume: order.claim.is_some(),

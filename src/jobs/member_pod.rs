@@ -9,7 +9,7 @@ use k8s_openapi::api::core::v1::{
 };
 
 use super::{JobOrder, Placement, placement};
-use crate::target::{Controller, Group, Workload};
+use crate::target::{Controller, Group, Workload, mounts::TOKEN_FOLDER};
 
 /// It takes the place of the server's container.
 pub const AGENT_CONTAINER: &str = "kanidm-restore-agent";
@@ -76,7 +76,6 @@ pub fn set_selinux_level(pod: &mut PodSpec, level: &str) {
     own.for_each(|options| options.level = Some(level.to_owned()));
 }
 
-const FOLDER: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 const COVER: &str = "kanidm-restore-no-token";
 
 /// The last init container is ours. `member` is the spec of the member's pod.
@@ -89,13 +88,13 @@ pub fn withhold_api_token(pod: &mut PodSpec, member: Option<&PodSpec>) {
     // Kubernetes decides as it does for the member, but passes over a container that mounts something in that folder.
     let cover = VolumeMount {
         name: COVER.to_owned(),
-        mount_path: FOLDER.to_owned(),
+        mount_path: TOKEN_FOLDER.to_owned(),
         read_only: Some(true),
         ..VolumeMount::default()
     };
     for ours in pod.containers.iter_mut().chain(init_containers.last_mut()) {
         let mounts = ours.volume_mounts.get_or_insert_default();
-        mounts.retain(|mount| mount.mount_path.trim_end_matches('/') != FOLDER);
+        mounts.retain(|mount| mount.mount_path.trim_end_matches('/') != TOKEN_FOLDER);
         mounts.extend(is_needed.then(|| cover.clone()));
     }
     if is_needed {

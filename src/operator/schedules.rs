@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use api::{KanidmBackup, KanidmBackupSchedule, KanidmBackupScheduleStatus};
+use api::{AgentImageRef, KanidmBackup, KanidmBackupSchedule, KanidmBackupScheduleStatus};
 use futures::{StreamExt, channel::mpsc::UnboundedReceiver, stream::select};
 use kube::{
     Api, ResourceExt,
@@ -18,6 +18,7 @@ use super::{
     session::{Shared, now},
 };
 use crate::{
+    jobs::AgentImage,
     plan::{
         self,
         backup::schedule::{self, Step},
@@ -58,7 +59,10 @@ async fn attend(guarded: &Guarded, shared: &Shared) -> Result<Action, Error> {
     };
     let backups = Api::<KanidmBackup>::namespaced(client.clone(), &namespace);
     match plan(None) {
-        Step::Sleep(until) => return Ok(sleep_until(until)),
+        Step::Sleep(until) => match schedule.status.clone().filter(|it| it.agent_image != Some(image(shared))) {
+            Some(status) => save(shared, schedule, status).await?,
+            None => return Ok(sleep_until(until)),
+        },
         Step::Save(status) => save(shared, schedule, *status).await?,
         Step::Delete(old) => {
             request::delete(&backups, &old.name_any(), &uid_of(&old.metadata), DeleteParams::background()).await?;
@@ -92,10 +96,16 @@ async fn save(
 ) -> Result<(), Error> {
     let api = Api::<KanidmBackupSchedule>::namespaced(shared.client.clone(), &schedule.namespace().unwrap_or_default());
     let news = schedule::events(&schedule.status.clone().unwrap_or_default(), &status);
+    let status = KanidmBackupScheduleStatus { agent_image: Some(image(shared)), ..status };
     let changed = KanidmBackupSchedule { status: Some(status), ..schedule.clone() };
     send(api.replace_status(&schedule.name_any(), &as_operator(), &changed)).await?;
     request::publish_events(&shared.client, &shared.args.pod_name, schedule, news).await;
     Ok(())
+}
+
+fn image(shared: &Shared) -> AgentImageRef {
+    let AgentImage { reference, pull_policy, pull_secrets } = shared.args.image.clone();
+    AgentImageRef { reference, pull_policy, pull_secrets }
 }
 
 fn retry(guarded: Arc<Guarded>, error: &Error, _: Arc<Shared>) -> Action {

@@ -55,6 +55,7 @@ impl Job {
             restore: id(restore),
             namespace,
             target,
+            target_name: "idm".into(),
             member: "idm-0".into(),
             claim,
             has_volume: true,
@@ -250,6 +251,7 @@ pub fn stage(change: impl FnOnce(&mut Stage)) -> Work {
     let origin = Origin::Local(LocalSource { file_name: Some(BACKUP.into()), before: None });
     let mut stage = Stage {
         origin,
+        at: None,
         sha256: None,
         max_age: None,
         allow_failed_verify: false,

@@ -17,6 +17,7 @@ mod backups_on_volume;
 mod certificates;
 mod configuration;
 mod databases;
+mod journal;
 mod kept;
 mod kills;
 mod last_writes;

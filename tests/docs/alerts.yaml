@@ -114,3 +114,38 @@ tests:
       - expr: count by (namespace, target) (ALERTS{alertstate="firing", alertname="KanidmDrillNeverPassed"})
         eval_time: 3h
         exp_samples: [{labels: '{namespace="idp", target="idm"}', value: 1}]
+
+  - name: a mass deletion alerts at the next scrape, and an ordinary one does not
+    interval: 1m
+    input_series:
+      - {series: 'kanidm_restore_journal_live_entries{namespace="idp",target="idm",kind="people"}', values: 2000 1990 1890 2000}
+      - {series: 'kanidm_restore_journal_live_entries{namespace="idp",target="idm",kind="groups"}', values: 12 10 12 9}
+    alert_rule_test:
+      - {alertname: KanidmMassDeletion, eval_time: 1m}
+      - alertname: KanidmMassDeletion
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {namespace: idp, target: idm, kind: people, severity: critical}
+            exp_annotations:
+              summary: 110 people of idp/idm have been deleted within an hour.
+              description: &deleted "See what has gone:\nkubectl kanidm-restore log idm -n idp --since 1h --only-deleted"
+      - alertname: KanidmMassDeletion
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {namespace: idp, target: idm, kind: groups, severity: critical}
+            exp_annotations: {summary: 3 groups of idp/idm have been deleted within an hour., description: *deleted}
+
+  - name: a journal that stays behind alerts, and a restart of its server does not
+    interval: 1m
+    input_series:
+      - {series: 'kanidm_restore_journal_lag_seconds{namespace="idp",target="idm"}', values: 0 70 0 70 130 190 0}
+    alert_rule_test:
+      - {alertname: KanidmJournalLagging, eval_time: 2m}
+      - alertname: KanidmJournalLagging
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {namespace: idp, target: idm, severity: warning}
+            exp_annotations:
+              summary: The journal of idp/idm is 3m 10s behind.
+              description: "Those writes would go with the volume. See why:\nkubectl kanidm-restore status idm -n idp"
+      - {alertname: KanidmJournalLagging, eval_time: 6m}

@@ -144,7 +144,9 @@ fn alerts_dashboard_and_manual_name_only_metrics_that_exist() {
         let words = text.split(|c: char| !c.is_ascii_lowercase() && c != '_');
         words.filter(|word| word.starts_with("kanidm_restore_")).map(Into::into).collect()
     };
-    let served = names(&(eventful() + &of_backups()));
+    let health = api::protocol::journal::Health { live: Some([].into()), ..Default::default() };
+    let journal = metrics::journal::render(Some(("idp", "idm", health)));
+    let served = names(&(eventful() + &of_backups() + &journal));
     assert_eq!(names(&read("docs/monitoring.md")), served);
     for file in ["files/alerts.yaml", "files/dashboard.json", "templates/monitoring.yaml"] {
         let used = names(&read(&format!("{CHART}/{file}")));

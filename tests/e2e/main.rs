@@ -23,6 +23,7 @@ mod dry_run;
 mod examples;
 mod executor;
 mod init_containers;
+mod journal;
 mod kaniop;
 mod lines;
 mod lost_cluster;

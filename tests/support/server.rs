@@ -61,6 +61,7 @@ impl Outcome {
 /// Killed, and its folder removed, when dropped.
 pub struct Server {
     folder: TempDir,
+    pub program: PathBuf,
     domain: String,
     https_port: u16,
     replication_port: u16,
@@ -73,6 +74,7 @@ impl Server {
     pub fn new(domain: &str) -> Self {
         let server = Self {
             folder: TempDir::with_prefix("kanidmd-").expect("a temporary folder"),
+            program: kanidmd(),
             domain: domain.to_owned(),
             https_port: free_port(),
             replication_port: free_port(),
@@ -142,7 +144,7 @@ task_poll_interval = 1
 
     /// `kanidmd` with this server's configuration, and no arguments yet.
     pub fn command(&self) -> Command {
-        let mut command = Command::new(kanidmd());
+        let mut command = Command::new(&self.program);
         command.env("KANIDM_CONFIG", self.config_path()).stdin(Stdio::null());
         command
     }

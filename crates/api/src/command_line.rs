@@ -23,6 +23,7 @@ pub fn of(verb: &str, spec: &KanidmRestoreSpec, cluster: &str) -> String {
         flags.extend(changes.iter().map(|id| ("change", Some(id.to_string()))));
     }
     flags.extend(source(&spec.source));
+    flags.push(("at", spec.at.map(|at| at.to_string())));
     flags
         .extend([("backup-image", spec.backup_image.clone()), ("identity-secret", key(&spec.age_identity_secret_ref))]);
 

@@ -69,7 +69,21 @@ fn restore_rules(spec: &mut Value) {
     spec[RULES] = spec_rules().into();
     storing_rules(&mut spec["properties"]["safetyBackup"], false);
     let source = &mut spec["properties"]["source"];
-    source[RULES] = json!([exactly_one(&SOURCES)]);
+    let has_before =
+        ["local", "persistentVolumeClaim", "s3"].map(|it| format!("(has(self.{it}) && has(self.{it}.before))"));
+    source[RULES] = json!([
+        exactly_one(&SOURCES),
+        rule(&format!("!has(self.at) || !({})", has_before.join(" || ")), "set at or before, not both"),
+        rule(
+            "!has(self.at) || !(has(self.previous) || has(self.primary) || has(self.upload))",
+            "at needs the journal, which lies beside the backups of a local, persistentVolumeClaim, s3 or backupRef source",
+        ),
+    ]);
+    source["properties"]["at"] = json!({
+        "description": "Restore this moment (RFC 3339), from the backup before it and the journal.",
+        "format": "date-time",
+        "type": "string",
+    });
     source["properties"]["local"][RULES] =
         json!([rule("!(has(self.fileName) && has(self.before))", "set fileName or before, not both")]);
     source["properties"]["s3"][RULES] = json!([one_ca()]);
@@ -151,6 +165,10 @@ fn spec_rules() -> Vec<Value> {
         rule(
             "!has(self.history) || (self.?listBackups.orValue(false) && (has(self.log) || !has(self.download)))",
             "history needs listBackups, and no download",
+        ),
+        rule(
+            "!has(self.source.at) || !(has(self.revert) || self.?listBackups.orValue(false))",
+            "source.at goes with neither revert nor listBackups",
         ),
         rule("!has(self.log) || self.?listBackups.orValue(false)", "log needs listBackups"),
         rule(

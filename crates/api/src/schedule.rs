@@ -69,10 +69,24 @@ pub struct KanidmBackupScheduleStatus {
     pub next_schedule_time: Option<Timestamp>,
     /// The backups that retention keeps, because they are the last from before a large loss.
     pub pinned: Vec<Pin>,
+    pub agent_image: Option<AgentImageRef>,
     /// Ready, which is false if the schedule cannot run, or something is wrong with its last backup or its retention.
     pub conditions: Vec<Condition>,
     /// The generation of the spec that this status answers.
     pub observed_generation: Option<i64>,
+}
+
+/// The operator's own image, which the journal's sidecar runs.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct AgentImageRef {
+    /// Its name, with its tag or digest.
+    pub reference: String,
+    /// Its imagePullPolicy.
+    pub pull_policy: Option<String>,
+    /// The Secrets that it is pulled with.
+    pub pull_secrets: Vec<String>,
 }
 
 impl KanidmBackupScheduleStatus {

@@ -5,7 +5,7 @@ use model::{ClaimDestination, ClaimSource, Destination, LocalSource, PreviousSou
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// Where the data comes from. Set exactly one field.
+/// Where the data comes from. Set exactly one field, and at if you want a moment of the journal.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum Source {

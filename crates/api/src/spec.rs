@@ -2,10 +2,11 @@
 
 use std::num::NonZeroU8;
 
+use jiff::Timestamp;
 use kube::CustomResource;
 use model::{KeyRef, Log, Only, Period, RestoreId, Selection, Transfer, Window, digest, is_default};
 use schemars::JsonSchema;
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error as _, ser::Error as _};
 
 use super::{JobSettings, KanidmRestoreStatus, Mode, Operation, Query, SafetyBackup, Source, TargetRef, Timeouts};
 
@@ -36,6 +37,10 @@ pub struct KanidmRestoreSpec {
     pub target_ref: TargetRef,
     #[serde_with(skip_apply)]
     pub source: Source,
+    /// `source.at`. A source is one of several, so this lies beside it here.
+    #[serde(skip)]
+    #[serde_with(skip_apply)]
+    pub at: Option<Timestamp>,
     /// The SHA-256 that the backup file must have, in hex.
     #[schemars(length(max = 64), regex(pattern = "^[0-9a-fA-F]{64}$"))]
     pub sha256: Option<String>,
@@ -102,7 +107,10 @@ pub struct KanidmRestoreSpec {
 
 impl Serialize for KanidmRestoreSpec {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        Self::serialize(self, to)
+        let Some(at) = self.at else { return Self::serialize(self, to) };
+        let mut spec = Self::serialize(self, serde_json::value::Serializer).map_err(S::Error::custom)?;
+        spec["source"]["at"] = at.to_string().into();
+        spec.serialize(to)
     }
 }
 
@@ -111,8 +119,11 @@ impl<'de> Deserialize<'de> for KanidmRestoreSpec {
         let mut unknown_fields = Vec::new();
         // `?` stands for the inside of an option.
         let mut note = |path: serde_ignored::Path| unknown_fields.push(path.to_string().replace(".?", ""));
-        let known = Self::deserialize(serde_ignored::Deserializer::new(from, &mut note))?;
-        Ok(Self { unknown_fields, ..known })
+        let mut spec = serde_json::Value::deserialize(from)?;
+        let at = spec.get_mut("source").and_then(|source| source.as_object_mut()?.remove("at")).unwrap_or_default();
+        let at = Option::deserialize(at).map_err(|error| D::Error::custom(format!("source.at: {error}")))?;
+        let known = Self::deserialize(serde_ignored::Deserializer::new(spec, &mut note)).map_err(D::Error::custom)?;
+        Ok(Self { unknown_fields, at, ..known })
     }
 }
 
@@ -215,7 +226,7 @@ impl KanidmRestoreSpec {
 
     /// What its preview cannot show.
     pub fn caveat(&self) -> Option<&'static str> {
-        let caveat = "Several writes to one attribute between two backups count as one, at the time of the last.";
+        let caveat = "Without the journal, several writes to one attribute between two backups count as one, at the time of the last.";
         self.revert.as_ref().and(Some(caveat))
     }
 
@@ -238,6 +249,7 @@ impl KanidmRestoreSpec {
         let selection = Some(Selection { keep_credentials, ..self.selection() }).filter(|it| !is_default(it));
         let mut what = serde_json::to_vec(&(&self.source, &self.sha256)).unwrap_or_default();
         what.extend(selection.and_then(|selection| serde_json::to_vec(&selection).ok()).unwrap_or_default());
+        what.extend(self.at.map(|at| at.to_string()).unwrap_or_default().bytes());
         digest(what)[..16].to_owned()
     }
 }

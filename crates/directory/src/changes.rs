@@ -102,7 +102,7 @@ impl Change {
 }
 
 impl Edit {
-    fn between(attribute: &str, old: Option<&Values>, new: Option<&Values>) -> Option<Self> {
+    pub(crate) fn between(attribute: &str, old: Option<&Values>, new: Option<&Values>) -> Option<Self> {
         if old == new {
             return None;
         }

@@ -204,6 +204,11 @@ impl Entry {
         Some(kinds.into_iter().find(|(classes, _)| has(classes)).map_or(EntryKind::Other, |(_, kind)| kind))
     }
 
+    /// Its kind, unless it is built in or deleted.
+    pub fn counted_kind(&self) -> Option<EntryKind> {
+        self.kind().filter(|_| self.uuid >= FIRST_DYNAMIC && self.is_live())
+    }
+
     /// The attributes that it must have and lacks, or has and must not.
     pub(crate) fn unfit(&self) -> impl Iterator<Item = &str> {
         static REQUIRED: LazyLock<Vec<(&str, Attribute)>> =

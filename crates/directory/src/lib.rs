@@ -14,6 +14,7 @@ pub mod consistency;
 mod entry;
 mod identity;
 mod indexes;
+pub mod journal;
 pub mod load;
 pub mod log;
 mod naming;
@@ -45,6 +46,8 @@ pub use self::{
 pub enum Error {
     #[error("an entry is in an unknown form")]
     UnknownForm,
+    #[error("the journal does not fit the entries")]
+    Unfitting,
     #[error(transparent)]
     Sqlite(#[from] rusqlite::Error),
 }
@@ -70,5 +73,17 @@ impl From<Error> for Failure {
             "The databases cannot be merged: {error}. Choose another backup, or restore it whole with spec.keepCredentials: false."
         );
         Self::new(Reason::MergeConflict, message)
+    }
+}
+
+impl From<Error> for backup::Problem {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Sqlite(_) => {
+                let reason = if error.is_disk_full() { Reason::InsufficientSpace } else { Reason::VolumeUnusable };
+                Self::Source(Failure::new(reason, format!("Cannot keep the entries: {error}. Check the free space.")))
+            }
+            _ => Self::damaged(error.to_string()),
+        }
     }
 }

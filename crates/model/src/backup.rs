@@ -30,6 +30,17 @@ pub struct BackupInfo {
     pub domain: String,
     /// How many entries it holds, built-in ones included.
     pub entries: u32,
+    pub journal: Option<JournalUse>,
+}
+
+/// The journal has brought the backup forward.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct JournalUse {
+    /// The moment that is restored. Give it as source.at to restore the same again.
+    #[schemars(with = "String")]
+    pub at: Timestamp,
+    /// How many segments were replayed.
+    pub segments: u32,
 }
 
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]

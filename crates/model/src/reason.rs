@@ -84,6 +84,8 @@ pub enum Reason {
     BackupInvalid,
     BackupTooLarge,
     BackupTooOld,
+    TimeNotInJournal,
+    JournalBroken,
     WrongDomain,
     WrongVersion,
     ChecksumMismatch,

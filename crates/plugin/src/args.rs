@@ -28,10 +28,12 @@ Examples:
   kubectl kanidm-restore backup idm -n kanidm
   kubectl kanidm-restore backups idm -n kanidm
   kubectl kanidm-restore run idm -n kanidm --before '2 hours ago'
+  kubectl kanidm-restore run idm -n kanidm --at '10 minutes ago'
   kubectl kanidm-restore undo idm -n kanidm";
 
 /// The flags of `diff` that mean nothing for two files.
-const CLUSTER_ONLY: [&str; 20] = [
+const CLUSTER_ONLY: [&str; 21] = [
+    "at",
     "local",
     "backup",
     "backup_ref",
@@ -76,7 +78,7 @@ pub enum Command {
         #[command(flatten)]
         request: Request,
     },
-    /// Show what has changed and when, from the backups, the recycle bin and the live data
+    /// Show what has changed and when, from the backups, the journal, the recycle bin and the live data
     #[command(mut_arg("before", hidden), mut_arg("keep_credentials", hidden))]
     Log {
         #[command(flatten)]
@@ -99,6 +101,7 @@ pub enum Command {
     #[command(group = ArgGroup::new("which").args(["since", "change"]).required(true).multiple(true))]
     #[command(mut_arg("file", needs_plugin), mut_arg("identity", needs_plugin))]
     #[command(
+        mut_arg("at", hidden),
         mut_arg("before", hidden),
         mut_arg("backup_image", hidden),
         mut_arg("sha256", hidden),
@@ -125,7 +128,7 @@ pub enum Command {
         #[command(flatten)]
         hints: Hints,
         /// In place of a backup: the database that this restore replaced
-        #[arg(long, value_name = "NAME", value_parser = object_name, conflicts_with_all = ["backup", "backup_ref", "before", "claim", "s3", "file"])]
+        #[arg(long, value_name = "NAME", value_parser = object_name, conflicts_with_all = ["at", "backup", "backup_ref", "before", "claim", "s3", "file"])]
         restore: Option<String>,
         #[command(flatten)]
         output: Output,
@@ -184,6 +187,13 @@ pub enum Command {
         /// Follow a restore to its end first, and exit with 1 if it fails
         #[arg(short, long)]
         watch: bool,
+        #[command(flatten)]
+        output: Output,
+    },
+    /// Print the patch that adds the journal's sidecar, for kubectl patch or for Git
+    Journal {
+        #[command(flatten)]
+        target: Target,
         #[command(flatten)]
         output: Output,
     },

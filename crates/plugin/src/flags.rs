@@ -21,6 +21,7 @@ const FLAGS: &[(&str, &str)] = &[
     ("spec.timeouts.replicaCleanup", "--cleanup-timeout"),
     ("spec.timeouts.staging", "--staging-timeout"),
     ("(spec.timeout)", "(--timeout)"),
+    ("source.at", "--at"),
     ("source.persistentVolumeClaim.claimName", "--claim"),
     ("source.s3.bucket", "--s3"),
     ("source.s3.encryptionKeySecretRef", "--encryption-key"),

@@ -8,6 +8,7 @@ mod diff;
 mod error;
 mod files;
 mod flags;
+mod journal;
 mod log;
 mod page;
 mod places;
@@ -105,6 +106,9 @@ fn run() -> Result<(), Error> {
         Command::Backups { target, place, output } => {
             let (names_place, spec) = (place.is_named(), KanidmRestoreSpec::new(target.into(), place.source(None)?));
             block_on(backups::list(&connection, Order { names_place, ..spec.into() }, output.format))
+        }
+        Command::Journal { target, output } => {
+            block_on(journal::print_patch(&connection, target.into(), output.format))
         }
         Command::Status { name, watch, output } => block_on(status::show(&connection, name, watch, output.format)),
         Command::Inspect { file, identity, output } => {

@@ -94,6 +94,10 @@ pub async fn find(session: &mut Session, order: Order) -> Result<KanidmRestoreSp
         }
         return Ok(spec.with_source(first));
     }
+    // The journal lies where the first schedule writes.
+    if spec.at.is_some() && local.file_name.is_none() {
+        return Ok(spec.with_source(first));
+    }
     let Everywhere { backups, unlisted, .. } = list(session, &spec.target_ref, places).await?;
     let place_of = |name: &str| backups.iter().find(|(backup, _)| backup.name == name).map(|(_, place)| place.clone());
     if let Some(name) = &local.file_name {

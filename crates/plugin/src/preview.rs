@@ -3,6 +3,7 @@
 use anstyle::Style;
 use api::{BackupInfo, Changes, Credentials, LostChanges, Sample, SecurityChanges};
 use jiff::Timestamp;
+use model::JournalUse;
 
 use super::{
     flags::in_place_of_fields,
@@ -19,6 +20,9 @@ pub fn backup(page: &mut Page, backup: &BackupInfo, now: Timestamp) {
     }
     if let Some(taken_at) = backup.taken_at {
         page.field("Taken", &time::with_age(taken_at, now));
+    }
+    if let Some(JournalUse { at, segments }) = backup.journal {
+        page.field("Journal", &format!("up to {}, in {segments} segments", time::with_age(at, now)));
     }
     let version = backup.version.as_ref().map(|version| format!(", Kanidm {version}")).unwrap_or_default();
     page.field("Holds", &format!("{} entries of {}{version}", backup.entries, backup.domain));

@@ -148,6 +148,7 @@ fn question(spec: &KanidmRestoreSpec) -> String {
     match Operation::of(&spec.source) {
         _ if spec.revert.is_some() => format!("Take these changes of {target} back?"),
         _ if spec.only.is_some() => format!("Restore these entries of {target}?"),
+        Operation::Restore if spec.at.is_some() => format!("Restore {target} to this moment?"),
         Operation::Restore => format!("Restore {target} to this backup?"),
         Operation::Undo => format!("Undo that restore of {target}?"),
         Operation::Rebuild => format!("Rebuild the secondaries of {target}?"),
@@ -165,6 +166,7 @@ pub fn pin(spec: &mut KanidmRestoreSpec, previewed: &KanidmRestoreStatus) -> Res
     let unnamed = || Error::Failed("the preview names no backup.".into());
     let backup = previewed.backup.clone().ok_or_else(unnamed)?;
     spec.source = spec.source.clone().naming(&backup.name);
+    spec.at = backup.journal.map(|journal| journal.at);
     spec.sha256 = backup.sha256.filter(|_| !matches!(spec.source, Source::Previous(_)));
     Ok(())
 }

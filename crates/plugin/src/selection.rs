@@ -17,6 +17,10 @@ use super::{
 pub struct Selection {
     #[command(flatten)]
     choice: Choice,
+    /// This moment, from the backup before it and the journal: '10 minutes ago', '2026-03-01 18:00:30' (local time) or RFC 3339
+    #[arg(long, value_name = "TIME", value_parser = time::parse_now, help_heading = "Choosing a backup")]
+    #[arg(conflicts_with_all = ["before", "file"])]
+    at: Option<Timestamp>,
     /// A Kanidm image of the series before the target's, to read a backup of that series
     #[arg(long, value_name = "IMAGE", help_heading = "Choosing a backup")]
     backup_image: Option<String>,
@@ -111,9 +115,10 @@ impl Decryption {
 impl Selection {
     /// Fills in `spec`, whose source is replaced.
     pub fn fill(self, spec: KanidmRestoreSpec) -> Result<Order, Error> {
-        let Self { choice, backup_image, file, decryption, entries, sha256, max_age } = self;
+        let Self { choice, at, backup_image, file, decryption, entries, sha256, max_age } = self;
         let names_place = choice.names_place() || file.is_some();
-        let spec = entries.fill(KanidmRestoreSpec { source: choice.source()?, sha256, max_age, backup_image, ..spec });
+        let spec =
+            entries.fill(KanidmRestoreSpec { source: choice.source()?, at, sha256, max_age, backup_image, ..spec });
         let (order, none) = (decryption.fill(spec, names_place)?, files::identities(None)?);
         let keys = Some(order.identity.as_ref().map_or(&none, |file| &*file.keys));
         let keys = keys.filter(|_| order.spec.age_identity_secret_ref.is_none());

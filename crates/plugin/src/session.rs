@@ -221,7 +221,8 @@ impl Session {
     pub fn diff_command(&self, previewed: &KanidmRestore) -> String {
         let backup = previewed.status.iter().filter_map(|status| status.backup.as_ref());
         let source = backup.fold(previewed.spec.source.clone(), |source, backup| source.naming(&backup.name));
-        command_line::of("diff", &previewed.spec.with_source(source), &self.file_flags())
+        let at = previewed.status.as_ref().and_then(|status| Some(status.backup.as_ref()?.journal?.at));
+        command_line::of("diff", &KanidmRestoreSpec { at, ..previewed.spec.with_source(source) }, &self.file_flags())
     }
 
     /// Shows an object's progress and returns it when it has finished. Nothing, if the user stopped watching.

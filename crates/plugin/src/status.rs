@@ -5,16 +5,19 @@ use api::{
     TargetKind, TargetRef,
     client::{Connection, Restores},
     history::{self, Category},
-    keys, resource_of,
+    keys,
+    protocol::journal::Health,
+    resource_of,
 };
 use futures::future::join_all;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use kube::{ResourceExt, api::ObjectMeta};
 use model::{clock, text::some_of};
 use serde::Serialize;
 
 use super::{
     Error,
+    journal::{self, Standing},
     page::{BAD, Format, GOOD, Page, WARN, escape, print_data},
     places,
     progress::Progress,
@@ -24,6 +27,8 @@ use super::{
 };
 
 const MOST_NAMES: usize = 4;
+/// As the alert has it.
+const MOST_LAG_SECONDS: f64 = 60.;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -35,6 +40,8 @@ struct Protection {
     problem: Option<String>,
     last_good_backup: Option<LastGood>,
     next_backup: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    journal: Option<Standing>,
     /// Of schedules that are not Ready, or whose retention fails.
     trouble: Vec<String>,
     pinned: Vec<Pin>,
@@ -106,6 +113,7 @@ async fn of_target(session: &Session, target: &TargetRef, format: Option<Format>
 
     let (last_good, metadata) = (last_good(&backups, now), object.as_ref().ok().and_then(Option::as_ref));
     let problems: Vec<_> = schedules.iter().map(|schedule| problem(schedule, &backups, metadata, now)).collect();
+    let journal = journal::standing(api, target, &schedules).await;
     let problem = match problems.iter().cloned().collect::<Option<Vec<_>>>().as_deref() {
         _ if matches!(object, Ok(None)) => Some("it does not exist".to_owned()),
         Some([]) => Some("no KanidmBackupSchedule backs it up".to_owned()),
@@ -117,6 +125,17 @@ async fn of_target(session: &Session, target: &TargetRef, format: Option<Format>
             )
         }),
     };
+    let health = journal.as_ref().and_then(|it| it.health.as_ref());
+    let lagging =
+        health.filter(|it| it.lag_seconds > MOST_LAG_SECONDS).map(|it| format!("its journal is {} behind", lag(it)));
+    let outdated = journal.as_ref().filter(|it| it.outdated).map(|_| {
+        format!(
+            "its journal does not have the destination and recipients of a schedule. For a new patch:\nkubectl kanidm-restore journal {} {}",
+            target.name, session.flags
+        )
+    });
+    let (problem, of_journal) =
+        (problem.or(lagging).or(outdated), health.map(|it| it.trouble.clone()).unwrap_or_default());
     let statuses = || schedules.iter().filter_map(|schedule| schedule.status.as_ref());
     let failing = statuses().filter(|it| it.reason == Some(Reason::RetentionFailed)).map(|it| it.message.clone());
     let running_backups =
@@ -126,7 +145,14 @@ async fn of_target(session: &Session, target: &TargetRef, format: Option<Format>
     let protection = Protection {
         target: target.name.clone(),
         protected: problem.is_none(),
-        trouble: problems.into_iter().flatten().filter(|it| Some(it) != problem.as_ref()).chain(failing).collect(),
+        trouble: problems
+            .into_iter()
+            .flatten()
+            .filter(|it| Some(it) != problem.as_ref())
+            .chain(failing)
+            .chain(of_journal)
+            .collect(),
+        journal,
         problem,
         last_good_backup: last_good,
         next_backup: statuses().filter_map(|status| status.next_schedule_time).min(),
@@ -196,6 +222,10 @@ fn undoable(restores: &[KanidmRestore], target: Option<&ObjectMeta>) -> Vec<Stri
     }
 }
 
+fn lag(health: &Health) -> String {
+    time::length(SignedDuration::try_from_secs_f64(health.lag_seconds).unwrap_or_default())
+}
+
 impl Protection {
     fn page(&self, namespace: &str, now: Timestamp) -> Page {
         let (mut page, target) = (Page::default(), &self.target);
@@ -214,6 +244,16 @@ impl Protection {
             .next_backup
             .map(|next| format!("{} (in {})", time::utc(next), time::length(history::since(now, next))));
         page.field("Next", next.as_deref().unwrap_or("none is due"));
+        match &self.journal {
+            Some(Standing { health: Some(health), .. }) => {
+                let last = health.last_change.map(|at| format!(", last change {}", time::with_age(at, now)));
+                page.field("Journal", &format!("lag {}{}", lag(health), last.unwrap_or_default()))
+            }
+            Some(Standing { unknown, .. }) => {
+                page.field("Journal", &format!("lag unknown: {}", unknown.as_deref().unwrap_or_default()))
+            }
+            None => page.field("Journal", "none, so what was written since the last backup goes with the volume"),
+        };
         let listed =
             |names: &[String], none: &str| if names.is_empty() { none.to_owned() } else { some_of(names, MOST_NAMES) };
         page.field("Running", &listed(&self.running, "nothing"));

@@ -15,6 +15,7 @@ use tracing::{debug, info};
 use super::{
     Places,
     folder::Folders,
+    journal::{self, Owner},
     names::{base_name, beside},
     record::{self, Record},
     repository::{Attempt, Found, Object, Repository, RequestError, Rewindable},
@@ -77,6 +78,15 @@ impl<'a> Destination<'a> {
 
     pub fn in_bucket(s3: &S3Source, places: &Places) -> Result<Self, Failure> {
         Bucket::connect(s3, Role::Destination, places).map(Self::new)
+    }
+
+    /// Stores a file of the journal, with one try: its writer has a queue.
+    pub fn put(&self, name: &str, content: &[u8]) -> Attempt<()> {
+        self.repository.0.write(name, &mut Cursor::new(content)).map(drop)
+    }
+
+    pub fn remove(&self, name: &str) -> Attempt<()> {
+        self.repository.0.remove(&self.repository.0.key(name))
     }
 
     pub fn try_writing(&self) -> Attempt<()> {
@@ -151,7 +161,16 @@ impl<'a> Destination<'a> {
         match Zone::named(&rotation.time_zone) {
             Some(zone) => {
                 let newest = Newest { record: &record, is_local: self.is_local, earlier: &earlier };
-                stored.deleted = self.prune(newest.judge(&rotation.retention, &zone), &whole, &mut failures);
+                let deleted = self.prune(newest.judge(&rotation.retention, &zone), &whole, &mut failures);
+                stored.deleted = deleted.len().try_into().unwrap_or(u32::MAX);
+                let kept = inventory.backups.iter().map(|(it, _)| it).filter(|it| !deleted.contains(&&it.file.name));
+                // A backup whose record cannot be read may build on any of it.
+                if let Some(target) = record.target.clone().filter(|_| inventory.unreadable.is_empty()) {
+                    let namespace = record.namespace().unwrap_or_default().to_owned();
+                    let owner = record.journal_owner(&Owner { namespace, target, domain_uuid: record.domain_uuid });
+                    let (key, kept) = (self.repository.0.key(&record.file.name), Vec::from_iter(kept.chain([&record])));
+                    failures.extend(journal::prune(&self.repository, &key, &owner, &kept).err().map(Failure::from));
+                }
             }
             None => failures
                 .push(Failure::new(Reason::InvalidSpec, format!("The time zone {:?} is unknown.", rotation.time_zone))),
@@ -170,20 +189,23 @@ impl<'a> Destination<'a> {
         self.repository.write(&record::name_for(&record.file.name), &mut Cursor::new(text)).map(drop)
     }
 
-    /// Returns how many it has deleted.
-    fn prune(
+    /// Returns the names of those that it has deleted.
+    fn prune<'r>(
         &self,
-        verdicts: Vec<(&Record, Verdict)>,
+        verdicts: Vec<(&'r Record, Verdict)>,
         files: &[&(Record, Object)],
         failures: &mut Vec<Failure>,
-    ) -> u32 {
+    ) -> Vec<&'r String> {
         let by_name: BTreeMap<_, _> = files.iter().map(|(record, file)| (&record.file.name, file)).collect();
-        let (mut deleted, mut in_a_row) = (0, 0);
+        let (mut deleted, mut in_a_row) = (Vec::new(), 0);
         for (record, verdict) in verdicts {
             debug!(file = record.file.name, ?verdict, "retention");
             let Some(file) = by_name.get(&record.file.name).filter(|_| verdict == Verdict::Delete) else { continue };
             match self.delete(record, file) {
-                Ok(()) => (deleted, in_a_row) = (deleted + 1, 0),
+                Ok(()) => {
+                    deleted.push(&record.file.name);
+                    in_a_row = 0;
+                }
                 Err(error) => {
                     in_a_row += usize::from(matches!(error, RequestError::Transient(_)));
                     failures.push(error.into());

@@ -23,6 +23,8 @@ pub const GIVE_IDENTITY: &str = "Set spec.ageIdentitySecretRef to a Secret with 
 pub struct Fetched {
     /// The normalised backup, or the database, in the staging folder. It is not encrypted: delete it once it is restored.
     pub file: PathBuf,
+    /// Where it came from.
+    pub(crate) key: String,
     pub info: BackupInfo,
     pub warnings: Vec<String>,
     pub inspection: Inspection,
@@ -38,14 +40,18 @@ impl Source<'_> {
                 Looked::One(candidate, warning) => {
                     let needless = self
                         .before
+                        .filter(|_| self.at.is_none())
                         .map(|_| "The \"before\" time has no effect, because the source names one backup.".into());
                     let loaded = load(self, &candidate, request).map_err(|refusal| refusal.error(candidate.name()))?;
                     (loaded, warning.into_iter().chain(needless).collect())
                 }
-                Looked::Many(listing) => self.take_newest(listing, |candidate| load(self, candidate, request))?,
+                Looked::Many(mut listing) => {
+                    self.prefer_linked(&mut listing.candidates)?;
+                    self.take_newest(listing, |candidate| load(self, candidate, request))?
+                }
             };
 
-        let Loaded { name, taken_at, inspection, plain_sha256, ancestor, output, warning } = loaded;
+        let Loaded { name, key, taken_at, inspection, plain_sha256, ancestor, output, warning } = loaded;
         warnings.extend(warning);
         match earlier {
             Some(choice) => warnings = choice.confirm(&plain_sha256)?,
@@ -60,8 +66,9 @@ impl Source<'_> {
             version: Some(inspection.version.clone()),
             domain: inspection.domain.clone(),
             entries: inspection.entries,
+            journal: None,
         };
-        Ok(Fetched { file: output.keep(&inspection)?, info, warnings, inspection, ancestor })
+        Ok(Fetched { file: output.keep(&inspection)?, key, info, warnings, inspection, ancestor })
     }
 }
 

@@ -9,6 +9,7 @@ mod destination;
 mod fetch;
 mod folder;
 mod inspect;
+pub mod journal;
 pub mod kaniop;
 mod lines;
 mod load;

@@ -8,13 +8,14 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::candidate::Candidate;
-use crate::kaniop;
+use crate::{journal::Position, kaniop};
 
 /// What is known of the target that reads or writes backups.
 #[derive(Clone, Debug, Default)]
 pub struct OwnLine {
     pub namespace: String,
     pub target: Uid,
+    pub name: String,
     /// The primary's PVC. A clone has another, even if its volume is a copy.
     pub claim: Option<ClaimId>,
     pub domain: Option<String>,
@@ -23,6 +24,8 @@ pub struct OwnLine {
     /// That file, which is no source.
     pub database: Option<PathBuf>,
     pub restored_from: Vec<Ancestor>,
+    /// How far the journal on its volume has come.
+    pub journal: Option<Position>,
 }
 
 /// A backup that the live data was restored from.

@@ -23,6 +23,7 @@ pub struct Request<'a> {
 
 pub struct Loaded {
     pub name: String,
+    pub key: String,
     pub taken_at: Timestamp,
     pub inspection: Inspection,
     /// Its SHA-256 once it is decrypted.
@@ -100,6 +101,7 @@ pub fn load(source: &Source, candidate: &Candidate, request: &Request) -> Result
             let ancestor = candidate.line.clone().map(|line| Ancestor { line, taken_at: candidate.time() });
             Ok(Loaded {
                 name,
+                key: candidate.file.key.clone(),
                 taken_at,
                 inspection: Inspection { sha256, ..inspection },
                 plain_sha256,

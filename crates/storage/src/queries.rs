@@ -3,10 +3,18 @@
 use std::{io::Read, path::Path};
 
 use directory::backup::{Inspection, Problem, Visit};
+use jiff::Timestamp;
 use model::{AvailableBackup, Failure, Reason};
+use uuid::Uuid;
 
 use super::{
-    Error, Source, base_name, candidate::Candidate, catalog::Looked, inspect::describe, load::Refusal, passed_over::Why,
+    Error, Source, base_name,
+    candidate::Candidate,
+    catalog::Looked,
+    inspect::describe,
+    journal::{Journal, Position},
+    load::Refusal,
+    passed_over::Why,
 };
 
 pub struct AsStored<'a> {
@@ -43,7 +51,33 @@ impl State<'_> {
     }
 }
 
+impl<'a> State<'a> {
+    /// The journal beside it.
+    pub fn journal(&self, installation: Uuid) -> Result<Journal<'a>, Failure> {
+        self.source.journal(&self.candidate.file.key, self.candidate.record.as_deref(), installation)
+    }
+
+    pub fn link(&self) -> Option<&Position> {
+        self.candidate.record.as_ref()?.journal.as_ref()
+    }
+
+    pub fn is_of(&self, source: &Source) -> bool {
+        std::ptr::addr_eq(self.source, source)
+    }
+}
+
 impl Source<'_> {
+    /// The time of the next backup.
+    pub(super) fn later_than(&self, time: Timestamp) -> Option<Timestamp> {
+        let mut all = self.all().ok()?;
+        self.keep_one_line(&mut all).ok()?;
+        all.iter()
+            .filter(|it| it.skip.is_none() && !it.is_unfinished())
+            .map(Candidate::time)
+            .filter(|it| *it > time)
+            .min()
+    }
+
     /// The newest first. Only the start of each is read, so one may yet prove unfinished.
     pub fn list(&self) -> Result<Vec<AvailableBackup>, Failure> {
         Ok(self.finished(self.all()?).map(|backup| backup.available()).collect())

@@ -1,11 +1,15 @@
 //! The small file beside each of our backups, which says who wrote it and what it holds. It names no entry.
 
+use std::io::Read;
+
+use directory::backup::Problem;
 use encoding_rs::UTF_8;
 use model::{BackupFile, Failure, Format, Pin, Reason, Uid, is_default};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::{
+    journal::{Owner, Position},
     repository::{Attempt, Object, RequestError},
     retrying::{self, Retrying},
 };
@@ -35,6 +39,12 @@ pub struct Record {
     /// Each record hands these on, expired or not, for as long as their files are there.
     #[serde(default, skip_serializing_if = "is_default")]
     pub pins: Vec<Pin>,
+    /// The name of the target that it is of.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub target: Option<String>,
+    /// How far the journal had come just before, if one was being kept.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub journal: Option<Position>,
     /// Its `name` has no folder.
     #[serde(flatten)]
     pub file: BackupFile,
@@ -60,6 +70,23 @@ impl Record {
                 Ok(Some(Failure::from(error)).filter(|it| it.reason != Reason::BackupNotFound).map_or(Ok(None), Err))
             }
         })
+    }
+
+    pub(crate) fn read(repository: &Retrying, key: &str) -> Reading {
+        let Some((_, body)) = repository.open(key)? else { return Ok(None) };
+        let mut text = Vec::new();
+        body.take(MOST_BYTES).read_to_end(&mut text).map_err(|error| Problem::from(error).failure(key))?;
+        Self::parse(&text, key)
+    }
+
+    /// Whose journal goes with it. What an earlier release did not record is taken from `guess`.
+    pub(crate) fn journal_owner(&self, guess: &Owner) -> Owner {
+        let recorded = || Owner {
+            namespace: self.namespace().unwrap_or(&guess.namespace).to_owned(),
+            target: self.target.as_ref().unwrap_or(&guess.target).clone(),
+            domain_uuid: self.domain_uuid,
+        };
+        self.journal.as_ref().map_or_else(recorded, |position| position.owner.clone())
     }
 
     fn parse(text: &[u8], name: &str) -> Reading {

@@ -12,6 +12,12 @@ pub trait Repository: Sync {
     /// The file at `path`, or those under it. With no path, those in its own folder, which need not exist.
     fn find(&self, path: Option<&str>) -> Attempt<Found>;
 
+    /// The files of the folder that has this key, which need not exist.
+    fn list(&self, folder: &str) -> Attempt<Vec<Object>>;
+
+    /// The key of a file in its own folder.
+    fn key(&self, name: &str) -> String;
+
     fn read(&self, key: &str, part: Part) -> Attempt<Content<'_>>;
 
     /// Puts a file in its own folder, where it has its name only once it is whole. Returns its [`Object::name`].

@@ -22,13 +22,17 @@ const TRIES_TO_WRITE: usize = 30;
 const PATIENCE: Duration = Duration::from_secs(45);
 /// A download that has brought this much since it was last cut is worth resuming.
 pub const LEAST_PROGRESS: u64 = 4 << 10;
-const REQUESTS_AT_ONCE: usize = 16;
+pub const REQUESTS_AT_ONCE: usize = 16;
 
 pub struct Retrying<'a>(pub Box<dyn Repository + 'a>);
 
 impl Retrying<'_> {
     pub fn find(&self, path: Option<&str>) -> Attempt<Found> {
         retry(TRIES, || self.0.find(path))
+    }
+
+    pub fn list(&self, folder: &str) -> Attempt<Vec<Object>> {
+        retry(TRIES, || self.0.list(folder))
     }
 
     /// Its size and its bytes, over as many connections as it takes. Nothing, if it is not there.

@@ -3,7 +3,7 @@
 use std::{fs, io::Read};
 
 use directory::backup::Problem;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use model::{ClaimSource, Failure, LocalSource, PreviousSource, Reason, S3Source, Transfer};
 use serde::{Deserialize, Serialize};
 
@@ -24,6 +24,8 @@ pub struct Source<'a> {
     pub(super) repository: Retrying<'a>,
     pub(super) path: Option<&'a str>,
     pub before: Option<Timestamp>,
+    /// The moment to restore.
+    pub(super) at: Option<Timestamp>,
     pub now: Timestamp,
     pub(super) own: &'a OwnLine,
     pub(super) keys: &'a Identities,
@@ -66,12 +68,19 @@ impl<'a> Source<'a> {
             repository: Retrying(Box::new(repository)),
             path: None,
             before: None,
+            at: None,
             now: Timestamp::now(),
             own,
             keys,
             is_local: false,
             kaniop_key: Err("and only source.s3 takes the key of a Kaniop repository.".to_owned()),
         }
+    }
+
+    /// For restoring this moment, from the last backup that is no later.
+    pub fn at(self, at: Option<Timestamp>) -> Self {
+        let next = at.and_then(|at| at.checked_add(SignedDuration::from_nanos(1)).ok());
+        Self { at, before: next.or(self.before), ..self }
     }
 
     /// Its bytes. Those of a Kaniop repository are decrypted.

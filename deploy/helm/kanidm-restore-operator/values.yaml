@@ -92,6 +92,7 @@ drills:
 
 # Set each `labels` to match the selector that your Prometheus or Grafana uses to find the object.
 monitoring:
+  # With a PodMonitor for the journal's sidecars.
   serviceMonitor:
     enabled: false
     labels: {}

@@ -5,6 +5,7 @@ use directory::{
     policy::{Merged, Notes},
     report,
 };
+use jiff::Timestamp;
 use kanidmd::host::Result;
 use model::{
     Failure, Reason, Selection,
@@ -13,15 +14,23 @@ use model::{
 
 use crate::agent::member::LiveCopy;
 
-pub fn warnings(merged: &Merged, selection: &Selection, today: Option<&LiveCopy>) -> Vec<String> {
+pub fn warnings(
+    merged: &Merged,
+    selection: &Selection,
+    today: Option<&LiveCopy>,
+    journal: Option<Timestamp>,
+) -> Vec<String> {
     let cause = match today {
         None => "is missing or damaged",
         Some(_) => "is of another installation or a later Kanidm",
     };
     let is_lost = selection.keep_credentials && !merged.keeps_credentials;
     let lost = is_lost.then(|| {
+        let whose = journal.map_or("the backup's: what was revoked or locked since works again".to_owned(), |end| {
+            format!("as the journal last had them, at {end:.0}")
+        });
         format!(
-            "The live database {cause}, so the credentials are the backup's: what was revoked or locked since works again. Every session and reset link has been ended."
+            "The live database {cause}, so the credentials are {whose}. Every session and reset link has been ended."
         )
     });
     let is_damaged = merged.keeps_credentials && (merged.unreadable > 0 || today.is_some_and(|today| !today.is_intact));

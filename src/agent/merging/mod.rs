@@ -1,6 +1,7 @@
 //! The merge in a staging folder. It runs in Staging on a copy of the live database, and again at the swap.
 
 pub mod done;
+pub mod journal_end;
 mod messages;
 
 use directory::{
@@ -40,7 +41,7 @@ pub struct Merging {
     policy: Policy,
     #[serde(flatten)]
     pub notes: Notes,
-    /// A live database of this installation was there to take them from.
+    /// A live database of this installation, or its journal, was there to take them from.
     #[serde(default)]
     has_todays_credentials: bool,
     /// Nothing, if there was no live data of this installation to compare with.
@@ -99,10 +100,12 @@ impl Merging {
             (Some(live), Changing::Undo(events)) => Policy::Revert(Revert::undoing(events, selection, live)?),
             (Some(live), Changing::Entries) => choose(selection, live, &staged)?,
         };
+        let is_whole = matches!(&policy, Policy::Choice(choice) if !choice.is_partial());
+        let journal = if is_whole { journal_end::merge(folder)? } else { None };
         let mut merging = Self {
             policy,
             notes: Notes::default(),
-            has_todays_credentials: false,
+            has_todays_credentials: journal.is_some(),
             approved: None,
             author: None,
             can_replicate: false,
@@ -122,7 +125,7 @@ impl Merging {
             changes_something(&live, &result, selection, &merging.notes)?;
         }
         close(result, &staged)?;
-        Ok((merging, warnings(&merged, selection, today)))
+        Ok((merging, warnings(&merged, selection, today, journal)))
     }
 
     pub fn is_partial(&self) -> bool {

@@ -30,7 +30,8 @@ pub fn run(member: &Member, task: &History) -> Result<Report> {
             written = lines.iter().try_for_each(|line| writer.add(line));
         }
     };
-    let Read { warnings, .. } = timeline::read(member, &reading, take)?;
+    let Read { milestones, warnings, .. } = timeline::read(member, &reading, take)?;
+    let written = written.and_then(|()| milestones.iter().try_for_each(|line| writer.add(line)));
     let packed = written.and_then(|()| writer.finish()).map_err(unwritable)?;
     let diff = task.diff.as_ref().map(|to| deliver(packed, to)).transpose()?.flatten();
     Ok(Report::Traced { revisions, diff, warnings })

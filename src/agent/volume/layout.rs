@@ -18,7 +18,7 @@ use super::{
     folder::{Notes, RECORD, Record},
 };
 
-const ROOT: &str = ".kanidm-restore";
+pub const ROOT: &str = ".kanidm-restore";
 
 /// One restore's view of a member's volume.
 #[derive(Clone)]

@@ -9,5 +9,5 @@ pub mod space;
 pub use self::{
     folder::{Access, Folder, Notes, Offered, Record},
     kept::{Kept, Limits},
-    layout::{Subfolder, Volume},
+    layout::{ROOT, Subfolder, Volume},
 };

@@ -3,6 +3,7 @@
 //! A series belongs to a namespace and a target, never to one restore or backup.
 
 mod backups;
+pub mod journal;
 mod restores;
 
 use std::sync::atomic::AtomicU64;

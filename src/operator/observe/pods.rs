@@ -44,7 +44,7 @@ pub fn pod(pod: SlimPod, target: &str) -> Option<Pod> {
         .container_statuses
         .iter()
         .flatten()
-        .filter(|container| !is_job || container.name == AGENT_CONTAINER)
+        .filter(|it| if is_job { it.name == AGENT_CONTAINER } else { it.name != api::protocol::journal::CONTAINER })
         .collect();
     let ready =
         status.conditions.iter().flatten().find(|condition| condition.type_ == "Ready" && condition.status == "True");

@@ -12,7 +12,7 @@ fn run(program: &str, args: &[&str], folder: &Path) -> String {
 }
 
 /// The identity file's text, and its recipient.
-fn key(folder: &Path, name: &str) -> (String, String) {
+pub fn key(folder: &Path, name: &str) -> (String, String) {
     run("age-keygen", &["-o", name], folder);
     (fs::read_to_string(folder.join(name)).unwrap(), run("age-keygen", &["-y", name], folder))
 }

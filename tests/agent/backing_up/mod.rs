@@ -2,11 +2,11 @@
 
 mod bucket_features;
 mod earlier_releases;
-mod encryption;
+pub mod encryption;
 mod faults;
 mod lines;
-mod retention;
-mod s3;
+pub mod retention;
+pub mod s3;
 
 use std::{fs, os::unix::fs::PermissionsExt, path::PathBuf};
 
@@ -19,7 +19,7 @@ use crate::{
 };
 
 /// `patch` is merged into a request for a backup on the member's own volume.
-fn backup(server: &Server, patch: Value) -> Job {
+pub fn backup(server: &Server, patch: Value) -> Job {
     let mut work = json!({"destination": {"local": {}}, "occasion": "request"});
     work.as_object_mut().unwrap().extend(patch.as_object().unwrap().clone());
     Job::on(server, "b", Work::Backup(serde_json::from_value(work).unwrap()))

@@ -30,14 +30,14 @@ impl Office {
     }
 
     #[track_caller]
-    fn log(&self, fields: Value) -> Vec<LogLine> {
+    pub fn log(&self, fields: Value) -> Vec<LogLine> {
         let report = self.log_job(fields).whole_report();
         let Report::Traced { diff: Some(diff), warnings, .. } = report else { panic!("no log: {report:?}") };
         assert_eq!(warnings, [""; 0]);
         read_lines(&STANDARD.decode(diff).unwrap()).unwrap()
     }
 
-    fn keep_backup(&self) -> std::path::PathBuf {
+    pub fn keep_backup(&self) -> std::path::PathBuf {
         self.server.backup(&format!("backup-{}.json.gz", Timestamp::now()))
     }
 
@@ -66,7 +66,7 @@ impl Office {
     }
 
     #[track_caller]
-    fn revert(&mut self, name: &str, fields: Value) -> Changes {
+    pub fn revert(&mut self, name: &str, fields: Value) -> Changes {
         self.go_through(self.revert_job(name, fields))
     }
 
@@ -75,16 +75,16 @@ impl Office {
         self.go_through(Job::on(&self.server, name, undo(fields)))
     }
 
-    fn value(&self, person: &str, attribute: &str) -> String {
+    pub fn value(&self, person: &str, attribute: &str) -> String {
         self.admin.person(person).unwrap().unwrap().values(attribute).join(", ")
     }
 }
 
-fn messages(lines: &[LogLine]) -> Vec<&str> {
+pub fn messages(lines: &[LogLine]) -> Vec<&str> {
     lines.iter().map(|line| line.message.as_str()).collect()
 }
 
-fn by_id<'a>(lines: impl IntoIterator<Item = &'a LogLine>) -> Value {
+pub fn by_id<'a>(lines: impl IntoIterator<Item = &'a LogLine>) -> Value {
     json!({"revert": {"changes": Vec::from_iter(lines.into_iter().map(|line| &line.id))}})
 }
 

@@ -2,10 +2,12 @@
 
 use api::{KanidmBackup, KanidmBackupSchedule, KanidmBackupScheduleStatus, KanidmBackupStatus, keys};
 use jiff::{SignedDuration, Timestamp};
+use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use serde_json::Value;
 
-use super::{Reason, Site, json, merge, wait_for};
+use super::{Reason, Site, json, kubectl_plugin, merge, wait_for, wait_until};
+use crate::support::server::Outcome;
 
 impl Site {
     /// Backs `idm` up to its own volume, with `patch` merged into that spec.
@@ -67,5 +69,36 @@ impl Site {
     #[track_caller]
     pub fn run_schedule(&self, name: &str) -> KanidmBackupStatus {
         self.backup_reports(&self.start_schedule(name), Reason::BackedUp)
+    }
+}
+
+impl Site {
+    /// Applies the plugin's patch as the manual does, and waits until every member runs with the sidecar.
+    pub fn add_journal(&self) {
+        let kind = if self.is_deployment { "deployment" } else { "statefulset" };
+        let patch = Outcome::of(&mut kubectl_plugin(self, &["journal", "idm"])).success();
+        self.kubectl(&["patch", kind, "idm", "--patch", &patch]);
+        let has_sidecar =
+            |pod: Pod| pod.spec.is_some_and(|it| it.containers.iter().any(|it| it.name == "kanidm-journal"));
+        for ordinal in (0..self.replicas()).rev() {
+            wait_until("the sidecar to run", || self.pod(ordinal).is_some_and(has_sidecar) && self.is_ready(ordinal));
+        }
+        self.await_journal();
+    }
+
+    /// What the plugin's `status` says of the journal.
+    pub fn journal(&self) -> Value {
+        let status = Outcome::of(&mut kubectl_plugin(self, &["status", "idm", "-o", "json"])).log;
+        serde_json::from_str::<Value>(&status).unwrap_or_else(|_| panic!("{status}"))["journal"].take()
+    }
+
+    /// Returns a moment up to which the destination has every change.
+    pub fn await_journal(&self) -> Timestamp {
+        let now = Timestamp::now();
+        wait_until("the journal to catch up", || {
+            let (waited, journal) = (Timestamp::now().duration_since(now).as_secs_f64(), self.journal());
+            journal["lastChange"].is_string() && journal["lagSeconds"].as_f64().is_some_and(|lag| lag < waited)
+        });
+        now
     }
 }

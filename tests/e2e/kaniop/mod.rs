@@ -193,3 +193,24 @@ fn the_claim_of_a_removed_group_is_swept_and_another_kanidms_is_not() {
     assert_eq!(claims.get(look_alike).metadata.deletion_timestamp, None);
     idm.assert_whole(&[A]);
 }
+
+#[test]
+fn kaniop_itself_takes_the_journals_patch_and_a_moment_is_restored() {
+    let idm = KaniopSite::with_mistake(one_writer_and_one_reader());
+    let (site, primary, before) = (&idm.site, "idm-default-0", idm.pod_uids());
+    site.add_schedule("nightly", json!({"template": {"destination": {"local": {}}}}));
+    site.schedule_reports("nightly", Reason::Scheduled);
+    let patch = crate::plugin::plugin_output(site, &["journal", "idm"]);
+    site.kubectl(&["patch", "kanidm", "idm", "--type=merge", "--patch", &patch]);
+    wait_until("every member to restart", || idm.pod_uids().iter().all(|uid| uid.is_some() && !before.contains(uid)));
+    idm.await_members();
+    assert_eq!(crate::plugin::plugin_output(site, &["journal", "idm"]), patch);
+    site.await_journal();
+    site.run_schedule("nightly");
+
+    idm.login(primary).add_person(C).unwrap();
+    let good = site.await_journal();
+    idm.login(primary).delete_person(A).unwrap();
+    site.restore("back", json!({"source": {"local": {}, "at": good}})).completed();
+    idm.assert_whole(&[A, B, C]);
+}

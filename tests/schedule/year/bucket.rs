@@ -52,6 +52,14 @@ impl Repository for &Bucket {
         Ok(Found::Many(Files { objects: self.state().files.iter().map(object).collect(), ..Files::default() }))
     }
 
+    fn list(&self, _: &str) -> Attempt<Vec<Object>> {
+        Ok(Vec::new())
+    }
+
+    fn key(&self, name: &str) -> String {
+        name.to_owned()
+    }
+
     fn read(&self, key: &str, _: Part) -> Attempt<Content<'_>> {
         match self.state().files.get(key) {
             None => Err(Failure::new(Reason::BackupNotFound, key).into()),

@@ -166,6 +166,8 @@ impl Site {
             schedule: Some(rotation.schedule.clone()),
             safety: false,
             domain_uuid: installation,
+            target: None,
+            journal: None,
             taken_by: Some(TakenBy { namespace: self.namespace.clone(), name: now.to_string(), uid: "".into() }),
             original: self.restores.is_original(own.claim.as_ref(), Some(installed_at)),
             pins: Vec::new(),

@@ -1,4 +1,4 @@
-//! Finds the pod of a Job that sends or receives a file, and forwards a port to it.
+//! Finds the pod of a Job that sends or receives a file, or of the journal, and forwards a port to it.
 
 use k8s_openapi::api::core::v1::Pod;
 use kube::{
@@ -20,13 +20,17 @@ impl JobPods {
 
     /// The names of the pods in which a container runs, for this task of the object with this UID.
     pub async fn running(&self, owner: &str, task: TaskKind) -> Result<Vec<String>, Error> {
-        let selector = format!("{}={owner},{}={task}", keys::RESTORE_UID, keys::TASK);
+        self.with_labels(&format!("{}={owner},{}={task}", keys::RESTORE_UID, keys::TASK)).await
+    }
+
+    /// The same, for any label selector.
+    pub async fn with_labels(&self, selector: &str) -> Result<Vec<String>, Error> {
         let is_running = |pod: &Pod| {
             let containers =
                 pod.status.iter().flat_map(|it| it.init_container_statuses.iter().chain(&it.container_statuses));
             containers.flatten().any(|container| container.state.as_ref().is_some_and(|state| state.running.is_some()))
         };
-        let pods = in_time(self.0.list(&ListParams::default().labels(&selector))).await?;
+        let pods = in_time(self.0.list(&ListParams::default().labels(selector))).await?;
         Ok(pods.into_iter().filter(is_running).map(|pod| pod.name_any()).collect())
     }
 

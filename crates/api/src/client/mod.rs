@@ -8,7 +8,7 @@ use std::{env, fmt::Debug, path::PathBuf};
 use futures::{Stream, StreamExt};
 use hyper::Uri;
 use hyper_util::client::proxy::matcher::Matcher;
-use k8s_openapi::NamespaceResourceScope;
+use k8s_openapi::{NamespaceResourceScope, api::apps::v1::StatefulSet};
 use kube::{
     Api, Client, Config, Resource, ResourceExt,
     api::{
@@ -57,7 +57,7 @@ pub struct Objects<K> {
 
 pub type Restores = Objects<KanidmRestore>;
 
-/// One of our kinds.
+/// One of our kinds, or one that we list.
 pub trait Object:
     Resource<Scope = NamespaceResourceScope, DynamicType = ()>
     + Clone
@@ -73,6 +73,7 @@ pub trait Object:
 impl Object for KanidmRestore {}
 impl Object for KanidmBackup {}
 impl Object for KanidmBackupSchedule {}
+impl Object for StatefulSet {}
 
 impl Connection {
     pub async fn open(&self) -> Result<Restores, Error> {
@@ -129,6 +130,12 @@ impl<K: Object> Objects<K> {
     pub async fn metadata_of(&self, resource: &ApiResource, name: &str) -> Result<Option<ObjectMeta>, Error> {
         let api = Api::<DynamicObject>::namespaced_with(self.api.clone().into_client(), &self.namespace, resource);
         in_time(async { if_found(api.get_metadata(name).await) }).await.map(|found| found.map(|it| it.metadata))
+    }
+
+    /// The same, whole.
+    pub async fn other(&self, resource: &ApiResource, name: &str) -> Result<Option<DynamicObject>, Error> {
+        let api = Api::<DynamicObject>::namespaced_with(self.api.clone().into_client(), &self.namespace, resource);
+        in_time(async { if_found(api.get(name).await) }).await
     }
 
     pub fn job_pods(&self) -> JobPods {

@@ -2,6 +2,7 @@
 
 mod delivery;
 mod identity;
+pub mod journal;
 pub mod paths;
 mod report;
 mod task;

@@ -28,6 +28,7 @@ pub struct Task {
     pub restore: RestoreId,
     pub namespace: String,
     pub target: Uid,
+    pub target_name: String,
     pub member: PodName,
     /// The member's PVC, if there is one.
     pub claim: Option<ClaimId>,
@@ -131,6 +132,8 @@ pub struct Fetch {
 #[serde(rename_all = "camelCase")]
 pub struct Stage {
     pub origin: Origin,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub at: Option<Timestamp>,
     pub sha256: Option<String>,
     pub max_age: Option<Period>,
     pub allow_failed_verify: bool,

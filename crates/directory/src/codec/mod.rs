@@ -124,8 +124,13 @@ impl<'a> Stored<'a> {
 }
 
 pub fn encode(attributes: &BTreeMap<Box<str>, Values>, state: &ChangeState) -> Result<Vec<u8>> {
-    let attributes = attributes.iter().map(|(name, values)| Ok((name, RawValue::from_string(values.encode()?)?)));
-    let attributes = serde_json::to_string(&attributes.collect::<Result<BTreeMap<_, _>>>()?)?;
+    let attributes = attributes.iter().map(|(name, values)| Ok((name, values.stored()?)));
+    join(&attributes.collect::<Result<BTreeMap<_, _>>>()?, state)
+}
+
+/// The same, of attributes that are in their stored form.
+pub fn join(attributes: &BTreeMap<impl Serialize, Box<RawValue>>, state: &ChangeState) -> Result<Vec<u8>> {
+    let attributes = serde_json::to_string(attributes)?;
     let state = serde_json::to_string(&StoredState::V1Live(state))?;
     Ok(format!(r#"{{"ent":{{"V3":{{"changestate":{state},"attrs":{attributes}}}}}}}"#).into_bytes())
 }
@@ -186,7 +191,7 @@ impl Values {
         Ok(Self { syntax: Syntax(tag.into()), items })
     }
 
-    fn encode(&self) -> Result<String> {
+    pub(crate) fn stored(&self) -> Result<Box<RawValue>> {
         let json = match (&*self.syntax.0, &self.items[..]) {
             (_, [Value::Opaque(whole)]) => whole.to_string(),
             ("OC", claims) => serde_json::to_string(&join_claims(claims))?,
@@ -196,7 +201,7 @@ impl Values {
             }
             (_, items) => format!("[{}]", items.iter().map(Value::encode).collect::<Result<Vec<_>>>()?.join(",")),
         };
-        Ok(format!(r#"{{"{}":{json}}}"#, self.syntax.0))
+        Ok(RawValue::from_string(format!(r#"{{"{}":{json}}}"#, self.syntax.0))?)
     }
 
     pub fn references(targets: impl IntoIterator<Item = Uuid>) -> Option<Self> {

@@ -9,7 +9,7 @@ use model::{
 };
 use uuid::Uuid;
 
-use super::Logged;
+use super::{Logged, wording};
 use crate::{
     attributes::Attribute,
     naming::{self, Wanted},
@@ -66,6 +66,14 @@ impl Picker {
     /// Whether it names entries or changes.
     pub(super) fn asks_for_some(&self) -> bool {
         !self.only.wanted.is_empty() || !self.window.changes.is_empty()
+    }
+
+    /// The line for something that has happened to the whole directory, unless only some changes are asked for.
+    pub fn milestone(&self, time: Timestamp, message: String) -> Option<LogLine> {
+        let is_narrowed =
+            self.asks_for_some() || self.only_privileged || self.only_deleted || !self.attributes.is_empty();
+        let is_within = Some(time) >= self.window.since && self.window.until.is_none_or(|until| time <= until);
+        (is_within && !is_narrowed).then(|| wording::milestone(time, message))
     }
 
     /// Whether this very entry was named, and not one of its members.

@@ -7,8 +7,12 @@ use model::LogLine;
 use rusqlite::Connection;
 use uuid::Uuid;
 
-use super::{Event, Picker, interval::Interval, wording};
-use crate::{Entry, Result, Tables, codec::Stored, entry::Domain, snapshot::digest_of};
+use super::{
+    Event, Picker,
+    interval::{Dated, Interval},
+    wording,
+};
+use crate::{Entry, Result, Tables, codec::Stored, entry::Domain, journal::Patch, snapshot::digest_of};
 
 pub struct Timeline {
     pub picker: Picker,
@@ -17,6 +21,11 @@ pub struct Timeline {
     last: HashMap<u64, Held>,
     next: HashMap<u64, Held>,
     last_at: Option<Timestamp>,
+    /// The digests in `last`, once a patch has asked for one.
+    by_uuid: HashMap<Uuid, u64>,
+    /// The events since the last backup, and the time of that.
+    events: Vec<Dated>,
+    worded_at: Option<Timestamp>,
     known: Known,
 }
 
@@ -47,8 +56,8 @@ impl Timeline {
     pub fn new(store: Connection, picker: Picker) -> Result<Self> {
         store.pragma_update(None, "journal_mode", "OFF")?;
         store.execute_batch("BEGIN; CREATE TABLE entries (data BLOB NOT NULL)")?;
-        let (last, next, last_at, known) = Default::default();
-        Ok(Self { picker, store, last, next, last_at, known })
+        let (last, next, last_at, by_uuid, events, worded_at, known) = Default::default();
+        Ok(Self { picker, store, last, next, last_at, by_uuid, events, worded_at, known })
     }
 
     /// Before any state. Today's name leads to the UUID, by which a backup from before a rename has the entry.
@@ -72,16 +81,44 @@ impl Timeline {
     /// One entry of the next state.
     pub fn look_at(&mut self, json: &[u8]) -> Result<()> {
         let digest = digest_of(json);
-        let held = match self.last.get(&digest) {
-            Some(held) => *held,
-            None => {
-                let entry = Entry::parse_only(json, &["class", "name", "spn"])?;
-                self.meet(&entry);
-                let row = self.store.prepare_cached("INSERT INTO entries VALUES (?1)")?.insert([json])?;
-                Held { uuid: entry.uuid, row, is_live: entry.is_live() }
-            }
-        };
+        let held = self.last.get(&digest).copied().map_or_else(|| self.hold(json), Ok)?;
         self.next.insert(digest, held);
+        Ok(())
+    }
+
+    fn hold(&mut self, json: &[u8]) -> Result<Held> {
+        let entry = Entry::parse_only(json, &["class", "name", "spn"])?;
+        self.meet(&entry);
+        let row = self.store.prepare_cached("INSERT INTO entries VALUES (?1)")?.insert([json])?;
+        Ok(Held { uuid: entry.uuid, row, is_live: entry.is_live() })
+    }
+
+    /// Moves the last state on by one segment of the journal. After an error, it is as it was.
+    pub fn step(&mut self, at: Timestamp, patches: &[Patch]) -> Result<()> {
+        if self.by_uuid.is_empty() {
+            self.by_uuid = self.last.iter().map(|(digest, held)| (held.uuid, *digest)).collect();
+        }
+        let (mut interval, mut results) = (Interval::new(self.last_at, at), Vec::new());
+        for patch in patches.iter().filter(|patch| !patch.only_fills_group()) {
+            let held = self.by_uuid.get(&patch.uuid).and_then(|digest| self.last.get(digest));
+            let old = held.map(|held| self.stored(held.row)).transpose()?;
+            let new = patch.apply(old.as_deref())?;
+            interval
+                .add(old.as_deref().map(Entry::parse).transpose()?, new.as_deref().map(Entry::parse).transpose()?)?;
+            results.push((patch.uuid, new));
+        }
+        for (uuid, new) in results {
+            if let Some(old) = self.by_uuid.remove(&uuid).and_then(|digest| self.last.remove(&digest)) {
+                self.forget(old.row)?;
+            }
+            if let Some(json) = new {
+                let (digest, held) = (digest_of(&json), self.hold(&json)?);
+                self.last.insert(digest, held);
+                self.by_uuid.insert(uuid, digest);
+            }
+        }
+        self.events.extend(interval.finish().into_iter().map(|event| Dated { is_mixed: false, ..event }));
+        self.last_at = self.last_at.max(Some(at));
         Ok(())
     }
 
@@ -90,8 +127,18 @@ impl Timeline {
         self.next.clear();
     }
 
-    /// Ends a state, which is a backup of that time or the live data. Returns the picked events that have led to it.
+    /// Ends a state that is a backup of that time, or the live data. Returns the picked events since the last backup.
     pub fn advance(&mut self, at: Timestamp, backup: Option<&str>) -> Result<Vec<Logged>> {
+        self.end_state(at).map(|()| self.events(backup))
+    }
+
+    /// The same, with no further state.
+    pub fn events(&mut self, backup: Option<&str>) -> Vec<Logged> {
+        let lines = wording::lines(std::mem::take(&mut self.events), &self.known, backup);
+        self.picker.pick(lines, std::mem::replace(&mut self.worded_at, self.last_at))
+    }
+
+    pub fn end_state(&mut self, at: Timestamp) -> Result<()> {
         let (next, mut versions) = (std::mem::take(&mut self.next), BTreeMap::<Uuid, [Option<i64>; 2]>::new());
         // That the first state's entries were once made is no news, unless they are asked about.
         let is_news = |held: &Held| self.last_at.is_some() || !held.is_live || self.picker.asks_for_some();
@@ -100,20 +147,26 @@ impl Timeline {
                 versions.entry(held.uuid).or_default()[side] = Some(held.row);
             }
         }
-        let (from, mut interval) = (self.last_at, Interval::new(self.last_at, at));
+        let mut interval = Interval::new(self.last_at, at);
         for [old, new] in versions.values() {
             interval.add(self.read(*old)?, self.read(*new)?)?;
         }
-        for row in versions.values().filter_map(|[old, _]| *old) {
-            self.store.prepare_cached("DELETE FROM entries WHERE rowid = ?1")?.execute([row])?;
-        }
-        (self.last, self.last_at) = (next, Some(at));
-        Ok(self.picker.pick(wording::lines(interval.finish(), &self.known, backup), from))
+        versions.values().filter_map(|[old, _]| *old).try_for_each(|row| self.forget(row))?;
+        (self.last, self.last_at, self.by_uuid) = (next, Some(at), HashMap::new());
+        self.events.extend(interval.finish());
+        Ok(())
+    }
+
+    fn forget(&self, row: i64) -> Result<()> {
+        Ok(self.store.prepare_cached("DELETE FROM entries WHERE rowid = ?1")?.execute([row]).map(drop)?)
+    }
+
+    fn stored(&self, row: i64) -> Result<Vec<u8>> {
+        Ok(self.store.prepare_cached("SELECT data FROM entries WHERE rowid = ?1")?.query_row([row], |it| it.get(0))?)
     }
 
     fn read(&self, row: Option<i64>) -> Result<Option<Entry>> {
-        let mut statement = self.store.prepare_cached("SELECT data FROM entries WHERE rowid = ?1")?;
-        row.map(|row| statement.query_row([row], |row| Ok(Entry::parse(row.get_ref(0)?.as_bytes()?)))?).transpose()
+        row.map(|row| Entry::parse(&self.stored(row)?)).transpose()
     }
 
     /// Once every state has been read: refuses a name, an attribute or an ID that none has.

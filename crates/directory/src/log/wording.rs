@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, slice};
 
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 use model::{ChangeId, EntryEvent, EntryKind, LogLine, digest, text::some_of};
 use uuid::Uuid;
 
@@ -11,7 +11,7 @@ use crate::{
     Value,
     attributes::{Attribute, Role},
     codec::credentials,
-    entry::FIRST_DYNAMIC,
+    entry::{DOMAIN_INFO, FIRST_DYNAMIC},
     report::wording::Shown,
 };
 
@@ -89,6 +89,29 @@ fn line(Dated { event, at, follows, kind, is_privileged, .. }: &Dated, known: &K
         revertible: !is_fixed && !matches!(event.deed, Deed::Overwritten(_)),
         bulk: None,
         backup: backup.map(str::to_owned),
+    }
+}
+
+pub fn milestone(time: Timestamp, message: String) -> LogLine {
+    let (attribute, removed, added, privileged, revokes, revertible, bulk, backup) = Default::default();
+    let (id, name, uuid) = (id(time.to_string().as_bytes()), "domain_local".to_owned(), DOMAIN_INFO);
+    let (kind, event) = (EntryKind::Settings, EntryEvent::Changes);
+    LogLine {
+        id,
+        time,
+        message,
+        name,
+        uuid,
+        kind,
+        event,
+        attribute,
+        removed,
+        added,
+        privileged,
+        revokes,
+        revertible,
+        bulk,
+        backup,
     }
 }
 

@@ -44,7 +44,7 @@ impl DbFile {
         self.side_file("-wal")
     }
 
-    fn side_file(&self, suffix: &str) -> PathBuf {
+    pub(super) fn side_file(&self, suffix: &str) -> PathBuf {
         let mut name = self.0.clone().into_os_string();
         name.push(suffix);
         name.into()

@@ -19,6 +19,8 @@ use crate::host::{
 
 const COPY_ATTEMPTS: u32 = 20;
 const WAL_HEADER: u64 = 32;
+/// Both of its copies, since a commit writes one after the other.
+const WAL_INDEX_HEADER: usize = 96;
 
 /// One moment of a database. Keep it briefly: it may hold a lock that a swap would wait for.
 pub struct Live {
@@ -62,6 +64,13 @@ impl Live {
     /// A quick look, with no check of the rest. Nothing, unless its server runs.
     pub fn glance(file: &DbFile) -> Option<Connection> {
         ServerLock::is_held(file).ok()?.then(|| file.open_beside_server().ok())?
+    }
+
+    /// Differs after each commit, and takes no lock. Closing the file drops this process's own SQLite locks, so call it
+    /// with no connection open.
+    pub fn last_commit(file: &DbFile) -> Option<Vec<u8>> {
+        let mut header = vec![0; WAL_INDEX_HEADER];
+        File::open(file.side_file("-shm")).and_then(|mut index| index.read_exact(&mut header)).ok().map(|()| header)
     }
 
     pub fn connection(&self) -> Option<&Connection> {

@@ -18,7 +18,7 @@ use model::{ClaimDestination, ClaimName, ClaimSource, Failure, Reason};
 use super::{
     Places,
     dates::time_in_name,
-    names::{is_named_as_backup, not_found},
+    names::{base_name, is_named_as_backup, not_found},
     passed_over::{PassedOver, Why, may_be_meant},
     record,
     repository::{Attempt, Content, Files, Found, Object, Part, Repository, Rewindable},
@@ -242,6 +242,17 @@ impl Repository for Folders {
         ))
     }
 
+    fn list(&self, folder: &str) -> Attempt<Vec<Object>> {
+        let file = |path: &PathBuf| {
+            Some(Object { name: self.shown(path), key: path.to_str()?.to_owned(), ..Object::default() })
+        };
+        Ok(files::children(folder.as_ref())?.iter().filter_map(file).collect())
+    }
+
+    fn key(&self, name: &str) -> String {
+        self.own_folder().join(name).to_string_lossy().into_owned()
+    }
+
     fn read(&self, key: &str, part: Part) -> Attempt<Content<'_>> {
         let (path, name) = (resolve(key.as_ref()), self.shown(key.as_ref()));
         if !self.holds(&path) {
@@ -259,7 +270,7 @@ impl Repository for Folders {
     }
 
     fn write(&self, name: &str, content: &mut dyn Rewindable) -> Attempt<String> {
-        writing::write(self.own_folder(), name, content)?;
+        writing::write(Path::new(&self.key(name)).parent().unwrap_or(self.own_folder()), base_name(name), content)?;
         Ok(self.name_of(&self.own_folder().join(name)).unwrap_or_else(|| name.to_owned()))
     }
 

@@ -31,7 +31,7 @@ use super::{
     record,
     repository::{Content, Files, Found, Object, Part, Repository, RequestError, Rewindable},
 };
-use crate::{kaniop::payload_folder, repository::Attempt, retrying::LEAST_PROGRESS};
+use crate::{journal, kaniop::payload_folder, repository::Attempt, retrying::LEAST_PROGRESS};
 
 /// How many objects one prefix may hold.
 const MOST_OBJECTS: usize = 100_000;
@@ -73,11 +73,23 @@ impl Bucket {
         answer.map_err(|_| self.context.stall(verb, key))?.map_err(|error| self.context.failure(verb, key, &error))
     }
 
-    /// The first objects under a folder, at any depth.
-    fn list(&self, folder: &str, most: usize) -> Attempt<Vec<Object>> {
+    /// The first objects under a folder, at any depth. A journal in it is stepped over, however large that is.
+    fn first(&self, folder: &str, most: usize) -> Attempt<Vec<Object>> {
         let (prefix, mut objects) = (path(folder)?, Vec::new());
-        let mut listed = self.store.list(Some(&prefix)).take(most);
-        while let Some(meta) = self.ask(Verb::List, folder, 0, listed.try_next())? {
+        let (mut listed, journal) = (self.store.list(Some(&prefix)), format!("/{}/", journal::FOLDER));
+        let mut skipped = None;
+        while objects.len() < most
+            && let Some(meta) = self.ask(Verb::List, folder, 0, listed.try_next())?
+        {
+            let key = format!("/{}", meta.location);
+            if let Some(at) = key.find(&journal).filter(|at| *at >= prefix.as_ref().len()) {
+                // The character after the slash. Not every server starts where it is told to.
+                let past = path(&format!("{}0", &key[1..at + journal.len() - 1]))?;
+                if skipped.replace(past.clone()).as_ref() != Some(&past) {
+                    listed = self.store.list_with_offset(Some(&prefix), &past);
+                }
+                continue;
+            }
             let is_nested = meta.location.parts().count() > prefix.parts().count() + 1;
             objects.push(Object { is_nested, ..object(meta) });
         }
@@ -85,7 +97,7 @@ impl Bucket {
     }
 
     fn files(&self, folder: &str) -> Attempt<Files> {
-        let (place, objects) = (self.context.url(folder), self.list(folder, MOST_OBJECTS + 1)?);
+        let (place, objects) = (self.context.url(folder), self.first(folder, MOST_OBJECTS + 1)?);
         if objects.len() > MOST_OBJECTS {
             let message = format!("{place} holds more than {MOST_OBJECTS} objects. Give a longer prefix as the path.");
             return Err(Failure::new(Reason::InvalidPath, message).into());
@@ -95,15 +107,11 @@ impl Bucket {
 
     fn missing(&self, key: &str) -> Failure {
         let parents = key.rmatch_indices('/').map(|(at, _)| &key[..at]).take(3).chain([""]);
-        let mut nearby = parents.map_while(|parent| self.list(parent, MOST_NEARBY).ok());
+        let mut nearby = parents.map_while(|parent| self.first(parent, MOST_NEARBY).ok());
         let objects = nearby.find(|objects| !objects.is_empty()).unwrap_or_default();
         let names = objects.into_iter().map(|object| object.key);
         let names = names.filter(|key| payload_folder(key).is_none() && !key.ends_with(record::ENDING));
         not_found(key, &self.context.url(""), names.collect())
-    }
-
-    fn key(&self, name: &str) -> String {
-        if self.folder.is_empty() { name.to_owned() } else { format!("{}/{name}", self.folder) }
     }
 
     fn abort(&self, key: &str, mut upload: Box<dyn MultipartUpload>) {
@@ -131,6 +139,14 @@ impl Repository for Bucket {
             Some(Err(failure)) if failure.reason != Reason::BackupNotFound => Err(failure.into()),
             _ => Err(self.missing(key).into()),
         }
+    }
+
+    fn list(&self, folder: &str) -> Attempt<Vec<Object>> {
+        self.first(folder, usize::MAX)
+    }
+
+    fn key(&self, name: &str) -> String {
+        if self.folder.is_empty() { name.to_owned() } else { format!("{}/{name}", self.folder) }
     }
 
     fn read(&self, key: &str, part: Part) -> Attempt<Content<'_>> {

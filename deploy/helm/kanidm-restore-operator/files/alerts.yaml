@@ -1,6 +1,8 @@
 # Prometheus rules. Every replica of the operator serves the same series, hence the `max by`.
 groups:
   - name: kanidm-restore
+    # With the scrape interval, this bounds how late KanidmMassDeletion fires.
+    interval: 15s
     rules:
       - alert: KanidmRestoreBlocked
         expr: max by (namespace, target) (kanidm_restore_blocked_claims) > 0
@@ -67,6 +69,28 @@ groups:
         annotations:
           summary: A large part of the entries of {{ $labels.namespace }}/{{ $labels.target }} has gone from one backup to the next.
           description: "The backup from before is kept for 30 days. See what was lost:\nkubectl describe kdbs -n {{ $labels.namespace }}"
+      - alert: KanidmJournalLagging
+        expr: max by (namespace, target) (kanidm_restore_journal_lag_seconds) > 60
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: The journal of {{ $labels.namespace }}/{{ $labels.target }} is {{ $value | humanizeDuration }} behind.
+          description: "Those writes would go with the volume. See why:\nkubectl kanidm-restore status {{ $labels.target }} -n {{ $labels.namespace }}"
+      - record: kanidm:journal_lost_entries:1h
+        expr: >-
+          max by (namespace, target, kind) (max_over_time(kanidm_restore_journal_live_entries[1h]))
+          - max by (namespace, target, kind) (kanidm_restore_journal_live_entries)
+      - alert: KanidmMassDeletion
+        # A hundred, or as for a large loss: a quarter, and at least three or over half.
+        expr: >-
+          kanidm:journal_lost_entries:1h >= 100
+          or kanidm:journal_lost_entries:1h >= 3
+          and 3 * kanidm:journal_lost_entries:1h >= max by (namespace, target, kind) (kanidm_restore_journal_live_entries)
+          or kanidm:journal_lost_entries:1h > max by (namespace, target, kind) (kanidm_restore_journal_live_entries)
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value }} {{ $labels.kind }} of {{ $labels.namespace }}/{{ $labels.target }} have been deleted within an hour."
+          description: "See what has gone:\nkubectl kanidm-restore log {{ $labels.target }} -n {{ $labels.namespace }} --since 1h --only-deleted"
       - alert: KanidmRestoreOperatorAbsent
         expr: absent(kanidm_restore_targets)
         for: 15m

@@ -502,8 +502,14 @@ spec:
                 pattern: ^[0-9a-fA-F]{64}$
                 type: string
               source:
-                description: Where the data comes from. Set exactly one field.
+                description: >-
+                  Where the data comes from. Set exactly one field, and at if you want a moment
+                  of the journal.
                 properties:
+                  at:
+                    description: Restore this moment (RFC 3339), from the backup before it and the journal.
+                    format: date-time
+                    type: string
                   backupRef:
                     description: A KanidmBackup in this namespace.
                     properties:
@@ -708,6 +714,12 @@ spec:
                     set exactly one of local, persistentVolumeClaim, s3, backupRef, previous,
                     primary, upload
                   rule: "[has(self.local), has(self.persistentVolumeClaim), has(self.s3), has(self.backupRef), has(self.previous), has(self.primary), has(self.upload)].exists_one(given, given)"
+                - message: set at or before, not both
+                  rule: "!has(self.at) || !((has(self.local) && has(self.local.before)) || (has(self.persistentVolumeClaim) && has(self.persistentVolumeClaim.before)) || (has(self.s3) && has(self.s3.before)))"
+                - message: >-
+                    at needs the journal, which lies beside the backups of a local,
+                    persistentVolumeClaim, s3 or backupRef source
+                  rule: "!has(self.at) || !(has(self.previous) || has(self.primary) || has(self.upload))"
               targetRef:
                 description: The Kanidm, in this namespace.
                 properties:
@@ -860,6 +872,8 @@ spec:
               rule: "!has(self.download) || self.?listBackups.orValue(false) || self.?diff.orValue(false)"
             - message: history needs listBackups, and no download
               rule: "!has(self.history) || (self.?listBackups.orValue(false) && (has(self.log) || !has(self.download)))"
+            - message: source.at goes with neither revert nor listBackups
+              rule: "!has(self.source.at) || !(has(self.revert) || self.?listBackups.orValue(false))"
             - message: log needs listBackups
               rule: "!has(self.log) || self.?listBackups.orValue(false)"
             - message: revert needs since or changes
@@ -938,6 +952,20 @@ spec:
                     description: How many entries it holds, built-in ones included.
                     minimum: 0.0
                     type: integer
+                  journal:
+                    description: The journal has brought the backup forward.
+                    properties:
+                      at:
+                        description: The moment that is restored. Give it as source.at to restore the same again.
+                        type: string
+                      segments:
+                        description: How many segments were replayed.
+                        minimum: 0.0
+                        type: integer
+                    required:
+                    - at
+                    - segments
+                    type: object
                   name:
                     description: What to give as `fileName`, `path` or `restoreName` to choose it again.
                     type: string

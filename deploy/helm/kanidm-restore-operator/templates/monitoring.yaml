@@ -21,6 +21,19 @@ spec:
       interval: {{ .interval }}
       # Keep the target's `namespace` label, which Prometheus would replace with the operator's.
       honorLabels: true
+---
+# The journal's sidecars, which run in Kanidm's pods.
+apiVersion: monitoring.coreos.com/v1
+kind: PodMonitor
+metadata:
+  {{- include "operator.monitoringMetadata" (dict "root" $ "labels" .labels) | nindent 2 }}
+spec:
+  namespaceSelector: {{ if $.Values.namespaces }}{{ dict "matchNames" $.Values.namespaces | toJson }}{{ else }}{any: true}{{ end }}
+  selector: {}
+  podMetricsEndpoints:
+    - port: journal-metrics
+      interval: {{ .interval }}
+      honorLabels: true
 {{- end }}
 {{- end }}
 

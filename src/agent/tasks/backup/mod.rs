@@ -4,13 +4,13 @@ mod proof;
 
 use std::path::{Path, PathBuf};
 
-use api::protocol::{BackedUp, Backup, Occasion, Report, paths, transfer::Header};
+use api::protocol::{BackedUp, Backup, Occasion, Report, transfer::Header};
 use directory::backup::Hashed;
 use kanidmd::host::{
     Result,
     files::{self, PathContext},
 };
-use model::{self, BackupFile, Failure, Format, Reason, Transfer, text::size};
+use model::{self, BackupFile, Format, Transfer};
 use storage::{
     self, Destination, Stored,
     age::Recipients,
@@ -21,25 +21,18 @@ use tracing::info;
 
 use self::proof::{Proof, Taken};
 use crate::agent::{
+    destination,
     member::{self, Member},
     transfer,
-    volume::space::Space,
 };
 
 pub fn run(member: &Member, backup: &Backup) -> Result<Report> {
     backup.encryption.as_ref().map(Recipients::read).transpose()?;
-    let with_folder = |(destination, folder)| (destination, Some(folder));
-    let (destination, folder) = match &backup.destination {
-        model::Destination::Download(plugin) => return send(member, backup, plugin),
-        model::Destination::S3(s3) => (Destination::in_bucket(s3, &member.places())?, None),
-        model::Destination::PersistentVolumeClaim(claim) => {
-            with_folder(Destination::on_claim(&member.pod.path(paths::DESTINATION_CLAIM), claim)?)
-        }
-        model::Destination::Local(_) => {
-            let online_backups = member.config.online_backups.as_deref();
-            with_folder(Destination::on_volume(&member.places(), online_backups, &member.task.server)?)
-        }
-    };
+    if let model::Destination::Download(plugin) = &backup.destination {
+        return send(member, backup, plugin);
+    }
+    let (destination, folder) =
+        destination::open(&backup.destination, member.pod, &member.config, &member.task.server)?;
     match store(member, backup, &destination, folder.as_deref()) {
         Err(RequestError::Transient(failure)) => Ok(Report::Unreachable(failure)),
         other => Ok(other?),
@@ -58,7 +51,7 @@ fn store(member: &Member, backup: &Backup, to: &Destination, folder: Option<&Pat
         let (path, mut record) = seal(member, backup, taken)?;
         (record.schedule, record.safety) =
             (rotation.map(|it| it.schedule.clone()), backup.occasion == Occasion::Safety);
-        folder.map_or(Ok(()), |folder| check_room(folder, record.file.bytes))?;
+        destination::check_room(folder, record.file.bytes)?;
         info!(file = record.file.name, bytes = record.file.bytes, "storing it");
         Ok((to.store(&mut files::open(&path)?, &mut record, &taken.census, &inventory)?, record))
     };
@@ -129,21 +122,9 @@ fn seal(member: &Member, backup: &Backup, taken: &Taken) -> Result<(PathBuf, Rec
         taken_by: Some(TakenBy { namespace: task.namespace.clone(), name: owner.name, uid: owner.uid }),
         original: past.is_ok_and(|past| past.is_original(task.claim.as_ref(), census.installed_at)),
         pins: Vec::new(),
+        target: Some(task.target_name.clone()),
+        journal: taken.journal.clone(),
         file,
     };
     Ok((path, record))
-}
-
-/// Any folder may share its disk with the live database, so each keeps the server's reserve.
-fn check_room(folder: &Path, bytes: u64) -> Result<()> {
-    let room = Space::of(folder)?.budget()?;
-    if bytes <= room {
-        return Ok(());
-    }
-    let message = format!(
-        "The backup takes {}, and the destination has {} to spare. Delete old backups there, or grow that volume.",
-        size(bytes),
-        size(room)
-    );
-    Err(Failure::new(Reason::InsufficientSpace, message))
 }

@@ -17,9 +17,10 @@ use kanidmd::{
     verification::{self, Verification},
 };
 use model::{Failure, Reason, Verifier, clock};
+use storage::journal::Position;
 use tracing::info;
 
-use crate::agent::member::Member;
+use crate::agent::{journal::position, member::Member};
 
 /// A backup in the scratch folder.
 pub struct Taken<'a> {
@@ -31,6 +32,7 @@ pub struct Taken<'a> {
     pub taken_at: Timestamp,
     pub inspection: Inspection,
     pub census: Census,
+    pub journal: Option<Position>,
     pub warnings: Vec<String>,
 }
 
@@ -58,9 +60,12 @@ pub fn take<'a>(member: &'a Member, window: Option<(Timestamp, Timestamp)>) -> R
     if taken_at != now {
         warnings.push(format!("The node's clock says {now:.0}, so the backup has the cluster's time. Set that clock."));
     }
+    // First, so that the copy has all that the journal had by then.
+    let journal = position::read(live).filter(|it| now.duration_since(it.checked_at) < position::LONGEST_PAUSE);
     copy_live(live, &copy)?;
     let (inspection, census) = write(&kanidmd, &copy, &file)?;
-    Ok(Taken { kanidmd, copy, copied_at: now, file, taken_at, inspection, census, warnings })
+    let journal = journal.filter(|it| it.owner.domain_uuid == inspection.domain_uuid);
+    Ok(Taken { kanidmd, copy, copied_at: now, file, taken_at, inspection, census, journal, warnings })
 }
 
 pub fn prove(

@@ -17,6 +17,7 @@ use tracing::info;
 use super::{suitability, verification::Unverified};
 use crate::agent::{
     member::Member,
+    merging::journal_end,
     transfer,
     volume::{
         Folder,
@@ -134,8 +135,15 @@ pub fn locate(member: &Member, stage: &Stage) -> Result<(Origin, Places)> {
 fn download(member: &Member, stage: &Stage, folder: &Folder, space: &Space) -> Result<Fetched> {
     let (origin, places) = &locate(member, stage)?;
     let (keys, own) = (member.keys(stage.age_keys.as_ref())?, member.own_line());
-    let source = Source::open(origin, places, &own, &keys)?;
-    let into = |folder, budget| source.fetch(&Request { folder, budget, sha256: stage.sha256.as_deref() });
+    let source = Source::open(origin, places, &own, &keys)?.at(stage.at);
+    let later = || journal_end::create(folder);
+    let into = |path, budget| {
+        let request = Request { folder: path, budget, sha256: stage.sha256.as_deref() };
+        let mut fetched = source.fetch(&request)?;
+        let replayed = source.replay(&mut fetched, &request, stage.selection.keep_credentials.then_some(&later))?;
+        replayed.map_or(Ok(()), |time| journal_end::note(folder, time))?;
+        Ok(fetched)
+    };
     // If it does not fit, read it into scratch: that shows whether it is valid, and how much space it needs.
     let fetched = match into(folder.path(), space.budget()?) {
         Err(storage::Error::OutOfSpace { .. }) => {

@@ -18,7 +18,7 @@ pub fn find(member: &Member, stage: &Stage, window: &Window) -> Result<(Unverifi
     let (selection, age_keys, is_strict) = (&stage.selection, stage.age_keys.as_ref(), window.changes.is_empty());
     let (reading, mut events) =
         (Reading { origin, places, age_keys, window, selection, only_privileged: false, is_strict }, Vec::new());
-    let Read { picker, warnings } =
+    let Read { picker, warnings, .. } =
         timeline::read(member, &reading, |picked, _, _| events.extend(picked.into_iter().map(|it: Logged| it.event)))?;
     if events.is_empty() {
         return Err(picker.nothing());

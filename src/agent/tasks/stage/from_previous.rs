@@ -53,8 +53,15 @@ pub fn copy(
         return Err(damaged());
     }
     let version = series.map(|series| series.to_string());
-    let info =
-        BackupInfo { name: name.clone(), taken_at: Some(chosen.record.at), sha256: None, version, domain, entries };
+    let info = BackupInfo {
+        name: name.clone(),
+        taken_at: Some(chosen.record.at),
+        sha256: None,
+        journal: None,
+        version,
+        domain,
+        entries,
+    };
     suitability::check_domain(member, &info, domain_uuid)?;
     if let Some(series) = series {
         suitability::check_database_series(&format!("The database that {name} replaced"), series, server)?;

@@ -85,6 +85,7 @@ pub fn stage(context: &TargetContext, origin: Origin) -> Stage {
     let is_unasked = spec.approval == Approval::Automatic || context.is_exclusive();
     Stage {
         origin,
+        at: spec.at,
         sha256: spec.sha256.clone().or_else(|| Some(context.world.own_backup.clone()?.ok()?.sha256)),
         age_keys: source::age_keys(spec),
         fingerprints: spec.fingerprints(),

@@ -37,7 +37,7 @@ impl DataVolume {
     }
 
     /// The storage class that a new PVC would name. Without one it gets the cluster's default.
-    pub(crate) fn class(&self) -> Option<&str> {
+    pub fn class(&self) -> Option<&str> {
         let Self::Template { template, .. } = self else { return None };
         template.spec.as_ref()?.storage_class_name.as_deref().filter(|class| !class.is_empty())
     }

@@ -52,7 +52,7 @@ impl Rollouts {
         Self { strategy: StatefulSetUpdateStrategy::default(), paused, held: held.is_some() }
     }
 
-    pub(crate) fn annotation(&self) -> impl Serialize {
+    pub fn annotation(&self) -> impl Serialize {
         Held { format: 1, update_strategy: self.strategy.clone(), paused: self.paused }
     }
 }

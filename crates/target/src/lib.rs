@@ -5,8 +5,11 @@ mod group;
 mod hold;
 pub mod kaniop;
 pub mod kaniop_backup;
+pub mod mounts;
 mod object;
+pub mod quantity;
 mod rollouts;
+pub mod sidecar;
 mod workload;
 
 use api::Uid;

@@ -158,7 +158,7 @@ impl Target {
 
 impl Group {
     /// `down` marks the group, and holds its rollouts back. Its opposite unmarks it.
-    pub(crate) fn scaling(&self, replicas: u32, down: bool, deletes_when_scaled: bool) -> Value {
+    pub fn scaling(&self, replicas: u32, down: bool, deletes_when_scaled: bool) -> Value {
         let mut annotations = json!({keys::SCALED_DOWN: down.then_some("true")});
         let mut spec = match self.controller {
             Controller::StatefulSet if down => json!({"updateStrategy": {"type": "OnDelete", "rollingUpdate": null}}),
@@ -176,7 +176,7 @@ impl Group {
         json!({"metadata": {"annotations": annotations}, "spec": spec})
     }
 
-    pub(crate) fn releasing_rollouts(&self) -> Value {
+    pub fn releasing_rollouts(&self) -> Value {
         let spec = match self.controller {
             Controller::StatefulSet => json!({"updateStrategy": self.rollouts.strategy}),
             Controller::Deployment => json!({"paused": self.rollouts.paused.then_some(true)}),

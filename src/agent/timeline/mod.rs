@@ -1,4 +1,7 @@
-//! Reads the known states of the directory in order: a source's backups, those on the volume, and the live data.
+//! Reads the known states of the directory in order: a source's backups and journal, the backups on the volume, and
+//! the live data.
+
+mod following;
 
 use api::{
     AvailableBackup, Failure, LocalSource, Reason, Selection, Window,
@@ -14,9 +17,10 @@ use kanidmd::{
     database::{DbFile, Live},
     host::{Result, files},
 };
-use model::clock;
+use model::{LogLine, clock};
 use storage::{Places, Source, State, States};
 
+use self::following::Following;
 use super::member::Member;
 
 const MOST_WARNINGS: usize = 10;
@@ -34,6 +38,7 @@ pub struct Reading<'a> {
 
 pub struct Read {
     pub picker: Picker,
+    pub milestones: Vec<LogLine>,
     pub warnings: Vec<String>,
 }
 
@@ -58,8 +63,14 @@ pub fn read(
     let volume = Source::open(&volume, &member.places(), &own, &keys)?;
     let (states, mut warnings) = list(&source, &volume, reading)?;
     let (mut oldest, mut left_out) = (None, Vec::new());
+    let of_source = states.iter().filter(|state| state.is_of(&source));
+    let beside = of_source.max_by_key(|state| state.link().is_some()).zip(installation);
+    let mut following = Following::new(beside.map(|(state, installation)| state.journal(installation)));
     // Whether it has been taken. It is not, if it holds a change from after `limit`.
     let mut read = |state: &State, limit: Option<Timestamp>| {
+        if following.go_to(Some(state), &mut timeline) {
+            return Ok(false);
+        }
         timeline.abandon();
         let mut look = |entry: &[u8]| timeline.look_at(entry).map_err(|error| Problem::damaged(error.to_string()));
         let AvailableBackup { name, taken_at, .. } = &state.backup;
@@ -76,6 +87,7 @@ pub fn read(
             Ok(changed) => {
                 let events = timeline.advance(changed.max(*taken_at), Some(name)).map_err(unreadable)?;
                 take(events, Some(&state.backup), &timeline.picker);
+                following.start_from(state, changed);
             }
             Err(failure) if is_strict && !is_no_state(&failure) => {
                 let way_out = "It is needed to date the changes. Move it away, or choose changes by their IDs.";
@@ -91,6 +103,8 @@ pub fn read(
     };
     // Of those from before the window, the newest that can be read will do. Its name may be older than its data.
     let mut first = states.partition_point(|it| Some(it.backup.taken_at) <= window.since);
+    // The journal goes on only from a backup that knows its place there.
+    first = states[..first].iter().rposition(|it| it.link().is_some()).map_or(first, |linked| linked + 1);
     while first > 0 && !read(&states[first - 1], window.since)? {
         first -= 1;
     }
@@ -101,7 +115,12 @@ pub fn read(
             break;
         }
     }
+    if !is_done {
+        following.go_to(None, &mut timeline);
+    }
     timeline.abandon();
+    let trouble = following.trouble.filter(|it| oldest.is_some() || it.reason != Reason::WrongEncryptionKey);
+    warnings.extend(trouble.map(|failure| format!("{failure} So several writes to one attribute may count as one.")));
 
     if let Some(locked) = left_out.iter().find(|it| oldest.is_none() && it.reason == Reason::WrongEncryptionKey) {
         return Err(locked.clone());
@@ -124,14 +143,17 @@ pub fn read(
         match is_whole && matches!(read, Some(Ok(()))) {
             true => take(timeline.advance(Timestamp::now(), None).map_err(unreadable)?, None, &timeline.picker),
             false => {
-                warnings.push("The live database cannot be read, so the log ends with the last backup.".to_owned())
+                take(timeline.events(None), None, &timeline.picker);
+                warnings.push(
+                    "The live database cannot be read, so the log ends with the last backup or the journal.".to_owned(),
+                )
             }
         }
     }
     let checked = timeline.check();
     checked.map_err(|failure| Failure::new(failure.reason, [&[failure.message], &warnings[..]].concat().join(" ")))?;
     let picker = timeline.picker;
-    store.remove().map(|()| Read { picker, warnings })
+    store.remove().map(|()| Read { picker, milestones: following.milestones, warnings })
 }
 
 /// The oldest first, and warnings. Unless the source names one file, the volume's own backups count too.

@@ -60,7 +60,7 @@ impl Target {
         self.groups.iter().find(|group| group.ordinal_of(member.as_str()).is_some())
     }
 
-    pub(crate) fn capabilities(&self) -> Capabilities {
+    pub fn capabilities(&self) -> Capabilities {
         Capabilities::of(self.kind)
     }
 

@@ -7,13 +7,15 @@ use k8s_openapi::api::core::v1::{Container, PersistentVolumeClaim, PodSpec, PodT
 use kanidmd::server::{ENTRYPOINT, is_kanidmd};
 
 use super::{DataVolume, data_volume};
-use crate::quantity;
+use crate::{quantity, sidecar};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Workload {
     pub template: PodTemplateSpec,
     /// The container that runs kanidmd.
     pub container: Container,
+    /// The journal's. The template has neither it nor its volumes.
+    pub sidecar: Option<Container>,
     pub server: Server,
     pub data: DataVolume,
     /// The server's PVCs, if it has several and the template does not say which is `data`. That is then a guess.
@@ -26,7 +28,7 @@ pub struct Workload {
 
 impl Workload {
     /// The PVCs that a member's pod has besides the one with its database.
-    pub(crate) fn other_claims(&self, member: &PodName) -> Vec<ClaimName> {
+    pub fn other_claims(&self, member: &PodName) -> Vec<ClaimName> {
         let volumes = self.template.spec.iter().flat_map(|pod| pod.volumes.iter().flatten());
         let fixed = volumes.filter(|volume| !self.claim_templates.contains(&volume.name));
         let fixed =
@@ -36,38 +38,39 @@ impl Workload {
     }
 
     /// The server's, in bytes.
-    pub(crate) fn memory_limit(&self) -> Option<u64> {
+    pub fn memory_limit(&self) -> Option<u64> {
         self.container.resources.as_ref()?.limits.as_ref()?.get("memory").map(quantity::whole)
     }
 
     /// How long a member's pod is given to stop, unless its deletion says otherwise.
-    pub(crate) fn grace_seconds(&self) -> i64 {
+    pub fn grace_seconds(&self) -> i64 {
         const DEFAULT: i64 = 30;
         self.template.spec.as_ref().and_then(|pod| pod.termination_grace_period_seconds).unwrap_or(DEFAULT)
     }
 
     /// Without one, a pod is ready as soon as kanidmd runs.
-    pub(crate) fn has_probe(&self) -> bool {
+    pub fn has_probe(&self) -> bool {
         self.container.readiness_probe.is_some() || self.container.startup_probe.is_some()
     }
 
     /// The server's command line, if it has a `$(VAR)` and so can be read only in a pod.
-    pub(crate) fn unexpanded_command(&self) -> Option<Vec<String>> {
+    pub fn unexpanded_command(&self) -> Option<Vec<String>> {
         Some(command_line(&self.container)).filter(|words| has_variables(words))
     }
 
     /// Of the undecided volumes, the one for a database at this path.
-    pub(crate) fn volume_for(&self, database: Option<&Path>) -> &str {
+    pub fn volume_for(&self, database: Option<&Path>) -> &str {
         data_volume::nearest(&self.undecided, &self.container, database).unwrap_or(&self.data).volume()
     }
 
     /// `owner` is the kind and name of what has the template.
     pub(super) fn read(
         owner: &str,
-        template: PodTemplateSpec,
+        mut template: PodTemplateSpec,
         claim_templates: &[PersistentVolumeClaim],
         reference: &TargetRef,
     ) -> Result<Self, Failure> {
+        let sidecar = template.spec.as_mut().and_then(sidecar::remove);
         let pod = template.spec.clone().unwrap_or_default();
         let container = server_container(owner, &pod, reference)?.clone();
         let mut candidates = data_volume::candidates(&container, &pod, claim_templates);
@@ -101,6 +104,7 @@ impl Workload {
             undecided: candidates,
             template,
             container,
+            sidecar,
             data,
         })
     }

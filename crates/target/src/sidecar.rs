@@ -1,0 +1,218 @@
+//! The journal's sidecar, as a patch for a target.
+
+use api::{
+    AgentImageRef, Destination, Failure, Format, KanidmBackupSpec, Reason, TargetKind,
+    protocol::{
+        journal::{self, CONTAINER, Primary, Settings},
+        paths,
+    },
+};
+use k8s_openapi::{
+    api::core::v1::{
+        Container, ContainerPort, EmptyDirVolumeSource, EnvVar, EnvVarSource, ObjectFieldSelector,
+        PersistentVolumeClaimVolumeSource, PodSpec, ResourceRequirements, Volume, VolumeMount,
+    },
+    apimachinery::pkg::api::resource::Quantity,
+};
+use serde_json::{Value, json};
+
+use crate::{Controller, Group, Target, Workload, mounts, quantity};
+
+/// The server's own pod, as it was before the patch.
+pub(crate) fn remove(pod: &mut PodSpec) -> Option<Container> {
+    let sidecar = pod.containers.extract_if(.., |container| container.name == CONTAINER).last()?;
+    pod.volumes.iter_mut().for_each(|volumes| volumes.retain(|volume| !is_ours(&volume.name)));
+    Some(sidecar)
+}
+
+fn is_ours(volume: &str) -> bool {
+    volume.strip_prefix(CONTAINER).is_some_and(|rest| rest.starts_with('-'))
+}
+
+impl Workload {
+    /// What its sidecar has been told, if it has one that can be read.
+    pub fn journal(&self) -> Option<Settings> {
+        let variable = self.sidecar.as_ref()?.env.iter().flatten().find(|it| it.name == journal::SETTINGS_VARIABLE)?;
+        serde_json::from_str(variable.value.as_ref()?).ok()
+    }
+}
+
+/// A strategic merge patch. For a Kanidm it is a merge patch, which repeats the lists of its `spec`.
+pub fn patch(
+    target: &Target,
+    spec: &Value,
+    backups: &KanidmBackupSpec,
+    image: &AgentImageRef,
+) -> Result<Value, Failure> {
+    let unsupported = |message: String| Failure::new(Reason::UnsupportedTarget, message);
+    let group = target.groups.first();
+    let group =
+        group.ok_or_else(|| unsupported(format!("{} has no StatefulSet. Let Kaniop create it first.", target.name)))?;
+    let workload = group.workload.as_deref().map_err(Failure::clone)?;
+    if let Some(kanidm) = &target.owning_kanidm {
+        return Err(unsupported(format!("Kaniop would take the patch off again. Name kanidm/{kanidm} as the target.")));
+    }
+    let pod = workload.template.spec.clone().unwrap_or_default();
+    let mut container = container(target, group, workload, backups, image)?;
+    let mut volumes = Vec::new();
+    for (purpose, path, source) in places(&backups.destination, &pod)? {
+        let claim_of = |volume: &Volume| Some(volume.persistent_volume_claim.as_ref()?.claim_name.clone());
+        // The kubelet cannot mount one PVC as two volumes.
+        let same = pod.volumes.iter().flatten().find(|it| claim_of(it).is_some() && claim_of(it) == claim_of(&source));
+        let name = same.map_or_else(|| format!("{CONTAINER}-{purpose}"), |volume| volume.name.clone());
+        let read_only = Some(claim_of(&source).is_none());
+        let mount = VolumeMount { name: name.clone(), mount_path: path.to_owned(), read_only, ..Default::default() };
+        container.volume_mounts.get_or_insert_default().push(mount);
+        volumes.extend(same.is_none().then_some(Volume { name, ..source }));
+    }
+
+    let (mut container, mut volumes) = (json!(container), Vec::from_iter(volumes.iter().map(|it| json!(it))));
+    let secrets = Vec::from_iter(image.pull_secrets.iter().map(|name| json!({"name": name})));
+    let is_kaniop = target.kind == TargetKind::Kanidm;
+    let own = |field: &str| spec[field].as_array().filter(|_| is_kaniop).cloned().unwrap_or_default();
+    let others = |field| {
+        own(field).into_iter().filter(|it| it["name"].as_str().is_none_or(|it| it != CONTAINER && !is_ours(it)))
+    };
+    // The server is named first, so that it starts first and stays kubectl's default.
+    let mut containers = Vec::from_iter(others("containers"));
+    if !is_kaniop {
+        containers = pod.containers.iter().map(|it| json!({"name": it.name})).collect();
+        // A list of its own is otherwise merged with what an earlier patch has left.
+        for list in ["env", "volumeMounts"].into_iter().filter(|_| workload.sidecar.is_some()) {
+            container[list].as_array_mut().into_iter().for_each(|items| items.push(json!({"$patch": "replace"})));
+        }
+        volumes.iter_mut().filter(|_| workload.sidecar.is_some()).for_each(|volume| {
+            volume["$retainKeys"] = json!(volume.as_object().map(|it| Vec::from_iter(it.keys().cloned())));
+        });
+    } else if containers.iter().all(|it| it["name"] != workload.container.name) {
+        containers.insert(0, json!({"name": workload.container.name}));
+    }
+    containers.push(container);
+    let mut fields = json!({"containers": containers, "volumes": Vec::from_iter(others("volumes").chain(volumes))});
+    if !secrets.is_empty() {
+        let others = own("imagePullSecrets").into_iter().filter(|it| !secrets.contains(it));
+        fields["imagePullSecrets"] = Vec::from_iter(others.chain(secrets.clone())).into();
+    }
+    Ok(if is_kaniop { json!({"spec": fields}) } else { json!({"spec": {"template": {"spec": fields}}}) })
+}
+
+fn places(to: &Destination, pod: &PodSpec) -> Result<Vec<(&'static str, &'static str, Volume)>, Failure> {
+    let no_token = Volume { empty_dir: Some(EmptyDirVolumeSource::default()), ..Volume::default() };
+    let mut places = vec![("no-token", mounts::TOKEN_FOLDER, no_token)];
+    match to {
+        Destination::S3(s3) => {
+            let own = pod.service_account_name.as_deref().unwrap_or("default");
+            let other = s3.service_account_name.as_ref().filter(|it| *it != own && s3.credentials_secret_ref.is_none());
+            if let Some(other) = other {
+                let message = format!(
+                    "The schedule reaches its bucket as the service account {other}, but a sidecar has its pod's, which is {own}. Run Kanidm as {other}, or give the schedule a credentialsSecretRef."
+                );
+                return Err(Failure::new(Reason::AccessDenied, message));
+            }
+            places.extend(mounts::of_bucket(s3));
+        }
+        Destination::PersistentVolumeClaim(claim) => {
+            let source =
+                PersistentVolumeClaimVolumeSource { claim_name: claim.claim_name.to_string(), read_only: None };
+            places.push((
+                "claim",
+                paths::DESTINATION_CLAIM,
+                Volume { persistent_volume_claim: Some(source), ..Volume::default() },
+            ));
+        }
+        Destination::Local(_) | Destination::Download(_) => {}
+    }
+    Ok(places)
+}
+
+/// It reads the server's configuration and files, so it has the server's variables, mounts and user.
+fn container(
+    target: &Target,
+    group: &Group,
+    workload: &Workload,
+    backups: &KanidmBackupSpec,
+    image: &AgentImageRef,
+) -> Result<Container, Failure> {
+    let (server, primary) = (&workload.container, group.member(0).to_string());
+    let settings = Settings {
+        format: Format,
+        target: target.name.clone(),
+        primary: if group.controller == Controller::Deployment {
+            Primary::Deployment(primary)
+        } else {
+            Primary::Pod(primary)
+        },
+        server: workload.server.clone(),
+        destination: backups.destination.clone(),
+        encryption: backups.encryption.clone(),
+    };
+    let json =
+        serde_json::to_string(&settings).map_err(|error| Failure::new(Reason::InvalidSpec, error.to_string()))?;
+    let field = |name: &str, path: &str| {
+        let field_ref = Some(ObjectFieldSelector { field_path: path.to_owned(), api_version: None });
+        EnvVar {
+            name: name.to_owned(),
+            value: None,
+            value_from: Some(EnvVarSource { field_ref, ..Default::default() }),
+        }
+    };
+    let ours = [
+        field(journal::POD_VARIABLE, "metadata.name"),
+        field(journal::NAMESPACE_VARIABLE, "metadata.namespace"),
+        // Kubernetes would expand `$(NAME)` in a path.
+        EnvVar {
+            name: journal::SETTINGS_VARIABLE.to_owned(),
+            value: Some(json.replace('$', "\\u0024")),
+            value_from: None,
+        },
+    ];
+    let mounts =
+        server.volume_mounts.iter().flatten().filter(|it| it.mount_path.trim_end_matches('/') != mounts::TOKEN_FOLDER);
+    let is_data = |mount: &VolumeMount| {
+        mount.name == workload.data.volume() || workload.undecided.iter().any(|it| it.volume() == mount.name)
+    };
+    let mounts =
+        mounts.map(|it| VolumeMount { read_only: it.read_only.max((!is_data(it)).then_some(true)), ..it.clone() });
+
+    let mut security = server.security_context.clone().unwrap_or_default();
+    let of_pod = workload.template.spec.as_ref().and_then(|pod| pod.security_context.clone()).unwrap_or_default();
+    // Kanidm's image runs as root unless it is told otherwise, and ours does not.
+    let is_root = of_pod.run_as_user.is_none() && security.run_as_non_root.or(of_pod.run_as_non_root) != Some(true);
+    security.run_as_user = security.run_as_user.or(is_root.then_some(0));
+    (security.read_only_root_filesystem, security.privileged) = (Some(true), None);
+
+    let command =
+        workload.unexpanded_command().into_iter().flat_map(|words| ["--".to_owned()].into_iter().chain(words));
+    let port = ContainerPort {
+        name: Some(journal::PORT_NAME.into()),
+        container_port: journal::PORT.into(),
+        ..Default::default()
+    };
+    Ok(Container {
+        name: CONTAINER.to_owned(),
+        image: Some(image.reference.clone()),
+        image_pull_policy: image.pull_policy.clone(),
+        args: Some(["agent", "journal"].map(str::to_owned).into_iter().chain(command).collect()),
+        working_dir: server.working_dir.clone(),
+        env: Some(server.env.iter().flatten().cloned().chain(ours).collect()),
+        env_from: server.env_from.clone(),
+        ports: Some(vec![port]),
+        volume_mounts: Some(mounts.collect()),
+        resources: Some(resources(server)),
+        security_context: Some(security),
+        ..Container::default()
+    })
+}
+
+/// It has a limit only where the server has, as a quota may demand: running out of memory would end the container.
+fn resources(server: &Container) -> ResourceRequirements {
+    let limits = server.resources.as_ref().and_then(|it| it.limits.clone()).map(|mut limits| {
+        limits.retain(|name, _| ["cpu", "memory"].contains(&name.as_str()));
+        limits
+    });
+    let requests = [("cpu", "10m"), ("memory", "32Mi")].map(|(name, least)| {
+        let (least, limit) = (Quantity(least.to_owned()), limits.as_ref().and_then(|it| it.get(name)));
+        (name.to_owned(), limit.filter(|it| quantity::value(it) < quantity::value(&least)).cloned().unwrap_or(least))
+    });
+    ResourceRequirements { requests: Some(requests.into()), limits, claims: None }
+}

@@ -1,0 +1,242 @@
+//! One look at the live database: what differs from the shadow becomes a segment.
+
+use std::{
+    path::PathBuf,
+    sync::{Arc, Mutex},
+};
+
+use bytesize::MIB;
+use directory::{
+    Entry,
+    journal::{Difference, Moment, Patch},
+};
+use jiff::{SignedDuration, Timestamp};
+use kanidmd::{database::DbFile, host::Result};
+use model::{Failure, Format, Reason};
+use rusqlite::Connection;
+use storage::journal::{Beginning, Body, Header, Owner, Position};
+use tracing::info;
+use twox_hash::XxHash3_64;
+
+use super::{
+    locked, position, queue,
+    shadow::{self, Head, Row},
+    unwritable,
+};
+use crate::agent::volume::space::Space;
+
+/// Longer than any pause that it makes of its own accord.
+const GAP: SignedDuration = SignedDuration::from_secs(5);
+/// What it leaves free beyond the server's own reserve. It writes less than this between two checks.
+const MARGIN: u64 = 8 * MIB;
+const CHECK_EVERY_BYTES: usize = 1 << 20;
+
+pub struct Recorder {
+    pub live: DbFile,
+    pub state: Arc<Mutex<Connection>>,
+    pub head: Option<Head>,
+    /// When its last look ended.
+    looked_at: Timestamp,
+    /// Each row's ID and checksum at that look, in order. Logins have moved these on, and not the shadow.
+    checksums: Vec<(i64, i64)>,
+    folder: PathBuf,
+    namespace: String,
+    target: String,
+}
+
+enum Scan {
+    Done(Box<Found>),
+    /// Patches cannot lead from the shadow to this.
+    Begins(Beginning),
+}
+
+struct Found {
+    body: Body,
+    checksums: Vec<(i64, i64)>,
+    newest: Option<Timestamp>,
+}
+
+impl Recorder {
+    pub fn open(live: DbFile, namespace: String, target: String) -> Result<Self> {
+        let folder = position::folder(&live);
+        check_room(&Space::of(&folder)?)?;
+        let state = shadow::open(&folder)?;
+        let (mut head, checksums) = (shadow::head(&state)?, shadow::checksums(&state)?);
+        if let Some((head, noted)) =
+            head.as_mut().zip(position::read(&live)).filter(|(a, b)| a.position.digest == b.digest)
+        {
+            head.position = noted;
+        }
+        let looked_at = head.as_ref().map(|head| head.position.checked_at).unwrap_or_default();
+        Ok(Self { live, state: Arc::new(state.into()), head, looked_at, checksums, folder, namespace, target })
+    }
+
+    /// Whether the next look can build on the last.
+    pub fn is_fresh(&self, now: Timestamp) -> bool {
+        now.duration_since(self.looked_at) < position::LONGEST_PAUSE
+    }
+
+    /// Nothing has changed by `now`.
+    pub fn confirm(&mut self, now: Timestamp) {
+        self.head.iter_mut().for_each(|head| head.position.checked_at = now.max(head.position.checked_at));
+        self.looked_at = Timestamp::now();
+    }
+
+    /// `live` is in a transaction that began after `now`. Returns whether it has queued a segment.
+    pub fn look(&mut self, live: &Connection, moment: Moment, inode: u64, now: Timestamp) -> Result<bool> {
+        let owner =
+            Owner { namespace: self.namespace.clone(), target: self.target.clone(), domain_uuid: moment.domain_uuid };
+        let mut beginning = match &self.head {
+            Some(head) if head.position.owner.domain_uuid != owner.domain_uuid => Some(Beginning::Restored),
+            Some(head) if head.position.owner != owner => Some(Beginning::Started),
+            Some(head) if head.inode != inode || moment.last_write < head.moment.last_write => {
+                Some(Beginning::Restored)
+            }
+            Some(_) => (!self.is_fresh(now)).then_some(Beginning::Resumed),
+            None => Some(Beginning::Started),
+        };
+        let state = self.state.clone();
+        let state = locked(&state);
+        let (transaction, found) = loop {
+            let transaction = state.unchecked_transaction().map_err(unwritable)?;
+            match self.scan(live, &state, &moment, beginning.is_some()) {
+                Ok(Scan::Done(found)) => break (transaction, *found),
+                Ok(Scan::Begins(why)) => beginning = Some(why),
+                Err(failure) => {
+                    drop(transaction);
+                    // What it had written would stay in the WAL, and take the server's room.
+                    return state
+                        .execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")
+                        .map_err(unwritable)
+                        .and(Err(failure));
+                }
+            }
+        };
+        let Found { body, checksums, newest } = found;
+        let is_news = !body.is_empty;
+        if is_news {
+            let moment = beginning.and_then(|_| Moment::read(live, None)).unwrap_or(moment);
+            let is_upgraded = self.head.as_ref().is_some_and(|head| head.moment.series < moment.series);
+            let beginning =
+                beginning.map(|why| if why == Beginning::Resumed && is_upgraded { Beginning::Upgraded } else { why });
+            let header = self.header(moment, beginning, newest, now);
+            let Header { chain, number, at, .. } = header;
+            let (segment, digest) = body.seal(header).map_err(unwritable)?;
+            let position = Position { format: Format, owner, chain, number, digest, at, checked_at: now.max(at) };
+            let head = Head { position, moment, inode };
+            check_room_for(&Space::of(&self.folder)?, segment.len() as u64)?;
+            queue::add(&state, &head.position, &segment)?;
+            shadow::set_head(&state, &head)?;
+            transaction.commit().map_err(unwritable)?;
+            beginning.inspect(|why| info!(entries = checksums.len(), "{why}, so every entry is stored"));
+            self.head = Some(head);
+        }
+        self.checksums = checksums;
+        self.confirm(now);
+        Ok(is_news)
+    }
+
+    fn header(
+        &self,
+        moment: Moment,
+        beginning: Option<Beginning>,
+        newest: Option<Timestamp>,
+        now: Timestamp,
+    ) -> Header {
+        let last = self.head.as_ref().map(|head| &head.position);
+        let gap_since =
+            last.map(|it| it.checked_at).filter(|since| now.duration_since(*since) > GAP || beginning.is_some());
+        // The time of the write itself, unless that was made elsewhere or by a wrong clock.
+        let earliest = last.and_then(|it| it.checked_at.checked_add(SignedDuration::from_nanos(1)).ok());
+        let at = newest.map_or(now, |written| written.min(Timestamp::now()));
+        let at = earliest.map_or(at, |earliest| at.max(earliest));
+        let (chain, number) = last.filter(|_| beginning.is_none()).map_or((at, 0), |it| (it.chain, it.number + 1));
+        let previous = last.map(|it| it.digest.clone());
+        Header { format: Format, chain, number, previous, at, gap_since, beginning, moment, bytes: 0 }
+    }
+
+    /// Kanidm keeps no list of what has changed, so every row is hashed. Only those that differ are parsed.
+    fn scan(&self, live: &Connection, state: &Connection, moment: &Moment, is_whole: bool) -> Result<Scan> {
+        let (space, mut unchecked) = (Space::of(&self.folder)?, CHECK_EVERY_BYTES);
+        let known =
+            if is_whole { shadow::remove(state, i64::MIN..=i64::MAX).map(|()| &[][..])? } else { &self.checksums };
+        let mut known = known.iter().peekable();
+        let mut found = Found {
+            body: Body::new().map_err(unwritable)?,
+            checksums: Vec::with_capacity(known.len() + 16),
+            newest: None,
+        };
+        let mut statement = live.prepare("SELECT id, data FROM id2entry ORDER BY id").map_err(unreadable)?;
+        let mut rows = statement.query([]).map_err(unreadable)?;
+        while let Some(row) = rows.next().map_err(unreadable)? {
+            let (id, json) =
+                (|| Ok::<_, rusqlite::Error>((row.get(0)?, row.get_ref(1)?.as_bytes()?)))().map_err(unreadable)?;
+            let checksum = XxHash3_64::oneshot(json).cast_signed();
+            found.checksums.push((id, checksum));
+            while let Some((gone, _)) = known.next_if(|(known, _)| *known < id) {
+                found.forget(state, *gone)?;
+            }
+            let before = known.next_if(|(known, _)| *known == id);
+            if before == Some(&(id, checksum)) {
+                continue;
+            }
+            let entry = Entry::parse_only(json, &["class"]).map_err(unreadable)?;
+            if !is_whole
+                && entry.has_class("domain_info")
+                && Moment::read(live, None).is_some_and(|it| it.series != moment.series)
+            {
+                return Ok(Scan::Begins(Beginning::Upgraded));
+            }
+            let difference = match before.map(|_| shadow::get(state, id)).transpose()? {
+                Some((uuid, _)) if uuid != entry.uuid => Ok(Difference::Rewound),
+                Some((uuid, old)) => Patch::between(uuid, &old, json),
+                None => Patch::whole(entry.uuid, Some(json)).map(Difference::Patch),
+            };
+            match difference.map_err(unreadable)? {
+                Difference::Nothing => continue,
+                Difference::Rewound => return Ok(Scan::Begins(Beginning::Restored)),
+                Difference::Patch(patch) => {
+                    found.newest =
+                        found.newest.max((!is_whole).then(|| patch.newest_change()).flatten().map(|it| it.at.0));
+                    found.body.add(&patch).map_err(unwritable)?;
+                }
+            }
+            if unchecked >= CHECK_EVERY_BYTES {
+                check_room(&space)?;
+                unchecked = 0;
+            }
+            unchecked += json.len();
+            shadow::put(state, &Row { id, checksum, uuid: entry.uuid, kind: entry.counted_kind(), json })?;
+        }
+        known.try_for_each(|(gone, _)| found.forget(state, *gone))?;
+        Ok(Scan::Done(found.into()))
+    }
+}
+
+impl Found {
+    /// Kanidm has reaped a tombstone.
+    fn forget(&mut self, state: &Connection, id: i64) -> Result<()> {
+        let patch = Patch::whole(shadow::get(state, id)?.0, None).map_err(unwritable)?;
+        self.body.add(&patch).map_err(unwritable)?;
+        shadow::remove(state, id..=id)
+    }
+}
+
+fn check_room(space: &Space) -> Result<()> {
+    check_room_for(space, 0)
+}
+
+/// What is in the WAL is written once more.
+fn check_room_for(space: &Space, bytes: u64) -> Result<()> {
+    if space.lacks(MARGIN + 2 * bytes)? == 0 {
+        return Ok(());
+    }
+    let message = "Kanidm's volume is nearly full, so the journal records nothing. Free some space there, or grow it.";
+    Err(Failure::new(Reason::InsufficientSpace, message))
+}
+
+fn unreadable(error: impl Into<directory::Error>) -> Failure {
+    let message =
+        format!("Cannot read Kanidm's database: {}. If Kanidm has been upgraded, upgrade the sidecar.", error.into());
+    Failure::new(Reason::PrimaryUnusable, message)
+}
