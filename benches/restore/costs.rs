@@ -175,7 +175,11 @@ fn memory(site: &Site, field: &str) -> f64 {
 /// A field of `/proc/PID/status`, in MiB. It counts the pages of the binary too.
 pub fn memory_of(command_line: &str, field: &str) -> Option<f64> {
     let pid = String::from_utf8(Command::new("pgrep").args(["-f", command_line]).output().ok()?.stdout).ok()?;
-    let status = fs::read_to_string(format!("/proc/{}/status", pid.trim())).ok()?;
+    memory_of_process(pid.trim(), field)
+}
+
+pub fn memory_of_process(pid: &str, field: &str) -> Option<f64> {
+    let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
     let kib = status.lines().find_map(|line| line.strip_prefix(field)?.split_whitespace().nth(1)?.parse::<f64>().ok());
     Some(kib? / 1024.)
 }

@@ -3,6 +3,9 @@
 #[allow(dead_code, unused_imports, reason = "the tests use the rest")]
 #[path = "../../tests/e2e/harness/mod.rs"]
 mod harness;
+#[allow(dead_code, reason = "the tests use the rest")]
+#[path = "../../tests/backup/storage/minio.rs"]
+mod minio;
 #[path = "../../tests/support/mod.rs"]
 mod support;
 
@@ -12,6 +15,7 @@ mod chart;
 mod client;
 mod compare;
 mod costs;
+mod journal;
 mod kaniop;
 mod log;
 mod manual;
@@ -49,6 +53,9 @@ pub struct Options {
     /// The seconds after which Kaniop's restore is cut off.
     #[arg(long, default_value_t = 150)]
     cap: u64,
+    /// For how long the journal and Litestream store the same writes.
+    #[arg(long, default_value_t = 60)]
+    minutes: u32,
     /// Each sample is added to this file as it comes, and the report is of the whole file.
     #[arg(long, env = "BENCH_RESULTS")]
     results: PathBuf,
@@ -68,6 +75,8 @@ enum Part {
     Backups,
     /// The plugin's log over 3 and 30 backups, and its revert of 1 and of 10,000 changes, at each size.
     Log,
+    /// The journal beside Litestream, and restores across 10,000 changes, at each size but 0.
+    Journal,
     /// The plugin's other commands, at each size.
     Plugin,
     /// Kaniop's own restore, if KANIOP names it.
@@ -99,6 +108,8 @@ impl Part {
             }
             Self::Backups => options.sizes.iter().for_each(|&size| backups::run(size, options.tries, results)),
             Self::Log => options.sizes.iter().for_each(|&size| log::run(size, options.tries, results)),
+            Self::Journal => (options.sizes.iter().filter(|size| **size > 0))
+                .for_each(|&size| journal::run(size, options.tries, options.minutes, results)),
             Self::Plugin => options.sizes.iter().for_each(|&size| plugin::run(size, options.tries, results)),
             Self::Kaniop => kaniop::run(options.tries, Duration::from_secs(options.cap), results),
             Self::Quiet => costs::quiet(options.tries, results),

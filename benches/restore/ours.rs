@@ -25,7 +25,7 @@ pub fn begin(site: &Site) -> Restore<'_> {
     begin_with(site, json!({}))
 }
 
-fn begin_with(site: &Site, spec: serde_json::Value) -> Restore<'_> {
+pub fn begin_with(site: &Site, spec: serde_json::Value) -> Restore<'_> {
     site.restore(&format!("bench-{:08x}", fastrand::u32(..)), spec)
 }
 

@@ -54,6 +54,12 @@ pub enum Case {
     Log { people: u32, backups: u32 },
     #[strum(to_string = "{people} people, a revert of {changes}")]
     Revert { people: u32, changes: u32 },
+    #[strum(to_string = "{people} people, under load, {keeper}")]
+    Journal { people: u32, keeper: Keeper },
+    #[strum(to_string = "{people} people, a restore, {keeper}")]
+    JournalRestore { people: u32, keeper: Keeper },
+    #[strum(to_string = "{people} people, a restore from a bucket across {changes} changes")]
+    Replay { people: u32, changes: u32 },
     #[strum(to_string = "30 s idle")]
     Idle,
     #[strum(to_string = "30 s idle, with a schedule")]
@@ -86,6 +92,12 @@ pub enum Measure {
     Duration,
     #[strum(to_string = "until the file is stored, s")]
     UntilStored,
+    #[strum(to_string = "until a write is in the bucket, s")]
+    UntilInBucket,
+    #[strum(to_string = "stored in an hour, MiB")]
+    StoredAnHour,
+    #[strum(to_string = "of a core, %")]
+    Processor,
     #[strum(to_string = "approval to served, s")]
     UntilServed,
     #[strum(to_string = "approval to Completed, s")]
@@ -119,6 +131,15 @@ pub enum Command {
     Fetch,
     #[strum(to_string = "dry run with --file")]
     File,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display)]
+pub enum Keeper {
+    #[strum(to_string = "no sidecar")]
+    Nobody,
+    #[strum(to_string = "the journal")]
+    Sidecar,
+    Litestream,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -8,12 +8,12 @@ use std::{
 };
 
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
+use k8s_openapi::api::core::v1::PersistentVolumeClaim;
 use reqwest::Method;
 use serde_json::Value;
 
 use crate::{
     harness::*,
-    lost_cluster::GATEWAY,
     plugin::plugin_output,
     storage::minio::{BUCKET, Minio},
     support::{
@@ -157,11 +157,25 @@ fn a_deployment_takes_the_patch_twice_and_brings_one_person_back_from_between_tw
     ]);
     assert_eq!(site.journal()["outdated"], true);
     assert_mentions(&Outcome::of(&mut kubectl_plugin(&site, &["journal", "idm"])).log, &["without PVC absent"]);
+
+    // Each new patch takes away what the one before has added.
+    site.all::<PersistentVolumeClaim>().create(json!({"metadata": {"name": "absent"}, "spec": claim_spec()}));
+    for (destination, has_claim) in [(json!({}), true), (json!({"local": {}, "persistentVolumeClaim": null}), false)] {
+        let edit = json!({"spec": {"template": {"destination": destination}}}).to_string();
+        site.kubectl(&["patch", "kdbs", "nightly", "--type=merge", "-p", &edit]);
+        site.kubectl(&["patch", "deployment", "idm", "--patch", &plugin_output(&site, &["journal", "idm"])]);
+        site.kubectl(&["rollout", "status", "deployment/idm"]);
+        assert_eq!(site.workload()["spec"].to_string().contains("kanidm-journal-claim"), has_claim);
+        site.add_person(0, &format!("claim-{has_claim}"));
+        site.await_journal();
+    }
+    assert_eq!(site.workload()["spec"], before);
+    assert!(site.folder_of("absent").join("kanidm-journal").is_dir());
 }
 
 #[test]
 fn a_read_write_once_pod_volume_has_a_journal_on_top_of_kanidms_own_backup() {
-    let site = Setup::members(1).static_volumes(0).claims(json!({"accessModes": ["ReadWriteOncePod"]})).start();
+    let site = Setup::members(1).claims(json!({"accessModes": ["ReadWriteOncePod"]})).start();
     site.add_schedule("nightly", json!({"template": {"destination": {"local": {}}}}));
     site.schedule_reports("nightly", Reason::Scheduled);
     site.add_journal();

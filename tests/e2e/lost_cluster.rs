@@ -1,6 +1,6 @@
 //! Restores from an S3 server, into a Kanidm that shares nothing but its domain with the one that was backed up.
 
-use std::{fs, net::Ipv4Addr};
+use std::fs;
 
 use api::digest;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
@@ -15,8 +15,6 @@ use crate::{
     support::{client::ADMIN, server::recovered_password},
 };
 
-/// Where pods reach a server that a test starts.
-pub const GATEWAY: Ipv4Addr = Ipv4Addr::new(10, 200, 0, 1);
 const CHUNK_BYTES: usize = 4096;
 
 /// What is left of a Kanidm whose namespace is gone.

@@ -15,7 +15,6 @@ use serde_json::Value;
 use crate::{
     backups::{age_key, bucket},
     harness::*,
-    lost_cluster::GATEWAY,
     monitoring::Prometheus,
     plugin::plugin_output,
     replication::write_on_a_cut_off_secondary,

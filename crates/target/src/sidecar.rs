@@ -14,25 +14,23 @@ use k8s_openapi::{
     },
     apimachinery::pkg::api::resource::Quantity,
 };
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use crate::{Controller, Group, Target, Workload, mounts, quantity};
 
-/// The server's own pod, as it was before the patch.
-pub(crate) fn remove(pod: &mut PodSpec) -> Option<Container> {
-    let sidecar = pod.containers.extract_if(.., |container| container.name == CONTAINER).last()?;
-    pod.volumes.iter_mut().for_each(|volumes| volumes.retain(|volume| !is_ours(&volume.name)));
-    Some(sidecar)
-}
-
-fn is_ours(volume: &str) -> bool {
-    volume.strip_prefix(CONTAINER).is_some_and(|rest| rest.starts_with('-'))
+/// The container, or one of its volumes.
+fn is_ours(name: &str) -> bool {
+    name.strip_prefix(CONTAINER).is_some_and(|rest| ["", "-no-token", "-s3", "-ca", "-claim"].contains(&rest))
 }
 
 impl Workload {
+    fn sidecar(&self) -> Option<&Container> {
+        self.template.spec.as_ref()?.containers.iter().find(|container| container.name == CONTAINER)
+    }
+
     /// What its sidecar has been told, if it has one that can be read.
     pub fn journal(&self) -> Option<Settings> {
-        let variable = self.sidecar.as_ref()?.env.iter().flatten().find(|it| it.name == journal::SETTINGS_VARIABLE)?;
+        let variable = self.sidecar()?.env.iter().flatten().find(|it| it.name == journal::SETTINGS_VARIABLE)?;
         serde_json::from_str(variable.value.as_ref()?).ok()
     }
 }
@@ -45,55 +43,69 @@ pub fn patch(
     image: &AgentImageRef,
 ) -> Result<Value, Failure> {
     let unsupported = |message: String| Failure::new(Reason::UnsupportedTarget, message);
-    let group = target.groups.first();
-    let group =
-        group.ok_or_else(|| unsupported(format!("{} has no StatefulSet. Let Kaniop create it first.", target.name)))?;
+    let no_group = || unsupported(format!("{} has no StatefulSet. Let Kaniop create it first.", target.name));
+    let group = target.groups.first().ok_or_else(no_group)?;
     let workload = group.workload.as_deref().map_err(Failure::clone)?;
     if let Some(kanidm) = &target.owning_kanidm {
         return Err(unsupported(format!("Kaniop would take the patch off again. Name kanidm/{kanidm} as the target.")));
     }
     let pod = workload.template.spec.clone().unwrap_or_default();
-    let mut container = container(target, group, workload, backups, image)?;
-    let mut volumes = Vec::new();
+    let (mut container, mut volumes) = (container(target, group, workload, backups, image)?, Vec::new());
     for (purpose, path, source) in places(&backups.destination, &pod)? {
         let claim_of = |volume: &Volume| Some(volume.persistent_volume_claim.as_ref()?.claim_name.clone());
         // The kubelet cannot mount one PVC as two volumes.
-        let same = pod.volumes.iter().flatten().find(|it| claim_of(it).is_some() && claim_of(it) == claim_of(&source));
+        let mut own = pod.volumes.iter().flatten().filter(|it| !is_ours(&it.name));
+        let same = own.find(|it| claim_of(it).is_some() && claim_of(it) == claim_of(&source));
         let name = same.map_or_else(|| format!("{CONTAINER}-{purpose}"), |volume| volume.name.clone());
         let read_only = Some(claim_of(&source).is_none());
         let mount = VolumeMount { name: name.clone(), mount_path: path.to_owned(), read_only, ..Default::default() };
         container.volume_mounts.get_or_insert_default().push(mount);
-        volumes.extend(same.is_none().then_some(Volume { name, ..source }));
+        volumes.extend(same.is_none().then(|| json!(Volume { name, ..source })));
     }
-
-    let (mut container, mut volumes) = (json!(container), Vec::from_iter(volumes.iter().map(|it| json!(it))));
-    let secrets = Vec::from_iter(image.pull_secrets.iter().map(|name| json!({"name": name})));
-    let is_kaniop = target.kind == TargetKind::Kanidm;
-    let own = |field: &str| spec[field].as_array().filter(|_| is_kaniop).cloned().unwrap_or_default();
-    let others = |field| {
-        own(field).into_iter().filter(|it| it["name"].as_str().is_none_or(|it| it != CONTAINER && !is_ours(it)))
-    };
-    // The server is named first, so that it starts first and stays kubectl's default.
-    let mut containers = Vec::from_iter(others("containers"));
-    if !is_kaniop {
-        containers = pod.containers.iter().map(|it| json!({"name": it.name})).collect();
-        // A list of its own is otherwise merged with what an earlier patch has left.
-        for list in ["env", "volumeMounts"].into_iter().filter(|_| workload.sidecar.is_some()) {
-            container[list].as_array_mut().into_iter().for_each(|items| items.push(json!({"$patch": "replace"})));
+    let secrets = image.pull_secrets.iter().map(|name| json!({"name": name})).collect();
+    let ours = [("containers", vec![json!(container)]), ("volumes", volumes), ("imagePullSecrets", secrets)];
+    let ours = ours.into_iter().filter(|(_, items)| !items.is_empty());
+    Ok(match target.kind {
+        TargetKind::Kanidm => {
+            json!({"spec": Map::from_iter(ours.map(|(list, items)| (list.into(), whole(list, items, spec, workload))))})
         }
-        volumes.iter_mut().filter(|_| workload.sidecar.is_some()).for_each(|volume| {
-            volume["$retainKeys"] = json!(volume.as_object().map(|it| Vec::from_iter(it.keys().cloned())));
-        });
-    } else if containers.iter().all(|it| it["name"] != workload.container.name) {
-        containers.insert(0, json!({"name": workload.container.name}));
+        _ => {
+            let lists = Map::from_iter(ours.map(|(list, items)| (list.into(), merged(list, items, workload))));
+            json!({"spec": {"template": {"spec": lists}}})
+        }
+    })
+}
+
+/// One list of a Kanidm's, with our items in place of any earlier ones.
+fn whole(list: &str, ours: Vec<Value>, spec: &Value, workload: &Workload) -> Value {
+    let is_other = |item: &&Value| !ours.contains(item) && !item["name"].as_str().is_some_and(is_ours);
+    let mut others = Vec::from_iter(spec[list].as_array().into_iter().flatten().filter(is_other).cloned());
+    // Kaniop would put the server last. First, it starts first and stays kubectl's default.
+    if list == "containers" && others.iter().all(|it| it["name"] != workload.container.name) {
+        others.insert(0, json!({"name": workload.container.name}));
     }
-    containers.push(container);
-    let mut fields = json!({"containers": containers, "volumes": Vec::from_iter(others("volumes").chain(volumes))});
-    if !secrets.is_empty() {
-        let others = own("imagePullSecrets").into_iter().filter(|it| !secrets.contains(it));
-        fields["imagePullSecrets"] = Vec::from_iter(others.chain(secrets.clone())).into();
+    [others, ours].concat().into()
+}
+
+/// One list of a pod's, which Kubernetes merges by name. What an earlier patch has left must go.
+fn merged(list: &str, mut ours: Vec<Value>, workload: &Workload) -> Value {
+    let pod = json!(workload.template.spec);
+    let names = || pod[list].as_array().into_iter().flatten().filter_map(|item| item["name"].as_str());
+    for item in ours.iter_mut().filter(|_| workload.sidecar().is_some()) {
+        if list == "volumes" {
+            item["$retainKeys"] = json!(item.as_object().map(|fields| Vec::from_iter(fields.keys().cloned())));
+        }
+        for inner in ["env", "volumeMounts"] {
+            item.get_mut(inner)
+                .and_then(Value::as_array_mut)
+                .into_iter()
+                .for_each(|it| it.push(json!({"$patch": "replace"})));
+        }
     }
-    Ok(if is_kaniop { json!({"spec": fields}) } else { json!({"spec": {"template": {"spec": fields}}}) })
+    // The order is the patch's, so the server is named before the sidecar.
+    let first = names().filter(|name| list == "containers" && !is_ours(name)).map(|name| json!({"name": name}));
+    let gone = names().filter(|name| is_ours(name) && ours.iter().all(|it| it["name"] != *name));
+    first.chain(ours.clone()).chain(gone.map(|name| json!({"name": name, "$patch": "delete"}))).collect()
 }
 
 fn places(to: &Destination, pod: &PodSpec) -> Result<Vec<(&'static str, &'static str, Volume)>, Failure> {

@@ -2,20 +2,21 @@
 
 use std::path::{Path, PathBuf};
 
-use api::{ClaimName, Failure, PodName, Reason, TargetRef, digest, protocol::Server};
+use api::{
+    ClaimName, Failure, PodName, Reason, TargetRef, digest,
+    protocol::{Server, journal},
+};
 use k8s_openapi::api::core::v1::{Container, PersistentVolumeClaim, PodSpec, PodTemplateSpec};
 use kanidmd::server::{ENTRYPOINT, is_kanidmd};
 
 use super::{DataVolume, data_volume};
-use crate::{quantity, sidecar};
+use crate::quantity;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Workload {
     pub template: PodTemplateSpec,
     /// The container that runs kanidmd.
     pub container: Container,
-    /// The journal's. The template has neither it nor its volumes.
-    pub sidecar: Option<Container>,
     pub server: Server,
     pub data: DataVolume,
     /// The server's PVCs, if it has several and the template does not say which is `data`. That is then a guess.
@@ -66,11 +67,10 @@ impl Workload {
     /// `owner` is the kind and name of what has the template.
     pub(super) fn read(
         owner: &str,
-        mut template: PodTemplateSpec,
+        template: PodTemplateSpec,
         claim_templates: &[PersistentVolumeClaim],
         reference: &TargetRef,
     ) -> Result<Self, Failure> {
-        let sidecar = template.spec.as_mut().and_then(sidecar::remove);
         let pod = template.spec.clone().unwrap_or_default();
         let container = server_container(owner, &pod, reference)?.clone();
         let mut candidates = data_volume::candidates(&container, &pod, claim_templates);
@@ -104,7 +104,6 @@ impl Workload {
             undecided: candidates,
             template,
             container,
-            sidecar,
             data,
         })
     }
@@ -138,7 +137,8 @@ fn has_variables(words: &[String]) -> bool {
 
 fn server_container<'a>(owner: &str, pod: &'a PodSpec, reference: &TargetRef) -> Result<&'a Container, Failure> {
     let only = |test: &dyn Fn(&Container) -> bool| {
-        let mut found = pod.containers.iter().filter(|container| test(container));
+        let mut found =
+            pod.containers.iter().filter(|container| container.name != journal::CONTAINER && test(container));
         found.next().filter(|_| found.next().is_none())
     };
     let found = match &reference.container {

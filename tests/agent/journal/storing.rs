@@ -17,8 +17,9 @@ use crate::{
         s3::{bucket, with_keys},
     },
     storage::{
-        minio::{BUCKET, Minio, SECRET_KEY},
+        minio::{BUCKET, Minio, SECRET_KEY, request},
         mocks::{Fault, proxy},
+        seaweed::Seaweed,
     },
     support::wait::wait_until,
 };
@@ -141,4 +142,20 @@ fn a_clone_that_writes_to_the_same_place_is_not_taken_for_the_original() {
         &expected,
         "the end",
     );
+}
+
+#[test]
+fn a_search_for_backups_steps_over_a_journal_and_finds_what_comes_after_it() {
+    let (server, minio, seaweed) = (Server::started(), Minio::plain(), Seaweed::start());
+    for endpoint in [&minio.endpoint, &seaweed.endpoint] {
+        // Its name would pass for a backup's.
+        let bait = "idm/kanidm-journal/idp/backup-2026-01-01T00-00-00Z.json";
+        request("PUT", &format!("{endpoint}/{BUCKET}/{bait}"), &[], "{}").success();
+        let mut s3 = bucket(endpoint, BUCKET);
+        let name = with_keys(backup(&server, json!({"destination": {"s3": s3}})), SECRET_KEY).backed_up().file.name;
+        s3["path"] = Value::Null;
+        let list = Work::List(Origin::S3(serde_json::from_value(s3).unwrap()).into());
+        let listed = format!("{:?}", with_keys(Job::on(&server, "l", list), SECRET_KEY).finish());
+        assert!(listed.contains(&name) && !listed.contains("kanidm-journal"), "{listed}");
+    }
 }

@@ -95,6 +95,21 @@ impl Minio {
         self.runtime.block_on(keys).expect("the objects are listed")
     }
 
+    /// The key, size and time of each object under a folder.
+    #[allow(dead_code, reason = "for the benchmark")]
+    pub fn objects(&self, folder: &str) -> Vec<(String, u64, jiff::Timestamp)> {
+        let time = |millis| jiff::Timestamp::from_millisecond(millis).expect("a time");
+        let listed = self.store.list(Some(&folder.into()));
+        let listed = listed.map_ok(|it| (it.location.into(), it.size, time(it.last_modified.timestamp_millis())));
+        self.runtime.block_on(listed.try_collect()).expect("the objects are listed")
+    }
+
+    #[allow(dead_code, reason = "for the benchmark")]
+    pub fn get(&self, key: &str) -> Vec<u8> {
+        let get = async { self.store.get(&key.into()).await?.bytes().await };
+        self.runtime.block_on(get).expect("the object is read").into()
+    }
+
     pub fn put(&self, key: &str, content: impl Into<Vec<u8>>) {
         self.put_all([(key.to_owned(), content.into())]);
     }

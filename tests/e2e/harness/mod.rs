@@ -39,6 +39,9 @@ pub use self::site::Site;
 pub use self::volumes::{NODE1, NODE2, OWNER_LABEL, claim_spec};
 pub use crate::support::wait::{wait_for, wait_until};
 
+/// Where pods reach a server that a test starts.
+pub const GATEWAY: std::net::Ipv4Addr = std::net::Ipv4Addr::new(10, 200, 0, 1);
+
 /// Fails unless `text` holds every one of `parts`.
 #[track_caller]
 pub fn assert_mentions(text: &str, parts: &[&str]) {

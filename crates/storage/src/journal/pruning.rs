@@ -7,13 +7,17 @@ use super::{Owner, Span, file};
 use crate::{
     names::beside,
     record::Record,
-    repository::Attempt,
+    repository::{Attempt, RequestError},
     retrying::{self, Retrying},
 };
 
 /// `kept` are the records of all the backups beside the file `key`.
 pub fn prune(repository: &Retrying, key: &str, owner: &Owner, kept: &[&Record]) -> Attempt<()> {
-    let files = file::sorted(repository.list(&beside(key, &owner.folder()))?);
+    let files = match repository.list(&beside(key, &owner.folder())) {
+        // A policy need not allow for a journal that nobody keeps.
+        Err(RequestError::Final(_)) if kept.iter().all(|record| record.journal.is_none()) => return Ok(()),
+        listed => file::sorted(listed?),
+    };
     let is_needed_by = |record: &Record, span: &Span| match &record.journal {
         Some(position) => span.at > position.at,
         // It has to go by the chain's own first segment.

@@ -126,10 +126,14 @@ impl Source<'_> {
         if line_in_name(key).is_none() {
             return Ok(None);
         }
-        Record::read(&self.repository, &record::name_for(key))
+        match Record::read(&self.repository, &record::name_for(key)) {
+            // Naming a backup is the way past a record that cannot be read.
+            Err(failure) if failure.reason != Reason::SourceUnreachable => Ok(None),
+            read => read,
+        }
     }
 
-    /// Whoever names an earlier backup than the last of its line wants that state.
+    /// Whoever names a backup wants that state, unless it is the last of its line: that is how a line is chosen.
     fn is_superseded(&self, key: &str) -> Result<bool, Failure> {
         if self.path.is_none_or(|path| base_name(path) != base_name(key)) {
             return Ok(false);
@@ -137,7 +141,8 @@ impl Source<'_> {
         let is_later =
             |other: &str| line_in_name(other) == line_in_name(key) && time_in_name(other) > time_in_name(key);
         let files = self.repository.list(&beside(key, ""))?;
-        Ok(files.iter().any(|file| !file.is_nested && !file.key.ends_with(record::ENDING) && is_later(&file.key)))
+        Ok(line_in_name(key).is_none()
+            || files.iter().any(|file| !file.is_nested && !file.key.ends_with(record::ENDING) && is_later(&file.key)))
     }
 }
 
