@@ -18,6 +18,7 @@ use crate::{
     ours,
     people::Database,
     results::{Case, Keeper, MIB, Measure, Results, Sheet},
+    within,
 };
 
 /// Neither has packed or deleted a file by then.
@@ -144,9 +145,11 @@ fn beside_litestream(site: &Site, minio: &Minio, minutes: u32, ours: Sheet, thei
         format!("s3://{BUCKET}/litestream?endpoint={}&force-path-style=true&region=us-east-1", minio.endpoint);
     let mut command = Command::new("litestream");
     command.arg("replicate").arg(site.volume(0).join("kanidm.db")).arg(replica).stdout(Stdio::null());
+    // It cannot start with this one set.
+    command.env_remove("AWS_CA_BUNDLE");
     command.envs([("AWS_ACCESS_KEY_ID", ACCESS_KEY), ("AWS_SECRET_ACCESS_KEY", SECRET_KEY)]);
     let mut litestream = command.spawn().expect("litestream starts");
-    eventually("Litestream's first copy", || !minio.objects("litestream").is_empty());
+    assert!(within(Duration::from_mins(2), || !minio.objects("litestream").is_empty()), "Litestream stores nothing");
 
     let began = Timestamp::now();
     let writes = load(site, WRITES, theirs);

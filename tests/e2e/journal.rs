@@ -25,7 +25,6 @@ use crate::{
 fn with_local_journal(setup: Setup) -> Site {
     let site = setup.start();
     site.add_schedule("nightly", json!({"template": {"destination": {"local": {}}}}));
-    site.schedule_reports("nightly", Reason::Scheduled);
     site.add_journal();
     site
 }
@@ -175,10 +174,7 @@ fn a_deployment_takes_the_patch_twice_and_brings_one_person_back_from_between_tw
 
 #[test]
 fn a_read_write_once_pod_volume_has_a_journal_on_top_of_kanidms_own_backup() {
-    let site = Setup::members(1).claims(json!({"accessModes": ["ReadWriteOncePod"]})).start();
-    site.add_schedule("nightly", json!({"template": {"destination": {"local": {}}}}));
-    site.schedule_reports("nightly", Reason::Scheduled);
-    site.add_journal();
+    let site = with_local_journal(Setup::members(1).claims(json!({"accessModes": ["ReadWriteOncePod"]})));
     fs::rename(site.back_up(BACKUP), site.volume(0).join("backups").join(BACKUP)).unwrap();
     site.add_person(0, A);
     let good = site.await_journal().to_string();
@@ -186,4 +182,19 @@ fn a_read_write_once_pod_volume_has_a_journal_on_top_of_kanidms_own_backup() {
     site.await_journal();
     plugin_output(&site, &["run", "idm", "--at", &good, "--yes", "--no-preview"]);
     site.assert_people(&[A]);
+}
+
+#[test]
+fn large_entries_change_together_with_no_folder_for_temporary_files() {
+    let site = with_local_journal(Setup::members(1));
+    let admin = site.login(0);
+    admin.add_person(A).unwrap();
+    for group in ["one", "two", "three"] {
+        let text = String::from_iter((0..400_000).map(|_| fastrand::alphanumeric()));
+        admin.add_group(group).and(admin.set(&format!("group/{group}"), "description", &text)).unwrap();
+        admin.add_member(group, A).unwrap();
+    }
+    site.await_journal();
+    admin.delete_person(A).unwrap();
+    site.await_journal();
 }

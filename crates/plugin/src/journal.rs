@@ -1,9 +1,9 @@
 //! `journal`, which prints the sidecar's patch, and how the journal stands, for `status`.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use api::{
-    Destination, KanidmBackupSchedule, TargetKind, TargetRef,
+    AgentImageRef, Destination, KanidmBackupSchedule, KanidmBackupSpec, TargetKind, TargetRef,
     client::{Connection, Restores},
     protocol::journal::{self, Health, Settings},
     resource_of,
@@ -40,20 +40,7 @@ pub struct Standing {
 pub async fn print_patch(connection: &Connection, reference: TargetRef, format: Option<Format>) -> Result<(), Error> {
     let session = Session::open(connection).await?;
     let (api, name) = (&session.restores, &reference.name);
-    let schedule = places::schedules(api, &reference).await?.into_iter().next().ok_or_else(|| {
-        Error::Failed(format!(
-            "no KanidmBackupSchedule in namespace {} backs {name} up. The journal lies beside a schedule's backups, so create one first.",
-            api.namespace
-        ))
-    })?;
-    let (backups, image) =
-        (&schedule.spec.template, schedule.status.as_ref().and_then(|status| status.agent_image.as_ref()));
-    let image = image.ok_or_else(|| {
-        Error::Failed(format!(
-            "no operator has taken schedule {} up, so its image is not known. Check that the operator runs, and is as new as this plugin.",
-            schedule.name_any()
-        ))
-    })?;
+    let (backups, image) = &scheduled(api, &reference).await?;
     let reference = with_hints(reference.clone(), &backups.target_ref);
     let found = find(api, &reference).await?;
     let (target, spec) =
@@ -75,6 +62,30 @@ pub async fn print_patch(connection: &Connection, reference: TargetRef, format: 
             .eprint();
     }
     Ok(())
+}
+
+/// How the target's schedule stores its backups, and the operator's image.
+async fn scheduled(api: &Restores, target: &TargetRef) -> Result<(KanidmBackupSpec, AgentImageRef), Error> {
+    let began = Instant::now();
+    loop {
+        let schedule = places::schedules(api, target).await?.into_iter().next().ok_or_else(|| {
+            Error::Failed(format!(
+                "no KanidmBackupSchedule in namespace {} backs {} up. The journal lies beside a schedule's backups, so create one first.",
+                api.namespace, target.name
+            ))
+        })?;
+        let name = schedule.name_any();
+        match schedule.status.and_then(|status| status.agent_image) {
+            Some(image) => return Ok((schedule.spec.template, image)),
+            // A script may have only just created it.
+            None if began.elapsed() < PATIENCE => tokio::time::sleep(PATIENCE / 10).await,
+            None => {
+                return Err(Error::Failed(format!(
+                    "no operator has taken schedule {name} up, so its image is not known. Check that the operator runs, and is as new as this plugin."
+                )));
+            }
+        }
+    }
 }
 
 fn with_hints(typed: TargetRef, scheduled: &TargetRef) -> TargetRef {

@@ -59,7 +59,10 @@ struct Found {
 impl Recorder {
     pub fn open(live: DbFile, namespace: String, target: String) -> Result<Self> {
         let folder = position::folder(&live);
-        check_room(&Space::of(&folder)?)?;
+        // A queue that is there can still be stored.
+        if !folder.exists() {
+            check_room(&Space::of(&folder)?, 0)?;
+        }
         let state = shadow::open(&folder)?;
         let (mut head, checksums) = (shadow::head(&state)?, shadow::checksums(&state)?);
         if let Some((head, noted)) =
@@ -124,7 +127,7 @@ impl Recorder {
             let (segment, digest) = body.seal(header).map_err(unwritable)?;
             let position = Position { format: Format, owner, chain, number, digest, at, checked_at: now.max(at) };
             let head = Head { position, moment, inode };
-            check_room_for(&Space::of(&self.folder)?, segment.len() as u64)?;
+            check_room(&Space::of(&self.folder)?, segment.len() as u64)?;
             queue::add(&state, &head.position, &segment)?;
             shadow::set_head(&state, &head)?;
             transaction.commit().map_err(unwritable)?;
@@ -169,8 +172,7 @@ impl Recorder {
         let mut statement = live.prepare("SELECT id, data FROM id2entry ORDER BY id").map_err(unreadable)?;
         let mut rows = statement.query([]).map_err(unreadable)?;
         while let Some(row) = rows.next().map_err(unreadable)? {
-            let (id, json) =
-                (|| Ok::<_, rusqlite::Error>((row.get(0)?, row.get_ref(1)?.as_bytes()?)))().map_err(unreadable)?;
+            let (id, json) = columns(row).map_err(unreadable)?;
             let checksum = XxHash3_64::oneshot(json).cast_signed();
             found.checksums.push((id, checksum));
             while let Some((gone, _)) = known.next_if(|(known, _)| *known < id) {
@@ -202,7 +204,7 @@ impl Recorder {
                 }
             }
             if unchecked >= CHECK_EVERY_BYTES {
-                check_room(&space)?;
+                check_room(&space, 0)?;
                 unchecked = 0;
             }
             unchecked += json.len();
@@ -222,12 +224,12 @@ impl Found {
     }
 }
 
-fn check_room(space: &Space) -> Result<()> {
-    check_room_for(space, 0)
+fn columns<'a>(row: &'a rusqlite::Row) -> rusqlite::Result<(i64, &'a [u8])> {
+    Ok((row.get(0)?, row.get_ref(1)?.as_bytes()?))
 }
 
 /// What is in the WAL is written once more.
-fn check_room_for(space: &Space, bytes: u64) -> Result<()> {
+fn check_room(space: &Space, bytes: u64) -> Result<()> {
     if space.lacks(MARGIN + 2 * bytes)? == 0 {
         return Ok(());
     }

@@ -19,6 +19,7 @@ use super::unwritable;
 const TABLES: &str = "
     PRAGMA locking_mode = EXCLUSIVE; PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;
     PRAGMA journal_size_limit = 1048576; PRAGMA wal_autocheckpoint = 256; PRAGMA cache_size = -1024;
+    PRAGMA temp_store = MEMORY; -- The container has no folder for temporary files.
     CREATE TABLE IF NOT EXISTS head (id INTEGER PRIMARY KEY, json TEXT NOT NULL);
     CREATE TABLE IF NOT EXISTS entries (
         id INTEGER PRIMARY KEY, checksum INTEGER NOT NULL, uuid TEXT NOT NULL, kind TEXT, data BLOB NOT NULL);

@@ -97,6 +97,7 @@ impl Site {
         let now = Timestamp::now();
         wait_until("the journal to catch up", || {
             let (waited, journal) = (Timestamp::now().duration_since(now).as_secs_f64(), self.journal());
+            assert!(!journal["trouble"].to_string().contains("Cannot keep"), "{journal}");
             journal["lastChange"].is_string() && journal["lagSeconds"].as_f64().is_some_and(|lag| lag < waited)
         });
         now

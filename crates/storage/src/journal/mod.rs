@@ -3,6 +3,7 @@
 //! A *chain* of segments begins with one that has every entry. Each of our backups records how far the journal had
 //! come, so a replay starts from the backup, or from the beginning of a later chain.
 
+mod advance;
 mod file;
 mod pruning;
 mod reading;

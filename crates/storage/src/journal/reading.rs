@@ -86,14 +86,15 @@ impl<'a> Journal<'a> {
     }
 
     fn download(&self, file: &Object) -> Result<Vec<Segment>, Failure> {
-        let (Source { repository, keys, .. }, mut bytes) = (self.source, Vec::new());
+        let Source { repository, keys, .. } = self.source;
         let (_, stored) = repository.read(&file.key)?;
         let read = || -> Result<Vec<_>, Problem> {
+            let mut bytes = Vec::new();
             keys.open(stored, &file.name)?.read_to_end(&mut bytes)?;
             let mut rest = &bytes[..];
             std::iter::from_fn(|| (!rest.is_empty()).then(|| Segment::take(&mut rest))).collect()
         };
-        ({ read })().map_err(|problem| match problem {
+        read().map_err(|problem| match problem {
             Problem::Source(failure) => failure,
             _ => broken(format!("The journal's file {:?} is damaged, or a later release has written it.", file.name)),
         })
