@@ -77,7 +77,9 @@ impl Site {
     pub fn add_journal(&self) {
         let kind = if self.is_deployment { "deployment" } else { "statefulset" };
         let patch = Outcome::of(&mut kubectl_plugin(self, &["journal", "idm"])).success();
-        self.kubectl(&["patch", kind, "idm", "--patch", &patch]);
+        let file = tempfile::NamedTempFile::new().expect("a file");
+        std::fs::write(&file, patch).expect("the patch is written");
+        self.kubectl(&["patch", kind, "idm", "--patch-file", &file.path().to_string_lossy()]);
         let has_sidecar =
             |pod: Pod| pod.spec.is_some_and(|it| it.containers.iter().any(|it| it.name == "kanidm-journal"));
         for ordinal in (0..self.replicas()).rev() {
