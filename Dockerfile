@@ -1,9 +1,8 @@
 # scripts/image builds the last stage alone, from a binary that it compiles on the host.
 FROM rust:1.95-bookworm AS compile
 WORKDIR /src
-COPY Cargo.toml Cargo.lock ./
-COPY crates crates
-COPY src src
+# .dockerignore names the files. A package has no `crates`, and takes those from its registry.
+COPY . .
 # Static, because Jobs copy this binary into Kanidm's image, whatever its C library.
 RUN cargo rustc --locked --release -p kanidm-restore-operator --bin kanidm-restore-operator \
     -- -C target-feature=+crt-static

@@ -27,7 +27,7 @@ claim_build_cache() {
   local stamp=$CARGO_TARGET_DIR/checkout
   need_cargo
   if [[ -e $stamp && $(<"$stamp") != "$ROOT" ]]; then
-    rm -rf "$CARGO_TARGET_DIR"/*/.fingerprint/kanidm-restore-operator-*
+    rm -rf "$CARGO_TARGET_DIR"/*/.fingerprint/kanidm-restore-*
   fi
   mkdir -p "$CARGO_TARGET_DIR"
   echo "$ROOT" >"$stamp"
