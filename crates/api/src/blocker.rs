@@ -1,23 +1,20 @@
 //! A PVC that is stuck, and the pods that use it.
 
-use model::is_default;
-use model::{ClaimName, PodName};
+use model::{ClaimName, PodName, is_default};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+#[serde_with::apply(Vec => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Blocker {
     /// The PVC that is stuck.
     pub claim: ClaimName,
     /// Its finalizers.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub finalizers: Vec<String>,
     /// The pods that reference it, up to 100.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub pods: Vec<Holder>,
     /// VolumeAttachments that still tie its volume to a node.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub attachments: Vec<String>,
     /// What blocks it, and the commands that would free it, each on a line of its own.
     pub message: String,

@@ -222,8 +222,7 @@ pub struct Fence {
     /// How often someone else has undone the scale-down.
     pub conflicts: u32,
     /// The field manager that last did.
-    #[serde(skip_serializing_if = "is_default")]
-    #[serde(rename = "rival")]
+    #[serde(rename = "rival", skip_serializing_if = "is_default")]
     pub other_manager: Option<String>,
 }
 

@@ -28,7 +28,7 @@ pub use model::{
 };
 
 pub use self::{
-    backup::{SafetyBackup, *},
+    backup::*,
     blocker::*,
     checkpoint::*,
     crd::Kind,

@@ -2,8 +2,7 @@
 
 use k8s_openapi::api::apps::v1::{Deployment, StatefulSet};
 use kube::core::{ApiResource, GroupVersionKind};
-use model::Uid;
-use model::is_default;
+use model::{Uid, is_default};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -72,6 +71,6 @@ pub struct Completion {
     /// [`super::KanidmRestoreSpec::fingerprint`]
     pub spec: String,
     /// The volume kept the database that it replaced, when a restore last looked.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub undoable: bool,
 }

@@ -1,11 +1,10 @@
 //! Where a backup lies, or is to go.
 
-use crate::is_default;
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::names::ClaimName;
+use crate::{ClaimName, is_default};
 
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -49,14 +49,13 @@ pub struct LogLine {
 }
 
 /// A backup in which the entry is not as it was in the one before.
+#[serde_with::apply(Option => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Revision {
     /// The backup's name. Unset for the live data.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub backup: Option<String>,
     /// When the backup was taken.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
     pub taken_at: Option<Timestamp>,
     /// Appears, Changes or Goes.
@@ -70,7 +69,6 @@ pub struct Revision {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub attributes: Vec<String>,
     /// The last backup with the entry as it was before. Restoring it from there takes this event back.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub restore_from: Option<String>,
 }
 

@@ -16,8 +16,4 @@ pub use directory::{
 pub use kanidmd::{BadPin, DialError, FailedDial, Flaw, Link, Peer, Server};
 pub use storage::Origin;
 
-pub use self::{
-    identity::{SealingKey, *},
-    report::*,
-    task::*,
-};
+pub use self::{identity::*, report::*, task::*};

@@ -81,6 +81,7 @@ pub enum Report {
     Failed(Failure),
 }
 
+#[serde_with::apply(Option => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Staged {
@@ -97,12 +98,9 @@ pub struct Staged {
     /// The size of its entries as JSON, which is about what a refresh sends.
     #[serde(default)]
     pub data_bytes: u64,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub credentials: Option<Credentials>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub verified_by: Option<Verifier>,
     /// Every change, as gzip in base64, if that was asked for and fits.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub diff: Option<String>,
     /// It is the live data with some changes, as an undo of a partial restore is too.
     #[serde(default, skip_serializing_if = "is_default")]

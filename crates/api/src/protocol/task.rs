@@ -128,11 +128,11 @@ pub struct Fetch {
     pub transfer: Transfer,
 }
 
+#[serde_with::apply(Option => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Stage {
     pub origin: Origin,
-    #[serde(default, skip_serializing_if = "is_default")]
     pub at: Option<Timestamp>,
     pub sha256: Option<String>,
     pub max_age: Option<Period>,
@@ -143,9 +143,7 @@ pub struct Stage {
     #[serde(default)]
     pub try_refresh: bool,
     /// See whether the live server answers at this address, as it will be asked to afterwards.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ask: Option<IpAddr>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub age_keys: Option<AgeKeys>,
     pub selection: Selection,
     /// An earlier restore of the same name was this one, if its spec had one of these.
@@ -156,7 +154,6 @@ pub struct Stage {
     /// Someone will judge the restore by its preview, so it must not go on without one that could be had.
     #[serde(default, skip_serializing_if = "is_default")]
     pub needs_preview: bool,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub diff: Option<DiffTo>,
 }
 
@@ -191,6 +188,7 @@ pub struct History {
     pub diff: Option<DiffTo>,
 }
 
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Survey {
@@ -203,22 +201,16 @@ pub struct Survey {
     /// Report the oldest change that this member has and the primary lacks.
     pub compare_with: Option<Watermark>,
     /// Fail if kanidmd would refuse its configuration.
-    #[serde(default)]
     pub check_config: bool,
     /// Report the peers that cannot be pulled from.
-    #[serde(default)]
     pub dial: bool,
     /// Read the database that this restore's swap replaced, not the live one.
-    #[serde(default)]
     pub of_replaced: bool,
     /// With `compare_with`: also report the entries that have such changes, sealed.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub hand_over: bool,
     /// Report a flaw for which a secondary would refuse this member's data.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub check_refresh: bool,
     /// See whether a supply Job can be reached at this address.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub try_supply: Option<SocketAddr>,
 }
 
