@@ -23,6 +23,10 @@ struct State {
     /// Of other kinds, with their plurals.
     others: Vec<(&'static str, Value)>,
     refusal: Option<(u16, &'static str)>,
+    /// The plural of a kind that may not be read.
+    forbidden: Option<&'static str>,
+    /// The paths of other kinds that have been asked for.
+    read: Vec<String>,
 }
 
 pub struct ApiServer {
@@ -41,7 +45,15 @@ impl ApiServer {
         let kubeconfig = NamedTempFile::new().unwrap();
         std::fs::write(&kubeconfig, config.to_string()).unwrap();
 
-        let state = State { script: Box::new(script), created: vec![], deleted: vec![], others: vec![], refusal: None };
+        let state = State {
+            script: Box::new(script),
+            created: vec![],
+            deleted: vec![],
+            others: vec![],
+            refusal: None,
+            forbidden: None,
+            read: vec![],
+        };
         let state = Arc::new(Mutex::new(state));
         let shared = state.clone();
         thread::spawn(move || {
@@ -77,6 +89,15 @@ impl ApiServer {
         self
     }
 
+    pub fn forbidding(self, plural: &'static str) -> Self {
+        self.state.lock().unwrap().forbidden = Some(plural);
+        self
+    }
+
+    pub fn reads_of(&self, ending: &str) -> usize {
+        self.state.lock().unwrap().read.iter().filter(|path| path.ends_with(ending)).count()
+    }
+
     pub fn created_specs(&self) -> Vec<Value> {
         self.state.lock().unwrap().created.iter().map(|restore| restore["spec"].clone()).collect()
     }
@@ -104,9 +125,13 @@ impl State {
         self.created.iter().filter(|it| name.is_none_or(|name| it["metadata"]["name"] == name)).cloned().collect()
     }
 
-    fn others(&self, path: &str) -> (u16, Vec<Value>) {
+    fn others(&mut self, path: &str) -> (u16, Vec<Value>) {
+        self.read.push(path.to_owned());
         let mut parts = path.split_once("/idp/").unwrap().1.split('/');
         let (plural, name) = (parts.next(), parts.next());
+        if plural == self.forbidden {
+            return refusal(403, "this user cannot get that");
+        }
         let mut objects = self.others.iter().filter(|(its, _)| Some(*its) == plural).map(|(_, object)| object.clone());
         match name.map(|name| objects.find(|object| object["metadata"]["name"] == name)) {
             None => (200, vec![json!({"metadata": {}, "items": Vec::from_iter(objects)})]),

@@ -8,6 +8,7 @@ mod diffing;
 #[path = "../../crates/directory/tests/directory/fixture.rs"]
 mod fixture;
 mod following;
+mod journal;
 mod offline;
 mod proxy;
 mod restoring;

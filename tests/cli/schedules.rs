@@ -8,7 +8,7 @@ use crate::{
     api_server::{ApiServer, through},
 };
 
-fn hours_ago(hours: i64) -> Timestamp {
+pub fn hours_ago(hours: i64) -> Timestamp {
     Timestamp::now() - SignedDuration::from_hours(hours)
 }
 
@@ -27,7 +27,7 @@ fn schedule(is_ready: bool, reason: &str, next: Timestamp) -> Value {
     })
 }
 
-fn healthy() -> Value {
+pub fn healthy() -> Value {
     schedule(true, "Scheduled", hours_ago(-2))
 }
 
@@ -35,7 +35,7 @@ fn with_target(server: ApiServer) -> ApiServer {
     server.with("statefulsets", json!({"metadata": {"name": "idm", "uid": "7"}}))
 }
 
-fn backed_up() -> ApiServer {
+pub fn backed_up() -> ApiServer {
     let file = json!({
         "name": "idm/b1", "bytes": 9, "sha256": "ab", "takenAt": hours_ago(22), "version": "1.11",
         "domain": "idm.example.com", "entries": 100, "verified": true, "live": {"person": 12},
@@ -45,7 +45,7 @@ fn backed_up() -> ApiServer {
     with_target(ApiServer::start(|_| vec![])).with("kanidmbackups", backup)
 }
 
-fn status(server: &ApiServer) -> Ran {
+pub fn status(server: &ApiServer) -> Ran {
     Ran::of(server.plugin(&["status", "idm"]))
 }
 

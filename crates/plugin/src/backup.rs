@@ -17,6 +17,7 @@ use super::{
     Error,
     args::BackupRequest,
     files::{self, Incoming},
+    lookup,
     page::{BOLD, PLAIN, Page, print_data},
     places,
     port_forward::Payload,
@@ -60,10 +61,19 @@ pub async fn take(
     }
 
     let mut session = Session::open(connection).await?;
-    if !names_place && let Some(schedule) = places::schedules(&session.restores, &backup.spec.target_ref).await?.first()
+    if !names_place
+        && let schedules = lookup::schedules(&session.restores, &backup.spec.target_ref).await?
+        && let Some(schedule) = schedules.first()
     {
         Page::default().line(PLAIN, &format!("Storing it as schedule {} does.", schedule.name_any())).eprint();
-        backup.spec = like(&schedule.spec.template, backup.spec);
+        let (template, typed) = (schedule.spec.template.as_admitted(), backup.spec);
+        backup.spec = KanidmBackupSpec {
+            target_ref: lookup::with_hints(&typed.target_ref, &schedules),
+            encryption: typed.encryption.or(template.encryption.filter(|_| !unencrypted)),
+            unencrypted: unencrypted || template.unencrypted,
+            timeout: timeout.or(template.timeout),
+            ..template
+        };
     }
     if let Some(path) = &request.file {
         backup.spec.destination =
@@ -97,34 +107,13 @@ pub async fn take(
     if status.phase == BackupPhase::Failed { Err(Error::Shown) } else { Ok(()) }
 }
 
-/// The template, with whatever the flags have said in its place.
-fn like(template: &KanidmBackupSpec, order: KanidmBackupSpec) -> KanidmBackupSpec {
-    let (template, TargetRef { name, kind, container, config_path, volume, .. }) =
-        (template.as_admitted(), order.target_ref);
-    let known = template.target_ref;
-    KanidmBackupSpec {
-        target_ref: TargetRef {
-            name,
-            kind: kind.or(known.kind),
-            uid: known.uid,
-            container: container.or(known.container),
-            config_path: config_path.or(known.config_path),
-            volume: volume.or(known.volume),
-        },
-        encryption: order.encryption.or(template.encryption.filter(|_| !order.unencrypted)),
-        unencrypted: order.unencrypted || template.unencrypted,
-        timeout: order.timeout.or(template.timeout),
-        ..template
-    }
-}
-
-pub async fn fetch(connection: &Connection, order: Order, to: &Path) -> Result<(), Error> {
+pub async fn fetch(connection: &Connection, mut order: Order, to: &Path) -> Result<(), Error> {
     let (mut session, incoming) = (Session::open(connection).await?, Incoming::prepare(to)?);
     session.command = ("fetch", files::flag("file", to));
+    order.spec.list_backups = true;
     let spec = places::find(&mut session, order).await?;
     let download = Some(session.carry(TaskKind::Fetch, Payload::Down(incoming)).await?);
-    let status =
-        session.dry_run(KanidmRestoreSpec { list_backups: true, download, ..spec }).await?.status.unwrap_or_default();
+    let status = session.dry_run(KanidmRestoreSpec { download, ..spec }).await?.status.unwrap_or_default();
     let (received, mut page) = (session.saved(), Page::default());
     let backup = status.available.first().filter(|_| !received.is_empty());
     let backup = backup.ok_or_else(|| Error::Failed("the operator sent no file.".into()))?;

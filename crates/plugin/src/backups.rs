@@ -16,7 +16,7 @@ use super::{
 
 pub async fn list(connection: &Connection, order: Order, format: Option<Format>) -> Result<(), Error> {
     let mut session = Session::open(connection).await?;
-    let searched = places::of(&session, &order).await?;
+    let (searched, _) = places::of(&session, &order).await?;
     let (is_one_place, words) = (searched.len() == 1, some_of(searched.iter().map(places::in_words), usize::MAX));
     let Everywhere { backups, warnings, unlisted } =
         places::list(&mut session, &order.spec.target_ref, searched).await?;

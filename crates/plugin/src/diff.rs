@@ -35,10 +35,15 @@ struct Diff {
     conflicts: Vec<String>,
 }
 
-pub async fn of_restore(connection: &client::Connection, order: Order, format: Option<Format>) -> Result<(), Error> {
+pub async fn of_restore(
+    connection: &client::Connection,
+    mut order: Order,
+    format: Option<Format>,
+) -> Result<(), Error> {
     let mut session = Session::open(connection).await?;
     session.command.0 = "diff";
-    let spec = KanidmRestoreSpec { diff: true, ..places::find(&mut session, order).await? };
+    order.spec.diff = true;
+    let spec = places::find(&mut session, order).await?;
     let (status, packed) = receive(&mut session, spec, TaskKind::Stage).await?;
     introduce(&status).eprint();
     Diff::of(read_lines(&packed)?).print(format)

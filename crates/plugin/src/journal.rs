@@ -2,23 +2,18 @@
 
 use std::time::{Duration, Instant};
 
-use api::{
-    AgentImageRef, Destination, KanidmBackupSchedule, KanidmBackupSpec, TargetKind, TargetRef,
-    client::{Connection, Restores},
-    protocol::journal::{self, Health, Settings},
-    resource_of,
-};
-use k8s_openapi::api::{apps::v1::StatefulSet, core::v1::PersistentVolumeClaim};
+use api::client::{Connection, Restores};
+use api::protocol::journal::{self, Health, Settings};
+use api::{AgentImageRef, Destination, KanidmBackupSchedule, TargetKind, TargetRef};
+use k8s_openapi::api::core::v1::PersistentVolumeClaim;
 use kube::{ResourceExt, api::ApiResource};
 use serde::Serialize;
-use serde_json::Value;
-use target::{Target, kaniop, sidecar};
+use target::{Target, sidecar};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::{
-    Error,
+    Error, lookup,
     page::{Format, PLAIN, Page, print_data},
-    places,
     session::Session,
 };
 
@@ -33,16 +28,17 @@ pub struct Standing {
     /// Why its lag is not known.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unknown: Option<String>,
-    /// No schedule has its destination and recipients any more.
-    pub outdated: bool,
+    /// No schedule has its destination and recipients any more. Nothing, if not even the target could be read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub outdated: Option<bool>,
 }
 
 pub async fn print_patch(connection: &Connection, reference: TargetRef, format: Option<Format>) -> Result<(), Error> {
     let session = Session::open(connection).await?;
     let (api, name) = (&session.restores, &reference.name);
-    let (backups, image) = &scheduled(api, &reference).await?;
-    let reference = with_hints(reference.clone(), &backups.target_ref);
-    let found = find(api, &reference).await?;
+    let (schedules, image) = &scheduled(api, &reference).await?;
+    let backups = &schedules[0].spec.template;
+    let found = lookup::target(api, &lookup::with_hints(&reference, schedules)).await?;
     let (target, spec) =
         found.ok_or_else(|| Error::Failed(format!("namespace {} has no target named {name}.", api.namespace)))?;
     check_claim(api, &target, &backups.destination).await?;
@@ -64,38 +60,28 @@ pub async fn print_patch(connection: &Connection, reference: TargetRef, format: 
     Ok(())
 }
 
-/// How the target's schedule stores its backups, and the operator's image.
-async fn scheduled(api: &Restores, target: &TargetRef) -> Result<(KanidmBackupSpec, AgentImageRef), Error> {
+/// The target's schedules, of which there is at least one, and the operator's image.
+async fn scheduled(api: &Restores, target: &TargetRef) -> Result<(Vec<KanidmBackupSchedule>, AgentImageRef), Error> {
     let began = Instant::now();
     loop {
-        let schedule = places::schedules(api, target).await?.into_iter().next().ok_or_else(|| {
-            Error::Failed(format!(
+        let schedules = lookup::schedules(api, target).await?;
+        let Some(first) = schedules.first() else {
+            return Err(Error::Failed(format!(
                 "no KanidmBackupSchedule in namespace {} backs {} up. The journal lies beside a schedule's backups, so create one first.",
                 api.namespace, target.name
-            ))
-        })?;
-        let name = schedule.name_any();
-        match schedule.status.and_then(|status| status.agent_image) {
-            Some(image) => return Ok((schedule.spec.template, image)),
-            // A script may have only just created it.
-            None if began.elapsed() < PATIENCE => tokio::time::sleep(PATIENCE / 10).await,
-            None => {
-                return Err(Error::Failed(format!(
-                    "no operator has taken schedule {name} up, so its image is not known. Check that the operator runs, and is as new as this plugin."
-                )));
-            }
+            )));
+        };
+        if let Some(image) = first.status.as_ref().and_then(|status| status.agent_image.clone()) {
+            return Ok((schedules, image));
         }
-    }
-}
-
-fn with_hints(typed: TargetRef, scheduled: &TargetRef) -> TargetRef {
-    let TargetRef { kind, container, config_path, volume, .. } = scheduled.clone();
-    TargetRef {
-        kind: typed.kind.or(kind),
-        container: typed.container.or(container),
-        config_path: typed.config_path.or(config_path),
-        volume: typed.volume.or(volume),
-        ..typed
+        // A script may have only just created it.
+        if began.elapsed() >= PATIENCE {
+            return Err(Error::Failed(format!(
+                "no operator has taken schedule {} up, so its image is not known. Check that the operator runs, and is as new as this plugin.",
+                first.name_any()
+            )));
+        }
+        tokio::time::sleep(PATIENCE / 10).await;
     }
 }
 
@@ -114,52 +100,34 @@ async fn check_claim(api: &Restores, target: &Target, destination: &Destination)
     )))
 }
 
-/// With its `spec`.
-async fn find(api: &Restores, reference: &TargetRef) -> Result<Option<(Target, Value)>, Error> {
-    let kinds = [TargetKind::Kanidm, TargetKind::StatefulSet, TargetKind::Deployment];
-    let mut refusal = Ok(None);
-    for kind in kinds.into_iter().filter(|kind| reference.kind.is_none_or(|wanted| wanted == *kind)) {
-        let object = match api.other(&resource_of(kind), &reference.name).await {
-            Ok(Some(object)) => object,
-            other => {
-                refusal = refusal.and(other.map(|_| None));
-                continue;
-            }
+impl Standing {
+    /// Nothing, if the target has no sidecar.
+    pub async fn of(api: &Restores, target: &Target, schedules: &[KanidmBackupSchedule]) -> Option<Self> {
+        let settings = match target.journal() {
+            Ok(settings) => settings?,
+            Err(failure) => return Some(Self::unread(&failure.into())),
         };
-        let (spec, unreadable) =
-            (object.data["spec"].clone(), |error| Error::Failed(format!("cannot read the target: {error}")));
-        let target = match kind {
-            TargetKind::StatefulSet => Target::from_stateful_set(&object.try_parse().map_err(unreadable)?, reference),
-            TargetKind::Deployment => Target::from_deployment(&object.try_parse().map_err(unreadable)?, reference),
-            TargetKind::Kanidm => {
-                let sets =
-                    api.of_kind::<StatefulSet>().list(&format!("{}={}", kaniop::CLUSTER_LABEL, reference.name)).await?;
-                Target::from_kanidm(&object, sets.iter(), reference)
-            }
-        };
-        return Ok(Some((target, spec)));
+        let mut templates = schedules.iter().map(|schedule| &schedule.spec.template);
+        let is_current =
+            templates.any(|it| it.destination == settings.destination && it.encryption == settings.encryption);
+        let answer =
+            tokio::time::timeout(PATIENCE, ask(api, target, &settings)).await.unwrap_or_else(|_| Err(silent()));
+        let unknown = answer.as_ref().err().map(Error::to_string);
+        Some(Self { health: answer.ok(), unknown, outdated: Some(!is_current) })
     }
-    Ok(refusal?)
+
+    /// The target cannot be read, so it may have a journal or not.
+    pub fn unread(error: &Error) -> Self {
+        Self { health: None, unknown: Some(error.to_string()), outdated: None }
+    }
 }
 
-/// Nothing, if the target has no sidecar.
-pub async fn standing(api: &Restores, reference: &TargetRef, schedules: &[KanidmBackupSchedule]) -> Option<Standing> {
-    let reference =
-        schedules.first().map_or(reference.clone(), |it| with_hints(reference.clone(), &it.spec.template.target_ref));
-    let (target, _) = find(api, &reference).await.ok()??;
-    let settings = target.groups.first()?.workload.as_ref().ok()?.journal()?;
-    let mut templates = schedules.iter().map(|schedule| &schedule.spec.template);
-    let outdated = !templates.any(|it| it.destination == settings.destination && it.encryption == settings.encryption);
-    let answer = tokio::time::timeout(PATIENCE, ask(api, &target, &settings)).await;
-    let (health, unknown) = match answer.unwrap_or_else(|_| Err(Error::Failed("its sidecar does not answer".into()))) {
-        Ok(health) => (Some(health), None),
-        Err(error) => (None, Some(error.to_string())),
-    };
-    Some(Standing { health, unknown, outdated })
+fn silent() -> Error {
+    Error::Failed("its sidecar does not answer".into())
 }
 
 async fn ask(api: &Restores, target: &Target, settings: &Settings) -> Result<Health, Error> {
-    let (pods, silent) = (api.job_pods(), || Error::Failed("its sidecar does not answer".into()));
+    let pods = api.job_pods();
     let labels = target.groups.first().into_iter().flat_map(|group| &group.labels);
     let selector = labels.map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(",");
     let running = pods.with_labels(&selector).await?.into_iter().find(|pod| settings.primary.is(pod));

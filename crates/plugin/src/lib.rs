@@ -10,6 +10,7 @@ mod files;
 mod flags;
 mod journal;
 mod log;
+mod lookup;
 mod page;
 mod places;
 mod port_forward;

@@ -2,16 +2,13 @@
 
 use std::cmp::Reverse;
 
-use api::{
-    AvailableBackup, Destination, KanidmBackupSchedule, KanidmRestoreSpec, Reason, Source, TargetRef,
-    client::{self, Restores},
-};
+use api::{AvailableBackup, Destination, KanidmBackupSchedule, KanidmRestoreSpec, Reason, Source, TargetRef};
 use jiff::Timestamp;
-use kube::ResourceExt;
 use model::lines;
+use storage::Identities;
 
 use super::{
-    Error,
+    Error, lookup,
     page::{PLAIN, Page},
     selection::Order,
     session::Session,
@@ -25,35 +22,18 @@ pub struct Everywhere {
     pub unlisted: Vec<(Source, Error)>,
 }
 
-/// The most useful first: those that run, and of them those that leave the volume.
-pub async fn schedules(restores: &Restores, target: &TargetRef) -> Result<Vec<KanidmBackupSchedule>, Error> {
-    let mut schedules = match restores.of_kind::<KanidmBackupSchedule>().list("").await {
-        Err(client::Error::NotInstalled) => Vec::new(),
-        Err(client::Error::Forbidden(_)) => {
-            Page::default().line(PLAIN, "You may not list KanidmBackupSchedules, so none is used.").eprint();
-            Vec::new()
-        }
-        listed => listed?,
-    };
-    schedules.retain(|schedule| schedule.spec.template.target_ref.may_be(target));
-    schedules.sort_by_cached_key(|it| {
-        (it.spec.suspend, matches!(it.spec.template.destination, Destination::Local(_)), it.name_any())
-    });
-    Ok(schedules)
-}
-
-/// Where to look. `order.spec.source` is the volume, unless a place is named.
-pub async fn of(session: &Session, order: &Order) -> Result<Vec<Source>, Error> {
+/// Where to look, and the schedules that say so. `order.spec.source` is the volume, unless a place is named.
+pub async fn of(session: &Session, order: &Order) -> Result<(Vec<Source>, Vec<KanidmBackupSchedule>), Error> {
     let (Source::Local(local), false) = (&order.spec.source, order.names_place) else {
-        return Ok(vec![order.spec.source.clone()]);
+        return Ok((vec![order.spec.source.clone()], Vec::new()));
     };
-    let (schedules, mut places) = (schedules(&session.restores, &order.spec.target_ref).await?, Vec::new());
+    let (schedules, mut places) = (lookup::schedules(&session.restores, &order.spec.target_ref).await?, Vec::new());
     let destinations = schedules.iter().map(|schedule| &schedule.spec.template.destination);
     for destination in destinations.chain([&Destination::Local(Default::default())]) {
         let place = Source::at(destination, local.before).filter(|place| !places.contains(place));
         places.extend(place);
     }
-    Ok(places)
+    Ok((places, schedules))
 }
 
 pub async fn list(session: &mut Session, target: &TargetRef, places: Vec<Source>) -> Result<Everywhere, Error> {
@@ -79,9 +59,9 @@ pub async fn list(session: &mut Session, target: &TargetRef, places: Vec<Source>
     Ok(all)
 }
 
-/// The spec, with the place that has the backup which was named, or else the newest.
+/// The spec, with the place that has the backup which was named, or else the newest data.
 pub async fn find(session: &mut Session, order: Order) -> Result<KanidmRestoreSpec, Error> {
-    let places = of(session, &order).await?;
+    let (places, schedules) = of(session, &order).await?;
     let spec = session.take(order);
     let (Source::Local(local), [first, _, ..]) = (&spec.source, places.as_slice()) else { return Ok(spec) };
     let first = first.clone();
@@ -116,16 +96,60 @@ pub async fn find(session: &mut Session, order: Order) -> Result<KanidmRestoreSp
     let summaries: Vec<_> = backups.iter().map(|(backup, _)| backup.clone()).collect();
     let line = lines::choose(&summaries, None, Timestamp::now())
         .map_err(|failure| session.ambiguous(&failure, &spec, |name| place_of(name).unwrap_or(first.clone())))?;
-    let mut eligible = backups.iter().filter(|(backup, _)| !backup.only_by_name);
-    let newest = eligible.clone().next();
-    let chosen = eligible.find(|(backup, _)| line.is_none_or(|line| backup.may_share_line_with(line)));
+    let eligible = backups.iter().filter(|(backup, _)| !backup.only_by_name);
+    let mut of_line = eligible.clone().filter(|(backup, _)| line.is_none_or(|line| backup.may_share_line_with(line)));
+    let Some((chosen, place)) = of_line.next() else { return Ok(spec.with_source(first)) };
     // The restore itself names those in its own place.
-    if let Some(((newer, place), _)) = newest.zip(chosen).filter(|((_, place), (_, taken))| place != taken) {
+    if let Some((newer, other)) = eligible.clone().next().filter(|(_, other)| other != place) {
         let warning =
-            format!("Skipped the newer backup {:?} in {}: it is of another line.", newer.name, in_words(place));
+            format!("Skipped the newer backup {:?} in {}: it is of another line.", newer.name, in_words(other));
         Page::default().warning(&warning).eprint();
     }
-    Ok(spec.with_source(chosen.map_or(first, |(_, place)| place.clone())))
+
+    let others: Vec<_> = of_line.map(|(_, other)| other).filter(|other| *other != place).collect();
+    let is_whole_restore = !(spec.diff || spec.list_backups || spec.selection().names_entries());
+    if is_whole_restore && local.before.is_none() && spec.sha256.is_none() && !others.is_empty() {
+        match later_journal(session, &spec, &schedules, &others, chosen).await {
+            Ok(Some(place)) => return Ok(spec.with_source(place)),
+            Ok(None) => {}
+            Err(error @ Error::Interrupted(_)) => return Err(error),
+            Err(error) => {
+                let warning =
+                    format!("No journal was tried. If the live database is lost, one may hold later writes. {error}");
+                Page::default().warning(&warning).eprint();
+            }
+        }
+    }
+    Ok(spec.with_source(place.clone()))
+}
+
+/// The place of the target's journal, if that is among `places` and a restore from it gets beyond `newest`.
+///
+/// It does only where the live database is lost, and otherwise gives an older backup. Only a Job can tell which.
+async fn later_journal(
+    session: &mut Session,
+    spec: &KanidmRestoreSpec,
+    schedules: &[KanidmBackupSchedule],
+    places: &[&Source],
+    newest: &AvailableBackup,
+) -> Result<Option<Source>, Error> {
+    let found = lookup::target(&session.restores, &lookup::with_hints(&spec.target_ref, schedules)).await?;
+    let settings = found.map_or(Ok(None), |(target, _)| target.journal())?;
+    let place = settings.and_then(|it| Source::at(&it.destination, None));
+    let Some(place) = place.filter(|it| places.contains(&it)) else { return Ok(None) };
+    let (words, name) = (in_words(&place), &newest.name);
+    Page::default().line(PLAIN, &format!("Checking whether the journal in {words} is needed.")).eprint();
+    // A diff makes the fewest checks. Nobody keeps the key to its lines.
+    let diff_recipient = Some(Identities::generate("This plugin").1);
+    let trial =
+        session.dry_run(KanidmRestoreSpec { diff: true, diff_recipient, ..spec.with_source(place.clone()) }).await?;
+    let end = trial.status.and_then(|status| Some(status.backup?.journal?.at));
+    let Some(end) = end.filter(|end| *end > newest.taken_at) else { return Ok(None) };
+    let choice = format!(
+        "The live database is lost. Taking {words}, whose journal goes on to {end:.0}, past the backup {name:?}."
+    );
+    Page::default().line(PLAIN, &choice).eprint();
+    Ok(Some(place))
 }
 
 pub fn in_words(place: &Source) -> String {

@@ -1,23 +1,21 @@
 //! `status`: how a restore stands, or whether a target is protected. It starts no Job.
 
+use api::client::{Connection, Restores};
+use api::history::{self, Category};
+use api::protocol::journal::Health;
 use api::{
-    BackupFile, BackupPhase, Completion, Data, KanidmBackup, KanidmBackupSchedule, KanidmRestore, Pin, Reason, Source,
-    TargetKind, TargetRef,
-    client::{Connection, Restores},
-    history::{self, Category},
-    keys,
-    protocol::journal::Health,
-    resource_of,
+    BackupFile, BackupPhase, Data, KanidmBackup, KanidmBackupSchedule, KanidmRestore, Pin, Reason, Source, TargetRef,
 };
-use futures::future::join_all;
 use jiff::{SignedDuration, Timestamp};
-use kube::{ResourceExt, api::ObjectMeta};
+use kube::ResourceExt;
 use model::{clock, text::some_of};
 use serde::Serialize;
+use target::Target;
 
 use super::{
     Error,
-    journal::{self, Standing},
+    journal::Standing,
+    lookup,
     page::{BAD, Format, GOOD, Page, WARN, escape, print_data},
     places,
     progress::Progress,
@@ -95,82 +93,62 @@ async fn current(restores: &Restores) -> Result<KanidmRestore, Error> {
     })
 }
 
-async fn of_target(session: &Session, target: &TargetRef, format: Option<Format>) -> Result<(), Error> {
-    let (api, now) = (&session.restores, Timestamp::now());
+async fn of_target(session: &Session, reference: &TargetRef, format: Option<Format>) -> Result<(), Error> {
+    let (api, name, now) = (&session.restores, &reference.name, Timestamp::now());
     let all_backups = api.of_kind::<KanidmBackup>();
-    let (schedules, backups, restores, object) =
-        tokio::join!(places::schedules(api, target), all_backups.list(""), api.list(""), find(api, target));
+    let (schedules, backups, restores) =
+        tokio::join!(lookup::schedules(api, reference), all_backups.list(""), api.list(""));
     let (schedules, mut restores) = (schedules?, restores?);
     let mut backups = if schedules.is_empty() { backups.unwrap_or_default() } else { backups? };
-    backups.retain(|backup| backup.spec.target_ref.may_be(target));
-    restores.retain(|restore| restore.spec.target_ref.may_be(target) && restore.spec.mode().holds_target());
-    if matches!(object, Ok(None)) && schedules.is_empty() {
-        let (name, namespace) = (&target.name, &api.namespace);
-        let missing =
-            format!("namespace {namespace} has no KanidmRestore and no target named {name}. Choose another with -n.");
-        return Err(Error::Failed(missing));
-    }
-
-    let (last_good, metadata) = (last_good(&backups, now), object.as_ref().ok().and_then(Option::as_ref));
-    let problems: Vec<_> = schedules.iter().map(|schedule| problem(schedule, &backups, metadata, now)).collect();
-    let journal = journal::standing(api, target, &schedules).await;
-    let problem = match problems.iter().cloned().collect::<Option<Vec<_>>>().as_deref() {
-        _ if matches!(object, Ok(None)) => Some("it does not exist".to_owned()),
-        Some([]) => Some("no KanidmBackupSchedule backs it up".to_owned()),
-        Some([first, ..]) => Some(first.clone()),
-        None => last_good.is_none().then(|| {
-            format!(
-                "it has no good backup yet. To take one:\nkubectl kanidm-restore backup {} {}",
-                target.name, session.flags
-            )
-        }),
+    backups.retain(|backup| backup.spec.target_ref.may_be(reference));
+    restores.retain(|restore| restore.spec.target_ref.may_be(reference) && restore.spec.mode().holds_target());
+    let found = lookup::target(api, &lookup::with_hints(reference, &schedules)).await;
+    let (target, journal) = match &found {
+        Ok(Some((target, _))) => (Some(target), Standing::of(api, target, &schedules).await),
+        Ok(None) if schedules.is_empty() => {
+            let missing = format!("namespace {} has no KanidmRestore and no target named {name}", api.namespace);
+            return Err(Error::Failed(format!("{missing}. Choose another with -n.")));
+        }
+        Ok(None) => (None, None),
+        Err(error) => (None, Some(Standing::unread(error))),
     };
-    let health = journal.as_ref().and_then(|it| it.health.as_ref());
-    let lagging =
-        health.filter(|it| it.lag_seconds > MOST_LAG_SECONDS).map(|it| format!("its journal is {} behind", lag(it)));
-    let outdated = journal.as_ref().filter(|it| it.outdated).map(|_| {
-        format!(
-            "its journal does not have the destination and recipients of a schedule. For a new patch:\nkubectl kanidm-restore journal {} {}",
-            target.name, session.flags
-        )
-    });
-    let (problem, of_journal) =
-        (problem.or(lagging).or(outdated), health.map(|it| it.trouble.clone()).unwrap_or_default());
+
+    let (last_good, health) = (last_good(&backups, now), journal.as_ref().and_then(|it| it.health.as_ref()));
+    let mut trouble: Vec<_> = schedules.iter().filter_map(|it| problem(it, &backups, target, now)).collect();
+    let command = |verb| format!("kubectl kanidm-restore {verb} {name} {}", session.flags);
+    let problem = match health {
+        _ if matches!(found, Ok(None)) => Some("it does not exist".to_owned()),
+        _ if schedules.is_empty() => Some("no KanidmBackupSchedule backs it up".to_owned()),
+        _ if trouble.len() == schedules.len() => trouble.first().cloned(),
+        _ if last_good.is_none() => Some(format!("it has no good backup yet. To take one:\n{}", command("backup"))),
+        Some(it) if it.lag_seconds > MOST_LAG_SECONDS => Some(format!("its journal is {} behind", lag(it))),
+        _ if journal.as_ref().is_some_and(|it| it.outdated == Some(true)) => Some(format!(
+            "its journal does not have the destination and recipients of a schedule. For a new patch:\n{}",
+            command("journal")
+        )),
+        _ => None,
+    };
     let statuses = || schedules.iter().filter_map(|schedule| schedule.status.as_ref());
-    let failing = statuses().filter(|it| it.reason == Some(Reason::RetentionFailed)).map(|it| it.message.clone());
-    let running_backups =
-        backups.iter().filter(|it| !it.phase().is_finished()).map(|it| format!("backup {}", it.name_any()));
+    trouble.retain(|it| Some(it) != problem.as_ref());
+    trouble.extend(statuses().filter(|it| it.reason == Some(Reason::RetentionFailed)).map(|it| it.message.clone()));
+    trouble.extend(health.iter().flat_map(|it| it.trouble.clone()));
+    backups.retain(|it| !it.phase().is_finished());
     let running = restores.iter().filter(|it| !history::phase(it).is_finished());
     let running = running.map(|it| format!("restore {} ({})", it.name_any(), history::phase(it)));
     let protection = Protection {
-        target: target.name.clone(),
+        target: name.clone(),
         protected: problem.is_none(),
-        trouble: problems
-            .into_iter()
-            .flatten()
-            .filter(|it| Some(it) != problem.as_ref())
-            .chain(failing)
-            .chain(of_journal)
-            .collect(),
+        trouble,
         journal,
         problem,
         last_good_backup: last_good,
         next_backup: statuses().filter_map(|status| status.next_schedule_time).min(),
         pinned: statuses().flat_map(|status| status.pinned.iter().cloned()).collect(),
-        running: running.chain(running_backups).collect(),
-        undoable: undoable(&restores, metadata),
+        running: running.chain(backups.iter().map(|it| format!("backup {}", it.name_any()))).collect(),
+        undoable: undoable(&restores, target),
     };
     format.map_or_else(|| protection.page(&api.namespace, now).print(), |format| print_data(&protection, format))?;
     if protection.protected { Ok(()) } else { Err(Error::Shown) }
-}
-
-/// An error, if it may be there unseen.
-async fn find(api: &Restores, target: &TargetRef) -> Result<Option<ObjectMeta>, Error> {
-    let kinds = [TargetKind::Kanidm, TargetKind::StatefulSet, TargetKind::Deployment];
-    let kinds = kinds.into_iter().filter(|kind| target.kind.is_none_or(|wanted| wanted == *kind));
-    let answers = join_all(kinds.map(async |kind| api.metadata_of(&resource_of(kind), &target.name).await)).await;
-    let (found, refused): (Vec<_>, Vec<_>) = answers.into_iter().filter_map(Result::transpose).partition(Result::is_ok);
-    Ok(found.into_iter().chain(refused).next().transpose()?)
 }
 
 fn last_good(backups: &[KanidmBackup], now: Timestamp) -> Option<LastGood> {
@@ -185,16 +163,16 @@ fn last_good(backups: &[KanidmBackup], now: Timestamp) -> Option<LastGood> {
 fn problem(
     schedule: &KanidmBackupSchedule,
     backups: &[KanidmBackup],
-    target: Option<&ObjectMeta>,
+    target: Option<&Target>,
     now: Timestamp,
 ) -> Option<String> {
     let (name, status) = (schedule.name_any(), schedule.status.clone().unwrap_or_default());
-    let uids = schedule.spec.template.target_ref.uid.as_ref().zip(target.and_then(|it| it.uid.as_deref()));
+    let uids = schedule.spec.template.target_ref.uid.as_ref().zip(target);
     let is_running = backups.iter().any(|backup| backup.status.as_ref().is_some_and(|it| it.deadline > Some(now)));
     let missed = status.next_schedule_time.filter(|next| clock::is_after(now, *next) && !is_running);
     Some(match (status.reason, missed) {
         _ if schedule.spec.suspend => format!("schedule {name} is suspended"),
-        _ if uids.is_some_and(|(wanted, found)| wanted.as_str() != found) => {
+        _ if uids.is_some_and(|(wanted, found)| *wanted != found.uid) => {
             format!("schedule {name} names the UID of an earlier target of this name")
         }
         (None, _) => format!("no operator has taken schedule {name} up"),
@@ -207,11 +185,10 @@ fn problem(
 }
 
 /// The target remembers those that have completed, whether or not their objects are still there.
-fn undoable(restores: &[KanidmRestore], target: Option<&ObjectMeta>) -> Vec<String> {
+fn undoable(restores: &[KanidmRestore], target: Option<&Target>) -> Vec<String> {
     let swapped = restores.iter().filter(|it| it.status.as_ref().is_some_and(|status| status.data == Data::Restored));
     let last = swapped.max_by_key(|restore| history::moved_at(restore));
-    let annotation = target.and_then(|it| it.annotations.as_ref()?.get(keys::COMPLETED));
-    let completed: Vec<Completion> = annotation.and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
+    let completed = target.map_or(&[][..], |target| &target.completed);
     let is_superseded = |last: &KanidmRestore| completed.iter().rev().skip(1).any(|it| it.uid == last.id().uid);
     let remembered: Vec<_> = completed.iter().rev().filter(|it| it.undoable).map(|it| it.name.clone()).collect();
     match last.and_then(|last| Some((last, &last.status.as_ref()?.undoable))) {
@@ -249,8 +226,9 @@ impl Protection {
                 let last = health.last_change.map(|at| format!(", last change {}", time::with_age(at, now)));
                 page.field("Journal", &format!("lag {}{}", lag(health), last.unwrap_or_default()))
             }
-            Some(Standing { unknown, .. }) => {
-                page.field("Journal", &format!("lag unknown: {}", unknown.as_deref().unwrap_or_default()))
+            Some(Standing { unknown, outdated, .. }) => {
+                let what = if outdated.is_some() { "lag unknown" } else { "unknown" };
+                page.field("Journal", &format!("{what}: {}", unknown.as_deref().unwrap_or_default()))
             }
             None => page.field("Journal", "none, so what was written since the last backup goes with the volume"),
         };

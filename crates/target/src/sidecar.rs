@@ -27,11 +27,15 @@ impl Workload {
     fn sidecar(&self) -> Option<&Container> {
         self.template.spec.as_ref()?.containers.iter().find(|container| container.name == CONTAINER)
     }
+}
 
-    /// What its sidecar has been told, if it has one that can be read.
-    pub fn journal(&self) -> Option<Settings> {
-        let variable = self.sidecar()?.env.iter().flatten().find(|it| it.name == journal::SETTINGS_VARIABLE)?;
-        serde_json::from_str(variable.value.as_ref()?).ok()
+impl Target {
+    /// What the primary's sidecar has been told, if it has one that can be read.
+    pub fn journal(&self) -> Result<Option<Settings>, Failure> {
+        let Some(group) = self.groups.first() else { return Ok(None) };
+        let sidecar = group.workload.as_ref().map_err(Failure::clone)?.sidecar();
+        let variable = sidecar.and_then(|it| it.env.iter().flatten().find(|it| it.name == journal::SETTINGS_VARIABLE));
+        Ok(variable.and_then(|it| serde_json::from_str(it.value.as_ref()?).ok()))
     }
 }
 
