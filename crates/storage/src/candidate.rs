@@ -1,5 +1,6 @@
 //! A backup that could be chosen, and what is known of it before it is read.
 
+use directory::backup::Sniffed;
 use jiff::Timestamp;
 use model::{AvailableBackup, Failure, Line};
 use uuid::Uuid;
@@ -8,11 +9,11 @@ use super::{
     dates::{time_in_name, time_near_name},
     kaniop::Manifest,
     names::{self, line_in_name},
-    passed_over::{PassedOver, Why},
     record::Record,
     repository::Object,
 };
 
+#[derive(Default)]
 pub struct Candidate {
     pub file: Object,
     pub layout: Layout,
@@ -29,7 +30,9 @@ pub struct Candidate {
     pub skip: Option<Why>,
 }
 
+#[derive(Default)]
 pub enum Layout {
+    #[default]
     File,
     /// A SQLite file.
     Database,
@@ -40,20 +43,41 @@ pub enum Layout {
     Uncommitted,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, strum::Display)]
+pub enum Why {
+    #[strum(to_string = "it is unfinished")]
+    Unfinished,
+    #[strum(to_string = "it cannot be read as a Kanidm backup. Name it to see why")]
+    Unusable,
+    #[strum(to_string = "it is in a subfolder. Name it to use it")]
+    Subfolder,
+    #[strum(to_string = "it is a SQLite database. Name it to use it")]
+    Database,
+    #[strum(to_string = "it is of another domain")]
+    OtherDomain,
+    #[strum(to_string = "Kaniop took it before a restore, of the data that was then replaced. Name it to use it")]
+    SafetyBackup,
+    #[strum(to_string = "it is a restore's safety backup, of the data that was then replaced. Name it to use it")]
+    OwnSafetyBackup,
+    #[strum(to_string = "it is encrypted with age. Set spec.ageIdentitySecretRef to use it")]
+    Encrypted,
+    #[strum(to_string = "it is dated in the future, so some clock is or was wrong. Name it to use it")]
+    Future,
+    #[strum(to_string = "it is of another line: a clone's, or another installation's. Name it to use it")]
+    OtherLine,
+}
+
+/// A file that is not chosen unasked, and that the user may have meant.
+pub struct PassedOver {
+    pub name: String,
+    pub time: Timestamp,
+    pub why: Why,
+}
+
 impl From<Object> for Candidate {
     fn from(file: Object) -> Self {
-        Self {
-            layout: if file.is_database { Layout::Database } else { Layout::File },
-            stated_time: time_in_name(&file.name),
-            line: line_in_name(&file.name),
-            file,
-            record: None,
-            last_change: None,
-            installation: None,
-            is_own: false,
-            live_entries: None,
-            skip: None,
-        }
+        let layout = if file.is_database { Layout::Database } else { Layout::File };
+        Self { layout, stated_time: time_in_name(&file.name), line: line_in_name(&file.name), file, ..Self::default() }
     }
 }
 
@@ -99,13 +123,35 @@ impl Candidate {
     }
 
     pub fn domain(&self) -> Option<&str> {
-        self.manifest().map(Manifest::domain).or(self.record.as_ref().map(|record| record.file.domain.as_str()))
+        self.manifest().map(|it| it.source.domain.as_str()).or_else(|| Some(&self.record.as_ref()?.file.domain))
     }
 
     pub fn set_record(&mut self, record: Record) {
         self.line = record.file.line.clone();
         (self.installation, self.live_entries) = (Some(record.domain_uuid), record.file.live_entries());
         self.record = Some(Box::new(record));
+    }
+
+    pub fn set_manifest(&mut self, json: &[u8]) {
+        self.layout = match Manifest::parse(json, self.name()) {
+            Ok(manifest) => {
+                (self.file.bytes, self.stated_time) = (manifest.stored_bytes(), Some(manifest.created_at));
+                Layout::Kaniop(manifest.into())
+            }
+            Err(failure) => Layout::Broken(failure.into()),
+        };
+    }
+
+    /// Returns whether it is a backup or a database.
+    pub fn note_start(&mut self, sniffed: Sniffed) -> bool {
+        match sniffed {
+            Sniffed::Backup { last_change, installation } if self.file.bytes > 0 => {
+                (self.last_change, self.installation) = (last_change, self.installation.or(installation));
+            }
+            Sniffed::Database => self.layout = Layout::Database,
+            _ => return false,
+        }
+        true
     }
 
     /// With the time that it is ordered by.

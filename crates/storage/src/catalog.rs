@@ -5,37 +5,30 @@ use std::{
     collections::{BTreeMap, BTreeSet},
 };
 
-use directory::backup::{Sniffed, sniff};
+use directory::backup::sniff;
 use jiff::Timestamp;
 use model::{Failure, Reason, clock};
 
 use super::{
     Source,
-    candidate::{Candidate, Layout},
+    candidate::{Candidate, Layout, PassedOver, Why},
     dates::is_believable,
-    kaniop::Manifest,
-    lines,
-    passed_over::{PassedOver, Why, may_be_meant},
+    kaniop, lines,
+    names::may_be_meant,
     record::{self, Record},
-    repository::{Attempt, Files, Found, Object, RequestError},
+    repository::{Attempt, Files, Found, Object},
     retrying,
 };
-use crate::kaniop;
 
-/// Holds any real manifest, and the first fields of a backup.
-const START_BYTES: u64 = 64 << 10;
 /// How many files are opened to learn what they are. Those with Kanidm's names or ours need no opening.
 const MOST_OPENED: usize = 2_000;
 /// Two servers that write by turns show within this many. Beyond them, only a change from one to another is looked for.
 const READ_IN_TURN: usize = 8;
 
-pub enum Looked {
-    /// With any warning.
-    One(Box<Candidate>, Option<String>),
-    Many(Listing),
-}
-
+#[derive(Default)]
 pub struct Listing {
+    /// It is the one file that was asked for.
+    pub is_named: bool,
     /// Where these are, in words that follow "in".
     pub place: String,
     /// The newest first.
@@ -47,27 +40,22 @@ pub struct Listing {
 
 impl Source<'_> {
     /// The backup at `path`, or those under it.
-    pub(super) fn look(&self, path: Option<&str>) -> Result<Looked, Failure> {
-        Ok(match self.repository.find(path)? {
-            Found::One(file, warning) => Looked::One(self.one(file)?.into(), warning),
-            Found::Many(files) => Looked::Many(self.listing(files)?),
-        })
-    }
-
-    fn one(&self, file: Object) -> Attempt<Candidate> {
-        let mut candidate = Candidate::from(file);
+    pub(super) fn look(&self, path: Option<&str>) -> Attempt<Listing> {
+        let (mut candidate, warnings) = match self.repository.find(path)? {
+            Found::One(file, warning) => (Candidate::from(file), Vec::from_iter(warning)),
+            Found::Many(files) => return self.listing(files),
+        };
         if kaniop::is_manifest(candidate.name()) {
-            let start = self.repository.first_bytes(&candidate.file, START_BYTES)?;
-            read_manifest(&mut candidate, &start);
+            candidate.set_manifest(&self.repository.start_of(&candidate.file)??);
         } else if candidate.stated_time.is_none() {
             self.read_start(&mut candidate);
         }
         self.check_time(&mut candidate);
-        Ok(candidate)
+        Ok(Listing { is_named: true, candidates: vec![candidate], warnings, ..Listing::default() })
     }
 
     fn listing(&self, Files { place, objects, passed_over }: Files) -> Attempt<Listing> {
-        let mut listing = Listing { place, candidates: Vec::new(), passed_over, warnings: Vec::new() };
+        let mut listing = Listing { place, passed_over, ..Listing::default() };
         let (records, others) = objects.into_iter().partition(|file: &Object| file.name.ends_with(record::ENDING));
         let unknown = listing.sort_by_name(others);
         self.open_unknown(&mut listing, unknown)?;
@@ -89,25 +77,23 @@ impl Source<'_> {
     fn open_unknown(&self, listing: &mut Listing, mut unknown: Vec<Object>) -> Attempt<()> {
         if unknown.len() > MOST_OPENED {
             unknown.sort_by_key(|file| Reverse((kaniop::is_manifest(&file.name), file.modified)));
-            let (left_out, place) = (unknown.drain(MOST_OPENED..).count(), &listing.place);
-            listing
-                .warnings
-                .push(format!("{left_out} older files in {place} were not looked at. Give a longer prefix."));
+            let left_out = unknown.drain(MOST_OPENED..).count();
+            let warning =
+                format!("{left_out} older files in {} were not looked at. Give a longer prefix.", listing.place);
+            listing.warnings.push(warning);
         }
         let repository = &self.repository;
         let opened = retrying::for_each(&unknown, |file| {
             let mut candidate = Candidate::from(file.clone());
-            let is_backup = match repository.first_bytes(file, START_BYTES) {
+            let is_backup = match repository.start_of(file)? {
                 Ok(start) if kaniop::is_manifest(&file.name) => {
-                    read_manifest(&mut candidate, &start);
+                    candidate.set_manifest(&start);
                     candidate.manifest().is_some() || kaniop::is_among_backups(&file.name)
                 }
-                Ok(start) => note_start(&mut candidate, sniff(start.as_slice())) || candidate.is_named_as_backup(),
-                Err(error @ RequestError::Transient(_)) => return Err(error),
+                Ok(start) => candidate.note_start(sniff(start.as_slice())) || candidate.is_named_as_backup(),
                 // Retention may delete it between the listing and this read. An archived or forbidden one matters
                 // only if the search gets as far back as it.
-                Err(error) => {
-                    let failure = Failure::from(error);
+                Err(failure) => {
                     let may_be_one = failure.reason == Reason::AccessDenied;
                     candidate.layout = Layout::Broken(failure.into());
                     may_be_one
@@ -146,12 +132,10 @@ impl Source<'_> {
 
     /// What cannot be read shows when it is restored.
     fn read_start(&self, candidate: &mut Candidate) {
-        if candidate.is_database() {
-            return;
-        }
-        let plain = self.content(candidate).and_then(|content| self.keys.open(content, candidate.name()));
-        if let Ok(sniffed) = plain.map(sniff) {
-            note_start(candidate, sniffed);
+        if !candidate.is_database()
+            && let Ok(sniffed) = self.plain(candidate).map(sniff)
+        {
+            candidate.note_start(sniffed);
         }
     }
 
@@ -175,7 +159,7 @@ impl Source<'_> {
         let is_copy_of_volume = !self.is_local && candidates.iter().all(Candidate::is_database);
         for it in candidates {
             it.skip = [
-                (it.manifest().is_some_and(Manifest::is_safety_backup), Why::SafetyBackup),
+                (it.manifest().is_some_and(|manifest| manifest.is_safety_backup), Why::SafetyBackup),
                 (it.record.as_ref().is_some_and(|record| record.safety), Why::OwnSafetyBackup),
                 (has_ours && is_ours(it) == Some(false), Why::OtherDomain),
                 (it.is_database() && !is_copy_of_volume, Why::Database),
@@ -230,26 +214,4 @@ impl Listing {
         }
         unknown
     }
-}
-
-/// Whether it is a backup or a database.
-fn note_start(candidate: &mut Candidate, sniffed: Sniffed) -> bool {
-    match sniffed {
-        Sniffed::Backup { last_change, installation } if candidate.file.bytes > 0 => {
-            (candidate.last_change, candidate.installation) = (last_change, candidate.installation.or(installation));
-        }
-        Sniffed::Database => candidate.layout = Layout::Database,
-        _ => return false,
-    }
-    true
-}
-
-fn read_manifest(candidate: &mut Candidate, json: &[u8]) {
-    candidate.layout = match Manifest::parse(json, candidate.name()) {
-        Ok(manifest) => {
-            (candidate.file.bytes, candidate.stated_time) = (manifest.stored_bytes(), Some(manifest.created_at()));
-            Layout::Kaniop(manifest.into())
-        }
-        Err(failure) => Layout::Broken(failure.into()),
-    };
 }

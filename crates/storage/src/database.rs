@@ -75,7 +75,7 @@ impl Copy {
             return Err(Problem::TooLarge(format!("it is larger than {}", size(limits::PLAIN_BYTES))));
         }
         self.bytes += bytes;
-        self.error = self.error.take().or(file.into_error());
+        self.error = self.error.take().or(file.file.err());
         Ok(bytes)
     }
 

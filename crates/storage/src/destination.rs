@@ -18,7 +18,7 @@ use super::{
     journal::{self, Owner},
     names::{base_name, beside},
     record::{self, Record},
-    repository::{Attempt, Found, Object, Repository, RequestError, Rewindable},
+    repository::{Attempt, Found, Object, Repository, RequestError, Rewindable, answer},
     retention::{Newest, Verdict},
     retrying::Retrying,
     s3::{Bucket, Role},
@@ -96,11 +96,10 @@ impl<'a> Destination<'a> {
     /// It fails only if the destination is away. The right to write is enough for a backup.
     pub fn inventory(&self) -> Attempt<Inventory> {
         let mut inventory = Inventory::default();
-        let objects = match self.repository.find(None) {
+        let objects = match answer(self.repository.find(None))? {
             Ok(Found::Many(files)) => files.objects,
             Ok(Found::One(..)) => Vec::new(),
-            Err(error @ RequestError::Transient(_)) => return Err(error),
-            Err(error) => return Ok(Inventory { unreadable: vec![error.into()], ..inventory }),
+            Err(failure) => return Ok(Inventory { unreadable: vec![failure], ..inventory }),
         };
         let (records, others): (Vec<_>, Vec<_>) =
             objects.into_iter().filter(|it| !it.is_nested).partition(|it| it.key.ends_with(record::ENDING));
@@ -128,8 +127,7 @@ impl<'a> Destination<'a> {
         census: &Census,
         inventory: &Inventory,
     ) -> Attempt<String> {
-        let earlier: Vec<_> = inventory.backups.iter().filter(is_whole).map(|(record, _)| record).collect();
-        record.pins = Newest { record, is_local: self.is_local, earlier: &earlier }.pins(census);
+        record.pins = self.newest(record, inventory).pins(census);
         self.write_record(record)?;
         self.repository.write(&record.file.name, content)
     }
@@ -147,8 +145,6 @@ impl<'a> Destination<'a> {
         if record.file.verified {
             self.write_record(&record)?;
         }
-        let (whole, altered): (Vec<_>, Vec<_>) = inventory.backups.iter().partition(is_whole);
-        let earlier: Vec<_> = whole.iter().map(|(record, _)| record).collect();
         let in_force = record.pins.iter().filter(|pin| record.file.taken_at < pin.until);
         let pinned = in_force.map(|pin| Pin { backup: beside(&name, &pin.backup), ..pin.clone() }).collect();
         let mut stored = Stored { namesakes: inventory.namesakes(&record), pinned, name, ..Stored::default() };
@@ -157,11 +153,12 @@ impl<'a> Destination<'a> {
         };
         let is_own = |it: &Record| it.schedule == record.schedule && it.file.line == record.file.line;
         let mut failures = inventory.unreadable.clone();
-        failures.extend(altered.iter().filter(|(it, _)| is_own(it)).map(|(_, file)| no_longer_ours(file)));
+        let altered = inventory.backups.iter().filter(|it| !is_whole(it) && is_own(&it.0));
+        failures.extend(altered.map(|(_, file)| no_longer_ours(file)));
         match Zone::named(&rotation.time_zone) {
             Some(zone) => {
-                let newest = Newest { record: &record, is_local: self.is_local, earlier: &earlier };
-                let deleted = self.prune(newest.judge(&rotation.retention, &zone), &whole, &mut failures);
+                let verdicts = self.newest(&record, &inventory).judge(&rotation.retention, &zone);
+                let deleted = self.prune(verdicts, &inventory, &mut failures);
                 stored.deleted = deleted.len().try_into().unwrap_or(u32::MAX);
                 let kept = inventory.backups.iter().map(|(it, _)| it).filter(|it| !deleted.contains(&&it.file.name));
                 // A backup whose record cannot be read may build on any of it.
@@ -175,11 +172,16 @@ impl<'a> Destination<'a> {
             None => failures
                 .push(Failure::new(Reason::InvalidSpec, format!("The time zone {:?} is unknown.", rotation.time_zone))),
         }
-        let orphans = inventory.orphans.iter().filter(|(it, _)| is_own(it));
-        files::or_warn(orphans.into_iter().try_for_each(|(_, file)| Ok(self.repository.remove(&file.key)?)));
+        let mut orphans = inventory.orphans.iter().filter(|(it, _)| is_own(it));
+        files::or_warn(orphans.try_for_each(|(_, file)| Ok(self.repository.remove(&file.key)?)));
         stored.trouble =
             (!failures.is_empty()).then(|| format!("Some old backups were not deleted. {}", some_of(failures, 1)));
         Ok(stored)
+    }
+
+    fn newest<'r>(&self, record: &'r Record, inventory: &'r Inventory) -> Newest<'r> {
+        let earlier = inventory.backups.iter().filter(is_whole).map(|(record, _)| record).collect();
+        Newest { record, is_local: self.is_local, earlier }
     }
 
     /// It takes the place of any earlier one.
@@ -193,10 +195,11 @@ impl<'a> Destination<'a> {
     fn prune<'r>(
         &self,
         verdicts: Vec<(&'r Record, Verdict)>,
-        files: &[&(Record, Object)],
+        inventory: &Inventory,
         failures: &mut Vec<Failure>,
     ) -> Vec<&'r String> {
-        let by_name: BTreeMap<_, _> = files.iter().map(|(record, file)| (&record.file.name, file)).collect();
+        let by_name: BTreeMap<_, _> =
+            inventory.backups.iter().filter(is_whole).map(|(it, file)| (&it.file.name, file)).collect();
         let (mut deleted, mut in_a_row) = (Vec::new(), 0);
         for (record, verdict) in verdicts {
             debug!(file = record.file.name, ?verdict, "retention");
@@ -220,9 +223,7 @@ impl<'a> Destination<'a> {
 
     fn delete(&self, record: &Record, file: &Object) -> Attempt<()> {
         let sha256 = match self.repository.open(&file.key) {
-            Ok(Some((_, body))) => {
-                Some(Hashed::new(body).finish().map_err(|it| Problem::from(it).failure(&file.name))?)
-            }
+            Ok(Some(it)) => Some(Hashed::new(it.body).finish().map_err(|it| Problem::from(it).failure(&file.name))?),
             // Its size has to stand for it.
             Ok(None) | Err(RequestError::Archived(_)) => None,
             Err(error) => return Err(error),

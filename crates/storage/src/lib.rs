@@ -3,6 +3,7 @@
 pub mod age;
 mod candidate;
 mod catalog;
+mod chunks;
 mod database;
 mod dates;
 mod destination;
@@ -12,17 +13,15 @@ mod inspect;
 pub mod journal;
 pub mod kaniop;
 mod lines;
-mod load;
 mod names;
 mod newest;
 mod output;
-mod passed_over;
 mod places;
 mod queries;
 pub mod record;
 pub mod repository;
 mod restores;
-pub mod retention;
+mod retention;
 mod retrying;
 mod s3;
 mod source;
@@ -33,10 +32,9 @@ pub use self::{
     age::Identities,
     dates::time_in_name,
     destination::{Destination, Inventory, Stored},
-    fetch::{CHOICE_FILE, Fetched, GIVE_IDENTITY},
+    fetch::{CHOICE_FILE, Fetched, GIVE_IDENTITY, Request},
     inspect::{inspect, load_entries, wal_beside},
     lines::{Ancestor, OwnLine},
-    load::Request,
     names::{base_name, name_for},
     places::{Mounts, Places},
     queries::{AsStored, State, States},

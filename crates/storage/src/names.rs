@@ -9,6 +9,14 @@ use super::age;
 
 /// Kanidm's rotation deletes any file whose name starts with `backup-` and a time.
 const OURS: &str = "kanidm-backup-";
+/// What the names of backups, archives and encrypted files have in them.
+const HINTS: [&str; 15] = [
+    "backup", "dump", "snapshot", ".db", ".sqlite", ".gz", ".zst", ".xz", ".bz2", ".tar", ".tgz", ".zip", ".age",
+    ".gpg", ".enc",
+];
+/// Files that lie beside a backup or a database.
+const COMPANIONS: [&str; 11] =
+    ["-wal", "-shm", "-journal", ".sha256", ".sha512", ".md5", ".sig", ".log", ".txt", ".lock", ".sh"];
 
 pub fn name_for(taken_at: Timestamp, line: &Line, is_encrypted: bool) -> String {
     format!("{OURS}{taken_at:.9}-{line}.json.gz{}", if is_encrypted { age::ENDING } else { "" })
@@ -24,6 +32,14 @@ pub fn is_named_as_backup(path: &str) -> bool {
     let name = base_name(path).to_lowercase();
     let stem = name.trim_end_matches(age::ENDING).trim_end_matches(".gz").trim_end_matches(".zst");
     (stem.starts_with("backup") || stem.starts_with(OURS)) && stem.ends_with(".json")
+}
+
+/// Whether someone could take a file of this name for a backup.
+pub fn may_be_meant(path: &str) -> bool {
+    let name = base_name(path).to_lowercase();
+    let stem = name.trim_end_matches(".gz").trim_end_matches(".zst");
+    let is_hinted = HINTS.iter().any(|hint| name.contains(hint)) || (name.contains("kanidm") && name.contains(".json"));
+    is_hinted && !COMPANIONS.iter().any(|ending| stem.ends_with(ending))
 }
 
 /// The key of the file called `name` in the same folder.

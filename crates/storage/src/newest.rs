@@ -1,67 +1,73 @@
 //! Takes the newest backup of the right line, and says what it has passed over.
 
+use std::cmp::Reverse;
+
 use directory::{Census, backup::Problem};
 use model::{AvailableBackup, Failure, Reason, lines, total};
 
 use super::{
-    Error, Source, age,
-    candidate::Candidate,
+    Source, age,
+    candidate::{Candidate, PassedOver, Why},
     catalog::Listing,
-    load::Refusal,
-    passed_over::{self, Why},
 };
 
+/// How many files that were passed over get a warning each.
+const NAMED: usize = 3;
+
 impl Source<'_> {
-    /// Gives `take` the newest, and then the next for as long as they prove unfinished. Also returns warnings.
+    /// Gives `take` the one that is named. Or else the newest, and then the next for as long as they prove unfinished.
+    /// Also returns warnings.
     ///
     /// A damaged backup stops the search: going further back loses data unasked.
-    pub(super) fn take_newest<T>(
+    pub(super) fn choose<T>(
         &self,
         mut listing: Listing,
-        mut take: impl FnMut(&Candidate) -> Result<T, Refusal>,
-    ) -> Result<(T, Vec<String>), Error> {
+        take: impl Fn(&Candidate) -> Result<T, Problem>,
+    ) -> Result<(Candidate, T, Vec<String>), Failure> {
+        if let Some(named) = listing.candidates.pop_if(|_| listing.is_named) {
+            let taken = take(&named).map_err(|problem| problem.failure(named.name()))?;
+            return Ok((named, taken, listing.warnings));
+        }
         self.keep_one_line(&mut listing.candidates)?;
         let mut nothing = self.nothing_in(&listing);
-        let Listing { mut candidates, passed_over: mut passed, mut warnings, .. } = listing;
+        let Listing { candidates, passed_over: mut passed, mut warnings, .. } = listing;
         passed.extend(candidates.iter().filter_map(|it| Some(it.passed_over(it.skip?))));
         passed.retain(|file| self.before.is_none_or(|limit| file.time < limit));
-        candidates.retain(|it| it.skip.is_none() && it.is_before(self.before));
 
         let (mut unfinished, mut encrypted) = (None, None);
-        for (index, candidate) in candidates.iter().enumerate() {
-            match take(candidate) {
+        let mut eligible = candidates.into_iter().filter(|it| it.skip.is_none() && it.is_before(self.before));
+        while let Some(candidate) = eligible.next() {
+            let why = match take(&candidate) {
                 Ok(taken) => {
                     passed.retain(|file| file.time >= candidate.time());
-                    warnings.extend(passed_over::warnings(passed, "the newer backup"));
-                    return Ok((taken, warnings));
+                    warnings.extend(skipped(passed, "the newer backup"));
+                    return Ok((candidate, taken, warnings));
                 }
-                Err(Refusal::Backup(problem)) if problem.is_unfinished() => {
-                    passed.push(candidate.passed_over(Why::Unfinished));
+                Err(problem) if problem.is_unfinished() => {
                     unfinished.get_or_insert_with(|| problem.failure(candidate.name()));
+                    Why::Unfinished
                 }
-                Err(Refusal::Backup(Problem::Foreign(_))) if !candidate.is_named_as_backup() => {
-                    passed.push(candidate.passed_over(Why::Unusable));
-                }
+                Err(Problem::Foreign(_)) if !candidate.is_named_as_backup() => Why::Unusable,
                 // Someone's encrypted copy, which may lie beside the plain backup that it was made from.
-                Err(Refusal::Backup(Problem::Source(failure)))
-                    if failure.reason == Reason::WrongEncryptionKey && self.is_strangers_copy(candidate) =>
+                Err(Problem::Source(failure))
+                    if failure.reason == Reason::WrongEncryptionKey && self.is_strangers_copy(&candidate) =>
                 {
-                    passed.push(candidate.passed_over(Why::Encrypted));
                     encrypted.get_or_insert(failure);
+                    Why::Encrypted
                 }
-                Err(refusal) => {
-                    return Err(with_next_older(refusal.error(candidate.name()), candidates.get(index + 1)));
+                Err(problem) => {
+                    let mut failure = problem.failure(candidate.name());
+                    if let Some(older) = eligible.next().filter(|_| failure.reason == Reason::BackupInvalid) {
+                        failure.message += &format!(" The next older one is {:?}.", older.name());
+                    }
+                    return Err(failure);
                 }
-            }
+            };
+            passed.push(candidate.passed_over(why));
         }
-        if let Some(failure) = encrypted {
-            return Err(failure.into());
-        }
-        if let Some(failure) = unfinished {
-            return Err(Failure::new(failure.reason, format!("There is no finished backup. {failure}")).into());
-        }
-        nothing.message.extend(passed_over::warnings(passed, "the file").iter().map(|warning| format!(" {warning}")));
-        Err(nothing.into())
+        let unfinished = unfinished.map(|it| Failure::new(it.reason, format!("There is no finished backup. {it}")));
+        nothing.message.extend(skipped(passed, "the file").iter().map(|warning| format!(" {warning}")));
+        Err(encrypted.or(unfinished).unwrap_or(nothing))
     }
 
     fn is_strangers_copy(&self, file: &Candidate) -> bool {
@@ -70,12 +76,10 @@ impl Source<'_> {
 
     /// Marks those of every line but the one to restore from.
     pub(super) fn keep_one_line(&self, candidates: &mut [Candidate]) -> Result<(), Failure> {
-        let mut backups = summaries(candidates);
-        let is_needed = lines::newest_of_each(&backups, None).len() > 1;
-        if is_needed {
+        if lines::newest_of_each(&summaries(candidates), None).len() > 1 {
             self.measure_lines(candidates);
-            backups = summaries(candidates);
         }
+        let backups = summaries(candidates);
         if let Some(chosen) = lines::choose(&backups, self.before, self.now)? {
             let others = candidates.iter_mut().zip(&backups).filter(|(_, backup)| !backup.may_share_line_with(chosen));
             others.for_each(|(candidate, _)| candidate.skip = candidate.skip.or(Some(Why::OtherLine)));
@@ -94,8 +98,7 @@ impl Source<'_> {
                 return;
             };
             tried.push(candidate.name().to_owned());
-            let plain = self.content(candidate).and_then(|content| self.keys.open(content, candidate.name()));
-            match plain.and_then(Census::of_backup) {
+            match self.plain(candidate).and_then(Census::of_backup) {
                 Ok((_, census)) => candidate.live_entries = Some(total(&census.live)),
                 Err(problem) if problem.is_unfinished() => candidate.skip = Some(Why::Unfinished),
                 Err(_) => {}
@@ -120,9 +123,10 @@ fn summaries(candidates: &[Candidate]) -> Vec<AvailableBackup> {
     candidates.iter().map(Candidate::summary).collect()
 }
 
-fn with_next_older(mut error: Error, older: Option<&Candidate>) -> Error {
-    if let (Error::Failed(failure @ Failure { reason: Reason::BackupInvalid, .. }), Some(older)) = (&mut error, older) {
-        failure.message += &format!(" The next older one is {:?}.", older.name());
-    }
-    error
+/// `kind` comes before each name.
+fn skipped(mut files: Vec<PassedOver>, kind: &str) -> Vec<String> {
+    files.sort_by_key(|file| Reverse(file.time));
+    let unnamed = files.len().saturating_sub(NAMED);
+    let named = files.into_iter().take(NAMED).map(|file| format!("Skipped {kind} {:?}: {}.", file.name, file.why));
+    named.chain((unnamed > 0).then(|| format!("Skipped {unnamed} more."))).collect()
 }

@@ -23,7 +23,7 @@ const PLAIN_ONLY_SERIES: &str = "1.7";
 
 pub struct Output {
     partial: Partial,
-    writer: BufWriter<GzEncoder<Metered>>,
+    pub writer: BufWriter<GzEncoder<Metered>>,
 }
 
 impl Output {
@@ -35,10 +35,6 @@ impl Output {
         let partial = Partial(folder.join(PARTIAL));
         let file = Metered::create(&partial.0, budget);
         Self { partial, writer: BufWriter::with_capacity(64 << 10, GzEncoder::new(file, Compression::fast())) }
-    }
-
-    pub fn writer(&mut self) -> impl Write {
-        &mut self.writer
     }
 
     pub fn keep(self, inspection: &Inspection) -> Result<PathBuf, Error> {
@@ -72,7 +68,7 @@ impl Drop for Partial {
 
 /// Goes on counting once it cannot write, so that the error can say how much space would do.
 pub struct Metered {
-    file: io::Result<File>,
+    pub file: io::Result<File>,
     budget: u64,
     wanted: u64,
     written: u64,
@@ -81,10 +77,6 @@ pub struct Metered {
 impl Metered {
     pub fn create(path: &Path, budget: u64) -> Self {
         Self { file: create_private(path), budget, wanted: 0, written: 0 }
-    }
-
-    pub fn into_error(self) -> Option<io::Error> {
-        self.file.err()
     }
 }
 

@@ -2,7 +2,6 @@
 
 use std::{
     collections::BTreeMap,
-    fmt,
     path::{Path, PathBuf},
 };
 
@@ -20,28 +19,26 @@ pub struct Mounts {
     pub encryption_key: PathBuf,
 }
 
+/// It is not `Debug`, since the variables may hold secrets.
 #[derive(Clone)]
 pub struct Places {
     /// Where a bare file name is looked for, in order.
     pub backup_folders: Vec<PathBuf>,
     /// A local backup must lie under one of these.
     pub volumes: Vec<PathBuf>,
-    pub claim: PathBuf,
-    pub credentials: PathBuf,
-    pub ca: PathBuf,
-    pub encryption_key: PathBuf,
+    pub mounts: Mounts,
     /// The pod's `AWS_*` variables, through which workload identity arrives.
     pub aws_variables: BTreeMap<String, String>,
 }
 
 impl Places {
     /// For a Job that has no member's volume.
-    pub fn of_pod(Mounts { claim, credentials, ca, encryption_key }: Mounts) -> Self {
+    pub fn of_pod(mounts: Mounts) -> Self {
         let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
             Some((name.into_string().ok().filter(|name| name.starts_with("AWS_"))?, value.into_string().ok()?))
         };
         let aws_variables = std::env::vars_os().filter_map(text).collect();
-        Self { backup_folders: Vec::new(), volumes: Vec::new(), claim, credentials, ca, encryption_key, aws_variables }
+        Self { backup_folders: Vec::new(), volumes: Vec::new(), mounts, aws_variables }
     }
 
     pub fn of_member(online_backup_folder: Option<PathBuf>, db_path: &Path, server: &Server, mounts: Mounts) -> Self {
@@ -53,12 +50,5 @@ impl Places {
             volumes: server.data_mounts.iter().cloned().chain(online_backup_folder).collect(),
             ..Self::of_pod(mounts)
         }
-    }
-}
-
-/// The variables may hold secrets.
-impl fmt::Debug for Places {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Places").field("backup_folders", &self.backup_folders).finish_non_exhaustive()
     }
 }

@@ -4,17 +4,14 @@ use std::{io::Read, path::Path};
 
 use directory::backup::{Inspection, Problem, Visit};
 use jiff::Timestamp;
-use model::{AvailableBackup, Failure, Reason};
+use model::{AvailableBackup, Failure};
 use uuid::Uuid;
 
 use super::{
-    Error, Source, base_name,
-    candidate::Candidate,
-    catalog::Looked,
+    Source, base_name,
+    candidate::{Candidate, Why},
     inspect::describe,
     journal::{Journal, Position},
-    load::Refusal,
-    passed_over::Why,
 };
 
 pub struct AsStored<'a> {
@@ -40,7 +37,7 @@ pub struct States<'a> {
     pub ambiguity: Option<Failure>,
 }
 
-impl State<'_> {
+impl<'a> State<'a> {
     /// Checks it, and gives each of its entries to `visit`. A database is checked in a copy in `scratch`.
     pub fn read(&self, scratch: &Path, visit: Visit) -> Result<Inspection, Failure> {
         let Self { source, candidate, .. } = self;
@@ -49,9 +46,7 @@ impl State<'_> {
             source.content(candidate).and_then(|it| describe(it, wal, candidate.name(), source.keys, scratch, visit));
         read.map(|(inspection, _)| inspection).map_err(|problem| problem.failure(candidate.name()))
     }
-}
 
-impl<'a> State<'a> {
     /// The journal beside it.
     pub fn journal(&self, installation: Uuid) -> Result<Journal<'a>, Failure> {
         self.source.journal(&self.candidate.file.key, self.candidate.record.as_deref(), installation)
@@ -71,11 +66,8 @@ impl Source<'_> {
     pub(super) fn later_than(&self, time: Timestamp) -> Option<Timestamp> {
         let mut all = self.all().ok()?;
         self.keep_one_line(&mut all).ok()?;
-        all.iter()
-            .filter(|it| it.skip.is_none() && !it.is_unfinished())
-            .map(Candidate::time)
-            .filter(|it| *it > time)
-            .min()
+        all.retain(|it| it.skip.is_none() && !it.is_unfinished() && it.time() > time);
+        all.iter().map(Candidate::time).min()
     }
 
     /// The newest first. Only the start of each is read, so one may yet prove unfinished.
@@ -92,23 +84,11 @@ impl Source<'_> {
 
     /// The backup that is named, or else the newest.
     pub fn as_stored(&self) -> Result<AsStored<'_>, Failure> {
-        let open = |it: &Candidate| {
+        let (candidate, (content, wal), warnings) = self.choose(self.look(self.path)?, |it| {
             let content = if it.file.bytes == 0 { Err(Problem::Empty) } else { self.content(it) }?;
-            let wal = if it.is_named_as_backup() { None } else { self.wal(it)? };
-            Ok(AsStored { backup: it.available(), content, wal, warnings: Vec::new() })
-        };
-        let (stored, warnings) = match self.look(self.path)? {
-            Looked::One(it, warning) => {
-                (open(&it).map_err(|why: Problem| why.failure(it.name()))?, Vec::from_iter(warning))
-            }
-            Looked::Many(listing) => {
-                self.take_newest(listing, |it| open(it).map_err(Refusal::Backup)).map_err(|error| match error {
-                    Error::Failed(failure) => failure,
-                    other => Failure::new(Reason::InsufficientSpace, other.to_string()),
-                })?
-            }
-        };
-        Ok(AsStored { warnings, ..stored })
+            Ok((content, if it.is_named_as_backup() { None } else { self.wal(it)? }))
+        })?;
+        Ok(AsStored { backup: candidate.available(), content, wal, warnings })
     }
 
     /// Each backup of the target's line.
@@ -123,15 +103,15 @@ impl Source<'_> {
     }
 
     fn all(&self) -> Result<Vec<Candidate>, Failure> {
-        Ok(match self.look(self.path)? {
-            Looked::One(candidate, _) => vec![*candidate],
-            Looked::Many(listing) => {
-                listing.candidates.into_iter().filter(|it| !(self.is_local && it.is_database())).collect()
-            }
-        })
+        let listing = self.look(self.path)?;
+        Ok(listing
+            .candidates
+            .into_iter()
+            .filter(|it| listing.is_named || !(self.is_local && it.is_database()))
+            .collect())
     }
 
-    fn finished(&self, candidates: Vec<Candidate>) -> impl DoubleEndedIterator<Item = Candidate> {
+    fn finished(&self, candidates: Vec<Candidate>) -> impl Iterator<Item = Candidate> {
         candidates.into_iter().filter(|it| !it.is_unfinished() && it.is_before(self.before))
     }
 }

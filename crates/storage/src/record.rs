@@ -10,40 +10,37 @@ use uuid::Uuid;
 
 use super::{
     journal::{Owner, Position},
-    repository::{Attempt, Object, RequestError},
-    retrying::{self, Retrying},
+    repository::{Attempt, Object},
+    retrying::{self, Retrying, START_BYTES},
 };
 
 pub const ENDING: &str = ".record";
 pub const WRITER: &str = "kanidm-restore-operator";
-const MOST_BYTES: u64 = 64 << 10;
 
+#[serde_with::apply(
+    Option => #[serde(default, skip_serializing_if = "is_default")],
+    bool => #[serde(default, skip_serializing_if = "is_default")],
+)]
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Record {
     pub format: Format,
     pub writer: String,
     /// The namespace and name of the schedule whose retention may delete the file.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub schedule: Option<String>,
     /// A restore took it, of the data that it then replaced.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub safety: bool,
     pub domain_uuid: Uuid,
     /// The KanidmBackup or KanidmRestore that asked for it. 43ae573 wrote neither this nor what follows.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub taken_by: Option<TakenBy>,
     /// Kanidm was installed on the volume that wrote it. So that is no clone, and backups with no line are its own.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub original: bool,
     /// Each record hands these on, expired or not, for as long as their files are there.
     #[serde(default, skip_serializing_if = "is_default")]
     pub pins: Vec<Pin>,
     /// The name of the target that it is of.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub target: Option<String>,
     /// How far the journal had come just before, if one was being kept.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub journal: Option<Position>,
     /// Its `name` has no folder.
     #[serde(flatten)]
@@ -63,19 +60,16 @@ pub type Reading = Result<Option<Record>, Failure>;
 impl Record {
     /// One that cannot be read spoils no other.
     pub fn read_all(repository: &Retrying, files: &[Object]) -> Attempt<Vec<Reading>> {
-        retrying::for_each(files, |file| match repository.first_bytes(file, MOST_BYTES) {
-            Ok(text) => Ok(Self::parse(&text, &file.name)),
-            Err(error @ RequestError::Transient(_)) => Err(error),
-            Err(error) => {
-                Ok(Some(Failure::from(error)).filter(|it| it.reason != Reason::BackupNotFound).map_or(Ok(None), Err))
-            }
+        retrying::for_each(files, |file| match repository.start_of(file)? {
+            Err(failure) if failure.reason == Reason::BackupNotFound => Ok(Ok(None)),
+            text => Ok(text.and_then(|text| Self::parse(&text, &file.name))),
         })
     }
 
     pub(crate) fn read(repository: &Retrying, key: &str) -> Reading {
-        let Some((_, body)) = repository.open(key)? else { return Ok(None) };
+        let Some(content) = repository.open(key)? else { return Ok(None) };
         let mut text = Vec::new();
-        body.take(MOST_BYTES).read_to_end(&mut text).map_err(|error| Problem::from(error).failure(key))?;
+        content.body.take(START_BYTES).read_to_end(&mut text).map_err(|error| Problem::from(error).failure(key))?;
         Self::parse(&text, key)
     }
 

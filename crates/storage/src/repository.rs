@@ -5,7 +5,7 @@ use std::io::{Read, Seek};
 use jiff::Timestamp;
 use model::Failure;
 
-use super::passed_over::PassedOver;
+use super::candidate::PassedOver;
 
 /// A place that holds files. It knows nothing of what they are, and tries each request once.
 pub trait Repository: Sync {
@@ -88,6 +88,14 @@ pub enum RequestError {
     /// The file is there, in cold storage.
     Archived(Failure),
     Final(Failure),
+}
+
+/// Fails only where another try may succeed. Any other failure is the repository's answer.
+pub fn answer<T>(attempt: Attempt<T>) -> Attempt<Result<T, Failure>> {
+    match attempt {
+        Err(error @ RequestError::Transient(_)) => Err(error),
+        other => Ok(other.map_err(Failure::from)),
+    }
 }
 
 impl From<Failure> for RequestError {

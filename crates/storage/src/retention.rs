@@ -2,7 +2,7 @@
 
 use directory::Census;
 use jiff::{SignedDuration, Timestamp};
-use model::{Counts, Pin, Retention, Rule, Zone, clock::days, is_default};
+use model::{Counts, Pin, Retention, Rule, Zone, clock::days};
 
 use super::record::Record;
 
@@ -16,8 +16,6 @@ pub enum Verdict {
     KeptBy(Rule),
     /// The last from before a large loss.
     Pinned,
-    /// The schedule has no rule, or its newest backup has failed verification.
-    NoRetention,
     OtherSchedule,
     /// A clone's, a predecessor's, or one of 43ae573 that this volume is not known to have written.
     OtherLine,
@@ -30,19 +28,16 @@ pub struct Newest<'a> {
     pub record: &'a Record,
     /// It goes to the target's own volume, which nobody else writes to.
     pub is_local: bool,
-    pub earlier: &'a [&'a Record],
+    pub earlier: Vec<&'a Record>,
 }
 
 impl<'a> Newest<'a> {
-    /// A verdict on each of the earlier files.
+    /// A verdict on each of the earlier files. It is asked for only if this one is verified, and there is a rule.
     pub fn judge(&self, retention: &Retention, zone: &Zone) -> Vec<(&'a Record, Verdict)> {
         let (mut verdicts, mut own, adopts) = (Vec::new(), vec![self.record], self.adopts());
-        for &record in self.earlier {
+        for &record in &self.earlier {
             match self.exemption(record, adopts) {
                 Some(verdict) => verdicts.push((record, verdict)),
-                None if is_default(retention) || !self.record.file.verified => {
-                    verdicts.push((record, Verdict::NoRetention))
-                }
                 None => own.push(record),
             }
         }

@@ -13,7 +13,7 @@ use kanidmd::host::files::PathContext;
 use model::{Failure, Reason};
 use tracing::info;
 
-use super::repository::{Attempt, Content, Found, Object, Part, Repository, RequestError, Rewindable};
+use super::repository::{Attempt, Content, Found, Object, Part, Repository, RequestError, Rewindable, answer};
 
 const TRIES: usize = 5;
 /// An upload has cost a whole backup, so it outlasts a short outage.
@@ -23,6 +23,8 @@ const PATIENCE: Duration = Duration::from_secs(45);
 /// A download that has brought this much since it was last cut is worth resuming.
 pub const LEAST_PROGRESS: u64 = 4 << 10;
 pub const REQUESTS_AT_ONCE: usize = 16;
+/// Holds any real record or manifest, and the first fields of a backup.
+pub const START_BYTES: u64 = 64 << 10;
 
 pub struct Retrying<'a>(pub Box<dyn Repository + 'a>);
 
@@ -35,32 +37,33 @@ impl Retrying<'_> {
         retry(TRIES, || self.0.list(folder))
     }
 
-    /// Its size and its bytes, over as many connections as it takes. Nothing, if it is not there.
-    pub fn open(&self, key: &str) -> Attempt<Option<(u64, Box<dyn Read + '_>)>> {
+    /// Nothing, if it is not there.
+    pub fn open(&self, key: &str) -> Attempt<Option<Content<'_>>> {
         match self.read(key) {
             Err(RequestError::Final(failure)) if failure.reason == Reason::BackupNotFound => Ok(None),
             other => other.map(Some),
         }
     }
 
-    pub fn read(&self, key: &str) -> Attempt<(u64, Box<dyn Read + '_>)> {
-        let content = retry(TRIES, || self.0.read(key, Part::From(0)))?;
-        let bytes = content.bytes;
-        let download =
-            Download { repository: &*self.0, key: key.to_owned(), content: Ok(content), received: 0, mark: 0, cuts: 0 };
-        Ok((bytes, Box::new(download)))
+    /// Its body comes over as many connections as it takes.
+    pub fn read(&self, key: &str) -> Attempt<Content<'_>> {
+        let Content { bytes, version, body } = retry(TRIES, || self.0.read(key, Part::From(0)))?;
+        let (repository, key, first) = (&*self.0, key.to_owned(), version.clone());
+        let download = Download { repository, key, version: first, body: Ok(body), received: 0, mark: 0, cuts: 0 };
+        Ok(Content { bytes, version, body: Box::new(download) })
     }
 
-    pub fn first_bytes(&self, file: &Object, count: u64) -> Attempt<Vec<u8>> {
-        let count = count.min(file.bytes);
-        retry(TRIES, || {
+    /// The first [`START_BYTES`], as an [`answer`].
+    pub fn start_of(&self, file: &Object) -> Attempt<Result<Vec<u8>, Failure>> {
+        let count = START_BYTES.min(file.bytes);
+        answer(retry(TRIES, || {
             let mut start = Vec::new();
             if count > 0 {
                 let read = self.0.read(&file.key, Part::First(count))?.body.take(count).read_to_end(&mut start);
                 read.map_err(|error| RequestError::Transient(Problem::from(error).failure(&file.name)))?;
             }
             Ok(start)
-        })
+        }))
     }
 
     pub fn write(&self, name: &str, content: &mut dyn Rewindable) -> Attempt<String> {
@@ -108,8 +111,9 @@ pub fn for_each<T: Sync, U: Send>(items: &[T], request: impl Fn(&T) -> Attempt<U
 struct Download<'a> {
     repository: &'a dyn Repository,
     key: String,
+    version: String,
     /// A failure stays, so that no later read takes it for the end of the file.
-    content: Result<Content<'a>, Problem>,
+    body: Result<Box<dyn Read + 'a>, Problem>,
     received: u64,
     /// What had been received when it was last cut.
     mark: u64,
@@ -118,7 +122,7 @@ struct Download<'a> {
 }
 
 impl<'a> Download<'a> {
-    fn resume(&mut self, version: &str, cause: io::Error) -> Result<Content<'a>, Problem> {
+    fn resume(&mut self, cause: io::Error) -> Result<Box<dyn Read + 'a>, Problem> {
         self.cuts = if self.received >= self.mark + LEAST_PROGRESS { 0 } else { self.cuts + 1 };
         self.mark = self.received;
         if self.cuts >= TRIES {
@@ -127,28 +131,24 @@ impl<'a> Download<'a> {
         info!(received = self.received, "resuming the download");
         let repository = self.repository;
         let content = retry(TRIES, || repository.read(&self.key, Part::From(self.received)));
-        Some(content.map_err(|error| Problem::Source(error.into()))?).filter(|it| it.version == version).ok_or_else(
-            || {
-                let message = format!("{:?} was overwritten while it was read. Try again.", self.key);
-                Problem::Source(Failure::new(Reason::ChecksumMismatch, message))
-            },
-        )
+        let content = content.map_err(|error| Problem::Source(error.into()))?;
+        if content.version != self.version {
+            let message = format!("{:?} was overwritten while it was read. Try again.", self.key);
+            return Err(Problem::Source(Failure::new(Reason::ChecksumMismatch, message)));
+        }
+        Ok(content.body)
     }
 }
 
 impl Read for Download<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         loop {
-            let content = self.content.as_mut().map_err(|problem| problem.clone())?;
-            match content.body.read(buffer) {
+            match self.body.as_mut().map_err(|problem| problem.clone())?.read(buffer) {
                 Ok(count) => {
                     self.received += count as u64;
                     return Ok(count);
                 }
-                Err(cause) => {
-                    let version = content.version.clone();
-                    self.content = self.resume(&version, cause);
-                }
+                Err(cause) => self.body = self.resume(cause),
             }
         }
     }

@@ -12,13 +12,12 @@ use super::{
     candidate::{Candidate, Layout},
     database,
     folder::Folders,
-    kaniop::Manifest,
+    kaniop::{MANIFEST, Manifest},
     names::{base_name, beside},
-    repository::Repository,
+    repository::{Content, Repository},
     retrying::Retrying,
     s3::{Bucket, Role},
 };
-use crate::kaniop::MANIFEST;
 
 pub struct Source<'a> {
     pub(super) repository: Retrying<'a>,
@@ -86,37 +85,40 @@ impl<'a> Source<'a> {
     /// Its bytes. Those of a Kaniop repository are decrypted.
     pub(super) fn content(&self, candidate: &Candidate) -> Result<Box<dyn Read + '_>, Problem> {
         match &candidate.layout {
-            Layout::File | Layout::Database => Ok(self.repository.read(&candidate.file.key).map_err(problem)?.1),
+            Layout::File | Layout::Database => Ok(self.repository.read(&candidate.file.key).map_err(problem)?.body),
             Layout::Kaniop(manifest) => self.payload(candidate, manifest),
             Layout::Broken(failure) => Err(Problem::Source(Failure::clone(failure))),
             Layout::Uncommitted => Err(Problem::Uncommitted),
         }
     }
 
+    /// The same, decrypted if age has encrypted it.
+    pub(super) fn plain(&self, candidate: &Candidate) -> Result<Box<dyn Read + '_>, Problem> {
+        self.keys.open(self.content(candidate)?, candidate.name())
+    }
+
     /// The WAL that lies beside a database.
     pub(super) fn wal(&self, candidate: &Candidate) -> Result<Option<Box<dyn Read + '_>>, Problem> {
         let open = |name: String| self.repository.open(&beside(&candidate.file.key, &name)).transpose();
         let found = database::wal_names(candidate.name()).into_iter().find_map(open).transpose();
-        Ok(found.map_err(problem)?.map(|(_, body)| body))
+        Ok(found.map_err(problem)?.map(|wal| wal.body))
     }
 
     fn payload(&self, candidate: &Candidate, manifest: &Manifest) -> Result<Box<dyn Read + '_>, Problem> {
         let name = candidate.name();
         let no_key = |why| problem(Failure::new(Reason::WrongEncryptionKey, format!("{name:?} is encrypted, {why}")));
-        let envelope =
-            manifest.envelope().map(|envelope| Ok::<_, Problem>((envelope, self.kaniop_key.as_ref().map_err(no_key)?)));
-        let envelope = envelope.transpose()?;
+        let key = manifest.envelope().map(|_| self.kaniop_key.as_ref().map_err(no_key)).transpose()?;
 
         // A repository that was copied under another prefix still names the old one.
         let folder = candidate.file.key.trim_end_matches(MANIFEST);
-        let beside = self.repository.open(&format!("{folder}payload/{}", base_name(manifest.payload_key())));
-        let opened = beside.transpose().unwrap_or_else(|| self.repository.read(manifest.payload_key()));
-        let (stored_bytes, body) = opened.map_err(problem)?;
-        let plain: Box<dyn Read> = match envelope {
+        let beside = self.repository.open(&format!("{folder}payload/{}", base_name(&manifest.payload.key)));
+        let opened = beside.transpose().unwrap_or_else(|| self.repository.read(&manifest.payload.key));
+        let Content { bytes, body, .. } = opened.map_err(problem)?;
+        let plain: Box<dyn Read> = match manifest.envelope().zip(key) {
             Some((envelope, key)) => Box::new(envelope.open(key, body, name).map_err(problem)?),
             None => body,
         };
-        if stored_bytes < manifest.stored_bytes() { Err(Problem::Truncated) } else { Ok(plain) }
+        if bytes < manifest.stored_bytes() { Err(Problem::Truncated) } else { Ok(plain) }
     }
 }
 
@@ -127,7 +129,7 @@ fn problem(error: impl Into<Failure>) -> Problem {
 fn kaniop_key(s3: &S3Source, places: &Places) -> Result<Vec<u8>, String> {
     let secret = s3.encryption_key_secret_ref.as_ref();
     let secret = secret.ok_or("and no key is given. Set source.s3.encryptionKeySecretRef.")?;
-    fs::read(&places.encryption_key).map_err(|_| {
+    fs::read(&places.mounts.encryption_key).map_err(|_| {
         let (name, key) = (&secret.name, secret.encryption_key());
         format!("and the Secret {name:?} is missing or has no key {key:?}. Create it in this namespace.")
     })

@@ -71,7 +71,7 @@ impl<'a> Following<'a> {
                 self.milestones.extend(timeline.picker.milestone(header.at, why.to_string()));
                 self.exact_until = self.journal.as_ref().map(|journal| journal.last_sign_of(header.chain));
                 self.last_write = Timestamp::MIN;
-                let all = segment.for_each(|it| Ok(it.apply(None)?.map_or(Ok(()), |row| timeline.look_at(&row))?));
+                let all = segment.for_each_entry(&mut |row| Ok(timeline.look_at(row)?));
                 all.and_then(|()| Ok(timeline.end_state(header.at)?))
             }
             None if self.exact_until.is_none() || header.moment.last_write.0 <= self.last_write => return Ok(()),

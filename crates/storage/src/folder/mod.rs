@@ -17,9 +17,9 @@ use model::{ClaimDestination, ClaimName, ClaimSource, Failure, Reason};
 
 use super::{
     Places,
+    candidate::{PassedOver, Why},
     dates::time_in_name,
-    names::{base_name, is_named_as_backup, not_found},
-    passed_over::{PassedOver, Why, may_be_meant},
+    names::{base_name, is_named_as_backup, may_be_meant, not_found},
     record,
     repository::{Attempt, Content, Files, Found, Object, Part, Repository, Rewindable},
 };
@@ -51,13 +51,8 @@ impl Folders {
     }
 
     pub fn of_pvc(places: &Places, source: &ClaimSource, live: Option<&Path>) -> Self {
-        let top = vec![resolve(&places.claim)];
-        Self {
-            roots: top.clone(),
-            folders: top,
-            claim: Some(source.claim_name.clone()),
-            live: live.map(Path::to_owned),
-        }
+        let (top, claim) = (vec![resolve(&places.mounts.claim)], Some(source.claim_name.clone()));
+        Self { roots: top.clone(), folders: top, claim, live: live.map(Path::to_owned) }
     }
 
     /// A folder that has our backups already or, failing that, the first that is not the server's own.
@@ -110,13 +105,17 @@ impl Folders {
             }
         }
         if present.is_empty() && !outside.is_empty() {
-            return Err(invalid(name, &format!("leads outside {}", self.describe(&self.roots))));
+            return Err(self.outside(name));
         }
         Ok(present)
     }
 
     fn holds(&self, path: &Path) -> bool {
         self.roots.iter().any(|root| path.starts_with(root))
+    }
+
+    fn outside(&self, name: &str) -> Failure {
+        invalid(name, &format!("leads outside {}", self.describe(&self.roots)))
     }
 
     /// The shortest name that leads back to `path`.
@@ -236,10 +235,8 @@ impl Repository for Folders {
         }
         let file = self.object(path).ok_or_else(|| invalid(name, "is not a regular file"))?;
         let twin = others.iter().find(|other| *other != path);
-        Ok(Found::One(
-            file,
-            twin.map(|twin| format!("Using {path:?}. There is also {twin:?}: give that path to use it.")),
-        ))
+        let warning = twin.map(|twin| format!("Using {path:?}. There is also {twin:?}: give that path to use it."));
+        Ok(Found::One(file, warning))
     }
 
     fn list(&self, folder: &str) -> Attempt<Vec<Object>> {
@@ -256,7 +253,7 @@ impl Repository for Folders {
     fn read(&self, key: &str, part: Part) -> Attempt<Content<'_>> {
         let (path, name) = (resolve(key.as_ref()), self.shown(key.as_ref()));
         if !self.holds(&path) {
-            return Err(invalid(&name, &format!("leads outside {}", self.describe(&self.roots))).into());
+            return Err(self.outside(&name).into());
         }
         let open = || -> Result<_, Problem> {
             let mut file = File::open(&path)?;

@@ -9,7 +9,7 @@ use directory::{
 use jiff::Timestamp;
 use model::{Failure, Reason};
 
-use super::{Journal, Segment};
+use super::{Header, Journal, Segment};
 
 /// The state at one moment, as what has changed since the backup.
 #[derive(Default)]
@@ -28,7 +28,7 @@ pub(super) struct Advance {
 /// Why an [`Advance`] has gone no further.
 pub(super) enum Stop {
     /// The next segment is later than was asked for.
-    Before(Box<Segment>),
+    Before(Box<Header>),
     End,
     Broken(Failure),
 }
@@ -45,13 +45,13 @@ impl Journal<'_> {
         let begun = chains.partition_point(|chain| *chain <= until);
         let current = chains[..begun].last().copied();
         advance.digest = self.link.as_ref().filter(|link| Some(link.chain) == current).map(|link| link.digest.clone());
-        for segment in current.into_iter().chain(chains.get(begun).copied()).flat_map(|chain| self.segments(chain)) {
-            let segment = match segment {
-                Ok(segment) if segment.header.at > until => {
-                    return (advance.unless_before(last_write), Stop::Before(segment.into()));
-                }
-                Ok(segment) => segment,
-                Err(failure) => return (advance.unless_before(last_write), Stop::Broken(failure)),
+        let mut segments = current.into_iter().chain(chains.get(begun).copied()).flat_map(|chain| self.segments(chain));
+        let stop = loop {
+            let segment = match segments.next() {
+                None => break Stop::End,
+                Some(Err(failure)) => break Stop::Broken(failure),
+                Some(Ok(segment)) if segment.header.at > until => break Stop::Before(segment.header.into()),
+                Some(Ok(segment)) => segment,
             };
             let header = segment.header.clone();
             (advance.at, advance.digest) = (header.at.max(taken_at), Some(segment.digest.clone()));
@@ -63,8 +63,8 @@ impl Journal<'_> {
                 return (Advance { at: taken_at, ..Advance::default() }, Stop::Broken(problem.failure("the journal")));
             }
             (advance.moment, advance.segments) = (Some(header.moment), advance.segments + 1);
-        }
-        (advance.unless_before(last_write), Stop::End)
+        };
+        (advance.unless_before(last_write), stop)
     }
 
     /// It refuses a time of which the journal does not know for sure.
@@ -88,17 +88,12 @@ impl Journal<'_> {
         let next_chain = self.chains().into_iter().find(|chain| *chain > at);
         let (failure, before, after) = match stop {
             _ if at <= known => return Ok(advance),
-            Stop::Before(next) if next.header.previous == advance.digest && advance.digest.is_some() => {
-                let Some(since) = next.header.gap_since.filter(|since| *since < at) else { return Ok(advance) };
-                (
-                    outside("is in a gap of the journal, when its sidecar could not record."),
-                    since.max(known),
-                    Some(next.header.at),
-                )
+            Stop::Before(next) if next.previous == advance.digest && advance.digest.is_some() => {
+                let Some(since) = next.gap_since.filter(|since| *since < at) else { return Ok(advance) };
+                let why = "is in a gap of the journal, when its sidecar could not record.";
+                (outside(why), since.max(known), Some(next.at))
             }
-            Stop::Before(next) => {
-                (outside("is in a time of which the journal has nothing."), known, Some(next.header.at))
-            }
+            Stop::Before(next) => (outside("is in a time of which the journal has nothing."), known, Some(next.at)),
             Stop::End if self.chains().is_empty() => {
                 (outside("is no backup's time, and there is no journal beside the backups."), known, None)
             }
@@ -123,7 +118,7 @@ impl Advance {
         let mut overlay = self.overlay;
         let mut over = |row: &[u8]| overlay.over(row)?.map_or(Ok(()), |row| visit(&row));
         match self.beginning {
-            Some(all) => all.for_each(|patch| patch.apply(None)?.map_or(Ok(()), |row| over(&row)))?,
+            Some(all) => all.for_each_entry(&mut over)?,
             None => drop(backup::visit_json(backup::unpack(File::open(backup)?)?, &mut over)?),
         }
         overlay.rest().try_for_each(|row| visit(&row?))

@@ -87,7 +87,7 @@ impl<'a> Journal<'a> {
 
     fn download(&self, file: &Object) -> Result<Vec<Segment>, Failure> {
         let Source { repository, keys, .. } = self.source;
-        let (_, stored) = repository.read(&file.key)?;
+        let stored = repository.read(&file.key)?.body;
         let read = || -> Result<Vec<_>, Problem> {
             let mut bytes = Vec::new();
             keys.open(stored, &file.name)?.read_to_end(&mut bytes)?;

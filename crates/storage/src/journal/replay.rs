@@ -141,7 +141,7 @@ impl Advance {
         files::rename(&fetched.file, &backup)?;
         let budget = request.budget.saturating_sub(files::size(&backup)?);
         let mut output = Output::create(request.folder, budget);
-        let mut writer = Writer::new(output.writer());
+        let mut writer = Writer::new(&mut output.writer);
         let written = self.for_each_entry(&backup, &mut |row| Ok(writer.add(row)?));
         files::remove(&backup)?;
         let (entries, plain_bytes) = (writer.entries, writer.bytes);

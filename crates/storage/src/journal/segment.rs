@@ -4,7 +4,7 @@
 use std::io::{self, BufRead, BufReader, Write};
 
 use directory::{
-    backup::Problem,
+    backup::{Problem, Visit},
     journal::{Moment, Patch},
 };
 use jiff::Timestamp;
@@ -88,19 +88,16 @@ impl Segment {
     }
 
     pub fn patches(&self) -> Result<Vec<Patch>, Problem> {
-        let mut all = Vec::new();
-        self.for_each(|patch| {
-            all.push(patch);
-            Ok(())
-        })?;
-        Ok(all)
+        self.parse()?.collect()
     }
 
-    /// For one that may be too large to hold.
-    pub fn for_each(&self, mut visit: impl FnMut(Patch) -> Result<(), Problem>) -> Result<(), Problem> {
-        for line in BufReader::new(zstd::Decoder::with_buffer(&self.body[..])?).split(b'\n') {
-            visit(Patch::parse(&line?)?)?;
-        }
-        Ok(())
+    /// The entries of a chain's first, which may be too large to hold.
+    pub fn for_each_entry(&self, visit: Visit) -> Result<(), Problem> {
+        self.parse()?.try_for_each(|patch| patch?.apply(None)?.map_or(Ok(()), |row| visit(&row)))
+    }
+
+    fn parse(&self) -> io::Result<impl Iterator<Item = Result<Patch, Problem>>> {
+        let lines = BufReader::new(zstd::Decoder::with_buffer(&self.body[..])?).split(b'\n');
+        Ok(lines.map(|line| Ok(Patch::parse(&line?)?)))
     }
 }

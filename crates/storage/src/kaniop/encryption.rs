@@ -1,15 +1,14 @@
 //! Kaniop's client-side encryption: AES-256-GCM in chunks, under a data key that the user's key wraps.
 
-use std::{
-    io::{self, Read},
-    ops::Range,
-};
+use std::io::Read;
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use directory::backup::Problem;
 use model::{Failure, Reason, digest, text::size};
 use ring::aead::{AES_256_GCM, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
 use serde::Deserialize;
+
+use crate::chunks;
 
 const ALGORITHM: &str = "AES-256-GCM";
 const KEY_BYTES: usize = 32;
@@ -35,8 +34,9 @@ impl Envelope {
 
     /// Decrypts `sealed` with the user's key, as their Secret holds it. `name` is for messages.
     ///
-    /// The format does not mark its last chunk, so only the manifest's hash shows that none is missing.
-    pub fn open<R: Read>(&self, secret: &[u8], sealed: R, name: &str) -> Result<Decrypted<R>, Failure> {
+    /// No byte is given out before its chunk's tag has been checked. The format does not mark its last chunk, so only
+    /// the manifest's hash shows that none is missing.
+    pub fn open<R: Read>(&self, secret: &[u8], mut sealed: R, name: &str) -> Result<impl Read + use<R>, Failure> {
         let malformed = |field: &str| {
             let message = format!("The {field} in {name:?} is damaged or not supported. Choose another backup.");
             Failure::new(Reason::BackupInvalid, message)
@@ -48,11 +48,26 @@ impl Envelope {
             return Err(malformed(&format!("chunkSizeBytes (at most {})", size(LARGEST_CHUNK))));
         }
         let salt = STANDARD.decode(&self.nonce_salt).ok().and_then(|salt| salt.try_into().ok());
-        let salt = salt.ok_or_else(|| malformed("nonceSalt"))?;
+        let salt: [u8; 4] = salt.ok_or_else(|| malformed("nonceSalt"))?;
         let key = self.unwrap_key(&self.user_key(secret, name)?).ok_or_else(|| malformed("wrappedDek"))?;
-        let sealed_chunk_bytes = self.chunk_size_bytes + TAG_BYTES;
-        let (chunk, unread) = (Vec::new(), Ok(0..0));
-        Ok(Decrypted { sealed, key, salt, sealed_chunk_bytes, index: 0, chunk, unread, name: name.to_owned() })
+        let (chunk_bytes, mut index, name) = (self.chunk_size_bytes + TAG_BYTES, 0_u64, name.to_owned());
+        Ok(chunks::reader(move || {
+            let (mut chunk, mut nonce) = (Vec::with_capacity(chunk_bytes as usize), [0; NONCE_LEN]);
+            if sealed.by_ref().take(chunk_bytes).read_to_end(&mut chunk)? == 0 {
+                return Ok(None);
+            }
+            nonce[..4].copy_from_slice(&salt);
+            nonce[4..].copy_from_slice(&index.to_le_bytes());
+            index += 1;
+            let Ok(plain) = key.open_in_place(Nonce::assume_unique_for_key(nonce), Aad::empty(), &mut chunk) else {
+                let message =
+                    format!("The key is right, but chunk {index} of {name:?} is damaged. Choose another backup.");
+                return Err(Problem::Source(Failure::new(Reason::ChecksumMismatch, message)));
+            };
+            let bytes = plain.len();
+            chunk.truncate(bytes);
+            Ok(Some(chunk.into()))
+        }))
     }
 
     fn user_key(&self, secret: &[u8], name: &str) -> Result<Vec<u8>, Failure> {
@@ -85,48 +100,4 @@ impl Envelope {
 
 fn cipher(key: &[u8]) -> Option<LessSafeKey> {
     UnboundKey::new(&AES_256_GCM, key).ok().map(LessSafeKey::new)
-}
-
-/// The plaintext. No byte is given out before its chunk's tag has been checked.
-pub struct Decrypted<R> {
-    sealed: R,
-    key: LessSafeKey,
-    salt: [u8; 4],
-    sealed_chunk_bytes: u64,
-    index: u64,
-    chunk: Vec<u8>,
-    /// The part of `chunk` that is still to be given out. A failure stays.
-    unread: Result<Range<usize>, Problem>,
-    name: String,
-}
-
-impl<R: Read> Decrypted<R> {
-    fn next_chunk(&mut self) -> Result<Range<usize>, Problem> {
-        self.chunk.clear();
-        if self.sealed.by_ref().take(self.sealed_chunk_bytes).read_to_end(&mut self.chunk)? == 0 {
-            return Ok(0..0);
-        }
-        let mut nonce = [0; NONCE_LEN];
-        nonce[..4].copy_from_slice(&self.salt);
-        nonce[4..].copy_from_slice(&self.index.to_le_bytes());
-        self.index += 1;
-        let plain = self.key.open_in_place(Nonce::assume_unique_for_key(nonce), Aad::empty(), &mut self.chunk);
-        plain.map(|plain| 0..plain.len()).map_err(|_| {
-            let (index, name) = (self.index, &self.name);
-            let message = format!("The key is right, but chunk {index} of {name:?} is damaged. Choose another backup.");
-            Problem::Source(Failure::new(Reason::ChecksumMismatch, message))
-        })
-    }
-}
-
-impl<R: Read> Read for Decrypted<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.unread.as_ref().is_ok_and(Range::is_empty) {
-            self.unread = self.next_chunk();
-        }
-        let unread = self.unread.as_mut().map_err(|problem| problem.clone())?;
-        let count = (&self.chunk[unread.clone()]).read(buffer)?;
-        unread.start += count;
-        Ok(count)
-    }
 }

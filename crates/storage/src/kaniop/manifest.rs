@@ -14,26 +14,27 @@ const SAFETY: &str = "restore-safety";
 #[serde(rename_all = "camelCase")]
 pub struct Manifest {
     api_version: Option<String>,
-    created_at: Timestamp,
-    source: Cluster,
-    payload: Payload,
+    pub created_at: Timestamp,
+    pub source: Cluster,
+    pub payload: Payload,
     encryption: Option<Encryption>,
+    /// Kaniop took it before a restore, so it holds the state that someone wanted gone.
     #[serde(skip)]
-    is_safety_backup: bool,
+    pub is_safety_backup: bool,
 }
 
 #[derive(Deserialize)]
-struct Cluster {
-    domain: String,
+pub struct Cluster {
+    pub domain: String,
 }
 
 /// The size and hash are those of the plaintext.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Payload {
-    key: String,
+pub struct Payload {
+    pub key: String,
     size_bytes: u64,
-    sha256: String,
+    pub sha256: String,
 }
 
 #[derive(Deserialize)]
@@ -51,35 +52,10 @@ impl Manifest {
         let manifest: Self = serde_json::from_slice(json).map_err(|error| {
             refuse(format!("is not a Kaniop manifest: see line {}, column {}", error.line(), error.column()))
         })?;
-        match &manifest.api_version {
-            Some(other) if other != API_VERSION => {
-                Err(refuse(format!("has apiVersion {other:?}, and only {API_VERSION} is known")))
-            }
-            _ => {
-                Ok(Self { is_safety_backup: serde_json::from_slice(json).is_ok_and(|it| says_safety(&it)), ..manifest })
-            }
+        if let Some(other) = manifest.api_version.as_ref().filter(|it| *it != API_VERSION) {
+            return Err(refuse(format!("has apiVersion {other:?}, and only {API_VERSION} is known")));
         }
-    }
-
-    /// Kaniop took it before a restore, so it holds the state that someone wanted gone.
-    pub fn is_safety_backup(&self) -> bool {
-        self.is_safety_backup
-    }
-
-    pub fn created_at(&self) -> Timestamp {
-        self.created_at
-    }
-
-    pub fn domain(&self) -> &str {
-        &self.source.domain
-    }
-
-    pub fn payload_key(&self) -> &str {
-        &self.payload.key
-    }
-
-    pub fn sha256(&self) -> &str {
-        &self.payload.sha256
+        Ok(Self { is_safety_backup: serde_json::from_slice(json).is_ok_and(|it| says_safety(&it)), ..manifest })
     }
 
     pub fn envelope(&self) -> Option<&Envelope> {

@@ -3,10 +3,7 @@
 mod encryption;
 mod manifest;
 
-pub use self::{
-    encryption::{Decrypted, Envelope},
-    manifest::Manifest,
-};
+pub use self::{encryption::Envelope, manifest::Manifest};
 
 pub const MANIFEST: &str = "manifest.json";
 

@@ -73,10 +73,8 @@ pub fn open(source: &S3Source, role: Role, places: &Places) -> Result<(AmazonS3,
     };
     let server = endpoint.map_or_else(|| format!("AWS S3 in {region}"), |url| url.origin().ascii_serialization());
     let store = builder.build().map_err(|error| invalid(format!("{role} cannot be used: {error}.")))?;
-    Ok((
-        store,
-        Context { role, bucket: source.bucket.clone(), server, identity, encryption: encryption.map(|it| it.kind) },
-    ))
+    let (bucket, encryption) = (source.bucket.clone(), encryption.map(|it| it.kind));
+    Ok((store, Context { role, bucket, server, identity, encryption }))
 }
 
 fn plain_name(role: Role, field: &str, value: &str) -> Result<(), Failure> {
@@ -117,7 +115,7 @@ fn client_options(source: &S3Source, places: &Places) -> Result<ClientOptions, F
     let private = [("Secret", &source.ca_secret_ref), ("ConfigMap", &source.ca_config_map_ref)];
     if let Some((kind, reference)) = private.into_iter().find_map(|(kind, found)| Some((kind, found.as_ref()?))) {
         let (name, key) = (&reference.name, reference.ca_key());
-        let pem = fs::read(&places.ca).map_err(|_| {
+        let pem = fs::read(&places.mounts.ca).map_err(|_| {
             invalid(format!("The CA's {kind} {name:?} is missing or has no key {key:?}. Create it in this namespace."))
         })?;
         let bundle = Certificate::from_pem_bundle(&pem).ok().filter(|bundle| !bundle.is_empty());
@@ -134,7 +132,7 @@ fn with_keys(builder: AmazonS3Builder, secret: &str, places: &Places) -> Result<
     let denied = |why: String| Failure::new(Reason::AccessDenied, format!("The Secret {secret:?} {why}"));
     let read = |key: &str| {
         // `echo` and editors leave a line end, and no key contains one.
-        let text = fs::read(places.credentials.join(key)).unwrap_or_default();
+        let text = fs::read(places.mounts.credentials.join(key)).unwrap_or_default();
         match UTF_8.decode_with_bom_removal(&text).0.trim() {
             "" => Ok(None),
             value if value.contains(char::is_control) => Err(denied(format!("has more than one line in {key}."))),

@@ -4,13 +4,12 @@ mod connection;
 mod errors;
 
 use std::{
-    io::{self, Read},
-    time::Duration,
+    io::Read,
+    time::{Duration, Instant},
 };
 
-use bytes::{Buf, Bytes};
 use directory::backup::Problem;
-use futures::{StreamExt, TryStreamExt, stream::BoxStream};
+use futures::{StreamExt, TryStreamExt};
 use jiff::Timestamp;
 use kanidmd::host::files::{self, PathContext};
 use model::{Failure, Reason, S3Source};
@@ -20,18 +19,19 @@ use object_store::{
 };
 use tokio::{
     runtime::{self, Runtime},
-    time::{Instant, timeout},
+    time::timeout,
 };
 
 pub(super) use self::errors::Role;
 use self::errors::{Context, STALL_LIMIT, Verb};
 use super::{
-    Places,
+    Places, chunks, journal,
+    kaniop::payload_folder,
     names::not_found,
     record,
-    repository::{Content, Files, Found, Object, Part, Repository, RequestError, Rewindable},
+    repository::{Attempt, Content, Files, Found, Object, Part, Repository, Rewindable, answer},
+    retrying::LEAST_PROGRESS,
 };
-use crate::{journal, kaniop::payload_folder, repository::Attempt, retrying::LEAST_PROGRESS};
 
 /// How many objects one prefix may hold.
 const MOST_OBJECTS: usize = 100_000;
@@ -41,6 +41,9 @@ const MOST_NEARBY: usize = 2_000;
 const PART_BYTES: usize = 5 << 20;
 /// A server is silent while it is being sent to, so an upload has the time that it takes at this many bytes a second.
 const SLOWEST_LINK: usize = 4 << 10;
+
+trait Request<T>: Future<Output = object_store::Result<T>> {}
+impl<T, F: Future<Output = object_store::Result<T>>> Request<T> for F {}
 
 pub(super) struct Bucket {
     store: AmazonS3,
@@ -60,15 +63,15 @@ impl Bucket {
         Ok(Self { store, context, runtime, folder })
     }
 
-    /// `upload` is how many bytes it sends.
-    fn ask<T>(
-        &self,
-        verb: Verb,
-        key: &str,
-        upload: usize,
-        request: impl Future<Output = object_store::Result<T>>,
-    ) -> Attempt<T> {
-        let limit = STALL_LIMIT + Duration::from_secs((upload / SLOWEST_LINK) as u64);
+    fn ask<T>(&self, verb: Verb, key: &str, request: impl Request<T>) -> Attempt<T> {
+        self.ask_within(STALL_LIMIT, verb, key, request)
+    }
+
+    fn send<T>(&self, key: &str, bytes: usize, request: impl Request<T>) -> Attempt<T> {
+        self.ask_within(STALL_LIMIT + Duration::from_secs((bytes / SLOWEST_LINK) as u64), Verb::Write, key, request)
+    }
+
+    fn ask_within<T>(&self, limit: Duration, verb: Verb, key: &str, request: impl Request<T>) -> Attempt<T> {
         let answer = self.runtime.block_on(async { timeout(limit, request).await });
         answer.map_err(|_| self.context.stall(verb, key))?.map_err(|error| self.context.failure(verb, key, &error))
     }
@@ -79,7 +82,7 @@ impl Bucket {
         let (mut listed, journal) = (self.store.list(Some(&prefix)), format!("/{}/", journal::FOLDER));
         let mut skipped = None;
         while objects.len() < most
-            && let Some(meta) = self.ask(Verb::List, folder, 0, listed.try_next())?
+            && let Some(meta) = self.ask(Verb::List, folder, listed.try_next())?
         {
             let key = format!("/{}", meta.location);
             if let Some(at) = key.find(&journal).filter(|at| *at >= prefix.as_ref().len()) {
@@ -114,8 +117,24 @@ impl Bucket {
         not_found(key, &self.context.url(""), names.collect())
     }
 
+    /// Only time spent waiting counts, however long the reader takes between chunks.
+    fn body(&self, answer: GetResult) -> impl Read {
+        let (key, mut stream) = (answer.meta.location.to_string(), answer.into_stream().fuse());
+        // What has arrived since the wait was last renewed, and how long that took. A server that drips has stalled too.
+        let (mut bytes, mut waited) = (0, Duration::ZERO);
+        chunks::reader(move || {
+            let start = Instant::now();
+            let chunk = self.ask_within(STALL_LIMIT.saturating_sub(waited), Verb::Download, &key, stream.try_next());
+            let chunk = chunk.map_err(|error| Problem::Source(error.into()))?;
+            bytes += chunk.as_ref().map_or(0, |chunk| chunk.len() as u64);
+            (bytes, waited) =
+                if bytes >= LEAST_PROGRESS { Default::default() } else { (bytes, waited + start.elapsed()) };
+            Ok(chunk)
+        })
+    }
+
     fn abort(&self, key: &str, mut upload: Box<dyn MultipartUpload>) {
-        files::or_warn(self.ask(Verb::Abort, key, 0, upload.abort()).map_err(Failure::from));
+        files::or_warn(self.ask(Verb::Abort, key, upload.abort()).map_err(Failure::from));
     }
 }
 
@@ -125,12 +144,11 @@ impl Repository for Bucket {
             return self.files(&self.folder).map(Found::Many);
         };
         let key = wanted.trim_matches('/');
-        let head = || self.ask(Verb::Read, key, 0, self.store.head(&path(key)?)).map(object);
+        let head = || self.ask(Verb::Read, key, self.store.head(&path(key)?)).map(object);
         // A policy that is scoped to a prefix denies the prefix's own name, so a refusal here is not final.
-        let exact = match (!key.is_empty() && !wanted.ends_with('/')).then(head) {
+        let exact = match (!key.is_empty() && !wanted.ends_with('/')).then(head).map(answer).transpose()? {
             Some(Ok(object)) if object.bytes > 0 => return Ok(Found::One(object, None)),
-            Some(Err(error @ RequestError::Transient(_))) => return Err(error),
-            other => other.map(|answer| answer.map_err(Failure::from)),
+            other => other,
         };
         let files = self.files(key)?;
         match exact {
@@ -156,10 +174,10 @@ impl Repository for Bucket {
             Part::First(count) => (Verb::Read, Some(GetRange::Bounded(0..count))),
         };
         let answer =
-            self.ask(verb, key, 0, self.store.get_opts(&path(key)?, GetOptions { range, ..Default::default() }))?;
+            self.ask(verb, key, self.store.get_opts(&path(key)?, GetOptions { range, ..Default::default() }))?;
         let ObjectMeta { size, last_modified, e_tag, .. } = &answer.meta;
         let (bytes, version) = (*size, format!("{size} {last_modified} {e_tag:?}"));
-        Ok(Content { bytes, version, body: Box::new(Body::new(&self.context, &self.runtime, answer)) })
+        Ok(Content { bytes, version, body: Box::new(self.body(answer)) })
     }
 
     fn write(&self, name: &str, content: &mut dyn Rewindable) -> Attempt<String> {
@@ -170,15 +188,15 @@ impl Repository for Bucket {
         let key = self.key(name);
         let (path, mut part) = (path(&key)?, next_part()?);
         if part.len() < PART_BYTES {
-            return self.ask(Verb::Write, &key, part.len(), self.store.put(&path, part.into())).map(|_| key);
+            return self.send(&key, part.len(), self.store.put(&path, part.into())).map(|_| key);
         }
-        let mut upload = self.ask(Verb::Write, &key, 0, self.store.put_multipart(&path))?;
+        let mut upload = self.ask(Verb::Write, &key, self.store.put_multipart(&path))?;
         let send = || {
             while !part.is_empty() {
-                self.ask(Verb::Write, &key, part.len(), upload.put_part(part.into()))?;
+                self.send(&key, part.len(), upload.put_part(part.into()))?;
                 part = next_part()?;
             }
-            self.ask(Verb::Write, &key, PART_BYTES, upload.complete())
+            self.send(&key, PART_BYTES, upload.complete())
         };
         send().inspect_err(|_| self.abort(&key, upload)).map(|_| key)
     }
@@ -186,11 +204,11 @@ impl Repository for Bucket {
     /// Beginning an upload takes the right to write, and makes no object.
     fn try_writing(&self) -> Attempt<()> {
         let key = self.key("trial");
-        self.ask(Verb::Write, &key, 0, self.store.put_multipart(&path(&key)?)).map(|upload| self.abort(&key, upload))
+        self.ask(Verb::Write, &key, self.store.put_multipart(&path(&key)?)).map(|upload| self.abort(&key, upload))
     }
 
     fn remove(&self, key: &str) -> Attempt<()> {
-        self.ask(Verb::Delete, key, 0, self.store.delete(&path(key)?))
+        self.ask(Verb::Delete, key, self.store.delete(&path(key)?))
     }
 }
 
@@ -206,43 +224,4 @@ fn path(key: &str) -> Result<Path, Failure> {
             "has a control character, or a part that is empty, \".\" or \"..\". Give the key as the bucket lists it.";
         Failure::new(Reason::InvalidPath, format!("{key:?} {why}"))
     })
-}
-
-pub struct Body<'a> {
-    context: &'a Context,
-    runtime: &'a Runtime,
-    key: String,
-    chunks: BoxStream<'static, object_store::Result<Bytes>>,
-    chunk: Bytes,
-    /// What has arrived since the wait was last renewed, and how long that took. A server that drips has stalled too.
-    progress: (u64, Duration),
-}
-
-impl<'a> Body<'a> {
-    pub fn new(context: &'a Context, runtime: &'a Runtime, answer: GetResult) -> Self {
-        let (key, chunks) = (answer.meta.location.to_string(), answer.into_stream().fuse().boxed());
-        Self { context, runtime, key, chunks, chunk: Bytes::new(), progress: Default::default() }
-    }
-
-    /// Only time spent waiting counts, however long the reader takes between chunks.
-    async fn next(&mut self) -> Attempt<Option<Bytes>> {
-        let (start, (bytes, waited)) = (Instant::now(), self.progress);
-        let next = timeout(STALL_LIMIT.saturating_sub(waited), self.chunks.next()).await;
-        let next = next.map_err(|_| self.context.stall(Verb::Download, &self.key))?.transpose();
-        let chunk = next.map_err(|error| self.context.failure(Verb::Download, &self.key, &error))?;
-        let bytes = bytes + chunk.as_ref().map_or(0, Bytes::len) as u64;
-        self.progress = if bytes >= LEAST_PROGRESS { Default::default() } else { (bytes, waited + start.elapsed()) };
-        Ok(chunk)
-    }
-}
-
-impl Read for Body<'_> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        while self.chunk.is_empty() {
-            let next = self.runtime.block_on(self.next()).map_err(|error| Problem::Source(error.into()))?;
-            let Some(chunk) = next else { return Ok(0) };
-            self.chunk = chunk;
-        }
-        (&mut self.chunk).reader().read(buffer)
-    }
 }
