@@ -2,7 +2,7 @@
 
 use std::{
     net::SocketAddr,
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, MutexGuard},
     thread,
 };
 
@@ -24,18 +24,18 @@ pub enum Part {
 }
 
 pub struct Monitor {
-    namespace: String,
-    target: String,
+    pub namespace: String,
+    pub target: String,
     facts: Mutex<Facts>,
 }
 
 #[derive(Default)]
-struct Facts {
+pub struct Facts {
     /// Every change up to this time has been queued.
     checked_at: Timestamp,
     last_change: Option<Timestamp>,
-    backlog: Backlog,
-    live: Option<Counts>,
+    pub backlog: Backlog,
+    pub live: Option<Counts>,
     /// Of each [`Part`].
     trouble: [Option<Failure>; 2],
 }
@@ -45,9 +45,13 @@ impl Monitor {
         Self { namespace, target, facts: Facts { checked_at: Timestamp::now(), ..Facts::default() }.into() }
     }
 
+    pub fn facts(&self) -> MutexGuard<'_, Facts> {
+        locked(&self.facts)
+    }
+
     /// It logs only what is new.
     pub fn report(&self, part: Part, outcome: Result<(), &Failure>) {
-        let trouble = &mut locked(&self.facts).trouble[part as usize];
+        let trouble = &mut self.facts().trouble[part as usize];
         match (outcome, &*trouble) {
             (Err(new), old) if old.as_ref().is_none_or(|old| old.reason != new.reason) => warn!("{new}"),
             (Ok(()), Some(old)) => info!(reason = %old.reason, "the trouble is over"),
@@ -57,24 +61,12 @@ impl Monitor {
     }
 
     pub fn set_position(&self, position: &Position) {
-        let mut facts = locked(&self.facts);
+        let mut facts = self.facts();
         (facts.checked_at, facts.last_change) = (position.checked_at, Some(position.at));
     }
 
-    pub fn set_backlog(&self, backlog: Backlog) {
-        locked(&self.facts).backlog = backlog;
-    }
-
-    pub fn backlog(&self) -> Backlog {
-        locked(&self.facts).backlog
-    }
-
-    pub fn set_live(&self, live: Option<Counts>) {
-        locked(&self.facts).live = live;
-    }
-
     fn health(&self) -> Health {
-        let facts = locked(&self.facts);
+        let facts = self.facts();
         let complete_until = facts.backlog.since.map_or(facts.checked_at, |since| since.min(facts.checked_at));
         Health {
             lag_seconds: Timestamp::now().duration_since(complete_until).as_secs_f64().max(0.),

@@ -5,6 +5,7 @@ pub mod position;
 mod queue;
 mod recorder;
 mod shadow;
+mod state;
 mod uploader;
 mod watcher;
 
@@ -12,7 +13,7 @@ use std::{
     convert::Infallible,
     env,
     fmt::Display,
-    net::SocketAddr,
+    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
     process::Command,
     sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc},
     thread,
@@ -38,6 +39,7 @@ use self::{
 use super::member::Pod;
 
 const IS_WORKER: &str = "JOURNAL_WORKER";
+const EVERYWHERE: [IpAddr; 2] = [IpAddr::V6(Ipv6Addr::UNSPECIFIED), IpAddr::V4(Ipv4Addr::UNSPECIFIED)];
 const RETRY: Duration = Duration::from_secs(1);
 
 #[derive(Debug, clap::Args)]
@@ -46,7 +48,7 @@ pub struct Args {
     #[arg(long, default_value = "64MiB", value_name = "SIZE")]
     queue: ByteSize,
     /// Where to serve /metrics and /status. Of several, the first that works is used
-    #[arg(long, default_values = ["[::]:9817", "0.0.0.0:9817"], value_name = "ADDRESS")]
+    #[arg(long, default_values_t = EVERYWHERE.map(|it| SocketAddr::new(it, journal::PORT)), value_name = "ADDRESS")]
     listen: Vec<SocketAddr>,
     #[command(flatten)]
     pod: Pod,
@@ -80,7 +82,7 @@ fn work(args: Args) -> Result<Infallible> {
         health::serve(&args.listen, None);
     }
     let target = settings.as_ref().map(|it| it.target.clone()).unwrap_or_default();
-    let monitor = Arc::new(Monitor::new(namespace.clone(), target));
+    let monitor = Arc::new(Monitor::new(namespace, target));
     let (listen, served) = (args.listen.clone(), monitor.clone());
     thread::spawn(move || health::serve(&listen, Some(served)));
 
@@ -88,7 +90,7 @@ fn work(args: Args) -> Result<Infallible> {
     settings.server = settings.server.with_command(&args.pod.server_command);
     let open = || {
         let config = Config::load(&settings.server)?;
-        Ok((Recorder::open(DbFile::new(&config.db_path), namespace.clone(), settings.target.clone())?, config))
+        Ok((Recorder::open(DbFile::new(&config.db_path), monitor.clone())?, config))
     };
     let (recorder, config) = loop {
         match open() {
@@ -98,10 +100,10 @@ fn work(args: Args) -> Result<Infallible> {
         thread::sleep(RETRY);
     };
     info!("keeping the journal");
-    let ((wake, woken), queue) = (mpsc::sync_channel(1), recorder.state.clone());
-    let uploader = Uploader { settings, config, pod: args.pod, state: queue, monitor: monitor.clone() };
+    let ((wake, woken), state) = (mpsc::sync_channel(1), recorder.state.clone());
+    let uploader = Uploader { settings, config, pod: args.pod, state, monitor };
     thread::spawn(move || uploader.run(&woken));
-    watcher::run(recorder, args.queue.as_u64(), &monitor, &wake)
+    watcher::run(recorder, args.queue.as_u64(), &wake)
 }
 
 fn variable(name: &str) -> Result<String> {

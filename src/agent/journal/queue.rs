@@ -2,20 +2,24 @@
 
 use jiff::{Timestamp, tz::TimeZone};
 use kanidmd::host::Result;
-use rusqlite::{Connection, OptionalExtension, Params, params};
+use rusqlite::{Connection, params};
 use storage::journal::{Position, Span};
 
-use super::unwritable;
+use super::{
+    state::{row, rows, run},
+    unwritable,
+};
 
-const MOST_SEGMENTS: usize = 256;
-const MOST_BYTES: usize = 4 << 20;
+const MOST_SEGMENTS: u32 = 256;
+const MOST_BYTES: i64 = 4 << 20;
 
 /// Successive segments of one chain and one day, which make one file.
 pub struct Batch {
     folder: String,
     span: Span,
+    first_id: i64,
     last_id: i64,
-    pub bytes: Vec<u8>,
+    size: i64,
     /// No further segment can join it.
     is_complete: bool,
 }
@@ -34,8 +38,7 @@ pub fn add(state: &Connection, position: &Position, segment: &[u8]) -> Result<()
 
 pub fn backlog(state: &Connection) -> Result<Backlog> {
     let query = "SELECT coalesce(sum(length(data)), 0), position ->> 'at', min(id) FROM segments WHERE NOT is_stored";
-    let read = || state.prepare_cached(query)?.query_row([], |row| Ok((row.get(0)?, row.get(1)?)));
-    let (bytes, since): (i64, Option<String>) = read().map_err(unwritable)?;
+    let (bytes, since): (i64, Option<String>) = row(state, query, [])?;
     Ok(Backlog { bytes: bytes.unsigned_abs(), since: since.and_then(|time| time.parse().ok()) })
 }
 
@@ -47,24 +50,23 @@ pub fn pack(state: &Connection) -> Result<Option<Batch>> {
     Ok(batch(state, true)?.filter(|batch| batch.is_complete))
 }
 
+/// It reads none of their data, since most often no pack is due.
 fn batch(state: &Connection, is_stored: bool) -> Result<Option<Batch>> {
-    let query = "SELECT id, position, data FROM segments WHERE is_stored = ?1 ORDER BY id";
-    let mut statement = state.prepare_cached(query).map_err(unwritable)?;
+    let query = "SELECT id, position, length(data) FROM segments WHERE is_stored = ?1 ORDER BY id LIMIT ?2";
     let (mut batch, day) = (None::<Batch>, |time: Timestamp| time.to_zoned(TimeZone::UTC).date());
-    for row in statement.query_map([is_stored], |row| row.try_into()).map_err(unwritable)? {
-        let (last_id, position, bytes): (i64, String, Vec<u8>) = row.map_err(unwritable)?;
+    for (id, position, size) in rows::<(i64, String, i64)>(state, query, (is_stored, MOST_SEGMENTS))? {
         let Position { owner, chain, number, at, .. } = serde_json::from_str(&position).map_err(unwritable)?;
         let span = Span { chain, first: number, last: number, at };
-        let batch =
-            batch.get_or_insert(Batch { folder: owner.folder(), span, last_id, bytes: Vec::new(), is_complete: false });
+        let first = || Batch { folder: owner.folder(), span, first_id: id, last_id: id, size: 0, is_complete: false };
+        let batch = batch.get_or_insert_with(first);
         let fits = batch.span.chain == chain && day(batch.span.at) == day(at);
         if fits {
-            (batch.span.last, batch.span.at, batch.last_id) = (number, at, last_id);
-            batch.bytes.extend(bytes);
+            (batch.span.last, batch.span.at, batch.last_id) = (number, at, id);
+            batch.size += size;
         }
         // A chain's first has every entry, and is a file of its own.
         let is_full =
-            number == 0 || number - batch.span.first >= MOST_SEGMENTS as u64 - 1 || batch.bytes.len() >= MOST_BYTES;
+            number == 0 || number - batch.span.first >= u64::from(MOST_SEGMENTS) - 1 || batch.size >= MOST_BYTES;
         batch.is_complete = !fits || is_full;
         if batch.is_complete {
             break;
@@ -76,6 +78,12 @@ fn batch(state: &Connection, is_stored: bool) -> Result<Option<Batch>> {
 impl Batch {
     pub fn name(&self, is_encrypted: bool) -> String {
         format!("{}/{}", self.folder, self.span.name(is_encrypted))
+    }
+
+    pub fn read(&self, state: &Connection) -> Result<Vec<u8>> {
+        let query = "SELECT data FROM segments WHERE id BETWEEN ?1 AND ?2 ORDER BY id";
+        let segments: Vec<(Vec<u8>,)> = rows(state, query, [self.first_id, self.last_id])?;
+        Ok(Vec::from_iter(segments.into_iter().map(|(data,)| data)).concat())
     }
 
     pub fn stored(&self, state: &Connection, name: &str) -> Result<()> {
@@ -95,21 +103,14 @@ impl Batch {
 }
 
 pub fn is_stored(state: &Connection, name: &str) -> Result<bool> {
-    state.query_row("SELECT EXISTS (SELECT 1 FROM parts WHERE name = ?1)", [name], |row| row.get(0)).map_err(unwritable)
+    row(state, "SELECT EXISTS (SELECT 1 FROM parts WHERE name = ?1)", [name]).map(|(exists,)| exists)
 }
 
 /// A file whose segments are in a pack by now.
 pub fn surplus(state: &Connection) -> Result<Option<String>> {
-    state
-        .query_row("SELECT name FROM parts WHERE is_packed LIMIT 1", [], |row| row.get(0))
-        .optional()
-        .map_err(unwritable)
+    Ok(rows(state, "SELECT name FROM parts WHERE is_packed LIMIT 1", [])?.pop().map(|(name,)| name))
 }
 
 pub fn forget(state: &Connection, name: &str) -> Result<()> {
     run(state, "DELETE FROM parts WHERE name = ?1", [name])
-}
-
-fn run(state: &Connection, statement: &str, values: impl Params) -> Result<()> {
-    state.prepare_cached(statement).and_then(|mut it| it.execute(values)).map(drop).map_err(unwritable)
 }

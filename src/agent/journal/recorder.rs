@@ -1,9 +1,6 @@
 //! One look at the live database: what differs from the shadow becomes a segment.
 
-use std::{
-    path::PathBuf,
-    sync::{Arc, Mutex},
-};
+use std::sync::{Arc, Mutex};
 
 use bytesize::MIB;
 use directory::{
@@ -19,9 +16,10 @@ use tracing::info;
 use twox_hash::XxHash3_64;
 
 use super::{
+    health::Monitor,
     locked, position, queue,
     shadow::{self, Head, Row},
-    unwritable,
+    state, unwritable,
 };
 use crate::agent::volume::space::Space;
 
@@ -34,14 +32,12 @@ const CHECK_EVERY_BYTES: usize = 1 << 20;
 pub struct Recorder {
     pub live: DbFile,
     pub state: Arc<Mutex<Connection>>,
+    pub monitor: Arc<Monitor>,
     pub head: Option<Head>,
     /// When its last look ended.
     looked_at: Timestamp,
     /// Each row's ID and checksum at that look, in order. Logins have moved these on, and not the shadow.
     checksums: Vec<(i64, i64)>,
-    folder: PathBuf,
-    namespace: String,
-    target: String,
 }
 
 enum Scan {
@@ -54,24 +50,29 @@ struct Found {
     body: Body,
     checksums: Vec<(i64, i64)>,
     newest: Option<Timestamp>,
+    /// The numbers of live entries may have changed.
+    needs_count: bool,
 }
 
 impl Recorder {
-    pub fn open(live: DbFile, namespace: String, target: String) -> Result<Self> {
+    pub fn open(live: DbFile, monitor: Arc<Monitor>) -> Result<Self> {
         let folder = position::folder(&live);
         // A queue that is there can still be stored.
         if !folder.exists() {
             check_room(&Space::of(&folder)?, 0)?;
         }
-        let state = shadow::open(&folder)?;
+        let state = state::open(&folder)?;
         let (mut head, checksums) = (shadow::head(&state)?, shadow::checksums(&state)?);
-        if let Some((head, noted)) =
-            head.as_mut().zip(position::read(&live)).filter(|(a, b)| a.position.digest == b.digest)
-        {
-            head.position = noted;
+        monitor.facts().backlog = queue::backlog(&state)?;
+        if let Some(Head { position, .. }) = &mut head {
+            if let Some(noted) = position::read(&live).filter(|noted| noted.digest == position.digest) {
+                *position = noted;
+            }
+            monitor.facts().live = Some(shadow::counts(&state)?);
+            monitor.set_position(position);
         }
         let looked_at = head.as_ref().map(|head| head.position.checked_at).unwrap_or_default();
-        Ok(Self { live, state: Arc::new(state.into()), head, looked_at, checksums, folder, namespace, target })
+        Ok(Self { live, state: Arc::new(state.into()), monitor, head, looked_at, checksums })
     }
 
     /// Whether the next look can build on the last.
@@ -81,14 +82,17 @@ impl Recorder {
 
     /// Nothing has changed by `now`.
     pub fn confirm(&mut self, now: Timestamp) {
-        self.head.iter_mut().for_each(|head| head.position.checked_at = now.max(head.position.checked_at));
+        if let Some(Head { position, .. }) = &mut self.head {
+            position.checked_at = now.max(position.checked_at);
+            self.monitor.set_position(position);
+        }
         self.looked_at = Timestamp::now();
     }
 
     /// `live` is in a transaction that began after `now`. Returns whether it has queued a segment.
     pub fn look(&mut self, live: &Connection, moment: Moment, inode: u64, now: Timestamp) -> Result<bool> {
-        let owner =
-            Owner { namespace: self.namespace.clone(), target: self.target.clone(), domain_uuid: moment.domain_uuid };
+        let Monitor { namespace, target, .. } = &*self.monitor;
+        let owner = Owner { namespace: namespace.clone(), target: target.clone(), domain_uuid: moment.domain_uuid };
         let mut beginning = match &self.head {
             Some(head) if head.position.owner.domain_uuid != owner.domain_uuid => Some(Beginning::Restored),
             Some(head) if head.position.owner != owner => Some(Beginning::Started),
@@ -108,50 +112,45 @@ impl Recorder {
                 Err(failure) => {
                     drop(transaction);
                     // What it had written would stay in the WAL, and take the server's room.
-                    return state
-                        .execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")
-                        .map_err(unwritable)
-                        .and(Err(failure));
+                    state.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)").map_err(unwritable)?;
+                    return Err(failure);
                 }
             }
         };
-        let Found { body, checksums, newest } = found;
-        let is_news = !body.is_empty;
+        let is_news = !found.body.is_empty;
         if is_news {
             let moment = beginning.and_then(|_| Moment::read(live, None)).unwrap_or(moment);
             let is_upgraded = self.head.as_ref().is_some_and(|head| head.moment.series < moment.series);
             let beginning =
                 beginning.map(|why| if why == Beginning::Resumed && is_upgraded { Beginning::Upgraded } else { why });
-            let header = self.header(moment, beginning, newest, now);
+            let header = self.header(moment, beginning, &found, now);
             let Header { chain, number, at, .. } = header;
-            let (segment, digest) = body.seal(header).map_err(unwritable)?;
+            let (segment, digest) = found.body.seal(header).map_err(unwritable)?;
             let position = Position { format: Format, owner, chain, number, digest, at, checked_at: now.max(at) };
             let head = Head { position, moment, inode };
-            check_room(&Space::of(&self.folder)?, segment.len() as u64)?;
+            check_room(&Space::of(&position::folder(&self.live))?, segment.len() as u64)?;
             queue::add(&state, &head.position, &segment)?;
             shadow::set_head(&state, &head)?;
+            let (backlog, counts) =
+                (queue::backlog(&state)?, found.needs_count.then(|| shadow::counts(&state)).transpose()?);
             transaction.commit().map_err(unwritable)?;
-            beginning.inspect(|why| info!(entries = checksums.len(), "{why}, so every entry is stored"));
+            beginning.inspect(|why| info!(entries = found.checksums.len(), "{why}, so every entry is stored"));
+            let mut facts = self.monitor.facts();
+            (facts.backlog, facts.live) = (backlog, counts.or(facts.live.take()));
             self.head = Some(head);
         }
-        self.checksums = checksums;
+        self.checksums = found.checksums;
         self.confirm(now);
         Ok(is_news)
     }
 
-    fn header(
-        &self,
-        moment: Moment,
-        beginning: Option<Beginning>,
-        newest: Option<Timestamp>,
-        now: Timestamp,
-    ) -> Header {
+    fn header(&self, moment: Moment, beginning: Option<Beginning>, found: &Found, now: Timestamp) -> Header {
         let last = self.head.as_ref().map(|head| &head.position);
         let gap_since =
             last.map(|it| it.checked_at).filter(|since| now.duration_since(*since) > GAP || beginning.is_some());
         // The time of the write itself, unless that was made elsewhere or by a wrong clock.
         let earliest = last.and_then(|it| it.checked_at.checked_add(SignedDuration::from_nanos(1)).ok());
-        let at = newest.map_or(now, |written| written.min(Timestamp::now()));
+        let at = found.newest.map_or(now, |written| written.min(Timestamp::now()));
         let at = earliest.map_or(at, |earliest| at.max(earliest));
         let (chain, number) = last.filter(|_| beginning.is_none()).map_or((at, 0), |it| (it.chain, it.number + 1));
         let previous = last.map(|it| it.digest.clone());
@@ -160,15 +159,12 @@ impl Recorder {
 
     /// Kanidm keeps no list of what has changed, so every row is hashed. Only those that differ are parsed.
     fn scan(&self, live: &Connection, state: &Connection, moment: &Moment, is_whole: bool) -> Result<Scan> {
-        let (space, mut unchecked) = (Space::of(&self.folder)?, CHECK_EVERY_BYTES);
+        let (space, mut unchecked) = (Space::of(&position::folder(&self.live))?, CHECK_EVERY_BYTES);
         let known =
             if is_whole { shadow::remove(state, i64::MIN..=i64::MAX).map(|()| &[][..])? } else { &self.checksums };
         let mut known = known.iter().peekable();
-        let mut found = Found {
-            body: Body::new().map_err(unwritable)?,
-            checksums: Vec::with_capacity(known.len() + 16),
-            newest: None,
-        };
+        let (body, checksums) = (Body::new().map_err(unwritable)?, Vec::with_capacity(known.len() + 16));
+        let mut found = Found { body, checksums, newest: None, needs_count: is_whole };
         let mut statement = live.prepare("SELECT id, data FROM id2entry ORDER BY id").map_err(unreadable)?;
         let mut rows = statement.query([]).map_err(unreadable)?;
         while let Some(row) = rows.next().map_err(unreadable)? {
@@ -189,26 +185,26 @@ impl Recorder {
             {
                 return Ok(Scan::Begins(Beginning::Upgraded));
             }
-            let difference = match before.map(|_| shadow::get(state, id)).transpose()? {
-                Some((uuid, _)) if uuid != entry.uuid => Ok(Difference::Rewound),
-                Some((uuid, old)) => Patch::between(uuid, &old, json),
+            let (old, kind) = (before.map(|_| shadow::get(state, id)).transpose()?, entry.counted_kind());
+            found.needs_count |= old.as_ref().and_then(|old| old.kind) != kind;
+            let difference = match old {
+                Some(old) if old.uuid != entry.uuid => Ok(Difference::Rewound),
+                Some(old) => Patch::between(old.uuid, &old.json, json),
                 None => Patch::whole(entry.uuid, Some(json)).map(Difference::Patch),
             };
-            match difference.map_err(unreadable)? {
+            let patch = match difference.map_err(unreadable)? {
                 Difference::Nothing => continue,
                 Difference::Rewound => return Ok(Scan::Begins(Beginning::Restored)),
-                Difference::Patch(patch) => {
-                    found.newest =
-                        found.newest.max((!is_whole).then(|| patch.newest_change()).flatten().map(|it| it.at.0));
-                    found.body.add(&patch).map_err(unwritable)?;
-                }
-            }
+                Difference::Patch(patch) => patch,
+            };
+            found.newest = found.newest.max((!is_whole).then(|| patch.newest_change()).flatten().map(|it| it.at.0));
+            found.body.add(&patch).map_err(unwritable)?;
             if unchecked >= CHECK_EVERY_BYTES {
                 check_room(&space, 0)?;
                 unchecked = 0;
             }
             unchecked += json.len();
-            shadow::put(state, &Row { id, checksum, uuid: entry.uuid, kind: entry.counted_kind(), json })?;
+            shadow::put(state, id, checksum, Row { uuid: entry.uuid, kind, json })?;
         }
         known.try_for_each(|(gone, _)| found.forget(state, *gone))?;
         Ok(Scan::Done(found.into()))
@@ -218,8 +214,9 @@ impl Recorder {
 impl Found {
     /// Kanidm has reaped a tombstone.
     fn forget(&mut self, state: &Connection, id: i64) -> Result<()> {
-        let patch = Patch::whole(shadow::get(state, id)?.0, None).map_err(unwritable)?;
-        self.body.add(&patch).map_err(unwritable)?;
+        let Row { uuid, kind, .. } = shadow::get(state, id)?;
+        self.needs_count |= kind.is_some();
+        self.body.add(&Patch::whole(uuid, None).map_err(unwritable)?).map_err(unwritable)?;
         shadow::remove(state, id..=id)
     }
 }

@@ -8,7 +8,7 @@ use std::{
 use api::protocol::journal::Settings;
 use kanidmd::{config::Config, host::Result};
 use rusqlite::Connection;
-use storage::{Destination, age::Recipients, repository::RequestError};
+use storage::{Destination, age::Recipients, repository::answer};
 use tracing::debug;
 
 use super::{
@@ -54,12 +54,12 @@ impl Uploader {
     fn step(&self, to: &Destination, check_room: &dyn Fn(u64) -> Result<()>) -> Result<bool> {
         let (state, encryption) = (|| locked(&self.state), self.settings.encryption.as_ref());
         let store = |batch: &Batch, name: &str| -> Result<()> {
-            let mut sealed = Vec::new();
+            let (plain, mut sealed) = (batch.read(&state())?, Vec::new());
             if let Some(encryption) = encryption {
-                Recipients::read(encryption)?.encrypt(&batch.bytes[..], &mut sealed).map_err(unwritable)?;
+                Recipients::read(encryption)?.encrypt(&plain[..], &mut sealed).map_err(unwritable)?;
             }
-            check_room(batch.bytes.len() as u64)?;
-            Ok(to.put(name, if encryption.is_some() { &sealed } else { &batch.bytes })?)
+            check_room(plain.len() as u64)?;
+            Ok(to.put(name, if encryption.is_some() { &sealed } else { &plain })?)
         };
         let unstored = queue::unstored(&state())?;
         if let Some(batch) = unstored {
@@ -67,17 +67,13 @@ impl Uploader {
             store(&batch, &name)?;
             let state = state();
             batch.stored(&state, &name)?;
-            self.monitor.set_backlog(queue::backlog(&state)?);
+            self.monitor.facts().backlog = queue::backlog(&state)?;
             return Ok(true);
         }
         let surplus = queue::surplus(&state())?;
         if let Some(name) = surplus {
-            match to.remove(&name) {
-                Err(error @ RequestError::Transient(_)) => return Err(error.into()),
-                // With Object Lock, or no right to delete, it stays until retention gets to it.
-                Err(error) => debug!(?error, "a packed file stays"),
-                Ok(()) => {}
-            }
+            // With Object Lock, or no right to delete, it stays until retention gets to it.
+            answer(to.remove(&name))?.unwrap_or_else(|error| debug!(?error, "a packed file stays"));
             return queue::forget(&state(), &name).map(|()| true);
         }
         let Some(pack) = queue::pack(&state())? else { return Ok(false) };

@@ -16,12 +16,7 @@ use kanidmd::{
 use model::{Failure, Reason, text::size};
 use nix::time::{ClockId, clock_gettime};
 
-use super::{
-    health::{Monitor, Part},
-    locked, position, queue,
-    recorder::Recorder,
-    shadow,
-};
+use super::{health::Part, position, recorder::Recorder};
 
 const TICK: Duration = Duration::from_millis(40);
 /// After a look it rests for so many times the processor time of that, which keeps it to about 3% of a core.
@@ -33,10 +28,9 @@ const NOTE_EVERY: Duration = Duration::from_secs(2);
 /// A restart takes less.
 const SERVER_AWAY: Duration = Duration::from_secs(30);
 
-struct Watcher<'a> {
+struct Watcher {
     recorder: Recorder,
     most_queued: u64,
-    monitor: &'a Monitor,
     /// The database's last commit, as of the last look.
     seen: Option<Vec<u8>>,
     /// Whether a server has the database open, and since when that is so.
@@ -44,14 +38,12 @@ struct Watcher<'a> {
     noted: Option<Instant>,
 }
 
-pub fn run(recorder: Recorder, most_queued: u64, monitor: &Monitor, wake: &SyncSender<()>) -> ! {
-    let mut watcher =
-        Watcher { recorder, most_queued, monitor, seen: None, server: (false, Instant::now()), noted: None };
-    monitor.report(Part::Recording, watcher.publish().as_ref().copied());
+pub fn run(recorder: Recorder, most_queued: u64, wake: &SyncSender<()>) -> ! {
+    let mut watcher = Watcher { recorder, most_queued, seen: None, server: (false, Instant::now()), noted: None };
     loop {
         let before = processor_time();
         let outcome = watcher.tick();
-        monitor.report(Part::Recording, outcome.as_ref().map(drop));
+        watcher.recorder.monitor.report(Part::Recording, outcome.as_ref().map(drop));
         if outcome == Ok(true) {
             // If it is full, the uploader is about to wake anyway.
             wake.try_send(()).ok();
@@ -60,7 +52,7 @@ pub fn run(recorder: Recorder, most_queued: u64, monitor: &Monitor, wake: &SyncS
     }
 }
 
-impl Watcher<'_> {
+impl Watcher {
     /// Returns whether it has queued a segment.
     fn tick(&mut self) -> Result<bool> {
         let (now, live) = (Timestamp::now(), self.recorder.live.clone());
@@ -84,11 +76,7 @@ impl Watcher<'_> {
             self.seen = commit;
             is_queued
         };
-        if is_queued {
-            self.publish()?;
-        }
         let Some(head) = &self.recorder.head else { return Ok(is_queued) };
-        self.monitor.set_position(&head.position);
         if is_queued || self.noted.is_none_or(|noted| noted.elapsed() >= NOTE_EVERY) {
             self.noted = Some(Instant::now());
             files::or_warn(position::write(&live, &head.position));
@@ -98,7 +86,7 @@ impl Watcher<'_> {
 
     /// Nothing, while the server sets its database up or a swap has it.
     fn look(&mut self, now: Timestamp) -> Result<Option<bool>> {
-        let queued = self.monitor.backlog().bytes;
+        let queued = self.recorder.monitor.facts().backlog.bytes;
         if queued > self.most_queued {
             let message = format!(
                 "{} wait to be stored, so no more is recorded until the destination is back. That time will be a gap.",
@@ -120,14 +108,6 @@ impl Watcher<'_> {
             }
             _ => Ok(None),
         }
-    }
-
-    fn publish(&self) -> Result<()> {
-        let state = locked(&self.recorder.state);
-        self.monitor.set_backlog(queue::backlog(&state)?);
-        self.monitor.set_live(self.recorder.head.as_ref().map(|_| shadow::counts(&state)).transpose()?);
-        self.recorder.head.iter().for_each(|head| self.monitor.set_position(&head.position));
-        Ok(())
     }
 }
 
