@@ -15,21 +15,14 @@ use kanidmd::{
 };
 use model::text::size;
 
-use super::{
-    Error, age,
-    names::base_name,
-    output::{Metered, unwritable},
-};
+use super::{Error, age, names::base_name, output::Metered};
 
 const NAME: &str = "source.db";
 
 /// Removed when dropped, unless it is kept.
 pub struct Copy {
     file: DbFile,
-    budget: u64,
-    bytes: u64,
-    /// The first write that failed.
-    error: Option<io::Error>,
+    output: Metered,
     compression: Vec<Compression>,
     has_wal: bool,
     is_kept: bool,
@@ -51,10 +44,10 @@ pub fn wal_names(path: &str) -> Vec<String> {
 impl Copy {
     pub fn of(source: impl Read, compression: Vec<Compression>, folder: &Path, budget: u64) -> Result<Self, Problem> {
         let file = DbFile::new(folder.join(NAME));
-        let mut copy = Self { file, budget, bytes: 0, error: None, compression, has_wal: false, is_kept: false };
-        copy.remove();
-        copy.write(source, copy.file.path().to_owned())?;
-        Ok(copy)
+        files::or_warn(file.remove());
+        let output = Metered::create(file.path(), budget);
+        let mut copy = Self { file, output, compression, has_wal: false, is_kept: false };
+        copy.write(source).map(|_| copy)
     }
 
     pub fn add_wal(&mut self, wal: impl Read) -> Result<(), Problem> {
@@ -62,31 +55,23 @@ impl Copy {
             Problem::Truncated => Problem::Torn("its WAL is cut off".to_owned()),
             other => other,
         };
-        let written = backup::unpack(wal).and_then(|wal| self.write(wal.stream, self.file.wal())).map_err(torn)?;
+        self.output.go_on_in(&self.file.wal());
         // Folding it into the database may take as much again.
-        (self.bytes, self.has_wal) = (self.bytes + written, true);
+        self.output.wanted += backup::unpack(wal).and_then(|wal| self.write(wal.stream)).map_err(torn)?;
+        self.has_wal = true;
         Ok(())
     }
 
-    fn write(&mut self, source: impl Read, to: PathBuf) -> Result<u64, Problem> {
-        let mut file = Metered::create(&to, self.budget.saturating_sub(self.bytes));
-        let bytes = io::copy(&mut source.take(limits::PLAIN_BYTES + 1), &mut file)?;
+    fn write(&mut self, source: impl Read) -> Result<u64, Problem> {
+        let bytes = io::copy(&mut source.take(limits::PLAIN_BYTES + 1), &mut self.output)?;
         if bytes > limits::PLAIN_BYTES {
             return Err(Problem::TooLarge(format!("it is larger than {}", size(limits::PLAIN_BYTES))));
         }
-        self.bytes += bytes;
-        self.error = self.error.take().or(file.file.err());
         Ok(bytes)
     }
 
     pub fn fits(&self) -> Result<(), Error> {
-        let full = Error::OutOfSpace { needed: self.bytes, available: self.budget };
-        match &self.error {
-            _ if self.bytes > self.budget => Err(full),
-            Some(error) if files::is_full(error) => Err(full),
-            Some(error) => Err(unwritable(self.file.path(), error).into()),
-            None => Ok(()),
-        }
+        self.output.fits(self.file.path())
     }
 
     /// Checks it, and leaves it as one file. The caller fills in the hash.
@@ -112,16 +97,12 @@ impl Copy {
         self.is_kept = true;
         self.file.path().to_owned()
     }
-
-    fn remove(&self) {
-        files::or_warn(self.file.remove());
-    }
 }
 
 impl Drop for Copy {
     fn drop(&mut self) {
         if !self.is_kept {
-            self.remove();
+            files::or_warn(self.file.remove());
         }
     }
 }

@@ -52,10 +52,8 @@ fn visit_file(path: &Path, keys: &Identities, visit: Visit) -> Result<Described,
 
 /// The WAL that lies beside a file on this machine.
 pub fn wal_beside(path: &Path) -> Option<PathBuf> {
-    database::wal_names(&path.to_string_lossy())
-        .into_iter()
-        .map(|wal| path.with_file_name(wal))
-        .find(|wal| wal.exists())
+    let names = database::wal_names(&path.to_string_lossy());
+    names.iter().map(|wal| path.with_file_name(wal)).find(|wal| wal.exists())
 }
 
 pub(super) fn describe<W: Read>(
@@ -72,9 +70,7 @@ pub(super) fn describe<W: Read>(
     }
     let folder = tempfile::tempdir_in(scratch)?;
     let mut copy = Copy::of(file.stream, file.compression, folder.path(), u64::MAX)?;
-    if let Some(wal) = wal()? {
-        copy.add_wal(keys.open(wal, name)?)?;
-    }
+    wal()?.map_or(Ok(()), |wal| copy.add_wal(keys.open(wal, name)?))?;
     copy.fits().map_err(|error| {
         let message = format!("{name:?} is checked in a copy, which failed: {error}. Set TMPDIR to another folder.");
         Problem::Source(Failure::new(Reason::InsufficientSpace, message))

@@ -7,8 +7,7 @@ use model::{ClaimId, Line, Uid};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::candidate::Candidate;
-use crate::{journal::Position, kaniop};
+use super::{candidate::Candidate, journal::Position, kaniop};
 
 /// What is known of the target that reads or writes backups.
 #[derive(Clone, Debug, Default)]
@@ -59,25 +58,31 @@ impl OwnLine {
 pub(super) fn assign(backups: &mut [Candidate], own: &OwnLine, is_local: bool) {
     let installation = own.installation_among(backups);
     let is_of_installation = |backup: &Candidate| installation.is_some() && backup.installation == installation;
-    let writers = Writers::of(backups);
+    // By installation, who may have written the backups that name no line: Kanidm's own, and those of 43ae573.
+    let (mut originals, mut namespaces) = (BTreeMap::new(), BTreeMap::new());
+    for (backup, record) in backups.iter().filter_map(|backup| Some((backup, backup.record.as_ref()?))) {
+        let namespace = record.namespace().map(str::to_owned);
+        match backup.line.clone() {
+            Some(line) if record.original => {
+                originals.insert(record.domain_uuid, Original { line, namespace, since: backup.time() });
+            }
+            Some(_) => {}
+            None => namespaces.extend(namespace.map(|namespace| (record.domain_uuid, namespace))),
+        }
+    }
     for backup in backups.iter_mut() {
         let mut is_unclaimed = false;
         if backup.manifest().is_some() {
             let cluster = kaniop::cluster(&backup.file.key).unwrap_or_default();
             (backup.line, backup.is_own) = (Some(Line::of(cluster, None)), cluster == own.target.as_str());
         } else if let (None, Some(of)) = (&backup.line, backup.installation) {
-            let namespace = namespace_of(backup);
-            backup.line = Some(match writers.originals.get(&of).filter(|original| original.may_have_written(backup)) {
-                Some(original) => original.line.clone(),
-                None => {
-                    is_unclaimed = namespace.is_none_or(|it| it == own.namespace)
-                        && writers.originals.get(&of).is_none_or(|original| original.line != own.line(of));
-                    Line::of(
-                        namespace.or(writers.namespaces.get(&of).map(String::as_str)).unwrap_or_default(),
-                        Some(of),
-                    )
-                }
-            });
+            let (namespace, original) = (namespace_of(backup), originals.get(&of));
+            let line = original.filter(|it| it.may_have_written(backup)).map(|it| it.line.clone());
+            is_unclaimed = line.is_none()
+                && namespace.is_none_or(|it| it == own.namespace)
+                && original.is_none_or(|it| it.line != own.line(of));
+            let namespace = namespace.or(namespaces.get(&of).map(String::as_str)).unwrap_or_default();
+            backup.line = line.or_else(|| Some(Line::of(namespace, Some(of))));
         }
         backup.is_own |= is_of_installation(backup) && (is_local || is_unclaimed || own.wrote(backup));
     }
@@ -93,36 +98,12 @@ pub(super) fn assign(backups: &mut [Candidate], own: &OwnLine, is_local: bool) {
     }
 }
 
-/// By installation, who may have written the backups that name no line: Kanidm's own, and those of 43ae573.
-#[derive(Default)]
-struct Writers {
-    originals: BTreeMap<Uuid, Original>,
-    namespaces: BTreeMap<Uuid, String>,
-}
-
 /// The volume that Kanidm was installed on.
 struct Original {
     line: Line,
     namespace: Option<String>,
     /// From then on its records have named their line.
     since: Timestamp,
-}
-
-impl Writers {
-    fn of(backups: &[Candidate]) -> Self {
-        let mut writers = Self::default();
-        for (backup, record) in backups.iter().filter_map(|backup| Some((backup, backup.record.as_ref()?))) {
-            let namespace = record.namespace().map(str::to_owned);
-            match backup.line.clone() {
-                Some(line) if record.original => {
-                    writers.originals.insert(record.domain_uuid, Original { line, namespace, since: backup.time() });
-                }
-                Some(_) => {}
-                None => writers.namespaces.extend(namespace.map(|namespace| (record.domain_uuid, namespace))),
-            }
-        }
-        writers
-    }
 }
 
 impl Original {

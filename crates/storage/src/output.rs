@@ -40,21 +40,16 @@ impl Output {
     pub fn keep(self, inspection: &Inspection) -> Result<PathBuf, Error> {
         let partial = &self.partial.0;
         let encoder = self.writer.into_inner().map_err(io::IntoInnerError::into_error);
-        let metered = encoder.and_then(GzEncoder::finish).map_err(|error| unwritable(partial, &error))?;
+        let mut metered = encoder.and_then(GzEncoder::finish).map_err(|error| unwritable(partial, &error))?;
         let plain = inspection.version == PLAIN_ONLY_SERIES;
-        let needed = metered.wanted + if plain { inspection.plain_bytes } else { 0 };
-        if needed > metered.budget {
-            return Err(Error::OutOfSpace { needed, available: metered.budget });
-        }
         let path = partial.with_file_name(if plain { PLAIN } else { COMPRESSED });
-        match metered.file.and_then(|_| if plain { decompress(partial, &path) } else { fs::rename(partial, &path) }) {
-            Ok(()) => Ok(path),
-            Err(error) => {
-                fs::remove_file(&path).ok();
-                let full = Error::OutOfSpace { needed, available: metered.written };
-                Err(if files::is_full(&error) { full } else { unwritable(&path, &error).into() })
-            }
+        metered.wanted += if plain { inspection.plain_bytes } else { 0 };
+        metered.fits(&path)?;
+        if let Err(error) = if plain { decompress(partial, &path) } else { fs::rename(partial, &path) } {
+            fs::remove_file(&path).ok();
+            return Err(metered.refusal(&path, &error));
         }
+        Ok(path)
     }
 }
 
@@ -68,15 +63,34 @@ impl Drop for Partial {
 
 /// Goes on counting once it cannot write, so that the error can say how much space would do.
 pub struct Metered {
-    pub file: io::Result<File>,
+    file: io::Result<File>,
     budget: u64,
-    wanted: u64,
+    pub wanted: u64,
     written: u64,
 }
 
 impl Metered {
     pub fn create(path: &Path, budget: u64) -> Self {
         Self { file: create_private(path), budget, wanted: 0, written: 0 }
+    }
+
+    /// Goes on in another file. The first failure stays.
+    pub fn go_on_in(&mut self, path: &Path) {
+        if self.file.is_ok() {
+            self.file = create_private(path);
+        }
+    }
+
+    pub fn fits(&self, path: &Path) -> Result<(), Error> {
+        if self.wanted > self.budget {
+            return Err(Error::OutOfSpace { needed: self.wanted, available: self.budget });
+        }
+        self.file.as_ref().map(drop).map_err(|error| self.refusal(path, error))
+    }
+
+    fn refusal(&self, path: &Path, error: &io::Error) -> Error {
+        let full = Error::OutOfSpace { needed: self.wanted, available: self.written };
+        if files::is_full(error) { full } else { unwritable(path, error).into() }
     }
 }
 

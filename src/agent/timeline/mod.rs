@@ -140,14 +140,12 @@ pub fn read(
     if !is_done {
         let (live, mut is_whole) = (Live::read(&member.volume.live, &member.scratch)?.into_connection(), true);
         let read = live.map(|live| live.for_each_entry(|entry| is_whole &= timeline.look_at(entry).is_ok()));
-        match is_whole && matches!(read, Some(Ok(()))) {
-            true => take(timeline.advance(Timestamp::now(), None).map_err(unreadable)?, None, &timeline.picker),
-            false => {
-                take(timeline.events(None), None, &timeline.picker);
-                warnings.push(
-                    "The live database cannot be read, so the log ends with the last backup or the journal.".to_owned(),
-                )
-            }
+        if is_whole && matches!(read, Some(Ok(()))) {
+            take(timeline.advance(Timestamp::now(), None).map_err(unreadable)?, None, &timeline.picker);
+        } else {
+            take(timeline.events(None), None, &timeline.picker);
+            warnings
+                .push("The live database cannot be read, so the log ends with the last backup or the journal.".into());
         }
     }
     let checked = timeline.check();
@@ -168,12 +166,11 @@ fn list<'a>(source: &'a Source, volume: &'a Source, reading: &Reading) -> Result
             }
             listed => listed?,
         };
-        match ambiguity {
-            Some(ambiguity) if reading.selection.revert.is_some() => return Err(ambiguity),
-            Some(_) => {
-                warnings.push("These backups are of several lines, such as a clone's, and all have been read.".into())
+        if let Some(ambiguity) = ambiguity {
+            if reading.selection.revert.is_some() {
+                return Err(ambiguity);
             }
-            None => {}
+            warnings.push("These backups are of several lines, such as a clone's, and all have been read.".into());
         }
         all.extend(states.into_iter().rev());
         if is_one || is_local {
@@ -201,8 +198,6 @@ fn too_early(window: &Window, oldest: Option<Timestamp>) -> Option<String> {
 }
 
 fn unreadable(error: directory::Error) -> Failure {
-    Failure::new(
-        Reason::ComparisonFailed,
-        format!("The backups cannot be compared: {error}. Check the node's free space."),
-    )
+    let message = format!("The backups cannot be compared: {error}. Check the node's free space.");
+    Failure::new(Reason::ComparisonFailed, message)
 }

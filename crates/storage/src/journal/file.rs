@@ -1,8 +1,16 @@
-//! A file has successive segments of one chain, and its name says which.
+//! The journal's files. Each has successive segments of one chain, and its name says which.
 
 use jiff::Timestamp;
+use tracing::info;
 
-use crate::{age, base_name, repository::Object};
+use super::Owner;
+use crate::{
+    age,
+    names::{base_name, beside},
+    record::Record,
+    repository::{Attempt, Object, RequestError},
+    retrying::{self, Retrying},
+};
 
 const ENDING: &str = ".journal";
 const TIME: &str = "%Y%m%dT%H%M%S%.9fZ";
@@ -31,8 +39,36 @@ impl Span {
 }
 
 /// Those that are the journal's, in order.
-pub(super) fn sorted(objects: Vec<Object>) -> Vec<(Span, Object)> {
-    let mut files: Vec<_> = objects.into_iter().filter_map(|file| Some((Span::of(&file.key)?, file))).collect();
+pub(super) fn list(repository: &Retrying, folder: &str) -> Attempt<Vec<(Span, Object)>> {
+    let mut files =
+        Vec::from_iter(repository.list(folder)?.into_iter().filter_map(|it| Some((Span::of(&it.key)?, it))));
     files.sort_by_key(|(span, _)| *span);
-    files
+    Ok(files)
+}
+
+/// Deletes what no backup that is left can build on. `kept` are the records of all those beside the file `key`.
+pub fn prune(repository: &Retrying, key: &str, owner: &Owner, kept: &[&Record]) -> Attempt<()> {
+    let files = match list(repository, &beside(key, &owner.folder())) {
+        // A policy need not allow for a journal that nobody keeps.
+        Err(RequestError::Final(_)) if kept.iter().all(|record| record.journal.is_none()) => return Ok(()),
+        listed => listed?,
+    };
+    let is_needed_by = |record: &Record, span: &Span| match &record.journal {
+        Some(position) => span.at > position.at,
+        // It has to go by the chain's own first segment.
+        None => span.at >= began_before(&files, record.file.taken_at),
+    };
+    let ours = || kept.iter().filter(|record| record.journal_owner(owner) == *owner);
+    let surplus = files.iter().take_while(|(span, _)| !ours().any(|record| is_needed_by(record, span)));
+    let surplus: Vec<_> = surplus.map(|(_, file)| &file.key).collect();
+    retrying::for_each(&surplus, |key| repository.remove(key))?;
+    if !surplus.is_empty() {
+        info!(files = surplus.len(), "deleted the journal from before the oldest backup");
+    }
+    Ok(())
+}
+
+fn began_before(files: &[(Span, Object)], time: Timestamp) -> Timestamp {
+    let begun = files.partition_point(|(span, _)| span.chain <= time);
+    files[..begun].last().map_or(time, |(span, _)| span.chain)
 }

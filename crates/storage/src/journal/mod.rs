@@ -5,7 +5,6 @@
 
 mod advance;
 mod file;
-mod pruning;
 mod reading;
 mod replay;
 mod segment;
@@ -15,7 +14,7 @@ use model::Format;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-pub(crate) use self::pruning::prune;
+pub(crate) use self::file::prune;
 pub use self::{
     file::Span,
     reading::Journal,

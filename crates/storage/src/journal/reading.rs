@@ -8,7 +8,7 @@ use model::{Failure, Reason};
 use uuid::Uuid;
 
 use super::{
-    Owner, Position, Segment,
+    Header, Owner, Position, Segment,
     file::{self, Span},
 };
 use crate::{
@@ -32,19 +32,14 @@ pub struct Journal<'a> {
 
 impl Source<'_> {
     /// The journal that lies beside the backup `key`. It may be empty.
-    pub(crate) fn journal(
-        &self,
-        key: &str,
-        record: Option<&Record>,
-        domain_uuid: Uuid,
-    ) -> Result<Journal<'_>, Failure> {
-        let own = Owner { namespace: self.own.namespace.clone(), target: self.own.name.clone(), domain_uuid };
+    pub(crate) fn journal(&self, key: &str, record: Option<&Record>, domain: Uuid) -> Result<Journal<'_>, Failure> {
+        let own = Owner { namespace: self.own.namespace.clone(), target: self.own.name.clone(), domain_uuid: domain };
         let owner = record.map_or(own.clone(), |record| record.journal_owner(&own));
         let (folder, link) = (beside(key, &owner.folder()), record.and_then(|record| record.journal.clone()));
-        let files = match self.repository.list(&folder).map_err(Failure::from) {
+        let files = match file::list(&self.repository, &folder).map_err(Failure::from) {
             // The right to read one object is enough for a backup that knows of no journal.
             Err(failure) if failure.reason == Reason::AccessDenied && link.is_none() && self.at.is_none() => Vec::new(),
-            listed => file::sorted(listed?),
+            listed => listed?,
         };
         let own = self.own.journal.as_ref().filter(|position| position.owner == owner);
         Ok(Journal { source: self, folder, files: files.into(), link, own })
@@ -134,14 +129,14 @@ impl Segments<'_> {
             if self.read.is_empty() {
                 self.read_ahead();
             }
-            let is_at = |segment: &Segment| (segment.header.chain, segment.header.number) == (self.chain, self.next);
+            let follows = |it: &Header| {
+                (it.chain, it.number) == (self.chain, self.next) && (self.next == 0 || it.previous == self.previous)
+            };
             let problem = match self.read.pop_front() {
                 None if self.files.is_empty() => return Ok(None),
                 None => continue,
                 Some(Ok(segment)) if segment.header.number < self.next => continue,
-                Some(Ok(segment))
-                    if is_at(&segment) && (self.next == 0 || segment.header.previous == self.previous) =>
-                {
+                Some(Ok(segment)) if follows(&segment.header) => {
                     (self.next, self.previous) = (self.next + 1, Some(segment.digest.clone()));
                     self.may_list_again = true;
                     return Ok(Some(segment));
@@ -155,7 +150,7 @@ impl Segments<'_> {
             if !std::mem::take(&mut self.may_list_again) {
                 return Err(problem);
             }
-            let listed = file::sorted(self.journal.source.repository.list(&self.journal.folder)?).into_iter();
+            let listed = file::list(&self.journal.source.repository, &self.journal.folder)?.into_iter();
             self.files = listed.filter(|(span, _)| span.chain == self.chain && span.last >= self.next).collect();
             self.read.clear();
             if self.files.is_empty() {
@@ -169,12 +164,7 @@ impl Iterator for Segments<'_> {
     type Item = Result<Segment, Failure>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let next = self.advance();
-        if next.is_err() {
-            self.files.clear();
-            self.read.clear();
-        }
-        next.transpose()
+        self.advance().inspect_err(|_| (self.files, self.read) = Default::default()).transpose()
     }
 }
 

@@ -88,8 +88,8 @@ impl Context {
 
     pub fn failure(&self, verb: Verb, key: &str, error: &object_store::Error) -> RequestError {
         let Self { identity, role, .. } = self;
-        let (unreachable, no_bucket) =
-            (self.unreachable(), if *role == Role::Source { Reason::BackupNotFound } else { self.unreachable() });
+        let unreachable = self.unreachable();
+        let no_bucket = if *role == Role::Source { Reason::BackupNotFound } else { unreachable };
         let rights = match (verb, self.encryption) {
             (Verb::Write, None) => {
                 "s3:PutObject. If the bucket's policy demands an encryption header, set serverSideEncryption"
@@ -115,55 +115,54 @@ impl Context {
         let is_busy =
             matches!(status, Some(408 | 429 | 500 | 502..)) || ["RequestTimeout", "BadDigest"].contains(&code);
         let is_transient = is_busy || (status.is_none() && is_transport && !cause.contains("certificate"));
-        let (reason, why) = match status {
+        let (reason, why): (_, &str) = match status {
             _ if matches!(error, object_store::Error::InvalidPath { .. }) => (
                 Reason::InvalidPath,
-                "a key there has an empty part or a control character. Name the backup, or a longer prefix.".into(),
+                "a key there has an empty part or a control character. Name the backup, or a longer prefix.",
             ),
             _ if WRONG_REGION.contains(&code) || cause.contains("redirect without LOCATION") => {
-                (Reason::InvalidSpec, format!("the bucket is in another region. Set {role}.region."))
+                (Reason::InvalidSpec, &format!("the bucket is in another region. Set {role}.region."))
             }
-            _ if code == "NoSuchBucket" => (no_bucket, format!("there is no such bucket. Check {role}.bucket.")),
+            _ if code == "NoSuchBucket" => (no_bucket, &format!("there is no such bucket. Check {role}.bucket.")),
             _ if code == "RequestTimeTooSkewed" => {
-                (Reason::AccessDenied, "the server's clock and the node's disagree. Synchronise them.".into())
+                (Reason::AccessDenied, "the server's clock and the node's disagree. Synchronise them.")
             }
             _ if code == "InvalidObjectState" => {
                 let why = "it is archived. Restore it from cold storage first.";
                 return RequestError::Archived(self.cannot(verb, key, Reason::AccessDenied, why));
             }
-            Some(404) => (Reason::BackupNotFound, "it is not there. Check the path, or choose another backup.".into()),
+            Some(404) => (Reason::BackupNotFound, "it is not there. Check the path, or choose another backup."),
             Some(status) if matches!(status, 401 | 403) || BAD_CREDENTIALS.contains(&code) => {
-                (Reason::AccessDenied, format!("access is denied ({answer}). Check that {identity} may use {rights}."))
+                (Reason::AccessDenied, &format!("access is denied ({answer}). Check that {identity} may use {rights}."))
             }
-            _ if is_busy => (unreachable, format!("the server keeps answering {answer}. Try again later.")),
+            _ if is_busy => (unreachable, &format!("the server keeps answering {answer}. Try again later.")),
             Some(_) if verb == Verb::Write => (
                 Reason::InvalidSpec,
-                format!(
+                &format!(
                     "the server answers {answer}. Check the endpoint, the region and {role}.serverSideEncryption. Object Lock needs checksums. For a server that refuses them, set {role}.uploadChecksums: false."
                 ),
             ),
             Some(_) => (
                 Reason::InvalidSpec,
-                format!("the server answers {answer}. Check the endpoint's scheme and port, and the region."),
+                &format!("the server answers {answer}. Check the endpoint's scheme and port, and the region."),
             ),
-            None if cause.contains("token file") => (
-                Reason::AccessDenied,
-                "the workload identity's token is not mounted. Check the service account.".into(),
-            ),
+            None if cause.contains("token file") => {
+                (Reason::AccessDenied, "the workload identity's token is not mounted. Check the service account.")
+            }
             None if !is_transport => (
                 unreachable,
-                "the reply is malformed. Check that the endpoint, and any token service or proxy, speaks the S3 API."
-                    .into(),
+                "the reply is malformed. Check that the endpoint, and any token service or proxy, speaks the S3 API.",
             ),
-            None if cause.contains("certificate") => {
-                (unreachable, format!("{}. For a private CA, set {role}.caConfigMapRef or caSecretRef.", brief(&cause)))
-            }
+            None if cause.contains("certificate") => (
+                unreachable,
+                &format!("{}. For a private CA, set {role}.caConfigMapRef or caSecretRef.", brief(&cause)),
+            ),
             None => (
                 unreachable,
-                format!("{}. Check that the endpoint is an S3 API, and that the pod may reach it.", brief(&cause)),
+                &format!("{}. Check that the endpoint is an S3 API, and that the pod may reach it.", brief(&cause)),
             ),
         };
-        let failure = self.cannot(verb, key, reason, &why);
+        let failure = self.cannot(verb, key, reason, why);
         if is_transient && reason == unreachable { RequestError::Transient(failure) } else { failure.into() }
     }
 
