@@ -4,7 +4,7 @@ use directory::{
     Snapshot, policy,
     report::{self, Grant, Preview},
 };
-use kanidmd::host::Result;
+use kanidmd::Result;
 use model::{
     DiffLine, Failure, Reason,
     text::{private, some_of},

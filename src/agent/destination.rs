@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use api::protocol::{Server, paths};
-use kanidmd::{config::Config, host::Result};
+use kanidmd::{Config, Result};
 use model::{Failure, Reason, text::size};
 use storage::{Destination, Places};
 
-use super::{member::Pod, volume::space::Space};
+use super::{Pod, Space};
 
 /// With its folder, if it is on a volume.
 pub fn open(

@@ -2,7 +2,7 @@
 
 use std::{
     fs,
-    io::{self, BufRead, BufReader, Write},
+    io::{BufRead, BufReader, Write},
     path::Path,
 };
 
@@ -12,19 +12,13 @@ use directory::{
     watermark::{self, Watermark},
 };
 use flate2::{Compression, bufread::GzDecoder, write::GzEncoder};
-use kanidmd::{
-    database::DbFile,
-    host::{
-        Result,
-        files::{self, PathContext},
-    },
-};
+use kanidmd::{DbFile, PathContext, Result, files};
 use model::{Failure, Format, PodName, Reason};
 use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::member::Member;
+use super::Member;
 
 /// A Secret holds 1 MiB, and these go into one as base64.
 const MOST_BYTES: usize = 700 << 10;
@@ -59,10 +53,8 @@ pub fn open(member: &Member, secondaries: &[PodName]) -> Result<Vec<Vec<u8>>> {
     for secondary in secondaries {
         let sealed = fs::read_to_string(member.pod.path(&paths::last_writes(secondary.as_str()))).unwrap_or_default();
         let packed = member.sealing_key()?.open_bytes(&sealed, &label(member, secondary));
-        let lines = |packed: Vec<u8>| {
-            BufReader::new(GzDecoder::new(&packed[..])).split(b'\n').collect::<io::Result<Vec<_>>>().ok()
-        };
-        entries.extend(packed.and_then(lines).ok_or_else(|| {
+        let lines = |it: Vec<u8>| BufReader::new(GzDecoder::new(&it[..])).split(b'\n').map(Result::ok).collect();
+        entries.extend(packed.and_then::<Vec<_>, _>(lines).ok_or_else(|| {
             let message =
                 format!("The Secret with the last writes to {secondary} is gone or has changed. Restore again.");
             Failure::new(Reason::UnreplicatedWrites, message)
@@ -77,10 +69,8 @@ pub fn keep(entries: &[Vec<u8>], folder: &Path) -> Result<()> {
         return Ok(());
     }
     let (path, entries) = (folder.join(KEPT), entries.iter().map(|entry| serde_json::from_slice(entry)));
-    files::write_json(
-        &path,
-        &Kept { format: Format, entries: entries.collect::<Result<_, _>>().context("write", &path)? },
-    )
+    let entries = entries.collect::<Result<_, _>>().context("write", &path)?;
+    files::write_json(&path, &Kept { format: Format, entries })
 }
 
 /// Adds those in `folder` to a copy of its database.

@@ -4,16 +4,11 @@ use std::path::PathBuf;
 
 use api::protocol::{AgeKeys, SealingKey, Task, paths};
 use directory::Tables;
-use kanidmd::{
-    command::Kanidmd,
-    config::Config,
-    database::{DbFile, Live, copy_live},
-    host::{Result, Scratch, files},
-};
+use kanidmd::{Config, DbFile, Kanidmd, Live, Result, Scratch, files};
 use model::{Failure, Reason};
-use storage::{self, Identities, Mounts, OwnLine, Places};
+use storage::{Identities, Mounts, OwnLine, Places};
 
-use super::{journal::position, transfer::PluginKeys, volume::Volume};
+use super::{Volume, journal::position, transfer::PluginKeys};
 
 /// The member whose volume this Job has mounted.
 pub struct Member<'a> {
@@ -28,11 +23,29 @@ impl<'a> Member<'a> {
     pub fn new(pod: &'a Pod, task: &'a Task) -> Result<Self> {
         let config = Config::load(&task.server)?;
         let volume = Volume::new(DbFile::new(&config.db_path), task.restore.clone());
-        Ok(Self { pod, task, config, volume, scratch: pod.scratch()? })
+        let scratch = Scratch::create(pod.path(paths::SCRATCH).join("work"))?;
+        Ok(Self { pod, task, config, volume, scratch })
     }
 
     pub fn kanidmd(&self) -> Result<Kanidmd<'_>> {
         Kanidmd::find(self.task.server.program.as_deref(), &self.config, &self.scratch, paths::TASK_VARIABLE)
+    }
+
+    pub fn live(&self) -> Result<Live> {
+        Live::read(&self.volume.live, &self.scratch)
+    }
+
+    /// Nothing, if the database is missing or its entries cannot be read.
+    pub fn live_copy(&self) -> Result<Option<LiveCopy>> {
+        let (live, file) = (&self.volume.live, self.scratch.database("today.db"));
+        if live.is_blank()? {
+            return Ok(None);
+        }
+        // A full scratch folder is no reason to grow the member's volume.
+        let copied = files::create(file.path()).and_then(|_| live.copy_live(&file));
+        copied.map_err(|failure| Failure::new(Reason::VolumeUnusable, failure.message))?;
+        let readable = file.open_alone().ok().filter(|database| database.domain_if_readable().is_some());
+        Ok(readable.map(|database| LiveCopy { file, is_intact: database.domain_if_intact().is_some() }))
     }
 
     pub fn sealing_key(&self) -> Result<SealingKey> {
@@ -42,9 +55,7 @@ impl<'a> Member<'a> {
     pub fn keys(&self, keys: Option<&AgeKeys>) -> Result<Identities> {
         match keys {
             None => Ok(Identities::none(storage::GIVE_IDENTITY)),
-            Some(AgeKeys::Plugin(transfer)) => {
-                Ok(Identities::elsewhere(PluginKeys::new(transfer), "The --identity file"))
-            }
+            Some(AgeKeys::Plugin(plugin)) => Ok(Identities::elsewhere(PluginKeys::new(plugin), "The --identity file")),
             Some(AgeKeys::Secret(secret)) => {
                 let source = format!("Key {:?} of Secret {:?}", secret.identity_key(), secret.name);
                 Identities::read(&self.pod.path(paths::AGE_IDENTITY), source)
@@ -54,12 +65,8 @@ impl<'a> Member<'a> {
 
     /// Where backups, and the means to read them, may be.
     pub fn places(&self) -> Places {
-        Places::of_member(
-            self.config.online_backups.clone(),
-            &self.config.db_path,
-            &self.task.server,
-            self.pod.mounts(),
-        )
+        let Config { online_backups, db_path, .. } = &self.config;
+        Places::of_member(online_backups.clone(), db_path, &self.task.server, self.pod.mounts())
     }
 
     /// What cannot be read leaves fewer backups that count as its own.
@@ -110,10 +117,6 @@ impl Pod {
             encryption_key: self.path(paths::ENCRYPTION_KEY),
         }
     }
-
-    pub(super) fn scratch(&self) -> Result<Scratch> {
-        Scratch::create(self.path(paths::SCRATCH).join("work"))
-    }
 }
 
 /// Our own copy of the live database. A merge and its preview must see the same moment of it.
@@ -122,23 +125,4 @@ pub struct LiveCopy {
     pub file: DbFile,
     /// Otherwise only its entries can be relied on.
     pub is_intact: bool,
-}
-
-impl LiveCopy {
-    /// Nothing, if the database is missing or its entries cannot be read.
-    pub fn take(member: &Member) -> Result<Option<Self>> {
-        let (live, file) = (&member.volume.live, live_copy_file(member));
-        if live.is_blank()? {
-            return Ok(None);
-        }
-        // A full scratch folder is no reason to grow the member's volume.
-        let copied = files::create(file.path()).and_then(|_| copy_live(live, &file));
-        copied.map_err(|failure| Failure::new(Reason::VolumeUnusable, failure.message))?;
-        let readable = file.open_alone().ok().filter(|database| database.domain_if_readable().is_some());
-        Ok(readable.map(|database| Self { file, is_intact: database.domain_if_intact().is_some() }))
-    }
-}
-
-pub fn live_copy_file(member: &Member) -> DbFile {
-    DbFile::new(member.scratch.join("today.db"))
 }

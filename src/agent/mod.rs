@@ -6,6 +6,7 @@ mod journal;
 mod last_writes;
 mod member;
 mod merging;
+mod records;
 mod tasks;
 mod timeline;
 mod transfer;
@@ -23,15 +24,16 @@ use std::{
 
 use api::protocol::{Report, Task, paths};
 use clap::Subcommand;
-use kanidmd::host::{
-    Result,
-    files::{self, PathContext},
-    shutdown,
-};
+use kanidmd::{PathContext, Result, files, shutdown};
 use model::{Failure, Period, Reason, text::without_private};
 use tracing::{error, info};
 
-use self::member::Pod;
+use self::{
+    member::{LiveCopy, Member, Pod},
+    merging::{Changing, Merging},
+    records::StagedRecord,
+    volume::{Access, Folder, Kept, Limits, Subfolder, Volume, space, space::Space},
+};
 
 #[derive(Debug, Subcommand)]
 pub enum Command {
@@ -56,23 +58,26 @@ pub enum Command {
 pub fn main(command: Command) -> ExitCode {
     let succeeded = match command {
         Command::Run(pod) => run(&pod),
-        Command::Prepare(pod) => {
-            let prepared =
-                shutdown::listen().and_then(|()| read_task(&pod)).and_then(|task| tasks::prepare(&pod, &task));
-            shutdown::postpone_for_good();
-            prepared.inspect_err(|failure| error!("{}", without_private(&failure.message))).is_ok()
-        }
-        Command::Install(pod) => install(&pod).inspect_err(|failure| error!("{failure}")).is_ok(),
+        Command::Prepare(pod) => is_done(with_task(&pod, tasks::prepare)),
+        Command::Install(pod) => is_done(install(&pod)),
         Command::Journal(args) => journal::run(args),
         Command::Armed { pod, patience } => is_armed(&pod, patience),
     };
     if succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
-fn run(pod: &Pod) -> bool {
-    let outcome = shutdown::listen().and_then(|()| read_task(pod)).and_then(|task| tasks::run(pod, &task));
+fn is_done(result: Result<()>) -> bool {
+    result.inspect_err(|failure| error!("{}", without_private(&failure.message))).is_ok()
+}
+
+fn with_task<T>(pod: &Pod, work: impl FnOnce(&Pod, &Task) -> Result<T>) -> Result<T> {
+    let outcome = shutdown::listen().and_then(|()| work(pod, &read_task(pod)?));
     shutdown::postpone_for_good();
-    let report = outcome.unwrap_or_else(Report::Failed);
+    outcome
+}
+
+fn run(pod: &Pod) -> bool {
+    let report = with_task(pod, tasks::run).unwrap_or_else(Report::Failed);
     match &report {
         Report::Failed(failure) | Report::Unreachable(failure) => {
             error!(reason = %failure.reason, "{}", without_private(&failure.message));
@@ -84,8 +89,7 @@ fn run(pod: &Pod) -> bool {
     let room = env::var(paths::REPORT_BYTES_VARIABLE).ok().and_then(|bytes| bytes.parse().ok());
     let (message, log) = report.deliver(room.unwrap_or(Report::room(1)));
     log.iter().for_each(|line| println!("{line}"));
-    let written = fs::write(&path, message).context("write", &path);
-    written.inspect_err(|failure| error!("{failure}")).is_ok() && succeeded
+    is_done(fs::write(&path, message).context("write", &path)) && succeeded
 }
 
 fn read_task(pod: &Pod) -> Result<Task> {

@@ -16,12 +16,12 @@ use api::protocol::{
     transfer::{self, Header},
 };
 use directory::backup::Problem;
-use kanidmd::host::{Result, files};
+use kanidmd::{Result, files};
 use model::{Failure, LocalSource, Reason, Transfer};
 use storage::{Origin, Places};
 use tracing::{info, warn};
 
-use super::member::Pod;
+use super::Member;
 
 const PATIENCE: Duration = Duration::from_secs(120);
 const GREETING: Duration = Duration::from_secs(5);
@@ -54,10 +54,10 @@ impl age::Identity for PluginKeys {
 }
 
 /// Receives the plugin's file, unless an earlier container of this pod has. It is then read as a local backup is.
-pub fn upload(pod: &Pod, scratch: &Path, places: Places, from: &Transfer) -> Result<(Origin, Places)> {
-    let folder = pod.path(paths::UPLOAD);
+pub fn upload(member: &Member, from: &Transfer) -> Result<(Origin, Places)> {
+    let folder = member.pod.path(paths::UPLOAD);
     if !files::exists(&folder)? {
-        let arriving = scratch.join("upload");
+        let arriving = member.scratch.join("upload");
         files::create_folder(&arriving)?;
         receive(from, &arriving).map_err(failed)?;
         files::rename(&arriving, &folder)?;
@@ -66,7 +66,7 @@ pub fn upload(pod: &Pod, scratch: &Path, places: Places, from: &Transfer) -> Res
     let file =
         files::children(&folder)?.into_iter().next().ok_or_else(|| failed(io::Error::other("nothing was sent")))?;
     let file_name = file.file_name().map(|name| name.to_string_lossy().into_owned());
-    let places = Places { backup_folders: vec![folder.clone()], volumes: vec![folder], ..places };
+    let places = Places { backup_folders: vec![folder.clone()], volumes: vec![folder], ..member.places() };
     Ok((Origin::Local(LocalSource { file_name, before: None }), places))
 }
 

@@ -1,6 +1,6 @@
 //! The Kanidm server as a program: its configuration, its database's files and lock, its commands, and replication.
 
-pub mod command;
+mod command;
 pub mod config;
 pub mod database;
 pub mod host;
@@ -11,6 +11,11 @@ pub mod status;
 pub mod verification;
 
 pub use self::{
-    replication::{BadPin, DialError, FailedDial, Flaw, Link, Peer},
+    command::{Kanidmd, Process, Replication},
+    config::{Config, PeerConfig, Role},
+    database::{DbFile, Live, ServerLock},
+    host::{Result, Scratch, files, files::PathContext, shutdown},
+    replication::{BadPin, DialError, FailedDial, Flaw, Link, Peer, consumer},
     server::Server,
+    verification::Verification,
 };

@@ -7,7 +7,7 @@ use model::digest;
 use rusqlite::Connection;
 
 /// The names of the files in `folder` that would be applied to this database, in order.
-pub fn pending(folder: &Path, database: &Connection) -> rusqlite::Result<Vec<String>> {
+pub fn pending(folder: &Path, database: &Connection) -> Result<Vec<String>, directory::Error> {
     let files = fs::read_dir(folder).into_iter().flatten().flatten().filter_map(|file| {
         let name = file.file_name().into_string().ok().filter(|name| is_migration(name))?;
         Some((name, digest(fs::read(file.path()).ok()?)))

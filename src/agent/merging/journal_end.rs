@@ -4,13 +4,10 @@ use std::path::PathBuf;
 
 use directory::policy::{self, Choice, Notes};
 use jiff::Timestamp;
-use kanidmd::{
-    database::DbFile,
-    host::{Result, files},
-};
+use kanidmd::{DbFile, Result, files};
 use rusqlite::Connection;
 
-use crate::agent::volume::Folder;
+use crate::agent::Folder;
 
 /// For the end's entries, if they are later than those that are restored.
 pub fn create(folder: &Folder) -> Result<Connection> {

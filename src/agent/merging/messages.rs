@@ -6,13 +6,13 @@ use directory::{
     report,
 };
 use jiff::Timestamp;
-use kanidmd::host::Result;
+use kanidmd::Result;
 use model::{
     Failure, Reason, Selection,
     text::{private, some_of},
 };
 
-use crate::agent::member::LiveCopy;
+use crate::agent::LiveCopy;
 
 pub fn warnings(
     merged: &Merged,
@@ -20,41 +20,35 @@ pub fn warnings(
     today: Option<&LiveCopy>,
     journal: Option<Timestamp>,
 ) -> Vec<String> {
-    let cause = match today {
-        None => "is missing or damaged",
-        Some(_) => "is of another installation or a later Kanidm",
-    };
-    let is_lost = selection.keep_credentials && !merged.keeps_credentials;
-    let lost = is_lost.then(|| {
-        let whose = journal.map_or("the backup's: what was revoked or locked since works again".to_owned(), |end| {
-            format!("as the journal last had them, at {end:.0}")
-        });
-        format!(
+    let mut warnings = Vec::new();
+    if selection.keep_credentials && !merged.keeps_credentials {
+        let cause = today.map_or("is missing or damaged", |_| "is of another installation or a later Kanidm");
+        let whose = match journal {
+            Some(end) => format!("as the journal last had them, at {end:.0}"),
+            None => "the backup's: what was revoked or locked since works again".to_owned(),
+        };
+        warnings.push(format!(
             "The live database {cause}, so the credentials are {whose}. Every session and reset link has been ended."
-        )
-    });
-    let is_damaged = merged.keeps_credentials && (merged.unreadable > 0 || today.is_some_and(|today| !today.is_intact));
-    let damaged = is_damaged.then(|| {
-        format!(
+        ));
+    }
+    if merged.keeps_credentials && (merged.unreadable > 0 || today.is_some_and(|today| !today.is_intact)) {
+        warnings.push(format!(
             "The live database is damaged. Today's credentials have been taken from it, but for {} entries that cannot be read.",
             merged.unreadable
-        )
-    });
-    let resynced = merged.resynced.iter().map(|agreement| {
-        format!(
-            "The next sync of {} runs in full. It deletes again any restored entry that its source no longer has.",
-            private(agreement)
-        )
-    });
-    lost.into_iter().chain(damaged).chain(resynced).collect()
+        ));
+    }
+    for agreement in merged.resynced.iter().map(|it| private(it)) {
+        warnings.push(format!(
+            "The next sync of {agreement} runs in full. It deletes again any restored entry that its source no longer has."
+        ));
+    }
+    warnings
 }
 
 pub fn verifies_worse(finding: &str) -> Failure {
     let way_out = "Choose another backup, or restore this one whole.";
-    Failure::new(
-        Reason::FailedVerify,
-        format!("The merged database verifies worse than the live one. {finding} {way_out}"),
-    )
+    let message = format!("The merged database verifies worse than the live one. {finding} {way_out}");
+    Failure::new(Reason::FailedVerify, message)
 }
 
 pub fn changes_something(today: &Snapshot, merged: &Snapshot, selection: &Selection, notes: &Notes) -> Result<()> {
@@ -68,12 +62,9 @@ pub fn changes_something(today: &Snapshot, merged: &Snapshot, selection: &Select
         };
         return Err(Failure::new(Reason::NothingToRestore, format!("None of these changes can be taken back: {why}.")));
     }
-    let credentials = match selection.keep_credentials {
-        true => {
-            " Passwords, keys, tokens and locks stay as they are today: for the backup's, set spec.keepCredentials: false."
-        }
-        false => "",
-    };
+    let kept =
+        " Passwords, keys, tokens and locks stay as they are today: for the backup's, set spec.keepCredentials: false.";
+    let credentials = if selection.keep_credentials { kept } else { "" };
     let message = format!(
         "This selection changes nothing: what it chooses is as the backup has it, or is left as it is.{credentials} \
          A membership belongs to its group, and a scope map to its OAuth2 client, so name those. \

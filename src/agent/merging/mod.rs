@@ -1,6 +1,5 @@
 //! The merge in a staging folder. It runs in Staging on a copy of the live database, and again at the swap.
 
-pub mod done;
 pub mod journal_end;
 mod messages;
 
@@ -13,25 +12,15 @@ use directory::{
     report::{self, Preview},
 };
 use jiff::SignedDuration;
-use kanidmd::{
-    database::{DbFile, Live},
-    host::{Result, files},
-    verification,
-};
+use kanidmd::{DbFile, Live, Result, files, verification};
 use model::{Credentials, Failure, Reason, Selection, text::some_of};
 use serde::{Deserialize, Serialize};
 use tracing::info;
 
 use self::messages::{changes_something, warnings};
 pub use self::messages::{no_live_data, verifies_worse};
-use super::{
-    approved::Approved,
-    member::{self, LiveCopy, Member},
-    volume::{
-        Folder,
-        space::{self, Space},
-    },
-};
+use super::approved::Approved;
+use crate::agent::{Folder, LiveCopy, Member, Space, space};
 
 /// What it takes to merge again.
 #[derive(Serialize, Deserialize)]
@@ -63,8 +52,10 @@ enum Policy {
 }
 
 /// What a restore is made from.
+#[derive(Default)]
 pub enum Changing {
     /// Those of the folder's database.
+    #[default]
     Entries,
     Revert(Revert),
     /// What a partial restore or a revert did.
@@ -100,19 +91,19 @@ impl Merging {
             (Some(live), Changing::Undo(events)) => Policy::Revert(Revert::undoing(events, selection, live)?),
             (Some(live), Changing::Entries) => choose(selection, live, &staged)?,
         };
-        let is_whole = matches!(&policy, Policy::Choice(choice) if !choice.is_partial());
-        let journal = if is_whole { journal_end::merge(folder)? } else { None };
         let mut merging = Self {
             policy,
             notes: Notes::default(),
-            has_todays_credentials: journal.is_some(),
+            has_todays_credentials: false,
             approved: None,
             author: None,
             can_replicate: false,
         };
+        let journal = if merging.is_partial() { None } else { journal_end::merge(folder)? };
+        merging.has_todays_credentials = journal.is_some();
         if merging.is_partial() {
             // At the swap, the next result lies beside this one.
-            let bytes = today.map_or(Ok(0), |today| files::size(today.file.path()))?;
+            let bytes = today.map_or(Ok(0), |today| today.file.size())?;
             space.require(space::to_copy(bytes).saturating_add(bytes))?;
         }
         if matches!(&merging.policy, Policy::Choice(choice) if choice.is_partial()) {
@@ -160,14 +151,13 @@ impl Merging {
     /// With the live database locked. `last_writes` are the secondaries' versions of entries that it may lack changes to.
     pub fn finish(&mut self, member: &Member, last_writes: &[Vec<u8>], folder: &Folder) -> Result<Outcome> {
         let live = &member.volume.live;
-        // Opening a blank file would delete its WAL.
-        if live.is_blank()? || live.open_alone().ok().and_then(|live| live.domain_if_readable()).is_none() {
+        if live.open_if_filled()?.and_then(|live| live.domain_if_readable()).is_none() {
             return self.again(member, None, folder);
         }
         if last_writes.is_empty() {
             return self.again(member, Some(live), folder);
         }
-        let today = member::live_copy_file(member);
+        let today = member.scratch.database("today.db");
         live.copy_to(&today)?;
         let changed = policy::catch_up(today.open()?, last_writes.iter().map(Vec::as_slice))?;
         info!(changed, "added the secondaries' last writes");
@@ -181,13 +171,12 @@ impl Merging {
         let (_, mut result) = self.merge(member, today.zip(live.as_ref()), folder, Repair::Damage)?;
         // A database that has been made afresh since has revoked nothing.
         let is_same = |live: &Snapshot| live.database.domain_uuid() == result.database.domain_uuid();
+        let notes = self.notes.lines();
         let (preview, left_out) = match (&live, &self.approved) {
             (Some(live), Some(approved)) if is_same(live) => {
-                approved.enforce(live, &mut result, &self.notes.lines()).map(|(preview, it)| (Some(preview), it))?
+                approved.enforce(live, &mut result, &notes).map(|(preview, it)| (Some(preview), it))?
             }
-            (Some(live), _) => {
-                (report::compare_in_full(live, &result, self.notes.lines(), |_| Ok(()), |_| {}).ok(), None)
-            }
+            (Some(live), _) => (report::compare_in_full(live, &result, notes, |_| Ok(()), |_| {}).ok(), None),
             (None, _) => (None, None),
         };
         if left_out.is_some() {
@@ -221,7 +210,7 @@ impl Merging {
                 let next = next_in(folder);
                 file.update(&next)?;
                 let written = directory::apply(live, &merged.changes, &next.open()?)?;
-                next.checkpoint().and_then(|()| next.remove_side_files()).and_then(|()| staged.remove_side_files())?;
+                next.consolidate().and_then(|()| staged.remove_side_files())?;
                 files::rename(next.path(), staged.path())?;
                 (merged, written, staged.snapshot()?)
             }
@@ -307,8 +296,7 @@ fn choose(selection: &Selection, live: &Snapshot, staged: &DbFile) -> Result<Pol
 /// Leaves the database as one file.
 fn close(snapshot: Snapshot, file: &DbFile) -> Result<()> {
     drop(snapshot);
-    file.checkpoint()?;
-    file.remove_side_files()
+    file.consolidate()
 }
 
 fn next_in(folder: &Folder) -> DbFile {

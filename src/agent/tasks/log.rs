@@ -5,12 +5,12 @@ use api::{
     protocol::{History, Report},
 };
 use directory::log::{self, Logged, Picker};
-use kanidmd::host::Result;
+use kanidmd::Result;
 use model::{DiffWriter, LogLine};
 
 use super::stage::comparison::{deliver, unwritable};
 use crate::agent::{
-    member::Member,
+    Member,
     timeline::{self, Read, Reading},
 };
 

@@ -7,7 +7,6 @@ mod refresh;
 mod replicating;
 mod seed;
 mod stage;
-mod staged_record;
 mod supply;
 mod survey;
 mod swap;
@@ -20,18 +19,12 @@ use std::{
 };
 
 use api::protocol::{Report, Task, TaskKind, Work, paths};
-use kanidmd::{
-    config::Config,
-    host::{Result, files},
-    status,
-};
+use kanidmd::{Config, Result, files, status};
 use model::{Failure, Reason};
 use tracing::info;
 
-use super::{
-    member::{Member, Pod},
-    volume::Subfolder,
-};
+pub use self::stage::prepare;
+use crate::agent::{Member, Pod, Subfolder};
 
 pub fn run(pod: &Pod, task: &Task) -> Result<Report> {
     info!(task = %TaskKind::from(&task.work), restore = task.restore.name, member = %task.member, "starting");
@@ -61,14 +54,6 @@ pub fn run(pod: &Pod, task: &Task) -> Result<Report> {
     }
 }
 
-/// The part of a task that needs `spec.backupImage`.
-pub fn prepare(pod: &Pod, task: &Task) -> Result<()> {
-    match &task.work {
-        Work::Stage(stage) => stage::prepare(pod, task, stage),
-        _ => Ok(()),
-    }
-}
-
 fn discard(member: &Member) -> Result<Report> {
     if let Some(folder) = member.volume.open(Subfolder::Staging)? {
         member.volume.discard(folder)?;
@@ -81,7 +66,7 @@ fn discard(member: &Member) -> Result<Report> {
 const PATIENCE: Duration = Duration::from_secs(15);
 const PAUSE: Duration = Duration::from_millis(100);
 
-pub fn ask(server: SocketAddr) -> Result<Report> {
+fn ask(server: SocketAddr) -> Result<Report> {
     let began = Instant::now();
     while let Err(cause) = status::ask(server) {
         if began.elapsed() > PATIENCE {
@@ -92,7 +77,7 @@ pub fn ask(server: SocketAddr) -> Result<Report> {
     Ok(Report::Tidied)
 }
 
-pub fn selinux_level(pod: &Pod) -> Report {
+fn selinux_level(pod: &Pod) -> Report {
     // The kernel has no such file, or refuses to read it, where no security module labels processes.
     let context = fs::read_to_string(pod.path(paths::SECURITY_CONTEXT)).unwrap_or_default();
     Report::Selinux { own_level: has_own_level(&context) }

@@ -1,13 +1,10 @@
 //! Queries: a list of backups, or one of their files.
 
 use api::protocol::{Fetch, Report, Task, transfer::Header};
-use kanidmd::host::Result;
-use storage::{self, AsStored, Identities, Origin, Places, Source};
+use kanidmd::Result;
+use storage::{AsStored, Identities, Origin, Places, Source};
 
-use crate::agent::{
-    member::{self, Member, Pod},
-    transfer,
-};
+use crate::agent::{Member, Pod, member, transfer};
 
 /// The list goes into the restore's status, which must stay small.
 const LISTED: usize = 1000;

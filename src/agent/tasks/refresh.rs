@@ -9,17 +9,12 @@ use std::{
 use api::protocol::{BackupsOnVolume, Identity, Pull, Report, SealedIdentity, Surveyed, paths};
 use directory::{KeyHandle, Tables, watermark};
 use jiff::Timestamp;
-use kanidmd::{
-    command::{Process, Replication},
-    config::PeerConfig,
-    database::DbFile,
-    host::Result,
-};
+use kanidmd::{DbFile, PeerConfig, Process, Replication, Result};
 use model::{Failure, Reason};
 use tracing::{info, warn};
 use uuid::Uuid;
 
-use crate::agent::member::Member;
+use crate::agent::Member;
 
 /// How often to ask the database whether the refresh has arrived.
 const REFRESH_POLL: Duration = Duration::from_millis(100);
@@ -47,7 +42,7 @@ pub fn run(member: &Member, domain: Option<Uuid>, primary: &PeerConfig, database
     let mut failing_since = None;
     loop {
         info!(primary = %primary.url, "pulling from the primary");
-        let mut server = kanidmd.boot(database, Replication::RefreshFrom(primary), &|| Ok(()))?;
+        let (mut server, _) = kanidmd.boot(database, Replication::RefreshFrom(primary))?;
         if has_refreshed(&mut server, database, domain, &mut failing_since)? {
             return Ok(());
         }
@@ -121,22 +116,20 @@ pub fn pull(member: &Member, Pull { primary }: &Pull) -> Result<Report> {
         );
         Failure::new(Reason::LostIdentity, message)
     })?;
-    let (copy, read_at) = (DbFile::new(member.scratch.join("pulled.db")), Timestamp::now());
+    let (copy, read_at) = (member.scratch.database("pulled.db"), Timestamp::now());
     copy.create(&saved_identity(member)?, member.config.db_fs_type)?;
     run(member, None, peer, &copy)?;
-    let read = || -> Result<_, directory::Error> {
-        let database = copy.open_alone()?;
+    let surveyed = copy.read(|database| {
         let domain_uuid = database.domain_uuid()?;
         Ok(Surveyed {
             origin: Some(peer.url.clone()),
             identity: Identity::Found(peer.certificate.clone()),
             domain_uuid,
-            watermark: domain_uuid.map(|domain| watermark::read(&database, domain, read_at)).transpose()?,
+            watermark: domain_uuid.map(|domain| watermark::read(database, domain, read_at)).transpose()?,
             data_bytes: Some(database.data_bytes()?),
             backups: BackupsOnVolume { unreadable: true, ..BackupsOnVolume::default() },
             ..Surveyed::default()
         })
-    };
-    let surveyed = read().map_err(|error| copy.failure("read", error))?;
+    })?;
     Ok(Report::Surveyed { member: Box::new(surveyed), sealed: None })
 }

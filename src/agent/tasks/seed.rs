@@ -1,23 +1,15 @@
 //! Filling a stopped secondary from the primary, or clearing a leftover.
 
 use api::protocol::{Report, Seed, SetAside};
-use directory::{KeyHandle, Tables};
+use directory::Tables;
 use jiff::Timestamp;
-use kanidmd::{
-    DialError,
-    config::PeerConfig,
-    host::{Result, files},
-    replication::consumer,
-};
+use kanidmd::{DialError, PeerConfig, Result, consumer, files};
 use model::{Failure, Reason, text::sentence};
 
-use super::{
-    refresh::{self, saved_identity},
-    supply,
-};
+use super::{refresh, supply};
 use crate::agent::{
-    member::Member,
-    volume::{Folder, Limits, Notes, Record, Subfolder, space},
+    Folder, Limits, Member, Space, Subfolder, space,
+    volume::{Notes, Record},
 };
 
 pub fn run(member: &Member, seed: &Seed) -> Result<Report> {
@@ -44,12 +36,17 @@ fn is_seeded(member: &Member, folder: &Folder) -> Result<bool> {
 
 fn fill(member: &Member, seed: &Seed, folder: &Folder) -> Result<Report> {
     let (volume, database) = (&member.volume, folder.database());
-    let identity = saved_identity(member)?;
+    let identity = refresh::saved_identity(member)?;
     let primary = primary(member, seed)?;
     move_database_aside(member, seed.set_aside)?;
     folder.empty_except(&[])?;
     if let Some(address) = seed.supply {
-        can_pull(member, primary, &identity)?;
+        // A member that has the data and cannot replicate would fall behind unnoticed.
+        consumer::dial(&primary.url, &primary.certificate, &identity).map_err(
+            |(DialError::Unreachable(why) | DialError::Refused(why))| {
+                refresh::cannot_pull(member, primary, &sentence(&why))
+            },
+        )?;
         if let Err(error) = supply::receive(member, address, &database)? {
             let message = format!("{} got no copy from the supply Job at {address}: {error}.", member.task.member);
             return Ok(Report::Unreachable(Failure::new(Reason::ReplicationFailed, message)));
@@ -66,14 +63,6 @@ fn fill(member: &Member, seed: &Seed, folder: &Folder) -> Result<Report> {
     volume.write_record(&volume.seed_record(), Notes::default())?;
     files::rename(database.path(), volume.live.path())?;
     files::sync_parent(volume.live.path()).map(|()| Report::Seeded)
-}
-
-/// A member that has the data and cannot replicate would fall behind unnoticed.
-fn can_pull(member: &Member, primary: &PeerConfig, identity: &KeyHandle) -> Result<()> {
-    consumer::dial(&primary.url, &primary.certificate, identity).map_err(|error| {
-        let (DialError::Unreachable(why) | DialError::Refused(why)) = error;
-        refresh::cannot_pull(member, primary, &sentence(&why))
-    })
 }
 
 fn primary<'a>(member: &'a Member, seed: &Seed) -> Result<&'a PeerConfig> {
@@ -102,8 +91,8 @@ fn move_database_aside(member: &Member, aside: SetAside) -> Result<()> {
 }
 
 /// It leaves room for the next seed.
-pub fn prune(member: &Member, aside: SetAside) -> Result<()> {
+fn prune(member: &Member, aside: SetAside) -> Result<()> {
     let volume = &member.volume;
-    let missing = space::Space::of(volume.live.path())?.lacks(space::to_copy(files::size(volume.live.path())?))?;
+    let missing = Space::of(volume.live.path())?.lacks(space::to_copy(volume.live.size()?))?;
     volume.prune(Subfolder::Previous, &Limits { count: aside.keep_previous, missing, ..Limits::default() })
 }

@@ -11,21 +11,12 @@ use std::{
 };
 
 use api::protocol::{Report, SealingKey, Supply};
-use kanidmd::{
-    database::{DbFile, copy_live},
-    host::{
-        Result,
-        files::{self, PathContext},
-    },
-};
+use kanidmd::{DbFile, PathContext, Result, files};
 use model::{Encryption, Failure, Reason};
 use storage::{Identities, age::Recipients};
 use tracing::{info, warn};
 
-use crate::agent::{
-    member::Member,
-    volume::space::{self, Space},
-};
+use crate::agent::{Member, Space, space};
 
 const GREETING: &[u8] = b"kanidm-restore supply 1\n";
 const AGE_HEADER: &[u8] = b"age-encryption.org/";
@@ -41,10 +32,10 @@ pub fn run(member: &Member, supply: Supply) -> Result<Report> {
     let address =
         member.config.replication_address.ok_or_else(|| failed("replication has no bindaddress".to_owned()))?;
     let listener = TcpListener::bind(address).map_err(|error| failed(error.to_string()))?;
-    let (copy, label) = (DbFile::new(member.scratch.join("copy.db")), label(member));
+    let (copy, label) = (member.scratch.database("copy.db"), label(member));
     let key = (supply == Supply::Copies).then(|| member.sealing_key()).transpose()?;
     if key.is_some() {
-        copy_live(&member.volume.live, &copy)?;
+        member.volume.live.copy_live(&copy)?;
         copy.disown()?;
     }
     info!(%address, "listening");
@@ -73,7 +64,7 @@ fn answer(mut seed: TcpStream, key: Option<&SealingKey>, label: &str, copy: &DbF
 }
 
 /// Connects, and waits for the greeting.
-pub fn reach(address: SocketAddr, patience: Duration) -> io::Result<TcpStream> {
+fn reach(address: SocketAddr, patience: Duration) -> io::Result<TcpStream> {
     let began = Instant::now();
     let mut stream = loop {
         match TcpStream::connect_timeout(&address, PATIENCE) {

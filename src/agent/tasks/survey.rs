@@ -5,18 +5,12 @@ use std::thread;
 use api::protocol::{BackupsOnVolume, Identity, Report, Survey, Surveyed};
 use directory::{KeyHandle, Snapshot, Tables, consistency, watermark};
 use jiff::Timestamp;
-use kanidmd::{
-    FailedDial, Link, Peer,
-    config::{PeerConfig, Role},
-    database::{DbFile, Live},
-    host::Result,
-    replication::consumer,
-};
+use kanidmd::{DbFile, FailedDial, Link, Live, Peer, PeerConfig, Result, Role, consumer};
 use model::LocalSource;
-use storage::{self, Identities, Origin, OwnLine, Source};
+use storage::{Identities, Origin, OwnLine, Source};
 
 use super::supply;
-use crate::agent::{last_writes, member::Member, volume::Subfolder};
+use crate::agent::{Member, Subfolder, last_writes};
 
 const NAMED_BACKUPS: usize = 5;
 
@@ -28,7 +22,7 @@ pub fn run(member: &Member, survey: &Survey) -> Result<Report> {
     let (file, read_at) = (if survey.of_replaced { &replaced } else { &member.volume.live }, Timestamp::now());
     let live = Live::read(file, &member.scratch)?;
     let mut surveyed = describe(member, &live);
-    if let Some((database, domain)) = live.connection().zip(live.domain_uuid()) {
+    if let Some((ref database, domain)) = live.intact {
         let unreadable = |error| file.failure("read the changes in", error);
         if survey.report_watermark {
             surveyed.watermark = Some(watermark::read(database, domain, read_at).map_err(unreadable)?);
@@ -56,8 +50,7 @@ pub fn run(member: &Member, survey: &Survey) -> Result<Report> {
     surveyed.keeps_for = member.volume.precious();
 
     if identity.is_none() && survey.make_identity && surveyed.origin.is_some() {
-        let throwaway = DbFile::new(member.scratch.join("identity.db"));
-        let made = member.kanidmd()?.boot_for_identity(&throwaway, &|| Ok(()))?;
+        let made = member.kanidmd()?.boot_for_identity(&member.scratch.database("identity.db"))?;
         surveyed.identity = Identity::Made(made.certificate().clone());
         identity = Some(made);
     }
@@ -77,12 +70,8 @@ fn dial_peers(member: &Member, identity: &KeyHandle) -> Vec<FailedDial> {
         let error = consumer::dial(&peer.url, &peer.certificate, identity).err()?;
         Some(FailedDial { pin: peer.certificate.fingerprint(), url: peer.url.clone(), error })
     };
-    let (config, now) = (&member.config, Timestamp::now());
-    let is_used = |peer: &&PeerConfig| {
-        config.peer_with(&peer.certificate.fingerprint(), now).is_some_and(|best| best.url == peer.url)
-    };
     thread::scope(|scope| {
-        let pulled = config.peers.iter().filter(|peer| peer.link != Link::AllowPull).filter(is_used);
+        let pulled = member.config.used_peers(Timestamp::now()).filter(|peer| peer.link != Link::AllowPull);
         let dials: Vec<_> = pulled.map(|peer| scope.spawn(move || dial(peer))).collect();
         dials.into_iter().filter_map(|dial| dial.join().ok()?).collect()
     })
@@ -119,13 +108,13 @@ pub fn describe(member: &Member, live: &Live) -> Surveyed {
         origin: config.replication_origin.clone(),
         peers: config.peers.iter().map(peer).collect(),
         bad_pins: config.bad_pins(Timestamp::now()),
-        poll_seconds: config.poll_seconds.and_then(|seconds| seconds.try_into().ok()),
+        poll_seconds: config.poll_seconds,
         domain_uuid: live.domain_uuid(),
         identity: certificate.map_or(Identity::Missing, Identity::Found),
         files_on_volume: config.files_on_pvc(&member.task.server),
         is_read_only: config.role == Role::ReadOnlyReplica,
         lock_seen: live.lock_seen,
-        https_port: config.addresses.https_port(),
+        https_port: config.https_port(),
         replication_port: config.replication_address.map(|address| address.port()),
         ..Surveyed::default()
     }

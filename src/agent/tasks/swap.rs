@@ -8,20 +8,15 @@ use std::{fs, thread::sleep, time::Duration};
 use api::protocol::{Attributes, IdentityChoice, Locking, Report, Swap, SwapOutcome, paths};
 use directory::{KeyHandle, Tables, Time};
 use jiff::Timestamp;
-use kanidmd::{
-    database::{DbFile, ServerLock},
-    host::{Result, files},
-};
+use kanidmd::{DbFile, Result, ServerLock, files};
 use model::{Changes, Failure, Format, Reason};
 use serde::{Deserialize, Serialize};
 use tracing::info;
 
-use super::{replicating, staged_record::StagedRecord};
+use super::replicating;
 use crate::agent::{
-    last_writes,
-    member::Member,
-    merging,
-    volume::{Limits, Notes, Offered, Subfolder, Volume},
+    Folder, Limits, Member, StagedRecord, Subfolder, Volume, last_writes, merging, records,
+    volume::{Notes, Offered},
 };
 
 const OUTCOME: &str = "outcome.json";
@@ -78,7 +73,7 @@ fn swap_once(member: &Member, swap: &Swap) -> Result<Timestamp> {
             volume.remove_empty_folders();
             return Ok(at);
         }
-        let record = folder.as_ref().map(StagedRecord::read).transpose()?.flatten();
+        let record = StagedRecord::read(folder.as_ref())?;
         let rolled_back = volume.own_record(Subfolder::Rejected)?;
         let (Some(folder), Some(mut record), None) = (folder, record, rolled_back) else {
             let message = "This restore has no staged database on the primary's volume: it was rolled back, or the \
@@ -109,7 +104,7 @@ fn swap_once(member: &Member, swap: &Swap) -> Result<Timestamp> {
             merging.author = swap.author;
             let merging::Outcome { preview, warnings, done } = merging.finish(member, &last_writes, &folder)?;
             let changed = swap.author.and(done.as_deref()).map(Attributes::of).unwrap_or_default();
-            done.map_or(Ok(()), |events| merging::done::keep(events, &outgoing))?;
+            done.map_or(Ok(()), |events| records::keep_changes(events, &outgoing))?;
             let (changes, credentials) = (preview.map(|it| it.changes), merging.credentials());
             redundant = changes.as_ref().is_some_and(Changes::loses_nothing);
             let outcome = SwapOutcome { changes, credentials, undoable: Vec::new(), changed, warnings };
@@ -121,12 +116,8 @@ fn swap_once(member: &Member, swap: &Swap) -> Result<Timestamp> {
         }
         let offered = swap.author.map(|author| Offered { author, last_write: last_write(&staged) });
         staged.remove_side_files()?;
-        return volume.exchange(
-            folder,
-            Subfolder::Staging,
-            lock,
-            Notes { undoes: record.undoes, redundant, deletes: record.deletes, offered },
-        );
+        let notes = Notes { undoes: record.undoes, redundant, deletes: record.deletes, offered };
+        return volume.exchange(folder, Subfolder::Staging, lock, notes);
     }
 }
 
@@ -152,11 +143,7 @@ fn revert_once(member: &Member, locking: Locking) -> Result<Option<Timestamp>> {
             (Some(folder), Some(_)) => folder,
             (leftover, _) => {
                 let reverted = volume.own_record(Subfolder::Rejected)?.map(|record| record.at);
-                if reverted.is_some()
-                    && let Some(leftover) = leftover
-                {
-                    leftover.remove()?;
-                }
+                reverted.and(leftover).map_or(Ok(()), Folder::remove)?;
                 return Ok(reverted);
             }
         };
@@ -194,9 +181,7 @@ fn swapped_at(volume: &Volume) -> Result<Option<Timestamp>> {
 }
 
 fn last_write(database: &DbFile) -> Option<Time> {
-    // Opening a blank file would delete its WAL.
-    database.is_blank().ok().filter(|is_blank| !is_blank)?;
-    database.open_alone().ok()?.only_row("db_op_ts").ok()?
+    database.open_if_filled().ok()??.only_row("db_op_ts").ok()?
 }
 
 pub fn lock_out_server(member: &Member, locking: Locking) -> Result<ServerLock> {
@@ -227,9 +212,7 @@ fn chosen_identity(record: &StagedRecord, choice: IdentityChoice) -> Result<Opti
 
 /// The identity that the primary had as it stopped, if it still had the database that was surveyed.
 fn current_identity(live: &DbFile, record: &StagedRecord) -> Option<KeyHandle> {
-    // Opening a blank file would delete its WAL.
-    let surveyed = record.own_domain.filter(|_| live.is_blank() == Ok(false))?;
-    let connection = live.open_alone().ok()?;
+    let (surveyed, connection) = (record.own_domain?, live.open_if_filled().ok()??);
     connection.identity().ok()?.filter(|_| connection.domain_uuid() == Ok(Some(surveyed)))
 }
 

@@ -4,10 +4,7 @@
 //! record. So a folder that has that record and no database has been exchanged, and any other has not.
 
 use jiff::Timestamp;
-use kanidmd::{
-    database::{DbFile, ServerLock},
-    host::{Result, files, shutdown},
-};
+use kanidmd::{DbFile, Result, ServerLock, files, shutdown};
 
 use super::{Folder, Notes, Subfolder, Volume, folder::RECORD};
 
@@ -24,7 +21,7 @@ impl Volume {
         let outgoing = DbFile::in_folder(&folder.outgoing());
         files::create_folder(&folder.outgoing())?;
         files::link(self.live.path(), outgoing.path())?;
-        if files::size(&self.live.wal())? > 0 {
+        if self.live.has_wal()? {
             files::link(&self.live.wal(), &outgoing.wal())?;
         }
         let at = self.write_record(&folder.outgoing().join(RECORD), notes)?;
@@ -56,7 +53,7 @@ impl Volume {
             return Ok(Some(folder));
         }
         // Only a damaged database still has a WAL.
-        if files::size(&incoming.wal())? > 0 && files::size(&self.live.wal())? == 0 {
+        if incoming.has_wal()? && !self.live.has_wal()? {
             files::rename(&incoming.wal(), &self.live.wal())?;
         }
         let next = self.subfolder(match subfolder {
@@ -80,7 +77,7 @@ impl Volume {
             && files::is_same_file(self.live.path(), &database)?
             && database.modified().ok() <= record.modified().ok()
             && files::exists(&outgoing.wal())?
-            && files::size(&self.live.wal())? == 0
+            && !self.live.has_wal()?
         {
             files::rename(&outgoing.wal(), &self.live.wal())?;
             files::sync_parent(self.live.path())?;

@@ -7,13 +7,7 @@ use std::{
 
 use directory::{Time, replication::Author};
 use jiff::Timestamp;
-use kanidmd::{
-    database::DbFile,
-    host::{
-        Result,
-        files::{self, PathContext},
-    },
-};
+use kanidmd::{DbFile, PathContext, Result, files};
 use model::{Format, RestoreId, is_default};
 use serde::{Deserialize, Serialize};
 

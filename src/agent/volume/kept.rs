@@ -3,10 +3,7 @@
 use std::{cmp::Reverse, num::NonZeroU8, path::PathBuf};
 
 use jiff::Timestamp;
-use kanidmd::{
-    database::{DbFile, ServerLock},
-    host::{Result, files},
-};
+use kanidmd::{DbFile, Result, ServerLock, files};
 use model::clock::days;
 use storage::{Descent, PastRestore, Restores};
 use tracing::{info, warn};
@@ -41,7 +38,7 @@ impl Kept {
     }
 
     pub fn bytes(&self) -> u64 {
-        files::size(self.database().path()).unwrap_or_default()
+        self.database().size().unwrap_or_default()
     }
 
     pub fn folder_name(&self) -> PathBuf {
@@ -75,7 +72,7 @@ impl Volume {
     }
 
     /// A folder with no record that we can read is not ours to use or remove.
-    pub(super) fn records(&self, subfolder: Subfolder) -> Result<Vec<(PathBuf, Record)>> {
+    fn records(&self, subfolder: Subfolder) -> Result<Vec<(PathBuf, Record)>> {
         let read = |folder: PathBuf| {
             let record = files::read_json(&folder.join(RECORD)).inspect_err(|failure| warn!("{failure}"));
             Some((folder, record.ok()??))
@@ -141,19 +138,17 @@ impl Volume {
         let kept = DbFile::in_folder(&folder);
         files::create_folder(&folder)?;
         self.write_record(&folder.join(RECORD), Notes { redundant: !is_only_copy, ..Notes::default() })?;
-        if files::size(&self.live.wal())? > 0 {
+        if self.live.has_wal()? {
             files::rename(&self.live.wal(), &kept.wal())?;
         }
         self.live.remove_side_files()?;
         files::rename(self.live.path(), kept.path())?;
-        [&folder, &self.subfolder(Subfolder::Previous), &self.root]
-            .into_iter()
-            .try_for_each(|path| files::sync(path))?;
+        files::sync(&folder)?;
+        files::sync(&self.subfolder(Subfolder::Previous))?;
+        files::sync(&self.root)?;
         files::sync_parent(self.live.path())
     }
-}
 
-impl Volume {
     pub(super) fn restores_file(&self) -> PathBuf {
         self.root.join("restores.json")
     }
@@ -166,13 +161,9 @@ impl Volume {
         let mut kept = self.records(Subfolder::Previous)?;
         kept.extend(self.records(Subfolder::Rejected)?);
         kept.sort_by_key(|(_, record)| record.at);
-        let restores = kept.into_iter().map(|(_, record)| PastRestore {
-            restore: record.restore,
-            spec: None,
-            stands: false,
-            descent: Descent::default(),
-        });
-        Ok(Restores { restores: restores.collect(), ..Restores::default() })
+        let past =
+            |Record { restore, .. }| PastRestore { restore, spec: None, stands: false, descent: Descent::default() };
+        Ok(Restores { restores: kept.into_iter().map(|(_, record)| past(record)).collect(), ..Restores::default() })
     }
 
     /// Before anything is exchanged.

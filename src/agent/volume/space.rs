@@ -8,7 +8,7 @@ use std::{
 
 use api::protocol::Report;
 use bytesize::MIB;
-use kanidmd::host::{Result, files::PathContext};
+use kanidmd::{PathContext, Result};
 use model::{Failure, Reason};
 use nix::sys::statvfs::statvfs;
 

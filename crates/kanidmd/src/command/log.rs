@@ -14,13 +14,6 @@ const SECRET_LENGTH: usize = 40;
 /// Lines closer together than this tell of one event.
 const BURST: Duration = Duration::from_millis(500);
 
-const VERIFIED: &str = "Verification passed!";
-/// From 1.11 on, `verify` looks for a schema that is no longer in the database, and gives up before any check.
-const CANNOT_VERIFY: &str = "reload schema internal search failed";
-const REFRESHED: &str = "Replication refresh was successful";
-const BAD_CONFIGURATION: &str = "Configuration Parse Failure";
-const BAD_VARIABLE: &str = "error: invalid value";
-const NO_MEMORY: &str = "memory allocation of";
 const REFRESH_LOST: &str = "refresh task was lost";
 /// Warnings that mean a pull has failed.
 const FAILED_PULLS: [&str; 2] = [REFRESH_LOST, "Unable to resolve"];
@@ -51,13 +44,14 @@ impl Log {
     pub fn note(&mut self, line: &str) {
         let line = anstream::adapter::strip_str(line).to_string();
         let has = |phrases: &[&str]| phrases.iter().any(|phrase| line.contains(phrase));
-        self.verified |= has(&[VERIFIED]);
-        self.cannot_verify |= has(&[CANNOT_VERIFY]);
-        self.bad_variable |= line.starts_with(BAD_VARIABLE);
-        self.refreshed |= has(&[REFRESHED]);
-        self.bad_configuration |= has(&[BAD_CONFIGURATION]);
-        self.refresh_lost |= has(&[REFRESH_LOST]);
-        self.allocation_failed |= line.starts_with(NO_MEMORY);
+        self.verified |= line.contains("Verification passed!");
+        // From 1.11 on, `verify` looks for a schema that is no longer in the database, and gives up before any check.
+        self.cannot_verify |= line.contains("reload schema internal search failed");
+        self.bad_variable |= line.starts_with("error: invalid value");
+        self.refreshed |= line.contains("Replication refresh was successful");
+        self.bad_configuration |= line.contains("Configuration Parse Failure");
+        self.refresh_lost |= line.contains(REFRESH_LOST);
+        self.allocation_failed |= line.starts_with("memory allocation of");
         let is_error = has(&["ERROR", "CRITICAL", "panicked at"]) || line.starts_with("error") || has(&FAILED_PULLS);
         if !is_error || has(&HARMLESS) {
             return;

@@ -17,7 +17,7 @@ use nix::{
 };
 
 use super::log::Log;
-use crate::host::shutdown;
+use crate::shutdown;
 
 pub const OUT_OF_MEMORY: &str = "It was killed, most likely for lack of memory. Raise the memory limit of the server's \
                                  container, which Jobs share, or free memory on its node.";

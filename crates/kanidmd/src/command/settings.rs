@@ -1,23 +1,17 @@
 //! The configuration that the agent's kanidmd runs with. It names nothing that the real server writes to.
 
 use std::{
-    io::Write,
     net::{Ipv4Addr, SocketAddr, TcpListener},
     path::{Path, PathBuf},
+    process::Command,
 };
 
-use directory::{Certificate, Series};
+use directory::Certificate;
 use model::{Failure, Reason};
 use toml::{Table, Value};
 
-use crate::{
-    config::{Config, FsType, PeerConfig},
-    database::DbFile,
-    host::{
-        Result, Scratch,
-        files::{self, PathContext},
-    },
-};
+use super::Kanidmd;
+use crate::{DbFile, PeerConfig, Result, config::FsType, files};
 
 /// Seconds. If a poll falls due before the refresh that the last one asked for has begun, kanidmd loses both.
 const POLL_INTERVAL: i64 = 3;
@@ -32,59 +26,47 @@ pub enum Replication<'a> {
     Supply(&'a Certificate),
 }
 
-pub struct Settings {
-    pub path: PathBuf,
-    pub https: SocketAddr,
-    pub replication: SocketAddr,
-    pub admin_socket: PathBuf,
-}
+impl Kanidmd<'_> {
+    pub(super) fn admin_socket(&self) -> PathBuf {
+        self.scratch.join("admin.sock")
+    }
 
-pub fn write(
-    config: &Config,
-    scratch: &Scratch,
-    series: Series,
-    database: &DbFile,
-    replication: Replication,
-) -> Result<Settings> {
-    let [https, replication_address] = free_addresses()?;
-    let settings = Settings {
-        path: scratch.join("server.toml"),
-        https,
-        replication: replication_address,
-        admin_socket: scratch.join("admin.sock"),
-    };
-    let mut file = table([
-        ("version", "2".into()),
-        ("role", "WriteReplicaNoUI".into()),
-        ("domain", config.domain.as_str().into()),
-        ("origin", config.origin.as_str().into()),
-        ("bindaddress", https.to_string().into()),
-        ("adminbindpath", path(&settings.admin_socket)),
-        ("db_path", path(database.path())),
-        ("tls_chain", path(&config.tls_chain)),
-        ("tls_key", path(&config.tls_key)),
-    ]);
-    let migrations = match replication {
+    /// A command that works on `database`, and its addresses for HTTPS and for replication.
+    pub(super) fn configured(&self, database: &DbFile, replication: Replication) -> Result<(Command, [SocketAddr; 2])> {
+        let (config, scratch, [https, address]) = (self.config, self.scratch, free_addresses()?);
+        let is_seed = matches!(replication, Replication::RefreshFrom(_));
+        let mut file = table([
+            ("version", "2".into()),
+            ("role", "WriteReplicaNoUI".into()),
+            ("domain", config.domain.as_str().into()),
+            ("origin", config.origin.as_str().into()),
+            ("bindaddress", https.to_string().into()),
+            ("adminbindpath", path(&self.admin_socket())),
+            ("db_path", path(database.path())),
+            ("tls_chain", path(&config.tls_chain)),
+            ("tls_key", path(&config.tls_key)),
+        ]);
         // A seed must hold what the primary does, and no more.
-        Replication::RefreshFrom(_) => config.migrations(series).map(|_| scratch.join("no-migrations")),
-        _ => config.migrations(series),
-    };
-    // The schedule is tried, but not the folder: a trial must not rotate the server's backups away.
-    let backups = config.backup_schedule.as_ref().filter(|_| !matches!(replication, Replication::RefreshFrom(_)));
-    let backups = backups
-        .map(|schedule| table([("path", path(&scratch.join("backups"))), ("schedule", schedule.as_str().into())]));
-    let origin = config.replication_origin.as_ref();
-    let optional = [
-        ("db_fs_type", (config.db_fs_type == FsType::Zfs).then(|| "zfs".into())),
-        ("db_arc_size", config.db_arc_size.map(Value::from)),
-        ("thread_count", config.thread_count.map(Value::from)),
-        ("migration_path", migrations.as_deref().map(path)),
-        ("online_backup", backups.map(Value::from)),
-        ("replication", origin.and_then(|url| replication_section(url.as_str(), replication_address, replication))),
-    ];
-    file.extend(optional.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))));
-    files::create(&settings.path)?.write_all(file.to_string().as_bytes()).context("write", &settings.path)?;
-    Ok(settings)
+        let migrations =
+            config.migrations(self.series).map(|own| if is_seed { scratch.join("no-migrations") } else { own });
+        // The schedule is tried, but not the folder: a trial must not rotate the server's backups away.
+        let backups = |schedule: &str| table([("path", path(&scratch.join("backups"))), ("schedule", schedule.into())]);
+        let origin = config.replication_origin.as_ref();
+        let optional = [
+            ("db_fs_type", (config.db_fs_type == FsType::Zfs).then(|| "zfs".into())),
+            ("db_arc_size", config.db_arc_size.map(Value::from)),
+            ("thread_count", config.thread_count.map(Value::from)),
+            ("migration_path", migrations.as_deref().map(path)),
+            ("online_backup", config.backup_schedule.as_deref().filter(|_| !is_seed).map(backups).map(Value::from)),
+            ("replication", origin.and_then(|url| replication_section(url.as_str(), address, replication))),
+        ];
+        file.extend(optional.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))));
+        let mut command = super::command(&self.program, scratch, self.own_variable);
+        let settings = scratch.join("server.toml");
+        files::write(&settings, file.to_string().as_bytes())?;
+        command.env("KANIDM_CONFIG", settings);
+        Ok((command, [https, address]))
+    }
 }
 
 /// The origin is the member's own, because a new certificate is made out to its host name.
@@ -122,10 +104,6 @@ fn path(path: &Path) -> Value {
 fn free_addresses() -> Result<[SocketAddr; 2]> {
     let bind = || TcpListener::bind((Ipv4Addr::LOCALHOST, 0));
     let both = bind().and_then(|first| Ok([first.local_addr()?, bind()?.local_addr()?]));
-    both.map_err(|error| {
-        Failure::new(
-            Reason::BootFailed,
-            format!("The Job cannot listen on loopback: {error}. Check its pod's network."),
-        )
-    })
+    let message = |error| format!("The Job cannot listen on loopback: {error}. Check its pod's network.");
+    both.map_err(|error| Failure::new(Reason::BootFailed, message(error)))
 }

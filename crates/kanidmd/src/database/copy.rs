@@ -2,11 +2,7 @@
 //!
 //! SQLite passes over a WAL that is cut, damaged or of another moment without a word, so that is looked for here.
 
-use std::{
-    fs::{self, File},
-    io::Read,
-    os::unix::fs::FileExt,
-};
+use std::{fs::File, io::Read, os::unix::fs::FileExt};
 
 use directory::{
     Summary, Tables, Time,
@@ -16,10 +12,9 @@ use jiff::Timestamp;
 use rusqlite::{Connection, OpenFlags};
 use uuid::Uuid;
 
-use super::DbFile;
-use crate::host::files;
+use super::{DbFile, WAL_HEADER};
+use crate::files;
 
-const WAL_HEADER: u64 = 32;
 const FRAME_HEADER: u64 = 24;
 
 /// `copy` is ours to change: its WAL is folded into it. The caller fills in the hash.
@@ -76,7 +71,7 @@ fn page_bytes(copy: &DbFile) -> Result<u64, Problem> {
 /// How many frames the WAL has up to its last commit, whatever their checksums.
 fn committed_frames(copy: &DbFile, page_bytes: u64) -> Result<u64, Problem> {
     let Some(mut wal) = files::if_present(File::open(copy.wal()))? else { return Ok(0) };
-    let (length, frame_bytes) = (fs::metadata(copy.wal())?.len(), FRAME_HEADER + page_bytes);
+    let (length, frame_bytes) = (wal.metadata()?.len(), FRAME_HEADER + page_bytes);
     if length == 0 {
         return Ok(0);
     }

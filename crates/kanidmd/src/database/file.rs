@@ -11,13 +11,7 @@ use model::{Failure, Reason};
 use rusqlite::{Connection, ErrorCode, OpenFlags, config::DbConfig};
 use tracing::debug;
 
-use crate::{
-    config::FsType,
-    host::{
-        Result,
-        files::{self, PathContext},
-    },
-};
+use crate::{PathContext, Result, config::FsType, files};
 
 /// The mode that kanidmd gives a new database.
 pub const KANIDMD_MODE: u32 = 0o640;
@@ -54,9 +48,18 @@ impl DbFile {
         files::exists(&self.0)
     }
 
+    /// Without its WAL. Zero, if it is not there.
+    pub fn size(&self) -> Result<u64> {
+        files::size(&self.0)
+    }
+
+    pub fn has_wal(&self) -> Result<bool> {
+        Ok(files::size(&self.wal())? > 0)
+    }
+
     /// To SQLite, a file of no length is the same as none.
     pub fn is_blank(&self) -> Result<bool> {
-        Ok(files::size(&self.0)? == 0)
+        Ok(self.size()? == 0)
     }
 
     pub fn remove(&self) -> Result<()> {
@@ -98,6 +101,15 @@ impl DbFile {
         self.open_alone().map_err(|error| self.failure("open", error))
     }
 
+    /// Nothing, if it is blank or does not open. Opening a blank file would delete its WAL.
+    pub fn open_if_filled(&self) -> Result<Option<Connection>> {
+        Ok(if self.is_blank()? { None } else { self.open_alone().ok() })
+    }
+
+    pub fn read<T>(&self, read: impl FnOnce(&Connection) -> Result<T, directory::Error>) -> Result<T> {
+        self.open_alone().map_err(Into::into).and_then(|it| read(&it)).map_err(|error| self.failure("read", error))
+    }
+
     pub fn snapshot(&self) -> Result<Snapshot> {
         Snapshot::read(self.open()?).map_err(|error| self.failure("read", error))
     }
@@ -115,6 +127,11 @@ impl DbFile {
             }
             other => other.map_err(|error| self.failure("checkpoint the WAL of", error)),
         }
+    }
+
+    /// Leaves the database as one file.
+    pub fn consolidate(&self) -> Result<()> {
+        self.checkpoint().and_then(|()| self.remove_side_files())
     }
 
     /// Makes a database that holds nothing but an identity, which kanidmd takes for a new one.

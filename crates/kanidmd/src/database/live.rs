@@ -2,7 +2,7 @@
 
 use std::{fs::File, io::Read, path::Path, thread::sleep, time::Duration};
 
-use directory::{KeyHandle, REPLICATION_KEY, Series, Tables};
+use directory::{KeyHandle, REPLICATION_KEY, Tables};
 use model::{Failure, Reason};
 use rusqlite::{
     Connection,
@@ -11,21 +11,18 @@ use rusqlite::{
 use serde_json::value::RawValue;
 use uuid::Uuid;
 
-use super::{DbFile, ServerLock};
-use crate::host::{
-    Result, Scratch,
-    files::{self, PathContext},
-};
+use super::{DbFile, ServerLock, WAL_HEADER};
+use crate::{PathContext, Result, Scratch, files};
 
 const COPY_ATTEMPTS: u32 = 20;
-const WAL_HEADER: u64 = 32;
 /// Both of its copies, since a commit writes one after the other.
 const WAL_INDEX_HEADER: usize = 96;
 
 /// One moment of a database. Keep it briefly: it may hold a lock that a swap would wait for.
+#[derive(Default)]
 pub struct Live {
-    /// Nothing, if the database is absent or damaged.
-    intact: Option<(Connection, Uuid)>,
+    /// With its domain UUID. Nothing, if the database is absent or damaged.
+    pub intact: Option<(Connection, Uuid)>,
     pub identity: Option<KeyHandle>,
     pub lock_seen: bool,
 }
@@ -33,7 +30,7 @@ pub struct Live {
 impl Live {
     pub fn read(file: &DbFile, scratch: &Scratch) -> Result<Self> {
         if file.is_blank()? {
-            return Ok(Self { intact: None, identity: None, lock_seen: false });
+            return Ok(Self::default());
         }
         let lock_seen = ServerLock::is_held(file)?;
         let mut intact = lock_seen.then(|| snapshot(file.open_beside_server())).flatten();
@@ -41,7 +38,7 @@ impl Live {
         // Read a copy: with no server, SQLite would recover the WAL in place, and a server whose lock we cannot see
         // would not see ours. A copy also tells a damaged database from a busy one.
         if intact.is_none() {
-            let copy = DbFile::new(scratch.join("live.db"));
+            let copy = scratch.database("live.db");
             // A full scratch folder is no reason to grow the member's volume.
             copy_at_rest(file, &copy).map_err(|failure| Failure::new(Reason::VolumeUnusable, failure.message))?;
             intact = snapshot(copy.open_alone());
@@ -73,18 +70,8 @@ impl Live {
         File::open(file.side_file("-shm")).and_then(|mut index| index.read_exact(&mut header)).ok().map(|()| header)
     }
 
-    pub fn connection(&self) -> Option<&Connection> {
-        self.intact.as_ref().map(|(connection, _)| connection)
-    }
-
     pub fn into_connection(self) -> Option<Connection> {
         self.intact.map(|(connection, _)| connection)
-    }
-
-    /// The version of its indexes, if it is a database of this series whose server runs.
-    pub fn index_version(file: &DbFile, series: Series) -> Option<i64> {
-        let database = Self::glance(file)?;
-        database.index_version().filter(|_| database.series() == Some(series))
     }
 
     pub fn domain_uuid(&self) -> Option<Uuid> {
@@ -92,18 +79,20 @@ impl Live {
     }
 }
 
-/// Copies one moment of a database, damaged or not. Its server's writes go on meanwhile.
-pub fn copy_live(file: &DbFile, copy: &DbFile) -> Result<()> {
-    let online = || -> rusqlite::Result<_> {
-        let (from, mut to) = (file.open_beside_server()?, Connection::open(copy.path())?);
-        // In one step, since SQLite starts over whenever the server writes between two.
-        Backup::new(&from, &mut to)?.step(-1)
-    };
-    if ServerLock::is_held(file)? && online() == Ok(StepResult::Done) {
-        return Ok(());
+impl DbFile {
+    /// Copies one moment of it, damaged or not. Its server's writes go on meanwhile.
+    pub fn copy_live(&self, copy: &Self) -> Result<()> {
+        let online = || -> rusqlite::Result<_> {
+            let (from, mut to) = (self.open_beside_server()?, Connection::open(copy.path())?);
+            // In one step, since SQLite starts over whenever the server writes between two.
+            Backup::new(&from, &mut to)?.step(-1)
+        };
+        if ServerLock::is_held(self)? && online() == Ok(StepResult::Done) {
+            return Ok(());
+        }
+        copy.remove_side_files()?;
+        copy_at_rest(self, copy)
     }
-    copy.remove_side_files()?;
-    copy_at_rest(file, copy)
 }
 
 fn snapshot(opened: rusqlite::Result<Connection>) -> Option<(Connection, Uuid)> {
@@ -145,10 +134,7 @@ fn salvage_identity(file: &DbFile) -> Result<Option<KeyHandle>> {
     if let Ok(Some(identity)) = file.open_alone().and_then(|connection| connection.identity()) {
         return Ok(Some(identity));
     }
-    match last_in(&file.wal())? {
-        Some(newest) => Ok(Some(newest)),
-        None => last_in(file.path()),
-    }
+    last_in(&file.wal())?.map_or_else(|| last_in(file.path()), |newest| Ok(Some(newest)))
 }
 
 fn last_in(path: &Path) -> Result<Option<KeyHandle>> {

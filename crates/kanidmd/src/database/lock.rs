@@ -15,10 +15,7 @@ use nix::{
 use tracing::{info, warn};
 
 use super::file::{DbFile, KANIDMD_MODE};
-use crate::host::{
-    Result,
-    files::{self, PathContext},
-};
+use crate::{PathContext, Result, files};
 
 /// Every connection to a database in WAL mode holds a read lock on these bytes.
 const SHARED_FIRST: libc::off_t = 0x4000_0002;

@@ -5,8 +5,6 @@ mod file;
 mod live;
 mod lock;
 
-pub use self::{
-    file::DbFile,
-    live::{Live, copy_live},
-    lock::ServerLock,
-};
+pub use self::{file::DbFile, live::Live, lock::ServerLock};
+
+const WAL_HEADER: u64 = 32;

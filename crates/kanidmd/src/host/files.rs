@@ -93,6 +93,10 @@ pub fn create(path: &Path) -> Result<File> {
     OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(path).context("create", path)
 }
 
+pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
+    create(path)?.write_all(bytes).context("write", path)
+}
+
 /// Copies a file if it is there. The copy is private.
 pub fn copy(from: &Path, to: &Path) -> Result<()> {
     let Some(mut source) = if_present(File::open(from)).context("read", from)? else { return remove(to) };

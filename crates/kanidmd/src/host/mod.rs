@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 
 use model::Failure;
 
+use crate::DbFile;
+
 pub type Result<T, E = Failure> = std::result::Result<T, E>;
 
 /// A private folder off the member's volume, removed when dropped: it can hold copies of a database.
@@ -24,6 +26,10 @@ impl Scratch {
 
     pub fn join(&self, name: &str) -> PathBuf {
         self.0.join(name)
+    }
+
+    pub fn database(&self, name: &str) -> DbFile {
+        DbFile::new(self.join(name))
     }
 
     pub fn path(&self) -> &Path {

@@ -6,25 +6,18 @@ use std::path::{Path, PathBuf};
 
 use api::protocol::{BackedUp, Backup, Occasion, Report, transfer::Header};
 use directory::backup::Hashed;
-use kanidmd::host::{
-    Result,
-    files::{self, PathContext},
-};
-use model::{self, BackupFile, Format, Transfer};
+use kanidmd::{PathContext, Result, files};
+use model::{BackupFile, Format, Transfer};
 use storage::{
-    self, Destination, Stored,
+    Destination, Stored,
     age::Recipients,
     record::{Record, TakenBy, WRITER},
     repository::{Attempt, RequestError},
 };
 use tracing::info;
 
-use self::proof::{Proof, Taken};
-use crate::agent::{
-    destination,
-    member::{self, Member},
-    transfer,
-};
+use self::proof::Taken;
+use crate::agent::{Member, destination, member, transfer};
 
 pub fn run(member: &Member, backup: &Backup) -> Result<Report> {
     backup.encryption.as_ref().map(Recipients::read).transpose()?;
@@ -49,45 +42,32 @@ fn store(member: &Member, backup: &Backup, to: &Destination, folder: Option<&Pat
     let inventory = to.inventory()?;
     let put = |taken: &Taken| -> Attempt<_> {
         let (path, mut record) = seal(member, backup, taken)?;
-        (record.schedule, record.safety) =
-            (rotation.map(|it| it.schedule.clone()), backup.occasion == Occasion::Safety);
+        record.schedule = rotation.map(|it| it.schedule.clone());
         destination::check_room(folder, record.file.bytes)?;
         info!(file = record.file.name, bytes = record.file.bytes, "storing it");
         Ok((to.store(&mut files::open(&path)?, &mut record, &taken.census, &inventory)?, record))
     };
     // The proof takes far longer than the backup, and the volume could be lost meanwhile.
-    let mut taken = proof::take(member, backup.window)?;
+    let mut taken = Taken::take(member, backup.window)?;
     let first = put(&taken)?;
-    let proof = proof::prove(member, &mut taken)?;
-    let (name, mut record) = if proof.is_rewritten { put(&taken)? } else { first };
-    record.file.verified = proof.flaw.is_none();
-    let file = record.file.clone();
-    Ok(report(member, taken, proof, file, to.conclude(name, record, inventory, rotation)?))
+    let (name, mut record) = if taken.prove()? { put(&taken)? } else { first };
+    record.file.verified = taken.report.flaw.is_none();
+    Ok(report(taken, record.file.clone(), to.conclude(name, record, inventory, rotation)?))
 }
 
 fn send(member: &Member, backup: &Backup, plugin: &Transfer) -> Result<Report> {
-    let mut taken = proof::take(member, backup.window)?;
-    let proof = proof::prove(member, &mut taken)?;
+    let mut taken = Taken::take(member, backup.window)?;
+    taken.prove()?;
     let (path, Record { file, .. }) = seal(member, backup, &taken)?;
     let name = file.name.clone();
     transfer::send(plugin, vec![(Header { name: name.clone(), bytes: file.bytes }, Box::new(files::open(&path)?))])?;
-    Ok(report(member, taken, proof, file, Stored { name, ..Stored::default() }))
+    Ok(report(taken, file, Stored { name, ..Stored::default() }))
 }
 
-fn report(member: &Member, taken: Taken, proof: Proof, file: BackupFile, stored: Stored) -> Report {
-    let Stored { name, deleted, trouble, pinned, namesakes } = stored;
-    Report::BackedUp(Box::new(BackedUp {
-        file: BackupFile { name, verified: proof.flaw.is_none(), ..file },
-        flaw: proof.flaw,
-        verified_by: proof.verifier,
-        deleted,
-        retention_error: trouble,
-        pinned,
-        namesakes,
-        watermark: proof.watermark,
-        poll_seconds: member.config.poll_seconds.and_then(|seconds| seconds.try_into().ok()),
-        warnings: taken.warnings,
-    }))
+fn report(Taken { report, .. }: Taken, file: BackupFile, stored: Stored) -> Report {
+    let Stored { name, deleted, trouble: retention_error, pinned, namesakes } = stored;
+    let file = BackupFile { name, verified: report.flaw.is_none(), ..file };
+    Report::BackedUp(Box::new(BackedUp { file, deleted, retention_error, pinned, namesakes, ..report }))
 }
 
 /// The file as it will be stored, and its record before any proof.
@@ -117,7 +97,7 @@ fn seal(member: &Member, backup: &Backup, taken: &Taken) -> Result<(PathBuf, Rec
         format: Format,
         writer: WRITER.to_owned(),
         schedule: None,
-        safety: false,
+        safety: backup.occasion == Occasion::Safety,
         domain_uuid: inspection.domain_uuid,
         taken_by: Some(TakenBy { namespace: task.namespace.clone(), name: owner.name, uid: owner.uid }),
         original: past.is_ok_and(|past| past.is_original(task.claim.as_ref(), census.installed_at)),

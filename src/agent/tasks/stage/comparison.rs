@@ -1,46 +1,53 @@
 //! The preview and the diff. They come after the boot, whose migrations can change entries.
 
-use api::protocol::{DiffTo, Stage, transfer::Header};
+use api::protocol::{DiffTo, transfer::Header};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use directory::{Tables, report::Preview};
-use kanidmd::{database::DbFile, host::Result};
+use kanidmd::{DbFile, Result};
 use model::{DiffWriter, Encryption, Failure, Reason};
 use storage::age::Recipients;
 
-use crate::agent::{approved::Approved, merging::Merging, transfer};
+use super::Staging;
+use crate::agent::{Merging, approved::Approved, transfer};
 
 /// As base64, this leaves the rest of a restore's status room within etcd's 1.5 MiB.
 const MOST_REPORTED: usize = 600 << 10;
 
-#[derive(Default)]
-pub struct Comparison {
-    pub preview: Option<Preview>,
-    /// The whole diff, if it is to be reported and fits.
-    pub diff: Option<String>,
-    /// Why there is no preview.
-    pub warning: Option<String>,
-}
-
-/// `today` is the copy that was merged with: later writes are not the restore's doing.
-pub fn compare(stage: &Stage, today: &DbFile, staged: &DbFile, merging: &mut Merging) -> Result<Comparison> {
-    let mut writer = stage.diff.as_ref().map(|_| DiffWriter::default());
-    let (live, result) = (today.snapshot()?, staged.snapshot()?);
-    let take = |line| writer.iter_mut().try_for_each(|writer| writer.add(&line).map_err(unwritable));
-    let compared = Approved::preview(&live, &result, merging.notes.lines(), take);
-    let is_same_installation = live.database.domain_uuid() == result.database.domain_uuid();
-    drop(result);
-    staged.remove_side_files()?;
-    let (preview, approved) = match compared {
-        Ok(compared) => compared,
-        Err(failure) if stage.needs_preview => {
-            let way_out = "To restore unseen, do without the preview.";
-            return Err(Failure::new(failure.reason, format!("{failure} {way_out}")));
-        }
-        Err(failure) => return Ok(Comparison { warning: Some(failure.message), ..Comparison::default() }),
-    };
-    merging.approved = is_same_installation.then_some(approved);
-    let diff = writer.zip(stage.diff.as_ref()).map(|(writer, to)| deliver(writer.finish().map_err(unwritable)?, to));
-    Ok(Comparison { preview: Some(preview), diff: diff.transpose()?.flatten(), warning: None })
+impl Staging<'_> {
+    /// `today` is the copy that was merged with: later writes are not the restore's doing. A warning says why there is no
+    /// preview. The whole diff is returned if it is to be reported and fits.
+    pub(super) fn compare(
+        self,
+        today: &DbFile,
+        merging: &mut Merging,
+        warnings: &mut Vec<String>,
+    ) -> Result<(Option<Preview>, Option<String>)> {
+        let (stage, staged) = (self.stage, self.folder.database());
+        let mut writer = stage.diff.as_ref().map(|_| DiffWriter::default());
+        let (live, result) = (today.snapshot()?, staged.snapshot()?);
+        let take = |line| writer.iter_mut().try_for_each(|writer| writer.add(&line).map_err(unwritable));
+        let compared = Approved::preview(&live, &result, merging.notes.lines(), take);
+        let is_same_installation = live.database.domain_uuid() == result.database.domain_uuid();
+        drop(result);
+        staged.remove_side_files()?;
+        let (preview, approved) = match compared {
+            Ok(compared) => compared,
+            Err(failure) if stage.needs_preview => {
+                return Err(Failure::new(
+                    failure.reason,
+                    format!("{failure} To restore unseen, do without the preview."),
+                ));
+            }
+            Err(failure) => {
+                warnings.push(failure.message);
+                return Ok((None, None));
+            }
+        };
+        merging.approved = is_same_installation.then_some(approved);
+        let diff =
+            writer.zip(stage.diff.as_ref()).map(|(writer, to)| deliver(writer.finish().map_err(unwritable)?, to));
+        Ok((Some(preview), diff.transpose()?.flatten()))
+    }
 }
 
 pub fn deliver(packed: Vec<u8>, to: &DiffTo) -> Result<Option<String>> {

@@ -1,75 +1,94 @@
-//! After a long wait for approval: tries the staged database again, against the live data as it is by now.
+//! Tries the staged database against the live primary: in Staging, and again after a long wait for approval.
 
-use api::protocol::{Report, Review, Reviewed};
+use api::protocol::{Identity, Report, Review, Reviewed, Surveyed};
 use directory::{
     Entry, report,
     watermark::{self, Watermark},
 };
-use kanidmd::{
-    database::{DbFile, Live},
-    host::Result,
-};
+use jiff::Timestamp;
+use kanidmd::{DbFile, Kanidmd, Replication, Result, files, status};
 use model::{
     Failure, Reason,
     text::{private, some_of},
 };
+use tracing::info;
 
-use super::trial;
-use crate::agent::{
-    member::{LiveCopy, Member},
-    merging::Outcome,
-    tasks::staged_record::StagedRecord,
-    volume::{Subfolder, space::Space},
-};
+use crate::agent::{Member, Space, StagedRecord, Subfolder, merging::Outcome, tasks::survey};
 
 const NAMES_SHOWN: usize = 12;
 
 pub fn run(member: &Member, review: Review) -> Result<Report> {
     let folder = member.volume.open(Subfolder::Staging)?;
-    let record = folder.as_ref().map(StagedRecord::read).transpose()?.flatten();
+    let record = StagedRecord::read(folder.as_ref())?;
     let (Some(folder), Some(mut record)) = (folder, record) else {
         let message =
             "The staged database has gone from the primary's volume since the preview. Make a new KanidmRestore.";
         return Err(Failure::new(Reason::RestoreFailed, message));
     };
-    let (database, space, kanidmd) = (folder.database(), Space::of(folder.path())?, member.kanidmd()?);
+    let (database, space) = (folder.database(), Space::of(folder.path())?);
+    let kanidmd = member.kanidmd()?.checking(|| space.check_reserve());
     kanidmd.check_config()?;
-    let today = LiveCopy::take(member)?.map(|today| today.file);
+    let today = member.live_copy()?.map(|today| today.file);
     let outcome = record.merging.as_mut().map(|merging| merging.again(member, today.as_ref(), &folder)).transpose()?;
-    let Outcome { preview, mut warnings, .. } = match (outcome, today) {
-        (Some(outcome), _) => outcome,
-        (None, today) => {
-            let compare = |today: DbFile| report::compare(&today.snapshot().ok()?, &database.snapshot().ok()?).ok();
-            Outcome { preview: today.and_then(compare), warnings: Vec::new(), done: None }
-        }
-    };
-    let tried = trial::run(member, &kanidmd, &database, review, &|| space.check_reserve())?;
+    let Outcome { preview, mut warnings, .. } = outcome.unwrap_or_else(|| {
+        let compare = |today: DbFile| report::compare(&today.snapshot().ok()?, &database.snapshot().ok()?).ok();
+        Outcome { preview: today.and_then(compare), warnings: Vec::new(), done: None }
+    });
+    let primary = trial(member, &kanidmd, &database, review, &mut record)?;
 
     let fate = match &record.merging {
         Some(merging) if merging.is_partial() => "Those changes stay, except as status.changes says.",
         _ => "The restore takes those changes back too, as far as status.changes says.",
     };
     let changed = record.previewed.as_ref().map(|previewed| changed_since(member, previewed)).transpose()?;
-    let news = changed.filter(|names| !names.is_empty()).map(|names| {
-        format!(
-            "These entries have changed in the live data since the preview: {}. {fate}",
-            some_of(names.iter().map(|name| private(name)), NAMES_SHOWN)
-        )
-    });
-    warnings.extend(news);
-    StagedRecord { own: tried.own, own_domain: tried.own_domain, ..record }.write(&folder)?;
-    Ok(Report::Reviewed(Box::new(Reviewed {
-        primary: tried.primary,
-        admin_changed: preview.as_ref().is_none_or(|preview| preview.admin_changed),
-        changes: preview.map(|preview| preview.changes),
-        warnings,
-    })))
+    if let Some(names) = changed.filter(|names| !names.is_empty()) {
+        let names = some_of(names.iter().map(|name| private(name)), NAMES_SHOWN);
+        warnings.push(format!("These entries have changed in the live data since the preview: {names}. {fate}"));
+    }
+    record.write(&folder)?;
+    let admin_changed = preview.as_ref().is_none_or(|preview| preview.admin_changed);
+    Ok(Report::Reviewed(Box::new(Reviewed { primary, admin_changed, changes: preview.map(|it| it.changes), warnings })))
+}
+
+/// Surveys the live primary, and boots the staged database as that would. `record` gets the identity that it is given.
+pub(super) fn trial(
+    member: &Member,
+    kanidmd: &Kanidmd,
+    database: &DbFile,
+    asked: Review,
+    record: &mut StagedRecord,
+) -> Result<Surveyed> {
+    let (read_at, live) = (Timestamp::now(), member.live()?);
+    let mut primary = survey::describe(member, &live);
+    primary.watermark = live.intact.as_ref().and_then(|(live, domain)| watermark::read(live, *domain, read_at).ok());
+    (record.own, record.own_domain) = (live.identity.clone(), live.identity.as_ref().and(live.domain_uuid()));
+    drop(live);
+    primary.backups = survey::backups(member);
+    primary.answered = asked.ask.zip(primary.https_port).is_some_and(|server| status::ask(server.into()).is_ok());
+
+    info!("booting the restored database");
+    match &record.own {
+        None if primary.origin.is_some() => {
+            database.set_identity(None)?;
+            let made = record.own.insert(kanidmd.boot_for_identity(database)?);
+            primary.identity = Identity::Made(made.certificate().clone());
+        }
+        Some(own) if asked.try_refresh && primary.origin.is_some() => {
+            database.set_identity(Some(own))?;
+            kanidmd.boot_and_supply(database, own)?;
+        }
+        _ => drop(kanidmd.boot(database, Replication::Off)?),
+    }
+    database.set_identity(record.own.as_ref())?;
+    files::remove(&database.path().with_extension("klock"))?;
+    database.own_like(&member.volume.live)?;
+    Ok(primary)
 }
 
 fn changed_since(member: &Member, previewed: &Watermark) -> Result<Vec<String>> {
-    let (live, mut names) = (Live::read(&member.volume.live, &member.scratch)?, Vec::new());
-    if let Some((database, domain)) = live.connection().zip(live.domain_uuid()) {
-        let read = watermark::for_each_beyond(database, domain, previewed, |json, _| {
+    let (live, mut names) = (member.live()?, Vec::new());
+    if let Some((database, domain)) = &live.intact {
+        let read = watermark::for_each_beyond(database, *domain, previewed, |json, _| {
             names.extend(Entry::parse(json).ok().and_then(|entry| entry.name().map(str::to_owned)));
         });
         read.map_err(|error| member.volume.live.failure("read the changes in", error))?;

@@ -1,19 +1,21 @@
 //! Whether a backup suits this server: its domain, its series and its age.
 
+use std::fmt::Display;
+
 use directory::Series;
 use jiff::Timestamp;
-use kanidmd::{database::Live, host::Result};
+use kanidmd::Result;
 use model::{BackupInfo, Failure, Period, Reason, clock};
 use uuid::Uuid;
 
-use crate::agent::member::Member;
+use crate::agent::Member;
 
 pub fn check_domain(member: &Member, backup: &BackupInfo, installation: Uuid) -> Result<()> {
     let (BackupInfo { name, domain, .. }, served) = (backup, &member.config.domain);
     if domain.eq_ignore_ascii_case(served) {
         return Ok(());
     }
-    let live = Live::read(&member.volume.live, &member.scratch).ok().and_then(|live| live.domain_uuid());
+    let live = member.live().ok().and_then(|live| live.domain_uuid());
     let message = if live == Some(installation) {
         format!(
             "{name} is a backup of this installation, whose domain has been renamed from {domain:?} to {served:?} since. \
@@ -45,38 +47,33 @@ pub fn check_backup_series(name: &str, written_by: &str, server: Series, reader:
         }
         (None, _) => way_out(backup, server),
     };
-    Err(wrong_version(name, &written_by.escape_debug().to_string(), server, &way_out))
+    Err(wrong_version(name, written_by.escape_debug(), server, &way_out))
 }
 
 /// A server also opens a database of the series before its own, and migrates it.
-pub fn check_database_series(name: &str, database: Series, server: Series) -> Result<()> {
-    if database == server || database.next() == server {
-        return Ok(());
-    }
-    Err(wrong_version(name, &database.to_string(), server, &way_out(Some(database), server)))
+pub fn check_database_series(name: &str, database: Option<Series>, server: Series) -> Result<()> {
+    let Some(other) = database.filter(|it| *it != server && it.next() != server) else { return Ok(()) };
+    Err(wrong_version(name, other, server, &way_out(database, server)))
 }
 
 fn way_out(data: Option<Series>, server: Series) -> String {
-    match data.filter(|data| *data > server) {
-        Some(later) => {
-            format!("Kanidm never goes back a series: upgrade the server to {later} first, or choose an older backup.")
-        }
-        None => {
-            "Kanidm migrates one series at a time, so spec.backupImage reaches only the one before. Choose a newer \
-                 backup, or take this one through each series in between on another server."
-                .to_owned()
-        }
+    if let Some(later) = data.filter(|data| *data > server) {
+        return format!(
+            "Kanidm never goes back a series: upgrade the server to {later} first, or choose an older backup."
+        );
     }
+    "Kanidm migrates one series at a time, so spec.backupImage reaches only the one before. Choose a newer backup, \
+     or take this one through each series in between on another server."
+        .to_owned()
 }
 
-fn wrong_version(name: &str, data: &str, server: Series, way_out: &str) -> Failure {
-    Failure::new(
-        Reason::WrongVersion,
-        format!("{name} was written by Kanidm {data}, and this server is {server}. {way_out}"),
-    )
+fn wrong_version(name: &str, data: impl Display, server: Series, way_out: &str) -> Failure {
+    let message = format!("{name} was written by Kanidm {data}, and this server is {server}. {way_out}");
+    Failure::new(Reason::WrongVersion, message)
 }
 
-pub fn check_age(name: &str, taken_at: Timestamp, last_change: Timestamp, limit: Period) -> Result<()> {
+pub fn check_age(backup: &BackupInfo, last_change: Timestamp, limit: Period) -> Result<()> {
+    let (name, taken_at) = (&backup.name, backup.taken_at.unwrap_or(last_change));
     if clock::is_after(taken_at, Timestamp::now()) {
         let message = format!(
             "{name} is dated {taken_at:.0}, which is in the future, so its age is unknown. Check the clocks, or leave out maxAge."
@@ -87,11 +84,8 @@ pub fn check_age(name: &str, taken_at: Timestamp, last_change: Timestamp, limit:
     if age.0 <= limit.0 {
         return Ok(());
     }
-    let undated = if taken_at == last_change {
-        " That is its last change: if nobody has logged in since, put a date in its name."
-    } else {
-        ""
-    };
+    let undated = " That is its last change: if nobody has logged in since, put a date in its name.";
+    let undated = if taken_at == last_change { undated } else { "" };
     let message = format!(
         "{name} was taken at {taken_at:.0}, {age} ago, and maxAge is {limit}.{undated} Find out why there is no newer \
          backup, or raise maxAge."

@@ -1,7 +1,5 @@
 //! The member's configuration, as kanidmd resolves it: the file, then `KANIDM_*` variables over it.
 
-mod addresses;
-
 use std::{
     collections::BTreeMap,
     env, fs,
@@ -16,8 +14,7 @@ use model::{Failure, Reason};
 use serde::Deserialize;
 use url::Url;
 
-use self::addresses::{Addresses, OneOrMany};
-use super::{BadPin, Flaw, Link, Server, host::Result, replication::is_address_of, server::resolve};
+use crate::{BadPin, Flaw, Link, Result, Server, replication::is_address_of, server::resolve};
 
 const DEFAULT_PATH: &str = "/data/server.toml";
 /// Where Kanidm's image looks for entry migrations.
@@ -40,13 +37,15 @@ pub struct Config {
     tls_client_ca: Option<PathBuf>,
     pub online_backups: Option<PathBuf>,
     pub backup_schedule: Option<String>,
-    pub addresses: Addresses,
+    /// kanidmd reads these two only once it has opened its database.
+    https: Vec<String>,
+    ldap: Vec<String>,
     migration_path: Option<PathBuf>,
     /// Nothing, if the member does not replicate.
     pub replication_origin: Option<Url>,
     /// Nothing, if it is not set.
     pub replication_address: Option<SocketAddr>,
-    pub poll_seconds: Option<u64>,
+    pub poll_seconds: Option<u32>,
     pub role: Role,
     pub peers: Vec<PeerConfig>,
 }
@@ -106,6 +105,13 @@ struct File {
     replication: Option<Replication>,
 }
 
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum OneOrMany {
+    One(String),
+    Many(Vec<String>),
+}
+
 #[derive(Default, Deserialize)]
 struct OnlineBackup {
     path: Option<PathBuf>,
@@ -154,14 +160,12 @@ impl Config {
             backup_schedule: variable("online_backup_schedule")?
                 .or(backups.schedule)
                 .filter(|_| backups.enabled != Some(false)),
-            addresses: Addresses {
-                https: OneOrMany::overridden(file.bindaddress, variable("bindaddress")?),
-                ldap: OneOrMany::overridden(file.ldapbindaddress, variable("ldapbindaddress")?),
-            },
+            https: addresses("bindaddress", file.bindaddress)?,
+            ldap: addresses("ldapbindaddress", file.ldapbindaddress)?,
             migration_path: file.migration_path,
             replication_origin: variable("replication_origin")?.or(replication.origin).or_else(default_origin),
             replication_address: address_variable.or(replication.bindaddress).and_then(|text| text.parse().ok()),
-            poll_seconds: poll_variable.or(replication.task_poll_interval),
+            poll_seconds: poll_variable.or(replication.task_poll_interval).and_then(|it| it.try_into().ok()),
             role: variable("role")?.or(file.role).unwrap_or_default(),
             peers: peers(replication.rest)?,
             path,
@@ -171,6 +175,21 @@ impl Config {
     /// Where the database is, on whichever volume.
     pub fn locate_database(server: &Server) -> Result<Option<PathBuf>> {
         Ok(variable("db_path")?.or(find(server)?.1.db_path).map(|path| resolve(&path)))
+    }
+
+    /// Nothing, if only its own pod can reach it, as is the default.
+    pub fn https_port(&self) -> Option<u16> {
+        let mut addresses = self.https.iter().filter_map(|text| text.parse::<SocketAddr>().ok());
+        addresses.find(|address| !address.ip().is_loopback()).map(|address| address.port())
+    }
+
+    pub(super) fn check_addresses(&self) -> Result<()> {
+        match self.https.iter().chain(&self.ldap).find(|text| text.parse::<SocketAddr>().is_err()) {
+            None => Ok(()),
+            Some(wrong) => Err(invalid(format!(
+                "The server is to listen on {wrong:?}, which is no IP address with a port, so it would not start again. Correct bindaddress or ldapbindaddress."
+            ))),
+        }
     }
 
     /// The folder of entry migrations, if a server of this series has one.
@@ -191,13 +210,15 @@ impl Config {
         named.or(pulled.first().filter(|_| pulled.len() == 1)).copied()
     }
 
+    /// The best peer for each certificate.
+    pub fn used_peers(&self, now: Timestamp) -> impl Iterator<Item = &PeerConfig> {
+        let best = move |peer: &PeerConfig| self.peer_with(&peer.certificate.fingerprint(), now);
+        self.peers.iter().filter_map(move |peer| best(peer).filter(|best| best.url == peer.url))
+    }
+
     pub fn bad_pins(&self, now: Timestamp) -> Vec<BadPin> {
-        let bad = |peer: &PeerConfig| {
-            let pin = peer.certificate.fingerprint();
-            let best = self.peer_with(&pin, now).filter(|best| best.url == peer.url)?;
-            Some(BadPin { flaw: best.flaw(now)?, pin })
-        };
-        self.peers.iter().filter_map(bad).collect()
+        let bad = |peer: &PeerConfig| Some(BadPin { flaw: peer.flaw(now)?, pin: peer.certificate.fingerprint() });
+        self.used_peers(now).filter_map(bad).collect()
     }
 
     /// The files that the server cannot start without, and that would be deleted with its PVC.
@@ -216,7 +237,7 @@ fn find(server: &Server) -> Result<(Option<PathBuf>, File)> {
     Ok((path, file))
 }
 
-fn invalid(message: String) -> Failure {
+pub(super) fn invalid(message: String) -> Failure {
     Failure::new(Reason::InvalidConfiguration, message)
 }
 
@@ -255,6 +276,16 @@ fn required<T: FromStr<Err: std::fmt::Display>>(key: &str, in_file: Option<T>, p
             Some(path) => format!("Neither {} nor {name} gives the server's {key}. Set one.", path.display()),
             None => format!("There is no {DEFAULT_PATH}, and {name} is not set. Set spec.targetRef.configPath."),
         })
+    })
+}
+
+/// A variable's list is joined by commas, and replaces the file's.
+fn addresses(key: &str, in_file: Option<OneOrMany>) -> Result<Vec<String>> {
+    Ok(match (variable::<String>(key)?, in_file) {
+        (Some(list), _) => list.split(',').map(str::to_owned).collect(),
+        (None, Some(OneOrMany::One(address))) => vec![address],
+        (None, Some(OneOrMany::Many(addresses))) => addresses,
+        (None, None) => Vec::new(),
     })
 }
 

@@ -1,21 +1,23 @@
-//! What a stage leaves for its swap. It is written last, so a folder that has it is complete.
+//! What a stage leaves for its swap, and a swap for its undo.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use directory::{KeyHandle, watermark::Watermark};
-use kanidmd::host::{Result, files};
+use directory::{KeyHandle, log::Event, watermark::Watermark};
+use kanidmd::{Result, files};
 use model::Format;
 use serde::{Deserialize, Serialize};
 use storage::Descent;
 use uuid::Uuid;
 
-use crate::agent::{merging::Merging, volume::Folder};
+use super::{Folder, Merging};
 
 const NAME: &str = "staged.json";
 /// Its name in a folder that 43ae573 has merged.
 const EARLIER_NAME: &str = "merged.json";
+const CHANGES: &str = "changes.json";
 
-#[derive(Serialize, Deserialize)]
+/// It is written last, so a folder that has it is complete.
+#[derive(Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct StagedRecord {
     pub format: Format,
@@ -45,10 +47,27 @@ impl StagedRecord {
     }
 
     /// Nothing, unless the folder is ready to be swapped in.
-    pub fn read(folder: &Folder) -> Result<Option<Self>> {
+    pub fn read(folder: Option<&Folder>) -> Result<Option<Self>> {
+        let Some(folder) = folder else { return Ok(None) };
         if !folder.database().exists()? {
             return Ok(None);
         }
         [NAME, EARLIER_NAME].iter().find_map(|name| files::read_json(&folder.path().join(name)).transpose()).transpose()
     }
+}
+
+/// What a partial restore or a revert did. It lies beside the database that was replaced.
+#[derive(Serialize, Deserialize)]
+struct Done {
+    format: Format,
+    events: Vec<Event>,
+}
+
+pub fn keep_changes(events: Vec<Event>, folder: &Path) -> Result<()> {
+    files::write_json(&folder.join(CHANGES), &Done { format: Format, events })
+}
+
+/// Nothing after a whole restore, or one that 43ae573 ran.
+pub fn changes(folder: &Path) -> Result<Option<Vec<Event>>> {
+    Ok(files::read_json(&folder.join(CHANGES))?.map(|Done { events, .. }| events))
 }
