@@ -49,9 +49,11 @@ impl From<kube::Error> for Error {
     }
 }
 
+pub async fn within_deadline<T>(request: impl Future<Output = T>) -> Result<T, Error> {
+    let late = |_| Error::Unreachable(format!("no answer in {} s", REQUEST_TIMEOUT.as_secs()));
+    tokio::time::timeout(REQUEST_TIMEOUT, request).await.map_err(late)
+}
+
 pub async fn in_time<T>(request: impl Future<Output = kube::Result<T>>) -> Result<T, Error> {
-    match tokio::time::timeout(REQUEST_TIMEOUT, request).await {
-        Ok(answer) => Ok(answer?),
-        Err(_) => Err(Error::Unreachable(format!("no answer in {} s", REQUEST_TIMEOUT.as_secs()))),
-    }
+    Ok(within_deadline(request).await??)
 }

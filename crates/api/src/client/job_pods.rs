@@ -1,23 +1,19 @@
 //! Finds the pod of a Job that sends or receives a file, or of the journal, and forwards a port to it.
 
+use hyper::StatusCode;
 use k8s_openapi::api::core::v1::Pod;
 use kube::{
-    Api, ResourceExt,
+    ResourceExt,
     api::{ListParams, Portforwarder},
     client::UpgradeConnectionError,
 };
 
-use super::error::{Error, in_time};
+use super::{Error, Objects, in_time, within_deadline};
 use crate::{keys, protocol::TaskKind};
 
-pub struct JobPods(pub(super) Api<Pod>);
+pub type JobPods = Objects<Pod>;
 
 impl JobPods {
-    /// Fails unless this user may list pods.
-    pub async fn check(&self) -> Result<(), Error> {
-        in_time(self.0.list_metadata(&ListParams::default().limit(1))).await.map(drop)
-    }
-
     /// The names of the pods in which a container runs, for this task of the object with this UID.
     pub async fn running(&self, owner: &str, task: TaskKind) -> Result<Vec<String>, Error> {
         self.with_labels(&format!("{}={owner},{}={task}", keys::RESTORE_UID, keys::TASK)).await
@@ -30,14 +26,15 @@ impl JobPods {
                 pod.status.iter().flat_map(|it| it.init_container_statuses.iter().chain(&it.container_statuses));
             containers.flatten().any(|container| container.state.as_ref().is_some_and(|state| state.running.is_some()))
         };
-        let pods = in_time(self.0.list(&ListParams::default().labels(selector))).await?;
+        let pods = in_time(self.api.list(&ListParams::default().labels(selector))).await?;
         Ok(pods.into_iter().filter(is_running).map(|pod| pod.name_any()).collect())
     }
 
     pub async fn forward(&self, pod: &str, port: u16) -> Result<Portforwarder, Error> {
-        let is_forbidden = |error: &kube::Error| matches!(error, kube::Error::UpgradeConnection(UpgradeConnectionError::ProtocolSwitch(status)) if status.as_u16() == 403);
-        match in_time(async { Ok(self.0.portforward(pod, &[port]).await) }).await? {
-            Err(error) if is_forbidden(&error) => Err(Error::Forbidden(format!("cannot forward a port to pod {pod}"))),
+        match within_deadline(self.api.portforward(pod, &[port])).await? {
+            Err(kube::Error::UpgradeConnection(UpgradeConnectionError::ProtocolSwitch(StatusCode::FORBIDDEN))) => {
+                Err(Error::Forbidden(format!("cannot forward a port to pod {pod}")))
+            }
             answer => Ok(answer?),
         }
     }

@@ -6,21 +6,22 @@ mod job_pods;
 use std::{env, fmt::Debug, path::PathBuf};
 
 use futures::{Stream, StreamExt};
-use hyper::Uri;
+use hyper::{Request, Uri, header::CONTENT_TYPE};
 use hyper_util::client::proxy::matcher::Matcher;
-use k8s_openapi::{NamespaceResourceScope, api::apps::v1::StatefulSet};
+use k8s_openapi::{
+    NamespaceResourceScope,
+    api::{apps::v1::StatefulSet, core::v1::Pod},
+};
 use kube::{
     Api, Client, Config, Resource, ResourceExt,
-    api::{
-        ApiResource, DeleteParams, DynamicObject, ListParams, ObjectMeta, Patch, PatchParams, PostParams, Preconditions,
-    },
+    api::{ApiResource, DeleteParams, DynamicObject, ListParams, ObjectMeta, Patch, PatchParams, Preconditions},
     config::{KubeConfigOptions, Kubeconfig},
-    core::{DeserializeGuard, Request},
+    core::DeserializeGuard,
     runtime::{WatchStreamExt, watcher},
 };
 use serde::{Serialize, de::DeserializeOwned};
 
-use self::error::in_time;
+use self::error::{in_time, within_deadline};
 pub use self::{error::Error, job_pods::JobPods};
 use crate::{KanidmBackup, KanidmBackupSchedule, KanidmRestore};
 
@@ -51,6 +52,7 @@ pub enum News<K = KanidmRestore> {
 }
 
 pub struct Objects<K> {
+    client: Client,
     api: Api<K>,
     pub namespace: String,
 }
@@ -74,6 +76,7 @@ impl Object for KanidmRestore {}
 impl Object for KanidmBackup {}
 impl Object for KanidmBackupSchedule {}
 impl Object for StatefulSet {}
+impl Object for Pod {}
 
 impl Connection {
     pub async fn open(&self) -> Result<Restores, Error> {
@@ -87,7 +90,7 @@ impl Connection {
         }
         let namespace = object_name(self.namespace.as_ref().unwrap_or(&config.default_namespace))?;
         let client = Client::try_from(config).map_err(|error| Error::Settings(error.to_string()))?;
-        Ok(Restores { api: Api::namespaced(client, &namespace), namespace })
+        Ok(Restores { api: Api::namespaced(client.clone(), &namespace), client, namespace })
     }
 
     async fn config(&self) -> Result<Config, Box<dyn std::error::Error>> {
@@ -120,40 +123,34 @@ pub fn name_stem(target: &str) -> String {
 impl<K: Object> Objects<K> {
     /// Another kind, in the same namespace.
     pub fn of_kind<O: Object>(&self) -> Objects<O> {
-        Objects {
-            api: Api::namespaced(self.api.clone().into_client(), &self.namespace),
-            namespace: self.namespace.clone(),
-        }
+        let (client, namespace) = (self.client.clone(), self.namespace.clone());
+        Objects { api: Api::namespaced(client.clone(), &namespace), client, namespace }
     }
 
     /// Of an object of any kind. Nothing, if it or its kind is not there.
     pub async fn metadata_of(&self, resource: &ApiResource, name: &str) -> Result<Option<ObjectMeta>, Error> {
-        let api = Api::<DynamicObject>::namespaced_with(self.api.clone().into_client(), &self.namespace, resource);
-        in_time(async { if_found(api.get_metadata(name).await) }).await.map(|found| found.map(|it| it.metadata))
+        Ok(if_found(self.dynamic(resource).get_metadata(name)).await?.map(|found| found.metadata))
     }
 
     /// The same, whole.
     pub async fn other(&self, resource: &ApiResource, name: &str) -> Result<Option<DynamicObject>, Error> {
-        let api = Api::<DynamicObject>::namespaced_with(self.api.clone().into_client(), &self.namespace, resource);
-        in_time(async { if_found(api.get(name).await) }).await
+        if_found(self.dynamic(resource).get(name)).await
+    }
+
+    fn dynamic(&self, resource: &ApiResource) -> Api<DynamicObject> {
+        Api::namespaced_with(self.client.clone(), &self.namespace, resource)
     }
 
     pub fn job_pods(&self) -> JobPods {
-        JobPods(Api::namespaced(self.api.clone().into_client(), &self.namespace))
+        self.of_kind()
     }
 
     /// A field that the cluster's CRD lacks is refused, where it would otherwise be dropped.
     pub async fn create(&self, object: &K) -> Result<K, Error> {
-        in_time(async {
-            let body = serde_json::to_vec(object).map_err(kube::Error::SerdeError)?;
-            let plain = Request::new(self.api.resource_url()).create(&PostParams::default(), body);
-            let mut request = plain.map_err(kube::Error::BuildRequest)?;
-            let strict = format!("{}?fieldValidation=Strict", self.api.resource_url());
-            *request.uri_mut() =
-                strict.parse().map_err(|error: hyper::http::uri::InvalidUri| kube::Error::HttpError(error.into()))?;
-            self.api.clone().into_client().request(request).await
-        })
-        .await
+        let body = serde_json::to_vec(object).map_err(kube::Error::SerdeError)?;
+        let request = Request::post(format!("{}?fieldValidation=Strict", self.api.resource_url()));
+        let request = request.header(CONTENT_TYPE, "application/json").body(body).map_err(kube::Error::HttpError)?;
+        in_time(self.client.request(request)).await
     }
 
     /// Merges `fields` into the spec of this very object.
@@ -163,12 +160,12 @@ impl<K: Object> Objects<K> {
     }
 
     pub async fn find(&self, name: &str) -> Result<Option<K>, Error> {
-        in_time(async { if_found(self.api.get(name).await) }).await
+        if_found(self.api.get(name)).await
     }
 
     /// Those that match the label selector. One that cannot be read is left out, and hides no other.
     pub async fn list(&self, selector: &str) -> Result<Vec<K>, Error> {
-        let api = Api::<DeserializeGuard<K>>::namespaced(self.api.clone().into_client(), &self.namespace);
+        let api = Api::<DeserializeGuard<K>>::namespaced(self.client.clone(), &self.namespace);
         let listed = in_time(api.list(&ListParams::default().labels(selector))).await?;
         Ok(listed.into_iter().filter_map(|guard| guard.0.ok()).collect())
     }
@@ -182,13 +179,10 @@ impl<K: Object> Objects<K> {
     pub async fn delete(&self, object: &K) -> Result<(), Error> {
         let only_it =
             DeleteParams::default().preconditions(Preconditions { uid: object.uid(), resource_version: None });
-        in_time(async {
-            match self.api.delete(&object.name_any(), &only_it).await {
-                Err(kube::Error::Api(status)) if status.is_not_found() || status.is_conflict() => Ok(()),
-                other => other.map(drop),
-            }
-        })
-        .await
+        match within_deadline(self.api.delete(&object.name_any(), &only_it)).await? {
+            Err(kube::Error::Api(status)) if status.is_not_found() || status.is_conflict() => Ok(()),
+            other => Ok(other.map(drop)?),
+        }
     }
 
     /// Every change to this very object. It outlasts a lost connection, and yields an error only for a refusal.
@@ -205,10 +199,10 @@ impl<K: Object> Objects<K> {
     }
 }
 
-fn if_found<T>(answer: kube::Result<T>) -> kube::Result<Option<T>> {
-    match answer {
+async fn if_found<T>(request: impl Future<Output = kube::Result<T>>) -> Result<Option<T>, Error> {
+    match within_deadline(request).await? {
         Err(kube::Error::Api(status)) if status.code == 404 => Ok(None),
-        other => other.map(Some),
+        other => Ok(Some(other?)),
     }
 }
 
