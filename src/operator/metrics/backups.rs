@@ -1,15 +1,13 @@
 //! The metrics of backups and their schedules.
 
-use std::collections::BTreeMap;
-
 use api::{BackupPhase, KanidmBackup, KanidmBackupSchedule, history::since, keys::SCHEDULE, label_value};
 use jiff::Timestamp;
 use kube::ResourceExt;
 use model::clock;
 use prometheus_client::registry::Registry;
 
-use super::Labels;
-use crate::operator::metrics;
+use super::{Gauges, grouped, labels, with};
+use crate::target::label;
 
 pub fn record<'a>(
     registry: &mut Registry,
@@ -17,13 +15,12 @@ pub fn record<'a>(
     schedules: impl Iterator<Item = &'a KanidmBackupSchedule>,
     now: Timestamp,
 ) {
-    let mut gauges = |name, help| metrics::register(registry, name, help);
+    let mut gauges = |name, help| Gauges::register(registry, name, help);
     let passed = gauges("last_backup_passed", "1 if the last backup to finish was verified and stored, else 0");
     let age = gauges("last_good_backup_age_seconds", "The present age of the last good backup");
     let size = gauges("last_good_backup_size_bytes", "Its size as stored");
     let duration = gauges("last_good_backup_duration_seconds", "How long it took");
     let schedule_age = gauges("schedule_age_seconds", "How long the KanidmBackupSchedule has existed");
-
     let ready = gauges("schedule_ready", "1 if the KanidmBackupSchedule is Ready, else 0");
     let loss_age = gauges(
         "schedule_large_loss_age_seconds",
@@ -35,34 +32,31 @@ pub fn record<'a>(
         let taken_at = backup.status.as_ref().and_then(|status| Some(status.backup.as_ref()?.taken_at));
         backup.moved_at().max(taken_at).is_none_or(|time| !clock::is_after(time, now))
     };
-    let mut finished = BTreeMap::<Labels, Vec<&KanidmBackup>>::new();
-    for backup in backups.filter(|backup| backup.phase().is_finished()).filter(is_past) {
-        let mut labels = metrics::labels(backup, &backup.spec.target_ref);
-        labels.extend(backup.labels().get(SCHEDULE).map(|name| ("schedule", name.clone())));
-        finished.entry(labels).or_default().push(backup);
-    }
-    for (labels, backups) in &mut finished {
+    let finished = grouped(backups.filter(|backup| backup.phase().is_finished()).filter(is_past), |backup| {
+        with(&labels(*backup, &backup.spec.target_ref), "schedule", label(&backup.metadata, SCHEDULE))
+    });
+    for (ref labels, mut backups) in finished {
         backups.sort_by_key(|backup| backup.moved_at());
         let is_good = |backup: &&&KanidmBackup| backup.phase() == BackupPhase::Completed;
-        passed.get_or_create(labels).set(f64::from(backups.last().is_some_and(|last| is_good(&last))));
+        passed.set(labels, backups.last().is_some_and(|last| is_good(&last)));
         let Some(status) = backups.iter().rfind(is_good).and_then(|good| good.status.as_ref()) else { continue };
         if let Some(file) = &status.backup {
-            age.get_or_create(labels).set(since(file.taken_at, now).as_secs() as f64);
-            size.get_or_create(labels).set(file.bytes as f64);
+            age.set(labels, since(file.taken_at, now).as_secs() as f64);
+            size.set(labels, file.bytes as f64);
         }
         if let Some((start, end)) = status.start_time.zip(status.completion_time) {
-            duration.get_or_create(labels).set(since(start, end).as_secs_f64());
+            duration.set(labels, since(start, end).as_secs_f64());
         }
     }
     for schedule in schedules {
-        let mut labels = metrics::labels(schedule, &schedule.spec.template.target_ref);
+        let mut labels = labels(schedule, &schedule.spec.template.target_ref);
         labels.push(("schedule", label_value(&schedule.name_any())));
         let created = schedule.creation_timestamp().map_or(now, |time| time.0);
-        schedule_age.get_or_create(&labels).set(created.duration_until(now).abs().as_secs() as f64);
+        schedule_age.set(&labels, created.duration_until(now).abs().as_secs() as f64);
         let status = schedule.status.clone().unwrap_or_default();
-        ready.get_or_create(&labels).set(f64::from(status.is_ready()));
+        ready.set(&labels, status.is_ready());
         if let Some(noticed_at) = status.pinned.iter().map(|pin| pin.noticed_at).max() {
-            loss_age.get_or_create(&labels).set(since(noticed_at, now).as_secs() as f64);
+            loss_age.set(&labels, since(noticed_at, now).as_secs() as f64);
         }
     }
 }

@@ -6,7 +6,7 @@ mod backups;
 pub mod journal;
 mod restores;
 
-use std::sync::atomic::AtomicU64;
+use std::{collections::BTreeMap, sync::atomic::AtomicU64};
 
 use api::{KanidmBackup, KanidmBackupSchedule, KanidmRestore, TargetRef};
 use jiff::Timestamp;
@@ -26,24 +26,47 @@ pub fn render<'a>(
     schedules: impl Iterator<Item = &'a KanidmBackupSchedule>,
     now: Timestamp,
 ) -> String {
-    let (mut registry, mut text) = (Registry::with_prefix("kanidm_restore"), String::new());
+    let mut registry = Registry::with_prefix("kanidm_restore");
     restores::record(&mut registry, restores, now);
     backups::record(&mut registry, backups, schedules, now);
+    text_of(&registry)
+}
+
+fn text_of(registry: &Registry) -> String {
+    let mut text = String::new();
     // Writing to a String cannot fail.
-    let _ = encode(&mut text, &registry);
+    let _ = encode(&mut text, registry);
     text
 }
 
-pub type Labels = Vec<(&'static str, String)>;
-pub type Gauge = gauge::Gauge<f64, AtomicU64>;
-pub type Gauges = Family<Labels, Gauge>;
+type Labels = Vec<(&'static str, String)>;
+type Gauge = gauge::Gauge<f64, AtomicU64>;
 
-pub fn register(registry: &mut Registry, name: &str, help: &str) -> Gauges {
-    let family = Gauges::default();
-    registry.register(name, help, family.clone());
-    family
+struct Gauges(Family<Labels, Gauge>);
+
+impl Gauges {
+    fn register(registry: &mut Registry, name: &str, help: &str) -> Self {
+        let family = Family::default();
+        registry.register(name, help, family.clone());
+        Self(family)
+    }
+
+    fn set(&self, labels: &Labels, value: impl Into<f64>) {
+        self.0.get_or_create(labels).set(value.into());
+    }
 }
 
-pub fn labels(object: &impl ResourceExt, target: &TargetRef) -> Labels {
+fn labels(object: &impl ResourceExt, target: &TargetRef) -> Labels {
     vec![("namespace", object.namespace().unwrap_or_default()), ("target", target.name.clone())]
+}
+
+/// These labels, and one more if it has a value.
+fn with<'a>(labels: &Labels, name: &'static str, value: impl Into<Option<&'a str>>) -> Labels {
+    labels.iter().cloned().chain(value.into().map(|value| (name, value.to_owned()))).collect()
+}
+
+fn grouped<T>(objects: impl Iterator<Item = T>, labels_of: impl Fn(&T) -> Labels) -> BTreeMap<Labels, Vec<T>> {
+    let mut groups = BTreeMap::<_, Vec<_>>::new();
+    objects.for_each(|object| groups.entry(labels_of(&object)).or_default().push(object));
+    groups
 }
