@@ -5,48 +5,39 @@ use api::{
     protocol::{AgeKeys, Origin, Supply, Work, paths},
 };
 use k8s_openapi::api::core::v1::{
-    Container, DownwardAPIVolumeFile, DownwardAPIVolumeSource, ObjectFieldSelector, PersistentVolumeClaimVolumeSource,
-    PodSpec, Volume, VolumeMount,
+    Container, DownwardAPIVolumeFile, DownwardAPIVolumeSource, ObjectFieldSelector, PodSpec, Volume, VolumeMount,
 };
 use target::mounts::{self, folder, item, secret};
 
-use super::{JobOrder, identity_secret_name, last_writes_secret_name, scope::file_name, sealing_key_name};
+use super::{HoldSecret, JobOrder, member_pod::claim_volume};
 
 pub fn mount(target: &Uid, order: &JobOrder, pod: &mut PodSpec) {
-    let sealing_key = || secret(&sealing_key_name(target), None, false);
+    let mut add_secret = |purpose: &str, which: HoldSecret| {
+        let is_optional = matches!(which, HoldSecret::LastWrites(_));
+        add(pod, purpose, folder(&which.path()), secret(&which.name(target), None, is_optional));
+    };
     match &order.work {
-        Work::Stage(stage) => {
-            mount_origin(&stage.origin, pod);
-            mount_age_keys(stage.age_keys.as_ref(), pod);
-        }
-        Work::History(history) => {
-            mount_origin(&history.origin, pod);
-            mount_age_keys(history.age_keys.as_ref(), pod);
-        }
+        Work::Stage(stage) => mount_origin(&stage.origin, stage.age_keys.as_ref(), pod),
+        Work::History(history) => mount_origin(&history.origin, history.age_keys.as_ref(), pod),
         Work::Swap(swap) if swap.stands_by => add(pod, "standby", folder(paths::RELEASED), released()),
         Work::Swap(swap) if !swap.last_writes.is_empty() => {
-            add(pod, "sealing", folder(paths::SEALING_KEY), sealing_key());
+            add_secret("sealing", HoldSecret::SealingKey);
             for (number, secondary) in swap.last_writes.iter().enumerate() {
-                let (writes, path) =
-                    (last_writes_secret_name(target, secondary), paths::last_writes(secondary.as_str()));
-                add(pod, &format!("writes-{number}"), folder(&path), secret(&writes, None, true));
+                add_secret(&format!("writes-{number}"), HoldSecret::LastWrites(secondary));
             }
         }
-        Work::Fetch(fetch) => mount_origin(&fetch.origin, pod),
+        Work::Fetch(fetch) => mount_origin(&fetch.origin, None, pod),
         Work::Backup(backup) => match &backup.destination {
             Destination::S3(s3) => mount_s3(s3, pod),
             Destination::PersistentVolumeClaim(to) => mount_claim(&to.claim_name, paths::DESTINATION_CLAIM, false, pod),
             Destination::Local(_) | Destination::Download(_) => {}
         },
-        Work::List(origin) => mount_origin(origin, pod),
-        Work::Survey(survey) if survey.seal || survey.hand_over => {
-            add(pod, "sealing", folder(paths::SEALING_KEY), sealing_key())
-        }
-        Work::Supply(Supply::Copies) => add(pod, "sealing", folder(paths::SEALING_KEY), sealing_key()),
+        Work::List(origin) => mount_origin(origin, None, pod),
+        Work::Survey(survey) if survey.seal || survey.hand_over => add_secret("sealing", HoldSecret::SealingKey),
+        Work::Supply(Supply::Copies) => add_secret("sealing", HoldSecret::SealingKey),
         Work::Seed(_) | Work::Pull(_) => {
-            add(pod, "sealing", folder(paths::SEALING_KEY), sealing_key());
-            let identity = secret(&identity_secret_name(target, &order.member), None, false);
-            add(pod, "identity", folder(paths::SEALED_IDENTITY), identity);
+            add_secret("sealing", HoldSecret::SealingKey);
+            add_secret("identity", HoldSecret::Identity(&order.member));
         }
         Work::Survey(_)
         | Work::Swap(_)
@@ -65,32 +56,28 @@ pub fn mount(target: &Uid, order: &JobOrder, pod: &mut PodSpec) {
     }
 }
 
-fn mount_age_keys(keys: Option<&AgeKeys>, pod: &mut PodSpec) {
-    let Some(AgeKeys::Secret(key)) = keys else { return };
-    let volume = secret(&key.name, item(key.identity_key(), paths::AGE_IDENTITY), true);
-    add(pod, "age", folder(paths::AGE_IDENTITY), volume);
-}
-
 /// The kubelet rewrites it as soon as the pod is annotated.
 fn released() -> Volume {
-    let field =
-        ObjectFieldSelector { field_path: format!("metadata.annotations['{}']", keys::RELEASED), api_version: None };
-    let file = DownwardAPIVolumeFile {
-        path: file_name(paths::RELEASED).to_owned(),
-        field_ref: Some(field),
-        ..Default::default()
-    };
-    Volume {
-        downward_api: Some(DownwardAPIVolumeSource { items: Some(vec![file]), default_mode: None }),
-        ..Volume::default()
-    }
+    let field_path = format!("metadata.annotations['{}']", keys::RELEASED);
+    let field_ref = Some(ObjectFieldSelector { field_path, api_version: None });
+    let file = DownwardAPIVolumeFile { path: file_name(paths::RELEASED).to_owned(), field_ref, ..Default::default() };
+    let source = DownwardAPIVolumeSource { items: Some(vec![file]), default_mode: None };
+    Volume { downward_api: Some(source), ..Volume::default() }
 }
 
-fn mount_origin(origin: &Origin, pod: &mut PodSpec) {
+pub fn file_name(file: &str) -> &str {
+    file.rsplit_once('/').map_or(file, |(_, name)| name)
+}
+
+fn mount_origin(origin: &Origin, keys: Option<&AgeKeys>, pod: &mut PodSpec) {
     match origin {
         Origin::Local(_) | Origin::Previous(_) | Origin::Upload(_) => {}
         Origin::S3(s3) => mount_s3(s3, pod),
         Origin::Claim(source) => mount_claim(&source.claim_name, paths::SOURCE_CLAIM, true, pod),
+    }
+    if let Some(AgeKeys::Secret(key)) = keys {
+        let volume = secret(&key.name, item(key.identity_key(), paths::AGE_IDENTITY), true);
+        add(pod, "age", folder(paths::AGE_IDENTITY), volume);
     }
 }
 
@@ -101,11 +88,10 @@ fn mount_claim(claim: &ClaimName, path: &str, read_only: bool, pod: &mut PodSpec
     // The kubelet cannot mount one PVC as two volumes.
     let name = volumes.iter().find(is_same).map(|volume| volume.name.clone()).unwrap_or_else(|| {
         let name = format!("kanidm-restore-{}", file_name(path));
-        let source = PersistentVolumeClaimVolumeSource { claim_name: claim.to_string(), read_only: Some(read_only) };
-        volumes.push(Volume { name: name.clone(), persistent_volume_claim: Some(source), ..Volume::default() });
+        volumes.push(claim_volume(&name, claim.to_string(), Some(read_only)));
         name
     });
-    add_mount(pod, name, path, read_only);
+    add_mount(pod, volume_mount(&name, path, read_only));
 }
 
 fn mount_s3(s3: &S3Source, pod: &mut PodSpec) {
@@ -117,12 +103,15 @@ fn mount_s3(s3: &S3Source, pod: &mut PodSpec) {
 
 fn add(pod: &mut PodSpec, purpose: &str, path: &str, source: Volume) {
     let name = format!("kanidm-restore-{purpose}");
-    pod.volumes.get_or_insert_default().push(Volume { name: name.clone(), ..source });
-    add_mount(pod, name, path, true);
+    add_mount(pod, volume_mount(&name, path, true));
+    pod.volumes.get_or_insert_default().push(Volume { name, ..source });
 }
 
-fn add_mount(pod: &mut PodSpec, name: String, path: &str, read_only: bool) {
-    let mount = VolumeMount { name, mount_path: path.to_owned(), read_only: Some(read_only), ..VolumeMount::default() };
+pub fn volume_mount(name: &str, path: &str, read_only: bool) -> VolumeMount {
+    VolumeMount { name: name.into(), mount_path: path.into(), read_only: Some(read_only), ..VolumeMount::default() }
+}
+
+fn add_mount(pod: &mut PodSpec, mount: VolumeMount) {
     pod.containers.iter_mut().for_each(|agent| agent.volume_mounts.get_or_insert_default().push(mount.clone()));
 }
 

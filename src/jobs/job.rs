@@ -1,44 +1,24 @@
 //! A task as a Job: the member's own pod, with the agent in place of kanidmd.
 
 use api::{
-    Failure, JobSettings, Reason, keys,
+    AgentImageRef, Failure, JobSettings, Reason, keys,
     protocol::{Locking, Report, Task, TaskKind, Work, paths},
 };
-use k8s_openapi::{
-    api::{
-        batch::v1::{Job, JobSpec},
-        core::v1::{
-            Container, EmptyDirVolumeSource, EnvVar, ExecAction, PodReadinessGate, PodSpec, PodTemplateSpec, Probe,
-            Volume, VolumeMount,
-        },
-    },
-    apimachinery::pkg::apis::meta::v1::ObjectMeta,
+use k8s_openapi::api::{
+    batch::v1::{Job, JobSpec},
+    core::v1::{Container, EnvVar, ExecAction, PodReadinessGate, PodSpec, PodTemplateSpec, Probe, VolumeMount},
 };
+use kube::api::ObjectMeta;
 
-use super::{
-    AGENT_CONTAINER, AgentImage, JobOrder, JobScope, Likeness, Scope, Sizing, add_pull_secrets, inputs, member_pod,
-    objects, probe, resources,
-};
+use super::{AGENT_CONTAINER, JobOrder, Likeness, Scope, Sizing, inputs, member_pod, probe, resources};
 
 const SCRATCH_VOLUME: &str = "kanidm-restore-scratch";
 /// The agent stops at once. This is for an injected sidecar that does not.
 const GRACE_SECONDS: i64 = 5;
 
-/// The Job for a namespace that demands nothing.
-pub fn job(scope: Scope, order: &JobOrder) -> Result<Job, Failure> {
-    let mut job = sized_job(scope, order, Sizing::Least(&[]))?;
-    add_pull_secrets(&mut job, Vec::new(), scope.image);
-    Ok(job)
-}
-
-/// It has yet to go through [`add_pull_secrets`].
-pub fn sized_job(scope: Scope, order: &JobOrder, sizing: Sizing) -> Result<Job, Failure> {
-    job_for(&scope.into(), order, sizing)
-}
-
-/// The same, for any owner.
-pub(crate) fn job_for(scope: &JobScope, order: &JobOrder, sizing: Sizing) -> Result<Job, Failure> {
-    let &JobScope { ref owner, target, image, backup_image, settings } = scope;
+/// It has yet to go through [`super::add_pull_secrets`].
+pub fn job(scope: &Scope, order: &JobOrder, sizing: Sizing) -> Result<Job, Failure> {
+    let &Scope { ref owner, target, image, backup_image, settings } = scope;
     let no_group =
         || Failure::new(Reason::TargetReplaced, format!("The StatefulSet of {} is gone.", order.template_of));
     let group = target.group_of(&order.template_of).ok_or_else(no_group)?;
@@ -63,7 +43,7 @@ pub(crate) fn job_for(scope: &JobScope, order: &JobOrder, sizing: Sizing) -> Res
         server.args = workload.unexpanded_command().map(|words| [vec!["--".to_owned()], words].concat());
     }
     if order.work == Work::Start {
-        probe::add_every_container(&mut pod, workload, scratch_mount());
+        probe::add_every_container(&mut pod, workload);
     }
     let stand_ins = member_pod::answer_as(&order.template_of, group, workload, &mut pod);
     size(&mut pod, likeness, settings, sizing);
@@ -80,55 +60,59 @@ pub(crate) fn job_for(scope: &JobScope, order: &JobOrder, sizing: Sizing) -> Res
     member_pod::withhold_api_token(&mut pod, workload.template.spec.as_ref().filter(|_| order.work != Work::Start));
     pod.readiness_gates = likeness.labels.then(|| vec![PodReadinessGate { condition_type: keys::GATE.to_owned() }]);
 
-    let mut labels = objects::user_labels(settings, target);
-    labels.extend(owner.labels(target, Some(&order.member)));
-    labels.insert(keys::TASK.to_owned(), TaskKind::from(&order.work).to_string());
+    let mut labels = scope.labels(Some(&order.member));
     labels.extend(owner.dry_run.then(|| (keys::DRY_RUN.to_owned(), "true".to_owned())));
-    let mut annotations = objects::user_annotations(settings);
-    annotations.insert(keys::MEMBER.to_owned(), order.member.to_string());
+    let mut metadata = ObjectMeta {
+        name: Some(order.name.to_string()),
+        labels: Some(labels),
+        annotations: Some([(keys::MEMBER.to_owned(), order.member.to_string())].into()),
+        owner_references: Some(vec![owner.reference.clone()]),
+        ..ObjectMeta::default()
+    };
+    scope.mark(&mut metadata, &TaskKind::from(&order.work).to_string());
 
     let template = workload.template.metadata.clone().unwrap_or_default();
-    let mut pod_labels = template.labels.filter(|_| likeness.labels).unwrap_or_default();
-    pod_labels.extend(labels.clone());
+    let mut labels = template.labels.filter(|_| likeness.labels).unwrap_or_default();
+    labels.extend(metadata.labels.clone().unwrap_or_default());
     // `spec.jobs.labels` must not hide a seed from network policies and anti-affinity.
-    pod_labels.extend(group.labels.clone().into_iter().filter(|_| likeness.labels));
-    let mut pod_annotations = template.annotations.unwrap_or_default();
-    pod_annotations.extend(annotations.clone());
-    pod_annotations.extend(stand_ins);
-    pod_annotations.insert("kubectl.kubernetes.io/default-container".to_owned(), AGENT_CONTAINER.to_owned());
+    labels.extend(group.labels.clone().into_iter().filter(|_| likeness.labels));
+    let mut annotations = template.annotations.unwrap_or_default();
+    annotations.extend(metadata.annotations.clone().unwrap_or_default());
+    annotations.extend(stand_ins);
+    annotations.insert("kubectl.kubernetes.io/default-container".to_owned(), AGENT_CONTAINER.to_owned());
+    let of_pod = ObjectMeta { labels: Some(labels), annotations: Some(annotations), ..ObjectMeta::default() };
 
-    Ok(Job {
-        metadata: ObjectMeta {
-            name: Some(order.name.to_string()),
-            labels: Some(labels),
-            annotations: Some(annotations),
-            owner_references: Some(vec![owner.reference()]),
-            ..ObjectMeta::default()
-        },
-        spec: Some(JobSpec {
-            // The operator runs a task again, once it has seen the last pod end.
-            backoff_limit: Some(0),
-            pod_replacement_policy: Some("Failed".to_owned()),
-            template: PodTemplateSpec {
-                metadata: Some(ObjectMeta {
-                    labels: Some(pod_labels),
-                    annotations: Some(pod_annotations),
-                    ..ObjectMeta::default()
-                }),
-                spec: Some(pod),
-            },
-            ..JobSpec::default()
-        }),
-        status: None,
-    })
+    let spec = JobSpec {
+        // The operator runs a task again, once it has seen the last pod end.
+        backoff_limit: Some(0),
+        pod_replacement_policy: Some("Failed".to_owned()),
+        template: PodTemplateSpec { metadata: Some(of_pod), spec: Some(pod) },
+        ..JobSpec::default()
+    };
+    Ok(Job { metadata, spec: Some(spec), status: None })
 }
 
-fn command(program: &str, verb: &str) -> Option<Vec<String>> {
+pub fn command(program: &str, verb: &str) -> Option<Vec<String>> {
     Some([program, "agent", verb].map(str::to_owned).into())
 }
 
 fn scratch_mount() -> VolumeMount {
     VolumeMount { name: SCRATCH_VOLUME.to_owned(), mount_path: paths::SCRATCH.to_owned(), ..VolumeMount::default() }
+}
+
+/// The container's image and what it is given, with the scratch volume, and nothing that runs or serves.
+pub fn surroundings(own: &Container) -> Container {
+    Container {
+        name: own.name.clone(),
+        image: own.image.clone(),
+        image_pull_policy: own.image_pull_policy.clone(),
+        env: own.env.clone(),
+        env_from: own.env_from.clone(),
+        volume_mounts: Some(own.volume_mounts.iter().flatten().cloned().chain([scratch_mount()]).collect()),
+        resources: own.resources.clone(),
+        security_context: own.security_context.clone(),
+        ..Container::default()
+    }
 }
 
 fn agent(server: &Container, task: &Task) -> Result<Container, Failure> {
@@ -145,19 +129,13 @@ fn agent(server: &Container, task: &Task) -> Result<Container, Failure> {
     };
     Ok(Container {
         name: AGENT_CONTAINER.to_owned(),
-        image: server.image.clone(),
-        image_pull_policy: server.image_pull_policy.clone(),
         command: command(paths::AGENT, "run"),
         working_dir: server.working_dir.clone(),
         env: Some(server.env.iter().flatten().cloned().chain([variable]).collect()),
-        env_from: server.env_from.clone(),
-        volume_mounts: Some(server.volume_mounts.iter().flatten().cloned().chain([scratch_mount()]).collect()),
-        resources: server.resources.clone(),
-        security_context: server.security_context.clone(),
         startup_probe: arms.then(armed_probe),
         termination_message_path: Some(paths::REPORT.to_owned()),
         termination_message_policy: Some("FallbackToLogsOnError".to_owned()),
-        ..Container::default()
+        ..surroundings(server)
     })
 }
 
@@ -188,7 +166,7 @@ fn size(pod: &mut PodSpec, likeness: &Likeness, settings: &JobSettings, sizing: 
 }
 
 /// Kanidm's image has no shell, so an init container of ours copies the agent in.
-fn add_installer(image: &AgentImage, pod: &mut PodSpec) {
+fn add_installer(image: &AgentImageRef, pod: &mut PodSpec) {
     let agent = pod.containers.first().cloned().unwrap_or_default();
     pod.init_containers.get_or_insert_default().push(Container {
         name: "kanidm-restore-install".to_owned(),
@@ -201,12 +179,7 @@ fn add_installer(image: &AgentImage, pod: &mut PodSpec) {
         termination_message_policy: agent.termination_message_policy,
         ..Container::default()
     });
-    let scratch = Volume {
-        name: SCRATCH_VOLUME.to_owned(),
-        empty_dir: Some(EmptyDirVolumeSource::default()),
-        ..Volume::default()
-    };
-    pod.volumes.get_or_insert_default().push(scratch);
+    pod.volumes.get_or_insert_default().push(member_pod::empty_volume(SCRATCH_VOLUME));
 }
 
 /// The kubelet keeps less of a termination message the more containers there are, and one more may be injected.

@@ -4,15 +4,28 @@ use std::collections::BTreeMap;
 
 use api::{ClaimName, PodName, protocol::TaskKind};
 use k8s_openapi::api::core::v1::{
-    Container, DownwardAPIVolumeFile, EmptyDirVolumeSource, ObjectFieldSelector, PersistentVolumeClaimVolumeSource,
-    PodSpec, ResourceFieldSelector, Volume, VolumeMount,
+    Container, DownwardAPIVolumeFile, ObjectFieldSelector, PersistentVolumeClaimVolumeSource, PodSpec,
+    ResourceFieldSelector, Volume,
 };
 
-use super::{JobOrder, Placement, placement};
-use crate::target::{Controller, Group, Workload, mounts::TOKEN_FOLDER};
+use super::{JobOrder, Placement, inputs::volume_mount, placement};
+use crate::target::{Controller, Group, Target, Workload, mounts::TOKEN_FOLDER};
 
 /// It takes the place of the server's container.
 pub const AGENT_CONTAINER: &str = "kanidm-restore-agent";
+
+pub fn workload_of<'a>(target: &'a Target, member: &PodName) -> Option<(&'a Group, &'a Workload)> {
+    target.group_of(member).and_then(|group| Some((group, group.workload.as_deref().ok()?)))
+}
+
+pub fn empty_volume(name: &str) -> Volume {
+    Volume { name: name.to_owned(), empty_dir: Some(Default::default()), ..Volume::default() }
+}
+
+pub fn claim_volume(name: &str, claim_name: String, read_only: Option<bool>) -> Volume {
+    let source = PersistentVolumeClaimVolumeSource { claim_name, read_only };
+    Volume { name: name.to_owned(), persistent_volume_claim: Some(source), ..Volume::default() }
+}
 
 /// Its only container is the server's.
 pub fn imitate(group: &Group, workload: &Workload, order: &JobOrder) -> PodSpec {
@@ -54,13 +67,7 @@ pub fn labels(name: &PodName, group: &Group, workload: &Workload) -> BTreeMap<St
 /// `others_of` is the member whose other PVCs are attached. An empty volume stands for each PVC that is not.
 pub fn attach_claims(pod: &mut PodSpec, workload: &Workload, claim: Option<&ClaimName>, others_of: Option<&PodName>) {
     let data = workload.data.volume();
-    let volume = |name: &str, claim: Option<String>| Volume {
-        name: name.to_owned(),
-        empty_dir: claim.is_none().then(EmptyDirVolumeSource::default),
-        persistent_volume_claim: claim
-            .map(|claim_name| PersistentVolumeClaimVolumeSource { claim_name, read_only: None }),
-        ..Volume::default()
-    };
+    let volume = |name, claim: Option<_>| claim.map_or(empty_volume(name), |claim| claim_volume(name, claim, None));
     let others = workload.claim_templates.iter().filter(|name| *name != data);
     let volumes = pod.volumes.get_or_insert_default();
     volumes.retain(|volume| volume.name != data && !workload.claim_templates.contains(&volume.name));
@@ -86,21 +93,13 @@ pub fn withhold_api_token(pod: &mut PodSpec, member: Option<&PodSpec>) {
     let same_account = member.is_some_and(|member| member.service_account_name == pod.service_account_name);
     let is_needed = init_containers.len() > 1 && same_account && pod.automount_service_account_token != Some(false);
     // Kubernetes decides as it does for the member, but passes over a container that mounts something in that folder.
-    let cover = VolumeMount {
-        name: COVER.to_owned(),
-        mount_path: TOKEN_FOLDER.to_owned(),
-        read_only: Some(true),
-        ..VolumeMount::default()
-    };
     for ours in pod.containers.iter_mut().chain(init_containers.last_mut()) {
         let mounts = ours.volume_mounts.get_or_insert_default();
         mounts.retain(|mount| mount.mount_path.trim_end_matches('/') != TOKEN_FOLDER);
-        mounts.extend(is_needed.then(|| cover.clone()));
+        mounts.extend(is_needed.then(|| volume_mount(COVER, TOKEN_FOLDER, true)));
     }
     if is_needed {
-        let empty =
-            Volume { name: COVER.to_owned(), empty_dir: Some(EmptyDirVolumeSource::default()), ..Volume::default() };
-        pod.volumes.get_or_insert_default().push(empty);
+        pod.volumes.get_or_insert_default().push(empty_volume(COVER));
     } else {
         pod.automount_service_account_token = Some(false);
     }

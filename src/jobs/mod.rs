@@ -8,23 +8,21 @@ mod placement;
 mod probe;
 mod resources;
 mod scope;
+mod secrets;
 mod trial;
 
+pub use api::AgentImageRef as AgentImage;
 use api::{ClaimId, ClaimName, JobName, NodeName, PodName, protocol::Work};
 
-pub(crate) use self::{
-    inputs::BACKUP_IMAGE_CONTAINER,
-    job::job_for,
-    scope::{JobOwner, JobScope},
-    trial::{apply_defaults, memory_limit},
-};
 pub use self::{
-    job::{job, sized_job},
+    inputs::BACKUP_IMAGE_CONTAINER,
+    job::job,
     member_pod::AGENT_CONTAINER,
-    objects::*,
+    objects::{FENCE, claim, placeholder},
     resources::Sizing,
-    scope::{AgentImage, Scope},
-    trial::{add_pull_secrets, next_pod_of, pod_of, pod_under_members_account},
+    scope::{JobOwner, Scope},
+    secrets::{HoldSecret, certificate_secret},
+    trial::{add_pull_secrets, apply_defaults, memory_limit, next_pod_of, pod_of, pod_under_members_account},
 };
 
 #[derive(Clone, Debug, PartialEq)]

@@ -3,26 +3,16 @@
 use api::protocol::{Work, paths};
 use k8s_openapi::api::core::v1::{Container, PodSpec, Volume, VolumeMount};
 
-use super::{JobOrder, member_pod};
+use super::{JobOrder, job, member_pod};
 use crate::target::Workload;
 
 /// Gives the pod each of the member's other containers, sidecars too, with our program in place of its own.
 /// The kubelet then pulls their images, and looks up their ConfigMaps and Secrets.
-pub fn add_every_container(pod: &mut PodSpec, workload: &Workload, scratch: VolumeMount) {
+pub fn add_every_container(pod: &mut PodSpec, workload: &Workload) {
     let member = workload.template.spec.clone().unwrap_or_default();
     let others = member.init_containers.into_iter().flatten().chain(member.containers);
-    let idle = |own: Container| Container {
-        name: own.name,
-        image: own.image,
-        image_pull_policy: own.image_pull_policy,
-        command: Some(vec![paths::AGENT.to_owned(), "--version".to_owned()]),
-        env: own.env,
-        env_from: own.env_from,
-        volume_mounts: Some(own.volume_mounts.into_iter().flatten().chain([scratch.clone()]).collect()),
-        resources: own.resources,
-        security_context: own.security_context,
-        ..Container::default()
-    };
+    let command = Some(vec![paths::AGENT.to_owned(), "--version".to_owned()]);
+    let idle = |own: Container| Container { command: command.clone(), ..job::surroundings(&own) };
     pod.init_containers = Some(others.filter(|it| it.name != workload.container.name).map(idle).collect());
 }
 
@@ -75,7 +65,7 @@ fn keep_only_agent(pod: &mut PodSpec, is_kept: fn(&Volume) -> bool) {
         let task = agent.env.take().and_then(|mut variables| variables.pop());
         *agent = Container {
             name: agent.name.clone(),
-            command: Some([paths::OPERATOR, "agent", "run"].map(str::to_owned).into()),
+            command: job::command(paths::OPERATOR, "run"),
             env: Some(task.into_iter().collect()),
             volume_mounts: None,
             ..installer.clone()

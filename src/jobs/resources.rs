@@ -29,7 +29,7 @@ pub fn token() -> Amounts {
 pub fn ask_for_little(container: &mut Container) {
     let resources = container.resources.take().unwrap_or_default();
     let mut requests = token();
-    requests.retain(|name, _| get(&resources.requests, name).or(get(&resources.limits, name)).is_some());
+    requests.retain(|name, _| asked(&resources, name).is_some());
     container.resources =
         Some(ResourceRequirements { requests: Some(requests), limits: resources.limits, claims: None });
 }
@@ -45,8 +45,7 @@ pub fn set(container: &mut Container, chosen: &JobResources) {
     let resources = container.resources.get_or_insert_default();
     for (name, limit) in &chosen.limits {
         // Given a limit and no request, Kubernetes would reserve the whole limit.
-        let own = get(&resources.requests, name).or(get(&resources.limits, name)).cloned();
-        if let Some(asked) = own.or_else(|| token().remove(name)) {
+        if let Some(asked) = asked(resources, name).cloned().or_else(|| token().remove(name)) {
             let request = if value(&asked) > value(limit) { limit.clone() } else { asked };
             resources.requests.get_or_insert_default().insert(name.clone(), request);
         }
@@ -62,7 +61,7 @@ pub fn fill_in(container: &mut Container, chosen: &JobResources) {
     let own = container.resources.clone().unwrap_or_default();
     let mut lacking = chosen.clone();
     lacking.limits.retain(|name, _| get(&own.limits, name).is_none());
-    lacking.requests.retain(|name, _| get(&own.requests, name).or(get(&own.limits, name)).is_none());
+    lacking.requests.retain(|name, _| asked(&own, name).is_none());
     set(container, &lacking);
 }
 
@@ -70,29 +69,27 @@ pub fn fill_in(container: &mut Container, chosen: &JobResources) {
 pub fn raise(container: &mut Container, items: &[LimitRangeItem]) {
     let items = || items.iter().filter(|item| matches!(item.type_.as_str(), "Container" | "Pod"));
     let resources = container.resources.get_or_insert_default();
+    let at_least = |resources: &mut ResourceRequirements, name: &str, least: Quantity| {
+        // The API server fills in a missing request in this order.
+        let asked = asked(resources, name).or_else(|| items().find_map(|item| get(&item.default_request, name)));
+        if asked.is_none_or(|asked| value(asked) < value(&least)) {
+            request(resources, name, least);
+        }
+    };
     for (name, least) in items().flat_map(|item| item.min.iter().flatten()) {
-        at_least(resources, name, least.clone(), items());
+        at_least(resources, name, least.clone());
     }
     for (name, ratio) in items().flat_map(|item| item.max_limit_request_ratio.iter().flatten()) {
         let limit = get(&resources.limits, name).or_else(|| items().find_map(|item| get(&item.default, name)));
         if let Some(least) = limit.map(|limit| share(name, limit, value(ratio))) {
-            at_least(resources, name, least, items());
+            at_least(resources, name, least);
         }
     }
 }
 
-fn at_least<'a>(
-    resources: &mut ResourceRequirements,
-    name: &str,
-    least: Quantity,
-    mut items: impl Iterator<Item = &'a LimitRangeItem>,
-) {
-    // The API server fills in a missing request in this order.
-    let own = get(&resources.requests, name).or(get(&resources.limits, name)).map(value);
-    let asked = own.or_else(|| items.find_map(|item| get(&item.default_request, name)).map(value));
-    if asked.is_none_or(|asked| asked < value(&least)) {
-        request(resources, name, least);
-    }
+/// A limit stands for a missing request.
+fn asked<'a>(resources: &'a ResourceRequirements, name: &str) -> Option<&'a Quantity> {
+    get(&resources.requests, name).or(get(&resources.limits, name))
 }
 
 fn request(resources: &mut ResourceRequirements, name: &str, amount: Quantity) {

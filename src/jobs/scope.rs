@@ -1,26 +1,12 @@
 //! Whose objects are built, for which target, and what they all have in common.
 
-use std::{borrow::Cow, collections::BTreeMap};
+use std::collections::BTreeMap;
 
-use api::{JobSettings, KanidmBackup, KanidmRestore, PodName, RestoreId, Uid, digest, keys, label_value};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
-use kube::Resource;
+use api::{AgentImageRef, JobSettings, KanidmBackup, KanidmRestore, PodName, RestoreId, keys, label_value};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
+use kube::{Resource, ResourceExt};
 
 use crate::target::{Target, uid_of};
-
-/// The operator's own image, which supplies the agent and the placeholders.
-#[derive(Clone, Debug, Default, clap::Args)]
-pub struct AgentImage {
-    /// This operator's image, from which Jobs copy the agent
-    #[arg(long = "agent-image", value_name = "REFERENCE")]
-    pub reference: String,
-    /// The imagePullPolicy for that image
-    #[arg(long = "agent-pull-policy", value_name = "POLICY", value_parser = ["Always", "IfNotPresent", "Never"])]
-    pub pull_policy: Option<String>,
-    /// A pull Secret for that image, in each target's namespace. May be repeated
-    #[arg(long = "agent-pull-secret", value_name = "NAME")]
-    pub pull_secrets: Vec<String>,
-}
 
 /// The object, of any kind, that a Job works for and goes with.
 #[derive(Clone, Debug)]
@@ -29,35 +15,14 @@ pub struct JobOwner {
     pub namespace: String,
     /// Its Jobs leave the databases as they found them, so no other owner waits for them or deletes them.
     pub dry_run: bool,
-    api_version: Cow<'static, str>,
-    kind: Cow<'static, str>,
+    pub(super) reference: OwnerReference,
 }
 
 impl JobOwner {
-    pub fn new<K: Resource<DynamicType = ()>>(object: &K, dry_run: bool) -> Self {
+    fn new<K: Resource<DynamicType = ()>>(object: &K, dry_run: bool) -> Self {
         let id = RestoreId { name: object.meta().name.clone().unwrap_or_default(), uid: uid_of(object.meta()) };
-        let namespace = object.meta().namespace.clone().unwrap_or_default();
-        Self { id, namespace, dry_run, api_version: K::api_version(&()), kind: K::kind(&()) }
-    }
-
-    pub(super) fn reference(&self) -> OwnerReference {
-        OwnerReference {
-            api_version: self.api_version.to_string(),
-            kind: self.kind.to_string(),
-            name: self.id.name.clone(),
-            uid: self.id.uid.to_string(),
-            ..OwnerReference::default()
-        }
-    }
-
-    pub(super) fn labels(&self, target: &Target, member: Option<&PodName>) -> BTreeMap<String, String> {
-        let own = [
-            (keys::TARGET, label_value(&target.name)),
-            (keys::RESTORE, label_value(&self.id.name)),
-            (keys::RESTORE_UID, self.id.uid.to_string()),
-        ];
-        let member = member.map(|member| (keys::MEMBER, label_value(member.as_str())));
-        own.into_iter().chain(member).map(|(key, value)| (key.to_owned(), value)).collect()
+        let reference = reference_to::<K>(&id.name, id.uid.as_str());
+        Self { id, namespace: object.namespace().unwrap_or_default(), dry_run, reference }
     }
 }
 
@@ -73,46 +38,62 @@ impl From<&KanidmBackup> for JobOwner {
     }
 }
 
-/// What every object that is built for a restore belongs to.
-#[derive(Clone, Copy)]
-pub struct Scope<'a> {
-    pub restore: &'a KanidmRestore,
-    pub target: &'a Target,
-    pub image: &'a AgentImage,
+pub fn reference_to<K: Resource<DynamicType = ()>>(name: &str, uid: &str) -> OwnerReference {
+    let (api_version, kind) = (K::api_version(&()).into(), K::kind(&()).into());
+    OwnerReference { api_version, kind, name: name.to_owned(), uid: uid.to_owned(), ..OwnerReference::default() }
 }
 
-/// What a Job is built from, whatever its owner.
-pub struct JobScope<'a> {
+/// What every object of a restore or a backup is built from.
+pub struct Scope<'a> {
     pub owner: JobOwner,
     pub target: &'a Target,
-    pub image: &'a AgentImage,
+    /// The operator's own, which supplies the agent and the placeholders.
+    pub image: &'a AgentImageRef,
     pub settings: &'a JobSettings,
     pub backup_image: Option<&'a str>,
 }
 
-impl<'a> From<Scope<'a>> for JobScope<'a> {
-    fn from(Scope { restore, target, image }: Scope<'a>) -> Self {
+impl<'a> Scope<'a> {
+    pub fn of_restore(restore: &'a KanidmRestore, target: &'a Target, image: &'a AgentImageRef) -> Self {
         let (settings, backup_image) = (&restore.spec.jobs, restore.spec.backup_image.as_deref());
         Self { owner: restore.into(), target, image, settings, backup_image }
     }
-}
 
-impl Scope<'_> {
-    pub(super) fn labels(&self) -> BTreeMap<String, String> {
-        JobOwner::from(self.restore).labels(self.target, None)
+    /// With a member, those of its Job, and of its volume when that is kept.
+    pub fn labels(&self, member: Option<&PodName>) -> BTreeMap<String, String> {
+        let own = [
+            (keys::TARGET, label_value(&self.target.name)),
+            (keys::RESTORE, label_value(&self.owner.id.name)),
+            (keys::RESTORE_UID, self.owner.id.uid.to_string()),
+        ];
+        let member = member.map(|member| (keys::MEMBER, label_value(member.as_str())));
+        own.into_iter().chain(member).map(|(key, value)| (key.to_owned(), value)).collect()
     }
 
-    /// The labels of a member's Job, and of its volume when that is kept.
-    pub fn member_labels(&self, member: &PodName) -> BTreeMap<String, String> {
-        JobOwner::from(self.restore).labels(self.target, Some(member))
+    /// For an object that must outlive a failed restore.
+    pub(super) fn owned_by_target(&self, name: String) -> ObjectMeta {
+        ObjectMeta {
+            name: Some(name),
+            labels: Some(self.labels(None)),
+            owner_references: Some(vec![self.target.owner_reference()]),
+            ..ObjectMeta::default()
+        }
     }
-}
 
-/// It depends on the target alone, so a restore that takes over a hold finds the object without reading any.
-pub(super) fn name_under(target: &Uid, suffix: &str) -> String {
-    format!("kanidm-restore-{}-{suffix}", &digest(target.as_str())[..12])
-}
-
-pub(super) fn file_name(file: &str) -> &str {
-    file.rsplit_once('/').map_or(file, |(_, name)| name)
+    /// Gives a Job or a placeholder its task, and the user's labels and annotations.
+    pub(super) fn mark(&self, metadata: &mut ObjectMeta, task: &str) {
+        let without_ours = |given: &BTreeMap<String, String>| -> BTreeMap<_, _> {
+            given.clone().into_iter().filter(|(key, _)| !key.starts_with("kanidm-restore.dev/")).collect()
+        };
+        let mut labels = without_ours(&self.settings.labels);
+        // A StatefulSet would adopt a placeholder that it selects, and its Services would send clients to a Job.
+        for selector in self.target.groups.iter().map(|group| &group.labels) {
+            if selector.iter().all(|(key, value)| labels.get(key) == Some(value)) {
+                labels.retain(|key, _| !selector.contains_key(key));
+            }
+        }
+        labels.insert(keys::TASK.to_owned(), task.to_owned());
+        metadata.labels.get_or_insert_default().extend(labels);
+        metadata.annotations.get_or_insert_default().extend(without_ours(&self.settings.annotations));
+    }
 }

@@ -23,11 +23,12 @@ use tokio::time::Instant;
 use tracing::{Instrument, info_span, warn};
 
 use super::{
+    Shared,
     access::Access,
-    invalid,
+    notices,
     observe::Wake,
     request::Error,
-    session::{Controlled, Session, Shared},
+    session::{Controlled, Session},
 };
 use crate::{
     plan::{self, Planned},
@@ -57,6 +58,10 @@ struct Idle<K> {
     failures: u32,
     /// The object needs no more, though the watch may not show that yet.
     is_settled: bool,
+}
+
+pub fn readable<K>(objects: &[Arc<Guarded<K>>]) -> impl Iterator<Item = &K> {
+    objects.iter().filter_map(|object| object.0.as_ref().ok())
 }
 
 pub fn api<K: Object>(client: &Client, namespace: Option<&str>) -> Api<Guarded<K>> {
@@ -144,7 +149,7 @@ async fn reconcile<K: Controlled>(guarded: Arc<Guarded<K>>, sessions: Arc<Sessio
 async fn attend<K: Controlled>(guarded: &Guarded<K>, sessions: &Sessions<K>) -> Result<Option<Timestamp>, Error> {
     let (shared, uid) = (&*sessions.shared, uid_of(guarded.meta()));
     let object = match &guarded.0 {
-        Err(invalid) => return invalid::give_up(&shared.client, guarded, &invalid.error).await.map(|()| None),
+        Err(invalid) => return notices::give_up(&shared.client, guarded, &invalid.error).await.map(|()| None),
         Ok(_) if sessions.idle().get(&uid).is_some_and(|idle| idle.is_settled) => return Ok(None),
         Ok(object) => object,
     };

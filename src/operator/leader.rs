@@ -10,16 +10,16 @@ use k8s_openapi::{
     api::coordination::v1::{Lease, LeaseSpec},
     apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta},
 };
-use kube::{Api, Client};
+use kube::Client;
 use tokio::{
     sync::watch,
-    time::{Instant, sleep_until, timeout, timeout_at},
+    time::{Instant, sleep_until, timeout_at},
 };
 use tracing::{info, warn};
 
 use super::{
     Args,
-    request::{Error, as_operator, find, send},
+    request::{Collection, Error, Namespace, send, within},
 };
 
 const LEASE_SECONDS: i32 = 15;
@@ -31,7 +31,7 @@ const LOOK_EVERY: Duration = Duration::from_secs(2);
 const ROUND_DEADLINE: Duration = Duration::from_secs(4);
 
 pub struct Election<'a> {
-    api: Api<Lease>,
+    leases: Collection<Lease>,
     args: &'a Args,
     /// The other holder's record as last seen, and when it runs out if it stays so.
     rival: Option<(LeaseSpec, Instant)>,
@@ -39,15 +39,15 @@ pub struct Election<'a> {
 
 impl<'a> Election<'a> {
     pub fn new(client: &Client, args: &'a Args) -> Self {
-        let namespace = args.pod_namespace.as_deref().unwrap_or(client.default_namespace());
-        Self { api: Api::namespaced(client.clone(), namespace), args, rival: None }
+        let name = args.pod_namespace.as_deref().unwrap_or(client.default_namespace()).to_owned();
+        Self { leases: Namespace { client: client.clone(), name, dry_run: false }.all(), args, rival: None }
     }
 
     /// Wakes those who watch `term` when one begins or is lost, but not when it is extended.
     pub async fn run(&mut self, term: &watch::Sender<Option<Term>>) -> Infallible {
         loop {
             let asked = Instant::now();
-            let outcome = in_time(self.claim()).await;
+            let outcome = within(ROUND_DEADLINE, self.claim()).await.flatten();
             term.send_if_modified(|term| {
                 let before = term.map(|term| term.began);
                 let lasting = term.filter(Term::lasts);
@@ -74,19 +74,19 @@ impl<'a> Election<'a> {
     /// Lets another replica take over at once.
     pub async fn resign(&self) {
         let release = async {
-            let lease = send(self.api.get(&self.args.lease_name)).await?;
+            let lease = send(self.leases.api.get(&self.args.lease_name)).await?;
             let Some(ours) = lease.spec.as_ref().filter(|spec| self.holds(spec)) else { return Ok(()) };
             let spec = LeaseSpec { lease_transitions: ours.lease_transitions, ..LeaseSpec::default() };
             self.write(Some(lease.metadata), spec).await
         };
-        if let Err(error) = in_time(release).await {
+        if let Err(error) = within(ROUND_DEADLINE, release).await.flatten() {
             warn!(%error, "cannot release the lease: it runs out by itself");
         }
     }
 
     /// Takes or renews the lease, unless another replica may still be acting.
     async fn claim(&mut self) -> Result<bool, Error> {
-        let lease = find(self.api.get(&self.args.lease_name)).await?;
+        let lease = self.leases.find(&self.args.lease_name).await?;
         let (metadata, spec) = lease.map(|lease| (lease.metadata, lease.spec.unwrap_or_default())).unzip();
         // Deleting the Lease does not stop its holder, so what was seen of it still counts.
         if let Some(spec) = &spec {
@@ -120,21 +120,16 @@ impl<'a> Election<'a> {
 
     /// Replaces the Lease that was `read`, or creates it. Either fails if another replica was first.
     async fn write(&self, read: Option<ObjectMeta>, spec: LeaseSpec) -> Result<(), Error> {
-        let (name, spec) = (&self.args.lease_name, Some(spec));
+        let (leases, name, spec) = (&self.leases, &self.args.lease_name, Some(spec));
         match read {
-            Some(metadata) => send(self.api.replace(name, &as_operator(), &Lease { metadata, spec })).await,
+            Some(metadata) => send(leases.api.replace(name, &leases.as_operator(), &Lease { metadata, spec })).await,
             None => {
                 let metadata = ObjectMeta { name: Some(name.clone()), ..ObjectMeta::default() };
-                send(self.api.create(&as_operator(), &Lease { metadata, spec })).await
+                leases.create(&Lease { metadata, spec }).await
             }
         }
         .map(drop)
     }
-}
-
-async fn in_time<T>(round: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
-    let late = |_| Error::NoAnswer(format!("no answer in {} s", ROUND_DEADLINE.as_secs()));
-    timeout(ROUND_DEADLINE, round).await.map_err(late)?
 }
 
 /// An unbroken time as the leader.

@@ -5,9 +5,9 @@ mod admission;
 mod controller;
 pub mod drill;
 mod execute;
-mod invalid;
 mod leader;
 pub mod metrics;
+mod notices;
 mod observe;
 mod quota;
 mod request;
@@ -16,18 +16,12 @@ mod server;
 mod session;
 mod trial;
 
-use std::{io, net::SocketAddr, sync::Arc, time::Duration};
+use std::{collections::BTreeSet, io, net::SocketAddr, sync::Arc, time::Duration};
 
-use api::{JobSettings, keys};
+use api::{AgentImageRef, JobSettings, KanidmBackup, KanidmBackupSchedule, KanidmRestore, keys};
 use clap::ArgAction;
-
-use crate::jobs::AgentImage;
-
-/// Public so that the end-to-end tests can run it against an API server.
-#[doc(hidden)]
-pub use execute::Executor;
 use futures::{FutureExt, StreamExt, channel::mpsc, future::join_all};
-use kube::{Client, Config};
+use kube::{Client, Config, runtime::reflector::Store};
 use tokio::{
     net::TcpListener,
     signal::unix::{SignalKind, signal},
@@ -35,10 +29,13 @@ use tokio::{
 };
 use tracing::info;
 
+/// Public so that the end-to-end tests can run it against an API server.
+#[doc(hidden)]
+pub use self::execute::Executor;
 use self::{
     access::Access,
+    controller::Guarded,
     leader::{Election, Leadership},
-    session::Shared,
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -55,6 +52,17 @@ pub enum Error {
     WatchEnded,
 }
 
+/// What the controllers of one namespace, or of all, share.
+struct Shared {
+    client: Client,
+    args: Args,
+    leadership: Leadership,
+    access: Arc<Access>,
+    restores: Store<Guarded<KanidmRestore>>,
+    backups: Store<Guarded<KanidmBackup>>,
+    schedules: Store<Guarded<KanidmBackupSchedule>>,
+}
+
 /// Runs until it is told to stop. Every step is safe to cut off, so it then stops at once.
 pub async fn run(args: Args) -> Result<(), Error> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
@@ -69,11 +77,9 @@ pub async fn run(args: Args) -> Result<(), Error> {
     let last = args.listen.last().copied().unwrap_or(([0; 4], 0).into());
     let listener = listener.map_err(|error| Error::Listen(last, error))?;
     let term = watch::Sender::new(None);
-    let mut scopes: Vec<_> = args.namespaces.iter().map(|namespace| Some(namespace.as_str())).collect();
-    scopes.sort_unstable();
-    scopes.dedup();
+    let mut scopes: BTreeSet<_> = args.namespaces.iter().map(|namespace| Some(namespace.as_str())).collect();
     if scopes.is_empty() {
-        scopes.push(None);
+        scopes.insert(None);
     }
     let leadership = Leadership(term.subscribe());
     let (watches, controllers): (Vec<_>, Vec<_>) =
@@ -125,42 +131,50 @@ fn start(
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct Args {
-    #[command(flatten)]
-    pub(super) image: AgentImage,
+    /// This operator's image, from which Jobs copy the agent
+    #[arg(long, value_name = "REFERENCE")]
+    agent_image: String,
+    /// The imagePullPolicy for that image
+    #[arg(long, value_name = "POLICY", value_parser = ["Always", "IfNotPresent", "Never"])]
+    agent_pull_policy: Option<String>,
+    /// A pull Secret for that image, in each target's namespace. May be repeated
+    #[arg(long, value_name = "NAME")]
+    agent_pull_secret: Vec<String>,
     /// Defaults for the spec.jobs of each restore and backup
     #[arg(long, default_value = "{}", value_name = "JSON", value_parser = |text: &str| serde_json::from_str::<JobSettings>(text))]
-    pub(super) job_defaults: JobSettings,
+    job_defaults: JobSettings,
     /// A namespace to watch. May be repeated. Default: all
     #[arg(long = "namespace", value_name = "NAME")]
-    pub(super) namespaces: Vec<String>,
-    #[command(flatten)]
-    pub(super) rights: Rights,
-    /// Whether to take KanidmBackups and run their schedules, which needs their CRDs and rights
-    #[arg(long, default_value_t = false, action = ArgAction::Set, value_name = "BOOL")]
-    pub(super) backups: bool,
-    /// Where to serve /healthz, /readyz and /metrics. Of several, the first that works is used. [::] serves IPv4 too
-    #[arg(long, default_values = ["[::]:8080", "0.0.0.0:8080"], value_name = "ADDRESS")]
-    pub(super) listen: Vec<SocketAddr>,
-    /// The Lease that replicas elect their leader with
-    #[arg(long, default_value = keys::MANAGER, value_name = "NAME")]
-    pub(super) lease_name: String,
-    /// This replica's name
-    #[arg(long, env = "POD_NAME", value_name = "NAME")]
-    pub(super) pod_name: String,
-    /// The namespace of the Lease. Default: the operator's own
-    #[arg(long, env = "POD_NAMESPACE", value_name = "NAME")]
-    pub(super) pod_namespace: Option<String>,
-    /// The Helm release in that namespace that installed this operator, for the commands that it advises
-    #[arg(long, env = "HELM_RELEASE", value_name = "NAME")]
-    pub(super) helm_release: Option<String>,
-}
-
-#[derive(Clone, Copy, Debug, clap::Args)]
-pub(super) struct Rights {
+    namespaces: Vec<String>,
     /// Whether the operator may read and patch PersistentVolumes, and read their classes and attachments
     #[arg(long, default_value_t = true, action = ArgAction::Set, value_name = "BOOL")]
-    pub(super) persistent_volumes: bool,
+    persistent_volumes: bool,
     /// Whether a restore may ask for other people's finished pods to be deleted
     #[arg(long, default_value_t = true, action = ArgAction::Set, value_name = "BOOL")]
-    pub(super) release_finished_pods: bool,
+    release_finished_pods: bool,
+    /// Whether to take KanidmBackups and run their schedules, which needs their CRDs and rights
+    #[arg(long, default_value_t = false, action = ArgAction::Set, value_name = "BOOL")]
+    backups: bool,
+    /// Where to serve /healthz, /readyz and /metrics. Of several, the first that works is used. [::] serves IPv4 too
+    #[arg(long, default_values = ["[::]:8080", "0.0.0.0:8080"], value_name = "ADDRESS")]
+    listen: Vec<SocketAddr>,
+    /// The Lease that replicas elect their leader with
+    #[arg(long, default_value = keys::MANAGER, value_name = "NAME")]
+    lease_name: String,
+    /// This replica's name
+    #[arg(long, env = "POD_NAME", value_name = "NAME")]
+    pod_name: String,
+    /// The namespace of the Lease. Default: the operator's own
+    #[arg(long, env = "POD_NAMESPACE", value_name = "NAME")]
+    pod_namespace: Option<String>,
+    /// The Helm release in that namespace that installed this operator, for the commands that it advises
+    #[arg(long, env = "HELM_RELEASE", value_name = "NAME")]
+    helm_release: Option<String>,
+}
+
+impl Args {
+    fn image(&self) -> AgentImageRef {
+        let (pull_policy, pull_secrets) = (self.agent_pull_policy.clone(), self.agent_pull_secret.clone());
+        AgentImageRef { reference: self.agent_image.clone(), pull_policy, pull_secrets }
+    }
 }

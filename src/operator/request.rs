@@ -2,24 +2,16 @@
 
 use std::{fmt::Debug, time::Duration};
 
-use api::{RestoreId, Uid, keys};
-use jiff::Timestamp;
-use k8s_openapi::{
-    api::events::v1::Event,
-    apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta},
-};
+use api::{Uid, keys};
+use k8s_openapi::NamespaceResourceScope;
 use kube::{
     Api, Client, Resource, ResourceExt,
-    api::{DeleteParams, ListParams, Patch, PatchParams, PostParams, Preconditions},
+    api::{ApiResource, DeleteParams, DynamicObject, ListParams, Patch, PatchParams, PostParams, Preconditions},
 };
-use serde::de::DeserializeOwned;
+use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
-use tracing::{info, warn};
 
-use crate::{
-    plan::{self, RequestError},
-    target::uid_of,
-};
+use crate::plan::RequestError;
 
 const DEADLINE: Duration = Duration::from_secs(20);
 /// Pages keep memory flat where there are many objects.
@@ -38,6 +30,10 @@ pub enum Error {
 }
 
 impl Error {
+    pub fn unsendable(why: impl ToString) -> Self {
+        Self::Unsendable(why.to_string())
+    }
+
     fn has_code(&self, code: u16) -> bool {
         matches!(self, Self::Refused(status) if status.code == code)
     }
@@ -81,98 +77,113 @@ impl From<Error> for RequestError {
     }
 }
 
+/// Nothing, for a failure that is expected.
+pub fn unless<T>(is_expected: fn(&Error) -> bool, answer: Result<T, Error>) -> Result<Option<T>, Error> {
+    answer.map(Some).or_else(|error| if is_expected(&error) { Ok(None) } else { Err(error) })
+}
+
+pub async fn within<T>(deadline: Duration, work: impl Future<Output = T>) -> Result<T, Error> {
+    let late = |_| Error::NoAnswer(format!("no answer in {} s", deadline.as_secs()));
+    tokio::time::timeout(deadline, work).await.map_err(late)
+}
+
 pub async fn send<T>(request: impl Future<Output = kube::Result<T>>) -> Result<T, Error> {
-    match tokio::time::timeout(DEADLINE, request).await {
-        Ok(Ok(answer)) => Ok(answer),
-        Ok(Err(kube::Error::Api(status))) => Err(Error::Refused(status)),
-        Ok(Err(error)) => Err(Error::NoAnswer(error.to_string())),
-        Err(_) => Err(Error::NoAnswer(format!("no answer in {} s", DEADLINE.as_secs()))),
+    within(DEADLINE, request).await?.map_err(|error| match error {
+        kube::Error::Api(status) => Error::Refused(status),
+        other => Error::NoAnswer(other.to_string()),
+    })
+}
+
+#[derive(Clone)]
+pub struct Namespace {
+    pub client: Client,
+    pub name: String,
+    /// The API server judges each write, and stores none.
+    pub dry_run: bool,
+}
+
+impl Namespace {
+    pub fn of(client: &Client, object: &impl ResourceExt) -> Self {
+        Self { client: client.clone(), name: object.namespace().unwrap_or_default(), dry_run: false }
+    }
+
+    pub fn all<K: Resource<Scope = NamespaceResourceScope, DynamicType = ()>>(&self) -> Collection<K> {
+        Collection { api: Api::namespaced(self.client.clone(), &self.name), dry_run: self.dry_run }
+    }
+
+    pub fn dynamic(&self, resource: &ApiResource) -> Collection<DynamicObject> {
+        Collection { api: Api::namespaced_with(self.client.clone(), &self.name, resource), dry_run: self.dry_run }
+    }
+
+    pub fn cluster_wide<K: Resource<DynamicType = ()>>(&self) -> Collection<K> {
+        Collection { api: Api::all(self.client.clone()), dry_run: self.dry_run }
     }
 }
 
-/// Nothing, if the object or its whole resource type is absent.
-pub async fn find<T>(request: impl Future<Output = kube::Result<T>>) -> Result<Option<T>, Error> {
-    match send(request).await {
-        Err(error) if error.is_not_found() => Ok(None),
-        other => other.map(Some),
-    }
-}
-
-/// Lists page by page, keeping only what `keep` makes of each object.
-pub async fn list<K, T>(api: &Api<K>, params: ListParams, keep: impl Fn(K) -> Option<T>) -> Result<Vec<T>, Error>
-where
-    K: Resource + Clone + DeserializeOwned + Debug,
-{
-    let (mut params, mut kept) = (params.limit(PAGE_SIZE), Vec::new());
-    loop {
-        let page = send(api.list(&params)).await?;
-        kept.extend(page.items.into_iter().filter_map(&keep));
-        params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
-        if params.continue_token.is_none() {
-            return Ok(kept);
-        }
-    }
-}
-
-pub fn as_operator() -> PostParams {
-    PostParams { field_manager: Some(keys::MANAGER.to_owned()), dry_run: false }
-}
-
-pub async fn merge<K: Clone + DeserializeOwned + Debug>(
-    api: &Api<K>,
-    name: &str,
-    patch: Value,
+/// The objects of one kind.
+pub struct Collection<K> {
+    pub api: Api<K>,
     dry_run: bool,
-) -> Result<K, Error> {
-    let params = PatchParams { field_manager: Some(keys::MANAGER.to_owned()), dry_run, ..PatchParams::default() };
-    send(api.patch(name, &params, &Patch::Merge(patch))).await
 }
 
-/// Deletes this very object. Gives it as it was left, where the API server answers with it.
-pub async fn delete<K: Clone + DeserializeOwned + Debug>(
-    api: &Api<K>,
-    name: &str,
-    uid: &Uid,
-    params: DeleteParams,
-) -> Result<Option<K>, Error> {
-    let preconditions = Some(Preconditions { uid: Some(uid.to_string()), resource_version: None });
-    Ok(send(api.delete(name, &DeleteParams { preconditions, ..params })).await?.left())
-}
+impl<K: Resource + Clone + DeserializeOwned + Debug> Collection<K> {
+    /// Nothing, if the object or its whole resource type is absent.
+    pub async fn find(&self, name: &str) -> Result<Option<K>, Error> {
+        unless(Error::is_not_found, send(self.api.get(name)).await)
+    }
 
-/// Adds or removes our finalizer, and keeps the others.
-pub fn finalizer_patch(object: &impl ResourceExt, present: bool) -> Value {
-    let others = object.finalizers().iter().map(String::as_str).filter(|finalizer| *finalizer != keys::FINALIZER);
-    let finalizers: Vec<_> = others.chain(present.then_some(keys::FINALIZER)).collect();
-    json!({"metadata": {"resourceVersion": object.resource_version(), "finalizers": finalizers}})
-}
-
-/// An event is a courtesy: the status has the same facts, so a failure here is only logged.
-/// kube's `Recorder` would merge two that differ only in their note.
-pub async fn publish_events(
-    client: &Client,
-    instance: &str,
-    object: &impl Resource<DynamicType = ()>,
-    events: Vec<plan::Event>,
-) {
-    let slug = RestoreId { name: object.name_any(), uid: uid_of(object.meta()) }.slug();
-    let api = Api::namespaced(client.clone(), &object.namespace().unwrap_or_default());
-    for planned in events {
-        info!(reason = planned.reason, "{}", planned.note.replace('\n', " "));
-        let now = Timestamp::now();
-        let event = Event {
-            metadata: ObjectMeta { name: Some(format!("{slug}.{:x}", now.as_nanosecond())), ..ObjectMeta::default() },
-            event_time: Some(MicroTime(now)),
-            regarding: Some(object.object_ref(&())),
-            reporting_controller: Some(keys::MANAGER.to_owned()),
-            reporting_instance: Some(instance.to_owned()),
-            type_: Some(planned.severity.to_string()),
-            reason: Some(planned.reason.to_owned()),
-            action: Some(planned.action.to_owned()),
-            note: Some(planned.note),
-            ..Event::default()
-        };
-        if let Err(error) = send(api.create(&as_operator(), &event)).await {
-            warn!(%error, "cannot publish an event");
+    /// Lists page by page, keeping only what `keep` makes of each object that has the labels.
+    pub async fn list<T>(self, labels: Option<&str>, keep: impl Fn(K) -> Option<T>) -> Result<Vec<T>, Error> {
+        let mut params =
+            ListParams { label_selector: labels.map(Into::into), ..ListParams::default() }.limit(PAGE_SIZE);
+        let mut kept = Vec::new();
+        loop {
+            let page = send(self.api.list(&params)).await?;
+            kept.extend(page.items.into_iter().filter_map(&keep));
+            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+            if params.continue_token.is_none() {
+                return Ok(kept);
+            }
         }
+    }
+}
+
+impl<K: Resource + Clone + Serialize + DeserializeOwned + Debug> Collection<K> {
+    pub fn as_operator(&self) -> PostParams {
+        PostParams { field_manager: Some(keys::MANAGER.to_owned()), dry_run: self.dry_run }
+    }
+
+    pub async fn create(&self, object: &K) -> Result<K, Error> {
+        send(self.api.create(&self.as_operator(), object)).await
+    }
+
+    pub async fn replace_status(&self, object: &K) -> Result<K, Error> {
+        send(self.api.replace_status(&object.name_any(), &self.as_operator(), object)).await
+    }
+
+    pub async fn merge(&self, name: &str, patch: Value) -> Result<K, Error> {
+        let PostParams { field_manager, dry_run } = self.as_operator();
+        let params = PatchParams { field_manager, dry_run, ..PatchParams::default() };
+        send(self.api.patch(name, &params, &Patch::Merge(patch))).await
+    }
+
+    /// Adds or removes our finalizer, and keeps the others.
+    pub async fn set_finalizer(&self, object: &impl ResourceExt, present: bool) -> Result<K, Error> {
+        let others = object.finalizers().iter().map(String::as_str).filter(|finalizer| *finalizer != keys::FINALIZER);
+        let finalizers: Vec<_> = others.chain(present.then_some(keys::FINALIZER)).collect();
+        let patch = json!({"metadata": {"resourceVersion": object.resource_version(), "finalizers": finalizers}});
+        self.merge(&object.name_any(), patch).await
+    }
+
+    /// Without propagation, a Job would orphan its pod.
+    pub fn deletion(&self) -> DeleteParams {
+        DeleteParams { dry_run: self.dry_run, ..DeleteParams::background() }
+    }
+
+    /// Deletes this very object. Gives it as it was left, where the API server answers with it.
+    pub async fn delete(&self, name: &str, uid: &Uid, grace_period_seconds: Option<u32>) -> Result<Option<K>, Error> {
+        let preconditions = Some(Preconditions { uid: Some(uid.to_string()), resource_version: None });
+        let params = DeleteParams { preconditions, grace_period_seconds, ..self.deletion() };
+        Ok(send(self.api.delete(name, &params)).await?.left())
     }
 }

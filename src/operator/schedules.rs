@@ -2,23 +2,23 @@
 
 use std::sync::Arc;
 
-use api::{AgentImageRef, KanidmBackup, KanidmBackupSchedule, KanidmBackupScheduleStatus};
+use api::{KanidmBackup, KanidmBackupSchedule, KanidmBackupScheduleStatus};
 use futures::{StreamExt, channel::mpsc::UnboundedReceiver, stream::select};
+use jiff::Timestamp;
 use kube::{
-    Api, ResourceExt,
-    api::DeleteParams,
+    ResourceExt,
     runtime::{Controller, WatchStreamExt, controller::Action},
 };
 use tracing::{Instrument, info, info_span, warn};
 
 use super::{
-    controller::{self, Events, sleep_until},
-    invalid,
-    request::{self, Error, as_operator, send},
-    session::{Shared, now},
+    Shared,
+    controller::{self, Events, readable, sleep_until},
+    notices,
+    request::{Error, Namespace},
+    session::now,
 };
 use crate::{
-    jobs::AgentImage,
     plan::{
         self,
         backup::schedule::{self, Step},
@@ -40,53 +40,41 @@ pub async fn run(shared: Arc<Shared>, events: Events<KanidmBackupSchedule>, chan
 async fn reconcile(guarded: Arc<Guarded>, shared: Arc<Shared>) -> Result<Action, Error> {
     let span = info_span!("schedule", namespace = guarded.namespace(), name = guarded.name_any());
     let attended = shared.leadership.during_term(Box::pin(attend(&guarded, &shared)).instrument(span)).await;
-    attended.unwrap_or(Ok(Action::await_change()))
+    attended.unwrap_or(Ok(None)).map(sleep_until)
 }
 
 /// One step. The watches then show its effect, and ask for the next.
-async fn attend(guarded: &Guarded, shared: &Shared) -> Result<Action, Error> {
-    let client = &shared.client;
+async fn attend(guarded: &Guarded, shared: &Shared) -> Result<Option<Timestamp>, Error> {
     let schedule = match &guarded.0 {
         Ok(schedule) => schedule,
-        Err(invalid) => {
-            return invalid::give_up(client, guarded, &invalid.error).await.map(|()| Action::await_change());
-        }
+        Err(invalid) => return notices::give_up(&shared.client, guarded, &invalid.error).await.map(|()| None),
     };
-    shared.backups.wait_until_ready().await.map_err(|error| Error::Unsendable(error.to_string()))?;
-    let (known, namespace) = (shared.backups.state(), schedule.namespace().unwrap_or_default());
-    let plan = |refusal: Option<&str>| {
-        schedule::plan(schedule, known.iter().filter_map(|backup| backup.0.as_ref().ok()), refusal, now())
-    };
-    let backups = Api::<KanidmBackup>::namespaced(client.clone(), &namespace);
+    shared.backups.wait_until_ready().await.map_err(Error::unsendable)?;
+    let (known, namespace) = (shared.backups.state(), Namespace::of(&shared.client, schedule));
+    let plan = |refusal: Option<&str>| schedule::plan(schedule, readable(&known), refusal, now());
+    let backups = namespace.all::<KanidmBackup>();
     match plan(None) {
-        Step::Sleep(until) => match schedule.status.clone().filter(|it| it.agent_image != Some(image(shared))) {
+        Step::Sleep(until) => match schedule.status.clone().filter(|it| it.agent_image != Some(shared.args.image())) {
             Some(status) => save(shared, schedule, status).await?,
-            None => return Ok(sleep_until(until)),
+            None => return Ok(until),
         },
         Step::Save(status) => save(shared, schedule, *status).await?,
-        Step::Delete(old) => {
-            request::delete(&backups, &old.name_any(), &uid_of(&old.metadata), DeleteParams::background()).await?;
-        }
-        Step::Create(backup) => match send(backups.create(&as_operator(), &backup)).await {
+        Step::Delete(old) => drop(backups.delete(&old.name_any(), &uid_of(&old.metadata), None).await?),
+        Step::Create(backup) => match backups.create(&backup).await {
             Ok(_) => info!(backup = backup.name_any(), "created"),
-            // The watch has yet to show the one that was just made.
-            Err(error)
-                if error.is_conflict()
-                    && !known
-                        .iter()
-                        .any(|it| it.name_any() == backup.name_any() && it.namespace() == backup.namespace()) =>
-            {
-                return Err(error);
-            }
             Err(error) => {
-                if let Step::Save(status) = plan(Some(&error.to_string())) {
+                let address = (backup.name_any(), backup.namespace());
+                // The watch may have yet to show the one that was just made.
+                let is_just_made =
+                    error.is_conflict() && !known.iter().any(|it| (it.name_any(), it.namespace()) == address);
+                if !is_just_made && let Step::Save(status) = plan(Some(&error.to_string())) {
                     save(shared, schedule, *status).await?;
                 }
                 return Err(error);
             }
         },
     }
-    Ok(Action::await_change())
+    Ok(None)
 }
 
 async fn save(
@@ -94,18 +82,12 @@ async fn save(
     schedule: &KanidmBackupSchedule,
     status: KanidmBackupScheduleStatus,
 ) -> Result<(), Error> {
-    let api = Api::<KanidmBackupSchedule>::namespaced(shared.client.clone(), &schedule.namespace().unwrap_or_default());
     let news = schedule::events(&schedule.status.clone().unwrap_or_default(), &status);
-    let status = KanidmBackupScheduleStatus { agent_image: Some(image(shared)), ..status };
+    let status = KanidmBackupScheduleStatus { agent_image: Some(shared.args.image()), ..status };
     let changed = KanidmBackupSchedule { status: Some(status), ..schedule.clone() };
-    send(api.replace_status(&schedule.name_any(), &as_operator(), &changed)).await?;
-    request::publish_events(&shared.client, &shared.args.pod_name, schedule, news).await;
+    Namespace::of(&shared.client, schedule).all().replace_status(&changed).await?;
+    notices::publish(shared, schedule, news).await;
     Ok(())
-}
-
-fn image(shared: &Shared) -> AgentImageRef {
-    let AgentImage { reference, pull_policy, pull_secrets } = shared.args.image.clone();
-    AgentImageRef { reference, pull_policy, pull_secrets }
 }
 
 fn retry(guarded: Arc<Guarded>, error: &Error, _: Arc<Shared>) -> Action {

@@ -13,7 +13,7 @@ use futures::FutureExt;
 use jiff::Timestamp;
 use tokio::net::TcpListener;
 
-use super::{controller::Guarded, metrics, session::Shared};
+use super::{Shared, controller::readable, metrics};
 
 type Scopes = Arc<[Arc<Shared>]>;
 type Unavailable = (StatusCode, String);
@@ -21,10 +21,8 @@ type Unavailable = (StatusCode, String);
 pub async fn serve(listener: TcpListener, scopes: Scopes) -> io::Error {
     let routes =
         Router::new().route("/healthz", get("ok\n")).route("/readyz", get(ready)).route("/metrics", get(scrape));
-    axum::serve(listener, routes.with_state(scopes))
-        .await
-        .err()
-        .unwrap_or_else(|| io::Error::other("the server has ended"))
+    let ended = axum::serve(listener, routes.with_state(scopes)).await;
+    ended.err().unwrap_or_else(|| io::Error::other("the server has ended"))
 }
 
 async fn ready(State(scopes): State<Scopes>) -> Result<&'static str, Unavailable> {
@@ -33,9 +31,6 @@ async fn ready(State(scopes): State<Scopes>) -> Result<&'static str, Unavailable
 }
 
 async fn scrape(State(scopes): State<Scopes>) -> Result<impl IntoResponse, Unavailable> {
-    fn readable<K>(objects: &[Arc<Guarded<K>>]) -> impl Iterator<Item = &K> {
-        objects.iter().filter_map(|object| object.0.as_ref().ok())
-    }
     listed(&scopes)?;
     let restores: Vec<_> = scopes.iter().flat_map(|scope| scope.restores.state()).collect();
     let backups: Vec<_> = scopes.iter().flat_map(|scope| scope.backups.state()).collect();

@@ -1,44 +1,28 @@
 //! Answers one object's [`Driver`] from the cluster, until it asks to sleep.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::sync::Arc;
 
-use api::{KanidmBackup, KanidmBackupSchedule, KanidmRestore, Uid, client::Object, history};
+use api::{KanidmBackup, KanidmRestore, client::Object, history};
 use jiff::Timestamp;
-use k8s_openapi::api::{batch::v1::Job, core::v1::Pod};
 use kube::{
-    Api, Client, ResourceExt,
-    api::DeleteParams,
+    ResourceExt,
     runtime::reflector::{ObjectRef, Store},
 };
 use tracing::{debug, info, warn};
 
 use super::{
-    Args, Rights,
-    access::Access,
-    admission::Admission,
-    controller::Guarded,
-    execute::{Executor, receipt},
-    invalid,
-    leader::Leadership,
-    observe::{Observer, Receipt, Wake, Watched},
-    request::{self, Error, as_operator, send},
+    Shared,
+    controller::{Guarded, readable},
+    execute::{self, Executor},
+    notices,
+    observe::{Observer, Receipt, Wake},
+    request::{Error, Namespace},
     trial::{self, Admitted},
 };
 use crate::{
-    jobs::JobScope,
+    jobs::Scope,
     plan::{self, Act, Action, Driver, Effect, Freshness, Planned, Request},
 };
-
-/// What the controllers of one namespace, or of all, share.
-pub struct Shared {
-    pub client: Client,
-    pub args: Args,
-    pub leadership: Leadership,
-    pub access: Arc<Access>,
-    pub restores: Store<Guarded<KanidmRestore>>,
-    pub backups: Store<Guarded<KanidmBackup>>,
-    pub schedules: Store<Guarded<KanidmBackupSchedule>>,
-}
 
 type Acted<K> = Result<(Effect<K>, Receipt), Error>;
 
@@ -68,32 +52,35 @@ pub struct Session<K> {
 impl<K: Controlled> Session<K> {
     pub async fn open(shared: &Shared, object: &K, wake: &Wake) -> Result<Self, Error> {
         // Until then, a restore that is running would look as if it had left its hold.
-        shared.restores.wait_until_ready().await.map_err(|error| Error::Unsendable(error.to_string()))?;
+        shared.restores.wait_until_ready().await.map_err(Error::unsendable)?;
         match object.observe(shared, wake).await {
             Ok(observer) => {
                 Ok(Self { observer, driver: Driver::new(Arc::new(object.clone())), admitted: Admitted::default() })
             }
             Err(error) if object.is_finished() => Err(error),
-            Err(error) => invalid::report_unreadable_world(&shared.client, object, &error).await.and(Err(error)),
+            Err(error) => notices::cannot_observe(&shared.client, object, &error).await.and(Err(error)),
         }
     }
 
     /// When to run again at the latest. Nothing, once the object needs no more.
     pub async fn run(&mut self, shared: &Shared, store: &Store<Guarded<K>>) -> Result<Option<Timestamp>, Error> {
-        let (name, namespace) = (self.driver.object().name_any(), self.driver.object().namespace().unwrap_or_default());
-        let (api, mut request) = (Api::<K>::namespaced(shared.client.clone(), &namespace), self.driver.wake());
+        let namespace = Namespace::of(&shared.client, self.driver.object().as_ref());
+        let (objects, name, mut request) = (namespace.all::<K>(), self.driver.object().name_any(), self.driver.wake());
         while shared.leadership.term().is_some() {
             let object = Arc::clone(self.driver.object());
             request = match request {
                 Request::ReadObject(Freshness::Cached) => {
-                    let watched = store.get(&ObjectRef::new(&name).within(&namespace));
+                    let watched = store.get(&ObjectRef::new(&name).within(&namespace.name));
                     self.driver.object_read(watched.and_then(|it| it.0.as_ref().ok().cloned()).map(Arc::new))
                 }
-                Request::ReadObject(_) => self.driver.object_read(request::find(api.get(&name)).await?.map(Arc::new)),
+                Request::ReadObject(_) => self.driver.object_read(objects.find(&name).await?.map(Arc::new)),
                 Request::ReadWorld(freshness) => {
                     let freshness = freshness.max(self.observer.least_freshness());
                     let mut world = self.observer.world(object.volume(), freshness).await?;
-                    world.running_restores = shared.running_restores(&namespace);
+                    let restores = shared.restores.state();
+                    let here = readable(&restores).filter(|it| it.metadata.namespace.as_ref() == Some(&namespace.name));
+                    world.running_restores = here.filter(|it| plan::is_running(it)).map(|it| it.id().uid).collect();
+                    world.may_release_finished_pods = shared.args.release_finished_pods;
                     self.driver.world_read(world, freshness, now())
                 }
                 Request::Act(act) => {
@@ -108,29 +95,19 @@ impl<K: Controlled> Session<K> {
                     self.driver.acted(*act, answer, now())
                 }
                 Request::Save(changed) => {
-                    let saved =
-                        logged(&"save the status", send(api.replace_status(&name, &as_operator(), &changed)).await);
+                    let saved = logged(&"save the status", objects.replace_status(&changed).await);
                     self.driver.saved(saved.map(Arc::new).map_err(Error::into), now())
                 }
                 Request::Sleep(until) | Request::BackOff(until) => return Ok(Some(until)),
                 Request::Done => break,
             };
-            request::publish_events(&shared.client, &shared.args.pod_name, &*object, self.driver.take_events()).await;
+            notices::publish(shared, &*object, self.driver.take_events()).await;
         }
         Ok(None)
     }
 
     pub fn is_settled(&self) -> bool {
         self.driver.object().is_settled()
-    }
-}
-
-impl Shared {
-    fn running_restores(&self, namespace: &str) -> BTreeSet<Uid> {
-        let restores = self.restores.state();
-        let readable = restores.iter().filter_map(|restore| restore.0.as_ref().ok());
-        let running = readable.filter(|it| it.metadata.namespace.as_deref() == Some(namespace) && plan::is_running(it));
-        running.map(|restore| restore.id().uid).collect()
     }
 }
 
@@ -146,15 +123,15 @@ impl Controlled for KanidmRestore {
     }
 
     async fn observe(&self, shared: &Shared, wake: &Wake) -> Result<Observer, Error> {
-        Observer::of_restore(&shared.client, self, shared.args.rights, wake).await
+        Observer::of_restore(Namespace::of(&shared.client, self), self, shared.args.persistent_volumes, wake).await
     }
 
     async fn act(&self, Shared { client, args, .. }: &Shared, act: &Act<Self>, admitted: &mut Admitted) -> Acted<Self> {
         // A copy to build Jobs from. It is never saved.
         let mut restore = self.clone();
         restore.spec.jobs = restore.spec.jobs.over(&args.job_defaults);
-        let executor =
-            Executor { client, restore: &restore, target: act.target.as_ref(), image: &args.image, dry_run: false };
+        let (target, image) = (act.target.as_ref(), &args.image());
+        let executor = Executor { client, restore: &restore, target, image, dry_run: false };
         match &act.action {
             Action::Try(trials) => {
                 Ok((Effect::Answers(trial::run(executor, trials, admitted).await?), Receipt::Unwatched))
@@ -178,33 +155,15 @@ impl Controlled for KanidmBackup {
 
     async fn observe(&self, shared: &Shared, wake: &Wake) -> Result<Observer, Error> {
         // Every volume of the cluster is too much to list for each backup.
-        let (rights, target) =
-            (Rights { persistent_volumes: false, ..shared.args.rights }, self.spec.target_ref.clone());
-        Observer::start(&shared.client, self.namespace().unwrap_or_default(), target, rights, wake).await
+        let reads_volumes = false;
+        Observer::start(Namespace::of(&shared.client, self), self.spec.target_ref.clone(), reads_volumes, wake).await
     }
 
     async fn act(&self, Shared { client, args, .. }: &Shared, act: &Act<Self>, _: &mut Admitted) -> Acted<Self> {
-        let namespace = self.namespace().unwrap_or_default();
-        let (jobs, pods) =
-            (Api::<Job>::namespaced(client.clone(), &namespace), Api::<Pod>::namespaced(client.clone(), &namespace));
-        let receipt = match (&act.action, &act.target) {
-            (Action::CreateJob(order), Some(target)) => {
-                let settings = &self.spec.jobs.over(&args.job_defaults);
-                let scope = JobScope { owner: self.into(), target, image: &args.image, settings, backup_image: None };
-                let job = Admission { client, namespace, scope }.job(order).await?.within_quota()?;
-                receipt(Watched::Job, &send(jobs.create(&as_operator(), &job)).await?)
-            }
-            (Action::DeleteJob { name, uid }, _) => {
-                let deleted = request::delete(&jobs, name.as_str(), uid, DeleteParams::background()).await?;
-                deleted.map_or(Receipt::JobGone(name.to_string()), |job| receipt(Watched::Job, &job))
-            }
-            (Action::DeletePod { name, uid, .. }, _) => {
-                let deleted = request::delete(&pods, name.as_str(), uid, DeleteParams::background()).await?;
-                deleted.map_or(Receipt::Unwatched, |pod| receipt(Watched::Pod, &pod))
-            }
-            _ => return Err(Error::Unsendable("a backup only starts and deletes its own Jobs".to_owned())),
-        };
-        Ok((Effect::Other, receipt))
+        let (settings, image) = (&self.spec.jobs.over(&args.job_defaults), &args.image());
+        let target = act.target.as_ref().ok_or_else(|| Error::unsendable("the target is gone"));
+        let scope = target.map(|target| Scope { owner: self.into(), target, image, settings, backup_image: None });
+        Ok((Effect::Other, execute::run_for_any_owner(&Namespace::of(client, self), scope, &act.action).await?))
     }
 }
 

@@ -6,13 +6,13 @@ use std::{
 };
 
 use futures::{FutureExt, StreamExt, TryStreamExt, future, stream};
-use k8s_openapi::api::core::v1::PersistentVolumeClaim;
+use kube::Resource;
 
 use super::{
-    admission::under_free_name,
+    admission,
     execute::Executor,
     quota::{self, Charge},
-    request::Error,
+    request::{Error, unless},
 };
 use crate::{
     jobs,
@@ -52,30 +52,29 @@ async fn judge(executor: &Executor<'_>, trial: &Trial) -> Result<(Charge, Option
 }
 
 async fn send(executor: &Executor<'_>, trial: &Trial) -> Result<Charge, Error> {
-    let (admission, target) = (executor.admission()?, executor.scope()?.target);
-    let action = match trial {
-        Trial::Own(action) => action,
+    let (namespace, scope) = (&executor.namespace(), &executor.scope()?);
+    Ok(match trial {
         Trial::MemberPod(member) => {
-            let Some(pod) = jobs::next_pod_of(target, member) else { return Ok(Charge::Nothing) };
-            return Ok(Charge::Pod(admission.try_pod(pod).await?.into()));
+            let Some(pod) = jobs::next_pod_of(scope.target, member) else { return Ok(Charge::Nothing) };
+            Charge::Pod(admission::admit(namespace, pod).await?.pod.into())
         }
-    };
-    Ok(match action {
-        Action::CreatePlaceholder(name) => {
-            Charge::Pod(admission.try_placeholder(executor.scope()?, name).await?.into())
+        Trial::Own(Action::CreatePlaceholder(name)) => {
+            let admitted = admission::pod(namespace, |sizing| under_free_name(jobs::placeholder(scope, name, sizing)));
+            Charge::Pod(admitted.await?.pod.into())
         }
-        Action::CreateJob(order) => {
-            let admitted = admission.job(order).await?;
-            passed(executor.create(&admitted.object).await)?;
+        Trial::Own(Action::CreateJob(order)) => {
+            let (job, admitted) = admission::job(namespace, scope, order).await?;
+            unless(is_transient, namespace.all().create(&job).await)?;
             Charge::Job(admitted.pod.into())
         }
-        Action::CreateClaim { member } => {
-            let Some(claim) = jobs::claim(target, member).map(under_free_name) else { return Ok(Charge::Nothing) };
-            let admitted: Option<PersistentVolumeClaim> = passed(executor.create(&claim).await)?;
-            Charge::Claim(admitted.unwrap_or(claim).into())
+        Trial::Own(Action::CreateClaim { member }) => {
+            let Some(claim) = jobs::claim(scope.target, member).map(under_free_name) else {
+                return Ok(Charge::Nothing);
+            };
+            Charge::Claim(unless(is_transient, namespace.all().create(&claim).await)?.unwrap_or(claim).into())
         }
-        _ => {
-            passed(executor.run(action).await)?;
+        Trial::Own(action) => {
+            unless(is_transient, executor.run(action).await)?;
             match action {
                 Action::CreateSealingKey | Action::SaveIdentity { .. } => Charge::Secret,
                 Action::DeleteClaim { name, .. } => Charge::ClaimGone(name.clone()),
@@ -85,10 +84,13 @@ async fn send(executor: &Executor<'_>, trial: &Trial) -> Result<Charge, Error> {
     })
 }
 
+/// The member's own pod or PVC still has the name.
+fn under_free_name<K: Resource>(mut object: K) -> K {
+    object.meta_mut().generate_name = object.meta_mut().name.take().map(|name| format!("{name}-"));
+    object
+}
+
 /// What is there now may be in the way, or count against a quota. By the time of the real write it has gone.
-fn passed<T>(answer: Result<T, Error>) -> Result<Option<T>, Error> {
-    match answer {
-        Err(error) if error.is_outdated() || error.is_over_quota() => Ok(None),
-        answer => answer.map(Some),
-    }
+fn is_transient(error: &Error) -> bool {
+    error.is_outdated() || error.is_over_quota()
 }

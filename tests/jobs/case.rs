@@ -1,8 +1,8 @@
 //! A StatefulSet, a restore and an order, each of which a test may change.
 
-use api::{KanidmRestore, TargetRef, protocol::Work};
+use api::{AgentImageRef, KanidmRestore, TargetRef, protocol::Work};
 use kanidm_restore_operator::{
-    jobs::{self, AgentImage, JobOrder, Placement, Scope},
+    jobs::{self, JobOrder, Placement, Scope, Sizing},
     target::Target,
 };
 use serde_json::{Value, json};
@@ -11,7 +11,7 @@ pub struct Case {
     /// The spec of the member's pod.
     pub pod: Value,
     pub spec: Value,
-    pub image: AgentImage,
+    pub image: AgentImageRef,
     pub order: JobOrder,
 }
 
@@ -21,7 +21,7 @@ impl Case {
         Self {
             pod: json!({"containers": [server]}),
             spec: json!({"targetRef": {"name": "idm"}, "source": {"local": {}}}),
-            image: AgentImage::default(),
+            image: AgentImageRef::default(),
             order: JobOrder {
                 claim_id: None,
                 name: "job".into(),
@@ -35,7 +35,7 @@ impl Case {
         }
     }
 
-    pub fn with_scope<T>(&self, build: impl FnOnce(Scope) -> T) -> T {
+    pub fn with_scope<T>(&self, build: impl FnOnce(&Scope) -> T) -> T {
         let set = json!({"metadata": {"name": "idm", "uid": "1"}, "spec": {
             "selector": {"matchLabels": {"app": "idm"}},
             "template": {"metadata": {"labels": {"app": "idm", "team": "auth"}}, "spec": self.pod},
@@ -44,11 +44,12 @@ impl Case {
         let target = Target::from_stateful_set(&serde_json::from_value(set).unwrap(), &TargetRef::default());
         let restore = json!({"metadata": {"name": "undo", "uid": "2"}, "spec": self.spec});
         let restore: KanidmRestore = serde_json::from_value(restore).unwrap();
-        build(Scope { restore: &restore, target: &target, image: &self.image })
+        build(&Scope::of_restore(&restore, &target, &self.image))
     }
 
     /// The Job's pod template.
     pub fn template(&self) -> Value {
-        json!(self.with_scope(|scope| jobs::job(scope, &self.order)).unwrap())["spec"]["template"].take()
+        json!(self.with_scope(|scope| jobs::job(scope, &self.order, Sizing::Least(&[]))).unwrap())["spec"]["template"]
+            .take()
     }
 }

@@ -9,7 +9,7 @@ use crate::case::Case;
 /// The Job's pull Secrets, where the API server gives each pod one that is named for its service account.
 fn pull_secrets(case: &Case) -> Value {
     case.with_scope(|scope| {
-        let mut job = jobs::sized_job(scope, &case.order, Sizing::Least(&[])).unwrap();
+        let mut job = jobs::job(scope, &case.order, Sizing::Least(&[])).unwrap();
         let mut pods = vec![jobs::pod_of(&job)];
         pods.extend(jobs::pod_under_members_account(&job, scope.target, &case.order));
         for spec in pods.iter_mut().filter_map(|pod| pod.spec.as_mut()) {

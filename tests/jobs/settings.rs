@@ -16,8 +16,8 @@ fn sized(resources: Value) -> Case {
 
 /// The resources of the user's init container, the installer, the agent and a placeholder.
 fn resources(case: &Case, sizing: Sizing) -> [Value; 4] {
-    let job = case.with_scope(|scope| jobs::sized_job(scope, &case.order, sizing)).unwrap();
-    let placeholder = json!(case.with_scope(|scope| jobs::sized_placeholder(scope, &"idm-1".into(), sizing)).spec);
+    let job = case.with_scope(|scope| jobs::job(scope, &case.order, sizing)).unwrap();
+    let placeholder = json!(case.with_scope(|scope| jobs::placeholder(scope, &"idm-1".into(), sizing)).spec);
     let pod = json!(jobs::pod_of(&job).spec);
     [&pod["initContainers"][0], &pod["initContainers"][1], &pod["containers"][0], &placeholder["containers"][0]]
         .map(|container| container["resources"].clone())
@@ -74,8 +74,8 @@ fn the_users_labels_are_added_but_make_no_pod_pass_for_another() {
     let mut case = Case::new();
     let labels = json!({"team": "auth", "app": "idm", keys::TASK: "swap", keys::DRY_RUN: "true"});
     case.spec["jobs"] = json!({"labels": labels, "annotations": {"mesh": "off", keys::MEMBER: "idm-0"}});
-    let job = json!(case.with_scope(|scope| jobs::job(scope, &case.order)).unwrap());
-    let placeholder = json!(case.with_scope(|scope| jobs::placeholder(scope, &"idm-1".into())));
+    let job = json!(case.with_scope(|scope| jobs::job(scope, &case.order, Sizing::Least(&[]))).unwrap());
+    let placeholder = json!(case.with_scope(|scope| jobs::placeholder(scope, &"idm-1".into(), Sizing::Least(&[]))));
     for (object, task) in [(&job, "discard"), (&job["spec"]["template"], "discard"), (&placeholder, jobs::FENCE)] {
         let (labels, annotations) = (&object["metadata"]["labels"], &object["metadata"]["annotations"]);
         assert_eq!([&labels["team"], &labels[keys::TASK], &annotations["mesh"]], ["auth", task, "off"]);

@@ -1,14 +1,11 @@
 //! Where the KanidmBackup of `source.backupRef` has its data. It is read once.
 
 use api::{BackupGroup, Failure, KanidmBackup, Reason, S3Source};
-use kube::{
-    Api, Client,
-    api::{ApiResource, DynamicObject},
-};
+use kube::api::{ApiResource, DynamicObject};
 use model::Message;
 
 use crate::{
-    operator::request::{self, Error},
+    operator::request::{Error, Namespace, send},
     plan::{backup, world::OwnBackup},
     target::kaniop_backup,
 };
@@ -21,15 +18,14 @@ pub enum Referred {
 
 /// The outer error is worth another try. A failure inside is the answer.
 pub async fn find(
-    client: &Client,
-    namespace: &str,
+    namespace: &Namespace,
     (name, group): (&str, Option<BackupGroup>),
     target: &str,
 ) -> Result<Referred, Error> {
     if let Err(error) = api::client::object_name(name) {
         return Ok(Referred::Ours(Err(Failure::new(Reason::InvalidSpec, format!("spec.source.backupRef: {error}")))));
     }
-    let get = async |resource, name: &str| get(client, namespace, resource, name).await;
+    let get = async |resource, name: &str| get(namespace, resource, name).await;
     let ours = async || {
         let found = get(ApiResource::erase::<KanidmBackup>(&()), name).await?;
         Ok::<_, Error>(found.map(|found| {
@@ -64,17 +60,12 @@ struct Absent {
     has_crd: bool,
 }
 
-async fn get(
-    client: &Client,
-    namespace: &str,
-    resource: ApiResource,
-    name: &str,
-) -> Result<Result<DynamicObject, Absent>, Error> {
-    let (api, kind) = (Api::<DynamicObject>::namespaced_with(client.clone(), namespace, &resource), &resource.kind);
-    let error = match request::send(api.get(name)).await {
+async fn get(namespace: &Namespace, resource: ApiResource, name: &str) -> Result<Result<DynamicObject, Absent>, Error> {
+    let error = match send(namespace.dynamic(&resource).api.get(name)).await {
         Ok(found) => return Ok(Ok(found)),
         Err(error) => error,
     };
+    let (kind, namespace) = (&resource.kind, &namespace.name);
     let missing = Message::new(format!("There is no {kind} named {name:?} in namespace {namespace}."));
     let (reason, message) = if error.is_unknown_resource() {
         (Reason::BackupNotFound, missing.and("This cluster does not have that CRD. Give source.s3 instead."))

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, fmt::Debug, mem, pin::pin, sync::Arc, time::Dur
 
 use futures::StreamExt;
 use kube::{
-    Api, Resource, ResourceExt,
+    Resource, ResourceExt,
     runtime::{WatchStreamExt, watcher},
 };
 use serde::de::DeserializeOwned;
@@ -12,7 +12,7 @@ use tokio::{sync::watch, task::JoinHandle, time::timeout};
 use tracing::warn;
 
 use crate::{
-    operator::request::{self, Error},
+    operator::request::{self, Collection, Error},
     target::version_of,
 };
 
@@ -40,7 +40,7 @@ struct State<T> {
 
 impl<T: Clone + PartialEq + Send + Sync + 'static> Cache<T> {
     pub fn start<K>(
-        api: Api<K>,
+        objects: Collection<K>,
         config: watcher::Config,
         wake: &Wake,
         keep: impl Fn(K) -> Option<T> + Send + 'static,
@@ -51,7 +51,7 @@ impl<T: Clone + PartialEq + Send + Sync + 'static> Cache<T> {
         let (sender, state) = watch::channel(State::empty());
         let wake = Arc::clone(wake);
         let task = tokio::spawn(async move {
-            let mut events = pin!(watcher(api, config).default_backoff());
+            let mut events = pin!(watcher(objects.api, config).default_backoff());
             let mut relisted = State::empty();
             while let Some(event) = events.next().await {
                 let mut changed = false;

@@ -12,7 +12,6 @@ use std::{mem, time::Duration};
 
 use api::{KanidmRestore, TargetRef, keys, label_value};
 use futures::FutureExt;
-use kube::{Api, Client, ResourceExt, api::ListParams};
 use tokio::time::timeout;
 
 pub use self::cache::Wake;
@@ -24,10 +23,7 @@ use self::{
     storage::StorageCache,
     target::TargetCache,
 };
-use super::{
-    Rights,
-    request::{self, Error},
-};
+use super::request::{Error, Namespace};
 use crate::plan::{
     self, Freshness,
     world::{Claim, Job, Pod, World},
@@ -38,10 +34,8 @@ const CATCH_UP: Duration = Duration::from_secs(2);
 const PODS_A_PAGE: u32 = 1000;
 
 pub struct Observer {
-    client: Client,
-    namespace: String,
+    namespace: Namespace,
     target_name: String,
-    rights: Rights,
     target: TargetCache,
     pods: Cache<Pod>,
     jobs: Cache<Job>,
@@ -55,77 +49,58 @@ pub struct Observer {
     unseen: Vec<Receipt>,
 }
 
-/// What a write made, so that the next plan can wait to see it.
+/// The version that a write made, so that the next plan can wait to see it.
 pub enum Receipt {
     Unwatched,
-    Version(Watched, u64),
+    Pod(u64),
+    Job(u64),
     JobGone(String),
-}
-
-#[derive(Clone, Copy)]
-pub enum Watched {
-    Pod,
-    Job,
-    Claim,
-    Volume,
+    Claim(u64),
+    Volume(u64),
     /// A StatefulSet or a Deployment.
-    Group,
+    Group(u64),
     /// The object that carries the hold.
-    Target,
+    Target(u64),
 }
 
 impl Observer {
     pub async fn of_restore(
-        client: &Client,
+        namespace: Namespace,
         restore: &KanidmRestore,
-        rights: Rights,
+        reads_volumes: bool,
         wake: &Wake,
     ) -> Result<Self, Error> {
-        let (namespace, asked) = (restore.namespace().unwrap_or_default(), &restore.spec.target_ref);
+        let asked = &restore.spec.target_ref;
         let found = restore.status.as_ref().and_then(|status| status.found_target()).map(|target| target.kind);
         let reference = TargetRef { kind: found.or(asked.kind), ..asked.clone() };
-        let mut observer = Self::start(client, namespace, reference, rights, wake).await?;
+        let mut observer = Self::start(namespace, reference, reads_volumes, wake).await?;
         if let Some(backup) = restore.spec.source.backup_ref().filter(|_| plan::needs_source(restore)) {
-            observer.backup_ref = Some(backup_ref::find(client, &observer.namespace, backup, &asked.name).await?);
+            observer.backup_ref = Some(backup_ref::find(&observer.namespace, backup, &asked.name).await?);
         }
         Ok(observer)
     }
 
     pub async fn start(
-        client: &Client,
-        namespace: String,
-        reference: TargetRef,
-        rights: Rights,
+        namespace: Namespace,
+        target: TargetRef,
+        reads_volumes: bool,
         wake: &Wake,
     ) -> Result<Self, Error> {
-        let target_name = reference.name.clone();
-        let name = target_name.clone();
-        let pods =
-            Cache::start(Api::namespaced(client.clone(), &namespace), all().page_size(PODS_A_PAGE), wake, move |pod| {
-                pods::pod(pod, &name)
-            });
-        let jobs = Cache::start(
-            Api::namespaced(client.clone(), &namespace),
-            all().labels(&ours(&target_name)),
-            wake,
-            pods::job,
-        );
-        let claims = Cache::start(Api::namespaced(client.clone(), &namespace), all(), wake, storage::claim);
-        let storage = rights.persistent_volumes.then(|| StorageCache::start(client, &namespace, wake));
-        let target = TargetCache::start(client, namespace.clone(), reference, wake).await?;
+        let (target_name, name) = (target.name.clone(), target.name.clone());
+        let pods = Cache::start(namespace.all(), all().page_size(PODS_A_PAGE), wake, move |pod| pods::pod(pod, &name));
+        let jobs = Cache::start(namespace.all(), all().labels(&ours(&target_name)), wake, pods::job);
+        let claims = Cache::start(namespace.all(), all(), wake, storage::claim);
+        let storage = reads_volumes.then(|| StorageCache::start(&namespace, wake));
+        let target = TargetCache::start(namespace.clone(), target, wake).await?;
         pods.ready().await.and(jobs.ready().await).and(claims.ready().await)?;
         if let Some(storage) = &storage {
             storage.ready().await?;
         }
-
-        let failed_mounts = FailedMounts::start(client, &namespace, wake).await;
         Ok(Self {
-            failed_mounts,
+            failed_mounts: FailedMounts::start(&namespace, wake).await,
             reports: Reports::default(),
-            client: client.clone(),
             namespace,
             target_name,
-            rights,
             target,
             pods,
             jobs,
@@ -142,12 +117,8 @@ impl Observer {
         if let Some(volume) = volume {
             self.target.use_volume(volume);
         }
-        let mut world = World {
-            target: self.target.cached(),
-            storage: self.storage.as_ref().map(StorageCache::read),
-            may_release_finished_pods: self.rights.release_finished_pods,
-            ..World::default()
-        };
+        let storage = self.storage.as_ref().map(StorageCache::read);
+        let mut world = World { target: self.target.cached(), storage, ..World::default() };
         match self.backup_ref.clone() {
             Some(Referred::Kaniop(source)) => world.backup_ref = Some(source.map(|source| *source)),
             Some(Referred::Ours(backup)) => world.own_backup = Some(backup),
@@ -156,22 +127,13 @@ impl Observer {
         let (mut pods, mut jobs, mut claims) = (self.pods.items(), self.jobs.items(), self.claims.items());
         if freshness > Freshness::Cached {
             world.target = self.target.fresh().await?;
-            let members = world
-                .target
-                .as_ref()
-                .filter(|_| freshness < Freshness::EveryPod)
-                .map(target::members_selector)
-                .unwrap_or_default();
-            let ours = ours(&self.target_name);
-            let (job_api, claim_api) = (
-                Api::namespaced(self.client.clone(), &self.namespace),
-                Api::namespaced(self.client.clone(), &self.namespace),
-            );
+            let target = world.target.as_ref().filter(|_| freshness < Freshness::EveryPod);
+            let (members, ours) = (target.map(target::members_selector).unwrap_or_default(), ours(&self.target_name));
             let fresh_pods;
             (fresh_pods, jobs, claims) = tokio::try_join!(
                 self.fresh_pods(&members, &ours),
-                request::list(&job_api, ListParams::default().labels(&ours), pods::job),
-                request::list(&claim_api, ListParams::default(), storage::claim),
+                self.namespace.all().list(Some(&ours), pods::job),
+                self.namespace.all().list(None, storage::claim),
             )?;
             pods.retain(|pod| !members.is_empty() && world.is_foreign(pod));
             pods.extend(fresh_pods);
@@ -179,24 +141,20 @@ impl Observer {
         if let Some(failed_mounts) = &self.failed_mounts {
             failed_mounts.explain(&mut pods);
         }
-        self.reports.complete(&Api::namespaced(self.client.clone(), &self.namespace), &mut pods).await;
+        self.reports.complete(&self.namespace.all().api, &mut pods).await;
         world.pods = pods.into_iter().map(|pod| (pod.name.clone(), pod)).collect();
         world.jobs = jobs.into_iter().map(|job| (job.name.clone(), job)).collect();
         world.claims = claims.into_iter().map(|claim| (claim.name.clone(), claim)).collect();
         let holders = world.pods.values().filter(|pod| !pod.claims.is_empty() && world.is_foreign(pod)).collect();
-        world.owners = self.owners.of(&self.client, &self.namespace, holders).await;
+        world.owners = self.owners.of(&self.namespace, holders).await;
         Ok(world)
     }
 
     /// Placeholders are read first: a member that takes one's name between the two lists is then not missed.
     async fn fresh_pods(&self, members: &str, ours: &str) -> Result<Vec<Pod>, Error> {
-        let api = Api::namespaced(self.client.clone(), &self.namespace);
         let mut found = Vec::new();
         for selector in [ours, members].into_iter().skip(members.is_empty().into()) {
-            found.extend(
-                request::list(&api, ListParams::default().labels(selector), |pod| pods::pod(pod, &self.target_name))
-                    .await?,
-            );
+            found.extend(self.namespace.all().list(Some(selector), |pod| pods::pod(pod, &self.target_name)).await?);
         }
         Ok(found)
     }
@@ -216,19 +174,15 @@ impl Observer {
     }
 
     async fn show(&self, receipt: &Receipt) {
-        let (kind, version) = match receipt {
-            Receipt::Unwatched => return,
-            Receipt::JobGone(name) => return self.jobs.lose(name).await,
-            Receipt::Version(kind, version) => (kind, *version),
-        };
-        match (kind, &self.storage) {
-            (Watched::Pod, _) => self.pods.reach(version).await,
-            (Watched::Job, _) => self.jobs.reach(version).await,
-            (Watched::Claim, _) => self.claims.reach(version).await,
-            (Watched::Group, _) => self.target.reach_group(version).await,
-            (Watched::Volume, Some(storage)) => storage.volumes.reach(version).await,
-            (Watched::Volume, None) => {}
-            (Watched::Target, _) => self.target.reach(version).await,
+        match (receipt, &self.storage) {
+            (Receipt::Unwatched, _) | (Receipt::Volume(_), None) => {}
+            (Receipt::Pod(version), _) => self.pods.reach(*version).await,
+            (Receipt::Job(version), _) => self.jobs.reach(*version).await,
+            (Receipt::JobGone(name), _) => self.jobs.lose(name).await,
+            (Receipt::Claim(version), _) => self.claims.reach(*version).await,
+            (Receipt::Volume(version), Some(storage)) => storage.volumes.reach(*version).await,
+            (Receipt::Group(version), _) => self.target.reach_group(*version).await,
+            (Receipt::Target(version), _) => self.target.reach(*version).await,
         }
     }
 }

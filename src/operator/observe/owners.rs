@@ -3,14 +3,11 @@
 use std::collections::BTreeMap;
 
 use api::Uid;
-use kube::{
-    Api, Client,
-    api::{ApiResource, DynamicObject, GroupVersionKind},
-};
+use kube::api::{ApiResource, GroupVersionKind};
 
 use super::pods;
 use crate::{
-    operator::request,
+    operator::request::{Error, Namespace, send, unless},
     plan::world::{Owner, OwnerFate, Pod},
     target::uid_of,
 };
@@ -26,14 +23,14 @@ pub struct Owners {
 }
 
 impl Owners {
-    pub async fn of(&mut self, client: &Client, namespace: &str, holders: Vec<&Pod>) -> BTreeMap<Uid, OwnerFate> {
+    pub async fn of(&mut self, namespace: &Namespace, holders: Vec<&Pod>) -> BTreeMap<Uid, OwnerFate> {
         let mut fates = BTreeMap::new();
         for pod in holders {
             let mut next = pod.owner.clone();
             while let Some(owner) = next.take().filter(|owner| !fates.contains_key(&owner.uid)) {
                 let key = (owner.uid.clone(), pod.termination.is_some());
                 if !self.asked.contains_key(&key) && self.asked.len() < MOST_OWNERS {
-                    self.asked.insert(key.clone(), fate(client, namespace, &owner).await);
+                    self.asked.insert(key.clone(), fate(namespace, &owner).await);
                 }
                 let Some(fate) = self.asked.get(&key).cloned().flatten() else { break };
                 if let OwnerFate::Exists { owner } = &fate {
@@ -47,15 +44,14 @@ impl Owners {
 }
 
 /// Nothing for a kind that the operator may not read, or if the request fails: the diagnosis then ends here.
-async fn fate(client: &Client, namespace: &str, owner: &Owner) -> Option<OwnerFate> {
+async fn fate(namespace: &Namespace, owner: &Owner) -> Option<OwnerFate> {
     let group = match owner.kind.as_str() {
         "Job" | "CronJob" => "batch",
         "ReplicaSet" | "Deployment" | "StatefulSet" | "DaemonSet" => "apps",
         _ => return None,
     };
-    let resource = ApiResource::from_gvk(&GroupVersionKind::gvk(group, "v1", &owner.kind));
-    let api = Api::<DynamicObject>::namespaced_with(client.clone(), namespace, &resource);
-    let found =
-        request::find(api.get_metadata(&owner.name)).await.ok()?.filter(|found| uid_of(&found.metadata) == owner.uid);
+    let api = namespace.dynamic(&ApiResource::from_gvk(&GroupVersionKind::gvk(group, "v1", &owner.kind))).api;
+    let found = unless(Error::is_not_found, send(api.get_metadata(&owner.name)).await).ok()?;
+    let found = found.filter(|found| uid_of(&found.metadata) == owner.uid);
     Some(found.map_or(OwnerFate::Gone, |found| OwnerFate::Exists { owner: pods::owner(&found.metadata) }))
 }

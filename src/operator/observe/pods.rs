@@ -2,15 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use api::{Uid, keys, label_value, protocol::Report};
-use k8s_openapi::{
-    api::{
-        batch::v1 as batch,
-        core::v1::{self as core, Event},
-    },
-    apimachinery::pkg::apis::meta::v1::ObjectMeta,
+use api::{
+    Uid, keys, label_value,
+    protocol::{Report, journal},
 };
-use kube::{Api, Client, api::LogParams};
+use k8s_openapi::api::{batch::v1 as batch, core::v1 as core};
+use kube::{
+    Api,
+    api::{LogParams, ObjectMeta},
+};
 use tracing::warn;
 
 use super::{
@@ -19,7 +19,7 @@ use super::{
 };
 use crate::{
     jobs::{AGENT_CONTAINER, FENCE},
-    operator::request::send,
+    operator::request::{Namespace, send},
     plan::world::{Assignment, ContainerState, Job, Owner, Pod, Purpose, Termination},
     target::{annotation, created_at, deployment_of, label, uid_of},
 };
@@ -40,14 +40,12 @@ pub fn pod(pod: SlimPod, target: &str) -> Option<Pod> {
     }
 
     let is_job = matches!(purpose, Purpose::Job(..));
-    let containers: Vec<_> = status
-        .container_statuses
-        .iter()
-        .flatten()
-        .filter(|it| if is_job { it.name == AGENT_CONTAINER } else { it.name != api::protocol::journal::CONTAINER })
+    let containers = status.container_statuses.iter().flatten();
+    let containers: Vec<_> = containers
+        .filter(|it| if is_job { it.name == AGENT_CONTAINER } else { it.name != journal::CONTAINER })
         .collect();
-    let ready =
-        status.conditions.iter().flatten().find(|condition| condition.type_ == "Ready" && condition.status == "True");
+    let ready = condition(&status, "Ready", "True");
+    let grace_seconds = metadata.deletion_grace_period_seconds.and_then(|it| it.try_into().ok()).unwrap_or(0);
     let restarts = || containers.iter().map(|it| (&it.name, it.restart_count.try_into().unwrap_or(0)));
     Some(Pod {
         name: name.into(),
@@ -60,13 +58,7 @@ pub fn pod(pod: SlimPod, target: &str) -> Option<Pod> {
         ready: if is_job { containers.iter().any(|agent| agent.ready) } else { ready.is_some() },
         ready_since: ready.and_then(|ready| ready.last_transition_time.as_ref()).map(|time| time.0),
         created: created_at(&metadata),
-        termination: metadata.deletion_timestamp.as_ref().map(|due| Termination {
-            due: due.0,
-            grace_seconds: metadata
-                .deletion_grace_period_seconds
-                .and_then(|seconds| seconds.try_into().ok())
-                .unwrap_or(0),
-        }),
+        termination: metadata.deletion_timestamp.as_ref().map(|due| Termination { due: due.0, grace_seconds }),
         container: container_state(&containers, is_job),
         restarts: restarts().map(|(_, count)| count).max().unwrap_or(0),
         container_restarts: restarts().map(|(name, count)| (name.clone(), count)).collect(),
@@ -78,6 +70,10 @@ pub fn pod(pod: SlimPod, target: &str) -> Option<Pod> {
     })
 }
 
+fn condition<'a>(status: &'a core::PodStatus, kind: &str, value: &str) -> Option<&'a core::PodCondition> {
+    status.conditions.iter().flatten().find(|condition| condition.type_ == kind && condition.status == value)
+}
+
 pub fn job(job: batch::Job) -> Option<Job> {
     let mut conditions = job.status.iter().flat_map(|status| status.conditions.iter().flatten());
     Some(Job {
@@ -86,8 +82,7 @@ pub fn job(job: batch::Job) -> Option<Job> {
         assignment: assignment(&job.metadata)?,
         created: created_at(&job.metadata),
         terminating: job.metadata.deletion_timestamp.is_some(),
-        finished: conditions
-            .any(|condition| ["Complete", "Failed"].contains(&condition.type_.as_str()) && condition.status == "True"),
+        finished: conditions.any(|it| ["Complete", "Failed"].contains(&it.type_.as_str()) && it.status == "True"),
     })
 }
 
@@ -122,15 +117,12 @@ fn assignment(metadata: &ObjectMeta) -> Option<Assignment> {
 fn container_state(containers: &[&core::ContainerStatus], is_job: bool) -> ContainerState {
     let states = || containers.iter().filter_map(|container| container.state.as_ref());
     if let Some(ended) = states().find_map(|state| state.terminated.as_ref()).filter(|_| is_job) {
-        return ContainerState::Ended {
-            exit_code: ended.exit_code,
-            message: ended.message.clone().unwrap_or_default(),
-        };
+        let message = ended.message.clone().unwrap_or_default();
+        return ContainerState::Ended { exit_code: ended.exit_code, message };
     }
     let started: Option<Vec<_>> = states().map(|state| Some(state.running.as_ref()?.started_at.as_ref()?.0)).collect();
-    started
-        .and_then(|times| times.into_iter().min())
-        .map_or(ContainerState::Waiting, |since| ContainerState::Running { since })
+    let since = started.and_then(|times| times.into_iter().min());
+    since.map_or(ContainerState::Waiting, |since| ContainerState::Running { since })
 }
 
 /// Never quotes a termination message: a user's container may have put anything there.
@@ -152,16 +144,11 @@ fn trouble(status: &core::PodStatus) -> Option<String> {
         };
         Some(format!("container {}: {why}", container.name))
     };
-    let mut conditions = status.conditions.iter().flatten();
-    let unscheduled = conditions.find(|condition| condition.type_ == "PodScheduled" && condition.status == "False");
+    let unscheduled = condition(status, "PodScheduled", "False");
+    let mut containers = status.init_container_statuses.iter().chain(&status.container_statuses).flatten();
     (status.reason.as_deref().map(|reason| explained(reason, &status.message)))
-        .or_else(|| {
-            unscheduled
-                .map(|condition| explained(condition.reason.as_deref().unwrap_or("Unschedulable"), &condition.message))
-        })
-        .or_else(|| {
-            status.init_container_statuses.iter().chain(&status.container_statuses).flatten().find_map(of_container)
-        })
+        .or_else(|| unscheduled.map(|it| explained(it.reason.as_deref().unwrap_or("Unschedulable"), &it.message)))
+        .or_else(|| containers.find_map(of_container))
 }
 
 /// How the kubelet says that an object or a key is missing, or that a volume is on another node. Other failures
@@ -173,13 +160,12 @@ pub struct FailedMounts(Cache<(Uid, String)>);
 
 impl FailedMounts {
     /// Nothing, without the right to watch events.
-    pub async fn start(client: &Client, namespace: &str, wake: &Wake) -> Option<Self> {
-        let keep = |event: Event| {
+    pub async fn start(namespace: &Namespace, wake: &Wake) -> Option<Self> {
+        let keep = |event: core::Event| {
             let message = event.message.filter(|message| LASTING.iter().any(|words| message.contains(words)))?;
             Some((event.involved_object.uid?.into(), message))
         };
-        let cache =
-            Cache::start(Api::namespaced(client.clone(), namespace), all().fields("reason=FailedMount"), wake, keep);
+        let cache = Cache::start(namespace.all(), all().fields("reason=FailedMount"), wake, keep);
         cache.ready().await.ok().map(|()| Self(cache))
     }
 

@@ -7,11 +7,10 @@ use k8s_openapi::{
     api::{core::v1 as core, storage::v1 as storage},
     apimachinery::pkg::api::resource::Quantity,
 };
-use kube::{Api, Client};
 
 use super::cache::{Cache, Wake, all};
 use crate::{
-    operator::request::Error,
+    operator::request::{Error, Namespace},
     plan::world::{Attachment, Claim, SecretAddress, Storage, StorageClass, Volume},
     quantity,
     target::{created_at, label, uid_of},
@@ -24,12 +23,12 @@ pub struct StorageCache {
 }
 
 impl StorageCache {
-    pub fn start(client: &Client, namespace: &str, wake: &Wake) -> Self {
-        let namespace = namespace.to_owned();
+    pub fn start(namespace: &Namespace, wake: &Wake) -> Self {
+        let name = namespace.name.clone();
         Self {
-            volumes: Cache::start(Api::all(client.clone()), all(), wake, move |it| volume(it, &namespace)),
-            classes: Cache::start(Api::all(client.clone()), all(), wake, class),
-            attachments: Cache::start(Api::all(client.clone()), all(), wake, attachment),
+            volumes: Cache::start(namespace.cluster_wide(), all(), wake, move |it| volume(it, &name)),
+            classes: Cache::start(namespace.cluster_wide(), all(), wake, class),
+            attachments: Cache::start(namespace.cluster_wide(), all(), wake, attachment),
         }
     }
 
@@ -62,11 +61,7 @@ pub fn claim(claim: core::PersistentVolumeClaim) -> Option<Claim> {
         exclusive: spec.access_modes.iter().flatten().any(|mode| mode == "ReadWriteOncePod"),
         requested_bytes: storage_bytes(spec.resources.and_then(|resources| resources.requests)),
         capacity_bytes: storage_bytes(status.capacity),
-        resize_pending: status
-            .conditions
-            .iter()
-            .flatten()
-            .any(|condition| condition.type_ == "FileSystemResizePending"),
+        resize_pending: status.conditions.iter().flatten().any(|it| it.type_ == "FileSystemResizePending"),
     })
 }
 
@@ -93,24 +88,19 @@ fn class(class: storage::StorageClass) -> Option<(String, StorageClass)> {
     let parameter = |part: &str| {
         class.parameters.as_ref()?.get(&format!("csi.storage.k8s.io/controller-expand-secret-{part}")).cloned()
     };
+    let secret = parameter("namespace").zip(parameter("name"));
     let read = StorageClass {
         provisions: class.provisioner != "kubernetes.io/no-provisioner",
         waits_for_consumer: class.volume_binding_mode.as_deref() == Some("WaitForFirstConsumer"),
         expandable: class.allow_volume_expansion == Some(true),
-        expand_secret: parameter("namespace")
-            .zip(parameter("name"))
-            .map(|(namespace, name)| SecretAddress { namespace, name }),
+        expand_secret: secret.map(|(namespace, name)| SecretAddress { namespace, name }),
     };
     Some((class.metadata.name?, read))
 }
 
 fn attachment(attachment: storage::VolumeAttachment) -> Option<Attachment> {
-    let spec = attachment.spec;
-    Some(Attachment {
-        name: attachment.metadata.name?,
-        volume: spec.source.persistent_volume_name?.into(),
-        node: spec.node_name.into(),
-    })
+    let (name, spec) = (attachment.metadata.name?, attachment.spec);
+    Some(Attachment { name, volume: spec.source.persistent_volume_name?.into(), node: spec.node_name.into() })
 }
 
 fn storage_bytes(amounts: Option<BTreeMap<String, Quantity>>) -> u64 {

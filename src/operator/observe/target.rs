@@ -2,21 +2,17 @@
 
 use api::{TargetKind, TargetRef, label_value};
 use k8s_openapi::api::apps::v1::{Deployment, StatefulSet};
-use kube::{
-    Api, Client,
-    api::{DynamicObject, ListParams},
-};
+use kube::api::DynamicObject;
 
 use super::cache::{Cache, Wake, all};
 use crate::{
-    operator::request::{self, Error},
+    operator::request::{Error, Namespace},
     target::{Target, kaniop},
 };
 
 pub struct TargetCache {
     reference: TargetRef,
-    client: Client,
-    namespace: String,
+    namespace: Namespace,
     watch: Watch,
 }
 
@@ -31,39 +27,39 @@ enum Watch {
     Nothing,
 }
 
-impl TargetCache {
-    pub async fn start(client: &Client, namespace: String, reference: TargetRef, wake: &Wake) -> Result<Self, Error> {
-        let mut cache = Self { reference, client: client.clone(), namespace, watch: Watch::Nothing };
-        cache.watch = cache.find(cache.reference.kind, wake).await?;
-        Ok(cache)
-    }
-
-    async fn find(&self, kind: Option<TargetKind>, wake: &Wake) -> Result<Watch, Error> {
-        let may_be = |wanted| kind.is_none_or(|kind| kind == wanted);
-        let name = &self.reference.name;
+impl Watch {
+    async fn start(namespace: &Namespace, reference: &TargetRef, wake: &Wake) -> Result<Self, Error> {
+        let may_be = |wanted| reference.kind.is_none_or(|kind| kind == wanted);
+        let (name, kanidms) = (&reference.name, namespace.dynamic(&kaniop::kanidm_resource()));
         let by_name = || all().fields(&format!("metadata.name={name}"));
         // Asked for each restore, so Kaniop's CRD may be absent, or arrive at any time.
-        if may_be(TargetKind::Kanidm) && request::find(self.kanidms().get(name)).await?.is_some() {
-            let kanidm = Cache::start(self.kanidms(), by_name(), wake, Some);
-            let sets = Cache::start(self.sets(), all().labels(&cluster_selector(&self.reference)), wake, Some);
+        if may_be(TargetKind::Kanidm) && kanidms.find(name).await?.is_some() {
+            let kanidm = Cache::start(kanidms, by_name(), wake, Some);
+            let sets = Cache::start(namespace.all(), all().labels(&cluster_selector(reference)), wake, Some);
             kanidm.ready().await.and(sets.ready().await)?;
-            return Ok(Watch::Kanidm { kanidm, sets });
+            return Ok(Self::Kanidm { kanidm, sets });
         }
-        let mut watch = Watch::Nothing;
+        let mut watch = Self::Nothing;
         if may_be(TargetKind::StatefulSet) {
-            let sets = Cache::start(self.sets(), by_name(), wake, Some);
+            let sets = Cache::start(namespace.all(), by_name(), wake, Some);
             sets.ready().await?;
             if !sets.items().is_empty() {
-                return Ok(Watch::StatefulSet(sets));
+                return Ok(Self::StatefulSet(sets));
             }
-            watch = Watch::StatefulSet(sets);
+            watch = Self::StatefulSet(sets);
         }
-        if may_be(TargetKind::Deployment) && request::find(self.deployments().get(name)).await?.is_some() {
-            let deployments = Cache::start(self.deployments(), by_name(), wake, Some);
+        if may_be(TargetKind::Deployment) && namespace.all::<Deployment>().find(name).await?.is_some() {
+            let deployments = Cache::start(namespace.all(), by_name(), wake, Some);
             deployments.ready().await?;
-            watch = Watch::Deployment(deployments);
+            watch = Self::Deployment(deployments);
         }
         Ok(watch)
+    }
+}
+
+impl TargetCache {
+    pub async fn start(namespace: Namespace, reference: TargetRef, wake: &Wake) -> Result<Self, Error> {
+        Ok(Self { watch: Watch::start(&namespace, &reference, wake).await?, reference, namespace })
     }
 
     /// The volume that a Job has found to hold the database.
@@ -101,34 +97,19 @@ impl TargetCache {
     }
 
     pub async fn fresh(&self) -> Result<Option<Target>, Error> {
-        let (reference, name) = (&self.reference, &self.reference.name);
+        let (namespace, reference, name) = (&self.namespace, &self.reference, &self.reference.name);
         Ok(match &self.watch {
             Watch::Kanidm { .. } => {
-                let (kanidms, sets) = (self.kanidms(), self.sets());
-                let sets = request::list(&sets, ListParams::default().labels(&cluster_selector(reference)), Some);
-                let (kanidm, sets) = tokio::try_join!(request::find(kanidms.get(name)), sets)?;
+                let (kanidms, labels) = (namespace.dynamic(&kaniop::kanidm_resource()), cluster_selector(reference));
+                let (kanidm, sets) = tokio::try_join!(kanidms.find(name), namespace.all().list(Some(&labels), Some))?;
                 kanidm.map(|kanidm| Target::from_kanidm(&kanidm, sets.iter(), reference))
             }
             Watch::StatefulSet(_) => {
-                request::find(self.sets().get(name)).await?.map(|set| Target::from_stateful_set(&set, reference))
+                namespace.all().find(name).await?.map(|it| Target::from_stateful_set(&it, reference))
             }
-            Watch::Deployment(_) => {
-                request::find(self.deployments().get(name)).await?.map(|it| Target::from_deployment(&it, reference))
-            }
+            Watch::Deployment(_) => namespace.all().find(name).await?.map(|it| Target::from_deployment(&it, reference)),
             Watch::Nothing => None,
         })
-    }
-
-    fn kanidms(&self) -> Api<DynamicObject> {
-        Api::namespaced_with(self.client.clone(), &self.namespace, &kaniop::kanidm_resource())
-    }
-
-    fn sets(&self) -> Api<StatefulSet> {
-        Api::namespaced(self.client.clone(), &self.namespace)
-    }
-
-    fn deployments(&self) -> Api<Deployment> {
-        Api::namespaced(self.client.clone(), &self.namespace)
     }
 }
 

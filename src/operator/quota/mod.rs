@@ -7,11 +7,11 @@ use k8s_openapi::api::{
     batch::v1::Job,
     core::v1::{PersistentVolumeClaim, Pod, ResourceQuota, ResourceQuotaSpec},
 };
-use kube::{ResourceExt, api::ListParams};
+use kube::ResourceExt;
 
 use super::{
     execute::Executor,
-    request::{self, Error},
+    request::{Error, unless},
 };
 use crate::{
     plan::world::Limit,
@@ -35,24 +35,22 @@ pub enum Charge {
 
 /// Nothing, without the right to list the quotas.
 pub async fn limits(executor: &Executor<'_>, charges: &[Charge]) -> Result<Option<Vec<Limit>>, Error> {
-    let quotas = match request::list(&executor.api::<ResourceQuota>(), ListParams::default(), Some).await {
-        Err(error) if error.is_forbidden() => return Ok(None),
-        quotas => quotas?,
-    };
+    let namespace = executor.namespace();
+    let Some(quotas) = unless(Error::is_forbidden, namespace.all().list(None, Some).await)? else { return Ok(None) };
     let mut limits: Vec<_> = quotas.iter().flat_map(each_limit).collect();
     if limits.is_empty() {
         return Ok(Some(Vec::new()));
     }
     // A quota's status lags, and does not say whose each pod is. So pods and Jobs are counted afresh.
-    let target = executor.scope()?.target;
+    let target = executor.target()?;
     let of_pod = |pod: Pod| {
         let each = limits.iter().map(|(spec, limit)| usage::of_pod(&pod, spec, &limit.resource));
         (!is_the_restores(&pod, target)).then(|| each.collect::<Vec<_>>())
     };
-    let pods = request::list(&executor.api(), ListParams::default(), of_pod).await?;
+    let pods = namespace.all().list(None, of_pod).await?;
     let of_job = |job: Job| (!is_the_restores(&job, target)).then_some(());
-    let jobs = request::list(&executor.api(), ListParams::default(), of_job).await?.len();
-    let claims = request::list(&executor.api::<PersistentVolumeClaim>(), ListParams::default(), Some).await?;
+    let jobs = namespace.all().list(None, of_job).await?.len();
+    let claims = namespace.all().list(None, Some).await?;
 
     for (index, (spec, limit)) in limits.iter_mut().enumerate() {
         if limit.resource == JOBS {
