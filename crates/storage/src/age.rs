@@ -10,6 +10,7 @@ use age::{DecryptError, Decryptor, Encryptor, IdentityFile, armor::ArmoredReader
 use age_core::format::{FileKey, Stanza};
 use directory::backup::Problem;
 use encoding_rs::UTF_8;
+use itertools::Itertools;
 use model::{Encryption, Failure, Reason};
 
 pub const ENDING: &str = ".age";
@@ -33,9 +34,8 @@ impl Identities {
         let refuse = |why: &str| Failure::new(Reason::WrongEncryptionKey, format!("{source} {why}"));
         let text =
             fs::read(path).map_err(|error| refuse(&format!("cannot be read: {error}. Check that it exists.")))?;
-        let lines: Vec<_> = UTF_8.decode(&text).0.lines().map(|line| line.trim().to_owned()).collect();
-        let keys =
-            IdentityFile::from_buffer(lines.join("\n").as_bytes()).ok().and_then(|file| file.into_identities().ok());
+        let trimmed = UTF_8.decode(&text).0.lines().map(str::trim).join("\n");
+        let keys = IdentityFile::from_buffer(trimmed.as_bytes()).ok().and_then(|file| file.into_identities().ok());
         let keys = keys.filter(|keys| !keys.is_empty()).ok_or_else(|| {
             refuse("is no age identity file. It must hold only private keys, AGE-SECRET-KEY-…, and comments, as age-keygen writes them.")
         })?;

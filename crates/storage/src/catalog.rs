@@ -40,10 +40,10 @@ pub struct Listing {
 
 impl Source<'_> {
     /// The backup at `path`, or those under it.
-    pub(super) fn look(&self, path: Option<&str>) -> Attempt<Listing> {
+    pub(super) fn look(&self, path: Option<&str>) -> Result<Listing, Failure> {
         let (mut candidate, warnings) = match self.repository.find(path)? {
             Found::One(file, warning) => (Candidate::from(file), Vec::from_iter(warning)),
-            Found::Many(files) => return self.listing(files),
+            Found::Many(files) => return Ok(self.listing(files)?),
         };
         if kaniop::is_manifest(candidate.name()) {
             candidate.set_manifest(&self.repository.start_of(&candidate.file)??);

@@ -9,6 +9,7 @@ use directory::{
     Tables,
     backup::{self, Compression, Encoding, Form, Inspection, Problem, Visit, limits},
 };
+use itertools::Itertools;
 use kanidmd::{
     database::{DbFile, copy},
     host::files,
@@ -35,10 +36,8 @@ pub fn wal_names(path: &str) -> Vec<String> {
         return wal_names(plain).into_iter().map(|wal| wal + age::ENDING).chain([format!("{name}-wal")]).collect();
     }
     let stem = [".gz", ".zst", ".zstd"].iter().find_map(|ending| name.strip_suffix(ending)).unwrap_or(name);
-    let mut names = vec![format!("{stem}-wal{}", &name[stem.len()..]), format!("{name}-wal")];
-    names.extend(["", ".gz", ".zst"].map(|ending| format!("{stem}-wal{ending}")));
-    names.dedup();
-    names
+    let alike = [format!("{stem}-wal{}", &name[stem.len()..]), format!("{name}-wal")];
+    alike.into_iter().chain(["", ".gz", ".zst"].map(|ending| format!("{stem}-wal{ending}"))).dedup().collect()
 }
 
 impl Copy {

@@ -6,6 +6,7 @@ use directory::{
     Census,
     backup::{Hashed, Problem},
 };
+use itertools::Itertools;
 use kanidmd::{Server, host::files};
 use model::{
     AvailableBackup, ClaimDestination, Failure, Pin, Reason, Rotation, S3Source, Zone, is_default, text::some_of,
@@ -245,12 +246,9 @@ impl Inventory {
                 (&old.namespace, &old.name) == (&new.namespace, &new.name) && old.uid != new.uid
             })
         };
-        let mut found: Vec<_> = (self.backups.iter().filter(|(record, _)| is_namesake(record)))
-            .map(|(record, file)| AvailableBackup { name: file.name.clone(), ..record.file.available() })
-            .collect();
-        found.sort_by_key(|backup| backup.taken_at);
-        found.truncate(MOST_NAMESAKES);
-        found
+        let found = self.backups.iter().filter(|(it, _)| is_namesake(it)).sorted_by_key(|(it, _)| it.file.taken_at);
+        let first = found.take(MOST_NAMESAKES);
+        first.map(|(record, file)| AvailableBackup { name: file.name.clone(), ..record.file.available() }).collect()
     }
 }
 

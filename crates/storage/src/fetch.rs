@@ -46,8 +46,7 @@ impl Source<'_> {
     /// Chooses a backup, checks all of it, and writes it to the staging folder. A second call takes the same one.
     pub fn fetch(&self, request: &Request) -> Result<Fetched, Error> {
         let earlier = Choice::read(request.folder);
-        let mut listing =
-            self.look(earlier.as_ref().map(|it| it.name.as_str()).or(self.path)).map_err(Failure::from)?;
+        let mut listing = self.look(earlier.as_ref().map(|it| it.name.as_str()).or(self.path))?;
         if listing.is_named && self.before.is_some() && self.at.is_none() {
             listing.warnings.push("The \"before\" time has no effect, because the source names one backup.".into());
         }
@@ -85,11 +84,8 @@ impl Source<'_> {
         let by_manifest = candidate.manifest().map(|manifest| Checksum::Manifest(&manifest.payload.sha256));
         let by_spec = request.sha256.map(Checksum::Spec);
 
-        let read = self
-            .keys
-            .open(&mut stored, name)
-            .map(Hashed::new)
-            .and_then(|mut plain| Ok((Written::of(&mut plain, request)?, plain.finish()?)));
+        let plain = self.keys.open(&mut stored, name).map(Hashed::new);
+        let read = plain.and_then(|mut plain| Ok((Written::of(&mut plain, request)?, plain.finish()?)));
         let ((mut written, plain_sha256), sha256) = match read.and_then(|read| Ok((read, stored.finish()?))) {
             Ok(read) => read,
             Err(Problem::Empty | Problem::Truncated) if self.repository.0.is_growing(&candidate.file) => {

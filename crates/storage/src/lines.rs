@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, path::PathBuf};
 
+use itertools::Itertools;
 use jiff::Timestamp;
 use model::{ClaimId, Line, Uid};
 use serde::{Deserialize, Serialize};
@@ -49,8 +50,7 @@ impl OwnLine {
     fn installation_among(&self, backups: &[Candidate]) -> Option<Uuid> {
         let mut written = backups.iter().filter(|it| self.wrote(it)).map(|it| it.installation);
         let is_listed = self.installation.is_some() && backups.iter().any(|it| it.installation == self.installation);
-        let only = written.next().filter(|first| !is_listed && written.all(|other| other == *first));
-        only.unwrap_or(self.installation)
+        written.all_equal_value().ok().filter(|_| !is_listed).unwrap_or(self.installation)
     }
 }
 

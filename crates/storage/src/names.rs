@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 
+use itertools::Itertools;
 use jiff::Timestamp;
 use model::{Failure, Line, Reason};
 
@@ -54,10 +55,9 @@ pub fn not_found(wanted: &str, place: &str, mut names: Vec<String>) -> Failure {
         let distance = strsim::levenshtein(base_name(&folded), &base_name(name).to_lowercase());
         (distance, strsim::levenshtein(wanted, name), Reverse(name.clone()))
     });
-    let nearest: Vec<_> = names.iter().take(3).map(|name| format!("{name:?}")).collect();
-    let way_out = match nearest.as_slice() {
-        [] => "No backup was seen there. Check the path, or copy the backup there first.".to_owned(),
-        _ => format!("The nearest are {}. Give one of those, or no name for the newest.", nearest.join(", ")),
+    let way_out = match names.iter().take(3).map(|name| format!("{name:?}")).join(", ").as_str() {
+        "" => "No backup was seen there. Check the path, or copy the backup there first.".to_owned(),
+        nearest => format!("The nearest are {nearest}. Give one of those, or no name for the newest."),
     };
     Failure::new(Reason::BackupNotFound, format!("{wanted:?} is not in {place}. {way_out}"))
 }

@@ -1,6 +1,7 @@
 //! Which of a destination's files a schedule deletes, as a pure function of their records.
 
 use directory::Census;
+use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};
 use model::{Counts, Pin, Retention, Rule, Zone, clock::days};
 
@@ -57,13 +58,11 @@ impl<'a> Newest<'a> {
     pub fn pins(&self, census: &Census) -> Vec<Pin> {
         let (now, adopts) = (self.now(), self.adopts());
         let is_own = |record: &&Record| matches!(self.exemption(record, adopts), None | Some(Verdict::Future));
-        let mut own: Vec<_> = self.earlier.iter().copied().filter(is_own).collect();
-        own.sort_by_key(|record| record.file.taken_at);
+        let own = self.earlier.iter().copied().filter(is_own).sorted_by_key(|it| it.file.taken_at).collect_vec();
 
-        let handed_on =
-            own.iter().flat_map(|record| record.pins.iter().map(|pin| carry(pin, record.file.taken_at, now)));
-        let mut pins: Vec<_> = handed_on.filter(|pin| own.iter().any(|it| it.file.name == pin.backup)).collect();
-        pins.sort_by(|a, b| (&a.backup, a.until).cmp(&(&b.backup, b.until)));
+        let handed_on = own.iter().flat_map(|it| it.pins.iter().map(|pin| carry(pin, it.file.taken_at, now)));
+        let present = handed_on.filter(|pin| own.iter().any(|it| it.file.name == pin.backup));
+        let mut pins = present.sorted_by(|a, b| (&a.backup, a.until).cmp(&(&b.backup, b.until))).collect_vec();
         pins.dedup_by(|a, b| a.backup == b.backup);
 
         // Beyond the one before, for a loss that came in steps. Nothing is pinned twice for one loss.
@@ -102,11 +101,11 @@ impl<'a> Newest<'a> {
         let alike = || self.earlier.iter().filter(|it| it.schedule == *schedule && it.domain_uuid == *domain_uuid);
         let upgraded =
             alike().filter(|it| it.file.line == file.line).map(|it| it.file.taken_at).min().unwrap_or(self.now());
-        let is_strangers = |it: &&&Record| match &it.file.line {
+        let is_strangers = |it: &&Record| match &it.file.line {
             None => it.file.taken_at > upgraded,
             line => *line != file.line,
         };
-        self.record.original && !alike().any(|it| is_strangers(&it))
+        self.record.original && !alike().any(is_strangers)
     }
 }
 

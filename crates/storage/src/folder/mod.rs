@@ -11,6 +11,7 @@ use std::{
 };
 
 use directory::backup::{Problem, Sniffed, sniff};
+use itertools::Itertools;
 use jiff::Timestamp;
 use kanidmd::{Server, host::files};
 use model::{ClaimDestination, ClaimName, ClaimSource, Failure, Reason};
@@ -41,12 +42,8 @@ pub struct Folders {
 impl Folders {
     pub fn of_volume(places: &Places, live: Option<&Path>) -> Self {
         let roots: Vec<_> = places.volumes.iter().map(|root| resolve(root)).collect();
-        let mut folders = Vec::new();
-        for folder in places.backup_folders.iter().map(|folder| resolve(folder)) {
-            if !folders.contains(&folder) && roots.iter().any(|root| folder.starts_with(root)) {
-                folders.push(folder);
-            }
-        }
+        let all = places.backup_folders.iter().map(|folder| resolve(folder)).unique();
+        let folders = all.filter(|folder| roots.iter().any(|root| folder.starts_with(root))).collect();
         Self { roots, folders, claim: None, live: live.map(Path::to_owned) }
     }
 
@@ -57,16 +54,15 @@ impl Folders {
 
     /// A folder that has our backups already or, failing that, the first that is not the server's own.
     pub fn to_volume(places: &Places, online_backups: Option<&Path>, server: &Server) -> Result<Self, Failure> {
-        let mut all = Self::of_volume(places, None);
+        let all = Self::of_volume(places, None);
         let is_record = |path: &PathBuf| path.to_string_lossy().ends_with(record::ENDING);
         let has_ours = |folder: &PathBuf| files::children(folder).is_ok_and(|paths| paths.iter().any(is_record));
         let is_servers = |folder: &PathBuf| online_backups.is_some_and(|own| resolve(own) == *folder);
-        all.folders.retain(|folder| server.is_on_pvc(folder));
-        let folder =
-            all.folders.iter().min_by_key(|folder| (!has_ours(folder), is_servers(folder))).ok_or_else(|| {
-                let message = "The primary's PVC has no folder for backups. Choose another destination.";
-                Failure::new(Reason::VolumeUnusable, message)
-            })?;
+        let usable = all.folders.iter().filter(|folder| server.is_on_pvc(folder));
+        let Some(folder) = usable.min_by_key(|folder| (!has_ours(folder), is_servers(folder))) else {
+            let message = "The primary's PVC has no folder for backups. Choose another destination.";
+            return Err(Failure::new(Reason::VolumeUnusable, message));
+        };
         Ok(Self { folders: vec![folder.clone()], ..all })
     }
 
@@ -92,19 +88,16 @@ impl Folders {
 
     /// What `name` leads to, best first.
     fn locate(&self, name: &str) -> Result<Vec<PathBuf>, Failure> {
-        let (mut inside, outside): (Vec<_>, Vec<_>) =
-            self.possible_paths(name).into_iter().partition(|path| self.holds(path));
-        let mut present = Vec::new();
-        inside.dedup();
-        for path in inside {
-            match fs::metadata(&path) {
-                Ok(_) => present.push(path),
+        let (possible, mut present) = (self.possible_paths(name), Vec::new());
+        for path in possible.iter().filter(|path| self.holds(path)).dedup() {
+            match fs::metadata(path) {
+                Ok(_) => present.push(path.clone()),
                 Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {}
                 Err(error) if present.is_empty() => return Err(Problem::from(error).failure(name)),
                 Err(_) => {}
             }
         }
-        if present.is_empty() && !outside.is_empty() {
+        if present.is_empty() && !possible.iter().all(|path| self.holds(path)) {
             return Err(self.outside(name));
         }
         Ok(present)
@@ -153,11 +146,8 @@ impl Folders {
                 }
             }
         }
-        paths.sort_unstable();
-        paths.dedup();
-        let is_side_file =
-            |path: &Path| path.extension().is_some_and(|ending| ending == "db-wal" || ending == "db-shm");
-        for path in paths.iter().filter(|path| !self.is_live(path) && !is_side_file(path)) {
+        let is_side_file = |path: &Path| path.extension().is_some_and(|it| it == "db-wal" || it == "db-shm");
+        for path in paths.iter().sorted().dedup().filter(|path| !self.is_live(path) && !is_side_file(path)) {
             match self.object(path) {
                 Some(file) => files.objects.push(file),
                 None if folders.contains(path) => {}
@@ -189,20 +179,15 @@ impl Folders {
 
     fn missing(&self, name: &str) -> Failure {
         let beside = self.possible_paths(name).into_iter().filter_map(|path| path.parent().map(Path::to_owned));
-        let mut folders: Vec<_> = beside.chain(self.folders.iter().cloned()).filter(|path| self.holds(path)).collect();
-        if self.claim.is_some() {
-            let below =
-                self.roots.iter().flat_map(fs::read_dir).flatten().flatten().map(|entry| resolve(&entry.path()));
-            folders.extend(below.filter(|path| self.holds(path)));
-        }
-        folders.sort_unstable();
-        folders.dedup();
+        let below = self.roots.iter().filter(|_| self.claim.is_some()).flat_map(fs::read_dir).flatten().flatten();
+        let folders = beside.chain(self.folders.clone()).chain(below.map(|entry| resolve(&entry.path())));
+        let folders = folders.filter(|path| self.holds(path)).sorted().dedup();
         let is_backup = |file: &Object| match file.is_database {
             true => self.claim.is_some(),
             false if is_named_as_backup(&file.name) => true,
             false => file.bytes > 0 && File::open(&file.key).is_ok_and(|file| sniff(file) != Sniffed::Other),
         };
-        let files = folders.chunks(1).flat_map(|folder| self.files(folder)).flat_map(|files| files.objects);
+        let files = folders.flat_map(|folder| self.files(&[folder])).flat_map(|files| files.objects);
         not_found(name, &self.describe(&self.folders), files.filter(is_backup).map(|file| file.name).collect())
     }
 
@@ -213,7 +198,7 @@ impl Folders {
     }
 
     fn describe(&self, folders: &[PathBuf]) -> String {
-        let names = folders.iter().map(|folder| format!("{:?}", self.shown(folder))).collect::<Vec<_>>().join(", ");
+        let names = folders.iter().map(|folder| format!("{:?}", self.shown(folder))).join(", ");
         match &self.claim {
             Some(claim) if folders == self.roots => format!("PVC {claim}"),
             Some(claim) => format!("{names} on PVC {claim}"),

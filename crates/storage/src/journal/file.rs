@@ -1,5 +1,6 @@
 //! The journal's files. Each has successive segments of one chain, and its name says which.
 
+use itertools::Itertools;
 use jiff::Timestamp;
 use tracing::info;
 
@@ -32,7 +33,7 @@ impl Span {
 
     pub fn of(key: &str) -> Option<Self> {
         let stem = base_name(key).trim_end_matches(age::ENDING).strip_suffix(ENDING)?;
-        let [chain, first, last, at] = Vec::from_iter(stem.split('_'))[..] else { return None };
+        let (chain, first, last, at) = stem.split('_').collect_tuple()?;
         let (first, last) = (first.parse().ok()?, last.parse().ok()?);
         (first <= last).then_some(Self { chain: chain.parse().ok()?, first, last, at: at.parse().ok()? })
     }
@@ -40,10 +41,8 @@ impl Span {
 
 /// Those that are the journal's, in order.
 pub(super) fn list(repository: &Retrying, folder: &str) -> Attempt<Vec<(Span, Object)>> {
-    let mut files =
-        Vec::from_iter(repository.list(folder)?.into_iter().filter_map(|it| Some((Span::of(&it.key)?, it))));
-    files.sort_by_key(|(span, _)| *span);
-    Ok(files)
+    let files = repository.list(folder)?.into_iter().filter_map(|file| Some((Span::of(&file.key)?, file)));
+    Ok(files.sorted_by_key(|(span, _)| *span).collect())
 }
 
 /// Deletes what no backup that is left can build on. `kept` are the records of all those beside the file `key`.
