@@ -36,10 +36,9 @@ pub fn check_room(folder: Option<&Path>, bytes: u64) -> Result<()> {
     if bytes <= room {
         return Ok(());
     }
+    let (bytes, room) = (size(bytes), size(room));
     let message = format!(
-        "The file takes {}, and the destination has {} to spare. Delete old backups there, or grow that volume.",
-        size(bytes),
-        size(room)
+        "The file takes {bytes}, and the destination has {room} to spare. Delete old backups there, or grow that volume."
     );
     Err(Failure::new(Reason::InsufficientSpace, message))
 }

@@ -18,13 +18,12 @@ use std::{
     os::unix::fs::PermissionsExt,
     path::PathBuf,
     process::ExitCode,
-    thread,
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use api::protocol::{Report, Task, paths};
 use clap::Subcommand;
-use kanidmd::{PathContext, Result, files, shutdown};
+use kanidmd::{PathContext, Result, files, retry, shutdown};
 use model::{Failure, Period, Reason, text::without_private};
 use tracing::{error, info};
 
@@ -61,7 +60,9 @@ pub fn main(command: Command) -> ExitCode {
         Command::Prepare(pod) => is_done(with_task(&pod, tasks::prepare)),
         Command::Install(pod) => is_done(install(&pod)),
         Command::Journal(args) => journal::run(args),
-        Command::Armed { pod, patience } => is_armed(&pod, patience),
+        Command::Armed { pod, patience } => {
+            retry(Duration::from_millis(10), patience.0.unsigned_abs(), || fs::metadata(pod.path(paths::ARMED))).is_ok()
+        }
     };
     if succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
@@ -78,13 +79,13 @@ fn with_task<T>(pod: &Pod, work: impl FnOnce(&Pod, &Task) -> Result<T>) -> Resul
 
 fn run(pod: &Pod) -> bool {
     let report = with_task(pod, tasks::run).unwrap_or_else(Report::Failed);
-    match &report {
-        Report::Failed(failure) | Report::Unreachable(failure) => {
-            error!(reason = %failure.reason, "{}", without_private(&failure.message));
-        }
-        _ => info!("the task is done"),
-    }
-    let succeeded = !matches!(report, Report::Failed(_) | Report::Unreachable(_));
+    let succeeded = if let Report::Failed(failure) | Report::Unreachable(failure) = &report {
+        error!(reason = %failure.reason, "{}", without_private(&failure.message));
+        false
+    } else {
+        info!("the task is done");
+        true
+    };
     let path = pod.path(paths::REPORT);
     let room = env::var(paths::REPORT_BYTES_VARIABLE).ok().and_then(|bytes| bytes.parse().ok());
     let (message, log) = report.deliver(room.unwrap_or(Report::room(1)));
@@ -101,17 +102,6 @@ fn read_task(pod: &Pod) -> Result<Task> {
     let text = env::var(paths::TASK_VARIABLE).map_err(|error| unreadable(error.to_string()))?;
     let task: Task = serde_json::from_str(&text).map_err(|error| unreadable(error.to_string()))?;
     Ok(Task { server: task.server.with_command(&pod.server_command), ..task })
-}
-
-fn is_armed(pod: &Pod, patience: Period) -> bool {
-    let (armed, started) = (pod.path(paths::ARMED), Instant::now());
-    while !armed.exists() {
-        if started.elapsed() >= patience.0.unsigned_abs() {
-            return false;
-        }
-        thread::sleep(Duration::from_millis(10));
-    }
-    true
 }
 
 fn install(pod: &Pod) -> Result<()> {

@@ -4,7 +4,7 @@ use std::{
     io::{self, Read},
     net::{Ipv4Addr, TcpListener, TcpStream},
     path::Path,
-    sync::{Mutex, PoisonError},
+    sync::Mutex,
     thread::sleep,
     time::{Duration, Instant},
 };
@@ -16,7 +16,7 @@ use api::protocol::{
     transfer::{self, Header},
 };
 use directory::backup::Problem;
-use kanidmd::{Result, files};
+use kanidmd::{Result, files, locked};
 use model::{Failure, LocalSource, Reason, Transfer};
 use storage::{Origin, Places};
 use tracing::{info, warn};
@@ -46,7 +46,7 @@ impl PluginKeys {
 
 impl age::Identity for PluginKeys {
     fn unwrap_stanza(&self, stanza: &Stanza) -> Option<Result<FileKey, DecryptError>> {
-        let mut connection = self.connection.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut connection = locked(&self.connection);
         let plugin = connection.get_or_insert_with(|| accept(&self.transfer).map_err(failed)).as_mut();
         let answer = plugin.map_err(|it| it.clone()).and_then(|it| transfer::ask_for_key(it, stanza).map_err(failed));
         answer.map_err(|failure| DecryptError::Io(Problem::Source(failure).into())).transpose()

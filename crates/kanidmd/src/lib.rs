@@ -14,7 +14,7 @@ pub use self::{
     command::{Kanidmd, Process, Replication},
     config::{Config, PeerConfig, Role},
     database::{DbFile, Live, ServerLock},
-    host::{Result, Scratch, files, files::PathContext, shutdown},
+    host::{Result, Scratch, files, files::PathContext, locked, retry, shutdown},
     replication::{BadPin, DialError, FailedDial, Flaw, Link, Peer, consumer},
     server::Server,
     verification::Verification,

@@ -1,7 +1,6 @@
 //! Each kind of [`Work`], and the choice among them.
 
 mod backup;
-mod log;
 mod queries;
 mod refresh;
 mod replicating;
@@ -11,15 +10,10 @@ mod supply;
 mod survey;
 mod swap;
 
-use std::{
-    fs,
-    net::SocketAddr,
-    thread::sleep,
-    time::{Duration, Instant},
-};
+use std::{fs, net::SocketAddr, time::Duration};
 
 use api::protocol::{Report, Task, TaskKind, Work, paths};
-use kanidmd::{Config, Result, files, status};
+use kanidmd::{Config, Result, files, retry, status};
 use model::{Failure, Reason};
 use tracing::info;
 
@@ -33,7 +27,7 @@ pub fn run(pod: &Pod, task: &Task) -> Result<Report> {
     match &task.work {
         Work::Stage(stage) => stage::run(&member()?, stage),
         Work::Review(review) => stage::review::run(&member()?, *review),
-        Work::History(task) => log::run(&member()?, task),
+        Work::History(task) => queries::history(&member()?, task),
         Work::List(origin) => queries::list(pod, task, origin),
         Work::Survey(survey) => survey::run(&member()?, survey),
         Work::Pull(pull) => refresh::pull(&member()?, pull),
@@ -67,24 +61,16 @@ const PATIENCE: Duration = Duration::from_secs(15);
 const PAUSE: Duration = Duration::from_millis(100);
 
 fn ask(server: SocketAddr) -> Result<Report> {
-    let began = Instant::now();
-    while let Err(cause) = status::ask(server) {
-        if began.elapsed() > PATIENCE {
-            return Err(Failure::new(Reason::BootFailed, format!("Kanidm does not answer at {server}: {cause}.")));
-        }
-        sleep(PAUSE);
-    }
+    retry(PAUSE, PATIENCE, || status::ask(server))
+        .map_err(|cause| Failure::new(Reason::BootFailed, format!("Kanidm does not answer at {server}: {cause}.")))?;
     Ok(Report::Tidied)
 }
 
 fn selinux_level(pod: &Pod) -> Report {
     // The kernel has no such file, or refuses to read it, where no security module labels processes.
     let context = fs::read_to_string(pod.path(paths::SECURITY_CONTEXT)).unwrap_or_default();
-    Report::Selinux { own_level: has_own_level(&context) }
-}
-
-/// A container's level has categories, as in `system_u:system_r:container_t:s0:c1,c2`. An unconfined one has a range.
-fn has_own_level(context: &str) -> bool {
     let parts: Vec<_> = context.split(':').collect();
-    matches!(parts[..], [_, _, _, sensitivity, categories] if !sensitivity.contains('-') && categories.starts_with('c'))
+    // A container's level has categories, as in `system_u:system_r:container_t:s0:c1,c2`. An unconfined one has a range.
+    let own_level = matches!(parts[..], [_, _, _, sensitivity, categories] if !sensitivity.contains('-') && categories.starts_with('c'));
+    Report::Selinux { own_level }
 }

@@ -3,7 +3,7 @@
 use api::protocol::{Report, Seed, SetAside};
 use directory::Tables;
 use jiff::Timestamp;
-use kanidmd::{DialError, PeerConfig, Result, consumer, files};
+use kanidmd::{DialError, Result, consumer, files};
 use model::{Failure, Reason, text::sentence};
 
 use super::{refresh, supply};
@@ -35,9 +35,16 @@ fn is_seeded(member: &Member, folder: &Folder) -> Result<bool> {
 }
 
 fn fill(member: &Member, seed: &Seed, folder: &Folder) -> Result<Report> {
-    let (volume, database) = (&member.volume, folder.database());
+    let (volume, name, database) = (&member.volume, &member.task.member, folder.database());
     let identity = refresh::saved_identity(member)?;
-    let primary = primary(member, seed)?;
+    let primary = member.config.peer_with(&seed.primary, Timestamp::now()).ok_or_else(|| {
+        let message = format!(
+            "No replication peer of {name} has the primary's certificate (fingerprint {}). Add the primary's \
+             replication certificate to that member's configuration.",
+            seed.primary
+        );
+        Failure::new(Reason::ReplicationFailed, message)
+    })?;
     move_database_aside(member, seed.set_aside)?;
     folder.empty_except(&[])?;
     if let Some(address) = seed.supply {
@@ -48,7 +55,7 @@ fn fill(member: &Member, seed: &Seed, folder: &Folder) -> Result<Report> {
             },
         )?;
         if let Err(error) = supply::receive(member, address, &database)? {
-            let message = format!("{} got no copy from the supply Job at {address}: {error}.", member.task.member);
+            let message = format!("{name} got no copy from the supply Job at {address}: {error}.");
             return Ok(Report::Unreachable(Failure::new(Reason::ReplicationFailed, message)));
         }
         refresh::check_domain(database.open()?.domain_uuid().ok().flatten().unwrap_or_default(), seed.domain_uuid)?;
@@ -63,17 +70,6 @@ fn fill(member: &Member, seed: &Seed, folder: &Folder) -> Result<Report> {
     volume.write_record(&volume.seed_record(), Notes::default())?;
     files::rename(database.path(), volume.live.path())?;
     files::sync_parent(volume.live.path()).map(|()| Report::Seeded)
-}
-
-fn primary<'a>(member: &'a Member, seed: &Seed) -> Result<&'a PeerConfig> {
-    member.config.peer_with(&seed.primary, Timestamp::now()).ok_or_else(|| {
-        let message = format!(
-            "No replication peer of {} has the primary's certificate (fingerprint {}). Add the primary's \
-             replication certificate to that member's configuration.",
-            member.task.member, seed.primary
-        );
-        Failure::new(Reason::ReplicationFailed, message)
-    })
 }
 
 pub fn clear(member: &Member, aside: SetAside) -> Result<Report> {

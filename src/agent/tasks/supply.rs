@@ -6,12 +6,12 @@
 use std::{
     io::{self, BufRead, BufReader, Read, Write},
     net::{SocketAddr, TcpListener, TcpStream},
-    thread::{self, sleep},
-    time::{Duration, Instant},
+    thread,
+    time::Duration,
 };
 
 use api::protocol::{Report, SealingKey, Supply};
-use kanidmd::{DbFile, PathContext, Result, files};
+use kanidmd::{DbFile, PathContext, Result, files, retry};
 use model::{Encryption, Failure, Reason};
 use storage::{Identities, age::Recipients};
 use tracing::{info, warn};
@@ -65,13 +65,7 @@ fn answer(mut seed: TcpStream, key: Option<&SealingKey>, label: &str, copy: &DbF
 
 /// Connects, and waits for the greeting.
 fn reach(address: SocketAddr, patience: Duration) -> io::Result<TcpStream> {
-    let began = Instant::now();
-    let mut stream = loop {
-        match TcpStream::connect_timeout(&address, PATIENCE) {
-            Err(_) if began.elapsed() < PATIENCE => sleep(Duration::from_millis(50)),
-            connected => break connected?,
-        }
-    };
+    let mut stream = retry(Duration::from_millis(50), PATIENCE, || TcpStream::connect_timeout(&address, PATIENCE))?;
     let mut greeting = [0; GREETING.len()];
     stream.set_read_timeout(Some(patience))?;
     stream.read_exact(&mut greeting)?;
@@ -104,11 +98,8 @@ pub fn receive(member: &Member, address: SocketAddr, database: &DbFile) -> Resul
     };
     info!(bytes = length, "receiving a copy of the primary's database");
     Space::of(database.path())?.require(space::to_receive(length)).map_err(|_| {
-        let message = format!(
-            "The copy takes {}, and the PVC of {} lacks room for it. Expand that PVC.",
-            model::text::size(length),
-            member.task.member
-        );
+        let (size, name) = (model::text::size(length), &member.task.member);
+        let message = format!("The copy takes {size}, and the PVC of {name} lacks room for it. Expand that PVC.");
         Failure::new(Reason::InsufficientSpace, message)
     })?;
     match io::copy(&mut plain, &mut files::create(database.path())?) {

@@ -4,7 +4,7 @@ use std::{
     io::{self, BufRead, BufReader},
     os::unix::process::{CommandExt, ExitStatusExt},
     process::{Child, Command, ExitStatus, Stdio},
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard},
     thread::{self, JoinHandle},
 };
 
@@ -17,7 +17,7 @@ use nix::{
 };
 
 use super::log::Log;
-use crate::shutdown;
+use crate::{locked, shutdown};
 
 pub const OUT_OF_MEMORY: &str = "It was killed, most likely for lack of memory. Raise the memory limit of the server's \
                                  container, which Jobs share, or free memory on its node.";
@@ -46,10 +46,10 @@ impl Process {
         // The command keeps its copies of the pipe, and the reader would never see the end.
         command.stdout(Stdio::null()).stderr(Stdio::null());
         let to_kill = Arc::clone(&child);
-        postponed.on_stop(move || {
+        postponed.push(Box::new(move || {
             kill(&to_kill);
             Ok(())
-        });
+        }));
 
         let log = Arc::new(Mutex::new(Log::default()));
         let written = Arc::clone(&log);
@@ -128,8 +128,4 @@ fn kill(child: &Mutex<Child>) {
     if let Err(error) = killed.and_then(|()| child.wait()) {
         tracing::warn!(%error, "cannot stop kanidmd");
     }
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -3,7 +3,6 @@
 use std::{
     fs::{File, OpenOptions},
     os::{fd::AsRawFd, unix::fs::OpenOptionsExt},
-    thread::sleep,
     time::{Duration, Instant},
 };
 
@@ -15,7 +14,7 @@ use nix::{
 use tracing::{info, warn};
 
 use super::file::{DbFile, KANIDMD_MODE};
-use crate::{PathContext, Result, files};
+use crate::{PathContext, Result, files, retry};
 
 /// Every connection to a database in WAL mode holds a read lock on these bytes.
 const SHARED_FIRST: libc::off_t = 0x4000_0002;
@@ -63,12 +62,9 @@ impl ServerLock {
         let file = open(database)?;
         let contender =
             if try_lock(&file).context("lock", database.path())? { Contender::Anybody } else { Contender::Successor };
-        let began = Instant::now();
         let pending = libc::flock { l_start: PENDING, l_len: 1, ..shared_bytes() };
         // It is held for an instant by a process that opens the database, and for longer by another agent that waits.
-        while fcntl(&file, FcntlArg::F_OFD_SETLK(&pending)).is_err() && Instant::now() < began + SOONER_THAN_A_RESTART {
-            sleep(POLL);
-        }
+        retry(POLL, SOONER_THAN_A_RESTART, || fcntl(&file, FcntlArg::F_OFD_SETLK(&pending))).ok();
         armed()?;
         while let Err(error) = fcntl(&file, FcntlArg::F_OFD_SETLKW(&shared_bytes())) {
             if error != Errno::EINTR {
@@ -81,16 +77,12 @@ impl ServerLock {
     /// Locks the database of a member that is stopped and fenced, if its volume has locks at all.
     pub fn of_stopped(database: &DbFile) -> Result<Self> {
         let file = open(database)?;
-        let deadline = Instant::now() + DYING;
-        while try_lock(&file) == Ok(false) {
-            if Instant::now() > deadline {
-                let message = format!(
-                    "A process still has {} open, though its member is stopped. Stop the pod that uses that PVC.",
-                    database.path().display()
-                );
-                return Err(Failure::new(Reason::VolumeUnusable, message));
-            }
-            sleep(POLL);
+        if !comes_true(DYING, || try_lock(&file) != Ok(false)) {
+            let message = format!(
+                "A process still has {} open, though its member is stopped. Stop the pod that uses that PVC.",
+                database.path().display()
+            );
+            return Err(Failure::new(Reason::VolumeUnusable, message));
         }
         Ok(Self { file, granted: Instant::now(), contender: Contender::Nobody })
     }
@@ -108,14 +100,14 @@ impl ServerLock {
             return;
         }
         info!("holding the old database until any server that opened it has given up");
-        let deadline = Instant::now() + LONGER_THAN_BUSY_TIMEOUT;
-        while open_elsewhere(&self.file) != Some(false) {
-            if Instant::now() > deadline {
-                return warn!("letting go of the old database: no server waits this long for it");
-            }
-            sleep(POLL);
+        if !comes_true(LONGER_THAN_BUSY_TIMEOUT, || open_elsewhere(&self.file) == Some(false)) {
+            warn!("letting go of the old database: no server waits this long for it");
         }
     }
+}
+
+fn comes_true(patience: Duration, holds: impl Fn() -> bool) -> bool {
+    retry(POLL, patience, || holds().then_some(()).ok_or(())).is_ok()
 }
 
 /// A missing database is made blank, so that a server that starts meanwhile meets the lock too.

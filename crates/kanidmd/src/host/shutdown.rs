@@ -2,7 +2,7 @@
 
 use std::{
     mem, process,
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::{Mutex, MutexGuard},
     thread,
 };
 
@@ -10,23 +10,14 @@ use model::{Failure, Reason};
 use nix::sys::signal::{SigSet, Signal};
 use tracing::info;
 
-use super::{Result, files};
+use super::{Result, files, locked};
 
 const STOPPED: i32 = 128 + Signal::SIGTERM as i32;
 
 type Cleanup = Box<dyn FnOnce() -> Result<()> + Send>;
 
+/// They run newest first.
 static CLEANUPS: Mutex<Vec<Cleanup>> = Mutex::new(Vec::new());
-
-/// While this lives, a signal waits. Once a signal is being handled, `postpone` blocks until the exit.
-pub struct Postponed(MutexGuard<'static, Vec<Cleanup>>);
-
-impl Postponed {
-    /// Cleanups run newest first.
-    pub fn on_stop(&mut self, cleanup: impl FnOnce() -> Result<()> + Send + 'static) {
-        self.0.push(Box::new(cleanup));
-    }
-}
 
 /// Call it before any other thread starts, so that all inherit the mask.
 pub fn listen() -> Result<()> {
@@ -39,18 +30,19 @@ pub fn listen() -> Result<()> {
         let Ok(signal) = stopping.wait() else { return };
         let mut postponed = postpone();
         info!(%signal, "stopping without a report");
-        postponed.0.drain(..).rev().for_each(|cleanup| files::or_warn(cleanup()));
+        postponed.drain(..).rev().for_each(|cleanup| files::or_warn(cleanup()));
         process::exit(STOPPED);
     });
     Ok(())
 }
 
-pub fn postpone() -> Postponed {
-    Postponed(CLEANUPS.lock().unwrap_or_else(PoisonError::into_inner))
+/// While the guard lives, a signal waits. Once a signal is being handled, this blocks until the exit.
+pub fn postpone() -> MutexGuard<'static, Vec<Cleanup>> {
+    locked(&CLEANUPS)
 }
 
 pub fn on_stop(cleanup: impl FnOnce() -> Result<()> + Send + 'static) {
-    postpone().on_stop(cleanup);
+    postpone().push(Box::new(cleanup));
 }
 
 /// The task is over. From here on a signal must not undo what the report will promise.
