@@ -3,10 +3,8 @@
 use std::{collections::BTreeMap, fmt, sync::Arc};
 
 use api::{Failure, GroupName, PodName, ServiceName, TargetKind, TargetRef, Uid, keys};
-use k8s_openapi::{
-    api::apps::v1::{Deployment, StatefulSet},
-    apimachinery::pkg::apis::meta::v1::ObjectMeta,
-};
+use k8s_openapi::api::apps::v1::{Deployment, StatefulSet};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde_json::{Value, json};
 
 use super::{Rollouts, Target, Workload, annotation, kaniop, uid_of};
@@ -26,7 +24,7 @@ pub struct Group {
     /// The Service that gives the members their DNS names.
     pub service: Option<ServiceName>,
     pub replicas: u32,
-    pub first_ordinal: u32,
+    first_ordinal: u32,
     pub deletes_when_scaled: bool,
     pub rollouts: Rollouts,
     /// It carries the mark that a restore leaves when it scales down.
@@ -42,13 +40,14 @@ pub struct Group {
 }
 
 impl Group {
-    pub fn read(set: &StatefulSet, reference: &TargetRef) -> Self {
+    pub(super) fn read(set: &StatefulSet, reference: &TargetRef) -> Self {
         let spec = set.spec.clone().unwrap_or_default();
         let when_scaled =
             spec.persistent_volume_claim_retention_policy.as_ref().and_then(|policy| policy.when_scaled.as_deref());
         let partition = spec.update_strategy.as_ref().and_then(|strategy| strategy.rolling_update.as_ref()?.partition);
         let rolling = set.status.as_ref().is_some_and(|status| status.current_revision != status.update_revision);
         let name = GroupName::from(set.metadata.name.clone().unwrap_or_default());
+        let claims = spec.volume_claim_templates.unwrap_or_default();
         Self {
             controller: Controller::StatefulSet,
             uid: uid_of(&set.metadata),
@@ -57,18 +56,12 @@ impl Group {
             replicas: count(spec.replicas, 1),
             first_ordinal: count(spec.ordinals.as_ref().and_then(|ordinals| ordinals.start), 0),
             deletes_when_scaled: when_scaled == Some("Delete"),
-            rollouts: Rollouts::read(set),
+            rollouts: Rollouts::read(&set.metadata, spec.update_strategy, false),
             scaled_down: annotation(&set.metadata, keys::SCALED_DOWN).is_some(),
             scaled_by: replicas_manager(&set.metadata),
             labels: spec.selector.match_labels.clone().unwrap_or_default(),
             pinned_to_old_template: rolling && count(partition, 0) > 0,
-            workload: Workload::read(
-                &format!("StatefulSet {name}"),
-                spec.template,
-                &spec.volume_claim_templates.unwrap_or_default(),
-                reference,
-            )
-            .map(Arc::new),
+            workload: Workload::read(&format!("StatefulSet {name}"), spec.template, &claims, reference).map(Arc::new),
             name,
         }
     }
@@ -93,6 +86,33 @@ impl Group {
     pub fn marks(&self, labels: &BTreeMap<String, String>) -> bool {
         !self.labels.is_empty() && self.labels.iter().all(|(key, value)| labels.get(key) == Some(value))
     }
+
+    /// `down` marks the group, and holds its rollouts back. Its opposite unmarks it.
+    pub fn scaling(&self, replicas: u32, down: bool, deletes_when_scaled: bool) -> Value {
+        let mut annotations = json!({keys::SCALED_DOWN: down.then_some("true")});
+        let mut spec = match self.controller {
+            Controller::StatefulSet if down => json!({"updateStrategy": {"type": "OnDelete", "rollingUpdate": null}}),
+            Controller::Deployment if down => json!({"paused": true}),
+            _ => json!({}),
+        };
+        spec["replicas"] = replicas.into();
+        if self.controller == Controller::StatefulSet {
+            let when_scaled = if deletes_when_scaled { "Delete" } else { "Retain" };
+            spec["persistentVolumeClaimRetentionPolicy"] = json!({"whenScaled": when_scaled});
+        }
+        if down {
+            annotations[keys::HELD_ROLLOUTS] = json!(self.rollouts).to_string().into();
+        }
+        json!({"metadata": {"annotations": annotations}, "spec": spec})
+    }
+
+    pub fn releasing_rollouts(&self) -> Value {
+        let spec = match self.controller {
+            Controller::StatefulSet => json!({"updateStrategy": self.rollouts.update_strategy}),
+            Controller::Deployment => json!({"paused": self.rollouts.paused.then_some(true)}),
+        };
+        json!({"metadata": {"annotations": {keys::HELD_ROLLOUTS: null}}, "spec": spec})
+    }
 }
 
 /// Its kind and name.
@@ -102,19 +122,17 @@ impl fmt::Display for Group {
     }
 }
 
-pub(super) fn count(number: Option<i32>, default: u32) -> u32 {
+fn count(number: Option<i32>, default: u32) -> u32 {
     number.map_or(default, |number| u32::try_from(number).unwrap_or(0))
 }
 
-pub(super) fn replicas_manager(metadata: &ObjectMeta) -> Option<String> {
-    let owners = metadata.managed_fields.iter().flatten();
-    let owners: Vec<_> = owners
-        .filter(|entry| entry.fields_v1.as_ref().is_some_and(|fields| fields.0.pointer("/f:spec/f:replicas").is_some()))
-        .collect();
-    if owners.iter().any(|entry| entry.manager.as_deref() == Some(keys::MANAGER)) {
+fn replicas_manager(metadata: &ObjectMeta) -> Option<String> {
+    let entries = metadata.managed_fields.iter().flatten();
+    let owners = entries.filter(|it| it.fields_v1.iter().any(|it| it.0.pointer("/f:spec/f:replicas").is_some()));
+    if owners.clone().any(|entry| entry.manager.as_deref() == Some(keys::MANAGER)) {
         return None;
     }
-    let latest = owners.into_iter().max_by_key(|entry| entry.time.as_ref().map(|time| time.0));
+    let latest = owners.max_by_key(|entry| entry.time.as_ref().map(|time| time.0));
     Some(latest.and_then(|entry| entry.manager.clone()).unwrap_or_else(|| "unknown".to_owned()))
 }
 
@@ -122,7 +140,7 @@ impl Target {
     pub fn from_deployment(deployment: &Deployment, reference: &TargetRef) -> Self {
         let (metadata, spec) = (&deployment.metadata, deployment.spec.clone().unwrap_or_default());
         let target = Self::bare(TargetKind::Deployment, metadata);
-        let rollouts = Rollouts::of_deployment(deployment);
+        let rollouts = Rollouts::read(metadata, None, spec.paused == Some(true));
         let status = deployment.status.clone().unwrap_or_default();
         let group = Group {
             controller: Controller::Deployment,
@@ -143,9 +161,7 @@ impl Target {
         };
         Self { groups: vec![group], ..target }
     }
-}
 
-impl Target {
     pub fn from_stateful_set(set: &StatefulSet, reference: &TargetRef) -> Self {
         let mut owners = set.metadata.owner_references.iter().flatten();
         Self {
@@ -153,34 +169,5 @@ impl Target {
             owning_kanidm: owners.find(|owner| kaniop::is_kanidm(owner)).map(|owner| owner.name.clone()),
             ..Self::bare(TargetKind::StatefulSet, &set.metadata)
         }
-    }
-}
-
-impl Group {
-    /// `down` marks the group, and holds its rollouts back. Its opposite unmarks it.
-    pub fn scaling(&self, replicas: u32, down: bool, deletes_when_scaled: bool) -> Value {
-        let mut annotations = json!({keys::SCALED_DOWN: down.then_some("true")});
-        let mut spec = match self.controller {
-            Controller::StatefulSet if down => json!({"updateStrategy": {"type": "OnDelete", "rollingUpdate": null}}),
-            Controller::Deployment if down => json!({"paused": true}),
-            _ => json!({}),
-        };
-        spec["replicas"] = replicas.into();
-        if self.controller == Controller::StatefulSet {
-            let when_scaled = if deletes_when_scaled { "Delete" } else { "Retain" };
-            spec["persistentVolumeClaimRetentionPolicy"] = json!({"whenScaled": when_scaled});
-        }
-        if down {
-            annotations[keys::HELD_ROLLOUTS] = json!(self.rollouts.annotation()).to_string().into();
-        }
-        json!({"metadata": {"annotations": annotations}, "spec": spec})
-    }
-
-    pub fn releasing_rollouts(&self) -> Value {
-        let spec = match self.controller {
-            Controller::StatefulSet => json!({"updateStrategy": self.rollouts.strategy}),
-            Controller::Deployment => json!({"paused": self.rollouts.paused.then_some(true)}),
-        };
-        json!({"metadata": {"annotations": {keys::HELD_ROLLOUTS: null}}, "spec": spec})
     }
 }

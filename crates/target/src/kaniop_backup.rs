@@ -40,16 +40,6 @@ enum CaBundle {
     Key(KeyRef),
 }
 
-impl From<CaBundle> for KeyRef {
-    fn from(bundle: CaBundle) -> Self {
-        let (name, key) = match bundle {
-            CaBundle::Name(name) => (name, None),
-            CaBundle::Key(Self { name, key }) => (name, key),
-        };
-        Self { name, key: key.or_else(|| Some(CA_KEY.into())) }
-    }
-}
-
 #[derive(Deserialize)]
 struct Authentication {
     reader: Reader,
@@ -100,7 +90,12 @@ pub fn source(backup: &DynamicObject, repository: &DynamicObject) -> Result<S3So
         region: s3.region,
         force_path_style: Some(s3.force_path_style),
         credentials_secret_ref: authentication.reader.secret_ref,
-        ca_config_map_ref: s3.ca_bundle_ref.map(KeyRef::from),
+        ca_config_map_ref: s3.ca_bundle_ref.map(|bundle| match bundle {
+            CaBundle::Name(name) | CaBundle::Key(KeyRef { name, key: None }) => {
+                KeyRef { name, key: Some(CA_KEY.into()) }
+            }
+            CaBundle::Key(reference) => reference,
+        }),
         encryption_key_secret_ref: encryption.and_then(|encryption| encryption.key_ref),
         ..S3Source::default()
     })

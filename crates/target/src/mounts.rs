@@ -11,21 +11,18 @@ pub fn of_bucket(s3: &S3Source) -> Vec<(&'static str, &'static str, Volume)> {
     let credentials = s3.credentials_secret_ref.as_ref().map(|it| secret(&it.name, None, true));
     let key = s3.encryption_key_secret_ref.as_ref();
     let key = key.map(|key| secret(&key.name, item(key.encryption_key(), paths::ENCRYPTION_KEY), true));
-    let ca =
-        s3.ca_secret_ref.as_ref().map(|ca| secret(&ca.name, item(ca.ca_key(), paths::S3_CA), true)).or_else(|| {
-            let ca = s3.ca_config_map_ref.as_ref()?;
-            let items = item(ca.ca_key(), paths::S3_CA);
-            let map = ConfigMapVolumeSource { name: ca.name.clone(), items, optional: Some(true), default_mode: None };
-            Some(Volume { config_map: Some(map), ..Volume::default() })
-        });
-    [
-        ("s3", paths::S3_CREDENTIALS, credentials),
-        ("encryption", folder(paths::ENCRYPTION_KEY), key),
-        ("ca", folder(paths::S3_CA), ca),
-    ]
-    .into_iter()
-    .filter_map(|(purpose, path, volume)| Some((purpose, path, volume?)))
-    .collect()
+    let in_secret = s3.ca_secret_ref.as_ref().map(|ca| secret(&ca.name, item(ca.ca_key(), paths::S3_CA), true));
+    let in_map = s3.ca_config_map_ref.as_ref().map(|ca| {
+        let items = item(ca.ca_key(), paths::S3_CA);
+        let map = ConfigMapVolumeSource { name: ca.name.clone(), items, optional: Some(true), default_mode: None };
+        Volume { config_map: Some(map), ..Volume::default() }
+    });
+    let all = [
+        credentials.map(|volume| ("s3", paths::S3_CREDENTIALS, volume)),
+        key.map(|volume| ("encryption", folder(paths::ENCRYPTION_KEY), volume)),
+        in_secret.or(in_map).map(|volume| ("ca", folder(paths::S3_CA), volume)),
+    ];
+    all.into_iter().flatten().collect()
 }
 
 pub fn secret(name: &str, items: Option<Vec<KeyToPath>>, optional: bool) -> Volume {

@@ -61,7 +61,14 @@ impl Target {
     }
 
     pub fn capabilities(&self) -> Capabilities {
-        Capabilities::of(self.kind)
+        let has_operator = self.kind == TargetKind::Kanidm;
+        Capabilities {
+            fixes_names: self.kind != TargetKind::Deployment,
+            pauses: has_operator,
+            distributes_certificates: has_operator,
+            resets_admin_passwords: has_operator,
+            labels_claims: has_operator,
+        }
     }
 
     /// Not a controller's reference: the StatefulSet controller would disown a pod that it does not select.
@@ -90,25 +97,4 @@ pub struct Capabilities {
     pub resets_admin_passwords: bool,
     /// Its own operator labels each PVC with its group, so a PVC is known after its group has gone.
     pub labels_claims: bool,
-}
-
-impl Capabilities {
-    pub(super) fn of(kind: TargetKind) -> Self {
-        match kind {
-            TargetKind::StatefulSet | TargetKind::Deployment => Self {
-                fixes_names: kind == TargetKind::StatefulSet,
-                pauses: false,
-                distributes_certificates: false,
-                resets_admin_passwords: false,
-                labels_claims: false,
-            },
-            TargetKind::Kanidm => Self {
-                fixes_names: true,
-                pauses: true,
-                distributes_certificates: true,
-                resets_admin_passwords: true,
-                labels_claims: true,
-            },
-        }
-    }
 }

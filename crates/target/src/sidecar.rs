@@ -1,19 +1,12 @@
 //! The journal's sidecar, as a patch for a target.
 
-use api::{
-    AgentImageRef, Destination, Failure, Format, KanidmBackupSpec, Reason, TargetKind,
-    protocol::{
-        journal::{self, CONTAINER, Primary, Settings},
-        paths,
-    },
+use api::protocol::journal::{self, CONTAINER, Primary, Settings};
+use api::{AgentImageRef, Destination, Failure, Format, KanidmBackupSpec, Reason, TargetKind, protocol::paths};
+use k8s_openapi::api::core::v1::{
+    Container, ContainerPort, EmptyDirVolumeSource, EnvVar, EnvVarSource, ObjectFieldSelector,
+    PersistentVolumeClaimVolumeSource, PodSpec, ResourceRequirements, Volume, VolumeMount,
 };
-use k8s_openapi::{
-    api::core::v1::{
-        Container, ContainerPort, EmptyDirVolumeSource, EnvVar, EnvVarSource, ObjectFieldSelector,
-        PersistentVolumeClaimVolumeSource, PodSpec, ResourceRequirements, Volume, VolumeMount,
-    },
-    apimachinery::pkg::api::resource::Quantity,
-};
+use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use serde_json::{Map, Value, json};
 
 use crate::{Controller, Group, Target, Workload, mounts, quantity};
@@ -100,10 +93,9 @@ fn merged(list: &str, mut ours: Vec<Value>, workload: &Workload) -> Value {
             item["$retainKeys"] = json!(item.as_object().map(|fields| Vec::from_iter(fields.keys().cloned())));
         }
         for inner in ["env", "volumeMounts"] {
-            item.get_mut(inner)
-                .and_then(Value::as_array_mut)
-                .into_iter()
-                .for_each(|it| it.push(json!({"$patch": "replace"})));
+            if let Some(Value::Array(items)) = item.get_mut(inner) {
+                items.push(json!({"$patch": "replace"}));
+            }
         }
     }
     // The order is the patch's, so the server is named before the sidecar.
@@ -130,11 +122,8 @@ fn places(to: &Destination, pod: &PodSpec) -> Result<Vec<(&'static str, &'static
         Destination::PersistentVolumeClaim(claim) => {
             let source =
                 PersistentVolumeClaimVolumeSource { claim_name: claim.claim_name.to_string(), read_only: None };
-            places.push((
-                "claim",
-                paths::DESTINATION_CLAIM,
-                Volume { persistent_volume_claim: Some(source), ..Volume::default() },
-            ));
+            let volume = Volume { persistent_volume_claim: Some(source), ..Volume::default() };
+            places.push(("claim", paths::DESTINATION_CLAIM, volume));
         }
         Destination::Local(_) | Destination::Download(_) => {}
     }
@@ -149,15 +138,12 @@ fn container(
     backups: &KanidmBackupSpec,
     image: &AgentImageRef,
 ) -> Result<Container, Failure> {
-    let (server, primary) = (&workload.container, group.member(0).to_string());
+    let server = &workload.container;
+    let primary = if group.controller == Controller::Deployment { Primary::Deployment } else { Primary::Pod };
     let settings = Settings {
         format: Format,
         target: target.name.clone(),
-        primary: if group.controller == Controller::Deployment {
-            Primary::Deployment(primary)
-        } else {
-            Primary::Pod(primary)
-        },
+        primary: primary(group.member(0).to_string()),
         server: workload.server.clone(),
         destination: backups.destination.clone(),
         encryption: backups.encryption.clone(),
@@ -166,21 +152,14 @@ fn container(
         serde_json::to_string(&settings).map_err(|error| Failure::new(Reason::InvalidSpec, error.to_string()))?;
     let field = |name: &str, path: &str| {
         let field_ref = Some(ObjectFieldSelector { field_path: path.to_owned(), api_version: None });
-        EnvVar {
-            name: name.to_owned(),
-            value: None,
-            value_from: Some(EnvVarSource { field_ref, ..Default::default() }),
-        }
+        EnvVar { name: name.into(), value: None, value_from: Some(EnvVarSource { field_ref, ..Default::default() }) }
     };
+    // Kubernetes would expand `$(NAME)` in a path.
+    let value = Some(json.replace('$', "\\u0024"));
     let ours = [
         field(journal::POD_VARIABLE, "metadata.name"),
         field(journal::NAMESPACE_VARIABLE, "metadata.namespace"),
-        // Kubernetes would expand `$(NAME)` in a path.
-        EnvVar {
-            name: journal::SETTINGS_VARIABLE.to_owned(),
-            value: Some(json.replace('$', "\\u0024")),
-            value_from: None,
-        },
+        EnvVar { name: journal::SETTINGS_VARIABLE.to_owned(), value, value_from: None },
     ];
     let mounts =
         server.volume_mounts.iter().flatten().filter(|it| it.mount_path.trim_end_matches('/') != mounts::TOKEN_FOLDER);
@@ -199,11 +178,7 @@ fn container(
 
     let command =
         workload.unexpanded_command().into_iter().flat_map(|words| ["--".to_owned()].into_iter().chain(words));
-    let port = ContainerPort {
-        name: Some(journal::PORT_NAME.into()),
-        container_port: journal::PORT.into(),
-        ..Default::default()
-    };
+    let (name, container_port) = (Some(journal::PORT_NAME.into()), journal::PORT.into());
     Ok(Container {
         name: CONTAINER.to_owned(),
         image: Some(image.reference.clone()),
@@ -212,7 +187,7 @@ fn container(
         working_dir: server.working_dir.clone(),
         env: Some(server.env.iter().flatten().cloned().chain(ours).collect()),
         env_from: server.env_from.clone(),
-        ports: Some(vec![port]),
+        ports: Some(vec![ContainerPort { name, container_port, ..Default::default() }]),
         volume_mounts: Some(mounts.collect()),
         resources: Some(resources(server)),
         security_context: Some(security),

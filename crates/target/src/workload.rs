@@ -2,15 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use api::{
-    ClaimName, Failure, PodName, Reason, TargetRef, digest,
-    protocol::{Server, journal},
-};
+use api::protocol::{Server, journal};
+use api::{ClaimName, Failure, PodName, Reason, TargetRef, digest};
 use k8s_openapi::api::core::v1::{Container, PersistentVolumeClaim, PodSpec, PodTemplateSpec};
 use kanidmd::server::{ENTRYPOINT, is_kanidmd};
 
-use super::{DataVolume, data_volume};
-use crate::quantity;
+use crate::{DataVolume, data_volume, quantity};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Workload {
@@ -84,11 +81,8 @@ impl Workload {
             candidates.clear();
         }
         let mounts = |of_data: bool| {
-            let mounts = container.volume_mounts.iter().flatten();
-            mounts
-                .filter(|mount| (mount.name == data.volume()) == of_data)
-                .map(|mount| PathBuf::from(&mount.mount_path))
-                .collect()
+            let mounts = container.volume_mounts.iter().flatten().filter(|it| (it.name == data.volume()) == of_data);
+            mounts.map(|mount| PathBuf::from(&mount.mount_path)).collect()
         };
         let server = Server {
             program: None,
@@ -146,9 +140,7 @@ fn server_container<'a>(owner: &str, pod: &'a PodSpec, reference: &TargetRef) ->
         None => only(&|_| true)
             .or_else(|| only(&|container| ["kanidm", "kanidmd"].contains(&container.name.as_str())))
             .or_else(|| only(&|container| words(container).any(is_kanidmd)))
-            .or_else(|| {
-                only(&|container| container.image.as_ref().is_some_and(|image| image.contains("kanidm/server")))
-            }),
+            .or_else(|| only(&|container| container.image.iter().any(|image| image.contains("kanidm/server")))),
     };
     found.ok_or_else(|| {
         let names: Vec<_> = pod.containers.iter().map(|container| container.name.as_str()).collect();
