@@ -1,22 +1,16 @@
 //! The command line.
 
-use std::{num::NonZeroU8, path::PathBuf};
+use std::{num::NonZeroU8, path::PathBuf, str::FromStr};
 
-use api::{
-    Allowance, Cleanup, KanidmRestoreSpec, Period, ServerSideKind, Source, TargetKind, TargetRef, VolumePolicy,
-    client::{Connection, object_name},
-};
-use clap::{
-    Arg, ArgGroup, Args, Parser, Subcommand, ValueEnum,
-    builder::{PossibleValuesParser, TypedValueParser},
-};
+use api::client::{Connection, object_name};
+use api::{Allowance, Cleanup, KanidmRestoreSpec, Period, ServerSideKind, TargetKind, TargetRef, VolumePolicy};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Arg, ArgGroup, Args, Parser, Subcommand, ValueEnum};
 use strum::VariantNames;
 
-use super::{
-    page::Format,
-    selection::{Changes, Entries, Selection, entry_name},
-    source::{Choice, Decryption, Place, Storing},
-};
+use crate::Format;
+use crate::selection::{Changes, Entries, Selection, entry_name};
+use crate::source::{Choice, Decryption, Place, Storing};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -31,30 +25,8 @@ Examples:
   kubectl kanidm-restore run idm -n kanidm --at '10 minutes ago'
   kubectl kanidm-restore undo idm -n kanidm";
 
-/// The flags of `diff` that mean nothing for two files.
-const CLUSTER_ONLY: [&str; 21] = [
-    "at",
-    "local",
-    "backup",
-    "backup_ref",
-    "before",
-    "claim",
-    "s3",
-    "file",
-    "restore",
-    "backup_image",
-    "identity_secret",
-    "sha256",
-    "max_age",
-    "only",
-    "only_deleted",
-    "except",
-    "keep_credentials",
-    "attribute",
-    "since",
-    "until",
-    "change",
-];
+/// The flags of `diff` that say which backup.
+const SOURCES: [&str; 7] = ["at", "backup", "backup_ref", "before", "claim", "s3", "file"];
 
 /// Back a Kanidm up, or put it back to a backup
 #[derive(Debug, Parser)]
@@ -100,13 +72,8 @@ pub enum Command {
     /// Preview taking back some changes of the log, ask, then take back just those
     #[command(group = ArgGroup::new("which").args(["since", "change"]).required(true).multiple(true))]
     #[command(mut_arg("file", needs_plugin), mut_arg("identity", needs_plugin))]
-    #[command(
-        mut_arg("at", hidden),
-        mut_arg("before", hidden),
-        mut_arg("backup_image", hidden),
-        mut_arg("sha256", hidden),
-        mut_arg("max_age", hidden)
-    )]
+    #[command(mut_arg("at", hidden), mut_arg("before", hidden), mut_arg("backup_image", hidden))]
+    #[command(mut_arg("sha256", hidden), mut_arg("max_age", hidden))]
     Revert {
         #[command(flatten)]
         target: Target,
@@ -123,12 +90,15 @@ pub enum Command {
         #[arg(value_name = "TARGET|FILE")]
         first: PathBuf,
         /// The file to compare to
-        #[arg(value_name = "FILE", conflicts_with_all = CLUSTER_ONLY)]
+        #[arg(value_name = "FILE", conflicts_with_all = SOURCES)]
+        #[arg(conflicts_with_all = ["local", "restore", "backup_image", "identity_secret", "sha256", "max_age"])]
+        #[arg(conflicts_with_all = ["only", "only_deleted", "except", "keep_credentials", "attribute"])]
+        #[arg(conflicts_with_all = ["since", "until", "change"])]
         second: Option<PathBuf>,
         #[command(flatten)]
         hints: Hints,
         /// In place of a backup: the database that this restore replaced
-        #[arg(long, value_name = "NAME", value_parser = object_name, conflicts_with_all = ["at", "backup", "backup_ref", "before", "claim", "s3", "file"])]
+        #[arg(long, value_name = "NAME", value_parser = object_name, conflicts_with_all = SOURCES)]
         restore: Option<String>,
         #[command(flatten)]
         output: Output,
@@ -152,14 +122,7 @@ pub enum Command {
         place: Box<Place>,
     },
     /// Take a backup, restore and verify it, and store it. Default: as the target's schedule does, else on its volume
-    Backup {
-        #[command(flatten)]
-        target: Target,
-        #[command(flatten)]
-        request: BackupRequest,
-        #[command(flatten)]
-        storing: Storing,
-    },
+    Backup(BackupRequest),
     /// Save a stored backup on this machine. Default: the newest
     Fetch {
         #[command(flatten)]
@@ -247,9 +210,9 @@ fn hidden(flag: Arg) -> Arg {
 pub struct Target {
     /// NAME, statefulset/NAME, deployment/NAME or kanidm/NAME
     #[arg(value_parser = target_ref)]
-    target: TargetRef,
+    pub target: TargetRef,
     #[command(flatten)]
-    hints: Hints,
+    pub hints: Hints,
 }
 
 #[derive(Debug, Args)]
@@ -266,15 +229,8 @@ pub struct Hints {
 }
 
 impl From<Target> for TargetRef {
-    fn from(Target { target, hints }: Target) -> Self {
-        hints.fill(target)
-    }
-}
-
-impl Hints {
-    pub fn fill(self, target: TargetRef) -> TargetRef {
-        let Self { container, config_path, volume } = self;
-        TargetRef { container, config_path, volume, ..target }
+    fn from(Target { target, hints: Hints { container, config_path, volume } }: Target) -> Self {
+        Self { container, config_path, volume, ..target }
     }
 }
 
@@ -295,6 +251,8 @@ pub enum Shell {
 
 #[derive(Debug, Args)]
 pub struct BackupRequest {
+    #[command(flatten)]
+    pub target: Target,
     /// Save it on this machine: the file to make, or a folder to make it in
     #[arg(long, value_name = "PATH", conflicts_with_all = ["local", "claim", "s3", "no_wait", "output"])]
     pub file: Option<PathBuf>,
@@ -325,6 +283,8 @@ pub struct BackupRequest {
     /// Print the manifest and do nothing else
     #[arg(short, long, value_name = "FORMAT")]
     pub output: Option<Format>,
+    #[command(flatten)]
+    pub storing: Storing,
 }
 
 #[derive(Debug, Args)]
@@ -349,7 +309,7 @@ pub struct Request {
     #[arg(long, value_parser = object_name)]
     pub name: Option<String>,
     /// Refusals to go past
-    #[arg(long, value_name = "REASON", value_delimiter = ',', value_parser = allowance())]
+    #[arg(long, value_name = "REASON", value_delimiter = ',', value_parser = one_of::<Allowance>())]
     allow: Vec<Allowance>,
     /// Expand the primary's PVC if the staged database would not fit
     #[arg(long)]
@@ -358,7 +318,7 @@ pub struct Request {
     #[arg(long, value_name = "COUNT")]
     keep_previous: Option<NonZeroU8>,
     /// What happens to the secondaries' volumes
-    #[arg(long, value_name = "POLICY", default_value = "Delete", ignore_case = true, value_parser = volume_policy())]
+    #[arg(long, value_name = "POLICY", default_value = "Delete", ignore_case = true, value_parser = one_of::<VolumePolicy>())]
     volumes: VolumePolicy,
     /// Delete Succeeded and Failed pods that use a secondary's PVC
     #[arg(long)]
@@ -375,31 +335,21 @@ pub struct Request {
 }
 
 impl Request {
-    pub fn spec(&self, target: Target, source: Source) -> KanidmRestoreSpec {
-        let mut spec = KanidmRestoreSpec {
-            dry_run: self.dry_run,
-            grow_volume: self.grow_volume,
-            keep_previous: self.keep_previous,
-            allow: self.allow.clone(),
-            cleanup: Cleanup {
-                volumes: self.volumes,
-                release_finished_pods: self.release_finished_pods,
-                remove_finalizers: self.remove_finalizer.clone(),
-            },
-            ..KanidmRestoreSpec::new(target.into(), source)
-        };
+    pub fn fill(&self, spec: &mut KanidmRestoreSpec) {
+        let Self { dry_run, grow_volume, keep_previous, volumes, release_finished_pods, .. } = *self;
+        let cleanup = Cleanup { volumes, release_finished_pods, remove_finalizers: self.remove_finalizer.clone() };
+        let allow = self.allow.clone();
+        *spec = KanidmRestoreSpec { dry_run, grow_volume, keep_previous, allow, cleanup, ..std::mem::take(spec) };
         spec.timeouts.staging = self.staging_timeout;
         spec.timeouts.replica_cleanup = self.cleanup_timeout;
-        spec
     }
 }
 
-fn allowance() -> impl TypedValueParser<Value = Allowance> {
-    PossibleValuesParser::new(Allowance::VARIANTS).try_map(|reason| reason.parse::<Allowance>())
-}
-
-fn volume_policy() -> impl TypedValueParser<Value = VolumePolicy> {
-    PossibleValuesParser::new(VolumePolicy::VARIANTS).try_map(|policy| policy.parse::<VolumePolicy>())
+fn one_of<T>() -> impl TypedValueParser<Value = T>
+where
+    T: VariantNames + FromStr<Err = strum::ParseError> + Clone + Send + Sync + 'static,
+{
+    PossibleValuesParser::new(T::VARIANTS).try_map(|name| name.parse::<T>())
 }
 
 pub fn target_ref(text: &str) -> Result<TargetRef, String> {

@@ -5,41 +5,30 @@ use jiff::Timestamp;
 use model::text::{size, some_of};
 use serde::Serialize;
 
-use super::{
-    Error,
-    page::{Format, PLAIN, Page, print_data},
-    places::{self, Everywhere},
-    selection::Order,
-    session::Session,
-    time,
-};
+use crate::page::{print_data, say, warn};
+use crate::places::{self, Everywhere};
+use crate::{Error, Format, Order, Page, Result, Session, time};
 
-pub async fn list(connection: &Connection, order: Order, format: Option<Format>) -> Result<(), Error> {
+pub async fn list(connection: &Connection, order: Order, format: Option<Format>) -> Result<()> {
     let mut session = Session::open(connection).await?;
     let (searched, _) = places::of(&session, &order).await?;
     let (is_one_place, words) = (searched.len() == 1, some_of(searched.iter().map(places::in_words), usize::MAX));
     let Everywhere { backups, warnings, unlisted } =
         places::list(&mut session, &order.spec.target_ref, searched).await?;
-    let mut notes = Page::default();
     if backups.is_empty() && unlisted.is_empty() {
-        notes.line(PLAIN, &format!("No backups found in {words}. To look elsewhere, pass --claim or --s3."));
+        say(&format!("No backups found in {words}. To look elsewhere, pass --claim or --s3."));
     }
-    for warning in &warnings {
-        notes.warning(warning);
-    }
+    Page::default().warnings(&warnings).eprint();
     for (place, error) in &unlisted {
-        notes.warning(&format!("{} cannot be listed. {error}", places::in_words(place)));
+        warn(&format!("{} cannot be listed. {error}", places::in_words(place)));
     }
-    notes.eprint();
+    let listed = backups.iter().map(|(backup, source)| Listed { backup, source });
     match format {
-        Some(format) => {
-            print_data(&Vec::from_iter(backups.iter().map(|(backup, source)| Listed { backup, source })), format)?
-        }
+        Some(format) => print_data(&Vec::from_iter(listed), format)?,
         None if backups.is_empty() => {}
-        None => table(&backups, is_one_place).print()?,
+        None => print_table(&backups, is_one_place)?,
     }
-    let is_incomplete = unlisted.iter().any(|(place, _)| !matches!(place, Source::Local(_)) || backups.is_empty());
-    if is_incomplete { Err(Error::Shown) } else { Ok(()) }
+    Error::shown_if(unlisted.iter().any(|(place, _)| !matches!(place, Source::Local(_)) || backups.is_empty()))
 }
 
 #[derive(Serialize)]
@@ -49,8 +38,8 @@ struct Listed<'a> {
     source: &'a Source,
 }
 
-fn table(backups: &[(AvailableBackup, Source)], is_one_place: bool) -> Page {
-    let (now, mut page) = (Timestamp::now(), Page::default());
+fn print_table(backups: &[(AvailableBackup, Source)], is_one_place: bool) -> Result<()> {
+    let now = Timestamp::now();
     let first = backups.iter().map(|(backup, _)| backup).find(|backup| backup.line.is_some());
     let is_one_line = first.is_none_or(|first| backups.iter().all(|(backup, _)| backup.may_share_line_with(first)));
     let row = |(it, place): &(AvailableBackup, Source)| {
@@ -66,6 +55,6 @@ fn table(backups: &[(AvailableBackup, Source)], is_one_place: bool) -> Page {
             if it.only_by_name { "only by name" } else { "" }.to_owned(),
         ]
     };
-    page.table(["NAME", "TAKEN", "AGE", "SIZE", "ENTRIES", "LINE", "IN", "NOTE"], backups.iter().map(row));
-    page
+    let head = ["NAME", "TAKEN", "AGE", "SIZE", "ENTRIES", "LINE", "IN", "NOTE"];
+    Page::default().table(head, backups.iter().map(row)).print()
 }

@@ -7,11 +7,8 @@ use clap::{Arg, CommandFactory, FromArgMatches};
 use clap_complete::engine::{self, ArgValueCompleter, CompletionCandidate};
 use kube::ResourceExt;
 
-use super::{
-    Cli, Error,
-    args::Shell,
-    page::{escape, print_verbatim},
-};
+use crate::page::{escape, print_verbatim};
+use crate::{Cli, Result, args::Shell};
 
 /// The hidden first word with which the script below calls the plugin.
 pub const HOOK: &str = "__complete";
@@ -21,20 +18,20 @@ const PATIENCE: Duration = Duration::from_secs(2);
 const OFFER_FILES: u8 = 0;
 const NO_FILES: u8 = 4;
 
-pub fn script(shell: Shell) -> Result<(), Error> {
+pub fn script(shell: Shell) -> Result<()> {
     let shell = match shell {
-        Shell::Kubectl => return Ok(print_verbatim(format!("#!/bin/sh\nexec {PROGRAM} {HOOK} \"$@\"\n").as_bytes())?),
+        Shell::Kubectl => return print_verbatim(format!("#!/bin/sh\nexec {PROGRAM} {HOOK} \"$@\"\n").as_bytes()),
         Shell::Bash => clap_complete::Shell::Bash,
         Shell::Zsh => clap_complete::Shell::Zsh,
         Shell::Fish => clap_complete::Shell::Fish,
     };
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Cli::command(), PROGRAM, &mut script);
-    Ok(print_verbatim(&script)?)
+    print_verbatim(&script)
 }
 
 /// Prints what the last of `words` could be, one a line, then Cobra's directive.
-pub async fn answer(words: &[String]) -> Result<(), Error> {
+pub async fn answer(words: &[String]) -> Result<()> {
     // These stand for what only the cluster or the shell knows.
     let [targets, restores, files] = ["\0targets", "\0restores", "\0files"];
     let with_stand_in = |arg: Arg| {
@@ -64,5 +61,5 @@ pub async fn answer(words: &[String]) -> Result<(), Error> {
     let directive = if found.contains(files) && !partial.starts_with('-') { OFFER_FILES } else { NO_FILES };
     found.retain(|word| word.starts_with(partial) && !(partial.is_empty() && word.starts_with(['-', '\0'])));
     let lines: String = found.iter().map(|word| escape(word) + "\n").collect();
-    Ok(print_verbatim(format!("{lines}:{directive}\n").as_bytes())?)
+    print_verbatim(format!("{lines}:{directive}\n").as_bytes())
 }

@@ -1,27 +1,19 @@
 //! `diff`: every change, of a restore or between two files.
 
-use std::{fs, io::Read, path::Path};
+use std::io::{self, Read};
+use std::{fs, path::Path};
 
-use api::{KanidmRestoreSpec, KanidmRestoreStatus, client, protocol::TaskKind};
+use api::{KanidmRestoreSpec, KanidmRestoreStatus, client::Connection, protocol::TaskKind};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use directory::{Snapshot, report::compare_in_full};
 use jiff::Timestamp;
 use model::{Access, Change, DiffLine, EntryDiff, KeptCredential, read_lines};
-use rusqlite::Connection;
 use serde::Serialize;
-use storage::{self, Identities};
+use storage::Identities;
 
-use super::{
-    Error,
-    files::Incoming,
-    flags::in_place_of_fields,
-    page::{BAD, BOLD, Format, GOOD, PLAIN, Page, WARN, escape, print_data},
-    places,
-    port_forward::Payload,
-    preview, restore,
-    selection::Order,
-    session::Session,
-};
+use crate::page::{BAD, BOLD, GOOD, PLAIN, WARN, escape, print_data, say, warn};
+use crate::{Error, Format, Order, Page, Result, Session, places, preview, restore};
+use crate::{files::Incoming, flags::in_place_of_fields, port_forward::Payload};
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -35,17 +27,15 @@ struct Diff {
     conflicts: Vec<String>,
 }
 
-pub async fn of_restore(
-    connection: &client::Connection,
-    mut order: Order,
-    format: Option<Format>,
-) -> Result<(), Error> {
+pub async fn of_restore(connection: &Connection, mut order: Order, format: Option<Format>) -> Result<()> {
     let mut session = Session::open(connection).await?;
     session.command.0 = "diff";
     order.spec.diff = true;
     let spec = places::find(&mut session, order).await?;
     let (status, packed) = receive(&mut session, spec, TaskKind::Stage).await?;
-    introduce(&status).eprint();
+    let mut page = Page::default();
+    status.backup.iter().for_each(|backup| preview::backup(&mut page, backup, Timestamp::now()));
+    page.warnings(&status.warnings).gap().eprint();
     Diff::of(read_lines(&packed)?).print(format)
 }
 
@@ -54,7 +44,7 @@ pub async fn receive(
     session: &mut Session,
     mut spec: KanidmRestoreSpec,
     task: TaskKind,
-) -> Result<(KanidmRestoreStatus, Vec<u8>), Error> {
+) -> Result<(KanidmRestoreStatus, Vec<u8>)> {
     // Whatever the cluster keeps of it, nobody can read it once this process has gone.
     let (key, recipient) = Identities::generate("This plugin");
     spec.diff_recipient = Some(recipient);
@@ -64,15 +54,15 @@ pub async fn receive(
         return Err(Error::Failed(why.into()));
     }
     if let Some(encrypted) = &status.diff {
-        let encrypted = STANDARD.decode(encrypted).map_err(std::io::Error::other)?;
-        key.open(&encrypted[..], "status.diff").map_err(std::io::Error::from)?.read_to_end(&mut packed)?;
+        let encrypted = STANDARD.decode(encrypted).map_err(io::Error::other)?;
+        key.open(&encrypted[..], "status.diff").map_err(io::Error::from)?.read_to_end(&mut packed)?;
         return Ok((status, packed));
     }
     if session.upload.is_some() {
         let way_out = "Save the live data with backup --file, and compare the two files";
         return Err(Error::Failed(format!("the diff is too long for a status. {way_out}")));
     }
-    Page::default().line(PLAIN, "It is too long for a status, so it is made again and sent here.").eprint();
+    say("It is too long for a status, so it is made again and sent here.");
     restore::pin(&mut spec, &status)?;
     let folder = tempfile::tempdir()?;
     let file = folder.path().join("diff");
@@ -81,28 +71,18 @@ pub async fn receive(
     Ok((status, fs::read(file)?))
 }
 
-fn introduce(status: &KanidmRestoreStatus) -> Page {
-    let mut page = Page::default();
-    status.backup.iter().for_each(|backup| preview::backup(&mut page, backup, Timestamp::now()));
-    for warning in &status.warnings {
-        page.warning(warning);
-    }
-    page.gap();
-    page
-}
-
 /// What restoring `to` would do to a server that holds `from`.
-pub fn of_files(from: &Path, to: &Path, keys: &Identities, format: Option<Format>) -> Result<(), Error> {
-    let load = |file: &Path| -> Result<_, Error> {
+pub fn of_files(from: &Path, to: &Path, keys: &Identities, format: Option<Format>) -> Result<()> {
+    let load = |file: &Path| -> Result<_> {
         // SQLite keeps a database without a name in a private file, which it has unlinked.
-        let database = Connection::open("").map_err(std::io::Error::other)?;
+        let database = rusqlite::Connection::open("").map_err(io::Error::other)?;
         let (found, warning) = storage::load_entries(file, keys, &database)?;
-        warning.iter().for_each(|warning| Page::default().warning(warning).eprint());
-        Ok((Snapshot::read(database).map_err(std::io::Error::other)?, found.domain_uuid))
+        Page::default().warnings(&warning).eprint();
+        Ok((Snapshot::read(database).map_err(io::Error::other)?, found.domain_uuid))
     };
     let ((from, installation), (to, other_installation)) = (load(from)?, load(to)?);
     if installation != other_installation {
-        Page::default().warning("These are backups of two installations: their domain UUIDs differ.").eprint();
+        warn("These are backups of two installations: their domain UUIDs differ.");
     }
     let mut lines = Vec::new();
     let take = |line| {
@@ -133,18 +113,14 @@ impl Diff {
         diff
     }
 
-    fn print(&self, format: Option<Format>) -> Result<(), Error> {
-        Ok(format.map_or_else(|| self.page().print(), |format| print_data(self, format))?)
-    }
-
-    fn page(&self) -> Page {
+    fn print(&self, format: Option<Format>) -> Result<()> {
+        if let Some(format) = format {
+            return print_data(self, format);
+        }
         let mut page = Page::default();
         add_findings(&mut page, preview::ACCESS_HEADING, self.access.iter().map(|it| (it.privileged, &it.message)));
-        add_findings(
-            &mut page,
-            preview::KEPT_HEADING,
-            self.kept_credentials.iter().map(|it| (it.privileged, &it.message)),
-        );
+        let kept = self.kept_credentials.iter().map(|it| (it.privileged, &it.message));
+        add_findings(&mut page, preview::KEPT_HEADING, kept);
         self.entries.iter().for_each(|entry| add_entry(&mut page, entry));
         for reference in &self.dropped_references {
             page.lead(WARN, "Dropped reference:", &escape(reference));
@@ -155,8 +131,7 @@ impl Diff {
         let count = |change| self.entries.iter().filter(|entry| entry.change == change).count();
         let totals =
             [Change::Removed, Change::Revived, Change::Modified].map(|change| format!("{} {change}", count(change)));
-        page.line(BOLD, &if self.entries.is_empty() { "No changes.".to_owned() } else { totals.join(", ") });
-        page
+        page.line(BOLD, &if self.entries.is_empty() { "No changes.".to_owned() } else { totals.join(", ") }).print()
     }
 }
 

@@ -2,7 +2,9 @@
 
 use api::{Failure, KanidmRestore, Phase, client};
 
-use super::flags::in_place_of_fields;
+use crate::flags::in_place_of_fields;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -32,19 +34,15 @@ impl Error {
     }
 
     /// Why a restore that has changed nothing was refused.
-    pub fn if_failed(restore: &KanidmRestore) -> Result<(), Self> {
-        let Some(status) = restore.status.as_ref().filter(|status| status.phase == Phase::Failed) else {
-            return Ok(());
-        };
-        Err(status.reason.map_or_else(
-            || Self::Failed(status.message.clone()),
-            |reason| Failure::new(reason, &status.message).into(),
-        ))
+    pub fn if_failed(restore: &KanidmRestore) -> Result<()> {
+        let Some(status) = restore.status.as_ref().filter(|it| it.phase == Phase::Failed) else { return Ok(()) };
+        let message = &status.message;
+        Err(status.reason.map_or_else(|| Self::Failed(message.clone()), |reason| Failure::new(reason, message).into()))
     }
 
-    /// For a restore whose outcome has been printed.
-    pub fn if_shown_as_failed(restore: &KanidmRestore) -> Result<(), Self> {
-        Self::if_failed(restore).map_err(|_| Self::Shown)
+    /// For an outcome that has been printed.
+    pub fn shown_if(has_failed: bool) -> Result<()> {
+        if has_failed { Err(Self::Shown) } else { Ok(()) }
     }
 
     pub fn lead(&self) -> &'static str {

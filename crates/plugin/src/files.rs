@@ -1,11 +1,8 @@
 //! The files on this machine that are inspected, sent to a Job, or saved from one.
 
-use std::{
-    fs::File,
-    io::{self, Read},
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::{fs::File, sync::Arc};
 
 use api::protocol::transfer::{Header, Received};
 use directory::backup::Encoding;
@@ -13,16 +10,12 @@ use indicatif::ProgressBar;
 use jiff::Timestamp;
 use model::{shell_word, text::size};
 use serde_json::json;
-use storage::{self, Identities};
+use storage::Identities;
 use tempfile::{TempDir, TempPath};
 
-use super::Error;
-use crate::{
-    page::{Format, Page, print_data},
-    time,
-};
+use crate::{Error, Format, Page, Result, page::print_data, time};
 
-pub fn identities(file: Option<&Path>) -> Result<Identities, Error> {
+pub fn identities(file: Option<&Path>) -> Result<Identities> {
     let Some(file) = file else {
         return Ok(Identities::none("Pass --identity with the file that holds its private key."));
     };
@@ -37,7 +30,7 @@ pub struct IdentityFile {
 }
 
 impl IdentityFile {
-    pub fn read(path: PathBuf) -> Result<Self, Error> {
+    pub fn read(path: PathBuf) -> Result<Self> {
         Ok(Self { keys: identities(Some(&path))?.into(), path })
     }
 }
@@ -56,7 +49,7 @@ pub struct Outgoing {
 
 impl Outgoing {
     /// Reads it to its end, unless only the cluster has its key.
-    pub fn check(path: PathBuf, keys: Option<&Identities>) -> Result<Self, Error> {
+    pub fn check(path: PathBuf, keys: Option<&Identities>) -> Result<Self> {
         let found = keys.map(|keys| storage::inspect(&path, keys)).transpose()?.map(|(found, _)| found);
         File::open(&path).map_err(|error| Error::Failed(format!("cannot read {path:?}: {error}")))?;
         let may_have_wal = found.is_none_or(|found| found.form.encoding == Encoding::Sqlite);
@@ -81,12 +74,11 @@ pub struct Incoming {
 }
 
 impl Incoming {
-    pub fn prepare(to: &Path) -> Result<Self, Error> {
+    pub fn prepare(to: &Path) -> Result<Self> {
         let folder = if to.is_dir() { to } else { to.parent().ok_or(Error::Usage("--file is empty: give a path"))? };
         if !to.is_dir() && to.symlink_metadata().is_ok() {
-            return Err(Error::Failed(format!(
-                "{to:?} exists, and is not overwritten. Give another name, or move it away."
-            )));
+            let exists = format!("{to:?} exists, and is not overwritten. Give another name, or move it away.");
+            return Err(Error::Failed(exists));
         }
         let unfinished = tempfile::Builder::new().prefix(".kanidm-restore-").tempdir_in(folder.join("."));
         let unfinished =
@@ -114,14 +106,12 @@ impl Incoming {
     }
 }
 
-pub fn show_inspection(file: &Path, identity: Option<&Path>, format: Option<Format>) -> Result<(), Error> {
+pub fn show_inspection(file: &Path, identity: Option<&Path>, format: Option<Format>) -> Result<()> {
     let (found, warning) = storage::inspect(file, &identities(identity)?)?;
-    if let Some(warning) = warning {
-        Page::default().warning(&warning).eprint();
-    }
+    Page::default().warnings(&warning).eprint();
     let Some(format) = format else {
         let identity = if found.identity.is_some() { "a member's private replication key" } else { "none" };
-        return Ok(Page::default()
+        return Page::default()
             .field("Domain", &format!("{} ({})", found.domain, found.domain_uuid))
             .field("Version", &format!("Kanidm {}", found.version))
             .field("Entries", &found.entries.to_string())
@@ -129,7 +119,7 @@ pub fn show_inspection(file: &Path, identity: Option<&Path>, format: Option<Form
             .field("Form", &format!("{}; {} unpacked", found.form, size(found.plain_bytes)))
             .field("Identity", identity)
             .field("SHA-256", &found.sha256)
-            .print()?);
+            .print();
     };
     // Field by field: the inspection also holds a private key.
     let facts = json!({
@@ -143,5 +133,5 @@ pub fn show_inspection(file: &Path, identity: Option<&Path>, format: Option<Form
         "hasIdentity": found.identity.is_some(),
         "sha256": found.sha256,
     });
-    Ok(print_data(&facts, format)?)
+    print_data(&facts, format)
 }

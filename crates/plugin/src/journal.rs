@@ -1,21 +1,20 @@
 //! `journal`, which prints the sidecar's patch, and how the journal stands, for `status`.
 
+use std::io::IsTerminal;
 use std::time::{Duration, Instant};
 
 use api::client::{Connection, Restores};
 use api::protocol::journal::{self, Health, Settings};
 use api::{AgentImageRef, Destination, KanidmBackupSchedule, TargetKind, TargetRef};
+use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::PersistentVolumeClaim;
 use kube::{ResourceExt, api::ApiResource};
 use serde::Serialize;
 use target::{Target, sidecar};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-use super::{
-    Error, lookup,
-    page::{Format, PLAIN, Page, print_data},
-    session::Session,
-};
+use crate::page::{print_data, say};
+use crate::{Error, Format, Result, Session, lookup, time};
 
 const PATIENCE: Duration = Duration::from_secs(3);
 const MOST_BYTES: u64 = 64 << 10;
@@ -27,13 +26,13 @@ pub struct Standing {
     pub health: Option<Health>,
     /// Why its lag is not known.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub unknown: Option<String>,
+    unknown: Option<String>,
     /// No schedule has its destination and recipients any more. Nothing, if not even the target could be read.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub outdated: Option<bool>,
 }
 
-pub async fn print_patch(connection: &Connection, reference: TargetRef, format: Option<Format>) -> Result<(), Error> {
+pub async fn print_patch(connection: &Connection, reference: TargetRef, format: Option<Format>) -> Result<()> {
     let session = Session::open(connection).await?;
     let (api, name) = (&session.restores, &reference.name);
     let (schedules, image) = &scheduled(api, &reference).await?;
@@ -44,24 +43,19 @@ pub async fn print_patch(connection: &Connection, reference: TargetRef, format: 
     check_claim(api, &target, &backups.destination).await?;
     print_data(&sidecar::patch(&target, &spec, backups, image)?, format.unwrap_or(Format::Yaml))?;
 
-    let (kind, how) =
-        (target.kind.to_string().to_lowercase(), if target.kind == TargetKind::Kanidm { " --type merge" } else { "" });
-    let flags = &session.flags;
-    let command = format!(
-        "kubectl kanidm-restore journal {kind}/{name} {flags} | kubectl patch {kind} {name} {flags}{how} --patch-file /dev/stdin"
-    );
-    if std::io::IsTerminal::is_terminal(&std::io::stdout()) {
-        Page::default()
-            .gap()
-            .line(PLAIN, "Put this in Git, or apply it now. That restarts Kanidm:")
-            .line(PLAIN, &command)
-            .eprint();
+    if std::io::stdout().is_terminal() {
+        let (kind, flags) = (target.kind.to_string().to_lowercase(), &session.flags);
+        let how = if target.kind == TargetKind::Kanidm { " --type merge" } else { "" };
+        let patch = format!("kubectl patch {kind} {name} {flags}{how} --patch-file /dev/stdin");
+        say("");
+        say("Put this in Git, or apply it now. That restarts Kanidm:");
+        say(&format!("kubectl kanidm-restore journal {kind}/{name} {flags} | {patch}"));
     }
     Ok(())
 }
 
 /// The target's schedules, of which there is at least one, and the operator's image.
-async fn scheduled(api: &Restores, target: &TargetRef) -> Result<(Vec<KanidmBackupSchedule>, AgentImageRef), Error> {
+async fn scheduled(api: &Restores, target: &TargetRef) -> Result<(Vec<KanidmBackupSchedule>, AgentImageRef)> {
     let began = Instant::now();
     loop {
         let schedules = lookup::schedules(api, target).await?;
@@ -86,7 +80,7 @@ async fn scheduled(api: &Restores, target: &TargetRef) -> Result<(Vec<KanidmBack
 }
 
 /// Every member's pod would mount it, and those on other nodes could never start.
-async fn check_claim(api: &Restores, target: &Target, destination: &Destination) -> Result<(), Error> {
+async fn check_claim(api: &Restores, target: &Target, destination: &Destination) -> Result<()> {
     let Some(name) = destination.claim().map(|claim| claim.claim_name.as_str()) else { return Ok(()) };
     let claim = api.other(&ApiResource::erase::<PersistentVolumeClaim>(&()), name).await?;
     let claim =
@@ -120,13 +114,26 @@ impl Standing {
     pub fn unread(error: &Error) -> Self {
         Self { health: None, unknown: Some(error.to_string()), outdated: None }
     }
+
+    pub fn in_words(&self, now: Timestamp) -> String {
+        let Some(health) = &self.health else {
+            let what = if self.outdated.is_some() { "lag unknown" } else { "unknown" };
+            return format!("{what}: {}", self.unknown.as_deref().unwrap_or_default());
+        };
+        let last = health.last_change.map(|at| format!(", last change {}", time::with_age(at, now)));
+        format!("lag {}{}", lag(health), last.unwrap_or_default())
+    }
+}
+
+pub fn lag(health: &Health) -> String {
+    time::length(SignedDuration::try_from_secs_f64(health.lag_seconds).unwrap_or_default())
 }
 
 fn silent() -> Error {
     Error::Failed("its sidecar does not answer".into())
 }
 
-async fn ask(api: &Restores, target: &Target, settings: &Settings) -> Result<Health, Error> {
+async fn ask(api: &Restores, target: &Target, settings: &Settings) -> Result<Health> {
     let pods = api.job_pods();
     let labels = target.groups.first().into_iter().flat_map(|group| &group.labels);
     let selector = labels.map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(",");

@@ -1,29 +1,24 @@
 //! `log`: what has changed and when, and how to take it back. `history` is the log of one entry.
 
-use api::{EntryEvent, KanidmRestoreSpec, Revision, Window, client::Connection, command_line, protocol::TaskKind};
+use api::{EntryEvent, KanidmRestoreSpec, Log, Revision, Window, command_line};
+use api::{client::Connection, protocol::TaskKind};
 use model::{LogLine, read_lines};
 
-use crate::{
-    diff,
-    error::Error,
-    page::{Format, PLAIN, Page, print_data},
-    places,
-    selection::Order,
-    session::Session,
-    time,
-};
+use crate::page::{PLAIN, print_data};
+use crate::{Format, Order, Page, Result, Session, diff, places, time};
 
-pub async fn show(connection: &Connection, order: Order, format: Option<Format>) -> Result<(), Error> {
+pub async fn show(connection: &Connection, mut order: Order, log: Log, format: Option<Format>) -> Result<()> {
     let mut session = Session::open(connection).await?;
-    let spec = KanidmRestoreSpec { list_backups: true, ..places::find(&mut session, order).await? };
+    (order.spec.list_backups, order.spec.log) = (true, Some(log));
+    let spec = places::find(&mut session, order).await?;
     let (status, packed) = diff::receive(&mut session, spec.clone(), TaskKind::History).await?;
-    status.warnings.iter().for_each(|warning| Page::default().warning(warning).eprint());
+    Page::default().warnings(&status.warnings).eprint();
     let mut lines: Vec<LogLine> = read_lines(&packed)?;
     lines.sort_by_key(|line| line.time);
     match format {
-        Some(format) if spec.history.is_some() => return Ok(print_data(&status.history, format)?),
-        Some(format) => return Ok(print_data(&lines, format)?),
-        None if lines.is_empty() => return Ok(Page::default().line(PLAIN, "No changes.").print()?),
+        Some(format) if spec.history.is_some() => return print_data(&status.history, format),
+        Some(format) => return print_data(&lines, format),
+        None if lines.is_empty() => return Page::default().line(PLAIN, "No changes.").print(),
         None => {}
     }
     let mut page = Page::default();
@@ -40,7 +35,7 @@ pub async fn show(connection: &Connection, order: Order, format: Option<Format>)
         };
         page.gap().line(PLAIN, &purpose).line(PLAIN, &format!("  {}", reverting(last, &spec, &session)));
     }
-    Ok(page.print()?)
+    page.print()
 }
 
 fn revisions<'a>(page: &'a mut Page, history: &[Revision]) -> &'a mut Page {

@@ -8,17 +8,14 @@ use kube::ResourceExt;
 use serde_json::Value;
 use target::{Target, kaniop};
 
-use super::{
-    Error,
-    page::{PLAIN, Page},
-};
+use crate::{Error, Result, page::say};
 
 /// The most useful first: those that run, and of them those that leave the volume.
-pub async fn schedules(restores: &Restores, target: &TargetRef) -> Result<Vec<KanidmBackupSchedule>, Error> {
+pub async fn schedules(restores: &Restores, target: &TargetRef) -> Result<Vec<KanidmBackupSchedule>> {
     let mut schedules = match restores.of_kind::<KanidmBackupSchedule>().list("").await {
         Err(client::Error::NotInstalled) => Vec::new(),
         Err(client::Error::Forbidden(_)) => {
-            Page::default().line(PLAIN, "You may not list KanidmBackupSchedules, so none is used.").eprint();
+            say("You may not list KanidmBackupSchedules, so none is used.");
             Vec::new()
         }
         listed => listed?,
@@ -45,7 +42,7 @@ pub fn with_hints(typed: &TargetRef, schedules: &[KanidmBackupSchedule]) -> Targ
 }
 
 /// With its `spec`. An error, if it may be there unseen.
-pub async fn target(api: &Restores, reference: &TargetRef) -> Result<Option<(Target, Value)>, Error> {
+pub async fn target(api: &Restores, reference: &TargetRef) -> Result<Option<(Target, Value)>> {
     let kinds = [TargetKind::Kanidm, TargetKind::StatefulSet, TargetKind::Deployment];
     let kinds = kinds.into_iter().filter(|kind| reference.kind.is_none_or(|wanted| wanted == *kind));
     let read = async |kind| Some((kind, api.other(&resource_of(kind), &reference.name).await.transpose()?));

@@ -8,7 +8,7 @@ use anstyle::{AnsiColor, Style};
 use clap::ValueEnum;
 use serde::Serialize;
 
-use super::flags::in_place_of_fields;
+use crate::{Result, flags::in_place_of_fields};
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
 pub enum Format {
@@ -51,8 +51,8 @@ impl Page {
         self.lead(BOLD, &format!("{:<9}", format!("{label}:")), message)
     }
 
-    pub fn warning(&mut self, message: &str) -> &mut Self {
-        self.lead(WARN, "Warning:", &in_place_of_fields(message))
+    pub fn warnings<'a>(&mut self, all: impl IntoIterator<Item = &'a String>) -> &mut Self {
+        all.into_iter().fold(self, |page, warning| page.lead(WARN, "Warning:", &in_place_of_fields(warning)))
     }
 
     pub fn gap(&mut self) -> &mut Self {
@@ -78,7 +78,7 @@ impl Page {
         self.0.is_empty()
     }
 
-    pub fn print(&self) -> io::Result<()> {
+    pub fn print(&self) -> Result<()> {
         unless_closed(anstream::stdout().write_all(self.0.as_bytes()))
     }
 
@@ -86,6 +86,19 @@ impl Page {
     pub fn eprint(&self) {
         let _ = anstream::stderr().write_all(self.0.as_bytes());
     }
+}
+
+/// One line on standard error.
+pub fn say(text: &str) {
+    Page::default().line(PLAIN, text).eprint();
+}
+
+pub fn warn(message: &str) {
+    alert("Warning:", &in_place_of_fields(message));
+}
+
+pub fn alert(lead: &str, message: &str) {
+    Page::default().lead(WARN, lead, message).eprint();
 }
 
 /// Breaks a long line after its sentences and the items of its lists. A command stays whole, so that it can be pasted.
@@ -106,7 +119,7 @@ fn fold(line: &str) -> Vec<&str> {
 }
 
 /// Prints `value` for a program. It reads back unchanged, and holds nothing that a terminal acts on.
-pub fn print_data(value: &impl Serialize, format: Format) -> io::Result<()> {
+pub fn print_data(value: &impl Serialize, format: Format) -> Result<()> {
     let needs_escape = |c: char| c != '\n' && is_unsafe(c);
     if let Format::Yaml = format {
         let yaml = serde_saphyr::to_string(value).map_err(io::Error::other)?;
@@ -115,19 +128,19 @@ pub fn print_data(value: &impl Serialize, format: Format) -> io::Result<()> {
             return print_verbatim(yaml.as_bytes());
         }
     }
-    let json = serde_json::to_string_pretty(value)? + "\n";
+    let json = serde_json::to_string_pretty(value).map_err(io::Error::from)? + "\n";
     let escaped = |c: char| if needs_escape(c) { format!("\\u{:04x}", u32::from(c)) } else { c.to_string() };
     print_verbatim(json.chars().map(escaped).collect::<String>().as_bytes())
 }
 
 /// Only for text that the plugin wrote itself.
-pub fn print_verbatim(text: &[u8]) -> io::Result<()> {
+pub fn print_verbatim(text: &[u8]) -> Result<()> {
     unless_closed(io::stdout().write_all(text))
 }
 
 /// A reader such as `head` may leave early.
-fn unless_closed(written: io::Result<()>) -> io::Result<()> {
-    written.or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })
+fn unless_closed(written: io::Result<()>) -> Result<()> {
+    written.or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error.into()) })
 }
 
 /// Control characters, line separators, and the marks that hide or reorder text.

@@ -7,12 +7,10 @@ use jiff::Timestamp;
 use model::lines;
 use storage::Identities;
 
-use super::{
-    Error, lookup,
-    page::{PLAIN, Page},
-    selection::Order,
-    session::Session,
-};
+use crate::page::{say, warn};
+use crate::{Error, Order, Result, Session, lookup};
+
+const JOURNAL_UNTRIED: &str = "No journal could be tried. If the live database is lost, one may hold later writes.";
 
 /// The backups of several places, the newest first.
 #[derive(Default)]
@@ -23,7 +21,7 @@ pub struct Everywhere {
 }
 
 /// Where to look, and the schedules that say so. `order.spec.source` is the volume, unless a place is named.
-pub async fn of(session: &Session, order: &Order) -> Result<(Vec<Source>, Vec<KanidmBackupSchedule>), Error> {
+pub async fn of(session: &Session, order: &Order) -> Result<(Vec<Source>, Vec<KanidmBackupSchedule>)> {
     let (Source::Local(local), false) = (&order.spec.source, order.names_place) else {
         return Ok((vec![order.spec.source.clone()], Vec::new()));
     };
@@ -36,7 +34,7 @@ pub async fn of(session: &Session, order: &Order) -> Result<(Vec<Source>, Vec<Ka
     Ok((places, schedules))
 }
 
-pub async fn list(session: &mut Session, target: &TargetRef, places: Vec<Source>) -> Result<Everywhere, Error> {
+pub async fn list(session: &mut Session, target: &TargetRef, places: Vec<Source>) -> Result<Everywhere> {
     let spec = |place: &Source| KanidmRestoreSpec {
         list_backups: true,
         ..KanidmRestoreSpec::new(target.clone(), place.clone())
@@ -44,7 +42,7 @@ pub async fn list(session: &mut Session, target: &TargetRef, places: Vec<Source>
     let (answers, mut all) = (session.dry_runs(places.iter().map(spec).collect()).await?, Everywhere::default());
     let is_alone = places.len() == 1;
     for (place, answer) in places.into_iter().zip(answers) {
-        match answer.map(|restore| restore.status.unwrap_or_default()) {
+        match Error::if_failed(&answer).map(|()| answer.status.unwrap_or_default()) {
             Ok(status) => {
                 all.backups.extend(status.available.into_iter().map(|backup| (backup, place.clone())));
                 all.warnings.extend(status.warnings);
@@ -59,23 +57,21 @@ pub async fn list(session: &mut Session, target: &TargetRef, places: Vec<Source>
     Ok(all)
 }
 
-/// The spec, with the place that has the backup which was named, or else the newest data.
-pub async fn find(session: &mut Session, order: Order) -> Result<KanidmRestoreSpec, Error> {
+/// The spec, with the place that has the backup which was named, or else the newest data. The session gets the files.
+pub async fn find(session: &mut Session, order: Order) -> Result<KanidmRestoreSpec> {
     let (places, schedules) = of(session, &order).await?;
-    let spec = session.take(order);
+    let Order { spec, upload, identity, .. } = order;
+    (session.upload, session.identity) = (upload, identity);
     let (Source::Local(local), [first, _, ..]) = (&spec.source, places.as_slice()) else { return Ok(spec) };
     let first = first.clone();
     // The log has the volume's backups beside those of its source.
-    if (spec.log.is_some() || spec.revert.is_some()) && local.file_name.is_none() {
-        for place in places.iter().skip(1).filter(|place| !matches!(place, Source::Local(_))) {
-            let (read, other) = (in_words(&first), in_words(place));
-            let warning = format!("This reads {read}, and not {other}. For the backups there, pass --s3 or --claim.");
-            Page::default().warning(&warning).eprint();
-        }
-        return Ok(spec.with_source(first));
-    }
+    let reads_log = spec.log.is_some() || spec.revert.is_some();
     // The journal lies where the first schedule writes.
-    if spec.at.is_some() && local.file_name.is_none() {
+    if (reads_log || spec.at.is_some()) && local.file_name.is_none() {
+        for place in places.iter().skip(1).filter(|place| reads_log && !matches!(place, Source::Local(_))) {
+            let (read, other) = (in_words(&first), in_words(place));
+            warn(&format!("This reads {read}, and not {other}. For the backups there, pass --s3 or --claim."));
+        }
         return Ok(spec.with_source(first));
     }
     let Everywhere { backups, unlisted, .. } = list(session, &spec.target_ref, places).await?;
@@ -85,12 +81,10 @@ pub async fn find(session: &mut Session, order: Order) -> Result<KanidmRestoreSp
     }
     for (place, error) in unlisted {
         if !matches!(place, Source::Local(_)) {
-            let (place, way_out) = (in_words(&place), "To look elsewhere, pass --local, --claim or --s3.");
-            return Err(Error::Failed(format!(
-                "{place} may have the newest backup, and cannot be listed. {error}\n{way_out}"
-            )));
+            let why = format!("{} may have the newest backup, and cannot be listed. {error}", in_words(&place));
+            return Err(Error::Failed(why + "\nTo look elsewhere, pass --local, --claim or --s3."));
         }
-        Page::default().warning(&format!("The primary's volume was not searched. {error}")).eprint();
+        warn(&format!("The primary's volume was not searched. {error}"));
     }
 
     let summaries: Vec<_> = backups.iter().map(|(backup, _)| backup.clone()).collect();
@@ -101,9 +95,7 @@ pub async fn find(session: &mut Session, order: Order) -> Result<KanidmRestoreSp
     let Some((chosen, place)) = of_line.next() else { return Ok(spec.with_source(first)) };
     // The restore itself names those in its own place.
     if let Some((newer, other)) = eligible.clone().next().filter(|(_, other)| other != place) {
-        let warning =
-            format!("Skipped the newer backup {:?} in {}: it is of another line.", newer.name, in_words(other));
-        Page::default().warning(&warning).eprint();
+        warn(&format!("Skipped the newer backup {:?} in {}: it is of another line.", newer.name, in_words(other)));
     }
 
     let others: Vec<_> = of_line.map(|(_, other)| other).filter(|other| *other != place).collect();
@@ -113,11 +105,7 @@ pub async fn find(session: &mut Session, order: Order) -> Result<KanidmRestoreSp
             Ok(Some(place)) => return Ok(spec.with_source(place)),
             Ok(None) => {}
             Err(error @ Error::Interrupted(_)) => return Err(error),
-            Err(error) => {
-                let warning =
-                    format!("No journal was tried. If the live database is lost, one may hold later writes. {error}");
-                Page::default().warning(&warning).eprint();
-            }
+            Err(error) => warn(&format!("{JOURNAL_UNTRIED} {error}")),
         }
     }
     Ok(spec.with_source(place.clone()))
@@ -132,23 +120,22 @@ async fn later_journal(
     schedules: &[KanidmBackupSchedule],
     places: &[&Source],
     newest: &AvailableBackup,
-) -> Result<Option<Source>, Error> {
+) -> Result<Option<Source>> {
     let found = lookup::target(&session.restores, &lookup::with_hints(&spec.target_ref, schedules)).await?;
     let settings = found.map_or(Ok(None), |(target, _)| target.journal())?;
     let place = settings.and_then(|it| Source::at(&it.destination, None));
     let Some(place) = place.filter(|it| places.contains(&it)) else { return Ok(None) };
     let (words, name) = (in_words(&place), &newest.name);
-    Page::default().line(PLAIN, &format!("Checking whether the journal in {words} is needed.")).eprint();
+    say(&format!("Checking whether the journal in {words} is needed."));
     // A diff makes the fewest checks. Nobody keeps the key to its lines.
     let diff_recipient = Some(Identities::generate("This plugin").1);
     let trial =
         session.dry_run(KanidmRestoreSpec { diff: true, diff_recipient, ..spec.with_source(place.clone()) }).await?;
     let end = trial.status.and_then(|status| Some(status.backup?.journal?.at));
     let Some(end) = end.filter(|end| *end > newest.taken_at) else { return Ok(None) };
-    let choice = format!(
+    say(&format!(
         "The live database is lost. Taking {words}, whose journal goes on to {end:.0}, past the backup {name:?}."
-    );
-    Page::default().line(PLAIN, &choice).eprint();
+    ));
     Ok(Some(place))
 }
 

@@ -1,34 +1,19 @@
 //! The plugin's end of a transfer. The bytes go over the user's own port-forward, and never through the operator.
 
-use std::{
-    cell::{Cell, RefCell},
-    convert::Infallible,
-    io::{self, Read, Write},
-    sync::Arc,
-    time::Duration,
-};
+use std::cell::{Cell, RefCell};
+use std::io::{self, Read, Write};
+use std::{convert::Infallible, sync::Arc, time::Duration};
 
-use api::{
-    Transfer,
-    client::{self, JobPods},
-    protocol::{
-        TaskKind,
-        transfer::{self, Received, Token},
-    },
-};
+use api::client::{self, JobPods};
+use api::protocol::transfer::{self, Received, Token};
+use api::{Transfer, protocol::TaskKind};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use storage::Identities;
-use tokio::{
-    task::spawn_blocking,
-    time::{sleep, timeout},
-};
+use tokio::time::{sleep, timeout};
 use tokio_util::io::SyncIoBridge;
 
-use super::{
-    Error,
-    files::{Incoming, Outgoing},
-    page::{Page, WARN},
-};
+use crate::files::{Incoming, Outgoing};
+use crate::{Error, Result, page::alert};
 
 const LOOK_EVERY: Duration = Duration::from_millis(500);
 const ANSWER: Duration = Duration::from_secs(15);
@@ -51,7 +36,7 @@ pub struct PortForward {
 }
 
 impl PortForward {
-    pub async fn new(pods: &JobPods, task: TaskKind, payload: Payload) -> Result<Self, Error> {
+    pub async fn new(pods: &JobPods, task: TaskKind, payload: Payload) -> Result<Self> {
         pods.check().await.map_err(with_role)?;
         Ok(Self { token: Token::new()?.into(), task, payload, is_busy: false.into(), saved: RefCell::default() })
     }
@@ -61,27 +46,24 @@ impl PortForward {
     }
 
     /// Serves each pod that the task gets, since a Job that is lost is run again.
-    pub async fn serve(&self, pods: &JobPods, owner: &str) -> Result<Infallible, Error> {
+    pub async fn serve(&self, pods: &JobPods, owner: &str) -> Result<Infallible> {
         let (mut served, mut has_warned) = (Vec::new(), false);
         loop {
-            let next =
-                pods.running(owner, self.task).await.map(|names| names.into_iter().find(|it| !served.contains(it)));
-            let visited = match next {
-                Ok(Some(pod)) => {
-                    // Each of a pod's containers may ask for keys.
-                    let is_once = !matches!(self.payload, Payload::Keys(_));
-                    self.visit(pods, &pod)
-                        .await
-                        .map(|has_answered| served.extend((has_answered && is_once).then_some(pod)))
+            let visited = async {
+                let Some(pod) = pods.running(owner, self.task).await?.into_iter().find(|it| !served.contains(it))
+                else {
+                    return Ok(());
+                };
+                // Each of a pod's containers may ask for keys.
+                if self.visit(pods, &pod).await? && !matches!(self.payload, Payload::Keys(_)) {
+                    served.push(pod);
                 }
-                other => other.map(drop).map_err(Error::from),
+                Ok(())
             };
-            match visited {
+            match visited.await {
                 Err(Error::Cluster(error @ client::Error::Forbidden(_))) => return Err(with_role(error)),
                 Err(Error::Cluster(error)) if !std::mem::replace(&mut has_warned, true) => {
-                    Page::default()
-                        .lead(WARN, "Retrying:", &format!("no port-forward to the Job yet: {error}"))
-                        .eprint();
+                    alert("Retrying:", &format!("no port-forward to the Job yet: {error}"));
                 }
                 Ok(()) | Err(Error::Cluster(_)) => {}
                 Err(error) => return Err(error),
@@ -91,7 +73,7 @@ impl PortForward {
     }
 
     /// False, if the agent does not listen yet.
-    async fn visit(&self, pods: &JobPods, pod: &str) -> Result<bool, Error> {
+    async fn visit(&self, pods: &JobPods, pod: &str) -> Result<bool> {
         let (port, token) = (transfer::port(&self.transfer()), Arc::clone(&self.token));
         let mut forward = pods.forward(pod, port).await?;
         let Some((stream, refused)) = forward.take_stream(port).zip(forward.take_error(port)) else { return Ok(false) };
@@ -148,7 +130,7 @@ impl PortForward {
 }
 
 async fn blocking<T: Send + 'static>(work: impl FnOnce() -> io::Result<T> + Send + 'static) -> io::Result<T> {
-    spawn_blocking(work).await?
+    tokio::task::spawn_blocking(work).await?
 }
 
 fn with_role(error: client::Error) -> Error {

@@ -1,15 +1,12 @@
 //! What a restore would do, or did, to the directory.
 
 use anstyle::Style;
-use api::{BackupInfo, Changes, Credentials, LostChanges, Sample, SecurityChanges};
+use api::{BackupInfo, Changes, Credentials, Sample};
 use jiff::Timestamp;
-use model::JournalUse;
+use model::{JournalUse, is_default};
 
-use super::{
-    flags::in_place_of_fields,
-    page::{BAD, BOLD, PLAIN, Page, WARN, escape},
-    time,
-};
+use crate::page::{BAD, BOLD, PLAIN, WARN, escape};
+use crate::{Page, flags::in_place_of_fields, time};
 
 pub const ACCESS_HEADING: &str = "Access that comes back, and may have been taken away on purpose:";
 pub const KEPT_HEADING: &str = "Credentials that were added since the backup, and stay:";
@@ -33,16 +30,34 @@ pub fn backup(page: &mut Page, backup: &BackupInfo, now: Timestamp) {
 
 /// `is_revert`: to lose changes is what was asked for.
 pub fn changes(page: &mut Page, changes: &Changes, is_revert: bool) {
-    let Changes { removed, revived, modified, security, dropped_references, .. } = changes;
-    access(page, security);
-    lost(
-        page,
-        &changes.lost,
-        if is_revert { "Changes that are taken back:" } else { "Changes since the backup that are lost:" },
-    );
+    let Changes { removed, revived, modified, security, lost, dropped_references, .. } = changes;
+    if !is_default(security) {
+        one_a_line(page.line(BOLD, ACCESS_HEADING), BAD, "  ! privileged:", &security.privileged);
+        let regained = [
+            ("memberships regained", &security.memberships_regained),
+            ("entry managers regained", &security.managers_regained),
+            ("accounts unlocked", &security.accounts_unlocked),
+            ("credentials that work again", &security.credentials_restored),
+            ("sessions that work again", &security.sessions_restored),
+            ("OAuth2 secrets changed", &security.oauth2_secrets_changed),
+            ("OAuth2 access changed", &security.oauth2_access_changed),
+            ("rules changed", &security.rules_changed),
+        ];
+        by_kind(page, WARN, '!', &regained);
+    }
+    if !is_default(lost) {
+        let kinds = [
+            ("memberships", &lost.memberships),
+            ("names that go back", &lost.renames),
+            ("credentials", &lost.credentials),
+            ("OAuth2 access", &lost.oauth2_access),
+            ("other values", &lost.values),
+        ];
+        let which = if is_revert { "that are taken back" } else { "since the backup that are lost" };
+        by_kind(page.line(BOLD, &format!("Changes {which}:")), WARN, '-', &kinds);
+    }
     if changes.kept_credentials.count > 0 {
-        page.line(BOLD, KEPT_HEADING);
-        one_a_line(page, WARN, "  !", &changes.kept_credentials);
+        one_a_line(page.line(BOLD, KEPT_HEADING), WARN, "  !", &changes.kept_credentials);
     }
     page.field("Changes", &format!("{removed} removed, {revived} brought back, {modified} modified"));
     for (kind, of_kind) in [
@@ -51,65 +66,21 @@ pub fn changes(page: &mut Page, changes: &Changes, is_revert: bool) {
         ("OAuth2 clients", &changes.oauth2_clients),
         ("other entries", &changes.other),
     ] {
-        for (mark, verb, sample) in [
-            ('-', "removed", &of_kind.removed),
-            ('+', "brought back", &of_kind.revived),
-            ('~', "modified", &of_kind.modified),
-        ] {
-            if sample.count > 0 {
-                page.lead(PLAIN, &format!("  {mark} {kind} {verb}:"), &names(sample));
-            }
-        }
+        by_kind(page, PLAIN, '-', &[(&format!("{kind} removed"), &of_kind.removed)]);
+        by_kind(page, PLAIN, '+', &[(&format!("{kind} brought back"), &of_kind.revived)]);
+        by_kind(page, PLAIN, '~', &[(&format!("{kind} modified"), &of_kind.modified)]);
     }
-    by_kind(page, '-', &[("references dropped", dropped_references)]);
+    by_kind(page, WARN, '-', &[("references dropped", dropped_references)]);
     if changes.conflicts.count > 0 {
         let names = changes.conflicts.names.iter().map(|it| in_place_of_fields(it)).collect();
-        one_a_line(
-            page.line(BOLD, "Conflicts, which stay as they are today:"),
-            WARN,
-            "  !",
-            &Sample { names, ..changes.conflicts },
-        );
+        page.line(BOLD, "Conflicts, which stay as they are today:");
+        one_a_line(page, WARN, "  !", &Sample { names, ..changes.conflicts });
     }
 }
 
-fn access(page: &mut Page, security: &SecurityChanges) {
-    if *security == SecurityChanges::default() {
-        return;
-    }
-    page.line(BOLD, ACCESS_HEADING);
-    one_a_line(page, BAD, "  ! privileged:", &security.privileged);
-    let regained = [
-        ("memberships regained", &security.memberships_regained),
-        ("entry managers regained", &security.managers_regained),
-        ("accounts unlocked", &security.accounts_unlocked),
-        ("credentials that work again", &security.credentials_restored),
-        ("sessions that work again", &security.sessions_restored),
-        ("OAuth2 secrets changed", &security.oauth2_secrets_changed),
-        ("OAuth2 access changed", &security.oauth2_access_changed),
-        ("rules changed", &security.rules_changed),
-    ];
-    by_kind(page, '!', &regained);
-}
-
-fn lost(page: &mut Page, lost: &LostChanges, heading: &str) {
-    if *lost == LostChanges::default() {
-        return;
-    }
-    page.line(BOLD, heading);
-    let kinds = [
-        ("memberships", &lost.memberships),
-        ("names that go back", &lost.renames),
-        ("credentials", &lost.credentials),
-        ("OAuth2 access", &lost.oauth2_access),
-        ("other values", &lost.values),
-    ];
-    by_kind(page, '-', &kinds);
-}
-
-fn by_kind(page: &mut Page, mark: char, kinds: &[(&str, &Sample)]) {
+fn by_kind(page: &mut Page, style: Style, mark: char, kinds: &[(&str, &Sample)]) {
     for (what, sample) in kinds.iter().filter(|(_, sample)| sample.count > 0) {
-        page.lead(WARN, &format!("  {mark} {what}:"), &names(sample));
+        page.lead(style, &format!("  {mark} {what}:"), &names(sample));
     }
 }
 

@@ -1,16 +1,12 @@
 //! Live progress: one line for each thing that changes.
 
-use api::{
-    KanidmBackup, KanidmRestore, KanidmRestoreSpec, KanidmRestoreStatus, MemberState, Mode, Phase, Reason,
-    history::{blocking, since, timeline},
-};
+use api::history::{blocking, since, timeline};
+use api::{KanidmBackup, KanidmRestore, KanidmRestoreSpec, KanidmRestoreStatus, MemberState, Mode, Phase, Reason};
 use console::Term;
 use jiff::{SignedDuration, Timestamp};
 
-use super::{
-    page::{BOLD, PLAIN, Page, WARN},
-    report, time,
-};
+use crate::page::{BOLD, PLAIN, WARN, alert};
+use crate::{Page, report, time};
 
 /// An operator that is there takes a restore up well within this.
 const NOTICE_UNATTENDED: SignedDuration = SignedDuration::from_secs(10);
@@ -56,16 +52,14 @@ impl View<KanidmBackup> for BackupProgress {
     }
 
     fn lost(&mut self, why: &str) {
-        Page::default().lead(WARN, "Reconnecting:", why).eprint();
+        alert("Reconnecting:", why);
     }
 
     fn tick(&mut self, namespace: &str) {
         self.seconds += 1;
         if self.shown.is_empty() && self.seconds == NOTICE_UNATTENDED.as_secs() {
-            let hint = format!(
-                "no operator has taken this up. Check that it runs with backups.enabled, and watches namespace {namespace}."
-            );
-            Page::default().lead(WARN, "Waiting:", &hint).eprint();
+            let check = format!("Check that it runs with backups.enabled, and watches namespace {namespace}.");
+            alert("Waiting:", &format!("no operator has taken this up. {check}"));
         }
     }
 }
@@ -206,10 +200,6 @@ fn member_news(page: &mut Page, old: &KanidmRestoreStatus, new: &KanidmRestoreSt
             page.line(PLAIN, &format!("          {}: {}", member.name, member.state));
         }
     }
-    for blocker in blocking(new).iter().filter(|blocker| !blocking(old).contains(blocker)) {
-        report::blocker(page, "Blocked:", blocker);
-    }
-    for warning in new.warnings.iter().filter(|warning| !old.warnings.contains(warning)) {
-        page.warning(warning);
-    }
+    report::blockers(page, "Blocked:", blocking(new).iter().filter(|blocker| !blocking(old).contains(blocker)));
+    page.warnings(new.warnings.iter().filter(|warning| !old.warnings.contains(warning)));
 }

@@ -1,17 +1,12 @@
 //! A restore, written out for a person.
 
-use api::{
-    Blocker, KanidmRestore, KanidmRestoreSpec, KanidmRestoreStatus, Member, Operation, Phase, Reason, Role,
-    Secondaries, VolumePolicy, history,
-};
+use api::{Blocker, KanidmRestore, KanidmRestoreSpec, KanidmRestoreStatus, Member, Operation, Phase, Reason, Role};
+use api::{Secondaries, VolumePolicy, history};
 use jiff::Timestamp;
 use kube::ResourceExt;
 
-use super::{
-    flags::in_place_of_fields,
-    page::{BAD, BOLD, GOOD, PLAIN, Page, WARN, escape},
-    preview, time,
-};
+use crate::page::{BAD, BOLD, GOOD, PLAIN, WARN, escape};
+use crate::{Page, flags::in_place_of_fields, preview, time};
 
 /// Everything that is known about a restore.
 pub fn status(restore: &KanidmRestore, now: Timestamp) -> Page {
@@ -25,7 +20,6 @@ pub fn status(restore: &KanidmRestore, now: Timestamp) -> Page {
     if !status.message.is_empty() && history::blocking(&status).is_empty() {
         page.message("Message", &in_place_of_fields(&status.message));
     }
-    page.field("Data", &status.data.to_string());
     totals(&mut page, &status, now);
     if let Some(deadline) = status.deadline {
         page.field("Deadline", &format!("{} ({})", time::utc(deadline), time::left(deadline, now)));
@@ -44,7 +38,7 @@ pub fn status(restore: &KanidmRestore, now: Timestamp) -> Page {
         page.gap().table(["MEMBER", "ROLE", "STATE", "PVC"], status.members.iter().map(row));
     }
     if !(status.blockers.is_empty() && status.warnings.is_empty()) {
-        cautions(page.gap(), &status, blocked);
+        blockers(page.gap(), blocked, &status.blockers).warnings(&status.warnings);
     }
     certificates(&mut page, &status);
     page
@@ -54,10 +48,8 @@ pub fn status(restore: &KanidmRestore, now: Timestamp) -> Page {
 pub fn preview(previewed: &KanidmRestore, diff: &str, now: Timestamp) -> Page {
     let (spec, status) = (&previewed.spec, previewed.status.clone().unwrap_or_default());
     let mut page = Page::default();
-    page.gap().field(
-        "Target",
-        &format!("{} in namespace {}", spec.target_ref.name, previewed.namespace().unwrap_or_default()),
-    );
+    let namespace = previewed.namespace().unwrap_or_default();
+    page.gap().field("Target", &format!("{} in namespace {namespace}", spec.target_ref.name));
     contents(&mut page, spec, &status, now);
     if spec.swaps() && status.changes.is_none() {
         page.field("Changes", "unknown, because the live database cannot be read");
@@ -88,41 +80,42 @@ pub fn preview(previewed: &KanidmRestore, diff: &str, now: Timestamp) -> Page {
         };
         page.field("Rebuilt", &format!("{}; {volumes}", others.join(", ")));
     }
-    cautions(&mut page, &status, "Would block:");
-    page.gap();
+    blockers(&mut page, "Would block:", &status.blockers).warnings(&status.warnings).gap();
     page
 }
 
 /// How a restore or a backup has ended.
-pub fn ending(page: &mut Page, failure: Option<Reason>, message: &str) {
+pub fn ending<'a>(page: &'a mut Page, failure: Option<Reason>, message: &str) -> &'a mut Page {
     let message = in_place_of_fields(message);
     match failure {
         None => page.lead(GOOD, "Completed:", &message),
         Some(reason) => page.lead(BAD, "Failed:", &format!("{reason}: {message}")),
-    };
+    }
 }
 
 /// The last lines of a restore that was followed to its end.
 pub fn outcome(status: &KanidmRestoreStatus, now: Timestamp) -> Page {
     let mut page = Page::default();
     ending(page.gap(), status.reason.filter(|_| status.phase == Phase::Failed), &status.message);
-    page.field("Data", &status.data.to_string());
     totals(&mut page, status, now);
     // The commands that were shown while it ran may have edited the restore, which no longer helps.
     if status.phase == Phase::Failed {
-        status.blockers.iter().for_each(|it| blocker(&mut page, "Blocked:", it));
+        blockers(&mut page, "Blocked:", &status.blockers);
     }
     certificates(&mut page, status);
     page
 }
 
-/// The diagnosis, and every pod if there are several, since it may have had no room for them all.
-pub fn blocker(page: &mut Page, lead: &str, blocker: &Blocker) {
-    page.lead(WARN, lead, &blocker.message);
-    for pod in blocker.pods.iter().filter(|_| blocker.pods.len() > 1) {
-        let owner = pod.top_owner.as_ref().or(pod.owner.as_ref()).map_or("no owner", String::as_str);
-        page.line(PLAIN, &format!("  {} is used by pod {} ({}, {owner})", blocker.claim, pod.name, pod.phase));
+/// Each diagnosis, and every pod if there are several, since it may have had no room for them all.
+pub fn blockers<'a, 'b>(page: &'a mut Page, lead: &str, all: impl IntoIterator<Item = &'b Blocker>) -> &'a mut Page {
+    for Blocker { message, claim, pods, .. } in all {
+        page.lead(WARN, lead, message);
+        for pod in pods.iter().filter(|_| pods.len() > 1) {
+            let owner = pod.top_owner.as_ref().or(pod.owner.as_ref()).map_or("no owner", String::as_str);
+            page.line(PLAIN, &format!("  {claim} is used by pod {} ({}, {owner})", pod.name, pod.phase));
+        }
     }
+    page
 }
 
 fn contents(page: &mut Page, spec: &KanidmRestoreSpec, status: &KanidmRestoreStatus, now: Timestamp) {
@@ -138,6 +131,7 @@ fn contents(page: &mut Page, spec: &KanidmRestoreSpec, status: &KanidmRestoreSta
 }
 
 fn totals(page: &mut Page, status: &KanidmRestoreStatus, now: Timestamp) {
+    page.field("Data", &status.data.to_string());
     if let Some(total) = history::timeline(status, now).iter().filter_map(|span| span.length).reduce(|a, b| a + b) {
         page.field(if status.phase.is_finished() { "Took" } else { "Running" }, &time::length(total));
     }
@@ -149,13 +143,6 @@ fn totals(page: &mut Page, status: &KanidmRestoreStatus, now: Timestamp) {
         (None, _) => format!("from {since}; the restore ended before the primary was ready again"),
     };
     page.field("Outage", &text);
-}
-
-fn cautions(page: &mut Page, status: &KanidmRestoreStatus, blocked: &str) {
-    status.blockers.iter().for_each(|it| blocker(page, blocked, it));
-    for warning in &status.warnings {
-        page.warning(warning);
-    }
 }
 
 fn certificates(page: &mut Page, status: &KanidmRestoreStatus) {

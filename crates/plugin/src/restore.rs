@@ -1,30 +1,21 @@
 //! `run`, `revert`, `undo` and `rebuild`: preview, ask, start, follow.
 
-use api::{
-    Approval, Failure, KanidmRestore, KanidmRestoreSpec, KanidmRestoreStatus, Operation, Phase, Reason, Source,
-    client::{Connection, name_stem},
-    history,
-};
+use api::client::{Connection, name_stem};
+use api::{Approval, Failure, KanidmRestore, KanidmRestoreSpec, KanidmRestoreStatus, Operation, Phase, Reason, Source};
+use api::{command_line, history};
 use jiff::Timestamp;
 use kube::ResourceExt;
 use serde_json::json;
 
-use super::{
-    Error,
-    args::Request,
-    page::{BOLD, PLAIN, Page, print_data},
-    places,
-    progress::Progress,
-    report,
-    selection::Order,
-    session::Session,
-};
+use crate::page::{BOLD, PLAIN, print_data, say};
+use crate::{Error, Order, Page, Result, Session, args::Request, places, progress::Progress, report};
 
-pub async fn run(connection: &Connection, order: Order, request: &Request) -> Result<(), Error> {
+pub async fn run(connection: &Connection, mut order: Order, request: &Request) -> Result<()> {
+    request.fill(&mut order.spec);
     if let Some(format) = request.output {
         let mut manifest = manifest(order.spec, request);
         manifest.metadata.namespace.clone_from(&connection.namespace);
-        return Ok(print_data(&manifest, format)?);
+        return print_data(&manifest, format);
     }
 
     let mut session = Session::open(connection).await?;
@@ -32,9 +23,7 @@ pub async fn run(connection: &Connection, order: Order, request: &Request) -> Re
     let spec = places::find(&mut session, order).await?;
     let (target, may_wait) = (spec.target_ref.name.clone(), spec.mode().swaps() && !request.no_preview);
     if !request.no_preview {
-        Page::default()
-            .line(PLAIN, &format!("Previewing. {target} keeps serving, and its data is not touched."))
-            .eprint();
+        say(&format!("Previewing. {target} keeps serving, and its data is not touched."));
     }
     let started = match may_wait {
         true => start_and_approve(&mut session, spec.clone(), request).await.map(Some),
@@ -49,17 +38,18 @@ pub async fn run(connection: &Connection, order: Order, request: &Request) -> Re
     }
 
     let finished = session.follow_to_end(&restore, Progress::from_here(&restore)).await?;
-    if finished.status.as_ref().is_some_and(|status| status.reason == Some(Reason::AmbiguousBackup)) {
+    let status = finished.status.clone().unwrap_or_default();
+    if status.reason == Some(Reason::AmbiguousBackup) {
         return session.if_failed(&finished).await;
     }
-    let mut outcome = report::outcome(&finished.status.clone().unwrap_or_default(), Timestamp::now());
-    if history::phase(&finished) == Phase::Completed && finished.spec.mode().swaps() {
+    let mut outcome = report::outcome(&status, Timestamp::now());
+    if status.phase == Phase::Completed && finished.spec.mode().swaps() {
         let credentials = if finished.spec.selection().keep_credentials { "" } else { " --keep-credentials=false" };
         let undo = format!("kubectl kanidm-restore undo {target} --restore {name}{credentials} {}", session.flags);
         outcome.field("Undo", &undo);
     }
     outcome.print()?;
-    Error::if_shown_as_failed(&finished)
+    Error::shown_if(status.phase == Phase::Failed)
 }
 
 /// The restore that is previewed is the one that goes on. Without a yes it is deleted.
@@ -67,10 +57,9 @@ async fn start_and_approve(
     session: &mut Session,
     mut spec: KanidmRestoreSpec,
     request: &Request,
-) -> Result<KanidmRestore, Error> {
+) -> Result<KanidmRestore> {
     spec.approval = Approval::Manual;
-    session.offer(&mut spec).await?;
-    let restore = session.start(&manifest(spec, request)).await?;
+    let restore = session.start(manifest(spec, request)).await?;
     if let Err(error) = await_yes(session, &restore, request).await {
         session.withdraw(&restore).await;
         return Err(error);
@@ -84,7 +73,7 @@ async fn start_and_approve(
     })
 }
 
-async fn await_yes(session: &mut Session, restore: &KanidmRestore, request: &Request) -> Result<(), Error> {
+async fn await_yes(session: &mut Session, restore: &KanidmRestore, request: &Request) -> Result<()> {
     let staged = session.follow(restore, Progress::of_preview()).await?.ok_or_else(Error::untouched)?;
     session.if_failed(&staged).await?;
     if history::phase(&staged) == Phase::Validating {
@@ -92,7 +81,7 @@ async fn await_yes(session: &mut Session, restore: &KanidmRestore, request: &Req
             "There can be no preview: no Job can use a volume beside its server, so the restore must stop that first.";
         return Err(Failure::new(Reason::VolumeNotShareable, message).into());
     }
-    report::preview(&staged, &session.diff_command(&staged), Timestamp::now()).print()?;
+    show_preview(session, &staged)?;
     if !request.yes {
         session.confirm(&question(&staged.spec)).await?;
     }
@@ -104,10 +93,10 @@ async fn preview_and_start(
     session: &mut Session,
     mut spec: KanidmRestoreSpec,
     request: &Request,
-) -> Result<Option<KanidmRestore>, Error> {
+) -> Result<Option<KanidmRestore>> {
     if !request.no_preview {
         let dry_run = session.dry_run(spec.clone()).await?;
-        report::preview(&dry_run, &session.diff_command(&dry_run), Timestamp::now()).print()?;
+        show_preview(session, &dry_run)?;
         if request.dry_run {
             return Ok(None);
         }
@@ -116,8 +105,16 @@ async fn preview_and_start(
     if !request.yes {
         session.confirm(&question(&spec)).await?;
     }
-    session.offer(&mut spec).await?;
-    session.start(&manifest(spec, request)).await.map(Some)
+    session.start(manifest(spec, request)).await.map(Some)
+}
+
+/// With the command that shows every change of that very backup.
+fn show_preview(session: &Session, previewed: &KanidmRestore) -> Result<()> {
+    let mut spec = previewed.spec.clone();
+    let backup = previewed.status.as_ref().and_then(|status| status.backup.as_ref());
+    spec.source = backup.iter().fold(spec.source, |source, backup| source.naming(&backup.name));
+    spec.at = backup.and_then(|backup| Some(backup.journal?.at));
+    report::preview(previewed, &command_line::of("diff", &spec, &session.file_flags()), Timestamp::now()).print()
 }
 
 /// A dry run stops no member and makes or grows no PVC, so it fails in places where a real restore need not.
@@ -156,7 +153,7 @@ fn question(spec: &KanidmRestoreSpec) -> String {
 }
 
 /// Narrows a spec to what its preview found. A newer backup, perhaps with the mistake in it, may appear at any time.
-pub fn pin(spec: &mut KanidmRestoreSpec, previewed: &KanidmRestoreStatus) -> Result<(), Error> {
+pub fn pin(spec: &mut KanidmRestoreSpec, previewed: &KanidmRestoreStatus) -> Result<()> {
     if let Some(target) = previewed.target.clone() {
         (spec.target_ref.kind, spec.target_ref.uid) = (Some(target.kind), Some(target.uid));
     }

@@ -2,16 +2,13 @@
 
 use std::path::PathBuf;
 
-use api::{KanidmRestoreSpec, Only, Period, Window};
+use api::{KanidmRestoreSpec, Only, Period, Source, Window};
 use clap::{ArgAction, Args, builder::NonEmptyStringValueParser};
 use jiff::Timestamp;
 
-use super::{
-    Error,
-    files::{self, IdentityFile, Outgoing},
-    source::{Choice, Decryption},
-    time,
-};
+use crate::files::{self, IdentityFile, Outgoing};
+use crate::source::{Choice, Decryption};
+use crate::{Error, Result, args::Target, time};
 
 #[derive(Debug, Args)]
 pub struct Selection {
@@ -80,7 +77,7 @@ pub struct Changes {
 }
 
 impl Changes {
-    pub fn window(self) -> Result<Window, Error> {
+    pub fn window(self) -> Result<Window> {
         let Self { since, until, change } = self;
         if since.zip(until).is_some_and(|(since, until)| until < since) {
             return Err(Error::Usage("--until is before --since: swap them"));
@@ -99,38 +96,34 @@ pub struct Order {
     pub identity: Option<IdentityFile>,
 }
 
-impl From<KanidmRestoreSpec> for Order {
-    fn from(spec: KanidmRestoreSpec) -> Self {
-        Self { spec, names_place: true, upload: None, identity: None }
+impl Order {
+    pub fn new(target: Target, source: Source) -> Self {
+        Self { spec: KanidmRestoreSpec::new(target.into(), source), names_place: true, upload: None, identity: None }
     }
-}
 
-impl Decryption {
-    pub fn fill(self, spec: KanidmRestoreSpec, names_place: bool) -> Result<Order, Error> {
-        let spec = KanidmRestoreSpec { age_identity_secret_ref: self.identity_secret, ..spec };
-        Ok(Order { spec, names_place, upload: None, identity: self.identity.map(IdentityFile::read).transpose()? })
+    pub fn of(mut self, entries: Entries) -> Self {
+        let Entries { only: names, only_deleted: deleted, except, attribute: attributes, keep_credentials } = entries;
+        let only = (deleted || !names.is_empty()).then_some(Only { names, deleted });
+        self.spec =
+            KanidmRestoreSpec { only, except, attributes, keep_credentials: Some(keep_credentials), ..self.spec };
+        self
+    }
+
+    pub fn decrypting(mut self, Decryption { identity, identity_secret }: Decryption) -> Result<Self> {
+        self.spec.age_identity_secret_ref = identity_secret;
+        Ok(Self { identity: identity.map(IdentityFile::read).transpose()?, ..self })
     }
 }
 
 impl Selection {
-    /// Fills in `spec`, whose source is replaced.
-    pub fn fill(self, spec: KanidmRestoreSpec) -> Result<Order, Error> {
+    pub fn order(self, target: Target) -> Result<Order> {
         let Self { choice, at, backup_image, file, decryption, entries, sha256, max_age } = self;
-        let names_place = choice.names_place() || file.is_some();
-        let spec =
-            entries.fill(KanidmRestoreSpec { source: choice.source()?, at, sha256, max_age, backup_image, ..spec });
-        let (order, none) = (decryption.fill(spec, names_place)?, files::identities(None)?);
+        let (mut order, none) = (choice.order(target)?.of(entries).decrypting(decryption)?, files::identities(None)?);
+        order.spec = KanidmRestoreSpec { at, sha256, max_age, backup_image, ..order.spec };
+        order.names_place |= file.is_some();
         let keys = Some(order.identity.as_ref().map_or(&none, |file| &*file.keys));
         let keys = keys.filter(|_| order.spec.age_identity_secret_ref.is_none());
         Ok(Order { upload: file.map(|file| Outgoing::check(file, keys)).transpose()?, ..order })
-    }
-}
-
-impl Entries {
-    pub fn fill(self, spec: KanidmRestoreSpec) -> KanidmRestoreSpec {
-        let Self { only: names, only_deleted: deleted, except, attribute: attributes, keep_credentials } = self;
-        let only = (deleted || !names.is_empty()).then_some(Only { names, deleted });
-        KanidmRestoreSpec { only, except, attributes, keep_credentials: Some(keep_credentials), ..spec }
     }
 }
 

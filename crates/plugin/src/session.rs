@@ -2,28 +2,20 @@
 
 use std::{io::Write, mem::discriminant, pin::pin, time::Duration};
 
-use api::{
-    Failure, KanidmBackup, KanidmRestore, KanidmRestoreSpec, Reason, Source, Transfer,
-    client::{self, Connection, News, Object, Restores, name_stem},
-    command_line, history,
-    protocol::{TaskKind, transfer::Received},
-};
-use futures::{
-    FutureExt, TryStreamExt,
-    future::{join_all, select_all, try_join_all},
-};
+use api::client::{self, Connection, News, Object, Restores, name_stem};
+use api::protocol::{TaskKind, transfer::Received};
+use api::{Failure, KanidmBackup, KanidmRestore, KanidmRestoreSpec, Reason, Source, Transfer, command_line, history};
+use futures::future::{join_all, select_all, try_join_all};
+use futures::{FutureExt, TryStreamExt};
 use kube::{ResourceExt, api::ObjectMeta};
 use model::shell_word;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
-use super::{
-    Error,
-    files::{self, IdentityFile, Outgoing},
-    page::{Page, escape},
-    port_forward::{Payload, PortForward},
-    progress::{Progress, View},
-    selection::Order,
-};
+use crate::files::{self, IdentityFile, Outgoing};
+use crate::page::{escape, warn};
+use crate::port_forward::{Payload, PortForward};
+use crate::progress::{Progress, View};
+use crate::{Error, Page, Result};
 
 /// Longer than the operator waits for the Job that removes a staged database.
 const WITHDRAWAL: Duration = Duration::from_secs(60);
@@ -38,28 +30,17 @@ pub struct Session {
     forwards: Vec<PortForward>,
     /// It takes the place of every spec's source.
     pub upload: Option<Outgoing>,
-    identity: Option<IdentityFile>,
-    signals: Signals,
-}
-
-struct Signals([Signal; 3]);
-
-impl Signals {
-    async fn any(&mut self) {
-        select_all(self.0.iter_mut().map(|signal| Box::pin(signal.recv()))).await;
-    }
+    pub identity: Option<IdentityFile>,
+    signals: [Signal; 3],
 }
 
 impl Session {
-    pub async fn open(connection: &Connection) -> Result<Self, Error> {
+    pub async fn open(connection: &Connection) -> Result<Self> {
         let restores = connection.open().await?;
         // Until the cluster has answered there is nothing to tidy, and Ctrl-C keeps its usual effect.
         restores.check().await?;
-        let signals = Signals([
-            signal(SignalKind::interrupt())?,
-            signal(SignalKind::terminate())?,
-            signal(SignalKind::hangup())?,
-        ]);
+        let signals =
+            [signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?, signal(SignalKind::hangup())?];
 
         let kubeconfig = connection.kubeconfig.as_ref().map(|path| path.display().to_string());
         let given = [("context", &connection.context), ("kubeconfig", &kubeconfig), ("as", &connection.impersonate)];
@@ -75,24 +56,18 @@ impl Session {
         })
     }
 
-    /// Keeps the user's files, and returns the spec.
-    pub fn take(&mut self, order: Order) -> KanidmRestoreSpec {
-        (self.upload, self.identity) = (order.upload, order.identity);
-        order.spec
-    }
-
     pub fn saved(&self) -> Vec<Received> {
         self.forwards.iter().flat_map(|forward| forward.saved.take()).collect()
     }
 
     /// What the next object must say, so that its Job and this plugin find each other.
-    pub async fn carry(&mut self, task: TaskKind, payload: Payload) -> Result<Transfer, Error> {
+    pub async fn carry(&mut self, task: TaskKind, payload: Payload) -> Result<Transfer> {
         self.forwards.retain(|earlier| discriminant(&earlier.payload) != discriminant(&payload));
         Ok(self.forwards.push_mut(PortForward::new(&self.restores.job_pods(), task, payload).await?).transfer())
     }
 
     /// Each restore gets a token of its own.
-    pub async fn offer(&mut self, spec: &mut KanidmRestoreSpec) -> Result<(), Error> {
+    async fn offer(&mut self, spec: &mut KanidmRestoreSpec) -> Result<()> {
         if let Some(files) = self.upload.clone() {
             spec.source = Source::Upload(self.carry(TaskKind::Stage, Payload::Up(files)).await?);
         }
@@ -104,16 +79,17 @@ impl Session {
     }
 
     /// Fails if Ctrl-C came while nothing was waiting for it.
-    pub async fn check_signals(&mut self) -> Result<(), Error> {
+    pub async fn check_signals(&mut self) -> Result<()> {
         // Lets the runtime deliver a signal that has only just arrived.
         tokio::task::yield_now().await;
-        self.signals.any().now_or_never().map_or(Ok(()), |()| Err(Error::untouched()))
+        any(&mut self.signals).now_or_never().map_or(Ok(()), |()| Err(Error::untouched()))
     }
 
     /// Creates a real restore.
-    pub async fn start(&mut self, restore: &KanidmRestore) -> Result<KanidmRestore, Error> {
+    pub async fn start(&mut self, mut restore: KanidmRestore) -> Result<KanidmRestore> {
+        self.offer(&mut restore.spec).await?;
         self.check_signals().await?;
-        self.restores.create(restore).await.map_err(|error| match error {
+        self.restores.create(&restore).await.map_err(|error| match error {
             client::Error::Unreachable(_) => Error::Failed(format!(
                 "{error}\nThe restore may have been created. Before you try again, run:\nkubectl get kdr {}",
                 self.flags
@@ -123,40 +99,31 @@ impl Session {
     }
 
     /// Runs `spec` as a dry run and returns it once it has passed.
-    pub async fn dry_run(&mut self, mut spec: KanidmRestoreSpec) -> Result<KanidmRestore, Error> {
+    pub async fn dry_run(&mut self, mut spec: KanidmRestoreSpec) -> Result<KanidmRestore> {
         self.offer(&mut spec).await?;
-        let dry_run = self.restores.create(&dry_run_of(spec)).await?;
-        let finished = self.follow(&dry_run, Progress::new(&dry_run.spec)).await;
-        self.delete(&dry_run).await;
-        let finished = finished?.ok_or_else(Error::untouched)?;
+        let finished = self.dry_runs(vec![spec]).await?.remove(0);
         self.if_failed(&finished).await.map(|()| finished)
     }
 
-    /// The same for several that need none of the user's files, side by side.
-    pub async fn dry_runs(
-        &mut self,
-        specs: Vec<KanidmRestoreSpec>,
-    ) -> Result<Vec<Result<KanidmRestore, Error>>, Error> {
-        let mut created = Vec::new();
-        let finished = async {
+    /// Runs them side by side, and returns each as it has ended. None stays in the cluster.
+    pub async fn dry_runs(&mut self, specs: Vec<KanidmRestoreSpec>) -> Result<Vec<KanidmRestore>> {
+        let (mut created, mut finished) = (Vec::new(), Vec::new());
+        let run = async {
             for spec in specs {
                 created.push(self.restores.create(&dry_run_of(spec)).await?);
             }
-            let mut all = Vec::new();
             for dry_run in &created {
-                let finished =
-                    self.follow(dry_run, Progress::new(&dry_run.spec)).await?.ok_or_else(Error::untouched)?;
-                all.push(Error::if_failed(&finished).map(|()| finished));
+                finished.push(self.follow(dry_run, Progress::new(&dry_run.spec)).await?.ok_or_else(Error::untouched)?);
             }
-            Ok(all)
+            Ok(finished)
         };
-        let finished = finished.await;
+        let finished = run.await;
         join_all(created.iter().map(|dry_run| self.delete(dry_run))).await;
         finished
     }
 
     /// The operator's commands know neither this one nor its flags, so a choice of backups gets new ones.
-    pub async fn if_failed(&self, restore: &KanidmRestore) -> Result<(), Error> {
+    pub async fn if_failed(&self, restore: &KanidmRestore) -> Result<()> {
         let Some(status) = restore.status.as_ref().filter(|status| status.reason == Some(Reason::AmbiguousBackup))
         else {
             return Error::if_failed(restore);
@@ -192,9 +159,11 @@ impl Session {
     /// Says so, if it cannot.
     async fn delete(&self, restore: &KanidmRestore) -> bool {
         let Err(error) = self.restores.delete(restore).await else { return true };
-        let left =
-            format!("{error}\nTo remove the preview, run:\nkubectl delete kdr {} {}", restore.name_any(), self.flags);
-        Page::default().warning(&left).eprint();
+        warn(&format!(
+            "{error}\nTo remove the preview, run:\nkubectl delete kdr {} {}",
+            restore.name_any(),
+            self.flags
+        ));
         false
     }
 
@@ -212,21 +181,13 @@ impl Session {
             }
         };
         tokio::select! {
-            () = self.signals.any() => {}
+            () = any(&mut self.signals) => {}
             _ = tokio::time::timeout(WITHDRAWAL, gone) => {}
         }
     }
 
-    /// The command that shows every change which this restore has previewed.
-    pub fn diff_command(&self, previewed: &KanidmRestore) -> String {
-        let backup = previewed.status.iter().filter_map(|status| status.backup.as_ref());
-        let source = backup.fold(previewed.spec.source.clone(), |source, backup| source.naming(&backup.name));
-        let at = previewed.status.as_ref().and_then(|status| Some(status.backup.as_ref()?.journal?.at));
-        command_line::of("diff", &KanidmRestoreSpec { at, ..previewed.spec.with_source(source) }, &self.file_flags())
-    }
-
     /// Shows an object's progress and returns it when it has finished. Nothing, if the user stopped watching.
-    pub async fn follow<K: Object, V: View<K>>(&mut self, object: &K, mut view: V) -> Result<Option<K>, Error> {
+    pub async fn follow<K: Object, V: View<K>>(&mut self, object: &K, mut view: V) -> Result<Option<K>> {
         let (forwards, pods, uid) = (&self.forwards, self.restores.job_pods(), object.uid().unwrap_or_default());
         let mut serving = pin!(try_join_all(forwards.iter().map(|forward| forward.serve(&pods, &uid))).fuse());
         let mut news = pin!(self.restores.of_kind().watch(object));
@@ -234,7 +195,7 @@ impl Session {
         loop {
             tokio::select! {
                 biased;
-                () = self.signals.any() => return Ok(None),
+                () = any(&mut self.signals) => return Ok(None),
                 next = news.try_next() => match next? {
                     Some(News::Changed(changed)) if view.update(&changed) => return Ok(Some(*changed)),
                     Some(News::Changed(_)) => {}
@@ -255,7 +216,7 @@ impl Session {
     }
 
     /// Follows a restore that outlives the plugin, and says what to do next if the user stops watching.
-    pub async fn follow_to_end(&mut self, restore: &KanidmRestore, progress: Progress) -> Result<KanidmRestore, Error> {
+    pub async fn follow_to_end(&mut self, restore: &KanidmRestore, progress: Progress) -> Result<KanidmRestore> {
         self.follow(restore, progress).await?.ok_or_else(|| {
             Error::Interrupted(format!("the restore goes on without you.\n{}", self.next_steps(&restore.name_any())))
         })
@@ -270,12 +231,12 @@ impl Session {
         )
     }
 
-    pub async fn confirm(&mut self, question: &str) -> Result<(), Error> {
+    pub async fn confirm(&mut self, question: &str) -> Result<()> {
         let _ = write!(std::io::stderr(), "{} [y/N] ", escape(question));
         let answer = tokio::task::spawn_blocking(|| std::io::stdin().lines().next()?.ok());
         let refusal = tokio::select! {
             biased;
-            () = self.signals.any() => Error::untouched(),
+            () = any(&mut self.signals) => Error::untouched(),
             answer = answer => match answer.ok().flatten().map(|line| line.trim().to_lowercase()).as_deref() {
                 Some("y" | "yes") => return Ok(()),
                 Some(_) => return Err(Error::Declined),
@@ -286,6 +247,10 @@ impl Session {
         Page::default().gap().eprint();
         Err(refusal)
     }
+}
+
+async fn any(signals: &mut [Signal]) {
+    select_all(signals.iter_mut().map(|signal| Box::pin(signal.recv()))).await;
 }
 
 fn dry_run_of(spec: KanidmRestoreSpec) -> KanidmRestore {

@@ -1,15 +1,13 @@
 //! The flags that say where a backup is or goes, and the source or destination that they stand for.
 
-use std::{
-    convert::Infallible,
-    path::{Path, PathBuf},
-};
+use std::convert::Infallible;
+use std::path::{Path, PathBuf};
 
 use api::{ClaimDestination, Destination, KeyRef, LocalDestination, NameRef, S3Source, Source};
 use clap::Args;
 use jiff::Timestamp;
 
-use super::{Error, page::Page, time};
+use crate::{Error, Order, Result, args::Target, page::warn, time};
 
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Choosing a backup")]
@@ -91,46 +89,40 @@ struct S3Access {
 }
 
 impl Choice {
-    pub fn names_place(&self) -> bool {
-        self.backup_ref.is_some() || self.place.is_named()
-    }
-
-    pub fn source(self) -> Result<Source, Error> {
-        let backup = self.backup.as_deref().unwrap_or_default();
+    pub fn order(self, target: Target) -> Result<Order> {
+        if let Some(name) = self.backup_ref {
+            return Ok(Order::new(target, Source::BackupRef(api::BackupRef { name, api_group: None })));
+        }
+        let Some(backup) = self.backup else { return self.place.order(target) };
+        // An unset shell variable must not turn into "the newest".
+        if backup.is_empty() {
+            return Err(Error::Usage("--backup is empty: name a backup, or leave the flag out for the newest"));
+        }
         if ["./", "../", "~/"].iter().any(|start| backup.starts_with(start)) {
             return Err(Error::Usage(
                 "--backup names a backup in the cluster. For a file on this machine, use run --file",
             ));
         }
-        if Path::new(backup).is_file() {
-            let warning =
-                "--backup names a backup in the cluster, not the file of that name here. For that one, use run --file.";
-            Page::default().warning(warning).eprint();
+        if Path::new(&backup).is_file() {
+            warn(
+                "--backup names a backup in the cluster, not the file of that name here. For that one, use run --file.",
+            );
         }
-        match self.backup_ref {
-            Some(name) => Ok(Source::BackupRef(api::BackupRef { name, api_group: None })),
-            None => self.place.source(self.backup),
-        }
+        let mut order = self.place.order(target)?;
+        // It is a whole path, as `backups` lists it, so it replaces the one that follows the PVC or bucket.
+        order.spec.source = order.spec.source.naming(&backup);
+        Ok(order)
     }
 }
 
 impl Place {
-    pub fn is_named(&self) -> bool {
-        self.storing.is_named()
-    }
-
-    /// `backup` is a whole path, as `backups` lists it, so it replaces the one that follows the PVC or bucket.
-    pub fn source(self, backup: Option<String>) -> Result<Source, Error> {
-        let Self { before, storing, encryption_key } = self;
-        // An unset shell variable must not turn into "the newest".
-        if backup.as_deref() == Some("") {
-            return Err(Error::Usage("--backup is empty: name a backup, or leave the flag out for the newest"));
-        }
-        let mut source = Source::at(&storing.destination()?, before).unwrap_or_default();
+    pub fn order(self, target: Target) -> Result<Order> {
+        let names_place = self.storing.is_named();
+        let mut source = Source::at(&self.storing.destination()?, self.before).unwrap_or_default();
         if let Source::S3(s3) = &mut source {
-            s3.encryption_key_secret_ref = encryption_key;
+            s3.encryption_key_secret_ref = self.encryption_key;
         }
-        Ok(backup.iter().fold(source, |source, backup| source.naming(backup)))
+        Ok(Order { names_place, ..Order::new(target, source) })
     }
 }
 
@@ -139,7 +131,7 @@ impl Storing {
         self.local || self.claim.is_some() || self.s3.is_some()
     }
 
-    pub fn destination(self) -> Result<Destination, Error> {
+    pub fn destination(self) -> Result<Destination> {
         let Self { claim, s3, access, .. } = self;
         let located = |text: &str| match split(text) {
             (name, _) if name.is_empty() => Err(Error::Usage("--claim and --s3 start with a name: NAME or NAME/PATH")),
@@ -173,7 +165,7 @@ fn split(text: &str) -> (String, Option<String>) {
     (name.to_owned(), (!rest.is_empty()).then(|| rest.to_owned()))
 }
 
-pub fn key_ref(text: &str) -> Result<KeyRef, Infallible> {
+fn key_ref(text: &str) -> Result<KeyRef, Infallible> {
     let (name, key) = split(text);
     Ok(KeyRef { name, key })
 }

@@ -2,27 +2,17 @@
 
 use api::client::{Connection, Restores};
 use api::history::{self, Category};
-use api::protocol::journal::Health;
-use api::{
-    BackupFile, BackupPhase, Data, KanidmBackup, KanidmBackupSchedule, KanidmRestore, Pin, Reason, Source, TargetRef,
-};
-use jiff::{SignedDuration, Timestamp};
+use api::{BackupFile, BackupPhase, Data, KanidmBackup, KanidmBackupSchedule, KanidmRestore, Pin, Reason, Source};
+use api::{Phase, TargetRef};
+use jiff::Timestamp;
 use kube::ResourceExt;
 use model::{clock, text::some_of};
 use serde::Serialize;
 use target::Target;
 
-use super::{
-    Error,
-    journal::Standing,
-    lookup,
-    page::{BAD, Format, GOOD, Page, WARN, escape, print_data},
-    places,
-    progress::Progress,
-    report,
-    session::Session,
-    time,
-};
+use crate::journal::{self, Standing};
+use crate::page::{BAD, GOOD, WARN, escape, print_data};
+use crate::{Error, Format, Page, Result, Session, lookup, places, progress::Progress, report, time};
 
 const MOST_NAMES: usize = 4;
 /// As the alert has it.
@@ -55,12 +45,7 @@ struct LastGood {
     file: BackupFile,
 }
 
-pub async fn show(
-    connection: &Connection,
-    name: Option<TargetRef>,
-    watch: bool,
-    format: Option<Format>,
-) -> Result<(), Error> {
+pub async fn show(connection: &Connection, name: Option<TargetRef>, watch: bool, format: Option<Format>) -> Result<()> {
     let mut session = Session::open(connection).await?;
     let mut restore = match name {
         Some(named) => match session.restores.find(&named.name).await?.filter(|_| named.kind.is_none()) {
@@ -80,20 +65,19 @@ pub async fn show(
         Some(format) => print_data(&restore, format)?,
         None => report::status(&restore, Timestamp::now()).print()?,
     }
-    if watch { Error::if_shown_as_failed(&restore) } else { Ok(()) }
+    Error::shown_if(watch && history::phase(&restore) == Phase::Failed)
 }
 
 /// Last night's drill is shown only where there is no real restore to show.
-async fn current(restores: &Restores) -> Result<KanidmRestore, Error> {
+async fn current(restores: &Restores) -> Result<KanidmRestore> {
     let all = restores.list("").await?;
     let real = all.iter().filter(|restore| history::category(restore) == Category::Restore);
     let found = history::current(real).or_else(|| history::current(all.iter())).cloned();
-    found.ok_or_else(|| {
-        Error::Failed(format!("namespace {} has no KanidmRestore. Choose another with -n.", restores.namespace))
-    })
+    let namespace = &restores.namespace;
+    found.ok_or_else(|| Error::Failed(format!("namespace {namespace} has no KanidmRestore. Choose another with -n.")))
 }
 
-async fn of_target(session: &Session, reference: &TargetRef, format: Option<Format>) -> Result<(), Error> {
+async fn of_target(session: &Session, reference: &TargetRef, format: Option<Format>) -> Result<()> {
     let (api, name, now) = (&session.restores, &reference.name, Timestamp::now());
     let all_backups = api.of_kind::<KanidmBackup>();
     let (schedules, backups, restores) =
@@ -121,7 +105,7 @@ async fn of_target(session: &Session, reference: &TargetRef, format: Option<Form
         _ if schedules.is_empty() => Some("no KanidmBackupSchedule backs it up".to_owned()),
         _ if trouble.len() == schedules.len() => trouble.first().cloned(),
         _ if last_good.is_none() => Some(format!("it has no good backup yet. To take one:\n{}", command("backup"))),
-        Some(it) if it.lag_seconds > MOST_LAG_SECONDS => Some(format!("its journal is {} behind", lag(it))),
+        Some(it) if it.lag_seconds > MOST_LAG_SECONDS => Some(format!("its journal is {} behind", journal::lag(it))),
         _ if journal.as_ref().is_some_and(|it| it.outdated == Some(true)) => Some(format!(
             "its journal does not have the destination and recipients of a schedule. For a new patch:\n{}",
             command("journal")
@@ -148,7 +132,7 @@ async fn of_target(session: &Session, reference: &TargetRef, format: Option<Form
         undoable: undoable(&restores, target),
     };
     format.map_or_else(|| protection.page(&api.namespace, now).print(), |format| print_data(&protection, format))?;
-    if protection.protected { Ok(()) } else { Err(Error::Shown) }
+    Error::shown_if(!protection.protected)
 }
 
 fn last_good(backups: &[KanidmBackup], now: Timestamp) -> Option<LastGood> {
@@ -199,10 +183,6 @@ fn undoable(restores: &[KanidmRestore], target: Option<&Target>) -> Vec<String> 
     }
 }
 
-fn lag(health: &Health) -> String {
-    time::length(SignedDuration::try_from_secs_f64(health.lag_seconds).unwrap_or_default())
-}
-
 impl Protection {
     fn page(&self, namespace: &str, now: Timestamp) -> Page {
         let (mut page, target) = (Page::default(), &self.target);
@@ -217,21 +197,10 @@ impl Protection {
             }
             None => page.field("Last", "no good backup"),
         };
-        let next = self
-            .next_backup
-            .map(|next| format!("{} (in {})", time::utc(next), time::length(history::since(now, next))));
-        page.field("Next", next.as_deref().unwrap_or("none is due"));
-        match &self.journal {
-            Some(Standing { health: Some(health), .. }) => {
-                let last = health.last_change.map(|at| format!(", last change {}", time::with_age(at, now)));
-                page.field("Journal", &format!("lag {}{}", lag(health), last.unwrap_or_default()))
-            }
-            Some(Standing { unknown, outdated, .. }) => {
-                let what = if outdated.is_some() { "lag unknown" } else { "unknown" };
-                page.field("Journal", &format!("{what}: {}", unknown.as_deref().unwrap_or_default()))
-            }
-            None => page.field("Journal", "none, so what was written since the last backup goes with the volume"),
-        };
+        let due = |next| format!("{} (in {})", time::utc(next), time::length(history::since(now, next)));
+        page.field("Next", &self.next_backup.map_or("none is due".to_owned(), due));
+        let none = || "none, so what was written since the last backup goes with the volume".to_owned();
+        page.field("Journal", &self.journal.as_ref().map_or_else(none, |journal| journal.in_words(now)));
         let listed =
             |names: &[String], none: &str| if names.is_empty() { none.to_owned() } else { some_of(names, MOST_NAMES) };
         page.field("Running", &listed(&self.running, "nothing"));
