@@ -1,11 +1,10 @@
 //! The writes that a plan can ask for. Each is safe to repeat, and deletes a pod, Job or PVC only by its UID.
 
-use api::protocol::Swap;
 use std::fmt;
 
 use api::{
     ClaimName, Completion, GroupName, JobName, PodName, Uid, VolumeName, digest,
-    protocol::{Certificate, SealedIdentity, SealedWrites, Work},
+    protocol::{Certificate, SealedIdentity, SealedWrites, Swap, Work},
 };
 use jiff::Timestamp;
 

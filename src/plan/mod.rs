@@ -23,6 +23,10 @@ pub use self::{
     restore::is_running,
     world::GRACE_SECONDS,
 };
+use self::{
+    stop::together,
+    wait::{Cause, Wait},
+};
 
 pub fn after(time: Timestamp, seconds: i64) -> Timestamp {
     time.checked_add(SignedDuration::from_secs(seconds)).unwrap_or(Timestamp::MAX)

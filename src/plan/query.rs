@@ -9,13 +9,11 @@ use jiff::Timestamp;
 use model::{Message, text::line};
 
 use super::{
-    Action, after,
+    Action, Wait, after,
     primary::{self, Primary},
     restore::{MESSAGE_BYTES, SKEW_SECONDS, conditions, has_finalizer},
     runner::{Attempts, Runner, Slot, giving_up, refusal},
-    source,
-    wait::Wait,
-    whole_second,
+    source, whole_second,
     world::World,
 };
 use crate::{jobs::JobOrder, target::Target};
@@ -80,7 +78,7 @@ impl Planner<'_> {
             primary => Some(primary?),
         };
         let (task, member) = (TaskKind::from(&work), primary::group(target)?.member(0));
-        let slot = Slot { task, member: &member, claim: primary.map(|primary| primary.claim), is_repeat: false };
+        let slot = Slot::new(task, &member, primary.map(|primary| primary.claim));
         source::is_within_reach(self.runner, slot, &origin)?;
 
         let (report, status) = (self.report(slot, work)?, &mut self.status);
@@ -157,9 +155,7 @@ impl Planner<'_> {
     }
 
     fn save(&self, edit: impl FnOnce(&mut Checkpoint)) -> Stop {
-        let mut saved = Box::new(self.status.checkpoint.clone());
-        edit(&mut saved);
-        Stop::Save(saved)
+        Stop::save(&self.status.checkpoint, edit)
     }
 
     fn namespace(&self) -> &str {
@@ -184,7 +180,7 @@ impl Planner<'_> {
         let message = wait.cause.message(self.namespace());
         match self.say(Phase::Staging, wait.cause.reason(), message) {
             Step::Save(status) if Some(&*status) == restore.status.as_ref() => {
-                Step::Sleep(wait.wake.filter(|wake| *wake > now).map_or(deadline, |wake| wake.min(deadline)))
+                Step::Sleep(wait.next_look(now, deadline))
             }
             step => step,
         }

@@ -4,10 +4,7 @@ use api::{Failure, Reason};
 use jiff::Timestamp;
 use model::Message;
 
-use super::{
-    Action,
-    wait::{Cause, Wait},
-};
+use super::{Action, Cause, Wait};
 
 #[derive(Debug)]
 pub enum Stop<U> {
@@ -34,6 +31,15 @@ impl<U> Stop<U> {
         Self::Act { action, then: None }
     }
 
+    pub fn save(saved: &U, edit: impl FnOnce(&mut U)) -> Self
+    where
+        U: Clone,
+    {
+        let mut saved = Box::new(saved.clone());
+        edit(&mut saved);
+        Self::Save(saved)
+    }
+
     pub fn fail(reason: Reason, message: impl AsRef<str>) -> Self {
         Failure::new(reason, Message::new(message).to_string()).into()
     }
@@ -49,22 +55,11 @@ impl<U> Stop<U> {
         }
         self
     }
-
-    pub fn map<V>(self, convert: impl FnOnce(U) -> V) -> Stop<V> {
-        let convert = |update: Box<U>| Box::new(convert(*update));
-        match self {
-            Self::Act { action, then } => Stop::Act { action, then: then.map(convert) },
-            Self::Save(update) => Stop::Save(convert(update)),
-            Self::Wait(wait) => Stop::Wait(wait),
-            Self::Fail { failure, saving } => Stop::Fail { failure, saving: saving.map(convert) },
-            Self::Abort { failure, after } => Stop::Abort { failure, after },
-        }
-    }
 }
 
-impl<U, C: Cause> From<C> for Stop<U> {
-    fn from(cause: C) -> Self {
-        Self::Wait(Wait::new(cause))
+impl<U> From<Cause> for Stop<U> {
+    fn from(cause: Cause) -> Self {
+        Self::Wait(cause.until(None))
     }
 }
 

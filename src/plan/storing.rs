@@ -32,7 +32,7 @@ pub fn check_claim(destination: &Destination, world: &World) -> Result<(), Failu
 
 /// The Job runs beside its member, where a volume that is tied to another node cannot be had.
 pub fn within_reach(runner: Runner, slot: Slot, claim: &ClaimName, way_out: &str) -> Result<(), Failure> {
-    let pod = runner.job(slot).and_then(|job| runner.pod(job));
+    let pod = runner.pod_in(slot);
     let refused = pod.and_then(|pod| pod.node.as_ref().zip(pod.trouble.as_ref()));
     let Some((node, trouble)) = refused.filter(|(_, trouble)| trouble.contains("NodeAffinity")) else { return Ok(()) };
     let message = format!(

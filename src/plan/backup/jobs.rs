@@ -10,11 +10,10 @@ use model::clock;
 
 use crate::{
     plan::{
-        after,
-        primary::{self, Delay, Primary},
+        Cause, after,
+        primary::{self, Primary},
         runner::{Poll, Runner, SLOW_START_SECONDS, Slot, giving_up, refusal},
         stop, storing,
-        wait::Wait,
         world::Job,
     },
     target::Target,
@@ -49,7 +48,7 @@ impl<'a> Jobs<'a> {
         storing::check_recipients(spec.encryption.as_ref())?;
         if let Some(delay) = primary::holder(target, world).or_else(|| primary.as_ref().ok()?.delay()) {
             self.runner.keep_only(None)?;
-            return Err(Wait::until(delay, after(self.runner.now, LOOK_AGAIN_SECONDS)).into());
+            return Err(delay.until(after(self.runner.now, LOOK_AGAIN_SECONDS)).into());
         }
         let primary = primary?;
         if let Some(cause) = primary.exclusive_claim(world) {
@@ -102,15 +101,15 @@ impl<'a> Jobs<'a> {
         };
         let mut others = runner.world.jobs.values().filter(|job| job.assignment.restore != runner.owner.id.uid);
         let other = others.find(|job| job.assignment.task == TaskKind::Backup && is_working(job));
-        other.map_or(Ok(()), |job| {
-            Err(Wait::until(Delay::Turn(job.name.clone()), after(now, LOOK_AGAIN_SECONDS)).into())
-        })
+        let Some(Job { name, .. }) = other else { return Ok(()) };
+        let prose = format!("Waiting for another backup of this target, in Job {name}.");
+        Err(Cause::new(Reason::AwaitingBackup, prose).until(after(now, LOOK_AGAIN_SECONDS)).into())
     }
 
     fn report(&self, primary: &Primary, work: Work) -> Result<Report, Stop> {
         let slot = primary.slot(TaskKind::from(&work));
         // On the node that the primary has left, a Job could keep the volume from following it.
-        let node = self.runner.job(slot).and_then(|job| self.runner.pod(job)?.node.as_ref());
+        let node = self.runner.pod_in(slot).and_then(|pod| pod.node.as_ref());
         let is_astray = node.zip(primary.pod).is_some_and(|(node, pod)| pod.node.as_ref() != Some(node));
         self.runner.keep_only(Some(slot).filter(|_| !is_astray))?;
         let start = || {
@@ -133,9 +132,7 @@ impl<'a> Jobs<'a> {
     }
 
     pub fn save(&self, edit: impl FnOnce(&mut BackupCheckpoint)) -> Stop {
-        let mut saved = Box::new(self.saved.clone());
-        edit(&mut saved);
-        Stop::Save(saved)
+        Stop::save(self.saved, edit)
     }
 }
 

@@ -17,10 +17,9 @@ use super::{
 use crate::{
     jobs::JobOwner,
     plan::{
-        Action, Event, Freshness, Planned, Severity, after,
+        Action, Event, Freshness, Planned, Severity, Wait, after,
         conditions::Conditions,
         runner::{Attempts, Runner},
-        wait::Wait,
         whole_second,
         world::World,
     },
@@ -130,7 +129,7 @@ impl Planner<'_> {
             };
             return self.say(BackupPhase::Failed, reason, gave_up.then(cause));
         }
-        let wake = wait.wake.filter(|wake| *wake > self.now).map_or(deadline, |wake| wake.min(deadline));
+        let wake = wait.next_look(self.now, deadline);
         let saved = self.backup.status.as_ref();
         match self.say(BackupPhase::Running, wait.cause.reason(), wait.cause.message(&namespace)) {
             Step::Save(status) if Some(&*status) == saved => Step::Sleep(wake),

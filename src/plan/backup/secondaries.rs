@@ -10,7 +10,7 @@ use crate::{
     plan::{
         Action, after, primary,
         runner::{Poll, Slot},
-        stop::together,
+        together,
         world::{Claim, World},
     },
     target::Target,
@@ -41,9 +41,7 @@ fn compare(jobs: &Jobs, Comparing { stored, until, answers }: &Comparing) -> Res
     let target = jobs.target().ok().filter(|_| stored.watermark.is_some());
     let mut open = target.map(|target| secondaries(target, world)).unwrap_or_default();
     open.retain(|(member, _)| !answers.contains_key(member));
-    let slots = || {
-        open.iter().map(|(member, claim)| Slot { task: TaskKind::Survey, member, claim: Some(claim), is_repeat: false })
-    };
+    let slots = || open.iter().map(|(member, claim)| Slot::new(TaskKind::Survey, member, Some(claim)));
 
     if runner.now < *until && target.is_some_and(|target| primary::holder(target, world).is_none()) && !open.is_empty()
     {

@@ -1,94 +1,33 @@
-//! What a phase is given, and what it may save: its own state, and the progress that all phases share.
+//! What a phase is given.
 
 use std::ops::Deref;
 
 use api::{
-    ApprovalState, Asking, AvailableBackup, BackupFile, BackupInfo, Blocker, Changes, Credentials, Data, Failure,
-    KanidmRestore, KanidmRestoreSpec, Member, Mode, Outage, PodName, Reason, RecordedTarget, Replication, Role, Terms,
-    Uid, Verifier,
+    Failure, KanidmRestore, KanidmRestoreSpec, KanidmRestoreStatus, Member, Mode, Phase, PodName, Reason,
+    RecordedTarget, Role, Supplier, Terms, Uid,
 };
 use jiff::Timestamp;
-use model::text::line;
 
-use super::problems::Problems;
+use super::Progress;
 use crate::{
     jobs::JobOwner,
     plan::{
         Action, primary,
-        runner::{Attempts, Runner},
+        runner::Runner,
         stop,
         world::{Claim, Pod, World},
     },
     target::{Group, Hold, Target, Workload},
 };
 
-/// How a phase with the state `S` stops.
-pub type Stop<S> = stop::Stop<Update<S>>;
-pub type Next<S, T = ()> = Result<T, Stop<S>>;
+pub type Stop = stop::Stop<Progress>;
+/// Goes on, or gives the step.
+pub type Check<T = ()> = Result<T, Stop>;
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct Update<S> {
-    pub progress: Progress,
-    pub state: S,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Progress {
-    /// The primary first.
-    pub members: Vec<Member>,
-    pub data: Data,
-    pub outage: Option<Outage>,
-    pub backup: Option<BackupInfo>,
-    pub safety_backup: Option<BackupFile>,
-    pub changes: Option<Changes>,
-    pub credentials: Option<Credentials>,
-    pub verified_by: Option<Verifier>,
-    pub deletes_previous: Vec<String>,
-    pub undoable: Vec<String>,
-    pub available: Vec<AvailableBackup>,
-    pub diff: Option<String>,
-    pub blockers: Vec<Blocker>,
-    pub warnings: Vec<String>,
-    /// What the hold says, so that a hold removed by hand can be written again.
-    pub terms: Terms,
-    pub attempts: Attempts,
-    pub problems: Problems,
-    /// The pod volume that holds the database, if a Job had to find that out.
-    pub volume: Option<String>,
-    pub asking: Asking,
-    pub approval: ApprovalState,
-    /// A swap Job may exist whose pod has yet to be told to go ahead.
-    pub stands_by: bool,
-    /// What is staged is the live data with some changes. Only the volume knows that of an undo.
-    pub is_partial: bool,
-    /// With one, the secondaries keep running, and pull the change. Up to Staging's verdict that may yet be given up.
-    pub replication: Option<Replication>,
-    /// Seeds get a copy of the primary's database, and need no refresh.
-    pub may_copy: bool,
-}
-
-impl Progress {
-    pub fn warn(&mut self, warning: impl AsRef<str>) {
-        const MOST: usize = 20;
-        const BYTES: usize = 1000;
-        let warning = line(warning.as_ref(), BYTES);
-        if !self.warnings.contains(&warning) && self.warnings.len() < MOST {
-            self.warnings.push(warning);
-        }
-    }
-}
-
-/// How Validating found the target. No later phase can change it.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Record {
-    pub target: RecordedTarget,
-    /// The secondaries were stale already when this restore took over the hold.
-    pub found_stale: bool,
-    pub were_ready: Vec<PodName>,
-    /// No Job may mount a member's volume beside its server.
-    pub exclusive: bool,
-    /// A rebuild could read the primary through replication.
-    pub can_pull: bool,
+/// How Validating found the target.
+#[derive(Clone, Copy)]
+pub struct Record<'a> {
+    pub target: &'a RecordedTarget,
 }
 
 /// A restore in its world, with or without a target.
@@ -104,11 +43,25 @@ pub struct Context<'a> {
     /// Quiescing has begun, so there are members to bring back.
     pub quiesced: bool,
     /// Nothing, until Validating has made it.
-    pub record: Option<&'a Record>,
+    pub record: Option<Record<'a>>,
     pub progress: &'a Progress,
 }
 
 impl<'a> Context<'a> {
+    pub fn new(
+        restore: &'a KanidmRestore,
+        owner: &'a JobOwner,
+        world: &'a World,
+        now: Timestamp,
+        status: &KanidmRestoreStatus,
+        progress: &'a Progress,
+    ) -> Self {
+        let began = status.phase_timestamps.get(&status.phase).copied().unwrap_or(now);
+        let quiesced = progress.quiesced || status.phase == Phase::Quiescing;
+        let record = progress.target.as_ref().map(|target| Record { target });
+        Self { restore, mode: restore.spec.mode(), owner, world, now, began, quiesced, record, progress }
+    }
+
     pub fn spec(&self) -> &'a KanidmRestoreSpec {
         &self.restore.spec
     }
@@ -131,20 +84,20 @@ impl<'a> Context<'a> {
     }
 
     pub fn found_stale(&self) -> bool {
-        self.record.is_some_and(|record| record.found_stale)
+        self.record.is_some() && self.progress.found_stale
     }
 
     pub fn is_exclusive(&self) -> bool {
-        self.record.is_some_and(|record| record.exclusive)
+        self.record.is_some() && self.progress.exclusive
     }
 
     /// The primary's volume cannot be shared, and a rebuild does without it.
     pub fn spares_primary(&self) -> bool {
-        self.record.is_some_and(|record| record.exclusive && record.can_pull)
+        self.is_exclusive() && self.progress.can_pull
     }
 
     pub fn was_ready(&self, member: &PodName) -> bool {
-        self.record.is_some_and(|record| record.were_ready.contains(member))
+        self.progress.were_ready.contains(member)
     }
 
     /// The primary has a pod to come back to, as it has unless the target was found scaled to zero.
@@ -185,6 +138,27 @@ impl<'a> Context<'a> {
     pub fn runner(&self) -> Runner<'a> {
         Runner { owner: self.owner, attempts: &self.progress.attempts, world: self.world, now: self.now }
     }
+
+    pub fn edited(&self, edit: impl FnOnce(&mut Progress)) -> Box<Progress> {
+        let mut progress = Box::new(self.progress.clone());
+        edit(&mut progress);
+        progress
+    }
+
+    pub fn save(&self, edit: impl FnOnce(&mut Progress)) -> Stop {
+        Stop::save(self.progress, edit)
+    }
+
+    /// Goes on only once what is saved is as `edit` would leave it.
+    pub fn ensure(&self, edit: impl FnOnce(&mut Progress)) -> Check {
+        let edited = self.edited(edit);
+        if *edited == *self.progress { Ok(()) } else { Err(Stop::Save(edited)) }
+    }
+
+    /// For a write whose effect the operator cannot see, and so must remember.
+    pub fn act_then(&self, action: Action, edit: impl FnOnce(&mut Progress)) -> Stop {
+        Stop::Act { action, then: Some(self.edited(edit)) }
+    }
 }
 
 /// A context whose target exists and is the one that the restore began with.
@@ -213,8 +187,12 @@ impl<'a> TargetContext<'a> {
         hold.filter(|hold| !self.is_us(&hold.restore.uid) && self.world.running_restores.contains(&hold.restore.uid))
     }
 
-    pub fn primary_member<S>(&self) -> Next<S, &'a Member> {
+    pub fn primary_member(&self) -> Check<&'a Member> {
         self.progress.members.first().ok_or_else(|| Stop::abort(edited_status()))
+    }
+
+    pub fn supplier(&self) -> Check<&'a Supplier> {
+        self.progress.supplier.as_ref().ok_or_else(|| Stop::abort(edited_status()))
     }
 }
 
@@ -223,48 +201,25 @@ pub fn edited_status() -> Failure {
     Failure::new(Reason::InvalidSpec, message)
 }
 
-/// What the phase with the state `S` is given.
-pub struct PhaseContext<'a, S> {
-    pub base: &'a TargetContext<'a>,
-    pub state: &'a S,
-}
-
-/// The state of a phase.
-pub trait PhaseState: Clone + PartialEq {}
-impl<S: Clone + PartialEq> PhaseState for S {}
-
-/// The state of a phase that has a `P` in it, and so can use the shared code for `P`.
-pub trait Has<P>: PhaseState + AsRef<P> + AsMut<P> {}
-impl<P, S: PhaseState + AsRef<P> + AsMut<P>> Has<P> for S {}
-
-impl<S: PhaseState> PhaseContext<'_, S> {
-    pub fn edited(&self, edit: impl FnOnce(&mut Progress, &mut S)) -> Box<Update<S>> {
-        let mut update = Box::new(Update { progress: self.progress.clone(), state: self.state.clone() });
-        edit(&mut update.progress, &mut update.state);
-        update
-    }
-
-    pub fn save(&self, edit: impl FnOnce(&mut Progress, &mut S)) -> Stop<S> {
-        Stop::Save(self.edited(edit))
-    }
-
-    /// Goes on only once what is saved is as `edit` would leave it.
-    pub fn ensure(&self, edit: impl FnOnce(&mut Progress, &mut S)) -> Next<S> {
-        let update = self.edited(edit);
-        if update.progress == *self.progress && update.state == *self.state { Ok(()) } else { Err(Stop::Save(update)) }
-    }
-
-    /// For a write whose effect the operator cannot see, and so must remember.
-    pub fn act_then(&self, action: Action, edit: impl FnOnce(&mut Progress, &mut S)) -> Stop<S> {
-        Stop::Act { action, then: Some(self.edited(edit)) }
-    }
-}
-
 impl<'a> Deref for TargetContext<'a> {
     type Target = Context<'a>;
 
     fn deref(&self) -> &Self::Target {
         &self.context
+    }
+}
+
+/// A context with the state that the status is worded from.
+pub struct PhaseContext<'a, S> {
+    pub base: &'a TargetContext<'a>,
+    pub state: &'a S,
+}
+
+pub type Next<S> = Result<(), Box<(Stop, S)>>;
+
+impl<S: Clone> PhaseContext<'_, S> {
+    pub fn ensure(&self, edit: impl FnOnce(&mut Progress, &S)) -> Next<S> {
+        self.base.ensure(|progress| edit(progress, self.state)).map_err(|stop| (stop, self.state.clone()).into())
     }
 }
 

@@ -4,8 +4,8 @@ use api::{Failure, Period, Reason, Timeout};
 use jiff::Timestamp;
 use model::Message;
 
-use super::context::Context;
-use crate::plan::{after, wait::Wait};
+use super::Context;
+use crate::plan::{Wait, after};
 
 pub struct Deadline {
     pub at: Timestamp,

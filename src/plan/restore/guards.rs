@@ -3,16 +3,16 @@
 use api::{Failure, Reason};
 
 use super::{
-    context::{Context, Next, Stop, TargetContext},
+    Check, Context, Stop, TargetContext,
     shared::{hold, members, refusals},
 };
 use crate::{plan::primary, target::Target};
 
 /// `may_have_secrets`: the restore may have made Secrets and placeholders, and has not removed them yet.
-pub fn find_target<'a, S>(context: &Context<'a>, may_have_secrets: bool) -> Next<S, &'a Target> {
+pub fn find_target<'a>(context: &Context<'a>, may_have_secrets: bool) -> Check<&'a Target> {
     let reference = &context.spec().target_ref;
     let target = context.world.target.as_ref().filter(|target| !target.terminating);
-    match (target, context.record.map(|record| &record.target)) {
+    match (target, context.progress.target.as_ref()) {
         (Some(target), None) => Ok(target),
         (Some(target), Some(recorded)) if recorded.uid == target.uid => Ok(target),
         (_, Some(recorded)) => {
@@ -28,7 +28,7 @@ pub fn find_target<'a, S>(context: &Context<'a>, may_have_secrets: bool) -> Next
 }
 
 /// Stops when someone else has changed what the restore rests on. One that `has_failed` goes on putting things back.
-pub fn check_interference<S>(context: &TargetContext, has_failed: bool) -> Next<S> {
+pub fn check_interference(context: &TargetContext, has_failed: bool) -> Check {
     let holds_target = context.mode.holds_target();
     if let Some(hold) = context.target.holding.hold().filter(|hold| holds_target && !context.is_us(&hold.restore.uid)) {
         let message = format!("Restore {:?} has taken over the target.", hold.restore.name);

@@ -1,6 +1,5 @@
-//! Plans a restore. Each phase has a file, with its state and its waits.
+//! Plans a restore. Each phase has a file, with its checks and its waits.
 
-mod cleaning_up;
 mod context;
 mod deadline;
 mod events;
@@ -8,6 +7,7 @@ mod guards;
 mod planner;
 mod preflight;
 mod problems;
+mod progress;
 mod quiescing;
 mod rebuilding_replicas;
 mod replicating;
@@ -19,13 +19,17 @@ mod shared;
 mod staging;
 mod state;
 mod status;
-mod stored;
+
 mod validating;
 mod verifying;
 
 use api::{KanidmRestore, KanidmRestoreStatus, Phase, history, keys};
 use jiff::Timestamp;
 
+use self::{
+    context::{Check, Context, Stop, TargetContext},
+    progress::Progress,
+};
 pub(super) use self::{
     planner::SKEW_SECONDS,
     status::{MESSAGE_BYTES, conditions},

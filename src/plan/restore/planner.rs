@@ -5,18 +5,14 @@ use jiff::Timestamp;
 use model::Message;
 
 use super::{
-    Step,
-    context::{Context, Next, Progress, Stop, TargetContext, Update, edited_status},
+    Check, Context, Progress, Step, Stop, TargetContext,
+    context::edited_status,
     guards, has_finalizer, sequence,
-    shared::{discard, discard::StagingLeft, members},
+    shared::{blockers, discard, members},
     state::{State, WayOut},
     status::{self, News},
-    stored::{self, Loaded},
 };
-use crate::{
-    jobs::JobOwner,
-    plan::{Action, after, source, wait::Wait, world::World},
-};
+use crate::plan::{Action, Wait, after, source, world::World};
 
 /// Far more saves in a row than any phase makes.
 const MOST_MERGED: usize = 32;
@@ -25,14 +21,19 @@ pub const SKEW_SECONDS: i64 = 300;
 const DIFF_SECONDS: i64 = 30;
 
 pub fn plan(restore: &KanidmRestore, world: &World, now: Timestamp) -> Step {
-    let inputs = Inputs { restore, mode: restore.spec.mode(), owner: restore.into(), world, now };
+    let owner = &restore.into();
+    let step_from = |status: &KanidmRestoreStatus| {
+        let progress = &Progress::of(status);
+        let context = Context::new(restore, owner, world, now, status, progress);
+        Planner { status, context, state: State::of(status, progress, context.mode) }.step()
+    };
     let unset = KanidmRestoreStatus::default();
     let saved = restore.status.as_ref().unwrap_or(&unset);
-    let mut step = inputs.step(saved);
+    let mut step = step_from(saved);
     // Saves with no act between them become one, so long as every phase is still seen.
     for _ in 0..MOST_MERGED {
         let Step::Save(status) = &step else { break };
-        match inputs.step(status) {
+        match step_from(status) {
             Step::Save(next) if next.phase == status.phase || status.phase == saved.phase => step = Step::Save(next),
             _ => break,
         }
@@ -40,34 +41,37 @@ pub fn plan(restore: &KanidmRestore, world: &World, now: Timestamp) -> Step {
     step
 }
 
-struct Inputs<'a> {
-    restore: &'a KanidmRestore,
-    mode: Mode,
-    owner: JobOwner,
-    world: &'a World,
-    now: Timestamp,
+/// One step from one saved status.
+struct Planner<'a> {
+    status: &'a KanidmRestoreStatus,
+    context: Context<'a>,
+    state: State,
 }
 
-impl Inputs<'_> {
-    fn context<'a>(&'a self, status: &KanidmRestoreStatus, loaded: &'a Loaded) -> Context<'a> {
-        Context {
-            restore: self.restore,
-            mode: self.mode,
-            owner: &self.owner,
-            world: self.world,
-            now: self.now,
-            began: status.phase_timestamps.get(&status.phase).copied().unwrap_or(self.now),
-            quiesced: loaded.quiesced,
-            record: loaded.record.as_ref(),
-            progress: &loaded.progress,
+type Status = Box<KanidmRestoreStatus>;
+
+impl Planner<'_> {
+    fn step(&self) -> Step {
+        if self.status.phase.is_finished() {
+            let action = self.reap().or(has_finalizer(self.context.restore).then_some(Action::RemoveFinalizer));
+            return action.map_or_else(|| self.forget_diff(), Step::act);
+        }
+        match self.advance() {
+            Ok(()) => Step::Save(self.complete_phase()),
+            Err(Stop::Act { action, then }) => self.act(action, then.map(|update| self.saving(update))),
+            Err(Stop::Save(update)) => Step::Save(self.saving(update)),
+            Err(Stop::Wait(wait)) => self.wait(&wait),
+            Err(Stop::Fail { failure, saving }) => Step::Save(self.fail(failure, saving)),
+            Err(Stop::Abort { failure, after: None }) => Step::Save(self.abort(failure)),
+            Err(Stop::Abort { failure, after: Some(action) }) => self.act(*action, Some(self.abort(failure))),
         }
     }
 
     /// The plugin reads its diff at once, and then deletes the restore. One that is killed cannot.
-    fn forget_diff(&self, status: &KanidmRestoreStatus) -> Step {
+    fn forget_diff(&self) -> Step {
+        let (mut status, now) = (Box::new(self.status.clone()), self.context.now);
         let due = status.phase_timestamps.get(&status.phase).map(|ended| after(*ended, DIFF_SECONDS));
-        let mut status = Box::new(status.clone());
-        match due.filter(|due| self.now < *due && *due <= after(self.now, SKEW_SECONDS)) {
+        match due.filter(|due| now < *due && *due <= after(now, SKEW_SECONDS)) {
             Some(due) => Step::Sleep(due),
             None if status.diff.take().is_none() => Step::Done,
             None => {
@@ -77,33 +81,8 @@ impl Inputs<'_> {
         }
     }
 
-    fn step(&self, status: &KanidmRestoreStatus) -> Step {
-        let loaded = stored::load(status, self.mode);
-        let planner = Planner { inputs: self, status, context: self.context(status, &loaded), state: &loaded.state };
-        if status.phase.is_finished() {
-            let action = planner.reap().or(has_finalizer(self.restore).then_some(Action::RemoveFinalizer));
-            return action.map_or_else(|| self.forget_diff(status), |action| Step::Act { action, then: None });
-        }
-        match planner.advance() {
-            Ok(()) => Step::Save(planner.complete_phase()),
-            Err(stop) => planner.conclude(stop),
-        }
-    }
-}
-
-/// One step from one saved status.
-struct Planner<'a> {
-    inputs: &'a Inputs<'a>,
-    status: &'a KanidmRestoreStatus,
-    context: Context<'a>,
-    state: &'a State,
-}
-
-type Status = Box<KanidmRestoreStatus>;
-
-impl Planner<'_> {
-    fn advance(&self) -> Next<State> {
-        let (context, state) = (&self.context, self.state);
+    fn advance(&self) -> Check {
+        let (context, state) = (&self.context, &self.state);
         if !has_finalizer(context.restore) {
             return Err(Stop::act(Action::AddFinalizer));
         }
@@ -113,34 +92,23 @@ impl Planner<'_> {
             _ if !self.has_start_time() => return Err(Stop::Save(self.unchanged())),
             _ => {}
         }
-        if context.restore.metadata.deletion_timestamp.is_some() && state.way_out(context).is_some() {
-            return Err(Stop::fail(Reason::Cancelled, "The restore was deleted."));
-        }
         if state.way_out(context).is_some() {
+            if context.restore.metadata.deletion_timestamp.is_some() {
+                return Err(Stop::fail(Reason::Cancelled, "The restore was deleted."));
+            }
             source::is_understood(context.spec())?;
         }
-        let target = guards::find_target(context, context.mode.holds_target() && state.relies_on_record())?;
+        let target = guards::find_target(context, context.mode.holds_target() && state.relies_on_record(context))?;
         let context = TargetContext::new(*context, target)?;
-        if state.relies_on_record() {
+        if state.relies_on_record(&context) {
             guards::check_interference(&context, state.failure().is_some())?;
         }
-        status::track_outage(&context, state)?;
+        status::track_outage(&context, state).map_err(|stopped| stopped.0)?;
         self.reap().map_or_else(|| state.run(&context), |action| Err(Stop::act(action)))
     }
 
     fn reap(&self) -> Option<Action> {
         self.context.runner().reap(self.context.has_hold(), |job| self.state.awaits(&self.context, job))
-    }
-
-    fn conclude(&self, stop: Stop<State>) -> Step {
-        match stop {
-            Stop::Act { action, then } => self.act(action, then.map(|update| self.saving(update))),
-            Stop::Save(update) => Step::Save(self.saving(update)),
-            Stop::Wait(wait) => self.wait(&wait),
-            Stop::Fail { failure, saving } => Step::Save(self.fail(failure, saving)),
-            Stop::Abort { failure, after: None } => Step::Save(self.abort(failure)),
-            Stop::Abort { failure, after: Some(action) } => self.act(*action, Some(self.abort(failure))),
-        }
     }
 
     fn act(&self, action: Action, then: Option<Status>) -> Step {
@@ -161,11 +129,13 @@ impl Planner<'_> {
             refusal => refusal.map(|(_, at)| at),
         };
         let mut status = self.written(self.unchanged());
-        status::refresh(context, self.state, &mut status, News::Waiting(wait));
+        status::refresh(context, &self.state, &mut status, News::Waiting(wait));
         if *status != *self.status {
             return Step::Save(status);
         }
-        let times = [wait.wake, refuse_at, self.state.next_change(context)].into_iter().flatten();
+        // The status may come to read differently in the same world.
+        let diagnosis_at = matches!(self.state, State::RebuildingReplicas(_)).then(|| blockers::next_change(context));
+        let times = [wait.wake, refuse_at, diagnosis_at.flatten()].into_iter().flatten();
         Step::Sleep(times.filter(|time| *time > context.now).fold(deadline.at, Timestamp::min))
     }
 
@@ -191,55 +161,51 @@ impl Planner<'_> {
         }
     }
 
-    fn fail(&self, failure: Failure, saving: Option<Box<Update<State>>>) -> Status {
+    fn fail(&self, failure: Failure, saving: Option<Box<Progress>>) -> Status {
         let mut update = saving.unwrap_or_else(|| self.unchanged());
-        update.progress.available.extend(failure.choices.iter().cloned());
+        update.available.extend(failure.choices.iter().cloned());
         let failure = source::with_commands(self.context.restore, self.context.world, &failure);
-        self.refuse(update.progress.problems.refusal(Some(failure.clone())).unwrap_or(failure), update)
+        self.refuse(update.problems.refusal(Some(failure.clone())).unwrap_or(failure), update)
     }
 
     /// `failure` has every problem in it.
-    fn refuse(&self, failure: Failure, mut update: Box<Update<State>>) -> Status {
-        update.progress.problems.0.clear();
+    fn refuse(&self, failure: Failure, mut update: Box<Progress>) -> Status {
+        update.problems.0.clear();
         // Going back would touch what is no longer ours, and no member is stale.
         let is_taken = matches!(failure.reason, Reason::TargetReplaced | Reason::TargetBusy);
-        let leaves_it = is_taken && self.context.replicates() && update.progress.data != Data::Untouched;
+        let leaves_it = is_taken && self.context.replicates() && update.data != Data::Untouched;
         let way_out = self.state.way_out(&self.context).map(|way| if leaves_it { WayOut::Leave } else { way });
         if way_out == Some(WayOut::Leave) {
-            let is_unswapped = update.progress.data == Data::Unknown;
-            discard::give_up(&mut update.progress, if is_unswapped { StagingLeft::Maybe } else { StagingLeft::No });
-            self.doubt_data(&mut update.progress);
+            let is_unswapped = update.data == Data::Unknown;
+            discard::give_up(&mut update, is_unswapped);
+            self.doubt_data(&mut update);
         }
-        let mut status = self.written(update);
-        match way_out {
-            Some(WayOut::Leave) => {
-                stored::begin_way_out(&mut status, failure);
-                self.enter(status, Phase::Resuming)
-            }
-            Some(WayOut::RollBack) => {
-                stored::begin_way_out(&mut status, failure);
-                // The revert happens on the disk first, and the operator may be away when it does.
-                if status.data == Data::Restored {
-                    status.data = Data::Unknown;
-                }
-                self.enter(status, Phase::RollingBack)
-            }
+        let phase = match way_out {
+            Some(WayOut::Leave) => Phase::Resuming,
+            Some(WayOut::RollBack) => Phase::RollingBack,
             Some(WayOut::CleanUp) => {
-                stored::begin_cleanup(&mut status, failure, self.context.now);
-                self.refreshed(status, News::Entered)
+                (update.failure, update.failed_at) = (Some(failure), Some(self.context.now));
+                return self.refreshed(self.written(update), None, News::Entered);
             }
-            Some(WayOut::End) | None => self.abort(failure),
+            Some(WayOut::End) | None => return self.abort(failure),
+        };
+        // The revert happens on the disk first, and the operator may be away when it does.
+        if phase == Phase::RollingBack && update.data == Data::Restored {
+            update.data = Data::Unknown;
         }
+        // Its restart of the primary is a new one.
+        (update.failure, update.restarted, update.armed_at) = (Some(failure), None, None);
+        self.enter(self.written(update), phase)
     }
 
     /// Ends the restore where it stands.
     fn abort(&self, failure: Failure) -> Status {
         let mut update = self.unchanged();
-        self.doubt_data(&mut update.progress);
+        self.doubt_data(&mut update);
         let failure = match self.state.failure() {
             None => failure,
             Some((first, staging_left)) => {
-                discard::give_up(&mut update.progress, staging_left);
+                discard::give_up(&mut update, staging_left);
                 second_failure(self.context.mode, first, failure)
             }
         };
@@ -255,33 +221,38 @@ impl Planner<'_> {
     fn enter(&self, mut status: Status, phase: Phase) -> Status {
         status.phase = phase;
         status.phase_timestamps.insert(phase, self.context.now);
-        self.refreshed(status, News::Entered)
+        self.refreshed(status, None, News::Entered)
     }
 
     /// The last status is worded from the state that the restore ends in.
-    fn finish(&self, mut status: Status, news: News) -> Status {
-        let loaded = stored::load(&status, self.context.mode);
-        status.phase = if matches!(news, News::Completed) { Phase::Completed } else { Phase::Failed };
-        status.phase_timestamps.insert(status.phase, self.context.now);
-        status::refresh(&self.inputs.context(&status, &loaded), &loaded.state, &mut status, news);
+    fn finish(&self, status: Status, news: News) -> Status {
+        let end = if matches!(news, News::Completed) { Phase::Completed } else { Phase::Failed };
+        let mut status = self.refreshed(status, Some(end), news);
         status.checkpoint = Default::default();
         status
     }
 
-    fn saving(&self, update: Box<Update<State>>) -> Status {
-        self.refreshed(self.written(update), News::None)
+    fn saving(&self, update: Box<Progress>) -> Status {
+        self.refreshed(self.written(update), None, News::None)
     }
 
-    fn refreshed(&self, mut status: Status, news: News) -> Status {
-        let loaded = stored::load(&status, self.context.mode);
-        status::refresh(&self.inputs.context(&status, &loaded), &loaded.state, &mut status, news);
+    fn refreshed(&self, mut status: Status, end: Option<Phase>, news: News) -> Status {
+        let (Context { restore, owner, world, now, mode, .. }, progress) = (self.context, &Progress::of(&status));
+        let context = Context::new(restore, owner, world, now, &status, progress);
+        let state = State::of(&status, progress, mode);
+        if let Some(end) = end {
+            status.phase = end;
+            status.phase_timestamps.insert(end, context.now);
+        }
+        status::refresh(&context, &state, &mut status, news);
         status
     }
 
     /// A phase's start time that is missing or unreadable is written afresh. It never means "no deadline".
-    fn written(&self, update: Box<Update<State>>) -> Status {
+    fn written(&self, mut update: Box<Progress>) -> Status {
         let mut status = Box::new(self.status.clone());
-        stored::store(&mut status, *update);
+        self.state.stamp(&mut update);
+        update.store(&mut status);
         if !self.has_start_time() {
             status.phase_timestamps.insert(status.phase, self.context.now);
         }
@@ -293,8 +264,8 @@ impl Planner<'_> {
         began.is_some_and(|began| *began <= after(self.context.now, SKEW_SECONDS))
     }
 
-    fn unchanged(&self) -> Box<Update<State>> {
-        Box::new(Update { progress: self.context.progress.clone(), state: self.state.clone() })
+    fn unchanged(&self) -> Box<Progress> {
+        Box::new(self.context.progress.clone())
     }
 }
 

@@ -4,27 +4,16 @@ use api::{
     Reason, Replication,
     protocol::{Attributes, Replay, Report, TaskKind, Work},
 };
-use derive_more::{AsMut, AsRef};
 
 use super::{
-    context::{Next, PhaseContext, Stop},
-    shared::{
-        exchange::{self, Exchange},
-        following, hold, polls, tasks,
-    },
+    Check, Stop, TargetContext,
+    shared::{exchange, following, hold, polls, tasks},
 };
-use crate::plan::{runner::cause_of, stop::together};
+use crate::plan::together;
 
 const OVERTAKEN: &str = "a write on a secondary overtook the change";
 
-#[derive(Clone, Debug, PartialEq, AsRef, AsMut)]
-pub struct Replicating {
-    pub exchange: Exchange,
-    /// The primary's `task_poll_interval`, if it sets one.
-    pub poll_seconds: Option<u32>,
-}
-
-pub fn run(context: &PhaseContext<Replicating>) -> Next<Replicating> {
+pub fn run(context: &TargetContext) -> Check {
     hold::keep(context)?;
     let Some(replication) = &context.progress.replication else { return Ok(()) };
     if let Some(replay) = &replication.replay {
@@ -45,38 +34,33 @@ pub fn run(context: &PhaseContext<Replicating>) -> Next<Replicating> {
     if raced == Attributes::NONE { Ok(()) } else { Err(next_round(context, replication, raced)) }
 }
 
-fn next_round(context: &PhaseContext<Replicating>, last: &Replication, raced: Attributes) -> Stop<Replicating> {
+fn next_round(context: &TargetContext, last: &Replication, raced: Attributes) -> Stop {
     let (round, followed) = (last.round + 1, || last.followed.values());
     let author = following::author(context, round, followed().map(|it| it.at));
     // Writes that have overtaken it twice are likely to go on, and each round restarts the primary.
-    let poll = context.state.poll_seconds.unwrap_or(polls::DEFAULT_POLL_SECONDS);
-    let quiet_seconds = if round > 1 { poll.saturating_add(2) } else { 0 };
+
+    let quiet_seconds = if round > 1 { polls::seconds(context).saturating_add(2) } else { 0 };
     let replay = Replay { author, raced, awaited: followed().filter_map(|it| it.last_write).collect(), quiet_seconds };
-    context.save(|progress, state| {
+    context.save(|progress| {
         progress.replication =
             Some(Replication { round, author: Some(author), replay: Some(replay), ..Default::default() });
-        (state.exchange.restarted, state.exchange.armed_at) = (None, None);
+        (progress.restarted, progress.armed_at) = (None, None);
         progress.attempts.add(TaskKind::Replay, &context.primary, OVERTAKEN, context.now);
         context.secondaries().for_each(|it| progress.attempts.add(TaskKind::Follow, &it.name, OVERTAKEN, context.now));
     })
 }
 
-fn make_again(context: &PhaseContext<Replicating>, replay: &Replay) -> Next<Replicating, Stop<Replicating>> {
+fn make_again(context: &TargetContext, replay: &Replay) -> Check<Stop> {
     let report =
         exchange::run(context, Work::Replay(replay.clone())).map_err(|stop| following::start_early(context, stop))?;
     Ok(match report {
-        Report::Replayed { at, changed, warnings } => context.save(|progress, _| {
-            warnings.iter().for_each(|warning| progress.warn(warning));
-            progress
-                .replication
-                .iter_mut()
-                .for_each(|it| (it.replay, it.replayed_at, it.changed) = (None, at, changed.clone()));
+        Report::Replayed { at, changed, warnings } => context.save(|progress| {
+            progress.warn_all(warnings);
+            if let Some(it) = &mut progress.replication {
+                (it.replay, it.replayed_at, it.changed) = (None, at, changed);
+            }
         }),
         Report::Failed(failure) if failure.reason == Reason::MergeConflict => failure.into(),
-        other => exchange::retry(
-            context,
-            tasks::slot(context, TaskKind::Replay, context.primary_member()?),
-            &cause_of(other),
-        ),
+        other => tasks::retry_after(context, tasks::slot(context, TaskKind::Replay, context.primary_member()?), other),
     })
 }

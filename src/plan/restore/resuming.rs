@@ -1,24 +1,11 @@
 //! Resuming: leave nothing of the restore behind, and hand the target back.
 
-use api::Failure;
-use derive_more::{AsMut, AsRef};
+use super::{Check, TargetContext, shared::hold};
 
-use super::{
-    context::{Next, PhaseContext},
-    shared::hold::{self, Release},
-};
-
-#[derive(Clone, Debug, PartialEq, AsRef, AsMut)]
-pub struct Resuming {
-    pub release: Release,
-    /// Why the restore has given up waiting for the secondaries.
-    pub failure: Option<Failure>,
-}
-
-pub fn run(context: &PhaseContext<Resuming>) -> Next<Resuming> {
-    if context.state.release == Release::NotBegun {
+pub fn run(context: &TargetContext) -> Check {
+    if !context.progress.releasing {
         hold::keep(context)?;
         context.runner().all_gone()?;
     }
-    hold::release(context, context.state.failure.is_none().then(|| hold::completions(context)))
+    hold::release(context, context.progress.failure.is_none().then(|| hold::completions(context)))
 }

@@ -1,45 +1,55 @@
-//! The state of a restore: that of the phase which it is in, and no more.
+//! The phase that a restore is in, and what follows from that.
 
 use api::{
-    ApprovalState, Failure, Timeout,
-    protocol::{Supply, TaskKind},
+    ApprovalState, Failure, Fence, KanidmRestoreStatus, Mode, Phase, SwapState, Timeout, Uid,
+    protocol::{Locking, TaskKind},
 };
 use jiff::Timestamp;
 
 use super::{
-    cleaning_up::{self, CleaningUp},
-    context::{Context, Next, PhaseContext, Stop, TargetContext, Update, edited_status},
+    Check, Context, Progress, Stop, TargetContext,
+    context::edited_status,
     deadline::Deadline,
-    quiescing::{self, Quiescing},
-    rebuilding_replicas::{self, RebuildingReplicas},
-    replicating::{self, Replicating},
-    restoring_primary::{self, RestoringPrimary},
-    resuming::{self, Resuming},
-    rolling_back::{self, RollingBack},
-    shared::{asking, blockers, discard::StagingLeft, fence::Fence, following, hold::Release, supply, tasks},
-    staging::{self, Staging},
-    validating::{self, Validating},
-    verifying::{self, Verifying},
+    quiescing, rebuilding_replicas, replicating, restoring_primary, resuming, rolling_back,
+    shared::{asking, discard, following, last_writes, tasks},
+    staging, validating, verifying,
 };
-use crate::plan::{runner::Slot, wait::Wait, world::Assignment};
+use crate::plan::{Wait, runner::Slot, world::Assignment};
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone)]
 pub enum State {
     Pending,
-    Validating(Validating),
-    Staging(Box<Staging>),
-    Quiescing(Quiescing),
-    RestoringPrimary(RestoringPrimary),
-    Verifying(Verifying),
-    Replicating(Replicating),
-    RebuildingReplicas(RebuildingReplicas),
-    Resuming(Resuming),
-    RollingBack(RollingBack),
+    Validating,
+    Staging(Summary),
+    Quiescing(Summary),
+    RestoringPrimary(Summary),
+    Verifying(Summary),
+    Replicating(Summary),
+    RebuildingReplicas(Summary),
+    Resuming(Summary),
+    RollingBack(Summary),
     /// A dry run that has failed. It has nothing to roll back, so its phase stays as it was.
-    CleaningUp(CleaningUp),
+    CleaningUp(Summary),
     Finished,
     /// The checkpoint lacks something that the phase must have.
     Damaged,
+}
+
+/// What the status tells of a phase.
+#[derive(Clone)]
+pub struct Summary {
+    fence: Fence,
+    failure: Option<Failure>,
+    litter: bool,
+    pub unfenced: bool,
+    pub locking: Locking,
+    pub exchange: Exchange,
+    pub cleaned_at: Option<Timestamp>,
+}
+
+#[derive(Clone)]
+pub struct Exchange {
+    pub restarted: Option<Uid>,
 }
 
 /// What a failure leads to.
@@ -54,56 +64,92 @@ pub enum WayOut {
 }
 
 impl State {
-    /// Goes on once everything in the phase holds.
-    pub fn run(&self, base: &TargetContext) -> Next<Self> {
-        fn lift<S>(next: Next<S>, wrap: impl FnOnce(S) -> State) -> Next<State> {
-            next.map_err(|stop| stop.map(|Update { progress, state }| Update { progress, state: wrap(state) }))
+    pub fn of(status: &KanidmRestoreStatus, progress: &Progress, mode: Mode) -> Self {
+        let summary = Summary {
+            fence: progress.fence.clone(),
+            failure: progress.failure.clone(),
+            litter: progress.litter,
+            unfenced: progress.unfenced,
+            locking: progress.locking(),
+            exchange: Exchange { restarted: progress.restarted.clone() },
+            cleaned_at: progress.cleaned_at,
+        };
+        let (has_verdict, has_failed) = (progress.supplier.is_some(), progress.failure.is_some());
+        let has_time = progress.failed_at.is_some() || status.phase_timestamps.contains_key(&status.phase);
+        let has_author = progress.replication.as_ref().is_some_and(|it| it.author.is_some());
+        match (status.phase, progress.swap) {
+            (Phase::Pending, _) => Self::Pending,
+            (Phase::Validating, _) => Self::Validating,
+            (Phase::Completed | Phase::Failed, _) => Self::Finished,
+            _ if progress.target.is_none() => Self::Damaged,
+            // Release 0.1.0 put a dry run in RollingBack.
+            (Phase::Staging | Phase::RollingBack, _) if has_failed && !mode.holds_target() => {
+                if has_time {
+                    Self::CleaningUp(summary)
+                } else {
+                    Self::Damaged
+                }
+            }
+            (Phase::Staging, _) => Self::Staging(summary),
+            _ if !mode.holds_target() => Self::Damaged,
+            (Phase::Quiescing, _) if has_verdict || progress.exclusive => Self::Quiescing(summary),
+            (Phase::RestoringPrimary, SwapState::Disarmed | SwapState::Reverted(_)) => Self::Damaged,
+            (Phase::RestoringPrimary, _) if has_verdict && progress.staged.is_some() => Self::RestoringPrimary(summary),
+            (Phase::Verifying, SwapState::Swapped(_)) if mode.swaps() => Self::Verifying(summary),
+            (Phase::Verifying, SwapState::NotArmed) if !mode.swaps() => Self::Verifying(summary),
+            (Phase::Replicating, _) if has_verdict && has_author => Self::Replicating(summary),
+            (Phase::RebuildingReplicas, _) if has_verdict => Self::RebuildingReplicas(summary),
+            (Phase::Resuming, _) => Self::Resuming(summary),
+            (Phase::RollingBack, _) if has_failed => Self::RollingBack(summary),
+            _ => Self::Damaged,
         }
+    }
+
+    /// Goes on once everything in the phase holds.
+    pub fn run(&self, context: &TargetContext) -> Check {
         match self {
             Self::Pending | Self::Finished => Ok(()),
-            Self::Validating(state) => lift(validating::run(&PhaseContext { base, state }), Self::Validating),
-            Self::Staging(state) => lift(staging::run(&PhaseContext { base, state }), |it| Self::Staging(it.into())),
-            Self::Quiescing(state) => lift(quiescing::run(&PhaseContext { base, state }), Self::Quiescing),
-            Self::RestoringPrimary(state) => {
-                lift(restoring_primary::run(&PhaseContext { base, state }), Self::RestoringPrimary)
-            }
-            Self::Verifying(state) => lift(verifying::run(&PhaseContext { base, state }), Self::Verifying),
-            Self::Replicating(state) => lift(replicating::run(&PhaseContext { base, state }), Self::Replicating),
-            Self::RebuildingReplicas(state) => {
-                lift(rebuilding_replicas::run(&PhaseContext { base, state }), Self::RebuildingReplicas)
-            }
-            Self::Resuming(state) => lift(resuming::run(&PhaseContext { base, state }), Self::Resuming),
-            Self::RollingBack(state) => lift(rolling_back::run(&PhaseContext { base, state }), Self::RollingBack),
-            Self::CleaningUp(state) => lift(cleaning_up::run(&PhaseContext { base, state }), Self::CleaningUp),
+            Self::Validating => validating::run(context),
+            Self::Staging(_) => staging::run(context),
+            Self::Quiescing(_) => quiescing::run(context),
+            Self::RestoringPrimary(_) => restoring_primary::run(context),
+            Self::Verifying(_) => verifying::run(context),
+            Self::Replicating(_) => replicating::run(context),
+            Self::RebuildingReplicas(_) => rebuilding_replicas::run(context),
+            Self::Resuming(_) => resuming::run(context),
+            Self::RollingBack(_) => rolling_back::run(context),
+            Self::CleaningUp(_) => discard::run(context, failed_at(context)).and_then(|()| context.runner().all_gone()),
             Self::Damaged => Err(Stop::abort(edited_status())),
+        }
+    }
+
+    /// What every save in this phase says, for the phases that follow.
+    pub fn stamp(&self, progress: &mut Progress) {
+        match self {
+            Self::Staging(_) if progress.supplier.is_some() => progress.locking = progress.locking(),
+            Self::Quiescing(_) => (progress.quiesced, progress.locking) = (true, progress.locking()),
+            Self::RestoringPrimary(_) => progress.litter = !matches!(progress.swap, SwapState::Swapped(_)),
+            _ => {}
         }
     }
 
     /// Nothing once the restore can no longer be cancelled. Up to and including Verifying, everything can be put back.
     pub fn way_out(&self, context: &Context) -> Option<WayOut> {
         match self {
-            Self::Pending | Self::Validating(_) if !context.has_hold() => Some(WayOut::End),
+            Self::Pending | Self::Validating if !context.has_hold() => Some(WayOut::End),
             Self::Staging(_) if !context.mode.holds_target() => Some(WayOut::CleanUp),
-            Self::Pending
-            | Self::Validating(_)
-            | Self::Staging(_)
-            | Self::Quiescing(_)
-            | Self::RestoringPrimary(_)
-            | Self::Verifying(_) => Some(WayOut::RollBack),
+            Self::Pending | Self::Validating | Self::Staging(_) => Some(WayOut::RollBack),
+            Self::Quiescing(_) | Self::RestoringPrimary(_) | Self::Verifying(_) => Some(WayOut::RollBack),
             Self::Replicating(_) => Some(WayOut::Leave),
-            Self::RebuildingReplicas(_)
-            | Self::Resuming(_)
-            | Self::RollingBack(_)
-            | Self::CleaningUp(_)
-            | Self::Finished
-            | Self::Damaged => None,
+            Self::RebuildingReplicas(_) | Self::Resuming(_) => None,
+            Self::RollingBack(_) | Self::CleaningUp(_) | Self::Finished | Self::Damaged => None,
         }
     }
 
     /// The deadline of `wait`, or of the phase as a whole.
     pub fn deadline(&self, context: &Context, wait: Option<&Wait>) -> Deadline {
         let (timeout, from) = match self {
-            Self::Pending | Self::Validating(_) | Self::Staging(_) => match context.progress.approval {
+            Self::Pending | Self::Validating | Self::Staging(_) => match context.progress.approval {
                 ApprovalState::NotAsked => (Timeout::Staging, context.began),
                 ApprovalState::Asked(since) => (Timeout::Approval, since),
                 ApprovalState::Given(at) => (Timeout::Staging, at.max(context.began)),
@@ -112,9 +158,12 @@ impl State {
             Self::RestoringPrimary(_) => (Timeout::RestoringPrimary, context.began),
             Self::Verifying(_) => (Timeout::Verifying, context.began),
             Self::Replicating(_) => (Timeout::ReplicaSync, context.began),
-            Self::RebuildingReplicas(state) => state.timeout(context, wait),
+            Self::RebuildingReplicas(_) => match context.progress.cleaned_at {
+                Some(cleaned) if !wait.is_some_and(|wait| wait.cause.is_cleanup) => (Timeout::ReplicaSync, cleaned),
+                _ => (Timeout::ReplicaCleanup, context.began),
+            },
             Self::Resuming(_) => (Timeout::Resuming, context.began),
-            Self::CleaningUp(state) => (Timeout::RollingBack, state.since),
+            Self::CleaningUp(_) => (Timeout::RollingBack, failed_at(context)),
             Self::RollingBack(_) | Self::Finished | Self::Damaged => (Timeout::RollingBack, context.began),
         };
         Deadline::new(context, timeout, from)
@@ -122,76 +171,60 @@ impl State {
 
     /// The slot of a Job whose report has not been saved yet. Any other Job is deleted.
     pub fn awaits<'a>(&self, context: &Context<'a>, job: &Assignment) -> Option<Slot<'a>> {
-        let member = context.progress.members.iter().find(|member| member.name == job.member)?;
-        let is_awaited = match self {
-            Self::Verifying(_) | Self::RebuildingReplicas(_) if job.task == TaskKind::Ask => {
+        let (progress, task) = (context.progress, job.task);
+        let member = progress.members.iter().find(|member| member.name == job.member)?;
+        let is_awaited = match (self, task) {
+            (Self::Verifying(_) | Self::RebuildingReplicas(_), TaskKind::Ask) => {
                 return asking::awaits(context, member);
             }
-            Self::Staging(_) | Self::Quiescing(_) | Self::RestoringPrimary(_)
-                if job.task == TaskKind::Swap && context.progress.stands_by =>
+            (Self::Staging(_) | Self::Quiescing(_) | Self::RestoringPrimary(_), TaskKind::Swap)
+                if progress.stands_by =>
             {
                 true
             }
-            Self::RestoringPrimary(_) | Self::Verifying(_) | Self::Replicating(_) if job.task == TaskKind::Follow => {
+            (Self::RestoringPrimary(_) | Self::Verifying(_) | Self::Replicating(_), TaskKind::Follow) => {
                 following::awaits(context, member)
             }
-            Self::Replicating(_) => job.task == TaskKind::Replay && following::replay(context).is_some(),
-            Self::RebuildingReplicas(state) if job.task == TaskKind::Supply => {
-                return state.needs_supply(context).then(|| supply::slot(context, member, Supply::Copies));
-            }
-            Self::Validating(_) => return Validating::awaits(context, job.task, member),
-            Self::Staging(state) => return state.awaits(context, job.task, member),
-            Self::Verifying(state) => return state.last_writes.awaits(context, job.task, member),
-            Self::RestoringPrimary(state) => return state.awaits(context, job.task, member),
-            Self::RebuildingReplicas(state) => state.awaits(context, job.task, member),
-            Self::RollingBack(state) => state.awaits(job.task),
-            Self::CleaningUp(state) => state.staging_left.awaits(job.task),
-            Self::Pending | Self::Quiescing(_) | Self::Resuming(_) | Self::Finished | Self::Damaged => false,
+            (Self::Validating, _) => return validating::awaits(context, task, member),
+            (Self::Staging(_), _) => return staging::awaits(context, task, member),
+            (Self::RestoringPrimary(_), _) => return restoring_primary::awaits(context, task, member),
+            (Self::Verifying(_), TaskKind::Survey) => return last_writes::awaits(context, member),
+            (Self::Replicating(_), TaskKind::Replay) => progress.replication.as_ref()?.replay.is_some(),
+            (Self::RebuildingReplicas(_), _) => return rebuilding_replicas::awaits(context, task, member),
+            (Self::RollingBack(_), TaskKind::Revert) => rolling_back::may_have_swapped(context),
+            (Self::RollingBack(_) | Self::CleaningUp(_), TaskKind::Discard) => progress.litter,
+            _ => false,
         };
-        is_awaited.then(|| tasks::slot(context, job.task, member))
+        is_awaited.then(|| tasks::slot(context, task, member))
     }
 
     /// Whether the restore relies on the target staying as it was recorded: after Validating, until it lets go.
-    pub fn relies_on_record(&self) -> bool {
+    pub fn relies_on_record(&self, context: &Context) -> bool {
         match self {
-            Self::Pending | Self::Validating(_) | Self::Finished | Self::Damaged => false,
-            Self::Resuming(Resuming { release, .. }) | Self::RollingBack(RollingBack { release, .. }) => {
-                *release == Release::NotBegun
-            }
-            Self::Staging(_)
-            | Self::Quiescing(_)
-            | Self::RestoringPrimary(_)
-            | Self::Verifying(_)
-            | Self::Replicating(_)
-            | Self::RebuildingReplicas(_)
-            | Self::CleaningUp(_) => true,
+            Self::Pending | Self::Validating | Self::Finished | Self::Damaged => false,
+            Self::Resuming(_) | Self::RollingBack(_) => !context.progress.releasing,
+            _ => true,
         }
     }
 
     /// Why the restore is on its way out, and whether it has a staged database to remove.
-    pub fn failure(&self) -> Option<(&Failure, StagingLeft)> {
+    pub fn failure(&self) -> Option<(&Failure, bool)> {
         match self {
-            Self::RollingBack(state) => Some((&state.failure, state.staging_left)),
-            Self::CleaningUp(state) => Some((&state.failure, state.staging_left)),
-            Self::Resuming(state) => Some((state.failure.as_ref()?, StagingLeft::No)),
+            Self::RollingBack(it) | Self::CleaningUp(it) => Some((it.failure.as_ref()?, it.litter)),
+            Self::Resuming(it) => Some((it.failure.as_ref()?, false)),
             _ => None,
         }
     }
 
     pub fn fence(&self) -> Option<&Fence> {
         match self {
-            Self::Staging(state) => Some(&state.fence),
-            Self::Quiescing(Quiescing { fence, .. })
-            | Self::RestoringPrimary(RestoringPrimary { fence, .. })
-            | Self::Verifying(Verifying { fence, .. })
-            | Self::RebuildingReplicas(RebuildingReplicas { fence, .. })
-            | Self::RollingBack(RollingBack { fence, .. }) => Some(fence),
+            Self::Staging(it) | Self::Quiescing(it) | Self::RestoringPrimary(it) => Some(&it.fence),
+            Self::Verifying(it) | Self::RebuildingReplicas(it) | Self::RollingBack(it) => Some(&it.fence),
             _ => None,
         }
     }
+}
 
-    /// The next time at which the status would read differently, in the same world.
-    pub fn next_change(&self, context: &Context) -> Option<Timestamp> {
-        matches!(self, Self::RebuildingReplicas(_)).then(|| blockers::next_change(context)).flatten()
-    }
+fn failed_at(context: &Context) -> Timestamp {
+    context.progress.failed_at.unwrap_or(context.began)
 }

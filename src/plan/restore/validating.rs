@@ -1,54 +1,32 @@
 //! Validating: record the members, take the hold, and ask all that can be asked without mounting a volume.
 
-use api::{
-    Allowance, Failure, GroupTerms, Member, Mode, PodName, Reason, RecordedTarget, Role, Terms, protocol::TaskKind,
-};
+use api::{Allowance, Failure, GroupTerms, Member, Mode, Reason, RecordedTarget, Role, Terms, protocol::TaskKind};
 use model::{Message, text::some_of};
 
 use super::{
-    context::{Context, Next, PhaseContext, Progress, Record, Stop, TargetContext, Update},
+    Check, Context, Progress, Stop, TargetContext,
     preflight::{admission, forecast, locate, selinux, starts},
     shared::{approval, following, hold, members, refusals, tasks},
 };
-use crate::plan::{Action, runner::Slot, wait::Cause};
+use crate::plan::{Action, Cause, runner::Slot};
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct Validating {
-    pub record: Option<Record>,
-}
-
-impl Validating {
-    pub fn awaits<'a>(context: &Context<'a>, task: TaskKind, member: &'a Member) -> Option<Slot<'a>> {
-        match task {
-            TaskKind::Selinux => selinux::awaits(context, member),
-            TaskKind::Locate => locate::awaits(context, member),
-            _ => (task.asks_scheduler() && context.is_exclusive()).then(|| starts::slot(context, task, member)),
-        }
+pub fn awaits<'a>(context: &Context<'a>, task: TaskKind, member: &'a Member) -> Option<Slot<'a>> {
+    match task {
+        TaskKind::Selinux => selinux::awaits(context, member),
+        TaskKind::Locate => locate::awaits(context, member),
+        _ => (task.asks_scheduler() && context.is_exclusive()).then(|| starts::slot(context, task, member)),
     }
 }
 
-#[derive(Debug)]
-struct EarlierRestore(Vec<PodName>);
-
-impl Cause for EarlierRestore {
-    fn reason(&self) -> Reason {
-        Reason::AwaitingEarlierRestore
-    }
-
-    fn message(&self, _: &str) -> Message {
-        Message::new(format!("Waiting for the pods of an earlier restore to end: {}.", some_of(&self.0, 5)))
-    }
-}
-
-pub fn run(context: &PhaseContext<Validating>) -> Next<Validating> {
+pub fn run(context: &TargetContext) -> Check {
     // Until the hold is ours the target can change under us, so the record follows it.
-    if context.state.record.is_none()
+    if context.progress.target.is_none()
         || (context.mode.holds_target() && !context.has_hold())
         || has_other_volume(context)
     {
         refusals::check(context)?;
         let recorded = record(context)?;
-        context.ensure(|progress, state| (*progress, *state) = (recorded.progress, recorded.state))?;
+        context.ensure(|progress| *progress = recorded)?;
     }
     if context.mode.holds_target() {
         hold::keep(context)?;
@@ -70,18 +48,16 @@ fn has_other_volume(context: &TargetContext) -> bool {
     recorded.is_some_and(|(primary, workload)| primary.claim != workload.data.claim_of(&primary.name))
 }
 
-fn check_selinux(context: &PhaseContext<Validating>) -> Next<Validating> {
+fn check_selinux(context: &TargetContext) -> Check {
     let Some(node) = selinux::relabelling_node(context)? else { return Ok(()) };
     let cause = format!("Under SELinux on node {node}, a Job would relabel the volume under its server");
     let remedy = "Set securityContext.seLinuxOptions.level in the pod template to avoid that.";
     if !context.mode.holds_target() {
         return Err(not_shareable(&cause, remedy).into());
     }
-    Err(context.save(|progress, state| {
-        for record in state.record.iter_mut() {
-            record.exclusive = true;
-            warn_of_stop(record, &cause, remedy, progress);
-        }
+    Err(context.save(|progress| {
+        progress.exclusive = true;
+        warn_of_stop(&cause, remedy, progress);
         (progress.may_copy, progress.stands_by) = (false, false);
         forecast::rebuild_instead(context, progress);
     }))
@@ -94,8 +70,8 @@ fn not_shareable(cause: &str, remedy: &str) -> Failure {
     Failure::new(Reason::VolumeNotShareable, message.and(remedy).to_string())
 }
 
-fn warn_of_stop(record: &Record, cause: &str, remedy: &str, progress: &mut Progress) {
-    if !record.can_pull {
+fn warn_of_stop(cause: &str, remedy: &str, progress: &mut Progress) {
+    if !progress.can_pull {
         let warning = format!(
             "{cause}, so the restore must stop the primary first. Logins stop until its Jobs on that volume are done."
         );
@@ -103,7 +79,7 @@ fn warn_of_stop(record: &Record, cause: &str, remedy: &str, progress: &mut Progr
     }
 }
 
-fn record(context: &TargetContext) -> Result<Update<Validating>, Failure> {
+fn record(context: &TargetContext) -> Result<Progress, Failure> {
     let mut terms = terms(context);
     let mut members = members::find(context, &terms.groups)?;
     // Each save works the states out, so a record without them would never match the saved one.
@@ -116,27 +92,26 @@ fn record(context: &TargetContext) -> Result<Update<Validating>, Failure> {
         context.claim(member).map_or(workload.data.is_exclusive(), |claim| claim.exclusive)
             || others.any(|claim| claim.exclusive)
     };
-    let record = Record {
-        target: RecordedTarget { kind: target.kind, uid: target.uid.clone(), template: workload.digest.clone() },
-        found_stale: terms.stale,
-        were_ready: members.iter().map(|member| member.name.clone()).filter(|name| context.is_serving(name)).collect(),
-        exclusive: members.iter().any(is_exclusive),
-        // Replication shows neither which leftovers the primary trusts, nor a way to a new identity.
-        can_pull: !context.mode.reads_source()
-            && context.is_serving(&context.primary)
-            && !context.spec().allows(Allowance::LostIdentity)
-            && tasks::safety_backup(context)?.is_none()
-            && members.iter().all(|member| member.role != Role::Leftover),
-    };
-    if record.exclusive && !context.mode.holds_target() {
+    let mut progress = context.progress.clone();
+    progress.target =
+        Some(RecordedTarget { kind: target.kind, uid: target.uid.clone(), template: workload.digest.clone() });
+    progress.were_ready = members.iter().map(|it| it.name.clone()).filter(|name| context.is_serving(name)).collect();
+    (progress.found_stale, progress.exclusive) = (terms.stale, members.iter().any(is_exclusive));
+    // Replication shows neither which leftovers the primary trusts, nor a way to a new identity.
+    progress.can_pull = !context.mode.reads_source()
+        && context.is_serving(&context.primary)
+        && !context.spec().allows(Allowance::LostIdentity)
+        && tasks::safety_backup(context)?.is_none()
+        && members.iter().all(|member| member.role != Role::Leftover);
+    if progress.exclusive && !context.mode.holds_target() {
         return Err(not_shareable("A member's PVC is ReadWriteOncePod, so no Job can read it beside its server", ""));
     }
-    let mut progress = Progress { members, terms, warnings: Vec::new(), ..context.progress.clone() };
-    progress.replication = following::may_replicate(context, &record, &progress.members).then(Default::default);
+    (progress.members, progress.terms, progress.warnings) = (members, terms, Vec::new());
+    progress.replication = following::may_replicate(context, &progress).then(Default::default);
     if context.mode != Mode::Diff {
-        look_ahead(context, &record, &mut progress);
+        look_ahead(context, &mut progress);
     }
-    Ok(Update { progress, state: Validating { record: Some(record) } })
+    Ok(progress)
 }
 
 /// A hold that is taken over knows the counts from before its restore scaled down.
@@ -159,15 +134,15 @@ fn terms(context: &TargetContext) -> Terms {
 }
 
 /// Notes, or warns of, what the later phases would meet.
-fn look_ahead(context: &TargetContext, record: &Record, progress: &mut Progress) {
+fn look_ahead(context: &TargetContext, progress: &mut Progress) {
     let lookalikes = some_of(members::lookalikes(context, &progress.members), 5);
     let stopped =
         progress.members.iter().filter(|member| member.role == Role::Primary || progress.replication.is_none());
     let held = stopped.filter_map(|member| context.member_pod(&member.name)).find(|pod| !pod.finalizers.is_empty());
 
     progress.problems.note("other claims", refusals::other_claims_stand(context, &progress.members));
-    if record.exclusive {
-        warn_of_stop(record, "A PVC is ReadWriteOncePod", "", progress);
+    if progress.exclusive {
+        warn_of_stop("A PVC is ReadWriteOncePod", "", progress);
     }
     if let Some(pod) = held {
         progress.warn(format!(
@@ -190,15 +165,19 @@ fn look_ahead(context: &TargetContext, record: &Record, progress: &mut Progress)
 }
 
 /// A swap that an earlier restore armed must not fire in the middle of this one.
-fn await_earlier_restores(context: &Context) -> Next<Validating> {
+fn await_earlier_restores(context: &Context) -> Check {
     let pods = context.world.pods.values().filter(|pod| !pod.has_ended());
     let earlier = pods.filter(|pod| pod.assignment().is_some_and(|job| !job.dry_run && !context.is_us(&job.restore)));
-    let names: Vec<_> = earlier.map(|pod| pod.name.clone()).collect();
-    if names.is_empty() { Ok(()) } else { Err(EarlierRestore(names).into()) }
+    let names: Vec<_> = earlier.map(|pod| &pod.name).collect();
+    if names.is_empty() {
+        return Ok(());
+    }
+    let prose = format!("Waiting for the pods of an earlier restore to end: {}.", some_of(names, 5));
+    Err(Cause::new(Reason::AwaitingEarlierRestore, prose).into())
 }
 
 /// A primary that has lost its PVC gets a new one.
-fn record_primary_claim(context: &PhaseContext<Validating>) -> Next<Validating> {
+fn record_primary_claim(context: &TargetContext) -> Check {
     let primary = context.primary_member()?;
     match context.claim(primary) {
         _ if primary.claim_uid.is_some() => Ok(()),
@@ -208,7 +187,7 @@ fn record_primary_claim(context: &PhaseContext<Validating>) -> Next<Validating> 
                 format!("The primary has no PVC {}. Only a real restore from a backup makes one.", primary.claim);
             Err(Stop::fail(Reason::PrimaryUnusable, message))
         }
-        Some(claim) => context.ensure(|progress, _| {
+        Some(claim) => context.ensure(|progress| {
             let primaries = progress.members.iter_mut().filter(|member| member.role == Role::Primary);
             primaries.for_each(|primary| primary.claim_uid = Some(claim.uid.clone()));
         }),

@@ -7,13 +7,13 @@ use api::{
 use jiff::Timestamp;
 use model::text::line;
 
-use super::{Attempts, JobWait, attempts::retry_at};
+use super::{Attempts, attempts::retry_at, waits};
 use crate::{
     jobs::{JobOrder, JobOwner, Likeness, Placement},
     plan::{
-        Action, Eviction, after,
-        stop::{Stop, together},
-        wait::Wait,
+        Action, Cause, Eviction, Wait, after,
+        stop::Stop,
+        together,
         world::{Assignment, Claim, ContainerState, Job, Pod, Purpose, World},
     },
 };
@@ -42,6 +42,12 @@ pub struct Slot<'a> {
     pub claim: Option<&'a Claim>,
     /// The owner has run this task here before, and wants a newer answer.
     pub is_repeat: bool,
+}
+
+impl<'a> Slot<'a> {
+    pub fn new(task: TaskKind, member: &'a PodName, claim: Option<&'a Claim>) -> Self {
+        Self { task, member, claim, is_repeat: false }
+    }
 }
 
 pub enum Poll<'a> {
@@ -143,29 +149,29 @@ impl<'a> Runner<'a> {
         self.world.jobs.get(&self.name(slot))
     }
 
+    pub fn pod_in(&self, slot: Slot) -> Option<&'a Pod> {
+        self.pod(self.job(slot)?)
+    }
+
     pub fn pod(&self, job: &Job) -> Option<&'a Pod> {
         self.world.pods.values().find(|pod| pod.is_owned_by(&job.uid))
     }
 
     /// A seed or a backup that is being run again keeps saying why, so that the cause does not flicker.
-    pub fn working(&self, slot: Slot) -> JobWait {
-        let (task, member) = (slot.task, slot.member.clone());
-        match self.attempts.last(task, &member).filter(|_| matches!(task, TaskKind::Seed | TaskKind::Backup)) {
-            Some(attempt) => JobWait::Retrying { task, member, cause: attempt.cause.clone() },
-            None => JobWait::Running { task, member },
-        }
+    pub fn working(&self, Slot { task, member, .. }: Slot) -> Cause {
+        let attempt = self.attempts.last(task, member).filter(|_| matches!(task, TaskKind::Seed | TaskKind::Backup));
+        attempt.map_or_else(|| waits::running(task, member), waits::retrying)
     }
 
     /// Goes on once none of the owner's pods is left. One that a lost node never confirms holds nothing up.
     pub fn all_gone<U>(&self) -> Result<(), Stop<U>> {
         let ours = self.world.pods.values().filter(|pod| pod.assignment().is_some_and(|job| self.owns(job)));
         together(ours.map(|pod| {
-            let ending = JobWait::Ending(vec![pod.name.clone()]);
-            match pod.termination.map(|termination| after(termination.due, UNCONFIRMED_SECONDS)) {
-                Some(given_up) if self.now >= given_up => Ok(()),
-                Some(given_up) => Err(Wait::until(ending, given_up).into()),
-                None => Err(ending.into()),
+            let given_up = pod.termination.map(|termination| after(termination.due, UNCONFIRMED_SECONDS));
+            if given_up.is_some_and(|at| self.now >= at) {
+                return Ok(());
             }
+            Err(waits::ending([&pod.name]).until(given_up).into())
         }))
     }
 
@@ -200,38 +206,33 @@ impl<'a> Runner<'a> {
             job.member == *member && job.task != TaskKind::Survey && job.task.takes_turns() && collides
         };
         let may_write = |pod: &&Pod| !pod.has_ended() && pod.assignment().is_some_and(writes_here);
-        let writers: Vec<_> = self.world.pods.values().filter(may_write).map(|pod| pod.name.clone()).collect();
+        let writers: Vec<_> = self.world.pods.values().filter(may_write).map(|pod| &pod.name).collect();
         if !writers.is_empty() && task.takes_turns() {
-            return Some(Wait::new(JobWait::Ending(writers)));
+            return Some(waits::ending(writers).until(None));
         }
         let attempt = self.attempts.last(task, member).filter(|attempt| self.now < retry_at(attempt))?;
-        let retrying = JobWait::Retrying { task, member: member.clone(), cause: attempt.cause.clone() };
-        Some(Wait::until(retrying, retry_at(attempt)))
+        Some(waits::retrying(attempt).until(retry_at(attempt)))
     }
 
     /// Until its pod has surely ended, no other Job may write to its volume.
     fn stopping(&self, slot: Slot, pod: &Pod) -> Wait {
         match (self.world.overdue_at(pod), &pod.node) {
-            (Some(at), Some(node)) if self.now >= at => {
-                Wait::new(JobWait::Overdue { pod: pod.name.clone(), node: node.clone() })
-            }
-            (wake, _) => Wait { wake, ..Wait::new(self.working(slot)) },
+            (Some(at), Some(node)) if self.now >= at => waits::overdue(&pod.name, node).until(None),
+            (wake, _) => self.working(slot).until(wake),
         }
     }
 
     fn not_started(&self, slot: Slot, job: &Job, pod: Option<&Pod>) -> Wait {
         let attached = slot.claim.zip(pod.and_then(|pod| pod.node.as_ref()));
         let attached = attached.and_then(|(claim, node)| self.attached_elsewhere(claim, node));
-        let trouble = match pod {
-            Some(pod) => pod.trouble.clone(),
-            None => Some("it has no pod, which a quota or an admission policy can cause".to_owned()),
-        };
+        let no_pod = "it has no pod, which a quota or an admission policy can cause";
+        let trouble = pod.map_or(Some(no_pod), |pod| pod.trouble.as_deref());
         let patience = if attached.is_some() || trouble.is_some() { TROUBLE_SECONDS } else { SLOW_START_SECONDS };
         let slow_at = after(job.created, patience);
         if self.now < slow_at {
-            return Wait::until(self.working(slot), slow_at);
+            return self.working(slot).until(slow_at);
         }
-        attached.unwrap_or_else(|| Wait::new(JobWait::Pending { job: job.name.clone(), task: slot.task, trouble }))
+        attached.unwrap_or_else(|| waits::pending(&job.name, slot.task, trouble).until(None))
     }
 
     fn attached_elsewhere(&self, claim: &Claim, node: &NodeName) -> Option<Wait> {
@@ -240,9 +241,8 @@ impl<'a> Runner<'a> {
             let is_there = pod.node.as_ref() == Some(&attachment.node) && pod.claims.contains(&claim.name);
             is_there && !pod.is_finished() && self.world.overdue_at(pod).map_or(pod.ready, |at| self.now < at)
         });
-        let (claim, attachment) = (claim.name.clone(), attachment.clone());
-        let wait = Wait::new(JobWait::Attached { claim, attachment, user: user.map(|pod| pod.name.clone()) });
-        Some(Wait { wake: user.and_then(|pod| self.world.overdue_at(pod)), ..wait })
+        let cause = waits::attached(&claim.name, attachment, user.map(|pod| &pod.name));
+        Some(cause.until(user.and_then(|pod| self.world.overdue_at(pod))))
     }
 }
 

@@ -2,10 +2,9 @@
 
 mod attempts;
 mod jobs;
-mod waits;
+pub mod waits;
 
 pub use self::{
     attempts::{Attempts, giving_up, refusal},
     jobs::{Poll, Runner, SLOW_START_SECONDS, Slot, cause_of},
-    waits::JobWait,
 };

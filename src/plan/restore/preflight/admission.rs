@@ -9,10 +9,7 @@ use super::{
 };
 use crate::plan::{
     Action, Trial, after,
-    restore::{
-        context::{Next, PhaseContext, PhaseState, Stop, TargetContext},
-        shared::standby,
-    },
+    restore::{Check, Stop, TargetContext, shared::standby},
     world::Limit,
 };
 
@@ -20,7 +17,7 @@ use crate::plan::{
 const FRESH_SECONDS: i64 = 30;
 
 /// `data_bytes` is known once Staging's Jobs have run.
-pub fn check<S: PhaseState>(context: &PhaseContext<S>, data_bytes: Option<u64>) -> Next<S> {
+pub fn check(context: &TargetContext, data_bytes: Option<u64>) -> Check {
     if context.mode == Mode::Diff {
         return Ok(());
     }
@@ -30,7 +27,7 @@ pub fn check<S: PhaseState>(context: &PhaseContext<S>, data_bytes: Option<u64>) 
     let Some(tried) = tried.filter(|tried| tried.question == Trial::digest(&trials)) else {
         return Err(Stop::act(Action::Try(trials)));
     };
-    context.ensure(|progress, _| {
+    context.ensure(|progress| {
         let refused = writes.iter().zip(&tried.answers.refusals).filter(|(later, _)| is_needed(context, later));
         for (later, words) in refused.filter_map(|(later, words)| Some((later, words.as_ref()?))) {
             let (about, failure) = not_admitted(&later.trial, words);

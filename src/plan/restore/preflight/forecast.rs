@@ -1,7 +1,7 @@
 //! What a rebuild of the secondaries would meet.
 
 use crate::plan::restore::{
-    context::{Context, Progress},
+    Context, Progress,
     shared::{blockers, fence, provisioning},
 };
 

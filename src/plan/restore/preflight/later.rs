@@ -12,12 +12,12 @@ use api::{
 use jiff::Timestamp;
 use uuid::Uuid;
 
+use super::starts;
 use crate::{
     plan::{
         Action, Eviction, Trial,
         restore::{
-            context::TargetContext,
-            preflight::starts,
+            TargetContext,
             shared::{
                 asking,
                 fence::{self, Primary},

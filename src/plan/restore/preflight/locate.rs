@@ -6,15 +6,12 @@ use api::{
 };
 
 use crate::plan::{
-    restore::{
-        context::{Context, Next, PhaseContext, PhaseState},
-        shared::tasks,
-    },
+    restore::{Check, Context, TargetContext, shared::tasks},
     runner::{Poll, Slot},
 };
 
 /// Goes on once the target is read with the right volume.
-pub fn volume<S: PhaseState>(context: &PhaseContext<S>) -> Next<S> {
+pub fn volume(context: &TargetContext) -> Check {
     let workload = context.primary_group.workload.as_ref().map_err(Clone::clone)?;
     if workload.undecided.is_empty() {
         return Ok(());
@@ -32,7 +29,7 @@ pub fn volume<S: PhaseState>(context: &PhaseContext<S>) -> Next<S> {
         },
     };
     let volume = workload.volume_for(database.as_deref());
-    Err(context.save(|progress, _| {
+    Err(context.save(|progress| {
         progress.volume = Some(volume.to_owned());
         if volume != workload.data.volume() {
             progress.problems.0.clear();

@@ -9,16 +9,13 @@ use api::{
 };
 
 use crate::plan::{
-    restore::{
-        context::{Context, Next, PhaseContext, PhaseState},
-        shared::tasks,
-    },
+    restore::{Check, Context, TargetContext, shared::tasks},
     runner::Slot,
-    stop::together,
+    together,
 };
 
 /// A node on which a Job would lock a serving member out.
-pub fn relabelling_node<'a, S: PhaseState>(context: &PhaseContext<'a, S>) -> Next<S, Option<&'a NodeName>> {
+pub fn relabelling_node<'a>(context: &TargetContext<'a>) -> Check<Option<&'a NodeName>> {
     let at_risk = context.progress.members.iter().rev().filter_map(|member| {
         let pod = context.member_pod(&member.name).filter(|pod| pod.is_serving() && pod.selinux_level.is_none())?;
         Some((pod.node.as_ref()?, member))
@@ -40,5 +37,5 @@ pub fn awaits<'a>(context: &Context, member: &'a Member) -> Option<Slot<'a>> {
 }
 
 fn slot(member: &Member) -> Slot<'_> {
-    Slot { task: TaskKind::Selinux, member: &member.name, claim: None, is_repeat: false }
+    Slot::new(TaskKind::Selinux, &member.name, None)
 }

@@ -12,12 +12,11 @@ use crate::{
     plan::{
         after,
         restore::{
-            context::{Context, Next, PhaseContext, PhaseState, TargetContext},
+            Check, Context, TargetContext,
             shared::{members, tasks},
         },
         runner::{Poll, Slot},
-        stop::together,
-        wait::Wait,
+        together,
         world::Pod,
     },
 };
@@ -26,19 +25,19 @@ use crate::{
 const PATIENCE_SECONDS: i64 = 15;
 
 /// Goes on once each member is known to be able to start, or its problem has been noted.
-pub fn check<S: PhaseState>(context: &PhaseContext<S>) -> Next<S> {
+pub fn check(context: &TargetContext) -> Check {
     together(context.progress.members.iter().map(|member| {
         let about = format!("start {}", member.name);
         let Some(work) = question(context, member).filter(|_| !context.progress.problems.has(&about)) else {
             return Ok(());
         };
         let refusal = ask(context, member, slot(context, TaskKind::from(&work), member), work)?;
-        refusal.map_or(Ok(()), |failure| Err(context.save(|progress, _| progress.problems.add(about, failure))))
+        refusal.map_or(Ok(()), |failure| Err(context.save(|progress| progress.problems.add(about, failure))))
     }))
 }
 
 /// Staging has asked the scheduler too, but that may be long ago.
-pub fn primary_can_return<S: PhaseState>(context: &PhaseContext<S>, primary: &Member) -> Next<S> {
+pub fn primary_can_return(context: &TargetContext, primary: &Member) -> Check {
     if context.member_pod(&primary.name).is_none_or(|pod| pod.node.is_none()) {
         return Ok(());
     }
@@ -75,9 +74,9 @@ pub fn question(context: &TargetContext, member: &Member) -> Option<Work> {
 }
 
 /// Why the member could not start, once that is known.
-fn ask<S: PhaseState>(context: &PhaseContext<S>, member: &Member, slot: Slot, work: Work) -> Next<S, Option<Failure>> {
+fn ask(context: &TargetContext, member: &Member, slot: Slot, work: Work) -> Check<Option<Failure>> {
     let runner = context.runner();
-    let pod = runner.job(slot).and_then(|job| runner.pod(job));
+    let pod = runner.pod_in(slot);
     if slot.task == TaskKind::Schedule && pod.is_some_and(|pod| pod.node.is_some()) {
         return Ok(None);
     }
@@ -85,7 +84,7 @@ fn ask<S: PhaseState>(context: &PhaseContext<S>, member: &Member, slot: Slot, wo
         let refuse_at = after(pod.created, PATIENCE_SECONDS);
         return match context.now >= refuse_at {
             true => Ok(Some(cannot_start(member, pod))),
-            false => Err(Wait::until(runner.working(slot), refuse_at).into()),
+            false => Err(runner.working(slot).until(refuse_at).into()),
         };
     }
     match runner.poll(slot) {
@@ -94,7 +93,7 @@ fn ask<S: PhaseState>(context: &PhaseContext<S>, member: &Member, slot: Slot, wo
             if slot.task == TaskKind::Start && context.progress.attempts.count(slot.task, slot.member) > 0 =>
         {
             let warning = format!("It could not be checked that {} can start again: {}", member.name, sentence(&cause));
-            context.ensure(|progress, _| progress.warn(warning))?;
+            context.ensure(|progress| progress.warn(warning))?;
         }
         _ => drop(tasks::run_in(context, slot, work)?),
     }

@@ -2,17 +2,17 @@
 
 mod seeding;
 mod state;
-mod waits;
 
 use api::{
-    Member, Role, VolumePolicy,
+    Member, Reason, Role, VolumePolicy,
     protocol::{Report, TaskKind, Work},
 };
+use model::Message;
 
-pub use self::state::{Rebuild, RebuildingReplicas, state_once_unfenced};
-use self::waits::ClaimWait;
+use self::state::is_done;
+pub use self::state::{awaits, state_once_unfenced};
 use super::{
-    context::{Context, Next, PhaseContext, Stop},
+    Check, Context, Stop, TargetContext,
     shared::{
         asking,
         blockers::{self, Cleanup, Tense},
@@ -22,34 +22,34 @@ use super::{
         tasks::{self, JobRequest},
     },
 };
-use crate::plan::{Action, runner::cause_of, stop::together, world::Claim};
+use crate::plan::{Action, Cause, together, world::Claim};
 
-pub fn run(context: &PhaseContext<RebuildingReplicas>) -> Next<RebuildingReplicas> {
-    match context.state.rebuild {
-        Rebuild::Fenced(_) => rebuild_all(context),
-        Rebuild::Done => start_members(context),
-    }
+const MOST_DIAGNOSES: usize = 3;
+const SERVING: &str = "The primary is serving.";
+
+pub fn run(context: &TargetContext) -> Check {
+    if context.progress.unfenced { start_members(context) } else { rebuild_all(context) }
 }
 
-fn rebuild_all(context: &PhaseContext<RebuildingReplicas>) -> Next<RebuildingReplicas> {
+fn rebuild_all(context: &TargetContext) -> Check {
     let others = || context.others().iter();
     let is_cleaned = others().all(|member| members::claim_to_delete(context, member).is_none());
-    context.ensure(|progress, state| {
+    context.ensure(|progress| {
         // From here on, `status.blockers` says what really blocks.
         progress.warnings.retain(|warning| !blockers::is_forecast(warning));
-        state.cleaned_at = state.cleaned_at.or(is_cleaned.then_some(context.now));
+        progress.cleaned_at = progress.cleaned_at.or(is_cleaned.then_some(context.now));
     })?;
-    if !others().all(|member| context.state.is_done(context, member)) {
+    if !others().all(|member| is_done(context, member)) {
         hold::mark_stale(context, true)?;
         fence::keep(context, Primary::Runs)?;
         together([seeding::start_supply(context)].into_iter().chain(others().map(|member| rebuild(context, member))))?;
     }
     hold::mark_stale(context, false)?;
-    Err(context.save(|_, state| state.rebuild = Rebuild::Done))
+    Err(context.save(|progress| progress.unfenced = true))
 }
 
-fn rebuild(context: &PhaseContext<RebuildingReplicas>, member: &Member) -> Next<RebuildingReplicas> {
-    if context.state.is_done(context, member) {
+fn rebuild(context: &TargetContext, member: &Member) -> Check {
+    if is_done(context, member) {
         return Ok(());
     }
     if let Some(claim) = members::claim_to_delete(context, member) {
@@ -60,23 +60,25 @@ fn rebuild(context: &PhaseContext<RebuildingReplicas>, member: &Member) -> Next<
     };
     // From here on, an edit of `cleanup.volumes` must not delete the PVC under its Job.
     if members::recorded_claim(context, member).is_some() && !context.terms().in_place.contains(&member.name) {
-        return Err(context.save(|progress, _| progress.terms.in_place.push(member.name.clone())));
+        return Err(context.save(|progress| progress.keep_in_place(&member.name)));
     }
     let work = match members::is_seeded_by_us(context, member) {
         true => seeding::work(context, member, claim)?,
         false => Work::Clear(tasks::set_aside(context, member)),
     };
     let slot = tasks::slot(context, TaskKind::from(&work), member);
-    let data_bytes = context.state.supplier.data_bytes;
+    let data_bytes = context.supplier()?.data_bytes;
     let request = JobRequest { data_bytes: if context.progress.may_copy { 0 } else { data_bytes }, ..work.into() };
     Err(match tasks::run_in(context, slot, request).map_err(|stop| seeding::or_unbound(context, member, stop))? {
-        Report::Seeded | Report::Tidied => context.save(|_, state| state.mark_rebuilt(member, &claim.uid)),
+        Report::Seeded | Report::Tidied => {
+            context.save(|progress| drop(progress.rebuilt.insert(member.name.clone(), claim.uid.clone())))
+        }
         Report::Unreachable(failure) => supply::retry(context, slot, &failure.message, data_bytes),
-        other => tasks::retry(context, slot, &cause_of(other), |_| {}),
+        other => tasks::retry_after(context, slot, other),
     })
 }
 
-fn start_members(context: &PhaseContext<RebuildingReplicas>) -> Next<RebuildingReplicas> {
+fn start_members(context: &TargetContext) -> Check {
     hold::keep(context)?;
     fence::lift(context)?;
 
@@ -88,11 +90,12 @@ fn start_members(context: &PhaseContext<RebuildingReplicas>) -> Next<RebuildingR
     }))
 }
 
-fn remove_claim<S>(context: &Context, member: &Member, claim: &Claim) -> Stop<S> {
+fn remove_claim(context: &Context, member: &Member, claim: &Claim) -> Stop {
     if claim.deleted.is_none()
         && let Err(failure) = provisioning::check(context)
     {
-        return ClaimWait::Undeletable(failure).into();
+        // The PVCs are kept until the user decides.
+        return Cause::of_cleanup(failure.reason, Message::new(failure.message)).into();
     }
     let delete =
         || claim.deleted.is_none().then(|| Action::DeleteClaim { name: claim.name.clone(), uid: claim.uid.clone() });
@@ -113,14 +116,19 @@ fn retain(context: &Context, member: &Member) -> Option<Action> {
     })
 }
 
-fn wait(context: &Context, member: &Member) -> ClaimWait {
-    match blockers::classify(context, member) {
-        Cleanup::Progressing | Cleanup::Complete => ClaimWait::Deleting,
-        Cleanup::Blocked => {
-            let mut blockers = blockers::current(context, Tense::Present);
-            blockers.retain(|blocker| context.world.claims.get(&blocker.claim).is_some_and(|it| it.deleted.is_some()));
-            let lacks_right = context.spec().cleanup.release_finished_pods && !context.world.may_release_finished_pods;
-            ClaimWait::Stuck { blockers, lacks_right }
-        }
+fn wait(context: &Context, member: &Member) -> Cause {
+    if blockers::classify(context, member) != Cleanup::Blocked {
+        let prose = Message::new("Waiting for the stale PVCs to go.").and(SERVING);
+        return Cause::of_cleanup(Reason::DeletingClaims, prose);
     }
+    let mut stuck = blockers::current(context, Tense::Present);
+    stuck.retain(|blocker| context.world.claims.get(&blocker.claim).is_some_and(|it| it.deleted.is_some()));
+    let diagnoses = stuck.iter().take(MOST_DIAGNOSES).map(|blocker| Message::stored(&blocker.message));
+    let more = stuck.get(MOST_DIAGNOSES..).map(blockers::stuck).unwrap_or_default();
+    let mut prose = diagnoses.fold(Message::new(SERVING), Message::then).then(more);
+    if context.spec().cleanup.release_finished_pods && !context.world.may_release_finished_pods {
+        prose = prose.and("spec.cleanup.releaseFinishedPods needs the chart value rights.releaseFinishedPods=true.");
+    }
+    // A diagnosis may advise an edit of the restore, which no longer helps after the deadline.
+    Cause::of_cleanup(Reason::ReplicaCleanupBlocked, prose).finally(blockers::stuck(&stuck).and(SERVING))
 }

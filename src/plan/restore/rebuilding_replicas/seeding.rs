@@ -4,17 +4,17 @@ use api::{
     Member, Reason,
     protocol::{Seed, Supply, TaskKind, Work},
 };
+use model::Message;
 
-use super::{state::RebuildingReplicas, waits::ClaimWait};
+use super::{SERVING, state::needs_supply};
 use crate::plan::{
-    after,
+    Cause, after,
     restore::{
-        context::{Context, Next, PhaseContext, Stop},
+        Check, Context, Stop, TargetContext,
         shared::{blockers, exchange, memory, supply, tasks},
     },
-    runner::JobWait,
-    stop::together,
-    wait::Wait,
+    runner::waits,
+    together,
     world::{Claim, Pod},
 };
 
@@ -26,12 +26,8 @@ const REPLY_SECONDS: i64 = 15;
 const BINDING_SECONDS: i64 = 3;
 
 /// The seed Job's task, once its PVC, the primary and the other seeds allow it to start.
-pub fn work(
-    context: &PhaseContext<RebuildingReplicas>,
-    member: &Member,
-    claim: &Claim,
-) -> Next<RebuildingReplicas, Work> {
-    let supplier = &context.state.supplier;
+pub fn work(context: &TargetContext, member: &Member, claim: &Claim) -> Check<Work> {
+    let supplier = context.supplier()?;
     let Some(primary) = supplier.fingerprint.clone() else {
         let message = format!("{} has no replication identity to supply {} with.", context.primary, member.name);
         return Err(Stop::fail(Reason::LostIdentity, message));
@@ -47,36 +43,33 @@ pub fn work(
             None => await_turn(context)?,
         }
     }
-    Ok(Work::Seed(Seed {
-        domain_uuid: supplier.domain_uuid,
-        primary,
-        set_aside: tasks::set_aside(context, member),
-        supply,
-    }))
+    let set_aside = tasks::set_aside(context, member);
+    Ok(Work::Seed(Seed { domain_uuid: supplier.domain_uuid, primary, set_aside, supply }))
 }
 
-pub fn start_supply(context: &PhaseContext<RebuildingReplicas>) -> Next<RebuildingReplicas> {
-    if !context.state.needs_supply(context) {
+pub fn start_supply(context: &TargetContext) -> Check {
+    if !needs_supply(context) {
         return Ok(());
     }
-    supply::address(context, Supply::Copies, context.state.supplier.data_bytes).map(drop)
+    supply::address(context, Supply::Copies, context.supplier()?.data_bytes).map(drop)
 }
 
 /// A pod that asks too early for a PVC that binds by itself is put off, with a Warning.
-fn await_volume<S>(context: &Context, member: &Member, claim: &Claim) -> Next<S> {
-    let binding = ClaimWait::Binding(claim.name.clone());
+fn await_volume(context: &Context, member: &Member, claim: &Claim) -> Check {
+    let prose = Message::new(format!("Waiting for the new PVC {} to get a volume.", claim.name)).and(SERVING);
+    let binding = Cause::of_cleanup(Reason::DeletingClaims, prose);
     let due = after(claim.created, BINDING_SECONDS);
     match blockers::waits_for_consumer(context, claim) {
         _ if claim.volume.is_some() => Ok(()),
         Some(false) => Err(or_unbound(context, member, binding.into())),
-        None if context.now < due => Err(Wait::until(binding, due).into()),
+        None if context.now < due => Err(binding.until(due).into()),
         Some(true) | None => Ok(()),
     }
 }
 
 /// In a refresh, only the primary's reply is pressed for time. Applying it takes far longer, and that may overlap.
-fn await_turn(context: &PhaseContext<RebuildingReplicas>) -> Next<RebuildingReplicas> {
-    let (bytes, seeds) = (context.state.supplier.data_bytes, context.others().len());
+fn await_turn(context: &TargetContext) -> Check {
+    let (bytes, seeds) = (context.supplier()?.data_bytes, context.others().len());
     // Release 0.1.0 did not note the size.
     let is_small = bytes > 0 && bytes.saturating_mul(seeds as u64) <= BYTES_SEEDED_TOGETHER;
     // After a failure, a seed may be asking again at any time.
@@ -91,19 +84,21 @@ fn await_turn(context: &PhaseContext<RebuildingReplicas>) -> Next<RebuildingRepl
         if pod.is_some_and(|pod| pod.trouble.is_some() || pod.has_ended()) {
             return Ok(());
         }
-        let seeding = JobWait::Running { task: TaskKind::Seed, member: member.name.clone() };
+
         match pod.and_then(Pod::running_since).filter(|_| !has_failed).map(|since| after(since, REPLY_SECONDS)) {
             Some(answered) if context.now >= answered => Ok(()),
-            Some(answered) => Err(Wait::until(seeding, answered).into()),
-            None => Err(seeding.into()),
+            answered => Err(waits::running(TaskKind::Seed, &member.name).until(answered).into()),
         }
     }))
 }
 
 /// Explains a wait by the member's new PVC, if that cannot bind.
-pub fn or_unbound<S>(context: &Context, member: &Member, stop: Stop<S>) -> Stop<S> {
+pub fn or_unbound(context: &Context, member: &Member, stop: Stop) -> Stop {
     match (&stop, blockers::unbound(context, member)) {
-        (Stop::Wait(_), Some(blocker)) => ClaimWait::Unbound(blocker).into(),
+        (Stop::Wait(_), Some(blocker)) => {
+            let prose = Message::new(SERVING).then(Message::stored(&blocker.message));
+            Cause::of_cleanup(Reason::ClaimUnbound, prose).into()
+        }
         _ => stop,
     }
 }

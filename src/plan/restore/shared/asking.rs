@@ -8,8 +8,8 @@ use api::{
 use super::{exchange, tasks};
 use crate::plan::{
     after,
-    restore::context::{Context, Next, PhaseContext, PhaseState, TargetContext},
-    runner::{Slot, cause_of},
+    restore::{Check, Context, TargetContext},
+    runner::Slot,
 };
 
 /// A server that cannot start has ended by then.
@@ -20,7 +20,7 @@ pub fn is_needed(context: &TargetContext, member: &Member) -> bool {
 }
 
 /// Goes on once the member has answered. Where no Job may be able to reach it, a steady server has to do.
-pub fn await_answer<S: PhaseState>(context: &PhaseContext<S>, member: &Member) -> Next<S> {
+pub fn await_answer(context: &TargetContext, member: &Member) -> Check {
     let (asking, name) = (&context.progress.asking, &member.name);
     if !is_needed(context, member) || asking.done.contains(name) {
         return Ok(());
@@ -29,7 +29,7 @@ pub fn await_answer<S: PhaseState>(context: &PhaseContext<S>, member: &Member) -
     let pod = context.member_pod(name).filter(|pod| pod.is_serving()).ok_or_else(starting)?;
     let steady_at = pod.running_since().filter(|_| !asking.is_reachable).map(|since| after(since, STEADY_SECONDS));
     if steady_at.is_some_and(|at| context.now >= at) {
-        return Err(context.save(|progress, _| {
+        return Err(context.save(|progress| {
             progress.asking.done.push(name.clone());
             progress.warn(format!(
                 "{name} has no readiness probe, and no Job could reach it, so all that is known is that kanidmd has run for {STEADY_SECONDS} s. Check that it answers, and give it a probe on /status."
@@ -39,8 +39,8 @@ pub fn await_answer<S: PhaseState>(context: &PhaseContext<S>, member: &Member) -
     let server = pod.address.zip(asking.port).ok_or_else(starting);
     let report = server.and_then(|server| tasks::run_in(context, slot(member), Work::Ask(server.into())));
     Err(match report {
-        Ok(Report::Tidied) => context.save(|progress, _| progress.asking.done.push(name.clone())),
-        Ok(other) => tasks::retry(context, slot(member), &cause_of(other), |_| {}),
+        Ok(Report::Tidied) => context.save(|progress| progress.asking.done.push(name.clone())),
+        Ok(other) => tasks::retry_after(context, slot(member), other),
         Err(stop) => steady_at.into_iter().fold(stop, |stop, at| stop.or_wake_at(at)),
     })
 }
@@ -50,5 +50,5 @@ pub fn awaits<'a>(context: &Context, member: &'a Member) -> Option<Slot<'a>> {
 }
 
 pub fn slot(member: &Member) -> Slot<'_> {
-    Slot { task: TaskKind::Ask, member: &member.name, claim: None, is_repeat: false }
+    Slot::new(TaskKind::Ask, &member.name, None)
 }

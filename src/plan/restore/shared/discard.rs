@@ -1,54 +1,39 @@
 //! Removes the staged database of a restore that will not use it.
 
-use api::protocol::{Report, TaskKind, Work};
+use api::protocol::{Report, Work};
 use jiff::Timestamp;
 
 use super::{members, tasks};
 use crate::plan::{
     after,
-    restore::context::{Has, Next, PhaseContext, Progress},
+    restore::{Check, Progress, TargetContext},
 };
 
 /// A staging folder is not worth a longer wait: the next restore removes it.
 const PATIENCE_SECONDS: i64 = 45;
 
-/// Whether a staging folder is left on the primary's volume.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum StagingLeft {
-    No,
-    Maybe,
-}
-
-impl StagingLeft {
-    pub fn awaits(self, task: TaskKind) -> bool {
-        task == TaskKind::Discard && self == Self::Maybe
-    }
-}
-
-pub fn run<S: Has<StagingLeft>>(context: &PhaseContext<S>, since: Timestamp) -> Next<S> {
-    if *context.state.as_ref() == StagingLeft::No {
+pub fn run(context: &TargetContext, since: Timestamp) -> Check {
+    if !context.progress.litter {
         return Ok(());
     }
     let due = after(since, PATIENCE_SECONDS);
-    let left = if !members::primary_claim_stands(context) {
-        StagingLeft::No
+    let is_left = if !members::primary_claim_stands(context) {
+        false
     } else if context.is_exclusive() || context.now >= due {
         // A Job on an exclusive volume would keep the primary down for longer.
-        StagingLeft::Maybe
+        true
     } else {
-        match tasks::run(context, context.primary_member()?, Work::Discard).map_err(|stop| stop.or_wake_at(due))? {
-            Report::Tidied => StagingLeft::No,
-            _ => StagingLeft::Maybe,
-        }
+        let report = tasks::run(context, context.primary_member()?, Work::Discard);
+        !matches!(report.map_err(|stop| stop.or_wake_at(due))?, Report::Tidied)
     };
-    Err(context.save(|progress, state| {
-        give_up(progress, left);
-        *state.as_mut() = StagingLeft::No;
+    Err(context.save(|progress| {
+        give_up(progress, is_left);
+        progress.litter = false;
     }))
 }
 
-pub fn give_up(progress: &mut Progress, left: StagingLeft) {
-    if left == StagingLeft::Maybe {
+pub fn give_up(progress: &mut Progress, is_left: bool) {
+    if is_left {
         progress.warn("A staged database may be left under .kanidm-restore/staging on the primary's volume. The next restore from a backup removes it.");
     }
 }

@@ -1,18 +1,17 @@
 //! Exchanging the primary's database, forwards or back, and seeing a server start on the result.
 
 use api::{
-    Outage, PodName, Reason, Uid,
+    Outage, PodName, Reason,
     protocol::{Locking, Report, TaskKind, Work},
 };
 use jiff::{SignedDuration, Timestamp};
-use model::{Message, text::sentence};
+use model::text::sentence;
 
 use super::{fence::Primary, tasks};
 use crate::plan::{
-    Action, Eviction, after,
-    restore::context::{Context, Has, Next, PhaseContext, Progress, Stop, TargetContext},
-    runner::{Poll, Slot},
-    wait::{Cause, Wait},
+    Action, Cause, Eviction, after,
+    restore::{Check, Context, Progress, Stop, TargetContext},
+    runner::Poll,
     world::Pod,
 };
 
@@ -24,64 +23,34 @@ const STALE_STATUS_SECONDS: i64 = 5;
 /// that stops this much later is back at the same moment.
 const UNTIL_NEXT_LOOK: SignedDuration = SignedDuration::from_millis(400);
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct Exchange {
-    pub locking: Locking,
-    /// The primary pod that the operator last chose to restart.
-    pub restarted: Option<Uid>,
-    /// When the agent was first seen waiting for the lock.
-    pub armed_at: Option<Timestamp>,
-}
-
-#[derive(Debug)]
-enum MemberWait {
-    Restarting(PodName),
-    Starting { member: PodName, trouble: Option<String> },
-}
-
-impl Cause for MemberWait {
-    fn reason(&self) -> Reason {
-        match self {
-            Self::Restarting(_) => Reason::RestartingPrimary,
-            Self::Starting { .. } => Reason::StartingMembers,
-        }
-    }
-
-    fn message(&self, _: &str) -> Message {
-        Message::new(match self {
-            Self::Restarting(primary) => format!("Restarting {primary}, so that its database can be exchanged."),
-            Self::Starting { member, trouble: None } => format!("Waiting for {member} to turn ready."),
-            Self::Starting { member, trouble: Some(trouble) } => {
-                format!("Waiting for {member} to turn ready: {}", sentence(trouble))
-            }
-        })
-    }
+fn restarting(TargetContext { primary, .. }: &TargetContext) -> Cause {
+    Cause::new(Reason::RestartingPrimary, format!("Restarting {primary}, so that its database can be exchanged."))
 }
 
 /// What the primary does while its files are exchanged.
-pub fn primary_meanwhile<S: Has<Exchange>>(context: &PhaseContext<S>) -> Primary {
-    match context.state.as_ref().locking {
+pub fn primary_meanwhile(context: &TargetContext) -> Primary {
+    match context.progress.locking() {
         Locking::Online => primary_afterwards(context),
         Locking::Stopped => Primary::Stopped,
     }
 }
 
 /// It runs, but a pod that cannot be deleted safely is scaled away first, once it has been chosen for a restart.
-pub fn primary_afterwards<S: Has<Exchange>>(context: &PhaseContext<S>) -> Primary {
-    let chosen = context.state.as_ref().restarted.as_ref().filter(|_| !context.target.capabilities().fixes_names);
+pub fn primary_afterwards(context: &TargetContext) -> Primary {
+    let chosen = context.progress.restarted.as_ref().filter(|_| !context.target.capabilities().fixes_names);
     let stays = |pod: &Pod| Some(&pod.uid) == chosen && pod.termination.is_none() && !pod.is_finished();
     if context.world.pods.values().any(stays) { Primary::Restarts } else { Primary::Runs }
 }
 
 /// Runs a swap, a revert or a replay. Once the agent waits for the primary's lock, restarts the primary.
-pub fn run<S: Has<Exchange>>(context: &PhaseContext<S>, work: Work) -> Next<S, Report> {
+pub fn run(context: &TargetContext, work: Work) -> Check<Report> {
     let slot = tasks::slot(context, TaskKind::from(&work), context.primary_member()?);
-    let is_online = context.state.as_ref().locking == Locking::Online;
+    let is_online = context.progress.locking() == Locking::Online;
     Err(match context.runner().poll(slot) {
         Poll::Reported(report) => return Ok(report),
         Poll::Due => tasks::start(context, slot, work),
         Poll::Waiting(wait) => wait.into(),
-        Poll::Lost(cause) => retry(context, slot, &cause),
+        Poll::Lost(cause) => tasks::retry(context, slot, &cause),
         Poll::Running(agent) if is_online && agent.ready && agent.termination.is_none() => {
             let primary = pod_to_restart(context, agent)?;
             await_next_look(context)?;
@@ -91,50 +60,44 @@ pub fn run<S: Has<Exchange>>(context: &PhaseContext<S>, work: Work) -> Next<S, R
     })
 }
 
-fn await_next_look<S: Has<Exchange>>(context: &PhaseContext<S>) -> Next<S> {
-    let restarting = MemberWait::Restarting(context.primary.clone());
-    let due = context.state.as_ref().armed_at.map(|at| at.checked_add(UNTIL_NEXT_LOOK).unwrap_or(at));
+fn await_next_look(context: &TargetContext) -> Check {
+    let due = context.progress.armed_at.map(|at| at.checked_add(UNTIL_NEXT_LOOK).unwrap_or(at));
     match due {
-        None => Err(context.save(|_, state| state.as_mut().armed_at = Some(context.now))),
+        None => Err(context.save(|progress| progress.armed_at = Some(context.now))),
         // A time that is further ahead is the work of another clock.
-        Some(due) if context.now < due && due <= after(context.now, 1) => Err(Wait::until(restarting, due).into()),
+        Some(due) if context.now < due && due <= after(context.now, 1) => Err(restarting(context).until(due).into()),
         Some(_) => Ok(()),
     }
 }
 
-/// The next Job needs a restart of its own.
-pub fn retry<S: Has<Exchange>>(context: &PhaseContext<S>, slot: Slot, cause: &str) -> Stop<S> {
-    tasks::retry(context, slot, cause, |state| state.as_mut().restarted = None)
-}
-
 /// The primary's successor is restarted only if it has won the race for the lock.
-fn pod_to_restart<'a, S: Has<Exchange>>(context: &PhaseContext<'a, S>, agent: &Pod) -> Next<S, &'a Pod> {
-    let restarting = || MemberWait::Restarting(context.primary.clone());
+fn pod_to_restart<'a>(context: &TargetContext<'a>, agent: &Pod) -> Check<&'a Pod> {
+    let restarting = || restarting(context);
     let primary = context.member_pod(&context.primary).filter(|pod| pod.prompt_termination().is_none());
     let primary = primary.ok_or_else(restarting)?;
-    if context.state.as_ref().restarted.as_ref().is_some_and(|restarted| *restarted != primary.uid) {
+    if context.progress.restarted.as_ref().is_some_and(|restarted| *restarted != primary.uid) {
         let started = primary.running_since().ok_or_else(restarting)?;
         let lost_at = after(started.max(agent.running_since().unwrap_or(started)), LOST_RACE_SECONDS);
         if context.now < lost_at {
-            return Err(Wait::until(restarting(), lost_at).into());
+            return Err(restarting().until(lost_at).into());
         }
     }
     Ok(primary)
 }
 
 /// Goes on only once a server that started after the exchange is ready.
-pub fn primary_serves<S: Has<Exchange>>(context: &PhaseContext<S>, exchanged_at: Option<Timestamp>) -> Next<S> {
+pub fn primary_serves(context: &TargetContext, exchanged_at: Option<Timestamp>) -> Check {
     server_is_newer(context, exchanged_at)?;
     if !context.is_serving(&context.primary) {
         return Err(starting(context, &context.primary));
     }
-    context.ensure(|progress, _| end_outage(progress, context.now))
+    context.ensure(|progress| end_outage(progress, context.now))
 }
 
 /// Restarts a primary whose server started before the exchange, or is backing off since the exchange turned it away.
-pub fn server_is_newer<S: Has<Exchange>>(context: &PhaseContext<S>, exchanged_at: Option<Timestamp>) -> Next<S> {
+pub fn server_is_newer(context: &TargetContext, exchanged_at: Option<Timestamp>) -> Check {
     // A stopped primary comes back as a new pod, perhaps on a node with another clock.
-    let exchanged_at = exchanged_at.filter(|_| context.state.as_ref().locking == Locking::Online);
+    let exchanged_at = exchanged_at.filter(|_| context.progress.locking() == Locking::Online);
     let pod = context.member_pod(&context.primary).filter(|pod| pod.termination.is_none());
     if let Some((pod, at)) = pod.zip(exchanged_at) {
         // The API's times are whole seconds.
@@ -157,10 +120,11 @@ pub fn server_restarts(context: &TargetContext, primary: &Pod) -> u32 {
     server.and_then(|name| primary.container_restarts.get(name).copied()).unwrap_or(primary.restarts)
 }
 
-pub fn starting<S>(context: &Context, member: &PodName) -> Stop<S> {
+pub fn starting(context: &Context, member: &PodName) -> Stop {
     // How the pod that was told to stop ended is no news.
     let pod = context.member_pod(member).filter(|pod| pod.termination.is_none());
-    MemberWait::Starting { member: member.clone(), trouble: pod.and_then(|pod| pod.trouble.clone()) }.into()
+    let trouble = pod.and_then(|pod| pod.trouble.as_ref()).map_or(".".to_owned(), |it| format!(": {}", sentence(it)));
+    Cause::new(Reason::StartingMembers, format!("Waiting for {member} to turn ready{trouble}")).into()
 }
 
 /// Notes that logins are about to stop, unless they have already.
@@ -179,16 +143,16 @@ pub fn end_outage(progress: &mut Progress, now: Timestamp) {
 }
 
 /// The pod is recorded first, so that its successor is never mistaken for it.
-fn restart<S: Has<Exchange>>(context: &PhaseContext<S>, primary: &Pod) -> Stop<S> {
-    if context.state.as_ref().restarted.as_ref() == Some(&primary.uid) {
+fn restart(context: &TargetContext, primary: &Pod) -> Stop {
+    if context.progress.restarted.as_ref() == Some(&primary.uid) {
         let is_scaled_away = primary_afterwards(context) == Primary::Restarts && context.primary_group.scaled_down;
         return match is_scaled_away {
-            true => MemberWait::Restarting(context.primary.clone()).into(),
+            true => restarting(context).into(),
             false => Stop::act(Action::evict(primary, Eviction::Restart)),
         };
     }
-    context.save(|progress, state| {
-        state.as_mut().restarted = Some(primary.uid.clone());
+    context.save(|progress| {
+        progress.restarted = Some(primary.uid.clone());
         if !(context.replicates() && context.secondaries().any(|member| context.is_serving(&member.name))) {
             begin_outage(progress, context.now);
         }

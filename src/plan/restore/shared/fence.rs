@@ -3,13 +3,12 @@
 
 use api::{Failure, PodName, Reason, protocol::Locking};
 
-use super::stopping::{PodWait, drained, stop, stopping};
+use super::stopping::{drained, name_taken, stop, stopping};
 use crate::{
     plan::{
         Action, Eviction,
-        restore::context::{Context, Has, Next, PhaseContext, Stop, TargetContext},
-        stop::together,
-        wait::Cause,
+        restore::{Check, Context, Stop, TargetContext},
+        together,
         world::{Pod, Purpose},
     },
     target::Group,
@@ -19,8 +18,6 @@ use crate::{
 const ANSWERED_CONFLICTS: u32 = 3;
 /// Without it, each one may restart a member.
 const MOST_CONFLICTS: u32 = 40;
-
-pub use api::Fence;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Primary {
@@ -42,7 +39,7 @@ impl From<Locking> for Primary {
 
 /// Goes on only while every placeholder stands and no member runs but, perhaps, the primary. A change that
 /// replicates makes no member stale, and needs no fence.
-pub fn keep<S: Has<Fence>>(context: &PhaseContext<S>, primary: Primary) -> Next<S> {
+pub fn keep(context: &TargetContext, primary: Primary) -> Check {
     if context.replicates() {
         return Ok(());
     }
@@ -71,7 +68,7 @@ pub fn keep<S: Has<Fence>>(context: &PhaseContext<S>, primary: Primary) -> Next<
     together(strays().map(|pod| stop(context, pod)).chain(names.iter().map(|name| place(context, name))))
 }
 
-fn scale_alone<S: Has<Fence>>(context: &PhaseContext<S>, primary: Primary) -> Next<S> {
+fn scale_alone(context: &TargetContext, primary: Primary) -> Check {
     let group = context.primary_group;
     match primary {
         Primary::Runs => drained(context, group).and_then(|()| scale_down(context, group, 1, false)),
@@ -85,13 +82,12 @@ fn scale_alone<S: Has<Fence>>(context: &PhaseContext<S>, primary: Primary) -> Ne
 }
 
 /// Removes the placeholders, then gives each group its replicas and its retention policy back.
-pub fn lift<S: Has<Fence>>(context: &PhaseContext<S>) -> Next<S> {
-    let fence = context.state.as_ref();
+pub fn lift(context: &TargetContext) -> Check {
     remove_placeholders(context, |_| true)?;
     for terms in &context.terms().groups {
         let Some(group) = context.target.groups.iter().find(|group| group.uid == terms.uid) else { continue };
         // Whoever removed our mark may have left the scale-down in place.
-        if !group.scaled_down && !fence.lowered.contains(&group.name) {
+        if !group.scaled_down && !context.progress.fence.lowered.contains(&group.name) {
             continue;
         }
         if !context.target.capabilities().fixes_names {
@@ -110,13 +106,13 @@ pub fn lift<S: Has<Fence>>(context: &PhaseContext<S>) -> Next<S> {
             down: false,
             deletes_when_scaled: terms.deletes_when_scaled && !kaniop_scales,
         };
-        return Err(context.act_then(action, |_, state| state.as_mut().lowered.retain(|name| *name != group.name)));
+        return Err(context.act_then(action, |progress| progress.fence.lowered.retain(|name| *name != group.name)));
     }
     Ok(())
 }
 
 /// `whenScaled: Delete` takes the PVC of every pod that it finds above the replicas, even the primary's.
-fn empty<S>(context: &Context, group: &Group) -> Next<S> {
+fn empty(context: &Context, group: &Group) -> Check {
     if group.replicas > 0 {
         return Err(Stop::act(lower(group, 0)));
     }
@@ -154,14 +150,14 @@ fn stops_before_scaling(context: &TargetContext, pod: &Pod) -> bool {
     is_unscaled && pod.name != context.primary && pod.termination.is_none() && pod.created < context.began
 }
 
-fn scale_down<S: Has<Fence>>(context: &PhaseContext<S>, group: &Group, replicas: u32, harmless: bool) -> Next<S> {
-    let fence = context.state.as_ref();
+fn scale_down(context: &TargetContext, group: &Group, replicas: u32, harmless: bool) -> Check {
+    let fence = &context.progress.fence;
     if group.scaled_down && group.replicas == replicas && !group.deletes_when_scaled {
         return Ok(());
     }
     let action = lower_as_seen(context, group, replicas);
     if !fence.lowered.contains(&group.name) {
-        return Err(context.act_then(action, |_, state| state.as_mut().lowered.push(group.name.clone())));
+        return Err(context.act_then(action, |progress| progress.fence.lowered.push(group.name.clone())));
     }
     let Some(manager) = &group.scaled_by else { return Err(Stop::act(action)) };
     if harmless && group.replicas >= replicas && fence.conflicts >= ANSWERED_CONFLICTS {
@@ -172,9 +168,9 @@ fn scale_down<S: Has<Fence>>(context: &PhaseContext<S>, group: &Group, replicas:
         let message = format!("{complaint} The members could not be kept down. Suspend it, then restore again.");
         return Err(Stop::fail(Reason::ScaleConflict, message));
     }
-    Err(context.act_then(action, |progress, state| {
-        state.as_mut().conflicts += 1;
-        state.as_mut().other_manager = Some(manager.clone());
+    Err(context.act_then(action, |progress| {
+        progress.fence.conflicts += 1;
+        progress.fence.other_manager = Some(manager.clone());
         let is_fenced = context.target.capabilities().fixes_names;
         let outlook =
             if is_fenced { "The fence keeps stale members from starting." } else { "Suspend it during a restore." };
@@ -204,20 +200,20 @@ pub fn names_are_free(context: &Context) -> Result<(), Failure> {
     let pods = context.progress.members.iter().filter_map(|member| context.world.pods.get(&member.name));
     let mut foreign = pods.filter(|pod| context.world.is_foreign(pod) && pod.termination.is_none());
     let Some(pod) = foreign.next() else { return Ok(()) };
-    let message = PodWait::NameTaken(pod.name.clone()).message(context.namespace());
+    let message = name_taken(&pod.name).message(context.namespace());
     Err(Failure::new(Reason::MemberCannotStart, message.to_string()))
 }
 
-fn place<S>(context: &Context, name: &PodName) -> Next<S> {
+fn place(context: &Context, name: &PodName) -> Check {
     Err(match context.world.pods.get(name) {
         None => Stop::act(Action::CreatePlaceholder(name.clone())),
         Some(pod) if is_standing(pod) => return Ok(()),
         Some(pod) if pod.termination.is_some() => stopping(context, pod),
-        Some(_) => PodWait::NameTaken(name.clone()).into(),
+        Some(_) => name_taken(name).into(),
     })
 }
 
-fn remove_placeholders<S>(context: &Context, chosen: impl Fn(&PodName) -> bool) -> Next<S> {
+fn remove_placeholders(context: &Context, chosen: impl Fn(&PodName) -> bool) -> Check {
     let placeholders = context.world.pods.values().filter(|it| it.purpose == Purpose::Placeholder && chosen(&it.name));
     together(placeholders.map(|pod| match pod.termination {
         None => Err(Stop::act(Action::evict(pod, Eviction::Ours))),

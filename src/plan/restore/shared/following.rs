@@ -2,34 +2,31 @@
 
 use api::{
     Data, Member, Mode, Operation, Replication, Role,
-    protocol::{Author, Replay, Report, TaskKind, Work},
+    protocol::{Author, Report, TaskKind, Work},
 };
 use jiff::Timestamp;
 use model::digest;
 use uuid::Uuid;
 
-use super::{
-    exchange::{self, Exchange},
-    tasks,
-};
+use super::{exchange, tasks};
 use crate::plan::{
-    restore::context::{Context, Has, Next, PhaseContext, PhaseState, Record, Stop, TargetContext},
-    runner::{Poll, cause_of},
+    restore::{Check, Context, Progress, Stop, TargetContext},
+    runner::Poll,
 };
 
 /// As far as Validating can tell. Only the volume knows whether an undo is a partial one.
-pub fn may_replicate(context: &TargetContext, record: &Record, members: &[Member]) -> bool {
+pub fn may_replicate(context: &TargetContext, recorded: &Progress) -> bool {
     let is_undo = matches!(context.mode, Mode::Real(Operation::Undo) | Mode::DryRun(Operation::Undo));
     let is_partial = is_undo || (context.mode.reads_source() && context.spec().selection().is_partial());
     // A hold that is taken over may have left anything half done.
     let is_calm = context.target.holding.hold().is_none() || (context.has_hold() && context.replicates());
-    let mut running = members.iter().filter(|member| member.role != Role::Leftover);
+    let mut running = recorded.members.iter().filter(|member| member.role != Role::Leftover);
     is_partial
         && is_calm
-        && members.len() > 1
-        && !record.exclusive
+        && recorded.members.len() > 1
+        && !recorded.exclusive
         && context.target.groups.iter().all(|group| !group.scaled_down)
-        && running.all(|member| record.were_ready.contains(&member.name))
+        && running.all(|member| recorded.were_ready.contains(&member.name))
 }
 
 /// `times` are by the secondaries' own clocks.
@@ -37,10 +34,6 @@ pub fn author(context: &Context, round: u32, times: impl Iterator<Item = Timesta
     let hash = digest(format!("{}/{round}", context.owner.id.uid));
     let server = hash.get(..32).and_then(|hex| Uuid::try_parse(hex).ok()).unwrap_or_default();
     Author { server, since: times.fold(context.now, Timestamp::min) }
-}
-
-pub fn replay<'a>(context: &Context<'a>) -> Option<&'a Replay> {
-    context.progress.replication.as_ref()?.replay.as_ref()
 }
 
 /// A round that found nothing missing has changed nothing.
@@ -69,9 +62,9 @@ pub fn awaits(context: &Context, member: &Member) -> bool {
 }
 
 /// While the primary's Job gets ready, starts those of the secondaries, so that they see every write that races.
-pub fn start_early<S: Has<Exchange>>(context: &PhaseContext<S>, stop: Stop<S>) -> Stop<S> {
+pub fn start_early(context: &TargetContext, stop: Stop) -> Stop {
     // Under a quota, one could take the place of the primary's next pod.
-    let is_early = context.state.as_ref().restarted.is_none() && context.world.rejection.is_none();
+    let is_early = context.progress.restarted.is_none() && context.world.rejection.is_none();
     let author = context.progress.replication.as_ref().and_then(|it| it.author);
     let Some(author) = author.filter(|_| is_early && matches!(stop, Stop::Wait(_))) else { return stop };
     let mut slots =
@@ -83,19 +76,18 @@ pub fn start_early<S: Has<Exchange>>(context: &PhaseContext<S>, stop: Stop<S>) -
 }
 
 /// Goes on once the member has this round's change.
-pub fn follow<S: PhaseState>(context: &PhaseContext<S>, replication: &Replication, member: &Member) -> Next<S> {
+pub fn follow(context: &TargetContext, replication: &Replication, member: &Member) -> Check {
     let Some(author) = replication.author.filter(|_| !has_it(replication, member)) else { return Ok(()) };
     let slot = tasks::slot(context, TaskKind::Follow, member);
     if !context.is_serving(&member.name) || slot.claim.is_none() {
         return Err(exchange::starting(context, &member.name));
     }
     Err(match tasks::run_in(context, slot, Work::Follow(author))? {
-        Report::Followed(followed) => context.save(|progress, _| {
-            progress
-                .replication
-                .iter_mut()
-                .for_each(|it| drop(it.followed.insert(member.name.clone(), followed.clone())));
+        Report::Followed(followed) => context.save(|progress| {
+            if let Some(replication) = &mut progress.replication {
+                replication.followed.insert(member.name.clone(), followed);
+            }
         }),
-        other => tasks::retry(context, slot, &cause_of(other), |_| {}),
+        other => tasks::retry_after(context, slot, other),
     })
 }

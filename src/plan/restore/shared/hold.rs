@@ -7,7 +7,7 @@ use api::{Completion, Failure, Uid};
 use crate::{
     plan::{
         Action, Eviction,
-        restore::context::{Context, Has, Next, PhaseContext, PhaseState, Stop, TargetContext},
+        restore::{Check, Context, Stop, TargetContext},
         world::Purpose,
     },
     target::Hold,
@@ -16,15 +16,8 @@ use crate::{
 /// How many completed restores a target remembers.
 const REMEMBERED: usize = 20;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Release {
-    NotBegun,
-    /// All that is left is to drop the hold.
-    SecretsGone,
-}
-
 /// Goes on only once the hold on the target has the saved terms.
-pub fn keep<S>(context: &TargetContext) -> Next<S> {
+pub fn keep(context: &TargetContext) -> Check {
     if !context.mode.holds_target() {
         return Ok(());
     }
@@ -44,33 +37,32 @@ pub fn keep<S>(context: &TargetContext) -> Next<S> {
 }
 
 /// Says on the target whether the secondaries are stale, before anything depends on it.
-pub fn mark_stale<S: PhaseState>(context: &PhaseContext<S>, stale: bool) -> Next<S> {
-    context.ensure(|progress, _| progress.terms.stale = stale)?;
+pub fn mark_stale(context: &TargetContext, stale: bool) -> Check {
+    context.ensure(|progress| progress.terms.stale = stale)?;
     keep(context)
 }
 
 /// Lets rollouts go on, and removes the Secrets and then the hold. `completed` replaces the target's list of restores.
-pub fn release<S: Has<Release>>(context: &PhaseContext<S>, completed: Option<Vec<Completion>>) -> Next<S> {
-    let may_write = *context.state.as_ref() == Release::NotBegun || context.has_hold();
+pub fn release(context: &TargetContext, completed: Option<Vec<Completion>>) -> Check {
+    let may_write = !context.progress.releasing || context.has_hold();
     let is_recorded = |uid: &Uid| context.terms().groups.iter().any(|terms| terms.uid == *uid);
     if let Some(group) = context.target.groups.iter().find(|it| may_write && it.rollouts.held && is_recorded(&it.uid)) {
         return Err(Stop::act(Action::ReleaseRollouts { group: group.name.clone(), uid: group.uid.clone() }));
     }
-    let secrets_gone = |_: &mut _, state: &mut S| *state.as_mut() = Release::SecretsGone;
-    Err(match context.state.as_ref() {
-        Release::NotBegun if context.terms().admin_changed => {
-            context.act_then(Action::DeleteAdminSecret, |progress, _| progress.terms.admin_changed = false)
-        }
-        Release::NotBegun => match forget_identities(context, &context.target.uid) {
-            Some(action) => context.act_then(action, secrets_gone),
-            None => context.save(secrets_gone),
-        },
-        Release::SecretsGone if context.has_hold() => Stop::act(Action::DropHold {
-            resource_version: context.target.resource_version.clone(),
-            unpause: context.target.paused,
-            completed,
-        }),
-        Release::SecretsGone => return Ok(()),
+    if context.progress.releasing {
+        let (resource_version, unpause) = (context.target.resource_version.clone(), context.target.paused);
+        return if context.has_hold() {
+            Err(Stop::act(Action::DropHold { resource_version, unpause, completed }))
+        } else {
+            Ok(())
+        };
+    }
+    if context.terms().admin_changed {
+        return Err(context.act_then(Action::DeleteAdminSecret, |progress| progress.terms.admin_changed = false));
+    }
+    Err(match forget_identities(context, &context.target.uid) {
+        Some(action) => context.act_then(action, |progress| progress.releasing = true),
+        None => context.save(|progress| progress.releasing = true),
     })
 }
 
@@ -85,7 +77,7 @@ pub fn completions(context: &TargetContext) -> Vec<Completion> {
 }
 
 /// The garbage collector takes the Secrets and placeholders with a deleted target, unless it was told to orphan them.
-pub fn outlive_target<S>(context: &Context, target: &Uid, failure: Failure) -> Stop<S> {
+pub fn outlive_target(context: &Context, target: &Uid, failure: Failure) -> Stop {
     // While the secondaries are stale, an orphaned fence still guards the new target.
     let mut orphans = context.world.pods.values().filter(|pod| pod.owner.is_none() && pod.termination.is_none());
     match orphans.find(|pod| pod.purpose == Purpose::Placeholder && !context.terms().stale) {

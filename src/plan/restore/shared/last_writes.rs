@@ -2,8 +2,6 @@
 //! secondaries have stopped, when no more can come. A rebuild then fails. A swap is handed those writes in a Secret,
 //! merges them in, and keeps them for an undo.
 
-use std::collections::BTreeMap;
-
 use api::{
     Allowance, Data, Failure, Member, PodName, Reason, Role, Timeout,
     protocol::{Report, Survey, Surveyed, TaskKind, Work},
@@ -14,58 +12,42 @@ use model::text::some_of;
 use super::tasks;
 use crate::plan::{
     Action, after,
-    restore::{
-        context::{Context, Has, Next, PhaseContext, Stop},
-        deadline::Deadline,
-    },
+    restore::{Check, Context, Stop, TargetContext, deadline::Deadline},
     runner::Slot,
-    stop::together,
+    together,
 };
 
 /// How long a whole restore waits for a Job that is stuck, before it goes on without its answer.
 const PATIENCE_SECONDS: i64 = 60;
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct LastWrites {
-    /// The primary with its watermark, and each secondary that has been dealt with.
-    pub surveys: BTreeMap<PodName, Option<Surveyed>>,
-    /// Secondaries whose volume Staging could not mount, and was allowed to do without.
-    pub unreachable: Vec<PodName>,
+pub fn awaits<'a>(context: &Context<'a>, member: &'a Member) -> Option<Slot<'a>> {
+    (!context.progress.is_surveyed(member)).then(|| slot(context, member))
 }
 
-impl LastWrites {
-    pub fn awaits<'a>(&self, context: &Context<'a>, task: TaskKind, member: &'a Member) -> Option<Slot<'a>> {
-        (task == TaskKind::Survey && !self.surveys.contains_key(&member.name)).then(|| slot(context, member))
-    }
+/// The secondaries whose last writes wait in a Secret.
+pub fn handed_over(context: &Context) -> Vec<PodName> {
+    let is_ahead = |found: &Option<Surveyed>| found.as_ref().is_some_and(|it| it.unreplicated_since.is_some());
+    context.progress.surveys.iter().filter(|(_, found)| is_ahead(found)).map(|(member, _)| member.clone()).collect()
+}
 
-    /// The secondaries whose last writes wait in a Secret.
-    pub fn handed_over(&self) -> Vec<PodName> {
-        let is_ahead = |found: &Option<Surveyed>| found.as_ref().is_some_and(|it| it.unreplicated_since.is_some());
-        self.surveys.iter().filter(|(_, found)| is_ahead(found)).map(|(member, _)| member.clone()).collect()
-    }
-
-    /// Whether the member may have served since Staging looked at it.
-    fn is_to_compare(&self, context: &Context, member: &Member) -> bool {
-        let terms = context.terms();
-        let may_have_served = member.role == Role::Secondary
-            || terms.identities.contains_key(&member.name)
-            || !terms.recorded.contains(&member.name);
-        let has_volume = slot(context, member).claim.is_some_and(|claim| claim.volume.is_some());
-        may_have_served
-            && has_volume
-            && !self.unreachable.contains(&member.name)
-            && !self.surveys.contains_key(&member.name)
-    }
+/// Whether the member may have served since Staging looked at it.
+fn is_to_compare(context: &Context, member: &Member) -> bool {
+    let (progress, terms) = (context.progress, context.terms());
+    let may_have_served = member.role == Role::Secondary
+        || terms.identities.contains_key(&member.name)
+        || !terms.recorded.contains(&member.name);
+    let has_volume = slot(context, member).claim.is_some_and(|claim| claim.volume.is_some());
+    may_have_served && has_volume && !progress.unreachable.contains(&member.name) && !progress.is_surveyed(member)
 }
 
 /// Goes on once no write that only a stopped secondary has would be lost in silence.
-pub fn compare<S: Has<LastWrites>>(context: &PhaseContext<S>) -> Next<S> {
+pub fn compare(context: &TargetContext) -> Check {
     // Stale secondaries are meant to differ, and running ones pass their writes on.
     if context.spec().allows(Allowance::UnreplicatedWrites) || context.found_stale() || context.replicates() {
         return Ok(());
     }
-    let state = context.state.as_ref();
-    let members: Vec<_> = context.others().iter().filter(|member| state.is_to_compare(context, member)).collect();
+
+    let members: Vec<_> = context.others().iter().filter(|member| is_to_compare(context, member)).collect();
     let compared = compare_members(context, &members);
     if !context.rewinds_all() {
         return compared;
@@ -84,13 +66,13 @@ pub fn compare<S: Has<LastWrites>>(context: &PhaseContext<S>) -> Next<S> {
     if !is_stuck {
         return compared.map_err(|stop| stop.or_wake_at(if context.now < due { due.min(latest) } else { latest }));
     }
-    Err(context.save(|progress, state| {
+    Err(context.save(|progress| {
         let names = some_of(members.iter().map(|member| &member.name), 5);
         progress.warn(format!(
             "The last writes to {names} could not be compared with the primary's, so a revocation among them is lost, and an undo may lack them."
         ));
         progress.terms.only_copies.extend(members.iter().map(|member| member.name.clone()));
-        state.as_mut().surveys.extend(members.iter().map(|member| (member.name.clone(), None)));
+        progress.surveys.extend(members.iter().map(|member| (member.name.clone(), None)));
     }))
 }
 
@@ -105,8 +87,8 @@ pub fn too_far_ahead(member: &PodName) -> Failure {
     Failure::new(Reason::UnreplicatedWrites, message)
 }
 
-fn compare_members<S: Has<LastWrites>>(context: &PhaseContext<S>, members: &[&Member]) -> Next<S> {
-    let watermark = match context.state.as_ref().surveys.get(&context.primary) {
+fn compare_members(context: &TargetContext, members: &[&Member]) -> Check {
+    let watermark = match context.progress.surveys.get(&context.primary) {
         _ if members.is_empty() => return Ok(()),
         // 965e109 compared exclusive members in Staging, and kept no watermark.
         None if context.is_exclusive() => return Ok(()),
@@ -130,41 +112,39 @@ fn compare_members<S: Has<LastWrites>>(context: &PhaseContext<S>, members: &[&Me
             return Err(too_far_ahead(&member.name).into());
         }
         let Some(sealed) = last_writes else { return Err(judge(context, &member.name, unreplicated_since)) };
-        Err(context.act_then(Action::SaveLastWrites { member: member.name.clone(), sealed }, |_, state| {
+        Err(context.act_then(Action::SaveLastWrites { member: member.name.clone(), sealed }, |progress| {
             let ahead = Surveyed { unreplicated_since, ..Surveyed::default() };
-            state.as_mut().surveys.insert(member.name.clone(), Some(ahead));
+            progress.surveys.insert(member.name.clone(), Some(ahead));
         }))
     }))
 }
 
-fn judge<S: Has<LastWrites>>(context: &PhaseContext<S>, member: &PodName, ahead_since: Option<Timestamp>) -> Stop<S> {
+fn judge(context: &TargetContext, member: &PodName, ahead_since: Option<Timestamp>) -> Stop {
     let finding =
         ahead_since.map(|since| format!("{member} stopped with changes, made since {since:.0}, that the primary"));
     if let Some(finding) = finding.as_ref().filter(|_| !context.rewinds_all()) {
         let way_out = "It passes them on once it runs again. Pause what writes to it, then try again. To lose such changes, restore with spec.allow: [UnreplicatedWrites].";
         return Stop::fail(Reason::UnreplicatedWrites, format!("{finding} does not have. {way_out}"));
     }
-    context.save(|progress, state| {
-        state.as_mut().surveys.insert(member.clone(), None);
+    context.save(|progress| {
+        progress.surveys.insert(member.clone(), None);
         let Some(finding) = finding else { return };
         progress.warn(format!(
             "{finding} never got. Its PVC is rebuilt in place, and keeps that database under .kanidm-restore/previous."
         ));
         progress.terms.only_copies.insert(member.clone());
-        if !progress.terms.in_place.contains(member) {
-            progress.terms.in_place.push(member.clone());
-        }
+        progress.keep_in_place(member);
     })
 }
 
-fn read_primary<S: Has<LastWrites>>(context: &PhaseContext<S>) -> Next<S> {
+fn read_primary(context: &TargetContext) -> Check {
     let asked = Survey { report_watermark: true, of_replaced: has_swapped(context), ..Survey::default() };
     let found =
         Surveyed { watermark: survey(context, context.primary_member()?, asked)?.watermark, ..Surveyed::default() };
-    Err(context.save(|_, state| drop(state.as_mut().surveys.insert(context.primary.clone(), Some(found)))))
+    Err(context.save(|progress| drop(progress.surveys.insert(context.primary.clone(), Some(found)))))
 }
 
-fn survey<S: Has<LastWrites>>(context: &PhaseContext<S>, member: &Member, survey: Survey) -> Next<S, Surveyed> {
+fn survey(context: &TargetContext, member: &Member, survey: Survey) -> Check<Surveyed> {
     match tasks::run_in(context, slot(context, member), Work::Survey(survey))? {
         Report::Surveyed { member, .. } => Ok(*member),
         other => Err(tasks::refusal(other)),

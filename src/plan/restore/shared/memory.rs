@@ -2,7 +2,7 @@
 
 use bytesize::MIB;
 
-use crate::{plan::restore::context::TargetContext, target::Workload};
+use crate::{plan::restore::TargetContext, target::Workload};
 
 /// What a secondary takes to apply a refresh of this size, and half as much again.
 pub fn to_receive(data_bytes: u64) -> u64 {

@@ -1,4 +1,4 @@
-//! What several phases do. A phase that has a part's state as a field can use that part.
+//! What several phases do.
 
 pub mod approval;
 pub mod asking;

@@ -3,16 +3,15 @@
 //! Once a poll has found a peer gone, Kanidm stops serving on SIGTERM but does not exit, and the kubelet takes 2 s to
 //! kill it. It polls just after it starts, and then at a fixed interval. Only speed depends on this.
 
-use api::{PodName, Reason, Timeout};
+use api::{Reason, Timeout};
 use jiff::SignedDuration;
-use model::Message;
 
 use crate::plan::{
-    restore::context::{Next, TargetContext},
-    wait::{Cause, Wait},
+    Cause,
+    restore::{Check, Context, TargetContext},
 };
 
-pub const DEFAULT_POLL_SECONDS: u32 = 15;
+const DEFAULT_POLL_SECONDS: u32 = 15;
 /// Kanidm first polls this long after it has booted.
 const FIRST_POLL: SignedDuration = SignedDuration::from_secs(1);
 /// A pod's times are known to the second.
@@ -24,41 +23,26 @@ const SHORTER: SignedDuration = SignedDuration::from_secs(8);
 /// The same, and the start of a swap Job that does not stand by.
 const NEEDED: SignedDuration = SignedDuration::from_secs(12);
 
-#[derive(Debug)]
-struct NextPoll(PodName);
-
-impl Cause for NextPoll {
-    fn reason(&self) -> Reason {
-        Reason::StoppingMembers
-    }
-
-    fn message(&self, _: &str) -> Message {
-        let Self(primary) = self;
-        Message::new(format!(
-            "Waiting a few seconds for {primary} to poll its peers, so that it restarts quickly. Every member is serving."
-        ))
-    }
+pub fn seconds(context: &Context) -> u32 {
+    context.progress.supplier.as_ref().and_then(|primary| primary.poll_seconds).unwrap_or(DEFAULT_POLL_SECONDS)
 }
 
-pub fn await_gap<S>(context: &TargetContext, poll_seconds: Option<u32>) -> Next<S> {
+pub fn await_gap(context: &TargetContext) -> Check {
     let has_peers = context.secondaries().any(|member| context.is_serving(&member.name));
     let primary = context.member_pod(&context.primary).filter(|pod| has_peers && pod.is_serving());
-    let poll = SignedDuration::from_secs(poll_seconds.unwrap_or(DEFAULT_POLL_SECONDS).into());
+    let poll = SignedDuration::from_secs(seconds(context).into());
     let wait = primary.and_then(|pod| {
         let started = pod.running_since()?;
         let boot = pod.ready_since.unwrap_or(started).duration_since(started);
-        until_gap(
-            context.began.duration_since(started),
-            boot,
-            poll,
-            if context.progress.stands_by { SHORTER } else { NEEDED },
-        )
+        let needed = if context.progress.stands_by { SHORTER } else { NEEDED };
+        until_gap(context.began.duration_since(started), boot, poll, needed)
     });
     let wait = wait.filter(|wait| *wait <= context.spec().timeouts.get(Timeout::Quiescing) / 4);
-    match wait.and_then(|wait| context.began.checked_add(wait).ok()).filter(|due| context.now < *due) {
-        Some(due) => Err(Wait::until(NextPoll(context.primary.clone()), due).into()),
-        None => Ok(()),
-    }
+    let due = wait.and_then(|wait| context.began.checked_add(wait).ok());
+    let Some(due) = due.filter(|due| context.now < *due) else { return Ok(()) };
+    let prose =
+        format!("Waiting a few seconds for {} to poll its peers, so that it restarts quickly.", context.primary);
+    Err(Cause::new(Reason::StoppingMembers, prose).and("Every member is serving.").until(due).into())
 }
 
 /// Nothing, if the time until the next poll is enough as it is, or is never enough.

@@ -5,7 +5,7 @@ use model::text::some_of;
 
 use super::members;
 use crate::plan::{
-    restore::context::Context,
+    restore::Context,
     world::{Claim, Storage, Volume},
 };
 

@@ -5,7 +5,7 @@ use model::{Message, text::some_of};
 
 use super::tasks;
 use crate::{
-    plan::{primary, restore::context::TargetContext, source, storing},
+    plan::{primary, restore::TargetContext, source, storing},
     target::{DataVolume, Holding, Target, Unreadable, Workload},
 };
 
@@ -68,7 +68,8 @@ fn not_busy(context: &TargetContext) -> Result<(), Failure> {
 pub fn template_unchanged(context: &TargetContext) -> Result<(), Failure> {
     let group = context.primary_group;
     let now = group.workload.as_ref().ok().map(|workload| &workload.digest);
-    let is_same = now == context.record.map(|record| &record.target.template) && !group.pinned_to_old_template;
+    let is_same =
+        now == context.progress.target.as_ref().map(|target| &target.template) && !group.pinned_to_old_template;
     if is_same || !context.mode.swaps() {
         return Ok(());
     }

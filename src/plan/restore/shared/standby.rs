@@ -9,7 +9,7 @@ use api::{
 use super::tasks;
 use crate::plan::{
     Action,
-    restore::context::{Next, PhaseContext, PhaseState, TargetContext},
+    restore::{Check, TargetContext},
     runner::Poll,
 };
 
@@ -21,7 +21,7 @@ pub fn suits(context: &TargetContext) -> bool {
         && tasks::safety_backup(context) == Ok(None)
 }
 
-pub fn start<S: PhaseState>(context: &PhaseContext<S>, primary: &Member) -> Next<S> {
+pub fn start(context: &TargetContext, primary: &Member) -> Check {
     let is_due = tasks::job(context, TaskKind::Swap, primary).is_none();
     if !(context.progress.stands_by && is_due && tasks::job(context, TaskKind::Stage, primary).is_some()) {
         return Ok(());
@@ -31,25 +31,25 @@ pub fn start<S: PhaseState>(context: &PhaseContext<S>, primary: &Member) -> Next
 }
 
 /// It goes as soon as it may be in the way of another Job, or has ended. An ordinary swap Job then follows.
-pub fn keep_if<S: PhaseState>(context: &PhaseContext<S>, is_of_use: bool) -> Next<S> {
+pub fn keep_if(context: &TargetContext, is_of_use: bool) -> Check {
     let slot = tasks::slot(context, TaskKind::Swap, context.primary_member()?);
     let is_in_the_way = context.world.rejection.is_some() || context.progress.attempts.any_of(TaskKind::Stage);
     let has_ended = matches!(context.runner().poll(slot), Poll::Lost(_) | Poll::Reported(_));
-    context.ensure(|progress, _| progress.stands_by &= is_of_use && !is_in_the_way && !has_ended)
+    context.ensure(|progress| progress.stands_by &= is_of_use && !is_in_the_way && !has_ended)
 }
 
 /// An operator that may not annotate a pod starts an ordinary swap Job instead.
-pub fn release<S: PhaseState>(context: &PhaseContext<S>, swap: &Swap) -> Next<S> {
+pub fn release(context: &TargetContext, swap: &Swap) -> Check {
     let (runner, slot) = (context.runner(), tasks::slot(context, TaskKind::Swap, context.primary_member()?));
-    let Some(job) = runner.job(slot) else { return context.ensure(|progress, _| progress.stands_by = false) };
+    let Some(job) = runner.job(slot) else { return context.ensure(|progress| progress.stands_by = false) };
     let pod = runner.pod(job).filter(|pod| !pod.has_ended());
     let Some(pod) = pod.filter(|_| context.progress.stands_by) else { return Ok(()) };
     let action = Action::ReleaseSwap { name: pod.name.clone(), uid: pod.uid.clone(), swap: swap.clone().into() };
-    if context.world.rejection.as_ref().is_some_and(|rejection| rejection.postpones(&action, context.now)) {
-        return Err(context.save(|progress, _| {
+    if context.world.postponing(&action, context.now).is_some() {
+        return Err(context.save(|progress| {
             progress.stands_by = false;
             progress.attempts.add(slot.task, slot.member, "the operator could not annotate its pod", context.now);
         }));
     }
-    Err(context.act_then(action, |progress, _| progress.stands_by = false))
+    Err(context.act_then(action, |progress| progress.stands_by = false))
 }

@@ -15,9 +15,9 @@ use model::text::{sentence, size};
 use super::tasks::{self, JobRequest};
 use crate::plan::{
     after,
-    restore::context::{Context, Next, PhaseContext, PhaseState, Progress, Stop, TargetContext},
-    runner::{JobWait, Poll, Slot, cause_of},
-    stop::together,
+    restore::{Check, Context, Progress, Stop, TargetContext},
+    runner::{Poll, Slot, cause_of, waits},
+    together,
     world::Assignment,
 };
 
@@ -46,7 +46,7 @@ pub fn request(supply: Supply) -> JobRequest {
 }
 
 /// Its pod's address, once that runs. `data_bytes` is the size of what it is to send.
-pub fn address<S: PhaseState>(context: &PhaseContext<S>, supply: Supply, data_bytes: u64) -> Next<S, IpAddr> {
+pub fn address(context: &TargetContext, supply: Supply, data_bytes: u64) -> Check<IpAddr> {
     let (runner, slot) = (context.runner(), slot(context, context.primary_member()?, supply));
     let due = runner.job(slot).map(|job| after(job.created, PATIENCE_SECONDS)).filter(|_| data_bytes <= LARGE_REFRESH);
     Err(match (runner.poll(slot), due) {
@@ -54,15 +54,15 @@ pub fn address<S: PhaseState>(context: &PhaseContext<S>, supply: Supply, data_by
         (Poll::Due, _) => tasks::start(context, slot, request(supply)),
         (Poll::Waiting(wait), None) => wait.into(),
         (Poll::Waiting(wait), Some(due)) if context.now < due => Stop::from(wait).or_wake_at(due),
-        (Poll::Waiting(_), Some(_)) => context.save(|progress, _| give_up(progress, "the supply Job did not start")),
+        (Poll::Waiting(_), Some(_)) => context.save(|progress| give_up(progress, "the supply Job did not start")),
         (Poll::Lost(cause), _) => retry(context, slot, &cause, data_bytes),
         (Poll::Reported(report), _) => retry(context, slot, &cause_of(report), data_bytes),
     })
 }
 
 /// Runs the supply Job or a seed again, in the end without the link.
-pub fn retry<S: PhaseState>(context: &PhaseContext<S>, slot: Slot, cause: &str, data_bytes: u64) -> Stop<S> {
-    context.save(|progress, _| {
+pub fn retry(context: &TargetContext, slot: Slot, cause: &str, data_bytes: u64) -> Stop {
+    context.save(|progress| {
         progress.attempts.add(slot.task, slot.member, cause, context.now);
         if progress.attempts.count(slot.task, slot.member) >= MOST_FAILURES && data_bytes <= LARGE_REFRESH {
             give_up(progress, cause);
@@ -92,8 +92,8 @@ pub fn too_large_to_refresh(data_bytes: u64) -> Option<String> {
 }
 
 /// A rule that keeps members apart would keep the primary's next pod from the node of this Job's.
-pub fn await_end<S>(context: &Context) -> Next<S> {
+pub fn await_end(context: &Context) -> Check {
     let is_one = |job: &Assignment| job.task == TaskKind::Supply && context.is_us(&job.restore);
     let pods = context.world.pods.values().filter(|pod| !pod.is_finished() && pod.assignment().is_some_and(is_one));
-    together(pods.map(|pod| Err(JobWait::Ending(vec![pod.name.clone()]).into())))
+    together(pods.map(|pod| Err(waits::ending([&pod.name]).into())))
 }

@@ -1,21 +1,22 @@
 //! Runs a restore's task on a member, with the Job runner.
 
+use api::{
+    Allowance, Approval, Failure, Member, Mode, Operation, PodName, SafetyBackup,
+    protocol::{
+        Backup, IdentityChoice, Locking, Occasion, Origin, Report, Review, SetAside, Stage, Swap, TaskKind, Work,
+    },
+};
+
 use super::{members, memory};
 pub use crate::plan::runner::refusal;
 use crate::{
     jobs::{JobOrder, Placement},
     plan::{
         Action,
-        restore::context::{Context, Next, PhaseContext, PhaseState, Stop, TargetContext},
-        runner::{Slot, giving_up},
+        restore::{Check, Context, Stop, TargetContext},
+        runner::{Slot, cause_of, giving_up},
         source,
         world::Job,
-    },
-};
-use api::{
-    Allowance, Approval, Failure, Member, Mode, Operation, PodName, SafetyBackup,
-    protocol::{
-        Backup, IdentityChoice, Locking, Occasion, Origin, Report, Review, SetAside, Stage, Swap, TaskKind, Work,
     },
 };
 
@@ -36,7 +37,7 @@ impl From<Work> for JobRequest {
 
 pub fn slot<'a>(context: &Context<'a>, task: TaskKind, member: &'a Member) -> Slot<'a> {
     let claim = context.claim(member).filter(|claim| claim.deleted.is_none());
-    Slot { task, member: &member.name, claim, is_repeat: false }
+    Slot::new(task, &member.name, claim)
 }
 
 pub fn job<'a>(context: &Context<'a>, task: TaskKind, member: &Member) -> Option<&'a Job> {
@@ -44,15 +45,15 @@ pub fn job<'a>(context: &Context<'a>, task: TaskKind, member: &Member) -> Option
 }
 
 /// The task's report, once there is one.
-pub fn run<S: PhaseState>(context: &PhaseContext<S>, member: &Member, work: Work) -> Next<S, Report> {
+pub fn run(context: &TargetContext, member: &Member, work: Work) -> Check<Report> {
     run_in(context, slot(context, TaskKind::from(&work), member), work)
 }
 
-pub fn run_in<S: PhaseState>(context: &PhaseContext<S>, slot: Slot, request: impl Into<JobRequest>) -> Next<S, Report> {
-    context.runner().report(slot, || Ok(order(context, slot, request)?), |cause| retry(context, slot, cause, |_| {}))
+pub fn run_in(context: &TargetContext, slot: Slot, request: impl Into<JobRequest>) -> Check<Report> {
+    context.runner().report(slot, || Ok(order(context, slot, request)?), |cause| retry(context, slot, cause))
 }
 
-pub fn start<S>(context: &TargetContext, slot: Slot, request: impl Into<JobRequest>) -> Stop<S> {
+pub fn start(context: &TargetContext, slot: Slot, request: impl Into<JobRequest>) -> Stop {
     order(context, slot, request).map_or_else(Stop::from, |order| Stop::act(Action::CreateJob(order.into())))
 }
 
@@ -139,16 +140,24 @@ pub fn is_taken(context: &Context, member: &PodName) -> bool {
     context.is_exclusive() && context.member_pod(member).is_some_and(|pod| pod.node.is_some())
 }
 
-/// Makes the task run again as a new Job. `reset` forgets what belonged to the last one.
-pub fn retry<S: PhaseState>(context: &PhaseContext<S>, slot: Slot, cause: &str, reset: impl FnOnce(&mut S)) -> Stop<S> {
+/// For a report that does not answer the task.
+pub fn retry_after(context: &Context, slot: Slot, report: Report) -> Stop {
+    retry(context, slot, &cause_of(report))
+}
+
+/// Makes the task run again as a new Job.
+pub fn retry(context: &Context, slot: Slot, cause: &str) -> Stop {
     let Slot { task, member, .. } = slot;
     let count = context.progress.attempts.count(task, member) + 1;
     if let Some(stop) = giving_up(slot, count, cause).filter(|_| can_give_up(task)) {
         return stop;
     }
-    context.save(|progress, state| {
+    context.save(|progress| {
         progress.attempts.add(task, member, cause, context.now);
-        reset(state);
+        // The next exchange needs a restart of its own.
+        if matches!(task, TaskKind::Swap | TaskKind::Revert | TaskKind::Replay) {
+            progress.restarted = None;
+        }
     })
 }
 

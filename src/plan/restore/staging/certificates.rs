@@ -8,8 +8,8 @@ use api::{
 };
 use model::text::{sentence, some_of};
 
-use super::state::{Findings, Staging};
-use crate::plan::restore::context::{Next, PhaseContext, Progress, TargetContext};
+use super::findings::Findings;
+use crate::plan::restore::{Check, Progress, TargetContext};
 
 const SHOWN: usize = 4;
 const RENEW: &str = "run `kanidmd renew-replication-certificate` in its pod, put the new certificate in its peers' configuration, and restart them";
@@ -106,15 +106,15 @@ impl Rejection<'_> {
 }
 
 /// A network policy may let only members in, so a survey that was kept out tries once more with its member's labels.
-pub fn redial(context: &PhaseContext<Staging>, found: &Findings, primary: Option<&Fingerprint>) -> Next<Staging> {
+pub fn redial(context: &TargetContext, found: &Findings, primary: Option<&Fingerprint>) -> Check {
     let unreached = failed(found, primary).filter(|(_, dial)| matches!(dial.error, DialError::Unreachable(_)));
     let unsupplied = found.others.iter().filter(|(_, survey)| survey.supply_error.is_some()).map(|(member, _)| *member);
     let kept_out = unreached.map(|(member, _)| member).chain(unsupplied).map(|member| &member.name);
-    let again: BTreeSet<_> = kept_out.filter(|member| !context.state.redialled.contains(member)).collect();
-    context.ensure(|progress, state| {
+    let again: BTreeSet<_> = kept_out.filter(|member| !context.progress.redialled.contains(member)).collect();
+    context.ensure(|progress| {
         for member in again {
-            state.surveys.remove(member);
-            state.redialled.push(member.clone());
+            progress.surveys.remove(member);
+            progress.redialled.push(member.clone());
             progress.attempts.add(TaskKind::Survey, member, "it could not reach the primary", context.now);
         }
     })

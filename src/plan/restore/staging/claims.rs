@@ -3,11 +3,8 @@
 use api::{Failure, Reason};
 use model::text::some_of;
 
-use super::state::{Findings, Staging};
-use crate::plan::restore::{
-    context::{PhaseContext, Progress, TargetContext},
-    shared::members,
-};
+use super::findings::Findings;
+use crate::plan::restore::{Progress, TargetContext, shared::members};
 
 pub fn keep_irreplaceable(context: &TargetContext, found: &Findings, progress: &mut Progress) -> Result<(), Failure> {
     let mut sole_copies = Vec::new();
@@ -22,8 +19,8 @@ pub fn keep_irreplaceable(context: &TargetContext, found: &Findings, progress: &
             );
             return Err(Failure::new(Reason::ConfigurationOnVolume, message));
         }
-        if (has_files || may_hold_sole_copy) && !progress.terms.in_place.contains(&member.name) {
-            progress.terms.in_place.push(member.name.clone());
+        if has_files || may_hold_sole_copy {
+            progress.keep_in_place(&member.name);
         }
         if may_hold_sole_copy {
             sole_copies.push(&member.name);
@@ -48,11 +45,11 @@ pub fn keep_irreplaceable(context: &TargetContext, found: &Findings, progress: &
 }
 
 /// A volume that cannot be mounted cannot be rebuilt in place either.
-pub fn no_unread_sole_copy(context: &PhaseContext<Staging>, found: &Findings) -> Result<(), Failure> {
+pub fn no_unread_sole_copy(context: &TargetContext, found: &Findings) -> Result<(), Failure> {
     if found.primary.domain_uuid == Some(found.domain_uuid) {
         return Ok(());
     }
-    let unread = context.secondaries().filter(|member| context.state.unreachable.contains(&member.name));
+    let unread = context.secondaries().filter(|member| context.progress.unreachable.contains(&member.name));
     let mut doomed = unread.filter_map(|member| members::claim_to_delete(context, member));
     let Some(claim) = doomed.find(|claim| claim.volume.is_some() && claim.deleted.is_none()) else { return Ok(()) };
     let message = format!(
@@ -72,9 +69,7 @@ pub fn keep_backups(context: &TargetContext, found: &Findings, progress: &mut Pr
         let Some(backup) = survey.backups.beyond(&found.primary.backups).or(kept).filter(|_| would_go) else {
             continue;
         };
-        if !progress.terms.in_place.contains(&member.name) {
-            progress.terms.in_place.push(member.name.clone());
-        }
+        progress.keep_in_place(&member.name);
         progress.warn(format!("PVC {} holds {backup}. It is rebuilt in place, and keeps its backups.", member.claim));
     }
 }

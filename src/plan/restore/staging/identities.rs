@@ -6,8 +6,8 @@ use api::{
 };
 use url::Url;
 
-use super::{certificates, state::Findings};
-use crate::plan::restore::context::{Progress, TargetContext};
+use super::{certificates, findings::Findings};
+use crate::plan::restore::{Progress, TargetContext};
 
 /// The identity that the secondaries expect of the primary.
 pub fn of_primary(

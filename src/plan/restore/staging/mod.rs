@@ -2,32 +2,31 @@
 
 mod certificates;
 mod claims;
+mod findings;
 mod identities;
 mod replication;
 mod source;
 mod space;
-mod state;
 mod surveys;
 mod verdict;
 
 use api::{
-    ApprovalState, Failure, Member, Mode, Reason,
-    protocol::{Locking, Report, TaskKind, Work},
+    ApprovalState, Failure, Member, Mode, Reason, Supplier,
+    protocol::{Locking, Report, Supply, TaskKind, Work},
 };
 
-pub use self::state::{Staging, Verdict};
 use super::{
-    context::{Next, PhaseContext},
+    Check, Context, TargetContext,
     preflight::{admission, starts},
     shared::{
         approval,
         fence::{self, Primary},
-        hold, refusals, standby, tasks,
+        hold, refusals, standby, supply, tasks,
     },
 };
-use crate::plan::{after, stop::together, storing};
+use crate::plan::{after, runner::Slot, storing, together};
 
-pub fn run(context: &PhaseContext<Staging>) -> Next<Staging> {
+pub fn run(context: &TargetContext) -> Check {
     hold::keep(context)?;
     if !context.has_hold() {
         crate::plan::primary::give_way(context.target, context.world)?;
@@ -38,23 +37,43 @@ pub fn run(context: &PhaseContext<Staging>) -> Next<Staging> {
     }
     let primary = context.primary_member()?;
     match context.mode {
-        Mode::Diff if !context.state.has_answer(primary) => source::stage(context, primary),
+        Mode::Diff if !context.progress.is_surveyed(primary) => source::stage(context, primary),
         Mode::Diff => context.runner().all_gone(),
         Mode::DryRun(_) => check(context, primary).and_then(|()| context.runner().all_gone()),
         Mode::Real(_) => check(context, primary),
     }
 }
 
-fn check(context: &PhaseContext<Staging>, primary: &Member) -> Next<Staging> {
-    standby::keep_if(context, context.state.verdict.as_ref().is_none_or(|it| it.locking == Locking::Online))?;
-    if let Some(verdict) = &context.state.verdict {
-        finish_preflight(context, primary, verdict)?;
+pub fn awaits<'a>(context: &Context<'a>, task: TaskKind, member: &'a Member) -> Option<Slot<'a>> {
+    let progress = context.progress;
+    let is_open = match task {
+        TaskKind::Backup => !progress.safety_backup_done,
+        TaskKind::Supply => {
+            return surveys::tries_supply(context).then(|| supply::slot(context, member, Supply::Trial));
+        }
+        TaskKind::Schedule | TaskKind::Start => {
+            return (!progress.preflight_done && !context.is_exclusive()).then(|| starts::slot(context, task, member));
+        }
+        _ if progress.supplier.is_some() => false,
+        TaskKind::Stage | TaskKind::Review | TaskKind::Survey => !progress.is_surveyed(member),
+        TaskKind::Pull => !progress.is_surveyed(progress.members.first()?),
+        _ => false,
+    };
+    is_open.then(|| surveys::slot(context, task, member))
+}
+
+fn check(context: &TargetContext, primary: &Member) -> Check {
+    // The verdict names it.
+    let supplier = context.progress.supplier.as_ref();
+    standby::keep_if(context, supplier.is_none() || context.progress.locking() == Locking::Online)?;
+    if let Some(supplier) = supplier {
+        finish_preflight(context, primary, supplier)?;
         await_approval(context)?;
         return take_safety_backup(context, primary);
     }
-    let first = match context.state.has_answer(primary) {
+    let first = match context.progress.is_surveyed(primary) {
         true => Ok(()),
-        false if context.state.staged.is_some() => source::review(context, primary),
+        false if context.progress.staged.is_some() => source::review(context, primary),
         false if context.mode.reads_source() => source::stage(context, primary),
         false if context.spares_primary() => surveys::pull_primary(context, primary),
         false => surveys::primary(context, primary),
@@ -67,10 +86,10 @@ fn check(context: &PhaseContext<Staging>, primary: &Member) -> Next<Staging> {
     Err(verdict::reach(context, primary)?)
 }
 
-fn members_can_start(context: &PhaseContext<Staging>) -> Next<Staging> {
+fn members_can_start(context: &TargetContext) -> Check {
     match context.other_running_hold() {
         // A dry run's pods would hold up a restore that runs.
-        Some(hold) => context.ensure(|progress, _| {
+        Some(hold) => context.ensure(|progress| {
             progress.warn(format!(
                 "Restore {} is running, so the members were not checked. A real restore would fail with TargetBusy.",
                 hold.restore.name
@@ -83,22 +102,22 @@ fn members_can_start(context: &PhaseContext<Staging>) -> Next<Staging> {
 }
 
 /// The verdict says which PVCs stay, which leftovers are filled, and how much memory that takes.
-fn finish_preflight(context: &PhaseContext<Staging>, primary: &Member, verdict: &Verdict) -> Next<Staging> {
-    if context.state.preflight_done {
+fn finish_preflight(context: &TargetContext, primary: &Member, supplier: &Supplier) -> Check {
+    if context.progress.preflight_done {
         return Ok(());
     }
     members_can_start(context)?;
     if !approval::is_pending(context) {
         take_safety_backup(context, primary)?;
     }
-    admission::check(context, Some(verdict.supplier.data_bytes))?;
-    Err(context.save(|_, state| state.preflight_done = true))
+    admission::check(context, Some(supplier.data_bytes))?;
+    Err(context.save(|progress| progress.preflight_done = true))
 }
 
 /// After a longer wait the preflight's answers are asked for again.
 const LONG_SECONDS: i64 = 60;
 
-fn await_approval(context: &PhaseContext<Staging>) -> Next<Staging> {
+fn await_approval(context: &TargetContext) -> Check {
     if !approval::is_pending(context) {
         return Ok(());
     }
@@ -111,15 +130,15 @@ fn await_approval(context: &PhaseContext<Staging>) -> Next<Staging> {
     if !context.spec().approved {
         return approval::await_it(context);
     }
-    Err(context.save(|progress, state| {
+    Err(context.save(|progress| {
         progress.approval = ApprovalState::Given(context.now);
-        (state.verdict, state.preflight_done, state.recheck_at) = (None, false, None);
-        state.surveys.clear();
+        (progress.supplier, progress.preflight_done, progress.recheck_at) = (None, false, None);
+        progress.surveys.clear();
     }))
 }
 
-fn take_safety_backup(context: &PhaseContext<Staging>, primary: &Member) -> Next<Staging> {
-    let is_open = !context.state.safety_backup_done && context.progress.problems.0.is_empty();
+fn take_safety_backup(context: &TargetContext, primary: &Member) -> Check {
+    let is_open = !context.progress.safety_backup_done && context.progress.problems.0.is_empty();
     let Some(backup) = tasks::safety_backup(context)?.filter(|_| is_open) else { return Ok(()) };
     let slot = tasks::slot(context, TaskKind::Backup, primary);
     storing::destination_within_reach(context.runner(), slot, &backup.destination)?;
@@ -141,8 +160,8 @@ fn take_safety_backup(context: &PhaseContext<Staging>, primary: &Member) -> Next
         }
         other => return Err(tasks::refusal(other)),
     };
-    Err(context.save(|progress, state| {
-        warning.iter().for_each(|warning| progress.warn(warning));
-        (progress.safety_backup, state.safety_backup_done) = (file, true);
+    Err(context.save(|progress| {
+        progress.warn_all(warning);
+        (progress.safety_backup, progress.safety_backup_done) = (file, true);
     }))
 }

@@ -5,26 +5,22 @@ use api::{
     protocol::{DialError, Identity, Surveyed, TaskKind},
 };
 
-use super::state::{Findings, Staging};
-use crate::plan::restore::{
-    context::{Context, Next, PhaseContext, Progress},
-    preflight::forecast,
-    shared::following,
-};
+use super::findings::Findings;
+use crate::plan::restore::{Check, Context, Progress, TargetContext, preflight::forecast, shared::following};
 
 /// Otherwise the secondaries are rebuilt, and so are surveyed again, for their identities.
-pub fn check(context: &PhaseContext<Staging>, found: &Findings) -> Next<Staging> {
+pub fn check(context: &TargetContext, found: &Findings) -> Check {
     let follows = |member: &Member| {
-        let survey = context.state.survey_of(&member.name);
+        let survey = context.progress.survey_of(&member.name);
         context.is_serving(&member.name) && survey.is_some_and(|survey| are_peers(found.primary, survey) == Some(true))
     };
     if !context.replicates() || (found.primary.lock_seen && context.secondaries().all(follows)) {
         return Ok(());
     }
-    Err(context.save(|progress, state| {
+    Err(context.save(|progress| {
         forecast::rebuild_instead(context, progress);
         for member in context.others() {
-            state.surveys.remove(&member.name);
+            progress.surveys.remove(&member.name);
         }
         for member in context.secondaries() {
             progress.attempts.add(TaskKind::Survey, &member.name, "it has to be rebuilt", context.now);

@@ -5,41 +5,35 @@ use api::{
     protocol::{Report, TaskKind, Work},
 };
 
-use super::{space, state::Staging, surveys};
+use super::{space, surveys};
 use crate::plan::{
-    restore::{
-        context::{Next, PhaseContext, Stop},
-        preflight::forecast,
-        shared::{discard::StagingLeft, tasks},
-    },
+    restore::{Check, Stop, TargetContext, preflight::forecast, shared::tasks},
     source,
 };
 
-pub fn stage(context: &PhaseContext<Staging>, primary: &Member) -> Next<Staging> {
-    context.ensure(|_, state| state.staging_left = StagingLeft::Maybe)?;
+pub fn stage(context: &TargetContext, primary: &Member) -> Check {
+    context.ensure(|progress| progress.litter = true)?;
     space::grow(context, primary)?;
     let origin = source::origin(context.spec(), context.world)?;
     source::is_within_reach(context.runner(), tasks::slot(context, TaskKind::Stage, primary), &origin)?;
-    let keeps_it = context.mode.swaps();
+
     let work = Work::Stage(Box::new(tasks::stage(context, origin)));
     // A stage Job that refuses has removed its own folder.
-    let refused = |failure: Failure| Stop::Fail {
-        failure,
-        saving: Some(context.edited(|_, state| state.staging_left = StagingLeft::No)),
-    };
+    let refused =
+        |failure: Failure| Stop::Fail { failure, saving: Some(context.edited(|progress| progress.litter = false)) };
     Err(match tasks::run(context, primary, work)? {
-        Report::Staged(staged) => context.save(|progress, state| {
+        Report::Staged(staged) => context.save(|progress| {
             (progress.backup, progress.changes, progress.diff) =
                 (Some(staged.backup).filter(|_| context.spec().revert.is_none()), staged.changes, staged.diff);
             (progress.credentials, progress.verified_by) = (staged.credentials, staged.verified_by);
             (progress.deletes_previous, progress.is_partial) = (staged.deletes_previous, staged.is_partial);
-            staged.warnings.iter().for_each(|warning| progress.warn(warning));
+            progress.warn_all(staged.warnings);
             if !staged.can_replicate || !staged.primary.lock_seen {
                 forecast::rebuild_instead(context, progress);
             }
-            state.staging_left = if keeps_it { StagingLeft::Maybe } else { StagingLeft::No };
-            state.surveys.insert(primary.name.clone(), Some(surveys::slim(context, staged.primary)));
-            state.staged = Some(StagedFacts {
+            progress.litter = context.mode.swaps();
+            progress.surveys.insert(primary.name.clone(), Some(surveys::slim(context, staged.primary)));
+            progress.staged = Some(StagedFacts {
                 domain_uuid: staged.domain_uuid,
                 backup_identity: staged.backup_identity,
                 data_bytes: staged.data_bytes,
@@ -55,13 +49,13 @@ pub fn stage(context: &PhaseContext<Staging>, primary: &Member) -> Next<Staging>
 }
 
 /// It does without the source, which may have been rotated away since.
-pub fn review(context: &PhaseContext<Staging>, primary: &Member) -> Next<Staging> {
+pub fn review(context: &TargetContext, primary: &Member) -> Check {
     Err(match tasks::run(context, primary, Work::Review(tasks::review(context)))? {
-        Report::Reviewed(reviewed) => context.save(|progress, state| {
+        Report::Reviewed(reviewed) => context.save(|progress| {
             progress.changes = reviewed.changes;
-            reviewed.warnings.iter().for_each(|warning| progress.warn(warning));
-            state.staged.iter_mut().for_each(|staged| staged.admin_changed = reviewed.admin_changed);
-            state.surveys.insert(primary.name.clone(), Some(surveys::slim(context, reviewed.primary)));
+            progress.warn_all(reviewed.warnings);
+            progress.staged.iter_mut().for_each(|staged| staged.admin_changed = reviewed.admin_changed);
+            progress.surveys.insert(primary.name.clone(), Some(surveys::slim(context, reviewed.primary)));
         }),
         other => tasks::refusal(other),
     })

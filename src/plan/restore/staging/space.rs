@@ -1,54 +1,23 @@
 //! What to do when the staged database would not fit.
 
-use api::{ClaimName, Failure, Member, Reason, protocol::TaskKind};
-use model::{Message, text::size};
+use api::{Failure, Member, Reason, protocol::TaskKind};
+use model::text::size;
 
-use super::state::Staging;
 use crate::plan::{
-    Action,
-    restore::{
-        context::{Next, PhaseContext, Stop, TargetContext},
-        shared::provisioning::PERSISTENT_VOLUMES_VALUE,
-    },
-    wait::Cause,
+    Action, Cause,
+    restore::{Check, Stop, TargetContext, shared::provisioning::PERSISTENT_VOLUMES_VALUE},
     world::{Claim, SecretAddress, Volume},
 };
 
 const STEP_BYTES: u64 = 256 << 20;
 
-#[derive(Debug)]
-struct Growing {
-    claim: ClaimName,
-    bytes: u64,
-    /// The operator may not read the volume, which may lack its expansion Secret.
-    unchecked: bool,
-}
-
-impl Cause for Growing {
-    fn reason(&self) -> Reason {
-        Reason::GrowingVolume
-    }
-
-    fn message(&self, namespace: &str) -> Message {
-        let mut message = Message::new(format!("Waiting for PVC {} to grow to {}.", self.claim, size(self.bytes)));
-        if self.unchecked {
-            message = message.and(format!(
-                "Filling in a missing controllerExpandSecretRef needs the chart value {PERSISTENT_VOLUMES_VALUE}."
-            ));
-        }
-        message
-            .and("If it does not grow, its events say why:")
-            .kubectl(namespace, format!("describe pvc/{}", self.claim))
-    }
-}
-
 /// Asks for a larger PVC, or says why that is no way out.
 pub fn answer_shortage(
-    context: &PhaseContext<Staging>,
+    context: &TargetContext,
     primary: &Member,
     needed: u64,
     available: u64,
-) -> Result<Stop<Staging>, Failure> {
+) -> Result<Stop, Failure> {
     let claim = context.claim(primary);
     let class = claim.zip(context.world.storage.as_ref()).map(|(claim, storage)| storage.class_of(claim));
     let way_out = match claim {
@@ -59,7 +28,7 @@ pub fn answer_shortage(
             "Its storage class does not allow expansion, so growVolume cannot help. Free some space."
         }
         _ if !context.mode.holds_target() => "A real restore would expand the PVC; a dry run does not.",
-        _ if context.state.growing_to.is_some() => {
+        _ if context.progress.growing_to.is_some() => {
             "The PVC has been expanded once already. Check that its filesystem grew."
         }
         None => "Its PVC is gone.",
@@ -69,8 +38,8 @@ pub fn answer_shortage(
                 .capacity_bytes
                 .max(claim.requested_bytes)
                 .saturating_add(needed.saturating_sub(available).saturating_mul(2));
-            return Ok(context.save(|progress, state| {
-                state.growing_to = Some(wanted.div_ceil(STEP_BYTES).saturating_mul(STEP_BYTES));
+            return Ok(context.save(|progress| {
+                progress.growing_to = Some(wanted.div_ceil(STEP_BYTES).saturating_mul(STEP_BYTES));
                 progress.attempts.add(TaskKind::Stage, &primary.name, "the volume was too small", context.now);
             }));
         }
@@ -81,8 +50,8 @@ pub fn answer_shortage(
 }
 
 /// Goes on only once the primary's PVC has the size that Staging asked for.
-pub fn grow(context: &PhaseContext<Staging>, primary: &Member) -> Next<Staging> {
-    let Some((bytes, claim)) = context.state.growing_to.zip(context.claim(primary)) else { return Ok(()) };
+pub fn grow(context: &TargetContext, primary: &Member) -> Check {
+    let Some((bytes, claim)) = context.progress.growing_to.zip(context.claim(primary)) else { return Ok(()) };
     // Without a running primary, it is the next stage Job's mount that grows the filesystem.
     if claim.capacity_bytes >= bytes || (claim.resize_pending && context.member_pod(&primary.name).is_none()) {
         return Ok(());
@@ -91,12 +60,19 @@ pub fn grow(context: &PhaseContext<Staging>, primary: &Member) -> Next<Staging> 
     if claim.requested_bytes < bytes {
         return Err(Stop::act(Action::GrowClaim { claim: claim.name.clone(), uid: claim.uid.clone(), bytes }));
     }
-    let unchecked = context.world.storage.is_none();
-    Err(Growing { claim: claim.name.clone(), bytes, unchecked }.into())
+    let mut growing =
+        Cause::new(Reason::GrowingVolume, format!("Waiting for PVC {} to grow to {}.", claim.name, size(bytes)));
+    // The operator may not read the volume, which may lack its expansion Secret.
+    if context.world.storage.is_none() {
+        growing = growing.and(format!(
+            "Filling in a missing controllerExpandSecretRef needs the chart value {PERSISTENT_VOLUMES_VALUE}."
+        ));
+    }
+    Err(growing.and("If it does not grow, its events say why:").kubectl(format!("describe pvc/{}", claim.name)).into())
 }
 
 /// A CSI volume that is older than its class's expansion credentials cannot grow until it names them.
-fn backfill_expand_secret(context: &TargetContext, claim: &Claim) -> Next<Staging> {
+fn backfill_expand_secret(context: &TargetContext, claim: &Claim) -> Check {
     let Some(storage) = &context.world.storage else { return Ok(()) };
     let volume = storage.volume_of(claim).filter(|volume| volume.lacks_expand_secret && !volume.terminating);
     let templates = storage.class_of(claim).and_then(|class| class.expand_secret.as_ref());

@@ -4,42 +4,48 @@ use api::{
     Allowance, Member, Reason, Role,
     protocol::{Link, Peer, Pull, Report, Supply, Survey, Surveyed, TaskKind, Work},
 };
-use model::Message;
 use uuid::Uuid;
 
-use super::state::Staging;
 use crate::plan::{
-    Action, after,
+    Action, Cause, after,
     restore::{
-        context::{Context, Next, PhaseContext, Stop, TargetContext},
+        Check, Context, Progress, Stop, TargetContext,
         shared::{
             exchange, supply,
             tasks::{self, JobRequest},
         },
     },
-    wait::{Cause, Wait},
+    runner::Slot,
 };
 
 /// How long a volume that the restore can do without may keep its survey from starting.
 const PATIENCE_SECONDS: i64 = 60;
 
-#[derive(Debug)]
-struct Replicating;
+/// The survey of an unreachable member gets an empty volume.
+pub fn slot<'a>(context: &Context<'a>, task: TaskKind, member: &'a Member) -> Slot<'a> {
+    let (progress, slot) = (context.progress, tasks::slot(context, task, member));
+    let is_given_up = task == TaskKind::Survey && progress.unreachable.contains(&member.name);
+    // A pull needs the volume only if the configuration is on it.
+    let is_needless =
+        task == TaskKind::Pull && progress.survey_of(&member.name).is_none_or(|it| it.files_on_volume.is_empty());
+    Slot { claim: slot.claim.filter(|_| !is_given_up && !is_needless), ..slot }
+}
 
-impl Cause for Replicating {
-    fn reason(&self) -> Reason {
-        Reason::AwaitingReplication
-    }
-
-    fn message(&self, _: &str) -> Message {
-        Message::new("A secondary has recent changes. Giving them time to reach the primary.")
-    }
+/// Whether a supply Job runs for the surveys to reach. It needs the primary's node, and must not be in the way of
+/// another restore.
+pub fn tries_supply(context: &Context) -> bool {
+    let primary = context.progress.members.first().and_then(|primary| context.member_pod(&primary.name));
+    let is_free = context.has_hold() || context.world.target.as_ref().is_some_and(|it| it.holding.hold().is_none());
+    let is_needed = context.progress.may_copy && !context.replicates() && context.progress.supplier.is_none();
+    let has_surveys = context.secondaries().any(|member| !is_remembered(context, member));
+    is_needed && is_free && has_surveys && primary.is_some_and(|pod| pod.node.is_some() && pod.termination.is_none())
 }
 
 /// For a rebuild, which stages nothing.
-pub fn primary(context: &PhaseContext<Staging>, primary: &Member) -> Next<Staging> {
-    if let Some(until) = context.state.recheck_at.filter(|until| context.now < *until) {
-        return Err(Wait::until(Replicating, until).into());
+pub fn primary(context: &TargetContext, primary: &Member) -> Check {
+    if let Some(until) = context.progress.recheck_at.filter(|until| context.now < *until) {
+        let prose = "A secondary has recent changes. Giving them time to reach the primary.";
+        return Err(Cause::new(Reason::AwaitingReplication, prose).until(until).into());
     }
     let check_refresh = context.secondaries().next().is_some();
     Err(match run(context, primary, Survey { report_watermark: true, check_refresh, ..Survey::default() })? {
@@ -48,14 +54,14 @@ pub fn primary(context: &PhaseContext<Staging>, primary: &Member) -> Next<Stagin
     })
 }
 
-pub fn other(context: &PhaseContext<Staging>, member: &Member) -> Next<Staging> {
-    if context.state.has_answer(member) {
+pub fn other(context: &TargetContext, member: &Member) -> Check {
+    if context.progress.is_surveyed(member) {
         return Ok(());
     }
     if context.other_running_hold().is_some() || is_remembered(context, member) {
         return Err(save(context, member, None));
     }
-    let primary = context.state.survey_of(&context.primary);
+    let primary = context.progress.survey_of(&context.primary);
     let is_leftover = member.role == Role::Leftover;
     // A spared primary is read last, with a secondary's identity, and Verifying compares them.
     let compares = !context.spares_primary();
@@ -66,13 +72,11 @@ pub fn other(context: &PhaseContext<Staging>, member: &Member) -> Next<Staging> 
         return Err(save(context, member, None));
     }
     let seal = context.mode.holds_target() && !context.replicates();
-    if seal && !context.state.sealing_key_made {
-        return Err(context.act_then(Action::CreateSealingKey, |_, state| state.sealing_key_made = true));
+    if seal && !context.progress.sealing_key_made {
+        return Err(context.act_then(Action::CreateSealingKey, |progress| progress.sealing_key_made = true));
     }
 
-    let port = primary
-        .and_then(|primary| primary.replication_port)
-        .filter(|_| !is_leftover && context.state.tries_supply(context));
+    let port = primary.and_then(|primary| primary.replication_port).filter(|_| !is_leftover && tries_supply(context));
     let trial = port.map(|port| supply::address(context, Supply::Trial, 0).map(|address| (address, port).into()));
     let survey = Survey {
         seal,
@@ -88,8 +92,8 @@ pub fn other(context: &PhaseContext<Staging>, member: &Member) -> Next<Staging> 
     };
     Err(match run(context, member, survey).map_err(|stop| skip_if_unreachable(context, member, stop))? {
         Report::Surveyed { member: found, sealed: Some(sealed) } => {
-            context.act_then(Action::SaveIdentity { member: member.name.clone(), sealed }, |_, state| {
-                state.surveys.insert(member.name.clone(), Some(slim(context, *found)));
+            context.act_then(Action::SaveIdentity { member: member.name.clone(), sealed }, |progress| {
+                progress.surveys.insert(member.name.clone(), Some(slim(context, *found)));
             })
         }
         Report::Surveyed { member: found, sealed: None } => save(context, member, Some(*found)),
@@ -99,9 +103,8 @@ pub fn other(context: &PhaseContext<Staging>, member: &Member) -> Next<Staging> 
 }
 
 /// So that it runs by the time that the surveys do.
-pub fn start_trial(context: &PhaseContext<Staging>) -> Next<Staging> {
-    let is_wanted =
-        context.state.tries_supply(context) && !context.secondaries().all(|it| context.state.has_answer(it));
+pub fn start_trial(context: &TargetContext) -> Check {
+    let is_wanted = tries_supply(context) && !context.secondaries().all(|it| context.progress.is_surveyed(it));
     if is_wanted { supply::address(context, Supply::Trial, 0).map(drop) } else { Ok(()) }
 }
 
@@ -110,10 +113,10 @@ pub fn is_remembered(context: &Context, member: &Member) -> bool {
     context.found_stale() && context.terms().identities.contains_key(&member.name)
 }
 
-fn run(context: &PhaseContext<Staging>, member: &Member, survey: Survey) -> Next<Staging, Report> {
+fn run(context: &TargetContext, member: &Member, survey: Survey) -> Check<Report> {
     let request =
-        JobRequest { as_member: context.state.redialled.contains(&member.name), ..Work::Survey(survey).into() };
-    tasks::run_in(context, context.state.slot(context, TaskKind::Survey, member), request)
+        JobRequest { as_member: context.progress.redialled.contains(&member.name), ..Work::Survey(survey).into() };
+    tasks::run_in(context, slot(context, TaskKind::Survey, member), request)
 }
 
 /// Certificates are large, and matter only where a rollback may have to publish them again.
@@ -124,13 +127,13 @@ pub fn slim(context: &TargetContext, mut found: Surveyed) -> Surveyed {
     found
 }
 
-pub fn save(context: &PhaseContext<Staging>, member: &Member, found: Option<Surveyed>) -> Stop<Staging> {
+pub fn save(context: &TargetContext, member: &Member, found: Option<Surveyed>) -> Stop {
     let found = found.map(|found| slim(context, found));
-    context.save(|_, state| drop(state.surveys.insert(member.name.clone(), found)))
+    context.save(|progress| drop(progress.surveys.insert(member.name.clone(), found)))
 }
 
 /// A leftover is worth a survey only if the primary has a peer to spare, and its own template still works.
-fn may_return(context: &PhaseContext<Staging>, leftover: &Member, primary: &Surveyed) -> bool {
+fn may_return(context: &TargetContext, leftover: &Member, primary: &Surveyed) -> bool {
     primary.peers.len() > context.secondaries().count()
         && context.target.group_of(&leftover.name).is_some()
         && context.claim(leftover).is_some_and(|claim| claim.volume.is_some() && claim.deleted.is_none())
@@ -138,11 +141,11 @@ fn may_return(context: &PhaseContext<Staging>, leftover: &Member, primary: &Surv
 }
 
 /// Goes on without a volume that cannot be mounted, where the restore may.
-fn skip_if_unreachable(context: &PhaseContext<Staging>, member: &Member, stop: Stop<Staging>) -> Stop<Staging> {
+fn skip_if_unreachable(context: &TargetContext, member: &Member, stop: Stop) -> Stop {
     let (runner, is_leftover) = (context.runner(), member.role == Role::Leftover);
     let dispensable = is_leftover
-        || (context.spec().allows(Allowance::LostIdentity) && !context.state.unreachable.contains(&member.name));
-    let job = runner.job(context.state.slot(context, TaskKind::Survey, member));
+        || (context.spec().allows(Allowance::LostIdentity) && !context.progress.unreachable.contains(&member.name));
+    let job = runner.job(slot(context, TaskKind::Survey, member));
     let Some(job) = job.filter(|_| dispensable) else { return stop };
     let due = after(job.created, PATIENCE_SECONDS);
     let started = runner.pod(job).is_some_and(|pod| pod.running_since().is_some());
@@ -150,45 +153,45 @@ fn skip_if_unreachable(context: &PhaseContext<Staging>, member: &Member, stop: S
         Stop::Wait(_) if started => stop,
         Stop::Wait(_) if context.now < due => stop.or_wake_at(due),
         Stop::Wait(_) if is_leftover => save(context, member, None),
-        Stop::Wait(_) => context.save(|_, state| state.unreachable.push(member.name.clone())),
+        Stop::Wait(_) => context.save(|progress| progress.unreachable.push(member.name.clone())),
         other => other,
     }
 }
 
-pub fn pull_primary(context: &PhaseContext<Staging>, primary: &Member) -> Next<Staging> {
-    let state = context.state;
+pub fn pull_primary(context: &TargetContext, primary: &Member) -> Check {
+    let progress = context.progress;
     if context.others().is_empty() {
         // Nothing will be filled, so nothing need be known.
         let unread = Surveyed { domain_uuid: Some(Uuid::nil()), ..Surveyed::default() };
         return Err(save(context, primary, Some(unread)));
     }
-    if !context.others().iter().all(|member| state.has_answer(member)) {
+    if !context.others().iter().all(|member| progress.is_surveyed(member)) {
         return Ok(());
     }
-    let has_identity = |member: &&Member| is_remembered(context, member) || peer(state, member).is_some();
+    let has_identity = |member: &&Member| is_remembered(context, member) || peer(progress, member).is_some();
     let Some(puller) = context.secondaries().find(has_identity) else {
         let message = "No secondary has a replication identity that can be read. Restore with spec.allow: [LostIdentity], which stops the primary to read its volume.";
         return Err(Stop::fail(Reason::LostIdentity, message));
     };
-    let slot = state.slot(context, TaskKind::Pull, puller);
+    let slot = slot(context, TaskKind::Pull, puller);
     if context.runner().job(slot).is_none() && !context.is_serving(&primary.name) {
         return Err(exchange::starting(context, &primary.name));
     }
     // The secondary's own database is the best guess at the size.
-    let data_bytes = state.survey_of(&puller.name).and_then(|survey| survey.data_bytes).unwrap_or(0);
+    let data_bytes = progress.survey_of(&puller.name).and_then(|survey| survey.data_bytes).unwrap_or(0);
     let request = JobRequest { data_bytes, ..Work::Pull(Pull { primary: primary.name.clone() }).into() };
     Err(match tasks::run_in(context, slot, request)? {
         // Each secondary's handshake shows whether the primary does trust it.
         Report::Surveyed { member: found, .. } => {
-            let peers = context.secondaries().filter_map(|member| peer(state, member)).collect();
+            let peers = context.secondaries().filter_map(|member| peer(progress, member)).collect();
             save(context, primary, Some(Surveyed { peers, ..*found }))
         }
         other => tasks::refusal(other),
     })
 }
 
-fn peer(state: &Staging, member: &Member) -> Option<Peer> {
-    let survey = state.survey_of(&member.name)?;
+fn peer(progress: &Progress, member: &Member) -> Option<Peer> {
+    let survey = progress.survey_of(&member.name)?;
     let (url, pin) = survey.origin.clone().zip(survey.identity.fingerprint())?;
     Some(Peer { url, pin, link: Link::MutualPull, certificate: None })
 }

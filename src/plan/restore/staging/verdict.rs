@@ -6,14 +6,11 @@ use api::{
 };
 use model::text::{sentence, size};
 
-use super::{
-    certificates, claims, identities, replication,
-    state::{Findings, Staging, Verdict},
-};
+use super::{certificates, claims, findings::Findings, identities, replication};
 use crate::plan::{
     after,
     restore::{
-        context::{Context, Next, PhaseContext, Progress, Stop, TargetContext},
+        Check, Context, Progress, Stop, TargetContext,
         problems::Problems,
         shared::{asking, last_writes, memory, provisioning, refusals, supply},
     },
@@ -23,20 +20,20 @@ use crate::plan::{
 const REPLICATION_SECONDS: i64 = 35;
 
 /// The save that ends Staging.
-pub fn reach(context: &PhaseContext<Staging>, primary: &Member) -> Next<Staging, Stop<Staging>> {
+pub fn reach(context: &TargetContext, primary: &Member) -> Check<Stop> {
     let found = Findings::gather(context, primary)?;
     replication::check(context, &found)?;
-    let mut update = context.edited(|progress, state| {
+    let mut update = context.edited(|progress| {
         progress.attempts = Default::default();
-        state.surveys.clear();
+        progress.surveys.clear();
         // Once the primary runs again, Verifying cannot read it. Of one that was down, SELinux has not been asked.
         // A swap is handed what the secondaries have beyond this, which spares it a Job.
         if context.is_exclusive() || !context.was_ready(&primary.name) || context.mode.reads_source() {
             let last_read = Surveyed { watermark: found.primary.watermark.clone(), ..Surveyed::default() };
-            state.surveys.insert(primary.name.clone(), Some(last_read));
+            progress.surveys.insert(primary.name.clone(), Some(last_read));
         }
     });
-    let (progress, mut problems) = (&mut update.progress, Problems::default());
+    let (progress, mut problems) = (&mut *update, Problems::default());
     problems.note("primary", can_supply(context).and_then(|()| would_be_accepted(context, &found)));
     let trust =
         problems.note("replication", replicates(context, &found).and_then(|()| trust(context, &found, progress)));
@@ -60,12 +57,12 @@ pub fn reach(context: &PhaseContext<Staging>, primary: &Member) -> Next<Staging,
         problems.note("files", claims::keep_irreplaceable(context, &found, progress));
         problems.note("unread", claims::no_unread_sole_copy(context, &found));
         claims::keep_backups(context, &found, progress);
-        problems.note("volumes", provisioning::check(&Context { progress, ..***context }));
+        problems.note("volumes", provisioning::check(&Context { progress, ..**context }));
     }
     if let Some(first) = problems.0.first().map(|problem| problem.failure.clone()) {
         // The terms stay as they were, since a hold that was taken over may outlive this restore.
         let saving = context
-            .edited(|progress, _| problems.0.into_iter().for_each(|it| progress.problems.add(it.about, it.failure)));
+            .edited(|progress| problems.0.into_iter().for_each(|it| progress.problems.add(it.about, it.failure)));
         return Err(Stop::Fail { failure: first, saving: Some(saving) });
     }
 
@@ -77,7 +74,7 @@ pub fn reach(context: &PhaseContext<Staging>, primary: &Member) -> Next<Staging,
     }
     let (domain_uuid, poll_seconds) = (found.domain_uuid, found.primary.poll_seconds);
     let supplier = Supplier { domain_uuid, identity, fingerprint, poll_seconds, replication_port, data_bytes };
-    update.state.verdict = Some(Verdict { supplier, locking });
+    (update.supplier, update.locking) = (Some(supplier), locking);
     Ok(Stop::Save(update))
 }
 
@@ -157,7 +154,7 @@ fn replicates(context: &TargetContext, found: &Findings) -> Result<(), Failure> 
 }
 
 /// A change too young to judge is given time, once, to reach the primary. A swap takes it across itself.
-fn nothing_unreplicated(context: &PhaseContext<Staging>, primary: &Member, found: &Findings) -> Next<Staging> {
+fn nothing_unreplicated(context: &TargetContext, primary: &Member, found: &Findings) -> Check {
     let Some(watermark) =
         found.primary.watermark.as_ref().filter(|_| !context.spec().allows(Allowance::UnreplicatedWrites))
     else {
@@ -178,14 +175,14 @@ fn nothing_unreplicated(context: &PhaseContext<Staging>, primary: &Member, found
         );
         return Err(Stop::fail(Reason::UnreplicatedWrites, message));
     }
-    let may_wait = context.state.recheck_at.is_none() && !context.mode.reads_source();
+    let may_wait = context.progress.recheck_at.is_none() && !context.mode.reads_source();
     let Some(youngest) = ahead.iter().map(|(_, since)| *since).max().filter(|_| may_wait) else {
         return Ok(());
     };
-    Err(context.save(|progress, state| {
-        state.recheck_at = Some(after(youngest.min(context.now), REPLICATION_SECONDS + 1));
+    Err(context.save(|progress| {
+        progress.recheck_at = Some(after(youngest.min(context.now), REPLICATION_SECONDS + 1));
         for member in ahead.iter().map(|(member, _)| *member).chain([primary]) {
-            state.surveys.remove(&member.name);
+            progress.surveys.remove(&member.name);
             progress.attempts.add(TaskKind::Survey, &member.name, "changes were still on their way", context.now);
         }
     }))

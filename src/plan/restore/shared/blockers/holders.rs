@@ -5,7 +5,7 @@ use jiff::Timestamp;
 
 use crate::plan::{
     after,
-    restore::context::Context,
+    restore::Context,
     world::{Claim, Owner, OwnerFate, Pod},
 };
 

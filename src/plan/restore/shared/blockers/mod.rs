@@ -11,7 +11,7 @@ pub use self::wording::{Tense, forecast, is_forecast, stuck};
 use super::{members, tasks};
 use crate::plan::{
     Action, Eviction, after,
-    restore::context::Context,
+    restore::Context,
     world::{CLAIM_PROTECTION, Claim, Purpose},
 };
 
@@ -22,6 +22,7 @@ const PROVISIONING_SECONDS: i64 = 60;
 const LISTED_HOLDERS: usize = 100;
 
 /// Each PVC is in exactly one of these states.
+#[derive(PartialEq)]
 pub enum Cleanup {
     Complete,
     Progressing,

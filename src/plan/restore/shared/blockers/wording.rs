@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::holders::PodHolder;
 use crate::plan::{
     driver::NOTE_BYTES,
-    restore::context::Context,
+    restore::Context,
     world::{CLAIM_PROTECTION, Claim},
 };
 

@@ -1,0 +1,118 @@
+//! What the phases may save: the checkpoint, and the parts of the status that are not worked out from it.
+
+use std::{
+    mem::{swap, take},
+    ops::{Deref, DerefMut},
+};
+
+use api::{
+    AvailableBackup, BackupFile, BackupInfo, Blocker, Changes, Checkpoint, Credentials, Data, KanidmRestoreStatus,
+    Member, Outage, PodName, Verifier,
+    protocol::{Locking, Surveyed},
+};
+use model::text::line;
+
+use super::problems::Problems;
+use crate::plan::runner::Attempts;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Progress {
+    /// The primary first.
+    pub members: Vec<Member>,
+    pub data: Data,
+    pub outage: Option<Outage>,
+    pub backup: Option<BackupInfo>,
+    pub safety_backup: Option<BackupFile>,
+    pub changes: Option<Changes>,
+    pub credentials: Option<Credentials>,
+    pub verified_by: Option<Verifier>,
+    pub deletes_previous: Vec<String>,
+    pub undoable: Vec<String>,
+    pub available: Vec<AvailableBackup>,
+    pub diff: Option<String>,
+    pub blockers: Vec<Blocker>,
+    pub warnings: Vec<String>,
+    pub attempts: Attempts,
+    pub problems: Problems,
+    /// Without its setbacks and problems, which are the two above.
+    checkpoint: Checkpoint,
+}
+
+impl Progress {
+    pub fn of(status: &KanidmRestoreStatus) -> Self {
+        let mut progress = Self::default();
+        progress.swap_with(&mut status.clone());
+        progress.attempts = Attempts(take(&mut progress.checkpoint.setbacks));
+        progress.problems = Problems(take(&mut progress.checkpoint.problems));
+        progress
+    }
+
+    pub fn store(mut self, status: &mut KanidmRestoreStatus) {
+        self.swap_with(status);
+        (status.checkpoint.setbacks, status.checkpoint.problems) = (self.attempts.0, self.problems.0);
+    }
+
+    fn swap_with(&mut self, status: &mut KanidmRestoreStatus) {
+        swap(&mut self.members, &mut status.members);
+        swap(&mut self.data, &mut status.data);
+        swap(&mut self.outage, &mut status.outage);
+        swap(&mut self.backup, &mut status.backup);
+        swap(&mut self.safety_backup, &mut status.safety_backup);
+        swap(&mut self.changes, &mut status.changes);
+        swap(&mut self.credentials, &mut status.credentials);
+        swap(&mut self.verified_by, &mut status.verified_by);
+        swap(&mut self.deletes_previous, &mut status.deletes_previous);
+        swap(&mut self.undoable, &mut status.undoable);
+        swap(&mut self.available, &mut status.available);
+        swap(&mut self.diff, &mut status.diff);
+        swap(&mut self.blockers, &mut status.blockers);
+        swap(&mut self.warnings, &mut status.warnings);
+        swap(&mut self.checkpoint, &mut status.checkpoint);
+    }
+
+    pub fn warn(&mut self, warning: impl AsRef<str>) {
+        const MOST: usize = 20;
+        const BYTES: usize = 1000;
+        let warning = line(warning.as_ref(), BYTES);
+        if !self.warnings.contains(&warning) && self.warnings.len() < MOST {
+            self.warnings.push(warning);
+        }
+    }
+
+    pub fn warn_all(&mut self, warnings: impl IntoIterator<Item = String>) {
+        warnings.into_iter().for_each(|warning| self.warn(warning));
+    }
+
+    pub fn keep_in_place(&mut self, member: &PodName) {
+        if !self.terms.in_place.contains(member) {
+            self.terms.in_place.push(member.clone());
+        }
+    }
+
+    pub fn is_surveyed(&self, member: &Member) -> bool {
+        self.surveys.contains_key(&member.name)
+    }
+
+    pub fn survey_of(&self, member: &PodName) -> Option<&Surveyed> {
+        self.surveys.get(member)?.as_ref()
+    }
+
+    /// Members that stop first have stopped before Staging could choose.
+    pub fn locking(&self) -> Locking {
+        if self.exclusive && !self.can_pull { Locking::Stopped } else { self.locking }
+    }
+}
+
+impl Deref for Progress {
+    type Target = Checkpoint;
+
+    fn deref(&self) -> &Checkpoint {
+        &self.checkpoint
+    }
+}
+
+impl DerefMut for Progress {
+    fn deref_mut(&mut self) -> &mut Checkpoint {
+        &mut self.checkpoint
+    }
+}
