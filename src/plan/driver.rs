@@ -5,7 +5,7 @@
 use std::{mem, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
-use kube::Resource;
+use kube::{Resource, core::object::HasStatus};
 use model::{Message, text::without_private};
 
 use super::{
@@ -20,11 +20,7 @@ const REMINDER_SECONDS: i64 = 20 * 60;
 const QUICK_RETRIES: u32 = 4;
 
 /// A restore or a backup.
-pub trait Planned: Resource<DynamicType = ()> + Clone {
-    type Status: Clone + Default + std::fmt::Debug;
-
-    fn saved(&self) -> Option<&Self::Status>;
-    fn with_status(&self, status: Self::Status) -> Self;
+pub trait Planned: Resource<DynamicType = ()> + HasStatus<Status: Clone + Default + std::fmt::Debug> + Clone {
     fn has_begun(&self) -> bool;
     /// Whether there is nothing left to do, whatever the world looks like.
     fn is_settled(&self) -> bool;
@@ -212,7 +208,7 @@ impl<K: Planned> Driver<K> {
         };
         self.failed_saves = 0;
         let unset = K::Status::default();
-        let events = K::events(before.saved().unwrap_or(&unset), self.object.saved().unwrap_or(&unset));
+        let events = K::events(before.status().unwrap_or(&unset), self.object.status().unwrap_or(&unset));
         if !events.is_empty() {
             self.remind_at.get_or_insert(after(now, REMINDER_SECONDS));
         }
@@ -221,7 +217,9 @@ impl<K: Planned> Driver<K> {
     }
 
     fn save(&self, status: K::Status) -> Request<K> {
-        Request::Save(Box::new(self.object.with_status(status)))
+        let mut object = Box::new(K::clone(&self.object));
+        *object.status_mut() = Some(status);
+        Request::Save(object)
     }
 
     /// The time of the next reminder.

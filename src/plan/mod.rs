@@ -5,7 +5,7 @@ pub mod backup;
 mod conditions;
 mod driver;
 mod primary;
-mod query;
+
 mod restore;
 mod runner;
 mod source;

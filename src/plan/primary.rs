@@ -44,10 +44,9 @@ pub fn target<'a>(reference: &TargetRef, namespace: &str, world: &'a World) -> R
 
 pub fn not_found(reference: &TargetRef, namespace: &str) -> Failure {
     let kind = reference.kind.map_or("Kanidm, StatefulSet or Deployment".to_owned(), |kind| kind.to_string());
-    let message = format!(
-        "There is no {kind} named {} in namespace {namespace}. Correct the name or the namespace.",
-        reference.name
-    );
+    let name = &reference.name;
+    let message =
+        format!("There is no {kind} named {name} in namespace {namespace}. Correct the name or the namespace.");
     Failure::new(Reason::TargetNotFound, message)
 }
 
@@ -111,9 +110,8 @@ impl<'a> Primary<'a> {
     pub fn exclusive_claim(&self, world: &World) -> Option<String> {
         let others = self.workload.other_claims(&self.name);
         let mut claims = others.iter().filter_map(|name| world.claims.get(name)).chain([self.claim]);
-        claims
-            .find(|claim| claim.exclusive && self.is_wanted)
-            .map(|claim| format!("PVC {} is ReadWriteOncePod", claim.name))
+        let claim = claims.find(|claim| claim.exclusive && self.is_wanted)?;
+        Some(format!("PVC {} is ReadWriteOncePod", claim.name))
     }
 
     /// What a Job has yet to find out: whether SELinux would relabel the volume, and which volume has the database.

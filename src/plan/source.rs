@@ -49,11 +49,8 @@ pub fn origin(spec: &KanidmRestoreSpec, world: &World) -> Result<Origin, Failure
 
 /// Puts the command for each of a refusal's choices into its message.
 pub fn with_commands(restore: &KanidmRestore, world: &World, failure: &Failure) -> Failure {
-    let (spec, own) = (&restore.spec, world.own_backup.clone().and_then(Result::ok));
-    let (source, flags) = (
-        own.map_or_else(|| spec.source.clone(), |own| own.source),
-        format!("-n {}", restore.namespace().unwrap_or_default()),
-    );
+    let (spec, flags) = (&restore.spec, format!("-n {}", restore.namespace().unwrap_or_default()));
+    let source = world.own_backup.clone().and_then(Result::ok).map_or_else(|| spec.source.clone(), |own| own.source);
     let command = |backup: &str| command_line::of("run", &spec.with_source(source.clone().naming(backup)), &flags);
     Failure::new(failure.reason, command_line::with_choices(failure, command).to_string())
 }
@@ -65,13 +62,10 @@ fn stays_on_volume(origin: &Origin) -> Result<(), Failure> {
         Origin::Claim(claim) => claim.path.as_deref(),
         Origin::S3(_) | Origin::Previous(_) | Origin::Upload(_) => None,
     };
-    match path.filter(|path| Path::new(path).components().any(|part| part == Component::ParentDir)) {
-        Some(path) => Err(Failure::new(
-            Reason::InvalidPath,
-            format!("The path {path:?} leaves the volume. Name the backup without \"..\"."),
-        )),
-        None => Ok(()),
-    }
+    let leaves = |path: &&str| Path::new(path).components().any(|part| part == Component::ParentDir);
+    let Some(path) = path.filter(leaves) else { return Ok(()) };
+    let message = format!("The path {path:?} leaves the volume. Name the backup without \"..\".");
+    Err(Failure::new(Reason::InvalidPath, message))
 }
 
 /// The [`origin`], once it is known to be within bounds and there.
@@ -95,8 +89,6 @@ pub fn diff_to(spec: &KanidmRestoreSpec) -> DiffTo {
 }
 
 pub fn age_keys(spec: &KanidmRestoreSpec) -> Option<AgeKeys> {
-    spec.age_identity_secret_ref
-        .clone()
-        .map(AgeKeys::Secret)
-        .or(spec.age_identity_transfer.clone().map(AgeKeys::Plugin))
+    let from_plugin = spec.age_identity_transfer.clone().map(AgeKeys::Plugin);
+    spec.age_identity_secret_ref.clone().map(AgeKeys::Secret).or(from_plugin)
 }

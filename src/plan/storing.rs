@@ -24,10 +24,9 @@ pub fn claim_exists(name: &ClaimName, world: &World, reason: Reason, way_out: &s
 }
 
 pub fn check_claim(destination: &Destination, world: &World) -> Result<(), Failure> {
+    let Some(to) = destination.claim() else { return Ok(()) };
     let way_out = "Create it, or correct destination.persistentVolumeClaim.claimName.";
-    destination
-        .claim()
-        .map_or(Ok(()), |to| claim_exists(&to.claim_name, world, Reason::DestinationUnreachable, way_out))
+    claim_exists(&to.claim_name, world, Reason::DestinationUnreachable, way_out)
 }
 
 /// The Job runs beside its member, where a volume that is tied to another node cannot be had.

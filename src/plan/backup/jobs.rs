@@ -47,7 +47,7 @@ impl<'a> Jobs<'a> {
         }
         storing::check_recipients(spec.encryption.as_ref())?;
         if let Some(delay) = primary::holder(target, world).or_else(|| primary.as_ref().ok()?.delay()) {
-            self.runner.keep_only(None)?;
+            self.runner.keep_only(|_| None)?;
             return Err(delay.until(after(self.runner.now, LOOK_AGAIN_SECONDS)).into());
         }
         let primary = primary?;
@@ -111,7 +111,7 @@ impl<'a> Jobs<'a> {
         // On the node that the primary has left, a Job could keep the volume from following it.
         let node = self.runner.pod_in(slot).and_then(|pod| pod.node.as_ref());
         let is_astray = node.zip(primary.pod).is_some_and(|(node, pod)| pod.node.as_ref() != Some(node));
-        self.runner.keep_only(Some(slot).filter(|_| !is_astray))?;
+        self.runner.keep_only(|_| Some(slot).filter(|_| !is_astray))?;
         let start = || {
             if slot.task == TaskKind::Backup {
                 self.await_turn()?;
@@ -126,9 +126,12 @@ impl<'a> Jobs<'a> {
     }
 
     fn again(&self, slot: Slot, cause: &str, is_unreachable: bool) -> Stop {
-        let (attempts, outages) =
-            (self.runner.with_attempt(slot, cause), self.saved.outages + u32::from(is_unreachable));
-        self.save(|saved| (saved.attempts, saved.is_unreachable, saved.outages) = (attempts, is_unreachable, outages))
+        self.save(|saved| {
+            let mut attempts = self.runner.attempts.clone();
+            attempts.add(slot.task, slot.member, cause, self.runner.now);
+            (saved.attempts, saved.is_unreachable) = (attempts.0, is_unreachable);
+            saved.outages += u32::from(is_unreachable);
+        })
     }
 
     pub fn save(&self, edit: impl FnOnce(&mut BackupCheckpoint)) -> Stop {

@@ -1,8 +1,6 @@
 //! Turns how a backup's Jobs stand into its status, or a write.
 
-use api::{
-    BackupPhase, ConditionType, Failure, KanidmBackup, KanidmBackupStatus, MissingWrites, Reason, protocol::BackedUp,
-};
+use api::{BackupPhase, ConditionType, KanidmBackup, KanidmBackupStatus, Reason, protocol::BackedUp};
 use jiff::Timestamp;
 use kube::ResourceExt;
 use model::{
@@ -12,7 +10,7 @@ use model::{
 
 use super::{
     jobs::{Jobs, Stop},
-    secondaries::{self, Outcome},
+    secondaries::{self, Outcome, lacking},
 };
 use crate::{
     jobs::JobOwner,
@@ -35,16 +33,6 @@ const MOST_WARNINGS: usize = 20;
 type Step = crate::plan::Step<KanidmBackupStatus>;
 
 impl Planned for KanidmBackup {
-    type Status = KanidmBackupStatus;
-
-    fn saved(&self) -> Option<&Self::Status> {
-        self.status.as_ref()
-    }
-
-    fn with_status(&self, status: Self::Status) -> Self {
-        Self { metadata: self.metadata.clone(), spec: self.spec.clone(), status: Some(status) }
-    }
-
     fn has_begun(&self) -> bool {
         self.status.as_ref().is_some_and(|status| status.start_time.is_some())
     }
@@ -71,7 +59,15 @@ impl Planned for KanidmBackup {
     }
 
     fn events(before: &Self::Status, after: &Self::Status) -> Vec<Event> {
-        events(before, after)
+        let warnings = after.warnings.iter().filter(|warning| !before.warnings.contains(warning));
+        let warnings = warnings.map(|warning| Event::new(Severity::Warning, "Caution", "BackUp", warning));
+        let news = after.reason.filter(|reason| Some(*reason) != before.reason && *reason != Reason::JobRunning).map(
+            |reason| {
+                let is_bad = after.phase == BackupPhase::Failed || reason.needs_attention();
+                Event::new(if is_bad { Severity::Warning } else { Severity::Normal }, reason, "BackUp", &after.message)
+            },
+        );
+        warnings.chain(news).collect()
     }
 }
 
@@ -89,21 +85,19 @@ fn plan(backup: &KanidmBackup, world: &World, now: Timestamp) -> Step {
     // The deadline is saved before anything is done.
     if planner.status.start_time.is_none_or(|start| start > after(now, 300)) {
         let status = KanidmBackupStatus { start_time: Some(now), ..planner.status.clone() };
-        return Planner { status, ..planner }.say(
-            BackupPhase::Running,
-            Reason::Starting,
-            Message::new("Looking at the target."),
-        );
+        let message = Message::new("Looking at the target.");
+        return Planner { status, ..planner }.say(BackupPhase::Running, Reason::Starting, message);
     }
     match secondaries::store_and_compare(&Jobs { backup, saved: &saved, runner, deadline: planner.deadline() }) {
         Ok(stored) => planner.finish(stored),
-        Err(Stop::Act { action, .. }) => match world.postponing(&action, now) {
-            Some(wait) => planner.wait(&wait),
-            None => Step::act(action),
-        },
+        Err(Stop::Act { action, .. }) => {
+            world.postponing(&action, now).map_or(Step::act(action), |wait| planner.wait(&wait))
+        }
         Err(Stop::Save(saved)) => Step::Save(KanidmBackupStatus { checkpoint: Some(*saved), ..planner.status }.into()),
         Err(Stop::Wait(wait)) => planner.wait(&wait),
-        Err(Stop::Fail { failure, .. } | Stop::Abort { failure, .. }) => planner.fail(&failure),
+        Err(Stop::Fail { failure, .. } | Stop::Abort { failure, .. }) => {
+            planner.say(BackupPhase::Failed, failure.reason, Message::stored(&failure.message))
+        }
     }
 }
 
@@ -137,15 +131,11 @@ impl Planner<'_> {
         }
     }
 
-    fn fail(self, failure: &Failure) -> Step {
-        self.say(BackupPhase::Failed, failure.reason, Message::stored(&failure.message))
-    }
-
     fn finish(mut self, Outcome { stored, lacks, unasked }: Outcome) -> Step {
         let BackedUp { file, flaw, verified_by, deleted, retention_error, pinned, namesakes, mut warnings, .. } =
             stored;
         let usual_delay = i64::from(stored.poll_seconds.unwrap_or(POLL_SECONDS)) + PULL_SECONDS;
-        let lacking = |it: &MissingWrites| format!("It lacks the writes made on {} since {:.0}.", it.member, it.since);
+
         let late = lacks.iter().filter(|it| after(it.since, usual_delay) < file.taken_at);
         warnings.extend(late.map(|it| format!("{} Check that the primary pulls from that member.", lacking(it))));
         warnings.extend((!unasked.is_empty()).then(|| {
@@ -184,13 +174,9 @@ impl Planner<'_> {
         let (message, generation) = (message.within(MESSAGE_BYTES), self.backup.metadata.generation);
         let (is_running, has_failed, why) = (!phase.is_finished(), phase == BackupPhase::Failed, reason.into());
         let saved = Conditions { saved: &self.status.conditions, generation, now: self.now };
+        let outcome = if is_running { "" } else { &message };
         let conditions = vec![
-            saved.of(
-                ConditionType::Ready,
-                phase == BackupPhase::Completed,
-                why,
-                if is_running { "" } else { &message },
-            ),
+            saved.of(ConditionType::Ready, phase == BackupPhase::Completed, why, outcome),
             saved.of(ConditionType::Reconciling, is_running, phase.into(), ""),
             saved.of(ConditionType::Stalled, has_failed, if has_failed { why } else { phase.into() }, ""),
         ];
@@ -206,15 +192,4 @@ impl Planner<'_> {
             ..self.status
         }))
     }
-}
-
-fn events(before: &KanidmBackupStatus, after: &KanidmBackupStatus) -> Vec<Event> {
-    let warnings = after.warnings.iter().filter(|warning| !before.warnings.contains(warning));
-    let warnings = warnings.map(|warning| Event::new(Severity::Warning, "Caution", "BackUp", warning));
-    let news =
-        after.reason.filter(|reason| Some(*reason) != before.reason && *reason != Reason::JobRunning).map(|reason| {
-            let is_bad = after.phase == BackupPhase::Failed || reason.needs_attention();
-            Event::new(if is_bad { Severity::Warning } else { Severity::Normal }, reason, "BackUp", &after.message)
-        });
-    warnings.chain(news).collect()
 }

@@ -54,17 +54,12 @@ pub fn plan<'a>(
     }
     status.pinned = last_good.and_then(|it| it.status.as_ref()).map_or(&saved.pinned, |it| &it.pinned).clone();
     let news = match advance(schedule, &own, &taken_names, &mut status, now) {
-        Ok(Some(backup)) => match refusal {
-            None => return Step::Create(backup),
-            Some(words) => Err(Failure::new(
-                Reason::RequestRefused,
-                Message::new(format!(
-                    "Cannot create {}, and will keep trying. The API server says: {words}",
-                    backup.name_any()
-                ))
-                .to_string(),
-            )),
-        },
+        Ok(Some(backup)) => {
+            let Some(words) = refusal else { return Step::Create(backup) };
+            let name = backup.name_any();
+            let message = format!("Cannot create {name}, and will keep trying. The API server says: {words}");
+            Err(Failure::new(Reason::RequestRefused, Message::new(message).to_string()))
+        }
         Ok(None) => standing::of(schedule, &own, &status, now),
         Err(failure) => Err(failure),
     };
@@ -72,12 +67,8 @@ pub fn plan<'a>(
     let is_ready = news.is_ok();
     let (reason, message) = news.unwrap_or_else(|failure| (failure.reason, failure.message));
     let generation = schedule.metadata.generation;
-    let ready = Conditions { saved: &saved.conditions, generation, now }.of(
-        ConditionType::Ready,
-        is_ready,
-        reason.into(),
-        &message,
-    );
+    let conditions = Conditions { saved: &saved.conditions, generation, now };
+    let ready = conditions.of(ConditionType::Ready, is_ready, reason.into(), &message);
     (status.reason, status.message, status.conditions, status.observed_generation) =
         (Some(reason), message, vec![ready], generation);
     if status != saved {
@@ -85,13 +76,8 @@ pub fn plan<'a>(
     }
     let finished = own.iter().filter(|backup| backup.is_settled() && backup.metadata.deletion_timestamp.is_none());
     let mut surplus = finished.skip(schedule.spec.history.unwrap_or(HISTORY).max(1).into());
-    match surplus.find(|backup| Some(*backup) != last_good) {
-        Some(backup) => Step::Delete(backup),
-        None => {
-            let times = status.next_schedule_time.into_iter().flat_map(|next| [next, standing::overdue_at(next)]);
-            Step::Sleep(times.into_iter().find(|time| *time > now))
-        }
-    }
+    let mut times = status.next_schedule_time.into_iter().flat_map(|next| [next, standing::overdue_at(next)]);
+    surplus.find(|it| Some(*it) != last_good).map_or(Step::Sleep(times.find(|time| *time > now)), |it| Step::Delete(it))
 }
 
 fn created(backup: &KanidmBackup) -> Option<Timestamp> {

@@ -25,6 +25,10 @@ pub struct Outcome {
     pub unasked: Vec<PodName>,
 }
 
+pub fn lacking(MissingWrites { member, since }: &MissingWrites) -> String {
+    format!("It lacks the writes made on {member} since {since:.0}.")
+}
+
 /// Goes on once the file is stored, and they have answered or had their time.
 pub fn store_and_compare(jobs: &Jobs) -> Result<Outcome, Stop> {
     if let Some(comparing) = &jobs.saved.comparing {
@@ -43,22 +47,14 @@ fn compare(jobs: &Jobs, Comparing { stored, until, answers }: &Comparing) -> Res
     open.retain(|(member, _)| !answers.contains_key(member));
     let slots = || open.iter().map(|(member, claim)| Slot::new(TaskKind::Survey, member, Some(claim)));
 
-    if runner.now < *until && target.is_some_and(|target| primary::holder(target, world).is_none()) && !open.is_empty()
-    {
-        if let Some(action) =
-            runner.reap(false, |job| slots().find(|slot| job.task == slot.task && job.member == *slot.member))
-        {
-            return Err(Stop::act(action));
-        }
+    let is_free = target.is_some_and(|target| primary::holder(target, world).is_none());
+    if runner.now < *until && is_free && !open.is_empty() {
+        runner.keep_only(|job| slots().find(|slot| job.task == slot.task && job.member == *slot.member))?;
         together(slots().map(|slot| ask(jobs, slot, stored).map_err(|stop| stop.or_wake_at(*until))))?;
     }
-    let lacking =
-        answers.iter().filter_map(|(member, since)| Some(MissingWrites { member: member.clone(), since: (*since)? }));
-    Ok(Outcome {
-        stored: stored.clone(),
-        lacks: lacking.collect(),
-        unasked: open.into_iter().map(|(member, _)| member).collect(),
-    })
+    let lacks = answers.iter().filter_map(|(it, since)| Some(MissingWrites { member: it.clone(), since: (*since)? }));
+    let unasked = open.into_iter().map(|(member, _)| member).collect();
+    Ok(Outcome { stored: stored.clone(), lacks: lacks.collect(), unasked })
 }
 
 /// Goes on only if the member cannot be asked.

@@ -5,6 +5,7 @@ use jiff::Timestamp;
 use kube::ResourceExt;
 use model::Message;
 
+use super::secondaries;
 use crate::plan::after;
 
 /// A backup may run this far into the time of the next.
@@ -49,13 +50,10 @@ fn last_backup(
     if let Some(running) = own.iter().find(|backup| is_running(backup)) {
         let (name, its) = (running.name_any(), running.status.clone().unwrap_or_default());
         let is_overdue = status.next_schedule_time.is_some_and(|next| overdue_at(next) <= now);
-        if let Some(reason) =
-            its.reason.filter(|it| it.needs_attention()).or(is_overdue.then_some(Reason::BackupOverdue))
-        {
-            return Err((
-                reason,
-                Message::new(format!("Its backup {name} is held up.")).then(Message::stored(&its.message)),
-            ));
+        let trouble = its.reason.filter(|it| it.needs_attention());
+        if let Some(reason) = trouble.or(is_overdue.then_some(Reason::BackupOverdue)) {
+            let held_up = Message::new(format!("Its backup {name} is held up."));
+            return Err((reason, held_up.then(Message::stored(&its.message))));
         }
     }
     let is_there = |backup: &&KanidmBackup| {
@@ -80,7 +78,7 @@ fn last_backup(
     };
     let taken_at = last.backup.as_ref().map_or(now, |file| file.taken_at);
     let lacking = last.lacks.iter().min_by_key(|it| it.since);
-    let lacks = lacking.map(|it| format!("It lacks the writes made on {} since {:.0}.", it.member, it.since));
+    let lacks = lacking.map(secondaries::lacking);
     let message = Message::new(format!("Its last backup, {name}, is good.")).and(lacks.unwrap_or_default());
     match &last.retention_error {
         _ if lacking.is_some_and(|it| after(it.since, LAG_SECONDS) < taken_at) => {

@@ -38,6 +38,7 @@ pub struct Context<'a> {
     pub owner: &'a JobOwner,
     pub world: &'a World,
     pub now: Timestamp,
+    pub phase: Phase,
     /// When the phase began.
     pub began: Timestamp,
     /// Quiescing has begun, so there are members to bring back.
@@ -56,10 +57,11 @@ impl<'a> Context<'a> {
         status: &KanidmRestoreStatus,
         progress: &'a Progress,
     ) -> Self {
-        let began = status.phase_timestamps.get(&status.phase).copied().unwrap_or(now);
-        let quiesced = progress.quiesced || status.phase == Phase::Quiescing;
+        let (mode, phase) = (restore.spec.mode(), status.phase);
+        let began = status.phase_timestamps.get(&phase).copied().unwrap_or(now);
+        let quiesced = progress.quiesced || phase == Phase::Quiescing;
         let record = progress.target.as_ref().map(|target| Record { target });
-        Self { restore, mode: restore.spec.mode(), owner, world, now, began, quiesced, record, progress }
+        Self { restore, mode, owner, world, now, phase, began, quiesced, record, progress }
     }
 
     pub fn spec(&self) -> &'a KanidmRestoreSpec {
@@ -103,6 +105,10 @@ impl<'a> Context<'a> {
     /// The primary has a pod to come back to, as it has unless the target was found scaled to zero.
     pub fn has_replicas(&self) -> bool {
         self.terms().groups.first().is_some_and(|group| group.replicas > 0)
+    }
+
+    pub fn has_secondaries(&self) -> bool {
+        self.secondaries().next().is_some()
     }
 
     pub fn secondaries(&self) -> impl Iterator<Item = &'a Member> + use<'a> {

@@ -39,12 +39,8 @@ impl Event {
 
     /// One for each blocked PVC, so that none is cut off.
     pub fn of_blockers(status: &KanidmRestoreStatus) -> Vec<Self> {
-        let blockers = history::blocking(status).iter();
-        blockers
-            .map(|blocker| {
-                Self::new(Severity::Warning, Reason::ReplicaCleanupBlocked, action_of(status.phase), &blocker.message)
-            })
-            .collect()
+        let (reason, action) = (Reason::ReplicaCleanupBlocked, action_of(status.phase));
+        history::blocking(status).iter().map(|it| Self::new(Severity::Warning, reason, action, &it.message)).collect()
     }
 
     /// What a remedy has done, or a write to something that is not the restore's own.

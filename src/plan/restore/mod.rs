@@ -8,6 +8,7 @@ mod planner;
 mod preflight;
 mod problems;
 mod progress;
+mod query;
 mod quiescing;
 mod rebuilding_replicas;
 mod replicating;
@@ -30,25 +31,11 @@ use self::{
     context::{Check, Context, Stop, TargetContext},
     progress::Progress,
 };
-pub(super) use self::{
-    planner::SKEW_SECONDS,
-    status::{MESSAGE_BYTES, conditions},
-};
-use super::{Action, Event, Freshness, Planned, query, world::World};
+use super::{Action, Event, Freshness, Planned, world::World};
 
 type Step = super::Step<KanidmRestoreStatus>;
 
 impl Planned for KanidmRestore {
-    type Status = KanidmRestoreStatus;
-
-    fn saved(&self) -> Option<&Self::Status> {
-        self.status.as_ref()
-    }
-
-    fn with_status(&self, status: Self::Status) -> Self {
-        Self { metadata: self.metadata.clone(), spec: self.spec.clone(), status: Some(status) }
-    }
-
     fn has_begun(&self) -> bool {
         self.status.as_ref().is_some_and(|status| !status.phase_timestamps.is_empty())
     }
@@ -116,6 +103,6 @@ pub fn needs_source(restore: &KanidmRestore) -> bool {
     matches!(history::phase(restore), Phase::Pending | Phase::Validating | Phase::Staging | Phase::Quiescing)
 }
 
-pub(super) fn has_finalizer(restore: &KanidmRestore) -> bool {
+fn has_finalizer(restore: &KanidmRestore) -> bool {
     restore.metadata.finalizers.iter().flatten().any(|finalizer| finalizer == keys::FINALIZER)
 }

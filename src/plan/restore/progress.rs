@@ -97,6 +97,11 @@ impl Progress {
         self.surveys.get(member)?.as_ref()
     }
 
+    /// The size of what the secondaries get. Zero until Staging's verdict, and in release 0.1.0, which did not note it.
+    pub fn data_bytes(&self) -> u64 {
+        self.supplier.as_ref().map_or(0, |primary| primary.data_bytes)
+    }
+
     /// Members that stop first have stopped before Staging could choose.
     pub fn locking(&self) -> Locking {
         if self.exclusive && !self.can_pull { Locking::Stopped } else { self.locking }

@@ -4,7 +4,11 @@ use api::protocol::Locking;
 
 use super::{
     Check, TargetContext,
-    shared::{exchange, fence, hold, polls, refusals},
+    shared::{
+        exchange,
+        fence::{self, Primary},
+        hold, polls, refusals,
+    },
 };
 
 pub fn run(context: &TargetContext) -> Check {
@@ -17,5 +21,5 @@ pub fn run(context: &TargetContext) -> Check {
     if context.mode.swaps() && locking == Locking::Online {
         polls::await_gap(context)?;
     }
-    fence::keep(context, locking.into())
+    fence::keep(context, if locking == Locking::Online { Primary::Runs } else { Primary::Stopped })
 }

@@ -61,6 +61,6 @@ fn make_again(context: &TargetContext, replay: &Replay) -> Check<Stop> {
             }
         }),
         Report::Failed(failure) if failure.reason == Reason::MergeConflict => failure.into(),
-        other => tasks::retry_after(context, tasks::slot(context, TaskKind::Replay, context.primary_member()?), other),
+        other => tasks::retry_after(context, TaskKind::Replay, context.primary_member()?, other),
     })
 }

@@ -1,25 +1,16 @@
 //! RestoringPrimary: arm the swap behind the fence, and restart the primary.
 
 use api::{
-    Data, Member, SwapState,
-    protocol::{Report, Swap, TaskKind, Work},
+    Data, SwapState,
+    protocol::{Report, Swap, Work},
 };
 
 use super::{
-    Check, Context, TargetContext,
+    Check, TargetContext,
     preflight::starts,
     shared::{exchange, fence, following, hold, last_writes, members, refusals, standby, supply, tasks},
 };
-use crate::plan::{runner::Slot, together};
-
-pub fn awaits<'a>(context: &Context<'a>, task: TaskKind, member: &'a Member) -> Option<Slot<'a>> {
-    match (task, context.progress.swap) {
-        (TaskKind::Schedule, SwapState::NotArmed) => Some(starts::second_slot(context, member)),
-        (TaskKind::Survey, SwapState::NotArmed) => last_writes::awaits(context, member),
-        (TaskKind::Swap, SwapState::Armed) => Some(tasks::slot(context, task, member)),
-        _ => None,
-    }
-}
+use crate::plan::together;
 
 pub fn run(context: &TargetContext) -> Check {
     if matches!(context.progress.swap, SwapState::Swapped(_)) {

@@ -45,7 +45,7 @@ fn undo_swap(context: &TargetContext) -> Check {
             progress.swap = at.map_or(SwapState::Disarmed, SwapState::Reverted);
             progress.litter = false;
         }),
-        other => tasks::retry_after(context, tasks::slot(context, TaskKind::Revert, context.primary_member()?), other),
+        other => tasks::retry_after(context, TaskKind::Revert, context.primary_member()?, other),
     })
 }
 

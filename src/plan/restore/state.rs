@@ -11,7 +11,7 @@ use super::{
     context::edited_status,
     deadline::Deadline,
     quiescing, rebuilding_replicas, replicating, restoring_primary, resuming, rolling_back,
-    shared::{asking, discard, following, last_writes, tasks},
+    shared::{discard, following, tasks},
     staging, validating, verifying,
 };
 use crate::plan::{Wait, runner::Slot, world::Assignment};
@@ -173,24 +173,36 @@ impl State {
     pub fn awaits<'a>(&self, context: &Context<'a>, job: &Assignment) -> Option<Slot<'a>> {
         let (progress, task) = (context.progress, job.task);
         let member = progress.members.iter().find(|member| member.name == job.member)?;
+        let (is_serving, is_unarmed) = (context.is_serving(&member.name), progress.swap == SwapState::NotArmed);
         let is_awaited = match (self, task) {
-            (Self::Verifying(_) | Self::RebuildingReplicas(_), TaskKind::Ask) => {
-                return asking::awaits(context, member);
+            // The Job of a member that no longer serves may be on a node that is lost.
+            (Self::Validating, TaskKind::Selinux) => !context.is_exclusive() && is_serving,
+            (Self::Validating, TaskKind::Locate) => progress.volume.is_none(),
+            (Self::Validating, TaskKind::Schedule | TaskKind::Start) => context.is_exclusive(),
+            (Self::Staging(_) | Self::Quiescing(_), TaskKind::Swap) => progress.stands_by,
+            (Self::Staging(_), TaskKind::Backup) => !progress.safety_backup_done,
+            (Self::Staging(_), TaskKind::Schedule | TaskKind::Start) => {
+                !progress.preflight_done && !context.is_exclusive()
             }
-            (Self::Staging(_) | Self::Quiescing(_) | Self::RestoringPrimary(_), TaskKind::Swap)
-                if progress.stands_by =>
-            {
-                true
-            }
+            (Self::Staging(_), _) if progress.supplier.is_some() => false,
+            (Self::Staging(_), TaskKind::Supply) => staging::tries_supply(context),
+            (Self::Staging(_), TaskKind::Stage | TaskKind::Review | TaskKind::Survey) => !progress.is_surveyed(member),
+            (Self::Staging(_), TaskKind::Pull) => !progress.is_surveyed(progress.members.first()?),
+            (Self::RestoringPrimary(_), TaskKind::Schedule) => is_unarmed,
+            (Self::RestoringPrimary(_), TaskKind::Survey) => is_unarmed && !progress.is_surveyed(member),
+            (Self::RestoringPrimary(_), TaskKind::Swap) => progress.stands_by || progress.swap == SwapState::Armed,
             (Self::RestoringPrimary(_) | Self::Verifying(_) | Self::Replicating(_), TaskKind::Follow) => {
                 following::awaits(context, member)
             }
-            (Self::Validating, _) => return validating::awaits(context, task, member),
-            (Self::Staging(_), _) => return staging::awaits(context, task, member),
-            (Self::RestoringPrimary(_), _) => return restoring_primary::awaits(context, task, member),
-            (Self::Verifying(_), TaskKind::Survey) => return last_writes::awaits(context, member),
+            (Self::Verifying(_), TaskKind::Survey) => !progress.is_surveyed(member),
+            (Self::Verifying(_) | Self::RebuildingReplicas(_), TaskKind::Ask) => {
+                is_serving && !progress.asking.done.contains(&member.name)
+            }
             (Self::Replicating(_), TaskKind::Replay) => progress.replication.as_ref()?.replay.is_some(),
-            (Self::RebuildingReplicas(_), _) => return rebuilding_replicas::awaits(context, task, member),
+            (Self::RebuildingReplicas(_), TaskKind::Supply) => rebuilding_replicas::needs_supply(context),
+            (Self::RebuildingReplicas(_), TaskKind::Seed | TaskKind::Clear) => {
+                !rebuilding_replicas::is_rebuilt(context, member)
+            }
             (Self::RollingBack(_), TaskKind::Revert) => rolling_back::may_have_swapped(context),
             (Self::RollingBack(_) | Self::CleaningUp(_), TaskKind::Discard) => progress.litter,
             _ => false,

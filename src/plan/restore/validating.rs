@@ -1,22 +1,14 @@
 //! Validating: record the members, take the hold, and ask all that can be asked without mounting a volume.
 
-use api::{Allowance, Failure, GroupTerms, Member, Mode, Reason, RecordedTarget, Role, Terms, protocol::TaskKind};
+use api::{Allowance, Failure, GroupTerms, Member, Mode, Reason, RecordedTarget, Role, Terms};
 use model::{Message, text::some_of};
 
 use super::{
     Check, Context, Progress, Stop, TargetContext,
-    preflight::{admission, forecast, locate, selinux, starts},
+    preflight::{admission, forecast, mounting, starts},
     shared::{approval, following, hold, members, refusals, tasks},
 };
-use crate::plan::{Action, Cause, runner::Slot};
-
-pub fn awaits<'a>(context: &Context<'a>, task: TaskKind, member: &'a Member) -> Option<Slot<'a>> {
-    match task {
-        TaskKind::Selinux => selinux::awaits(context, member),
-        TaskKind::Locate => locate::awaits(context, member),
-        _ => (task.asks_scheduler() && context.is_exclusive()).then(|| starts::slot(context, task, member)),
-    }
-}
+use crate::plan::{Action, Cause};
 
 pub fn run(context: &TargetContext) -> Check {
     // Until the hold is ours the target can change under us, so the record follows it.
@@ -33,11 +25,11 @@ pub fn run(context: &TargetContext) -> Check {
         await_earlier_restores(context)?;
     }
     record_primary_claim(context)?;
-    admission::check(context, None)?;
+    admission::check(context)?;
     if !context.is_exclusive() {
         check_selinux(context)?;
     }
-    locate::volume(context)?;
+    mounting::locate(context)?;
     // Members that must stop first do so before Staging could ask for approval, or whether they can come back.
     if context.is_exclusive() { approval::await_it(context).and_then(|()| starts::check(context)) } else { Ok(()) }
 }
@@ -49,7 +41,7 @@ fn has_other_volume(context: &TargetContext) -> bool {
 }
 
 fn check_selinux(context: &TargetContext) -> Check {
-    let Some(node) = selinux::relabelling_node(context)? else { return Ok(()) };
+    let Some(node) = mounting::relabelling_node(context)? else { return Ok(()) };
     let cause = format!("Under SELinux on node {node}, a Job would relabel the volume under its server");
     let remedy = "Set securityContext.seLinuxOptions.level in the pod template to avoid that.";
     if !context.mode.holds_target() {

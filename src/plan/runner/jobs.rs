@@ -1,7 +1,7 @@
 //! One owner's Jobs, as the world shows them.
 
 use api::{
-    FailedAttempt, Failure, JobName, NodeName, PodName, digest,
+    Failure, JobName, NodeName, PodName, digest,
     protocol::{Report, TaskKind, Work},
 };
 use jiff::Timestamp;
@@ -94,16 +94,9 @@ impl<'a> Runner<'a> {
         })
     }
 
-    /// Goes on once the owner has no Job but the one in `slot`.
-    pub fn keep_only<U>(&self, slot: Option<Slot<'a>>) -> Result<(), Stop<U>> {
-        self.reap(false, |_| slot).map_or(Ok(()), |action| Err(Stop::act(action)))
-    }
-
-    /// The attempts, with one more at this slot.
-    pub fn with_attempt(&self, slot: Slot, cause: &str) -> Vec<FailedAttempt> {
-        let mut attempts = self.attempts.clone();
-        attempts.add(slot.task, slot.member, cause, self.now);
-        attempts.0
+    /// Goes on once the owner has no Job but those in the slots that it awaits.
+    pub fn keep_only<U>(&self, awaited: impl Fn(&Assignment) -> Option<Slot<'a>>) -> Result<(), Stop<U>> {
+        self.reap(false, awaited).map_or(Ok(()), |action| Err(Stop::act(action)))
     }
 
     /// The Job imitates the pod of `template_of`.

@@ -16,12 +16,12 @@ use crate::plan::{
 /// An older answer is asked for again.
 const FRESH_SECONDS: i64 = 30;
 
-/// `data_bytes` is known once Staging's Jobs have run.
-pub fn check(context: &TargetContext, data_bytes: Option<u64>) -> Check {
+pub fn check(context: &TargetContext) -> Check {
     if context.mode == Mode::Diff {
         return Ok(());
     }
-    let writes = later::writes(context, data_bytes)?;
+    let writes = later::writes(context)?;
+    let is_staged = context.progress.supplier.is_some();
     let trials: Vec<_> = writes.iter().map(|later| later.trial.clone()).collect();
     let tried = context.world.tried.as_ref().filter(|tried| context.now < after(tried.at, FRESH_SECONDS));
     let Some(tried) = tried.filter(|tried| tried.question == Trial::digest(&trials)) else {
@@ -36,7 +36,7 @@ pub fn check(context: &TargetContext, data_bytes: Option<u64>) -> Check {
         // Jobs that only save time would wait for ever for one whose place they have taken.
         let place_of = |task| writes.iter().position(|later| later.task() == Some(task));
         let (supply, swap) = (place_of(TaskKind::Supply), place_of(TaskKind::Swap));
-        if data_bytes.is_none() {
+        if !is_staged {
             let is_admitted = |place: usize| !matches!(tried.answers.refusals.get(place), Some(Some(_)));
             progress.may_copy = supply.is_some_and(is_admitted) && tried.answers.limits.is_some();
             progress.stands_by = standby::suits(context) && tried.answers.limits.is_some();
@@ -50,7 +50,7 @@ pub fn check(context: &TargetContext, data_bytes: Option<u64>) -> Check {
             let cost = |place: Option<usize>| place.and_then(|place| limit.costs.get(place)).copied().unwrap_or(0.0);
             let fits = |cost: f64| cost <= 0.0 || spare.is_some_and(|spare| cost <= spare + ROUNDING);
             progress.may_copy &= fits(cost(supply));
-            progress.stands_by &= data_bytes.is_some() || fits(cost(supply) + cost(swap));
+            progress.stands_by &= is_staged || fits(cost(supply) + cost(swap));
         }
     })
 }
@@ -68,32 +68,25 @@ fn is_needed(context: &TargetContext, later: &Later) -> bool {
 fn not_admitted(trial: &Trial, words: &str) -> (&'static str, Failure) {
     const SETTINGS: &str = "Give it what is demanded with spec.jobs, or exempt it from that policy.";
     const ALLOW: &str = "Give the operator that right, or exempt it from that policy.";
-    let (about, what, way_out) = match trial {
-        Trial::MemberPod(member) => (
-            "member pods",
-            format!("The next pod of {member} would not be admitted."),
-            "Correct the pod template or the policy.",
-        ),
+    const REUSE: &str = "Set spec.cleanup.volumes: Reuse to rebuild in place, or change that policy.";
+    let (about, way_out) = match trial {
+        Trial::MemberPod(_) => ("member pods", "Correct the pod template or the policy."),
+        Trial::Own(Action::CreateJob(_)) => ("jobs", SETTINGS),
+        Trial::Own(Action::CreatePlaceholder(_)) => ("placeholders", SETTINGS),
+        Trial::Own(Action::CreateClaim { .. } | Action::DeleteClaim { .. }) => ("claims", REUSE),
+        Trial::Own(Action::DeletePod { .. }) => ("pod deletions", ALLOW),
+        Trial::Own(Action::CreateSealingKey | Action::SaveIdentity { .. } | Action::SaveLastWrites { .. }) => {
+            ("secrets", ALLOW)
+        }
+        Trial::Own(_) => ("target", ALLOW),
+    };
+    let what = match trial {
+        Trial::MemberPod(member) => format!("The next pod of {member} would not be admitted."),
         Trial::Own(Action::CreateJob(order)) => {
-            let task = TaskKind::from(&order.work);
-            ("jobs", format!("The {task} Job of {} would not be admitted.", order.member), SETTINGS)
+            format!("The {} Job of {} would not be admitted.", TaskKind::from(&order.work), order.member)
         }
-        Trial::Own(Action::CreatePlaceholder(name)) => {
-            ("placeholders", format!("Placeholder pod {name} would not be admitted."), SETTINGS)
-        }
-        Trial::Own(action) => {
-            let (about, way_out) = match action {
-                Action::CreateClaim { .. } | Action::DeleteClaim { .. } => {
-                    ("claims", "Set spec.cleanup.volumes: Reuse to rebuild in place, or change that policy.")
-                }
-                Action::DeletePod { .. } => ("pod deletions", ALLOW),
-                Action::CreateSealingKey | Action::SaveIdentity { .. } | Action::SaveLastWrites { .. } => {
-                    ("secrets", ALLOW)
-                }
-                _ => ("target", ALLOW),
-            };
-            (about, format!("The restore could not {action}."), way_out)
-        }
+        Trial::Own(Action::CreatePlaceholder(name)) => format!("Placeholder pod {name} would not be admitted."),
+        Trial::Own(action) => format!("The restore could not {action}."),
     };
     let message = Message::new(what).and(format!("The API server says: {}", sentence(words))).and(way_out);
     (about, Failure::new(Reason::NotAdmitted, message.to_string()))
@@ -115,14 +108,12 @@ fn check_quota(limit: &Limit, writes: &[Later], stops_first: bool) -> Result<f64
     };
     let fenced = sum(&|load| matches!(load, Load::Member { is_primary: true, .. } | Load::Placeholder));
     let running = sum(&|load| matches!(load, Load::Member { runs: true, .. }));
+    let behind_fence =
+        jobs(Batch::Swap).max(jobs(Batch::Seeds)).max(if stops_first { jobs(Batch::Staging) } else { 0.0 });
     let moments = [
         (sum(&|load| matches!(load, Load::Member { .. })), "the members"),
         (running + jobs(Batch::Staging), "the members and the Jobs beside them"),
-        (
-            fenced
-                + jobs(Batch::Swap).max(jobs(Batch::Seeds)).max(if stops_first { jobs(Batch::Staging) } else { 0.0 }),
-            "the primary, the placeholder pods and the Jobs",
-        ),
+        (fenced + behind_fence, "the primary, the placeholder pods and the Jobs"),
     ];
     let (peak, what) = moments.into_iter().max_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default();
     let needed = limit.others + sum(&|load| load == Load::Lasting) + peak;
@@ -131,10 +122,9 @@ fn check_quota(limit: &Limit, writes: &[Later], stops_first: bool) -> Result<f64
     }
     let Limit { quota, resource, .. } = limit;
     let counted = if peak > 0.0 { format!(" That counts {what}.") } else { String::new() };
+    let (hard, needed) = (amount(resource, limit.hard), amount(resource, needed));
     let message = format!(
-        "ResourceQuota {quota} allows {} {resource}, and the restore needs {}.{counted} Raise the quota, then restore again.",
-        amount(resource, limit.hard),
-        amount(resource, needed)
+        "ResourceQuota {quota} allows {hard} {resource}, and the restore needs {needed}.{counted} Raise the quota, then restore again."
     );
     Err(Failure::new(Reason::InsufficientQuota, message))
 }

@@ -21,10 +21,11 @@ use crate::{
             shared::{
                 asking,
                 fence::{self, Primary},
-                members, supply,
-                tasks::{self, JobRequest},
+                members, supply, tasks,
             },
         },
+        runner::Slot,
+        source,
     },
     target::Hold,
 };
@@ -63,38 +64,34 @@ pub enum Batch {
     Seeds,
 }
 
-/// `data_bytes` is known once Staging's Jobs have run.
-pub fn writes(context: &TargetContext, data_bytes: Option<u64>) -> Result<Vec<Later>, Failure> {
-    let mut later = Writes { context, list: Vec::new() };
+pub fn writes(context: &TargetContext) -> Result<Vec<Later>, Failure> {
+    let (mut later, is_staged) = (Writes { context, list: Vec::new() }, context.progress.supplier.is_some());
     later.stopping();
-    let may_supply = if data_bytes.is_none() {
-        supply::is_possible(context)
-    } else {
-        context.progress.may_copy && !context.replicates()
-    };
+    let may_supply =
+        if is_staged { context.progress.may_copy && !context.replicates() } else { supply::is_possible(context) };
     if let Some(primary) = context.progress.members.first().filter(|_| may_supply) {
-        let order =
-            tasks::order(context, supply::slot(context, primary, Supply::Copies), supply::request(Supply::Copies))?;
+        let slot = Slot { is_repeat: true, ..tasks::slot(context, TaskKind::Supply, primary) };
+        let order = tasks::order(context, slot, Work::Supply(Supply::Copies))?;
         later.add(Action::CreateJob(order.into()), Load::Supply);
     }
     for member in &context.progress.members {
-        if data_bytes.is_none() {
+        if !is_staged {
             later.staging(member)?;
         }
         match member.role {
             Role::Primary => later.swap(member)?,
-            Role::Secondary | Role::Leftover if context.replicates() => later.follow(member)?,
-            Role::Secondary | Role::Leftover => later.rebuild(member, data_bytes)?,
+            Role::Secondary if context.replicates() => later.follow(member)?,
+            Role::Leftover if context.replicates() => {}
+            Role::Secondary | Role::Leftover => later.rebuild(member)?,
         }
         if member.role == Role::Primary && asking::is_needed(context, member) {
-            later.job(member, Work::Ask((Ipv4Addr::LOCALHOST, 0).into()).into(), Batch::Seeds)?;
+            later.job(member, Work::Ask((Ipv4Addr::LOCALHOST, 0).into()), Batch::Seeds)?;
         }
         // The primary starts even in a target that is scaled to zero.
         if member.role != Role::Leftover {
             let (is_primary, runs) = (member.role == Role::Primary, context.member_pod(&member.name).is_some());
-            later
-                .list
-                .push(Later { trial: Trial::MemberPod(member.name.clone()), load: Load::Member { is_primary, runs } });
+            let load = Load::Member { is_primary, runs };
+            later.list.push(Later { trial: Trial::MemberPod(member.name.clone()), load });
         }
     }
     Ok(later.list)
@@ -110,15 +107,11 @@ impl Writes<'_> {
         self.list.push(Later { trial: Trial::Own(action), load });
     }
 
-    fn job(&mut self, member: &Member, request: JobRequest, batch: Batch) -> Result<(), Failure> {
-        let slot = match TaskKind::from(&request.work) {
-            task if task.asks_scheduler() => starts::slot(self.context, task, member),
-            TaskKind::Ask => asking::slot(member),
-            task => tasks::slot(self.context, task, member),
-        };
+    fn job(&mut self, member: &Member, work: Work, batch: Batch) -> Result<(), Failure> {
+        let slot = tasks::slot(self.context, TaskKind::from(&work), member);
         // With no member stopped, every Job runs beside them all.
         let batch = if self.context.replicates() { Batch::Staging } else { batch };
-        self.add(Action::CreateJob(tasks::order(self.context, slot, request)?.into()), Load::Job(batch));
+        self.add(Action::CreateJob(tasks::order(self.context, slot, work)?.into()), Load::Job(batch));
         Ok(())
     }
 
@@ -128,10 +121,10 @@ impl Writes<'_> {
         let pause = context.target.capabilities().pauses;
         self.add(Action::WriteHold { resource_version: String::new(), hold, pause, decisive: false }, Load::Lasting);
         if context.replicates() {
-            return context
-                .member_pod(&context.primary)
-                .into_iter()
-                .for_each(|pod| self.add(Action::evict(pod, Eviction::Restart), Load::Lasting));
+            if let Some(pod) = context.member_pod(&context.primary) {
+                self.add(Action::evict(pod, Eviction::Restart), Load::Lasting);
+            }
+            return;
         }
         for group in &context.target.groups {
             self.add(fence::lower(group, (group.uid == context.primary_group.uid).into()), Load::Lasting);
@@ -149,24 +142,19 @@ impl Writes<'_> {
     fn staging(&mut self, member: &Member) -> Result<(), Failure> {
         let context = self.context;
         if let Some(work) = starts::question(context, member) {
-            self.job(member, work.into(), Batch::Staging)?;
+            self.job(member, work, Batch::Staging)?;
         }
         if let Some(backup) = tasks::safety_backup(context)?.filter(|_| member.role == Role::Primary) {
-            self.job(member, Work::Backup(backup.into()).into(), Batch::Swap)?;
+            self.job(member, Work::Backup(backup.into()), Batch::Swap)?;
         }
-        match member.role {
-            Role::Primary if context.mode.reads_source() => self.job(
-                member,
-                Work::Stage(Box::new(tasks::stage(
-                    context,
-                    crate::plan::source::origin(context.spec(), context.world)?,
-                )))
-                .into(),
-                Batch::Staging,
-            ),
-            Role::Leftover => Ok(()),
-            Role::Primary | Role::Secondary => self.job(member, Work::Survey(Survey::default()).into(), Batch::Staging),
-        }
+        let work = match member.role {
+            Role::Primary if context.mode.reads_source() => {
+                tasks::stage(context, source::origin(context.spec(), context.world)?)
+            }
+            Role::Primary | Role::Secondary => Work::Survey(Survey::default()),
+            Role::Leftover => return Ok(()),
+        };
+        self.job(member, work, Batch::Staging)
     }
 
     fn swap(&mut self, primary: &Member) -> Result<(), Failure> {
@@ -176,23 +164,19 @@ impl Writes<'_> {
         let swap = tasks::swap(self.context, Locking::Online, IdentityChoice::Own);
         for secondary in self.context.secondaries().filter(|_| !self.context.replicates()) {
             let (member, sealed) = (secondary.name.clone(), SealedWrites(String::new()));
-            self.list.push(Later { trial: Trial::Own(Action::SaveLastWrites { member, sealed }), load: Load::Lasting });
+            self.add(Action::SaveLastWrites { member, sealed }, Load::Lasting);
         }
-        self.job(primary, Work::Swap(swap).into(), Batch::Swap)?;
-        self.job(primary, Work::Schedule.into(), Batch::Swap)
+        self.job(primary, Work::Swap(swap), Batch::Swap)?;
+        self.job(primary, Work::Schedule, Batch::Swap)
     }
 
     /// A replay Job is the swap Job with another task.
     fn follow(&mut self, member: &Member) -> Result<(), Failure> {
         let author = Author { server: Uuid::nil(), since: Timestamp::UNIX_EPOCH };
-        if member.role == Role::Secondary {
-            self.job(member, Work::Follow(author).into(), Batch::Seeds)
-        } else {
-            Ok(())
-        }
+        self.job(member, Work::Follow(author), Batch::Seeds)
     }
 
-    fn rebuild(&mut self, member: &Member, data_bytes: Option<u64>) -> Result<(), Failure> {
+    fn rebuild(&mut self, member: &Member) -> Result<(), Failure> {
         let context = self.context;
         let (doomed, set_aside) = (members::claim_to_delete(context, member), tasks::set_aside(context, member));
         if let Some(claim) = doomed {
@@ -200,11 +184,12 @@ impl Writes<'_> {
         }
         if !members::is_seeded_by_us(context, member) {
             if doomed.is_none() {
-                self.job(member, Work::Clear(set_aside).into(), Batch::Seeds)?;
+                self.job(member, Work::Clear(set_aside), Batch::Seeds)?;
             }
             // Whether a leftover is filled shows in Staging, by when members that stop first have stopped.
-            let may_be_seeded =
-                data_bytes.is_none() && context.is_exclusive() && context.target.group_of(&member.name).is_some();
+            let may_be_seeded = context.progress.supplier.is_none()
+                && context.is_exclusive()
+                && context.target.group_of(&member.name).is_some();
             if !may_be_seeded {
                 return Ok(());
             }
@@ -215,11 +200,7 @@ impl Writes<'_> {
         self.secrets(member);
         let primary = Certificate(String::new()).fingerprint();
         let seed = Work::Seed(Seed { domain_uuid: Uuid::nil(), primary, set_aside, supply: None });
-        self.job(
-            member,
-            JobRequest { data_bytes: data_bytes.filter(|_| !context.progress.may_copy).unwrap_or(0), ..seed.into() },
-            Batch::Seeds,
-        )
+        self.job(member, seed, Batch::Seeds)
     }
 
     /// A real restore has them once it has noted the identities.

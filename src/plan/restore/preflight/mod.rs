@@ -3,6 +3,5 @@
 pub mod admission;
 pub mod forecast;
 mod later;
-pub mod locate;
-pub mod selinux;
+pub mod mounting;
 pub mod starts;

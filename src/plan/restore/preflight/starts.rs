@@ -11,11 +11,8 @@ use crate::{
     jobs::BACKUP_IMAGE_CONTAINER,
     plan::{
         after,
-        restore::{
-            Check, Context, TargetContext,
-            shared::{members, tasks},
-        },
-        runner::{Poll, Slot},
+        restore::{Check, Context, TargetContext, shared::tasks},
+        runner::Poll,
         together,
         world::Pod,
     },
@@ -31,7 +28,7 @@ pub fn check(context: &TargetContext) -> Check {
         let Some(work) = question(context, member).filter(|_| !context.progress.problems.has(&about)) else {
             return Ok(());
         };
-        let refusal = ask(context, member, slot(context, TaskKind::from(&work), member), work)?;
+        let refusal = ask(context, member, work)?;
         refusal.map_or(Ok(()), |failure| Err(context.save(|progress| progress.problems.add(about, failure))))
     }))
 }
@@ -41,19 +38,7 @@ pub fn primary_can_return(context: &TargetContext, primary: &Member) -> Check {
     if context.member_pod(&primary.name).is_none_or(|pod| pod.node.is_none()) {
         return Ok(());
     }
-    ask(context, primary, second_slot(context, primary), Work::Schedule)?.map_or(Ok(()), |failure| Err(failure.into()))
-}
-
-pub fn second_slot<'a>(context: &Context<'a>, primary: &'a Member) -> Slot<'a> {
-    Slot { is_repeat: true, ..slot(context, TaskKind::Schedule, primary) }
-}
-
-/// It names only a PVC that the member will come back on.
-pub fn slot<'a>(context: &Context<'a>, task: TaskKind, member: &'a Member) -> Slot<'a> {
-    let is_kept = member.role == Role::Primary || members::claim_to_delete(context, member).is_none();
-    let slot = tasks::slot(context, task, member);
-    let claim = slot.claim.filter(|claim| is_kept && claim.volume.is_some() && !tasks::is_taken(context, &member.name));
-    Slot { claim, ..slot }
+    ask(context, primary, Work::Schedule)?.map_or(Ok(()), |failure| Err(failure.into()))
 }
 
 pub fn stops_primary(context: &Context) -> bool {
@@ -74,8 +59,8 @@ pub fn question(context: &TargetContext, member: &Member) -> Option<Work> {
 }
 
 /// Why the member could not start, once that is known.
-fn ask(context: &TargetContext, member: &Member, slot: Slot, work: Work) -> Check<Option<Failure>> {
-    let runner = context.runner();
+fn ask(context: &TargetContext, member: &Member, work: Work) -> Check<Option<Failure>> {
+    let (runner, slot) = (context.runner(), tasks::slot(context, TaskKind::from(&work), member));
     let pod = runner.pod_in(slot);
     if slot.task == TaskKind::Schedule && pod.is_some_and(|pod| pod.node.is_some()) {
         return Ok(None);
@@ -95,7 +80,7 @@ fn ask(context: &TargetContext, member: &Member, slot: Slot, work: Work) -> Chec
             let warning = format!("It could not be checked that {} can start again: {}", member.name, sentence(&cause));
             context.ensure(|progress| progress.warn(warning))?;
         }
-        _ => drop(tasks::run_in(context, slot, work)?),
+        _ => drop(tasks::run(context, member, work)?),
     }
     Ok(None)
 }
@@ -103,22 +88,19 @@ fn ask(context: &TargetContext, member: &Member, slot: Slot, work: Work) -> Chec
 fn cannot_start(member: &Member, pod: &Pod) -> Failure {
     let (name, trouble) = (&member.name, sentence(pod.trouble.as_deref().unwrap_or_default()));
     let or_less = if member.role == Role::Secondary { ", or scale down to the members that can run" } else { "" };
-    match pod.node {
-        None => Failure::new(
-            Reason::MemberUnschedulable,
-            format!(
-                "{name} could not be scheduled again once it has stopped. The scheduler says: {trouble} Uncordon or free a node that it can use{or_less}. Then restore again."
-            ),
-        ),
-        Some(_) if trouble.contains(BACKUP_IMAGE_CONTAINER) => Failure::new(
-            Reason::InvalidSpec,
-            format!("spec.backupImage cannot be used. The kubelet says: {trouble} Correct it, then restore again."),
-        ),
-        Some(_) => Failure::new(
-            Reason::MemberCannotStart,
-            format!(
-                "{name} could not start again once it has stopped. The kubelet says: {trouble} Supply what is missing, or correct the pod template. Then restore again."
-            ),
-        ),
+    if pod.node.is_none() {
+        let message = format!(
+            "{name} could not be scheduled again once it has stopped. The scheduler says: {trouble} Uncordon or free a node that it can use{or_less}. Then restore again."
+        );
+        return Failure::new(Reason::MemberUnschedulable, message);
     }
+    let (reason, what, way_out) = match trouble.contains(BACKUP_IMAGE_CONTAINER) {
+        true => (Reason::InvalidSpec, "spec.backupImage cannot be used".to_owned(), "Correct it, then restore again."),
+        false => (
+            Reason::MemberCannotStart,
+            format!("{name} could not start again once it has stopped"),
+            "Supply what is missing, or correct the pod template. Then restore again.",
+        ),
+    };
+    Failure::new(reason, format!("{what}. The kubelet says: {trouble} {way_out}"))
 }

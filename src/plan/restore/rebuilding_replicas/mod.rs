@@ -10,7 +10,7 @@ use api::{
 use model::Message;
 
 use self::state::is_done;
-pub use self::state::{awaits, state_once_unfenced};
+pub use self::state::{is_rebuilt, needs_supply, state_once_unfenced};
 use super::{
     Check, Context, Stop, TargetContext,
     shared::{
@@ -18,8 +18,7 @@ use super::{
         blockers::{self, Cleanup, Tense},
         exchange,
         fence::{self, Primary},
-        hold, members, provisioning, supply,
-        tasks::{self, JobRequest},
+        hold, members, provisioning, supply, tasks,
     },
 };
 use crate::plan::{Action, Cause, together, world::Claim};
@@ -66,15 +65,13 @@ fn rebuild(context: &TargetContext, member: &Member) -> Check {
         true => seeding::work(context, member, claim)?,
         false => Work::Clear(tasks::set_aside(context, member)),
     };
-    let slot = tasks::slot(context, TaskKind::from(&work), member);
-    let data_bytes = context.supplier()?.data_bytes;
-    let request = JobRequest { data_bytes: if context.progress.may_copy { 0 } else { data_bytes }, ..work.into() };
-    Err(match tasks::run_in(context, slot, request).map_err(|stop| seeding::or_unbound(context, member, stop))? {
+    let task = TaskKind::from(&work);
+    Err(match tasks::run(context, member, work).map_err(|stop| seeding::or_unbound(context, member, stop))? {
         Report::Seeded | Report::Tidied => {
             context.save(|progress| drop(progress.rebuilt.insert(member.name.clone(), claim.uid.clone())))
         }
-        Report::Unreachable(failure) => supply::retry(context, slot, &failure.message, data_bytes),
-        other => tasks::retry_after(context, slot, other),
+        Report::Unreachable(failure) => supply::retry(context, tasks::slot(context, task, member), &failure.message),
+        other => tasks::retry_after(context, task, member, other),
     })
 }
 
@@ -109,11 +106,8 @@ fn retain(context: &Context, member: &Member) -> Option<Action> {
     let claim = members::recorded_claim(context, member).filter(|_| is_wanted)?;
     let volume = context.world.storage.as_ref()?.volume_of(claim)?;
     let is_kept = volume.retained && volume.kept_by.as_ref().is_some_and(|restore| context.is_us(restore));
-    (!is_kept).then(|| Action::RetainVolume {
-        volume: volume.name.clone(),
-        uid: volume.uid.clone(),
-        member: member.name.clone(),
-    })
+    let (volume, uid, member) = (volume.name.clone(), volume.uid.clone(), member.name.clone());
+    (!is_kept).then_some(Action::RetainVolume { volume, uid, member })
 }
 
 fn wait(context: &Context, member: &Member) -> Cause {

@@ -39,7 +39,7 @@ pub fn work(context: &TargetContext, member: &Member, claim: &Claim) -> Check<Wo
             return Err(exchange::starting(context, &context.primary));
         }
         match supplier.replication_port.filter(|_| context.progress.may_copy) {
-            Some(port) => supply = Some((supply::address(context, Supply::Copies, supplier.data_bytes)?, port).into()),
+            Some(port) => supply = Some((supply::address(context, Supply::Copies)?, port).into()),
             None => await_turn(context)?,
         }
     }
@@ -48,10 +48,7 @@ pub fn work(context: &TargetContext, member: &Member, claim: &Claim) -> Check<Wo
 }
 
 pub fn start_supply(context: &TargetContext) -> Check {
-    if !needs_supply(context) {
-        return Ok(());
-    }
-    supply::address(context, Supply::Copies, context.supplier()?.data_bytes).map(drop)
+    if needs_supply(context) { supply::address(context, Supply::Copies).map(drop) } else { Ok(()) }
 }
 
 /// A pod that asks too early for a PVC that binds by itself is put off, with a Warning.
@@ -69,8 +66,8 @@ fn await_volume(context: &Context, member: &Member, claim: &Claim) -> Check {
 
 /// In a refresh, only the primary's reply is pressed for time. Applying it takes far longer, and that may overlap.
 fn await_turn(context: &TargetContext) -> Check {
-    let (bytes, seeds) = (context.supplier()?.data_bytes, context.others().len());
-    // Release 0.1.0 did not note the size.
+    let (bytes, seeds) = (context.progress.data_bytes(), context.others().len());
+
     let is_small = bytes > 0 && bytes.saturating_mul(seeds as u64) <= BYTES_SEEDED_TOGETHER;
     // After a failure, a seed may be asking again at any time.
     let has_failed = context.progress.attempts.any_of(TaskKind::Seed);

@@ -1,24 +1,18 @@
 //! How far the rebuild has come.
 
-use api::{
-    Blocker, Member, MemberState,
-    protocol::{Supply, TaskKind},
-};
+use api::{Blocker, Member, MemberState};
 
-use crate::plan::{
-    restore::{
-        Context,
-        shared::{
-            blockers::{self, Cleanup, Tense},
-            members, supply, tasks,
-        },
-        state::Summary,
+use crate::plan::restore::{
+    Context,
+    shared::{
+        blockers::{self, Cleanup, Tense},
+        members,
     },
-    runner::Slot,
+    state::Summary,
 };
 
 /// Whether the PVC that the member has now is one that this restore has filled or cleared.
-fn is_rebuilt(context: &Context, member: &Member) -> bool {
+pub fn is_rebuilt(context: &Context, member: &Member) -> bool {
     let claim = context.claim(member).filter(|claim| claim.deleted.is_none());
     context.progress.unfenced
         || claim.is_some_and(|claim| context.progress.rebuilt.get(&member.name) == Some(&claim.uid))
@@ -41,14 +35,6 @@ pub fn needs_supply(context: &Context) -> bool {
     };
     let is_up = context.progress.members.first().is_some_and(|primary| context.is_serving(&primary.name));
     context.progress.may_copy && is_up && context.others().iter().any(is_next)
-}
-
-pub fn awaits<'a>(context: &Context<'a>, task: TaskKind, member: &'a Member) -> Option<Slot<'a>> {
-    match task {
-        TaskKind::Supply => needs_supply(context).then(|| supply::slot(context, member, Supply::Copies)),
-        TaskKind::Seed | TaskKind::Clear => (!is_rebuilt(context, member)).then(|| tasks::slot(context, task, member)),
-        _ => None,
-    }
 }
 
 impl Summary {

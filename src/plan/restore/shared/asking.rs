@@ -8,8 +8,7 @@ use api::{
 use super::{exchange, tasks};
 use crate::plan::{
     after,
-    restore::{Check, Context, TargetContext},
-    runner::Slot,
+    restore::{Check, TargetContext},
 };
 
 /// A server that cannot start has ended by then.
@@ -37,18 +36,10 @@ pub fn await_answer(context: &TargetContext, member: &Member) -> Check {
         }));
     }
     let server = pod.address.zip(asking.port).ok_or_else(starting);
-    let report = server.and_then(|server| tasks::run_in(context, slot(member), Work::Ask(server.into())));
+    let report = server.and_then(|server| tasks::run(context, member, Work::Ask(server.into())));
     Err(match report {
         Ok(Report::Tidied) => context.save(|progress| progress.asking.done.push(name.clone())),
-        Ok(other) => tasks::retry_after(context, slot(member), other),
+        Ok(other) => tasks::retry_after(context, TaskKind::Ask, member, other),
         Err(stop) => steady_at.into_iter().fold(stop, |stop, at| stop.or_wake_at(at)),
     })
-}
-
-pub fn awaits<'a>(context: &Context, member: &'a Member) -> Option<Slot<'a>> {
-    (context.is_serving(&member.name) && !context.progress.asking.done.contains(&member.name)).then(|| slot(member))
-}
-
-pub fn slot(member: &Member) -> Slot<'_> {
-    Slot::new(TaskKind::Ask, &member.name, None)
 }

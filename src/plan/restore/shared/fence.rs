@@ -1,7 +1,7 @@
 //! The fence: placeholder pods take the members' names, so that no scale-up can start one. A Deployment has no
 //! such names, and no stale member either. It is only scaled.
 
-use api::{Failure, PodName, Reason, protocol::Locking};
+use api::{Failure, PodName, Reason};
 
 use super::stopping::{drained, name_taken, stop, stopping};
 use crate::{
@@ -25,16 +25,6 @@ pub enum Primary {
     Stopped,
     /// By a scale to zero, for a pod that cannot be deleted safely.
     Restarts,
-}
-
-/// What the primary does while its files are exchanged.
-impl From<Locking> for Primary {
-    fn from(locking: Locking) -> Self {
-        match locking {
-            Locking::Online => Self::Runs,
-            Locking::Stopped => Self::Stopped,
-        }
-    }
 }
 
 /// Goes on only while every placeholder stands and no member runs but, perhaps, the primary. A change that

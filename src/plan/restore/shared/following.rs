@@ -78,16 +78,15 @@ pub fn start_early(context: &TargetContext, stop: Stop) -> Stop {
 /// Goes on once the member has this round's change.
 pub fn follow(context: &TargetContext, replication: &Replication, member: &Member) -> Check {
     let Some(author) = replication.author.filter(|_| !has_it(replication, member)) else { return Ok(()) };
-    let slot = tasks::slot(context, TaskKind::Follow, member);
-    if !context.is_serving(&member.name) || slot.claim.is_none() {
+    if !context.is_serving(&member.name) || tasks::slot(context, TaskKind::Follow, member).claim.is_none() {
         return Err(exchange::starting(context, &member.name));
     }
-    Err(match tasks::run_in(context, slot, Work::Follow(author))? {
+    Err(match tasks::run(context, member, Work::Follow(author))? {
         Report::Followed(followed) => context.save(|progress| {
             if let Some(replication) = &mut progress.replication {
                 replication.followed.insert(member.name.clone(), followed);
             }
         }),
-        other => tasks::retry_after(context, slot, other),
+        other => tasks::retry_after(context, TaskKind::Follow, member, other),
     })
 }

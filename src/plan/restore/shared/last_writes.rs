@@ -13,16 +13,11 @@ use super::tasks;
 use crate::plan::{
     Action, after,
     restore::{Check, Context, Stop, TargetContext, deadline::Deadline},
-    runner::Slot,
     together,
 };
 
 /// How long a whole restore waits for a Job that is stuck, before it goes on without its answer.
 const PATIENCE_SECONDS: i64 = 60;
-
-pub fn awaits<'a>(context: &Context<'a>, member: &'a Member) -> Option<Slot<'a>> {
-    (!context.progress.is_surveyed(member)).then(|| slot(context, member))
-}
 
 /// The secondaries whose last writes wait in a Secret.
 pub fn handed_over(context: &Context) -> Vec<PodName> {
@@ -36,8 +31,9 @@ fn is_to_compare(context: &Context, member: &Member) -> bool {
     let may_have_served = member.role == Role::Secondary
         || terms.identities.contains_key(&member.name)
         || !terms.recorded.contains(&member.name);
-    let has_volume = slot(context, member).claim.is_some_and(|claim| claim.volume.is_some());
-    may_have_served && has_volume && !progress.unreachable.contains(&member.name) && !progress.is_surveyed(member)
+    // The slot of an unreachable member has none.
+    let has_volume = tasks::slot(context, TaskKind::Survey, member).claim.is_some_and(|claim| claim.volume.is_some());
+    may_have_served && has_volume && !progress.is_surveyed(member)
 }
 
 /// Goes on once no write that only a stopped secondary has would be lost in silence.
@@ -106,9 +102,9 @@ fn compare_members(context: &TargetContext, members: &[&Member]) -> Check {
     together(members.iter().map(|member| {
         let hand_over = context.mode.swaps() && !has_swapped(context);
         let asked = Survey { compare_with: Some(watermark.clone()), hand_over, ..Survey::default() };
-        let Surveyed { unreplicated_since, last_writes, too_far_ahead: is_too_far, .. } =
-            survey(context, member, asked)?;
-        if is_too_far && hand_over {
+        let found = survey(context, member, asked)?;
+        let Surveyed { unreplicated_since, last_writes, .. } = found;
+        if found.too_far_ahead && hand_over {
             return Err(too_far_ahead(&member.name).into());
         }
         let Some(sealed) = last_writes else { return Err(judge(context, &member.name, unreplicated_since)) };
@@ -145,13 +141,8 @@ fn read_primary(context: &TargetContext) -> Check {
 }
 
 fn survey(context: &TargetContext, member: &Member, survey: Survey) -> Check<Surveyed> {
-    match tasks::run_in(context, slot(context, member), Work::Survey(survey))? {
+    match tasks::run(context, member, Work::Survey(survey))? {
         Report::Surveyed { member, .. } => Ok(*member),
         other => Err(tasks::refusal(other)),
     }
-}
-
-/// The pod of Staging's survey may still be there, with its older answer.
-fn slot<'a>(context: &Context<'a>, member: &'a Member) -> Slot<'a> {
-    Slot { is_repeat: true, ..tasks::slot(context, TaskKind::Survey, member) }
 }

@@ -29,14 +29,12 @@ pub fn find(context: &TargetContext, counts: &[GroupTerms]) -> Result<Vec<Member
 
 /// The target's PVCs that are not among `known`. Only labels make a PVC the target's, never its name alone.
 pub fn leftovers(context: &TargetContext, known: &[Member]) -> Vec<Member> {
-    unknown_claims(context, known)
-        .filter_map(|claim| {
-            let by_group =
-                named_for(context.target, claim).filter(|(group, _)| group.marks(&claim.labels)).map(|(_, name)| name);
-            let name = by_group.or_else(|| kaniop::member_of_claim(context.target, &claim.name, &claim.labels))?;
-            Some(member(context, claim.name.clone(), name, Role::Leftover))
-        })
-        .collect()
+    let leftover = |claim: &Claim| {
+        let by_group = named_for(context.target, claim).filter(|(group, _)| group.marks(&claim.labels));
+        let by_kaniop = || kaniop::member_of_claim(context.target, &claim.name, &claim.labels);
+        Some(member(context, claim.name.clone(), by_group.map(|(_, name)| name).or_else(by_kaniop)?, Role::Leftover))
+    };
+    unknown_claims(context, known).filter_map(leftover).collect()
 }
 
 /// PVCs that a scale-up would hand to a member, but that nothing marks as the target's.
@@ -56,14 +54,9 @@ fn named_for<'a>(target: &'a Target, claim: &Claim) -> Option<(&'a Group, PodNam
 }
 
 fn member(context: &TargetContext, claim: ClaimName, name: PodName, role: Role) -> Member {
-    Member {
-        claim_uid: context.world.claims.get(&claim).map(|claim| claim.uid.clone()),
-        node: context.member_pod(&name).and_then(|pod| pod.node.clone()),
-        name,
-        role,
-        claim,
-        ..Member::default()
-    }
+    let claim_uid = context.world.claims.get(&claim).map(|claim| claim.uid.clone());
+    let node = context.member_pod(&name).and_then(|pod| pod.node.clone());
+    Member { name, role, claim, claim_uid, node, ..Member::default() }
 }
 
 /// The member's PVC, if it is still the one that was recorded.

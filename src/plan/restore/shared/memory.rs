@@ -15,8 +15,6 @@ pub fn to_supply(data_bytes: u64, at_once: usize) -> u64 {
 }
 
 pub fn primary_can_supply(context: &TargetContext, data_bytes: u64, at_once: usize) -> bool {
-    context
-        .workload_of(&context.primary)
-        .and_then(Workload::memory_limit)
-        .is_none_or(|limit| to_supply(data_bytes, at_once) <= limit)
+    let limit = context.workload_of(&context.primary).and_then(Workload::memory_limit);
+    limit.is_none_or(|limit| to_supply(data_bytes, at_once) <= limit)
 }

@@ -18,15 +18,10 @@ pub fn check(context: &Context) -> Result<(), Failure> {
         return Ok(());
     }
     let Some(storage) = &context.world.storage else {
-        return match policy {
-            VolumePolicy::Retain => Err(Failure::new(
-                Reason::MissingRight,
-                format!(
-                    "cleanup.volumes: Retain needs rights over PersistentVolumes. Set the chart value {PERSISTENT_VOLUMES_VALUE}, or choose Delete or Reuse."
-                ),
-            )),
-            VolumePolicy::Delete | VolumePolicy::Reuse => Ok(()),
-        };
+        let message = format!(
+            "cleanup.volumes: Retain needs rights over PersistentVolumes. Set the chart value {PERSISTENT_VOLUMES_VALUE}, or choose Delete or Reuse."
+        );
+        return if policy == VolumePolicy::Retain { Err(Failure::new(Reason::MissingRight, message)) } else { Ok(()) };
     };
     let is_unseen = |claim: &&Claim| claim.volume.is_some() && storage.volume_of(claim).is_none();
     let unseen = secondaries.iter().filter_map(to_delete).find(is_unseen);

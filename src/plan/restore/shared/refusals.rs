@@ -1,6 +1,6 @@
 //! What is refused before any Job runs.
 
-use api::{Allowance, Failure, Member, Mode, Reason, Role, keys};
+use api::{Allowance, ClaimName, Failure, Member, Mode, Reason, Role, keys};
 use model::{Message, text::some_of};
 
 use super::tasks;
@@ -28,17 +28,12 @@ pub fn check(context: &TargetContext) -> Result<(), Failure> {
         storing::check_recipients(backup.encryption.as_ref())?;
         storing::check_claim(&backup.destination, context.world)?;
     }
-    no_external_nodes(context)
+    if context.mode == Mode::Diff { Ok(()) } else { external_peers(context, &context.target.external_nodes) }
 }
 
 fn not_repeated(context: &TargetContext) -> Result<(), Failure> {
-    let name = &context.owner.id.name;
-    if context
-        .target
-        .completed
-        .iter()
-        .any(|done| done.name == *name && context.spec().fingerprints().contains(&done.spec))
-    {
+    let (name, completed) = (&context.owner.id.name, &context.target.completed);
+    if completed.iter().any(|done| done.name == *name && context.spec().fingerprints().contains(&done.spec)) {
         let message = format!(
             "A restore named {name} with this source has completed on this target before, and running it again would discard what was written since. To restore again, use a new name."
         );
@@ -131,62 +126,49 @@ fn usable_primary(context: &TargetContext, workload: &Workload) -> Result<(), Fa
     let (group, primary) = (context.primary_group, &context.primary);
     let image = workload.container.image.as_deref().unwrap_or_default();
     let claim_name = workload.data.claim_of(primary);
-    let claim = context.world.claims.get(&claim_name);
+
     let is_fixed = matches!(workload.data, DataVolume::Fixed { .. });
-    let (reason, message) = match &context.spec().restore_image {
-        Some(wanted) if wanted != image => (
-            Reason::ImageMismatch,
-            format!(
-                "spec.restoreImage is {wanted:?}, and the primary runs {image:?}. Correct or remove the field. For a backup of the series before, set spec.backupImage."
-            ),
-        ),
-        _ if group.pinned_to_old_template && group.rollouts.paused => (
-            Reason::UnsupportedTarget,
-            format!(
-                "{group} is paused in the middle of a rollout, so it could restart from an older template. Resume it."
-            ),
-        ),
-        _ if group.pinned_to_old_template => (
-            Reason::UnsupportedTarget,
-            format!(
-                "StatefulSet {} is in a partitioned rollout, so {primary} would restart from an older template. Set its partition to 0.",
-                group.name
-            ),
-        ),
-        _ if group.replicas > 1 && !context.target.capabilities().fixes_names => (
-            Reason::UnsupportedTarget,
-            format!(
-                "{group} has {} replicas, which share the database on PVC {claim_name}. Scale it to one.",
-                group.replicas
-            ),
-        ),
-        _ if is_fixed && (group.replicas > 1 || context.target.groups.len() > 1) => (
-            Reason::UnsupportedTarget,
-            format!("All members share PVC {claim_name}. Each needs its own, from a volumeClaimTemplate."),
-        ),
-        _ if is_fixed && claim.is_none() => {
-            (Reason::NoPersistentVolume, format!("PVC {claim_name} does not exist. Create it."))
-        }
-        _ if claim.is_some_and(|claim| claim.deleted.is_some()) => (
-            Reason::PrimaryUnusable,
-            format!(
-                "The primary's PVC {claim_name} is being deleted, and goes when {primary} stops. Copy off what you need, delete the pod, then restore again."
-            ),
-        ),
-        _ => return Ok(()),
+    if let Some(wanted) = context.spec().restore_image.as_ref().filter(|wanted| *wanted != image) {
+        let message = format!(
+            "spec.restoreImage is {wanted:?}, and the primary runs {image:?}. Correct or remove the field. For a backup of the series before, set spec.backupImage."
+        );
+        return Err(Failure::new(Reason::ImageMismatch, message));
+    }
+    let (name, replicas) = (&group.name, group.replicas);
+    let unsupported = if group.pinned_to_old_template && group.rollouts.paused {
+        format!("{group} is paused in the middle of a rollout, so it could restart from an older template. Resume it.")
+    } else if group.pinned_to_old_template {
+        format!(
+            "StatefulSet {name} is in a partitioned rollout, so {primary} would restart from an older template. Set its partition to 0."
+        )
+    } else if replicas > 1 && !context.target.capabilities().fixes_names {
+        format!("{group} has {replicas} replicas, which share the database on PVC {claim_name}. Scale it to one.")
+    } else if is_fixed && (replicas > 1 || context.target.groups.len() > 1) {
+        format!("All members share PVC {claim_name}. Each needs its own, from a volumeClaimTemplate.")
+    } else {
+        return usable_claim(context, &claim_name, is_fixed);
     };
-    Err(Failure::new(reason, message))
+    Err(Failure::new(Reason::UnsupportedTarget, unsupported))
 }
 
-fn no_external_nodes(context: &TargetContext) -> Result<(), Failure> {
-    if context.target.external_nodes.is_empty() || context.mode == Mode::Diff {
-        return Ok(());
+fn usable_claim(context: &TargetContext, name: &ClaimName, is_fixed: bool) -> Result<(), Failure> {
+    match context.world.claims.get(name) {
+        None if is_fixed => {
+            Err(Failure::new(Reason::NoPersistentVolume, format!("PVC {name} does not exist. Create it.")))
+        }
+        Some(claim) if claim.deleted.is_some() => {
+            let message = format!(
+                "The primary's PVC {name} is being deleted, and goes when {} stops. Copy off what you need, delete the pod, then restore again.",
+                context.primary
+            );
+            Err(Failure::new(Reason::PrimaryUnusable, message))
+        }
+        _ => Ok(()),
     }
-    external_peers(context, &context.target.external_nodes)
 }
 
 pub fn external_peers(context: &TargetContext, peers: &[String]) -> Result<(), Failure> {
-    if context.spec().allows(Allowance::ExternalPeers) {
+    if peers.is_empty() || context.spec().allows(Allowance::ExternalPeers) {
         return Ok(());
     }
     let message = format!(

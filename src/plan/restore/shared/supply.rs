@@ -5,14 +5,11 @@
 
 use std::net::IpAddr;
 
-use api::{
-    Member,
-    protocol::{Supply, TaskKind, Work},
-};
+use api::protocol::{Supply, TaskKind, Work};
 use bytesize::MIB;
 use model::text::{sentence, size};
 
-use super::tasks::{self, JobRequest};
+use super::tasks;
 use crate::plan::{
     after,
     restore::{Check, Context, Progress, Stop, TargetContext},
@@ -37,37 +34,33 @@ pub fn is_possible(context: &TargetContext) -> bool {
     has_own_address && was_asked && !context.is_exclusive() && !context.others().is_empty()
 }
 
-pub fn slot<'a>(context: &Context<'a>, primary: &'a Member, supply: Supply) -> Slot<'a> {
-    Slot { is_repeat: supply == Supply::Copies, ..tasks::slot(context, TaskKind::Supply, primary) }
-}
-
-pub fn request(supply: Supply) -> JobRequest {
-    JobRequest { as_member: true, ..Work::Supply(supply).into() }
-}
-
-/// Its pod's address, once that runs. `data_bytes` is the size of what it is to send.
-pub fn address(context: &TargetContext, supply: Supply, data_bytes: u64) -> Check<IpAddr> {
-    let (runner, slot) = (context.runner(), slot(context, context.primary_member()?, supply));
-    let due = runner.job(slot).map(|job| after(job.created, PATIENCE_SECONDS)).filter(|_| data_bytes <= LARGE_REFRESH);
+/// Its pod's address, once that runs.
+pub fn address(context: &TargetContext, supply: Supply) -> Check<IpAddr> {
+    let (runner, slot) = (context.runner(), tasks::slot(context, TaskKind::Supply, context.primary_member()?));
+    let due = runner.job(slot).map(|job| after(job.created, PATIENCE_SECONDS)).filter(|_| can_refresh(context));
     Err(match (runner.poll(slot), due) {
         (Poll::Running(pod), _) => return pod.address.ok_or_else(|| runner.working(slot).into()),
-        (Poll::Due, _) => tasks::start(context, slot, request(supply)),
+        (Poll::Due, _) => tasks::start(context, slot, Work::Supply(supply)),
         (Poll::Waiting(wait), None) => wait.into(),
         (Poll::Waiting(wait), Some(due)) if context.now < due => Stop::from(wait).or_wake_at(due),
         (Poll::Waiting(_), Some(_)) => context.save(|progress| give_up(progress, "the supply Job did not start")),
-        (Poll::Lost(cause), _) => retry(context, slot, &cause, data_bytes),
-        (Poll::Reported(report), _) => retry(context, slot, &cause_of(report), data_bytes),
+        (Poll::Lost(cause), _) => retry(context, slot, &cause),
+        (Poll::Reported(report), _) => retry(context, slot, &cause_of(report)),
     })
 }
 
 /// Runs the supply Job or a seed again, in the end without the link.
-pub fn retry(context: &TargetContext, slot: Slot, cause: &str, data_bytes: u64) -> Stop {
+pub fn retry(context: &TargetContext, slot: Slot, cause: &str) -> Stop {
     context.save(|progress| {
         progress.attempts.add(slot.task, slot.member, cause, context.now);
-        if progress.attempts.count(slot.task, slot.member) >= MOST_FAILURES && data_bytes <= LARGE_REFRESH {
+        if progress.attempts.count(slot.task, slot.member) >= MOST_FAILURES && can_refresh(context) {
             give_up(progress, cause);
         }
     })
+}
+
+fn can_refresh(context: &Context) -> bool {
+    context.progress.data_bytes() <= LARGE_REFRESH
 }
 
 pub fn give_up(progress: &mut Progress, cause: &str) {

@@ -1,7 +1,7 @@
 //! Runs a restore's task on a member, with the Job runner.
 
 use api::{
-    Allowance, Approval, Failure, Member, Mode, Operation, PodName, SafetyBackup,
+    Allowance, Approval, Failure, Member, Mode, Operation, Phase, PodName, Role, SafetyBackup,
     protocol::{
         Backup, IdentityChoice, Locking, Occasion, Origin, Report, Review, SetAside, Stage, Swap, TaskKind, Work,
     },
@@ -16,28 +16,30 @@ use crate::{
         restore::{Check, Context, Stop, TargetContext},
         runner::{Slot, cause_of, giving_up},
         source,
-        world::Job,
+        world::{Claim, Job},
     },
 };
 
-/// A task, with what its Job needs beyond the usual.
-pub struct JobRequest {
-    pub work: Work,
-    /// The size of the refresh that it receives.
-    pub data_bytes: u64,
-    /// It has its member's labels, for the network policies.
-    pub as_member: bool,
-}
-
-impl From<Work> for JobRequest {
-    fn from(work: Work) -> Self {
-        Self { work, data_bytes: 0, as_member: false }
-    }
-}
-
 pub fn slot<'a>(context: &Context<'a>, task: TaskKind, member: &'a Member) -> Slot<'a> {
-    let claim = context.claim(member).filter(|claim| claim.deleted.is_none());
-    Slot::new(task, &member.name, claim)
+    let (progress, name) = (context.progress, &member.name);
+    let is_wanted = |claim: &&Claim| match task {
+        TaskKind::Selinux | TaskKind::Ask => false,
+        TaskKind::Locate => !context.is_exclusive(),
+        TaskKind::Survey => !progress.unreachable.contains(name),
+        // A pull needs the volume only if the configuration is on it.
+        TaskKind::Pull => progress.survey_of(name).is_some_and(|it| !it.files_on_volume.is_empty()),
+        // These name only a PVC that the member will come back on.
+        TaskKind::Schedule | TaskKind::Start => {
+            let is_kept = member.role == Role::Primary || members::claim_to_delete(context, member).is_none();
+            is_kept && claim.volume.is_some() && !is_taken(context, name)
+        }
+        _ => true,
+    };
+    let claim = context.claim(member).filter(|claim| claim.deleted.is_none()).filter(is_wanted);
+    // The pod that Staging asked may still be there, with its older answer.
+    let is_repeat = matches!(task, TaskKind::Schedule | TaskKind::Survey | TaskKind::Supply)
+        && matches!(context.phase, Phase::RestoringPrimary | Phase::Verifying | Phase::RebuildingReplicas);
+    Slot { task, member: name, claim, is_repeat }
 }
 
 pub fn job<'a>(context: &Context<'a>, task: TaskKind, member: &Member) -> Option<&'a Job> {
@@ -46,45 +48,48 @@ pub fn job<'a>(context: &Context<'a>, task: TaskKind, member: &Member) -> Option
 
 /// The task's report, once there is one.
 pub fn run(context: &TargetContext, member: &Member, work: Work) -> Check<Report> {
-    run_in(context, slot(context, TaskKind::from(&work), member), work)
+    let slot = slot(context, TaskKind::from(&work), member);
+    context.runner().report(slot, || Ok(order(context, slot, work)?), |cause| retry(context, slot, cause))
 }
 
-pub fn run_in(context: &TargetContext, slot: Slot, request: impl Into<JobRequest>) -> Check<Report> {
-    context.runner().report(slot, || Ok(order(context, slot, request)?), |cause| retry(context, slot, cause))
+pub fn start(context: &TargetContext, slot: Slot, work: Work) -> Stop {
+    order(context, slot, work).map_or_else(Stop::from, |order| Stop::act(Action::CreateJob(order.into())))
 }
 
-pub fn start(context: &TargetContext, slot: Slot, request: impl Into<JobRequest>) -> Stop {
-    order(context, slot, request).map_or_else(Stop::from, |order| Stop::act(Action::CreateJob(order.into())))
-}
-
-pub fn order(context: &TargetContext, slot: Slot, request: impl Into<JobRequest>) -> Result<JobOrder, Failure> {
-    let JobRequest { work, data_bytes, as_member } = request.into();
+pub fn order(context: &TargetContext, slot: Slot, work: Work) -> Result<JobOrder, Failure> {
+    let (progress, task) = (context.progress, slot.task);
     // A leftover may have no configuration of its own any more, and clearing needs only the database's path.
-    let template_of = if slot.task == TaskKind::Clear { &context.primary } else { slot.member };
+    let template_of = if task == TaskKind::Clear { &context.primary } else { slot.member };
     let mut order = context.runner().order(slot, work, template_of)?;
-    order.likeness.labels |= as_member;
-    order.likeness.memory_limit = (slot.task.replicates() && data_bytes > 0).then(|| memory::to_receive(data_bytes));
-    if slot.task.asks_scheduler() && is_taken(context, slot.member) {
+    // Its member's labels get it past the network policies.
+    let is_redial = task == TaskKind::Survey && !slot.is_repeat && progress.redialled.contains(slot.member);
+    order.likeness.labels |= is_redial || task == TaskKind::Supply;
+    let refresh_bytes = match task {
+        TaskKind::Seed if !progress.may_copy => progress.data_bytes(),
+        // The secondary's own database is the best guess at the size.
+        TaskKind::Pull => progress.survey_of(slot.member).and_then(|survey| survey.data_bytes).unwrap_or(0),
+        _ => 0,
+    };
+    order.likeness.memory_limit = (refresh_bytes > 0).then(|| memory::to_receive(refresh_bytes));
+    if task.asks_scheduler() && is_taken(context, slot.member) {
         order.placement = Placement::WithMember;
     }
+    let Some(member) = progress.members.iter().find(|member| member.name == *slot.member) else { return Ok(order) };
+    order.claim_id = order.claim_id.or_else(|| context.claim(member).map(Claim::id));
     // The node of a member that has just stopped has its volume, and may be cordoned. It may also have gone since.
-    let is_first_survey = slot.task == TaskKind::Survey && context.progress.attempts.count(slot.task, slot.member) == 0;
-    let member = context.progress.members.iter().find(|member| member.name == *slot.member);
-    order.claim_id = order.claim_id.or_else(|| Some(context.claim(member?)?.id()));
-    let last_node = member
-        .filter(|it| slot.claim.is_some() && members::recorded_claim(context, it).is_some())
-        .and_then(|it| it.node.clone());
-    if let Some(node) = last_node.filter(|_| is_first_survey && order.placement == Placement::Anywhere) {
-        order.placement = Placement::Node(node);
+    let is_first_survey = task == TaskKind::Survey && progress.attempts.count(task, slot.member) == 0;
+    let has_same_claim = slot.claim.is_some() && members::recorded_claim(context, member).is_some();
+    if is_first_survey && has_same_claim && order.placement == Placement::Anywhere {
+        order.placement = member.node.clone().map_or(Placement::Anywhere, Placement::Node);
     }
     Ok(order)
 }
 
-pub fn stage(context: &TargetContext, origin: Origin) -> Stage {
+pub fn stage(context: &TargetContext, origin: Origin) -> Work {
     let spec = context.spec();
     let Review { try_refresh, ask } = review(context);
     let is_unasked = spec.approval == Approval::Automatic || context.is_exclusive();
-    Stage {
+    Work::Stage(Box::new(Stage {
         origin,
         at: spec.at,
         sha256: spec.sha256.clone().or_else(|| Some(context.world.own_backup.clone()?.ok()?.sha256)),
@@ -102,13 +107,13 @@ pub fn stage(context: &TargetContext, origin: Origin) -> Stage {
         // Members that stop first are approved before there can be a preview.
         needs_preview: !context.mode.swaps() || (spec.approval == Approval::Manual && !context.is_exclusive()),
         diff: spec.diff.then(|| source::diff_to(spec)),
-    }
+    }))
 }
 
 pub fn review(context: &TargetContext) -> Review {
     let is_unprobed = context.workload_of(&context.primary).is_some_and(|workload| !workload.has_probe());
     Review {
-        try_refresh: context.secondaries().next().is_some() && !context.progress.may_copy && !context.replicates(),
+        try_refresh: context.has_secondaries() && !context.progress.may_copy && !context.replicates(),
         ask: context.member_pod(&context.primary).and_then(|pod| pod.address).filter(|_| is_unprobed),
     }
 }
@@ -136,13 +141,13 @@ pub fn safety_backup(context: &Context) -> Result<Option<Backup>, Failure> {
 }
 
 /// The scheduler would refuse any second pod that names the member's PVC.
-pub fn is_taken(context: &Context, member: &PodName) -> bool {
+fn is_taken(context: &Context, member: &PodName) -> bool {
     context.is_exclusive() && context.member_pod(member).is_some_and(|pod| pod.node.is_some())
 }
 
 /// For a report that does not answer the task.
-pub fn retry_after(context: &Context, slot: Slot, report: Report) -> Stop {
-    retry(context, slot, &cause_of(report))
+pub fn retry_after(context: &Context, task: TaskKind, member: &Member, report: Report) -> Stop {
+    retry(context, slot(context, task, member), &cause_of(report))
 }
 
 /// Makes the task run again as a new Job.

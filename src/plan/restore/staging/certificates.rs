@@ -71,10 +71,8 @@ fn explain(rejections: &[Rejection]) -> String {
         let more = causes.drain(SHOWN..).count();
         causes.push(format!("There are {more} more like these."));
     }
-    let mut remedies: Vec<_> = rejections.iter().map(Rejection::remedy).collect();
-    remedies.sort();
-    remedies.dedup();
-    [causes, remedies].concat().join(" ")
+    causes.extend(BTreeSet::from_iter(rejections.iter().map(Rejection::remedy)));
+    causes.join(" ")
 }
 
 impl Rejection<'_> {
@@ -121,18 +119,14 @@ pub fn redial(context: &TargetContext, found: &Findings, primary: Option<&Finger
 }
 
 pub fn check_dials(context: &TargetContext, found: &Findings, primary: Option<&Fingerprint>) -> Result<(), Failure> {
+    const CHECK_ADDRESS: &str = "Check that address, the primary's replication port and the NetworkPolicies.";
+    const RESTART: &str = "If a certificate has changed since the primary started, restart it.";
     // A restart gives the primary the identity and the trust that the other checks have seen. A rebuild has none.
     let stays_so = !context.mode.reads_source() && !context.spec().allows(Allowance::LostIdentity);
     let explained = failed(found, primary).find_map(|(member, dial)| {
         let (verb, error, way_out) = match &dial.error {
-            DialError::Unreachable(error) => {
-                ("reach", error, "Check that address, the primary's replication port and the NetworkPolicies.")
-            }
-            DialError::Refused(error) if stays_so => (
-                "make a TLS handshake with",
-                error,
-                "If a certificate has changed since the primary started, restart it.",
-            ),
+            DialError::Unreachable(error) => ("reach", error, CHECK_ADDRESS),
+            DialError::Refused(error) if stays_so => ("make a TLS handshake with", error, RESTART),
             DialError::Refused(_) => return None,
         };
         let (name, url, error) = (&member.name, &dial.url, sentence(error));

@@ -1,5 +1,7 @@
 //! Replication works only between members that trust each other's certificates. This checks that it still will.
 
+use std::collections::BTreeSet;
+
 use api::{
     Allowance, Failure, PodName, Reason, Role,
     protocol::{Fingerprint, Identity, IdentityChoice, Peer, Surveyed},
@@ -64,15 +66,12 @@ pub fn of_others(
             continue;
         }
         if !is_trusted {
+            let (primary, name) = (&context.primary, &member.name);
             let problem = match survey.identity {
-                Identity::Found(_) => {
-                    format!("{} does not trust the replication certificate of {}", context.primary, member.name)
-                }
-                Identity::Made(_) | Identity::Missing => {
-                    format!("The replication identity of {} cannot be read", member.name)
-                }
+                Identity::Found(_) => format!("{primary} does not trust the replication certificate of {name}"),
+                Identity::Made(_) | Identity::Missing => format!("The replication identity of {name} cannot be read"),
             };
-            publish(context, found, progress, &member.name, survey, &problem)?;
+            publish(context, found, progress, name, survey, &problem)?;
         }
         progress.terms.identities.extend(identity.map(|identity| (member.name.clone(), identity)));
     }
@@ -88,32 +87,27 @@ fn publish(
     survey: &Surveyed,
     problem: &str,
 ) -> Result<(), Failure> {
-    let way_out = match (context.spec().allows(Allowance::LostIdentity), survey.identity.certificate()) {
-        (true, Some(certificate)) => {
-            let members =
-                progress.members.iter_mut().filter(|member| member.name == *name && context.mode.holds_target());
-            members.for_each(|member| member.certificate = Some(certificate.0.clone()));
-            let mut peers =
-                found.surveys().flat_map(|other| &other.peers).filter(|peer| Some(&peer.url) == survey.origin.as_ref());
-            progress
-                .terms
-                .replaced_certificates
-                .extend(peers.find_map(|peer| Some((name.clone(), peer.certificate.clone()?))));
-            progress.warn(
-                format!(
-                    "{problem}. Its certificate is in status.members: its peers must trust it, and a running one must restart, before the secondaries can be filled."
-                ),
-            );
-            return Ok(());
-        }
-        (true, None) => {
-            "Its configuration has no [replication] section, or it cannot make one: correct that, or restore it from a backup."
-        }
-        (false, _) => {
-            "Correct the configuration, or restore with spec.allow: [LostIdentity] to get a certificate that you then add to the configuration of its peers."
-        }
+    let refuse = |way_out| {
+        Err(Failure::new(Reason::LostIdentity, format!("{problem}, so replication would not work. {way_out}")))
     };
-    Err(Failure::new(Reason::LostIdentity, format!("{problem}, so replication would not work. {way_out}")))
+    if !context.spec().allows(Allowance::LostIdentity) {
+        return refuse(
+            "Correct the configuration, or restore with spec.allow: [LostIdentity] to get a certificate that you then add to the configuration of its peers.",
+        );
+    }
+    let Some(certificate) = survey.identity.certificate() else {
+        return refuse(
+            "Its configuration has no [replication] section, or it cannot make one: correct that, or restore it from a backup.",
+        );
+    };
+    let members = progress.members.iter_mut().filter(|member| member.name == *name && context.mode.holds_target());
+    members.for_each(|member| member.certificate = Some(certificate.0.clone()));
+    let mut pins = found.surveys().flat_map(|it| &it.peers).filter(|peer| Some(&peer.url) == survey.origin.as_ref());
+    progress.terms.replaced_certificates.extend(pins.find_map(|peer| Some((name.clone(), peer.certificate.clone()?))));
+    progress.warn(format!(
+        "{problem}. Its certificate is in status.members: its peers must trust it, and a running one must restart, before the secondaries can be filled."
+));
+    Ok(())
 }
 
 /// The addresses of peers that are no member of the target, now or at another scale.
@@ -125,14 +119,8 @@ pub fn external_peers(context: &TargetContext, found: &Findings) -> Vec<String> 
         }) || context.terms().identities.values().any(|identity| *identity == peer.pin)
             || found.primary.origin.as_ref().is_some_and(|origin| is_sibling(context, origin, &peer.url))
     };
-    let mut external: Vec<_> = surveys()
-        .flat_map(|survey| &survey.peers)
-        .filter(|peer| !is_member(peer))
-        .map(|peer| peer.url.to_string())
-        .collect();
-    external.sort();
-    external.dedup();
-    external
+    let external = surveys().flat_map(|survey| &survey.peers).filter(|peer| !is_member(peer));
+    BTreeSet::from_iter(external.map(|peer| peer.url.to_string())).into_iter().collect()
 }
 
 /// Whether `peer` is the primary's address with another member's name in it.

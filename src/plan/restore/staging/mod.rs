@@ -11,25 +11,26 @@ mod surveys;
 mod verdict;
 
 use api::{
-    ApprovalState, Failure, Member, Mode, Reason, Supplier,
-    protocol::{Locking, Report, Supply, TaskKind, Work},
+    ApprovalState, Failure, Member, Mode, Reason,
+    protocol::{Locking, Report, TaskKind, Work},
 };
 
+pub use self::surveys::tries_supply;
 use super::{
-    Check, Context, TargetContext,
+    Check, TargetContext,
     preflight::{admission, starts},
     shared::{
         approval,
         fence::{self, Primary},
-        hold, refusals, standby, supply, tasks,
+        hold, refusals, standby, tasks,
     },
 };
-use crate::plan::{after, runner::Slot, storing, together};
+use crate::plan::{after, primary, storing, together};
 
 pub fn run(context: &TargetContext) -> Check {
     hold::keep(context)?;
     if !context.has_hold() {
-        crate::plan::primary::give_way(context.target, context.world)?;
+        primary::give_way(context.target, context.world)?;
     }
     refusals::template_unchanged(context)?;
     if context.is_exclusive() && context.mode.holds_target() {
@@ -44,30 +45,11 @@ pub fn run(context: &TargetContext) -> Check {
     }
 }
 
-pub fn awaits<'a>(context: &Context<'a>, task: TaskKind, member: &'a Member) -> Option<Slot<'a>> {
-    let progress = context.progress;
-    let is_open = match task {
-        TaskKind::Backup => !progress.safety_backup_done,
-        TaskKind::Supply => {
-            return surveys::tries_supply(context).then(|| supply::slot(context, member, Supply::Trial));
-        }
-        TaskKind::Schedule | TaskKind::Start => {
-            return (!progress.preflight_done && !context.is_exclusive()).then(|| starts::slot(context, task, member));
-        }
-        _ if progress.supplier.is_some() => false,
-        TaskKind::Stage | TaskKind::Review | TaskKind::Survey => !progress.is_surveyed(member),
-        TaskKind::Pull => !progress.is_surveyed(progress.members.first()?),
-        _ => false,
-    };
-    is_open.then(|| surveys::slot(context, task, member))
-}
-
 fn check(context: &TargetContext, primary: &Member) -> Check {
-    // The verdict names it.
-    let supplier = context.progress.supplier.as_ref();
-    standby::keep_if(context, supplier.is_none() || context.progress.locking() == Locking::Online)?;
-    if let Some(supplier) = supplier {
-        finish_preflight(context, primary, supplier)?;
+    let has_verdict = context.progress.supplier.is_some();
+    standby::keep_if(context, !has_verdict || context.progress.locking() == Locking::Online)?;
+    if has_verdict {
+        finish_preflight(context, primary)?;
         await_approval(context)?;
         return take_safety_backup(context, primary);
     }
@@ -78,11 +60,8 @@ fn check(context: &TargetContext, primary: &Member) -> Check {
         false if context.spares_primary() => surveys::pull_primary(context, primary),
         false => surveys::primary(context, primary),
     };
-    together(
-        [first, standby::start(context, primary), members_can_start(context), surveys::start_trial(context)]
-            .into_iter()
-            .chain(context.others().iter().map(|member| surveys::other(context, member))),
-    )?;
+    let beside = [first, standby::start(context, primary), members_can_start(context), surveys::start_trial(context)];
+    together(beside.into_iter().chain(context.others().iter().map(|member| surveys::other(context, member))))?;
     Err(verdict::reach(context, primary)?)
 }
 
@@ -102,7 +81,7 @@ fn members_can_start(context: &TargetContext) -> Check {
 }
 
 /// The verdict says which PVCs stay, which leftovers are filled, and how much memory that takes.
-fn finish_preflight(context: &TargetContext, primary: &Member, supplier: &Supplier) -> Check {
+fn finish_preflight(context: &TargetContext, primary: &Member) -> Check {
     if context.progress.preflight_done {
         return Ok(());
     }
@@ -110,7 +89,7 @@ fn finish_preflight(context: &TargetContext, primary: &Member, supplier: &Suppli
     if !approval::is_pending(context) {
         take_safety_backup(context, primary)?;
     }
-    admission::check(context, Some(supplier.data_bytes))?;
+    admission::check(context)?;
     Err(context.save(|progress| progress.preflight_done = true))
 }
 
@@ -144,12 +123,12 @@ fn take_safety_backup(context: &TargetContext, primary: &Member) -> Check {
     storing::destination_within_reach(context.runner(), slot, &backup.destination)?;
     // That may be the very reason for the restore.
     let is_unreadable = context.mode.reads_source() && context.progress.changes.is_none();
-    let (file, warning) = match tasks::run_in(context, slot, Work::Backup(backup.into()))? {
+    let (file, warning) = match tasks::run(context, primary, Work::Backup(backup.into()))? {
         Report::Tidied => (None, None),
-        Report::BackedUp(stored) => (
-            Some(stored.file),
-            stored.flaw.map(|flaw| format!("The safety backup is stored, but not verified. {flaw}")),
-        ),
+        Report::BackedUp(stored) => {
+            let warning = stored.flaw.map(|flaw| format!("The safety backup is stored, but not verified. {flaw}"));
+            (Some(stored.file), warning)
+        }
         Report::Failed(Failure { reason: Reason::BackupFailed | Reason::PrimaryUnusable, .. }) if is_unreadable => {
             let warning =
                 "There is no safety backup, because the live database cannot be read. Its files stay on the volume.";

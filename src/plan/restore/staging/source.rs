@@ -17,7 +17,7 @@ pub fn stage(context: &TargetContext, primary: &Member) -> Check {
     let origin = source::origin(context.spec(), context.world)?;
     source::is_within_reach(context.runner(), tasks::slot(context, TaskKind::Stage, primary), &origin)?;
 
-    let work = Work::Stage(Box::new(tasks::stage(context, origin)));
+    let work = tasks::stage(context, origin);
     // A stage Job that refuses has removed its own folder.
     let refused =
         |failure: Failure| Stop::Fail { failure, saving: Some(context.edited(|progress| progress.litter = false)) };

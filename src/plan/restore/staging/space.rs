@@ -34,10 +34,8 @@ pub fn answer_shortage(
         None => "Its PVC is gone.",
         Some(claim) => {
             // The filesystem takes its share of what is added.
-            let wanted = claim
-                .capacity_bytes
-                .max(claim.requested_bytes)
-                .saturating_add(needed.saturating_sub(available).saturating_mul(2));
+            let added = needed.saturating_sub(available).saturating_mul(2);
+            let wanted = claim.capacity_bytes.max(claim.requested_bytes).saturating_add(added);
             return Ok(context.save(|progress| {
                 progress.growing_to = Some(wanted.div_ceil(STEP_BYTES).saturating_mul(STEP_BYTES));
                 progress.attempts.add(TaskKind::Stage, &primary.name, "the volume was too small", context.now);

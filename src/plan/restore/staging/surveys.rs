@@ -10,26 +10,12 @@ use crate::plan::{
     Action, Cause, after,
     restore::{
         Check, Context, Progress, Stop, TargetContext,
-        shared::{
-            exchange, supply,
-            tasks::{self, JobRequest},
-        },
+        shared::{exchange, supply, tasks},
     },
-    runner::Slot,
 };
 
 /// How long a volume that the restore can do without may keep its survey from starting.
 const PATIENCE_SECONDS: i64 = 60;
-
-/// The survey of an unreachable member gets an empty volume.
-pub fn slot<'a>(context: &Context<'a>, task: TaskKind, member: &'a Member) -> Slot<'a> {
-    let (progress, slot) = (context.progress, tasks::slot(context, task, member));
-    let is_given_up = task == TaskKind::Survey && progress.unreachable.contains(&member.name);
-    // A pull needs the volume only if the configuration is on it.
-    let is_needless =
-        task == TaskKind::Pull && progress.survey_of(&member.name).is_none_or(|it| it.files_on_volume.is_empty());
-    Slot { claim: slot.claim.filter(|_| !is_given_up && !is_needless), ..slot }
-}
 
 /// Whether a supply Job runs for the surveys to reach. It needs the primary's node, and must not be in the way of
 /// another restore.
@@ -47,8 +33,9 @@ pub fn primary(context: &TargetContext, primary: &Member) -> Check {
         let prose = "A secondary has recent changes. Giving them time to reach the primary.";
         return Err(Cause::new(Reason::AwaitingReplication, prose).until(until).into());
     }
-    let check_refresh = context.secondaries().next().is_some();
-    Err(match run(context, primary, Survey { report_watermark: true, check_refresh, ..Survey::default() })? {
+    let check_refresh = context.has_secondaries();
+    let survey = Survey { report_watermark: true, check_refresh, ..Survey::default() };
+    Err(match tasks::run(context, primary, Work::Survey(survey))? {
         Report::Surveyed { member, .. } => save(context, primary, Some(*member)),
         other => tasks::refusal(other),
     })
@@ -76,21 +63,22 @@ pub fn other(context: &TargetContext, member: &Member) -> Check {
         return Err(context.act_then(Action::CreateSealingKey, |progress| progress.sealing_key_made = true));
     }
 
-    let port = primary.and_then(|primary| primary.replication_port).filter(|_| !is_leftover && tries_supply(context));
-    let trial = port.map(|port| supply::address(context, Supply::Trial, 0).map(|address| (address, port).into()));
+    let tries = !is_leftover && tries_supply(context);
+    let port = primary.and_then(|primary| primary.replication_port).filter(|_| tries);
+    let trial = port.map(|port| supply::address(context, Supply::Trial).map(|address| (address, port).into()));
+    let watermark = primary.and_then(|primary| primary.watermark.clone());
     let survey = Survey {
         seal,
         try_supply: trial.transpose()?,
         make_identity: !is_leftover && context.spec().allows(Allowance::LostIdentity),
         report_watermark: context.spares_primary(),
-        compare_with: primary
-            .and_then(|primary| primary.watermark.clone())
-            .filter(|_| compares && !context.found_stale()),
+        compare_with: watermark.filter(|_| compares && !context.found_stale()),
         check_config: !is_leftover,
         dial: !is_leftover && context.is_serving(&context.primary),
         ..Survey::default()
     };
-    Err(match run(context, member, survey).map_err(|stop| skip_if_unreachable(context, member, stop))? {
+    let report = tasks::run(context, member, Work::Survey(survey));
+    Err(match report.map_err(|stop| skip_if_unreachable(context, member, stop))? {
         Report::Surveyed { member: found, sealed: Some(sealed) } => {
             context.act_then(Action::SaveIdentity { member: member.name.clone(), sealed }, |progress| {
                 progress.surveys.insert(member.name.clone(), Some(slim(context, *found)));
@@ -105,18 +93,12 @@ pub fn other(context: &TargetContext, member: &Member) -> Check {
 /// So that it runs by the time that the surveys do.
 pub fn start_trial(context: &TargetContext) -> Check {
     let is_wanted = tries_supply(context) && !context.secondaries().all(|it| context.progress.is_surveyed(it));
-    if is_wanted { supply::address(context, Supply::Trial, 0).map(drop) } else { Ok(()) }
+    if is_wanted { supply::address(context, Supply::Trial).map(drop) } else { Ok(()) }
 }
 
 /// Its PVC may be gone by now, and the hold that was taken over has what was on it.
 pub fn is_remembered(context: &Context, member: &Member) -> bool {
     context.found_stale() && context.terms().identities.contains_key(&member.name)
-}
-
-fn run(context: &TargetContext, member: &Member, survey: Survey) -> Check<Report> {
-    let request =
-        JobRequest { as_member: context.progress.redialled.contains(&member.name), ..Work::Survey(survey).into() };
-    tasks::run_in(context, slot(context, TaskKind::Survey, member), request)
 }
 
 /// Certificates are large, and matter only where a rollback may have to publish them again.
@@ -145,7 +127,7 @@ fn skip_if_unreachable(context: &TargetContext, member: &Member, stop: Stop) -> 
     let (runner, is_leftover) = (context.runner(), member.role == Role::Leftover);
     let dispensable = is_leftover
         || (context.spec().allows(Allowance::LostIdentity) && !context.progress.unreachable.contains(&member.name));
-    let job = runner.job(slot(context, TaskKind::Survey, member));
+    let job = tasks::job(context, TaskKind::Survey, member);
     let Some(job) = job.filter(|_| dispensable) else { return stop };
     let due = after(job.created, PATIENCE_SECONDS);
     let started = runner.pod(job).is_some_and(|pod| pod.running_since().is_some());
@@ -173,14 +155,10 @@ pub fn pull_primary(context: &TargetContext, primary: &Member) -> Check {
         let message = "No secondary has a replication identity that can be read. Restore with spec.allow: [LostIdentity], which stops the primary to read its volume.";
         return Err(Stop::fail(Reason::LostIdentity, message));
     };
-    let slot = slot(context, TaskKind::Pull, puller);
-    if context.runner().job(slot).is_none() && !context.is_serving(&primary.name) {
+    if tasks::job(context, TaskKind::Pull, puller).is_none() && !context.is_serving(&primary.name) {
         return Err(exchange::starting(context, &primary.name));
     }
-    // The secondary's own database is the best guess at the size.
-    let data_bytes = progress.survey_of(&puller.name).and_then(|survey| survey.data_bytes).unwrap_or(0);
-    let request = JobRequest { data_bytes, ..Work::Pull(Pull { primary: primary.name.clone() }).into() };
-    Err(match tasks::run_in(context, slot, request)? {
+    Err(match tasks::run(context, puller, Work::Pull(Pull { primary: primary.name.clone() }))? {
         // Each secondary's handshake shows whether the primary does trust it.
         Report::Surveyed { member: found, .. } => {
             let peers = context.secondaries().filter_map(|member| peer(progress, member)).collect();

@@ -46,10 +46,7 @@ pub fn reach(context: &TargetContext, primary: &Member) -> Check<Stop> {
         other => other?,
     }
     problems.note("dials", certificates::check_dials(context, &found, fingerprint.as_ref()));
-    let external = identities::external_peers(context, &found);
-    if !external.is_empty() {
-        problems.note("external peers", refusals::external_peers(context, &external));
-    }
+    problems.note("external peers", refusals::external_peers(context, &identities::external_peers(context, &found)));
     let locking = choose_locking(context, &found, progress);
     if context.replicates() {
         replication::begin(context, &found, progress);
@@ -118,15 +115,11 @@ fn would_be_accepted(context: &TargetContext, found: &Findings) -> Result<(), Fa
 
 fn choose_seeding(context: &TargetContext, found: &Findings, data_bytes: u64, progress: &mut Progress) {
     progress.may_copy &= found.primary.replication_port.is_some();
-    if let Some((member, error)) =
-        found.others.iter().find_map(|(member, it)| Some((member, it.supply_error.as_ref()?)))
-    {
-        supply::give_up(
-            progress,
-            &format!("{} cannot reach the supply Job on the replication port: {error}", member.name),
-        );
+    let unsupplied = found.others.iter().find_map(|(member, it)| Some((&member.name, it.supply_error.as_ref()?)));
+    if let Some((member, error)) = unsupplied {
+        supply::give_up(progress, &format!("{member} cannot reach the supply Job on the replication port: {error}"));
     }
-    if progress.may_copy || context.replicates() || context.secondaries().next().is_none() {
+    if progress.may_copy || context.replicates() || !context.has_secondaries() {
         return;
     }
     supply::too_large_to_refresh(data_bytes).iter().for_each(|warning| progress.warn(warning));
@@ -143,7 +136,7 @@ fn choose_seeding(context: &TargetContext, found: &Findings, data_bytes: u64, pr
 }
 
 fn replicates(context: &TargetContext, found: &Findings) -> Result<(), Failure> {
-    if found.primary.origin.is_some() || context.secondaries().next().is_none() {
+    if found.primary.origin.is_some() || !context.has_secondaries() {
         return Ok(());
     }
     let message = format!(
@@ -155,20 +148,16 @@ fn replicates(context: &TargetContext, found: &Findings) -> Result<(), Failure> 
 
 /// A change too young to judge is given time, once, to reach the primary. A swap takes it across itself.
 fn nothing_unreplicated(context: &TargetContext, primary: &Member, found: &Findings) -> Check {
-    let Some(watermark) =
-        found.primary.watermark.as_ref().filter(|_| !context.spec().allows(Allowance::UnreplicatedWrites))
-    else {
-        return Ok(());
-    };
+    let is_allowed = context.spec().allows(Allowance::UnreplicatedWrites);
+    let Some(watermark) = found.primary.watermark.as_ref().filter(|_| !is_allowed) else { return Ok(()) };
     if context.rewinds_all() {
         let too_far = found.others.iter().find(|(_, survey)| survey.too_far_ahead);
         return too_far.map_or(Ok(()), |(member, _)| Err(last_writes::too_far_ahead(&member.name).into()));
     }
     let ahead: Vec<_> =
         found.others.iter().filter_map(|(member, survey)| Some((*member, survey.unreplicated_since?))).collect();
-    if let Some((member, since)) =
-        ahead.iter().find(|(_, since)| after(*since, REPLICATION_SECONDS) <= watermark.read_at)
-    {
+    let is_overdue = |since| after(since, REPLICATION_SECONDS) <= watermark.read_at;
+    if let Some((member, since)) = ahead.iter().find(|(_, since)| is_overdue(*since)) {
         let message = format!(
             "{} holds changes, since {since:.0}, that the primary does not have, and the restore could destroy them. Repair replication, or restore with spec.allow: [UnreplicatedWrites] (cleanup.volumes: Retain keeps a copy).",
             member.name

@@ -37,20 +37,14 @@ pub fn classify(context: &Context, member: &Member) -> Cleanup {
         context.world.pods.values().any(|pod| pod.claims.contains(&claim.name) && pod.purpose != Purpose::Other);
     let lingers = context.now >= after(deleted, FINALIZER_SECONDS)
         && (!used_by_us || wording::foreign_finalizers(claim).next().is_some());
-    if holders.iter().any(PodHolder::blocks) || lingers {
-        return Cleanup::Blocked;
-    }
-    Cleanup::Progressing
+    if holders.iter().any(PodHolder::blocks) || lingers { Cleanup::Blocked } else { Cleanup::Progressing }
 }
 
 /// A new PVC that has had its time to bind.
 pub fn unbound(context: &Context, member: &Member) -> Option<Blocker> {
     let (claim, due) = binding(context, member)?;
-    (context.now >= due).then(|| Blocker {
-        claim: claim.name.clone(),
-        message: wording::unbound(context, claim),
-        ..Blocker::default()
-    })
+    let message = (context.now >= due).then(|| wording::unbound(context, claim))?;
+    Some(Blocker { claim: claim.name.clone(), message, ..Blocker::default() })
 }
 
 /// What blocks the restore now.
@@ -100,11 +94,8 @@ fn binding<'a>(context: &Context<'a>, member: &Member) -> Option<(&'a Claim, Tim
         Some(false) => claim.created,
         Some(true) | None => tasks::job(context, TaskKind::Seed, member)?.created,
     };
-    let is_static = context
-        .world
-        .storage
-        .as_ref()
-        .is_some_and(|storage| !storage.class_of(claim).is_some_and(|class| class.provisions));
+    let storage = context.world.storage.as_ref();
+    let is_static = storage.is_some_and(|storage| !storage.class_of(claim).is_some_and(|class| class.provisions));
     // Kubernetes looks for a static volume every 15 s.
     Some((claim, after(since, if is_static { 20 } else { PROVISIONING_SECONDS })))
 }
@@ -138,10 +129,6 @@ pub fn remedy(context: &Context, member: &Member) -> Option<Action> {
         cleanup.remove_finalizers.contains(finalizer) && !(in_use && finalizer == CLAIM_PROTECTION)
     };
     let (remove, keep): (Vec<_>, Vec<_>) = claim.finalizers.iter().cloned().partition(removable);
-    (!remove.is_empty()).then(|| Action::SetFinalizers {
-        claim: claim.name.clone(),
-        resource_version: claim.resource_version.clone(),
-        keep,
-        remove,
-    })
+    let (claim, resource_version) = (claim.name.clone(), claim.resource_version.clone());
+    (!remove.is_empty()).then_some(Action::SetFinalizers { claim, resource_version, keep, remove })
 }

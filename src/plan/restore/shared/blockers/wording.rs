@@ -112,10 +112,10 @@ impl Diagnosis<'_> {
                 let message = Message::new(format!("It is used by {who}, past the grace period."));
                 match (first.pod.finalizers.as_slice(), &first.pod.node) {
                     ([], Some(node)) => {
-                        message.and(format!("Node {node} may be lost. Once that node is surely off, run:")).kubectl(
-                            namespace,
-                            format!("{} --force", delete(shown.iter().filter(|it| it.pod.node == first.pod.node))),
-                        )
+                        let there = delete(shown.iter().filter(|it| it.pod.node == first.pod.node));
+                        let message =
+                            message.and(format!("Node {node} may be lost. Once that node is surely off, run:"));
+                        message.kubectl(namespace, format!("{there} --force"))
                     }
                     (finalizers, _) => message.and(format!(
                         "Pod {} still has the finalizer {}. Repair the controller that set it.",
@@ -143,10 +143,8 @@ impl Diagnosis<'_> {
         let listed = &self.context.spec().cleanup.remove_finalizers;
         let added = foreign_finalizers(self.claim).filter(|name| !listed.contains(name));
         let all: Vec<_> = listed.iter().chain(added).collect();
-        self.edit_cleanup(
-            message.and("If it is gone, let the operator remove the finalizer:"),
-            json!({"removeFinalizers": all}),
-        )
+        let message = message.and("If it is gone, let the operator remove the finalizer:");
+        self.edit_cleanup(message, json!({"removeFinalizers": all}))
     }
 
     fn edit_cleanup(&self, message: Message, cleanup: Value) -> Message {

@@ -1,36 +1,42 @@
 //! Plans a query: one Job beside the primary, which takes no hold and leaves nothing behind.
 
 use api::{
-    Checkpoint, FoundTarget, KanidmRestore, KanidmRestoreSpec, KanidmRestoreStatus, Only, Period, Phase, Query, Reason,
-    Timeout,
+    Checkpoint, Failure, FoundTarget, KanidmRestore, KanidmRestoreSpec, KanidmRestoreStatus, Only, Phase, Query,
+    Reason, Timeout,
     protocol::{Fetch, History, Origin, Report, TaskKind, Work},
 };
 use jiff::Timestamp;
 use model::{Message, text::line};
 
 use super::{
-    Action, Wait, after,
-    primary::{self, Primary},
-    restore::{MESSAGE_BYTES, SKEW_SECONDS, conditions, has_finalizer},
-    runner::{Attempts, Runner, Slot, giving_up, refusal},
-    source, whole_second,
-    world::World,
+    Check, Context, Progress, Step, Stop,
+    deadline::Deadline,
+    has_finalizer,
+    planner::SKEW_SECONDS,
+    shared::tasks,
+    status::{MESSAGE_BYTES, conditions},
 };
-use crate::{jobs::JobOrder, target::Target};
-
-type Step = super::Step<KanidmRestoreStatus>;
-type Stop = super::stop::Stop<Checkpoint>;
+use crate::{
+    jobs::JobOrder,
+    plan::{
+        Action, Wait, after,
+        primary::{self, Primary},
+        runner::{Slot, refusal},
+        source, whole_second,
+        world::World,
+    },
+    target::Target,
+};
 
 struct Planner<'a> {
-    restore: &'a KanidmRestore,
+    context: Context<'a>,
     status: KanidmRestoreStatus,
-    runner: Runner<'a>,
 }
 
 pub fn plan(restore: &KanidmRestore, query: Query, world: &World, now: Timestamp) -> Step {
     let status = restore.status.clone().unwrap_or_default();
-    let (owner, attempts) = (&restore.into(), &Attempts(status.checkpoint.setbacks.clone()));
-    let mut planner = Planner { restore, status, runner: Runner { owner, attempts, world, now } };
+    let (owner, progress) = (&restore.into(), &Progress::of(&status));
+    let mut planner = Planner { context: Context::new(restore, owner, world, now, &status, progress), status };
     let began =
         planner.status.phase_timestamps.get(&Phase::Staging).copied().filter(|at| *at <= after(now, SKEW_SECONDS));
     let stop = match began {
@@ -49,22 +55,24 @@ pub fn plan(restore: &KanidmRestore, query: Query, world: &World, now: Timestamp
         Stop::Act { action, .. } => {
             world.postponing(&action, now).map_or(Step::act(action), |wait| planner.wait(&wait))
         }
-        Stop::Save(checkpoint) => Step::Save(KanidmRestoreStatus { checkpoint: *checkpoint, ..planner.status }.into()),
+        Stop::Save(progress) => {
+            progress.store(&mut planner.status);
+            Step::Save(planner.status.into())
+        }
         Stop::Wait(wait) => planner.wait(&wait),
         Stop::Fail { failure, .. } | Stop::Abort { failure, .. } => {
-            let message = Message::stored(&source::with_commands(restore, world, &failure).message);
-            planner.status.available = failure.choices;
-            planner.say(Phase::Failed, failure.reason, message.and("Nothing was changed."))
+            planner.status.available.clone_from(&failure.choices);
+            planner.fail(source::with_commands(restore, world, &failure))
         }
     }
 }
 
-impl Planner<'_> {
+impl<'a> Planner<'a> {
     /// Puts the answer into the status, and says where it is.
-    fn ask(&mut self, query: Query) -> Result<String, Stop> {
-        let (spec, world) = (&self.restore.spec, self.runner.world);
+    fn ask(&mut self, query: Query) -> Check<String> {
+        let (context, spec, world) = (self.context, self.context.spec(), self.context.world);
         source::is_understood(spec)?;
-        let target = primary::target(&spec.target_ref, self.namespace(), world)?;
+        let target = primary::target(&spec.target_ref, context.namespace(), world)?;
         self.status.target = Some(FoundTarget { kind: target.kind, uid: target.uid.clone() });
         let origin = source::checked_origin(spec, world)?;
         let work = match query {
@@ -79,7 +87,7 @@ impl Planner<'_> {
         };
         let (task, member) = (TaskKind::from(&work), primary::group(target)?.member(0));
         let slot = Slot::new(task, &member, primary.map(|primary| primary.claim));
-        source::is_within_reach(self.runner, slot, &origin)?;
+        source::is_within_reach(context.runner(), slot, &origin)?;
 
         let (report, status) = (self.report(slot, work)?, &mut self.status);
         let (message, warnings) = match report {
@@ -89,22 +97,19 @@ impl Planner<'_> {
             }
             Report::Traced { revisions, diff, warnings } => {
                 (status.history, status.diff) = (revisions, diff);
-                let place = if spec.history.is_some() {
-                    "entry's history is in status.history"
-                } else {
-                    "log is in status.diff"
+                let message = match spec.history {
+                    Some(_) => "The entry's history is in status.history.",
+                    None => "The log is in status.diff.",
                 };
-                (format!("The {place}."), warnings)
+                (message.to_owned(), warnings)
             }
             Report::Listed { backups, total } => {
                 let listed = backups.len();
                 let cut =
                     format!("Only the newest {listed} of {total} backups are listed. For older ones, give a time.");
                 status.available = backups;
-                (
-                    format!("Backups listed in status.available: {listed}."),
-                    Vec::from_iter((total as usize > listed).then_some(cut)),
-                )
+                let warnings = Vec::from_iter((total as usize > listed).then_some(cut));
+                (format!("Backups listed in status.available: {listed}."), warnings)
             }
             other => return Err(refusal(other)),
         };
@@ -113,11 +118,8 @@ impl Planner<'_> {
     }
 
     /// A query that could do without the volume still mounts it where it can, since that tells the target's own line.
-    fn mountable<'t>(&self, target: &'t Target, is_needed: bool) -> Result<Primary<'t>, Stop>
-    where
-        Self: 't,
-    {
-        let (world, saved) = (self.runner.world, &self.status.checkpoint);
+    fn mountable(&self, target: &'a Target, is_needed: bool) -> Check<Primary<'a>> {
+        let (context, world, saved) = (self.context, self.context.world, self.context.progress);
         let primary = Primary::find(target, world)?;
         primary::give_way(target, world)?;
         let relabels = saved.exclusive.then(|| primary::RELABELS.to_owned());
@@ -128,68 +130,56 @@ impl Planner<'_> {
             );
             return Err(Stop::fail(Reason::VolumeNotShareable, message));
         }
-        let question = primary.question(self.runner, saved.preflight_done, saved.volume.is_some())?;
+        let question = primary.question(context.runner(), saved.preflight_done, saved.volume.is_some())?;
         let Some(work) = question else { return Ok(primary) };
         Err(match self.report(primary.slot(TaskKind::from(&work)), work)? {
             Report::Selinux { own_level } => {
-                self.save(|saved| (saved.preflight_done, saved.exclusive) = (true, own_level))
+                context.save(|saved| (saved.preflight_done, saved.exclusive) = (true, own_level))
             }
             Report::Located { database } => {
-                self.save(|saved| saved.volume = Some(primary.workload.volume_for(database.as_deref()).to_owned()))
+                context.save(|saved| saved.volume = Some(primary.workload.volume_for(database.as_deref()).to_owned()))
             }
             other => refusal(other),
         })
     }
 
-    fn report(&self, slot: Slot, work: Work) -> Result<Report, Stop> {
-        let (runner, world) = (self.runner, self.runner.world);
-        runner.keep_only(Some(slot))?;
+    fn report(&self, slot: Slot, work: Work) -> Check<Report> {
+        let (runner, world) = (self.context.runner(), self.context.world);
+        runner.keep_only(|_| Some(slot))?;
         let start = || {
             let claim_id = world.target.as_ref().and_then(|target| Some(Primary::find(target, world).ok()?.claim.id()));
             Ok(JobOrder { claim_id, ..runner.order(slot, work, slot.member)? })
         };
-        runner.report(slot, start, |cause| {
-            giving_up(slot, runner.attempts.count(slot.task, slot.member) + 1, cause)
-                .unwrap_or_else(|| self.save(|saved| saved.setbacks = runner.with_attempt(slot, cause)))
-        })
+        runner.report(slot, start, |cause| tasks::retry(&self.context, slot, cause))
     }
 
-    fn save(&self, edit: impl FnOnce(&mut Checkpoint)) -> Stop {
-        Stop::save(&self.status.checkpoint, edit)
-    }
-
-    fn namespace(&self) -> &str {
-        self.restore.metadata.namespace.as_deref().unwrap_or_default()
-    }
-
-    fn deadline(&self) -> Timestamp {
-        let began = self.status.phase_timestamps.get(&Phase::Staging).copied().unwrap_or(self.runner.now);
-        after(began, self.restore.spec.timeouts.get(Timeout::Staging).as_secs())
+    fn deadline(&self) -> Deadline {
+        let began = self.status.phase_timestamps.get(&Phase::Staging).copied().unwrap_or(self.context.now);
+        Deadline::new(&self.context, Timeout::Staging, began)
     }
 
     fn wait(mut self, wait: &Wait) -> Step {
-        let (now, restore) = (self.runner.now, self.restore);
-        self.status.phase_timestamps.entry(Phase::Staging).or_insert(now);
-        let deadline = self.deadline();
-        if now >= deadline {
-            let length = Period(restore.spec.timeouts.get(Timeout::Staging));
-            let gave_up = Message::new(format!("Gave up after {length} (spec.timeouts.staging)."));
-            let message = gave_up.then(wait.cause.final_message(self.namespace())).and("Nothing was changed.");
-            return self.say(Phase::Failed, Reason::StagingTimedOut, message);
+        let (context, deadline) = (self.context, self.deadline());
+        self.status.phase_timestamps.entry(Phase::Staging).or_insert(context.now);
+        if context.now >= deadline.at {
+            return self.fail(deadline.missed(&context, wait));
         }
-        let message = wait.cause.message(self.namespace());
-        match self.say(Phase::Staging, wait.cause.reason(), message) {
-            Step::Save(status) if Some(&*status) == restore.status.as_ref() => {
-                Step::Sleep(wait.next_look(now, deadline))
+        match self.say(Phase::Staging, wait.cause.reason(), wait.cause.message(context.namespace())) {
+            Step::Save(status) if Some(&*status) == context.restore.status.as_ref() => {
+                Step::Sleep(wait.next_look(context.now, deadline.at))
             }
             step => step,
         }
     }
 
+    fn fail(self, Failure { reason, message, .. }: Failure) -> Step {
+        self.say(Phase::Failed, reason, Message::stored(&message).and("Nothing was changed."))
+    }
+
     fn say(self, phase: Phase, reason: Reason, message: Message) -> Step {
-        let (now, deadline) = (self.runner.now, (!phase.is_finished()).then(|| whole_second(self.deadline())));
+        let (now, deadline) = (self.context.now, (!phase.is_finished()).then(|| whole_second(self.deadline().at)));
         let (reason, message, observed_generation) =
-            (Some(reason), message.within(MESSAGE_BYTES), self.restore.metadata.generation);
+            (Some(reason), message.within(MESSAGE_BYTES), self.context.restore.metadata.generation);
         let mut status = KanidmRestoreStatus { phase, reason, message, deadline, observed_generation, ..self.status };
         if phase.is_finished() {
             status.phase_timestamps.insert(phase, now);
