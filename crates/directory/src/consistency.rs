@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use itertools::Itertools;
 use uuid::Uuid;
 
 pub use crate::snapshot::Tie;
@@ -9,7 +10,7 @@ use crate::{
     Result, Snapshot,
     attributes::Attribute,
     entry::State,
-    snapshot::{Index, digest_of},
+    snapshot::{Index, Unique, digest_of},
 };
 
 /// Entries go by their UUIDs, which are safe to publish.
@@ -58,26 +59,40 @@ impl Flaw {
 }
 
 pub fn check(snapshot: &Snapshot) -> Result<Vec<Flaw>> {
-    let Index { rows, unique, unfit, domain, .. } = &**snapshot;
+    let Index { rows, unfit, domain, .. } = &**snapshot;
     let mut flaws: Vec<_> = (0..snapshot.unreadable).map(|_| Flaw::Unreadable).collect();
-    flaws.extend(rows.array_windows().filter(|[a, b]| a.uuid == b.uuid).map(|[row, _]| Flaw::SameUuid(row.uuid)));
+    flaws
+        .extend(rows.iter().tuple_windows().filter(|(a, b)| a.uuid == b.uuid).map(|(row, _)| Flaw::SameUuid(row.uuid)));
     // The schema of an untested series may have changed.
     let knows = |name: &str| domain.series.is_some_and(|it| it.is_tested() && Attribute::named(name).since <= Some(it));
     let unfit = unfit.iter().filter(|(_, attribute)| knows(attribute)).cloned();
     flaws.extend(unfit.map(|(entry, attribute)| Flaw::Schema { entry, attribute }));
-    let twins: BTreeSet<_> =
-        unique.array_windows().filter(|[a, b]| a.0 == b.0 && a.1 != b.1).map(|[a, b]| (a.1, b.1)).collect();
-    flaws.extend(twins.into_iter().map(|(first, second)| Flaw::SameName(first, second)));
+    flaws.extend(twins(snapshot)?.into_iter().map(|(first, second)| Flaw::SameName(first, second)));
     flaws.extend(dangling(snapshot));
     flaws.extend(disputed_memberships(snapshot)?);
     Ok(flaws)
 }
 
+/// Only the entries that share a digest are read again.
+fn twins(snapshot: &Snapshot) -> Result<BTreeSet<(Uuid, Uuid)>> {
+    let all = snapshot.unique.iter().map(|run| run.iter()).kmerge_by(|a, b| a.0 < b.0);
+    let alike =
+        all.tuple_windows().filter(|(a, b)| a.0 == b.0).map(|(a, b)| [a.1, b.1].map(|it| snapshot.rows[it].uuid));
+    let mut values = Vec::new();
+    for uuid in alike.filter(|[a, b]| a != b).flatten().unique() {
+        let entry = snapshot.get_if(uuid, State::Live)?;
+        values.extend(entry.iter().flat_map(Unique::all).map(|value| (digest_of(value), uuid)));
+    }
+    values.sort_unstable();
+    Ok(values.array_windows().filter(|[a, b]| a.0 == b.0 && a.1 != b.1).map(|[a, b]| (a.1, b.1)).collect())
+}
+
 fn dangling(snapshot: &Snapshot) -> impl Iterator<Item = Flaw> {
     let mut referrers = snapshot.referrers.clone();
-    for (&uuid, group) in &snapshot.groups {
-        for member in group.all_members().filter(|member| !snapshot.knows(*member)) {
-            let referrer = (if group.members.binary_search(&member).is_ok() { Tie::Plain } else { Tie::Derived }, uuid);
+    for &group in snapshot.groups.keys() {
+        let plain = snapshot.members(group).map(|member| (member, (Tie::Plain, group)));
+        let derived = snapshot.dynamic_members(group).map(|member| (member, (Tie::Derived, group)));
+        for (member, referrer) in plain.chain(derived).filter(|(member, _)| !snapshot.knows(*member)) {
             referrers.entry(member).and_modify(|known| *known = referrer.max(*known)).or_insert(referrer);
         }
     }
@@ -90,16 +105,16 @@ fn dangling(snapshot: &Snapshot) -> impl Iterator<Item = Flaw> {
 
 /// Only an entry whose digest of its groups is not that of the groups which list it is read again.
 fn disputed_memberships(snapshot: &Snapshot) -> Result<Vec<Flaw>> {
-    let (mut digests, mut flaws) = (vec![0u64; snapshot.rows.len()], Vec::new());
-    for (uuid, group) in &snapshot.groups {
-        for place in group.all_members().filter_map(|it| snapshot.rows.binary_search_by_key(&it, |row| row.uuid).ok()) {
-            digests[place] = digests[place].wrapping_add(digest_of(uuid));
+    let (mut digests, mut flaws) = (vec![0u32; snapshot.rows.iter().len()], Vec::new());
+    for &group in snapshot.groups.keys() {
+        for position in snapshot.all_members(group).filter_map(|member| snapshot.rows.position(member)) {
+            digests[position] = digests[position].wrapping_add(digest_of(group) as u32);
         }
     }
     for (row, _) in snapshot.rows.iter().zip(digests).filter(|(row, digest)| row.groups != *digest) {
         let Some(entry) = snapshot.get_if(row.uuid, State::Live)? else { continue };
-        let claimed: BTreeSet<_> = entry.targets("directmemberof").filter(|it| snapshot.find(*it).is_some()).collect();
-        let listed = snapshot.groups.iter().filter(|(_, group)| group.has(row.uuid)).map(|(uuid, _)| *uuid).collect();
+        let claimed: BTreeSet<_> = entry.targets("directmemberof").filter(|it| snapshot.state(*it).is_some()).collect();
+        let listed = snapshot.groups_of(row.uuid).collect();
         flaws.extend(claimed.symmetric_difference(&listed).map(|&group| Flaw::Membership { member: row.uuid, group }));
     }
     Ok(flaws)

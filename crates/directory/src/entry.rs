@@ -35,8 +35,9 @@ pub struct Entry {
     state: Box<RawValue>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub enum State {
+    #[default]
     Live,
     /// In the recycle bin, as the loser of a replication conflict is too.
     Recycled,

@@ -2,17 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Either;
 use uuid::Uuid;
 
-use crate::{Change, Entry, Snapshot, Values, snapshot::Group};
+use crate::{Change, Entry, Snapshot, Values};
 
 /// Learns the result's groups from the entries that change.
 pub struct Regrouping<'a> {
     base: &'a Snapshot,
     /// The entries that come, go, or say that they are in other groups.
     moved: BTreeSet<Uuid>,
-    /// Nothing, for a group that is gone.
-    changed: BTreeMap<Uuid, Option<Group>>,
+    /// Each group's members. Nothing, for one that is gone.
+    changed: BTreeMap<Uuid, Option<Vec<Uuid>>>,
     /// Each dynamic group, and those of them that belong in it.
     joining: BTreeMap<Uuid, Vec<Uuid>>,
 }
@@ -26,14 +27,13 @@ pub struct Memberships {
 
 impl<'a> Regrouping<'a> {
     pub fn new(base: &'a Snapshot) -> Self {
-        let joining =
-            base.groups.iter().filter(|(_, group)| group.dynamic.is_some()).map(|(uuid, _)| (*uuid, Vec::new()));
+        let joining = base.groups.keys().filter(|group| base.is_dynamic(**group)).map(|group| (*group, Vec::new()));
         Self { base, moved: BTreeSet::new(), changed: BTreeMap::new(), joining: joining.collect() }
     }
 
     /// `entry` is the result of `change`, if that is live.
     pub fn note(&mut self, uuid: Uuid, entry: Option<&Entry>, change: &Change) {
-        let group = entry.and_then(Group::of);
+        let group = entry.filter(|it| it.has_class("group")).map(|it| it.targets("member").collect());
         if group.is_some() || self.base.groups.contains_key(&uuid) {
             self.changed.insert(uuid, group);
         }
@@ -50,33 +50,34 @@ impl<'a> Regrouping<'a> {
         let Self { base, moved, changed, joining } = self;
         let is_gone = |group: &Uuid| matches!(changed.get(group), Some(None));
         let refill = |(group, joining): (Uuid, Vec<Uuid>)| {
-            let old = base.groups.get(&group).and_then(|group| group.dynamic.as_ref()).into_iter().flatten();
-            let staying = old.copied().filter(|member| !moved.contains(member) && base.knows(*member));
+            let staying = base.dynamic_members(group).filter(|member| !moved.contains(member) && base.knows(*member));
             (group, staying.chain(joining).collect::<Vec<_>>())
         };
         let dynamic: BTreeMap<_, _> = joining.into_iter().filter(|(group, _)| !is_gone(group)).map(refill).collect();
-        let members_of = |uuid: &Uuid| {
-            let group = changed.get(uuid).map_or(base.groups.get(uuid), Option::as_ref);
-            group.into_iter().flat_map(|group| &group.members).chain(dynamic.get(uuid).into_iter().flatten()).copied()
+        let members_of = |group: Uuid| {
+            let listed = match changed.get(&group) {
+                Some(members) => Either::Left(members.iter().flatten().copied()),
+                None => Either::Right(base.members(group)),
+            };
+            listed.chain(dynamic.get(&group).into_iter().flatten().copied())
         };
 
         let mut pending: Vec<_> = moved.iter().copied().collect();
-        for uuid in changed.keys() {
-            let (old, new): (BTreeSet<_>, BTreeSet<_>) =
-                (base.groups.get(uuid).into_iter().flat_map(Group::all_members).collect(), members_of(uuid).collect());
+        for &group in changed.keys() {
+            let (old, new) = (BTreeSet::from_iter(base.all_members(group)), members_of(group).collect());
             pending.extend(old.symmetric_difference(&new));
         }
         let mut affected = BTreeSet::new();
         while let Some(uuid) = pending.pop() {
             if affected.insert(uuid) {
-                pending.extend(members_of(&uuid));
+                pending.extend(members_of(uuid));
             }
         }
 
         let groups: BTreeSet<_> = base.groups.keys().chain(changed.keys()).copied().collect();
         let mut parents = BTreeMap::<_, Vec<_>>::new();
         for group in &groups {
-            for member in members_of(group).filter(|member| affected.contains(member) || groups.contains(member)) {
+            for member in members_of(*group).filter(|member| affected.contains(member) || groups.contains(member)) {
                 parents.entry(member).or_default().push(*group);
             }
         }

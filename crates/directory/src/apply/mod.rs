@@ -53,7 +53,7 @@ fn write(base: &Snapshot, changes: &ChangeSet, memberships: &Memberships, databa
     let mut stamps = BTreeSet::from([now]);
     let is_tested = base.domain.series.is_some_and(Series::is_tested);
     let mut indexes = is_tested.then(|| Indexes::open(database)).transpose()?;
-    let mut last_id = base.rows.iter().map(|row| row.id).max().unwrap_or(0);
+    let mut last_id = base.rows.ids().max().unwrap_or(0);
     for uuid in changes.changes.keys().copied().chain(memberships.concerned()).collect::<BTreeSet<_>>() {
         let (stored, effect) = (base.get(uuid)?, changes.changes.get(&uuid).map(|change| change.effect));
         let mut entry = changes.result(uuid, stored.clone());
@@ -62,7 +62,7 @@ fn write(base: &Snapshot, changes: &ChangeSet, memberships: &Memberships, databa
             entry.clone_from(&stored);
             entry.iter_mut().filter(|it| it.is_live()).for_each(|it| it.set_recycled(true));
         }
-        let id = base.find(uuid).map_or(last_id + 1, |row| row.id);
+        let id = base.rows.id(uuid).unwrap_or(last_id + 1);
         match &mut entry {
             Some(entry) => {
                 memberships.derive(entry);

@@ -13,7 +13,7 @@ use std::{
 use jiff::{Timestamp, fmt::temporal::Pieces};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value as Json, json, value::RawValue};
-use uuid::Uuid;
+use uuid::{Uuid, fmt::Hyphenated};
 
 use crate::{
     Error, Result,
@@ -167,7 +167,7 @@ impl Values {
             }
             "BO" => each(json, Value::Bool)?,
             "UU" => each(json, Value::Uuid)?,
-            "RF" => each(json, Value::Reference)?,
+            "RF" => references(json)?,
             "S256" => each(json, Value::Sha256)?,
             "SP" => each(json, Value::Spn)?,
             "OM" => each(json, Value::ScopeMap)?,
@@ -240,6 +240,16 @@ impl Value {
             _ => None,
         }
     }
+}
+
+/// A group may list everyone, so no second list is made on the way.
+fn references(json: &str) -> Result<Vec<Value>> {
+    let inside = json.trim().strip_prefix('[').and_then(|it| it.strip_suffix(']')).ok_or(Error::UnknownForm)?;
+    let mut items = Vec::with_capacity(inside.len() / Hyphenated::LENGTH);
+    for item in inside.trim().split_terminator(',') {
+        items.push(Value::Reference(serde_json::from_str(item)?));
+    }
+    Ok(items)
 }
 
 fn split_claim(StoredClaim::V1 { n, j, d }: StoredClaim) -> Vec<Value> {

@@ -44,8 +44,8 @@ pub struct Interval {
 /// What turns one snapshot into the other, in order.
 pub fn between(old: &Snapshot, new: &Snapshot) -> Result<Vec<Event>> {
     let mut interval = Interval::new(Some(Timestamp::UNIX_EPOCH), Timestamp::now());
-    let digest = |side: &Snapshot, uuid| side.find(uuid).map(|row| row.digest);
-    let all = old.rows.iter().chain(&new.rows).map(|row| row.uuid);
+    let digest = |side: &Snapshot, uuid| side.rows.find(uuid).map(|row| row.digest);
+    let all = old.rows.iter().chain(new.rows.iter()).map(|row| row.uuid);
     for uuid in BTreeSet::from_iter(all.filter(|uuid| digest(old, *uuid) != digest(new, *uuid))) {
         interval.add(old.get(uuid)?, new.get(uuid)?)?;
     }

@@ -79,7 +79,7 @@ impl Choice {
         for &uuid in self.only.iter().flat_map(|only| &only.recycled) {
             let Some(mut entry) = live.get(uuid)? else { continue };
             entry.set_recycled(false);
-            let row = params![backup.find(uuid).map(|row| row.id), entry.encode(&entry.change_state()?)?];
+            let row = params![backup.rows.id(uuid), entry.encode(&entry.change_state()?)?];
             backup.database.execute("INSERT OR REPLACE INTO id2entry (id, data) VALUES (?1, ?2)", row)?;
         }
         Ok(())
@@ -157,7 +157,7 @@ impl Search {
                 .collect()
         });
         if in_backup.is_empty() && in_live.is_empty() {
-            let rows = backup.rows.iter().chain(&live.rows).filter(|row| row.kind.is_some_and(can_be_named));
+            let rows = backup.rows.iter().chain(live.rows.iter()).filter(|row| row.kind.is_some_and(can_be_named));
             rows.for_each(|row| wanted.consider(row.name.as_deref()));
         }
         Self { wanted, in_backup, in_live }

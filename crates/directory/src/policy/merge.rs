@@ -82,7 +82,7 @@ impl<'a> Merge<'a> {
 
     /// A source's tombstone only matters to the source's peers.
     fn has_row(&self, uuid: Uuid) -> bool {
-        if self.take.contains(&uuid) { self.source.knows(uuid) } else { self.base.find(uuid).is_some() }
+        if self.take.contains(&uuid) { self.source.knows(uuid) } else { self.base.state(uuid).is_some() }
     }
 
     fn comes_back(&self, uuid: Uuid) -> bool {
@@ -99,12 +99,13 @@ impl<'a> Merge<'a> {
         let mut involved = self.take.clone();
         involved.extend(self.last_edits.keys().chain(self.last_groups.values().flatten()));
         let is_news = |uuid: &Uuid| self.take.contains(uuid) && (self.pinned.contains(uuid) || self.comes_back(*uuid));
-        let groups = self.base.groups.iter().chain(&self.source.groups);
-        involved.extend(groups.filter(|(_, group)| group.members.iter().any(is_news)).map(|(uuid, _)| *uuid));
+        for side in [self.base, self.source] {
+            involved.extend(side.groups.keys().filter(|group| side.members(**group).any(|it| is_news(&it))));
+        }
         involved.extend(self.source.naming.iter().filter(|(_, target)| is_news(target)).map(|(from, _)| *from));
         let is_lost = |uuid: &Uuid| {
             (self.base.is_live(*uuid) && !self.exists(*uuid))
-                || (self.base.find(*uuid).is_some() && !self.has_row(*uuid))
+                || (self.base.state(*uuid).is_some() && !self.has_row(*uuid))
         };
         let lost: BTreeSet<_> = self.take.iter().copied().filter(is_lost).collect();
         if !lost.is_empty() {
@@ -115,7 +116,7 @@ impl<'a> Merge<'a> {
         }
         // Those in the backup's recycle bin could be revived, so they get today's credentials too.
         if let Some(Keeping { today, .. }) = self.keeping.filter(|_| self.now == Side::Source) {
-            let differs = |row: &&Row| match today.find(row.uuid).filter(|_| today.knows(row.uuid)) {
+            let differs = |row: &&Row| match today.rows.find(row.uuid).filter(|_| today.knows(row.uuid)) {
                 Some(todays) => todays.credentials != row.credentials,
                 None => row.is_in_use,
             };
@@ -266,8 +267,7 @@ impl Others for Merge<'_> {
         let (backup, today) = if self.now == Side::Base { (self.source, self.base) } else { (self.base, self.source) };
         let has_lost_it = |holder: Uuid| {
             use EntryKind::{Oauth2Client, Person, ServiceAccount};
-            let is_account =
-                matches!(today.find(holder).and_then(|row| row.kind), Some(Person | ServiceAccount | Oauth2Client));
+            let is_account = matches!(today.kind(holder), Some(Person | ServiceAccount | Oauth2Client));
             is_account && Attribute::named(value.attribute).role == Role::Mail
         };
         backup.holders(value).all(|holder| holder == owner || self.origin(holder) == self.now || has_lost_it(holder))

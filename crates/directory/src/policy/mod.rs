@@ -116,7 +116,7 @@ pub fn restore(
     for earlier in std::mem::take(&mut notes.kept) {
         notes.kept.extend(earlier.stands(today)?.then_some(earlier));
     }
-    let keeps_credentials = keeping.is_some() && !today.rows.is_empty();
+    let keeps_credentials = keeping.is_some() && today.rows.iter().len() > 0;
     Ok(Merged { changes: merge.changes(notes)?, keeps_credentials, unreadable: today.unreadable, resynced })
 }
 

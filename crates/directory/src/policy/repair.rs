@@ -16,7 +16,7 @@ pub enum Repair {
 /// The references that meant something go into `notes`.
 pub fn repair(base: &Snapshot, scope: Repair, notes: &mut Notes) -> Result<ChangeSet> {
     let goes = |tie: Tie, target: Uuid| {
-        let is_harmless = tie == Tie::Leftover || base.find(target).is_some();
+        let is_harmless = tie == Tie::Leftover || base.state(target).is_some();
         !base.knows(target) && tie != Tie::Required && (is_harmless || scope == Repair::Damage)
     };
     let mut changes = ChangeSet::default();

@@ -219,9 +219,9 @@ impl<'a> Reverting<'a> {
 
     /// Those that the entries which come back had when they were deleted. The server fills a dynamic group.
     fn last_memberships(&self) -> Vec<(Uuid, ValueEdit)> {
-        let is_static = |group: &Uuid| self.live.groups.get(group).is_none_or(|group| group.dynamic.is_none());
         let of = |entry: &Entry| {
-            let groups = entry.targets("directmemberof").filter(|group| self.is_live(*group) && is_static(group));
+            let groups =
+                entry.targets("directmemberof").filter(|group| self.is_live(*group) && !self.live.is_dynamic(*group));
             Vec::from_iter(groups.filter_map(|group| Some((group, ValueEdit::leaving(entry.uuid)?))))
         };
         self.entries.values().flat_map(of).collect()

@@ -43,13 +43,18 @@ pub fn compare_in_full(
     };
     let (live, staged) = (live.whole().map_err(unreadable("live"))?, staged.whole().map_err(unreadable("staged"))?);
     let (mut summary, mut admin_changed) = (Summary::default(), ADMINS.iter().any(|admin| !live.is_live(*admin)));
-    let digest_in = |side: &Snapshot, row: &Row| side.find(row.uuid).filter(|it| it.kind.is_some()).map(|it| it.digest);
+    let digest_in =
+        |side: &Snapshot, row: &Row| side.rows.find(row.uuid).filter(|it| it.kind.is_some()).map(|it| it.digest);
     let removed = live.rows.iter().filter(|row| digest_in(staged, row).is_none());
     for row in removed.chain(staged.rows.iter().filter(|row| digest_in(live, row) != Some(row.digest))) {
         let Some(kind) = row.kind else { continue };
-        let version = |side: &Snapshot| digest_in(side, row).map_or(Ok(None), |_| side.get(row.uuid));
+        let version = |side: &Snapshot, other| match (digest_in(side, row), digest_in(other, row)) {
+            (None, _) => Ok(None),
+            (_, None) => side.get(row.uuid),
+            _ => side.get_beside(row.uuid, other),
+        };
         let (current, restored) =
-            (version(live).map_err(unreadable("live"))?, version(staged).map_err(unreadable("staged"))?);
+            (version(live, staged).map_err(unreadable("live"))?, version(staged, live).map_err(unreadable("staged"))?);
         let (current, restored) = (current.as_ref(), restored.as_ref());
         let Some(change) = Change::between(current, restored).map_err(unreadable("staged"))? else { continue };
         let opens =

@@ -3,11 +3,14 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash},
+    sync::Arc,
 };
 
+use itertools::Itertools;
 use model::EntryKind;
 use uuid::Uuid;
 
+use super::{Place, Row, Rows};
 use crate::{
     Entry, Value,
     attributes::{Attribute, Role},
@@ -17,17 +20,21 @@ use crate::{
 /// All but `rows` and `referrers` is of live entries only.
 #[derive(Clone, Default)]
 pub struct Index {
-    /// By UUID.
-    pub(crate) rows: Vec<Row>,
+    pub(crate) rows: Rows,
     /// How many rows were passed over, because they cannot be read.
     pub unreadable: usize,
     pub(crate) domain: Domain,
-    pub(crate) groups: BTreeMap<Uuid, Group>,
+    pub(crate) groups: BTreeMap<Uuid, Group<Place>>,
+    /// The groups that wait until all their members have been added.
+    unplaced: Vec<(Uuid, Group<Uuid>)>,
     /// An entry, and one that it names in a returning attribute.
     pub(crate) naming: Vec<(Uuid, Uuid)>,
     pub(crate) dependents: Vec<Dependent>,
-    /// The digest of each unique value, in order.
-    pub(crate) unique: Vec<(u64, Uuid)>,
+    /// The digest of each unique value, in sorted runs that copies share. A digest is short, and its row may have gone,
+    /// so only the entry can tell whether it has a value.
+    pub(crate) unique: Vec<Arc<Vec<(u32, Place)>>>,
+    /// The next run.
+    unsorted: Vec<(u32, Place)>,
     /// The strongest reference to each entry, apart from those in `groups`.
     pub(crate) referrers: BTreeMap<Uuid, (Tie, Uuid)>,
     /// Those of `referrers` that may have become weaker, or gone.
@@ -36,32 +43,12 @@ pub struct Index {
     pub(crate) unfit: Vec<(Uuid, String)>,
 }
 
+/// Both lists are in order of UUID.
 #[derive(Clone)]
-pub struct Row {
-    pub uuid: Uuid,
-    pub id: u32,
-    /// Equal checksums mean equal bytes.
-    pub(super) checksum: u64,
-    pub state: State,
-    /// Nothing, if it is deleted or the server's own.
-    pub kind: Option<EntryKind>,
-    pub name: Option<Box<str>>,
-    /// Equal digests mean equal entries, but for what the server derives.
-    pub digest: u64,
-    /// The same, for credentials and mail addresses.
-    pub credentials: u64,
-    /// The same, for the groups that it says it is a direct member of.
-    pub groups: u64,
-    /// It has a session or a reset link.
-    pub is_in_use: bool,
-}
-
-/// Both lists are in order.
-#[derive(Clone)]
-pub struct Group {
-    pub members: Vec<Uuid>,
+pub struct Group<Member> {
+    members: Vec<Member>,
     /// Nothing, unless the group is dynamic.
-    pub dynamic: Option<Vec<Uuid>>,
+    dynamic: Option<Vec<Member>>,
 }
 
 /// An entry that comes and goes with its owner.
@@ -97,7 +84,6 @@ impl Index {
         self.groups.retain(|uuid, _| !gone.contains(uuid));
         self.naming.retain(|(uuid, _)| !gone.contains(uuid));
         self.dependents.retain(|it| !gone.contains(&it.uuid));
-        self.unique.retain(|(_, uuid)| !gone.contains(uuid));
         self.unfit.retain(|(uuid, _)| !gone.contains(uuid));
         self.doubted.extend(self.referrers.iter().filter(|(_, (_, from))| gone.contains(from)).map(|(to, _)| *to));
         if gone.contains(&DOMAIN_INFO) {
@@ -107,23 +93,25 @@ impl Index {
 
     /// After entries have been added.
     pub(super) fn sort(&mut self) {
-        self.rows.sort_by_key(|row| (row.uuid, row.id));
-        self.unique.sort();
+        self.rows.sort();
+        for (uuid, Group { members, dynamic }) in std::mem::take(&mut self.unplaced) {
+            let mut place = |list: Vec<Uuid>| list.iter().map(|member| self.rows.place(*member)).collect();
+            self.groups.insert(uuid, Group { members: place(members), dynamic: dynamic.map(place) });
+        }
+        self.unsorted.sort_unstable_by_key(|(digest, _)| *digest);
+        self.unique.push(std::mem::take(&mut self.unsorted).into());
         self.naming.sort();
         self.dependents.sort_by_key(|it| it.uuid);
         self.unfit.sort();
     }
 
-    pub(super) fn add(&mut self, id: u32, checksum: u64, entry: &Entry) {
+    pub(super) fn add(&mut self, id: u32, parsed: Option<(Entry, u64)>) {
+        let Some((ref entry, checksum)) = parsed else { return self.unreadable += 1 };
         let (uuid, state) = (entry.uuid, entry.state());
         let is_live = state == State::Live;
-        let (name, kind, groups) = (
-            entry.name().map(Box::from),
-            entry.kind().filter(|_| is_live),
-            digest_of_all(entry.targets("directmemberof")),
-        );
-        let mut row =
-            Row { uuid, id, checksum, state, kind, name, digest: 0, credentials: 0, groups, is_in_use: false };
+        let (name, kind) = (entry.name().map(Into::into), entry.kind().filter(|_| is_live));
+        let groups = digest_of_all(entry.targets("directmemberof")) as u32;
+        let mut row = Row { uuid, checksum, state, kind, name, groups, ..Row::default() };
         let group = Group::of(entry).filter(|_| is_live);
         for (name, values) in &entry.attributes {
             let attribute @ Attribute { role, .. } = Attribute::of(name, &values.items);
@@ -134,7 +122,7 @@ impl Index {
             }
             row.is_in_use |= matches!(role, Role::Sessions | Role::ResetLinks);
 
-            let is_listed = |it: &Group| role == Role::Member || (&**name == "dynmember" && it.dynamic.is_some());
+            let is_listed = |it: &Group<_>| role == Role::Member || (&**name == "dynmember" && it.dynamic.is_some());
             for target in entry.targets(name).take_while(|_| !group.as_ref().is_some_and(is_listed)) {
                 let referrer = (Tie::of(attribute, is_live), uuid);
                 let known = self.referrers.entry(target).or_insert(referrer);
@@ -145,13 +133,13 @@ impl Index {
                 self.naming.extend((is_live && attribute.is_returning).then_some((uuid, target)));
             }
         }
-        self.rows.push(row);
+        let place = self.rows.add(id, row);
         if !is_live {
             return;
         }
         self.unfit.extend(entry.unfit().map(|name| (uuid, name.to_owned())));
-        self.unique.extend(Unique::all(entry).map(|value| (digest_of(value), uuid)));
-        self.groups.extend(group.map(|group| (uuid, group)));
+        self.unsorted.extend(Unique::all(entry).map(|value| (digest_of(value) as u32, place)));
+        self.unplaced.extend(group.map(|group| (uuid, group)));
         for (attribute, is_memorial) in [("refers", false), ("in_memoriam", true)] {
             self.dependents.extend(entry.uuid_in(attribute).map(|owner| Dependent { uuid, owner, is_memorial }));
         }
@@ -160,12 +148,12 @@ impl Index {
         }
     }
 
-    pub(crate) fn find(&self, uuid: Uuid) -> Option<&Row> {
-        self.rows.get(self.rows.binary_search_by_key(&uuid, |row| row.uuid).ok()?)
+    pub(crate) fn state(&self, uuid: Uuid) -> Option<State> {
+        self.rows.find(uuid).map(|row| row.state)
     }
 
-    pub(crate) fn state(&self, uuid: Uuid) -> Option<State> {
-        self.find(uuid).map(|row| row.state)
+    pub(crate) fn kind(&self, uuid: Uuid) -> Option<EntryKind> {
+        self.rows.find(uuid)?.kind
     }
 
     pub(crate) fn is_live(&self, uuid: Uuid) -> bool {
@@ -178,7 +166,7 @@ impl Index {
     }
 
     pub(crate) fn name(&self, uuid: Uuid) -> Option<&str> {
-        self.find(uuid)?.name.as_deref()
+        self.rows.find(uuid)?.name.as_deref()
     }
 
     /// The entry's name, or its UUID if it has none here.
@@ -186,32 +174,41 @@ impl Index {
         self.name(uuid).map_or_else(|| uuid.to_string(), str::to_owned)
     }
 
-    /// The live entries that have a unique value.
-    pub(crate) fn holders(&self, value: &Unique) -> impl Iterator<Item = Uuid> + use<'_> {
-        let digest = digest_of(value);
-        let from = self.unique.iter().skip(self.unique.partition_point(|(known, _)| *known < digest));
-        from.take_while(move |(known, _)| *known == digest).map(|(_, holder)| *holder)
+    /// Those that a live group lists in `member`.
+    pub(crate) fn members(&self, group: Uuid) -> impl Iterator<Item = Uuid> {
+        self.groups.get(&group).into_iter().flat_map(|it| &it.members).map(|place| self.rows[*place].uuid)
+    }
+
+    pub(crate) fn dynamic_members(&self, group: Uuid) -> impl Iterator<Item = Uuid> {
+        let list = self.groups.get(&group).and_then(|it| it.dynamic.as_ref());
+        list.into_iter().flatten().map(|place| self.rows[*place].uuid)
+    }
+
+    pub(crate) fn all_members(&self, group: Uuid) -> impl Iterator<Item = Uuid> {
+        self.members(group).merge(self.dynamic_members(group)).dedup()
+    }
+
+    pub(crate) fn is_dynamic(&self, group: Uuid) -> bool {
+        self.groups.get(&group).is_some_and(|it| it.dynamic.is_some())
+    }
+
+    /// The groups that list it.
+    pub(crate) fn groups_of(&self, member: Uuid) -> impl Iterator<Item = Uuid> {
+        let has_it = move |list: &Vec<Place>| list.binary_search_by_key(&member, |it| self.rows[*it].uuid).is_ok();
+        self.groups.iter().filter(move |(_, it)| it.dynamic.iter().chain([&it.members]).any(has_it)).map(|it| *it.0)
     }
 }
 
-impl Group {
-    pub fn of(entry: &Entry) -> Option<Self> {
+impl Group<Uuid> {
+    fn of(entry: &Entry) -> Option<Self> {
         let list = |attribute| {
-            let mut members: Vec<_> = entry.targets(attribute).collect();
+            let mut members = Vec::with_capacity(entry.values(attribute).len());
+            members.extend(entry.targets(attribute));
             members.sort_unstable();
             members
         };
         let dynamic = || entry.has_class("dyngroup").then(|| list("dynmember"));
         entry.has_class("group").then(|| Self { members: list("member"), dynamic: dynamic() })
-    }
-
-    pub fn all_members(&self) -> impl Iterator<Item = Uuid> {
-        let dynamic = self.dynamic.iter().flatten().filter(|member| self.members.binary_search(member).is_err());
-        self.members.iter().chain(dynamic).copied()
-    }
-
-    pub fn has(&self, member: Uuid) -> bool {
-        self.dynamic.iter().chain([&self.members]).any(|list| list.binary_search(&member).is_ok())
     }
 }
 

@@ -5,6 +5,7 @@ mod codec;
 #[expect(dead_code, reason = "other tests use the rest")]
 mod fixture;
 mod preview;
+mod snapshots;
 
 use kanidm_restore_directory::Snapshot;
 use rusqlite::Connection;
