@@ -1,8 +1,14 @@
 //! The one table of what each attribute of Kanidm 1.7 to 1.12 means. From 1.11 on, a database holds no schema.
 
-use std::{collections::HashMap, sync::LazyLock};
+use std::sync::LazyLock;
 
-use self::{Credential::*, Role::*};
+use foldhash::HashMap;
+
+use self::{
+    Credential::*,
+    Property::{Fixed, Local, Returning, Set, Unique, Vital},
+    Role::*,
+};
 use crate::{Series, Value};
 
 pub const APPLICATION_PASSWORD: &str = "application_password";
@@ -16,16 +22,16 @@ pub const PUBLIC_CLIENT: &str = "oauth2_resource_server_public";
 const TABLE: &[(Attribute, &str)] = &[
     (is(Credential(Password)), "primary_credential"),
     (is(Credential(Password)).only_of("posixaccount"), "unix_password"),
-    (is(Credential(Passkey)).only_of("person").set(), "passkeys attested_passkeys"),
-    (is(Credential(SshKey)).set(), "ssh_publickey"),
-    (is(Credential(ApiToken)).only_of("service_account").set(), "api_token_session"),
+    (is(Credential(Passkey)).only_of("person").and(&[Set]), "passkeys attested_passkeys"),
+    (is(Credential(SshKey)).and(&[Set]), "ssh_publickey"),
+    (is(Credential(ApiToken)).only_of("service_account").and(&[Set]), "api_token_session"),
     (is(Credential(ApiToken)).only_of("sync_account"), "sync_token_session"),
-    (is(Credential(ApplicationPassword)).only_of("person").returning().set(), APPLICATION_PASSWORD),
+    (is(Credential(ApplicationPassword)).only_of("person").and(&[Returning, Set]), APPLICATION_PASSWORD),
     (is(Credential(RadiusSecret)).only_of("person"), "radius_secret"),
     (is(Credential(ClientSecret)).only_of(BASIC_CLIENT).required_by(&[BASIC_CLIENT]), "oauth2_rs_basic_secret"),
     (is(Credential(Certificate)).required_by(&["client_certificate"]), "certificate"),
     (UPSTREAM_LINK, "oauth2_account_credential_uuid"),
-    (UPSTREAM_LINK.required_by(&[UPSTREAM_ACCOUNT]).vital(), UPSTREAM_PROVIDER),
+    (UPSTREAM_LINK.required_by(&[UPSTREAM_ACCOUNT]).and(&[Vital]), UPSTREAM_PROVIDER),
     (UPSTREAM_LINK.required_by(&[UPSTREAM_ACCOUNT]), "oauth2_account_unique_user_id"),
     (UPSTREAM_LINK.required_by(&[UPSTREAM_ACCOUNT]).since(11), "oauth2_account_unique_user_sub"),
     // What Kanidm itself presents to an upstream provider.
@@ -35,48 +41,48 @@ const TABLE: &[(Attribute, &str)] = &[
         oauth2_rs_token_key private_cookie_key rs256_private_key_der"),
     (is(Sessions), "user_auth_token_session oauth2_session"),
     (is(ResetLinks).only_of("person"), "credential_update_intent_token"),
-    (is(SigningKeys).set().fixed(), "key_internal_data"),
+    (is(SigningKeys).and(&[Set, Fixed]), "key_internal_data"),
     (is(Validity), "account_expire account_valid_from"),
-    (is(Badlist).set(), "badlist_password"),
+    (is(Badlist).and(&[Set]), "badlist_password"),
     (is(Consent), "oauth2_consent_scope_map"),
     (is(CredentialState), "account_softlock_expire id_verification_eckey"),
     (is(CredentialState).only_of("person"), "pwd_changed_time"),
-    (is(Mail).unique().set(), "mail"),
-    (is(Member).set(), "member"),
-    (is(Manager).returning(), "entry_managed_by"),
-    (is(Map).returning().set(), "oauth2_rs_scope_map oauth2_rs_sup_scope_map oauth2_rs_claim_map"),
+    (is(Mail).and(&[Unique, Set]), "mail"),
+    (is(Member).and(&[Set]), "member"),
+    (is(Manager).and(&[Returning]), "entry_managed_by"),
+    (is(Map).and(&[Returning, Set]), "oauth2_rs_scope_map oauth2_rs_sup_scope_map oauth2_rs_claim_map"),
     // The system's configuration may have these two as well.
     (is(AccountPolicy), "authsession_expiry privilege_expiry"),
     (is(AccountPolicy).only_of("account_policy"), "allow_primary_cred_fallback auth_password_minimum_length
         credential_type_minimum limit_search_max_filter_test limit_search_max_results webauthn_attestation_ca_list"),
     (is(ClientSetting).only_of(BASIC_CLIENT), "oauth2_allow_insecure_client_disable_pkce"),
     (is(ClientSetting).only_of(PUBLIC_CLIENT), "oauth2_allow_localhost_redirect"),
-    (is(ClientSetting).required_by(&["application"]).vital(), "linked_group"),
+    (is(ClientSetting).required_by(&["application"]).and(&[Vital]), "linked_group"),
     (is(ClientSetting), "oauth2_authorisation_endpoint oauth2_consent_prompt_enable oauth2_device_flow_enable
         oauth2_jwt_legacy_crypto_enable oauth2_prefer_short_username oauth2_refresh_token_expiry
         oauth2_rs_origin_landing oauth2_strict_redirect_uri oauth2_token_endpoint
         oauth2_token_introspect_endpoint"),
-    (is(ClientSetting).set(), "oauth2_request_scopes oauth2_rs_origin sync_yield_authority"),
-    (is(Public).vital().returning().set(), "acp_receiver_group"),
+    (is(ClientSetting).and(&[Set]), "oauth2_request_scopes oauth2_rs_origin sync_yield_authority"),
+    (is(Public).and(&[Vital, Returning, Set]), "acp_receiver_group"),
     (is(Public).required_by(&["account"]), "displayname"),
-    (is(Public).required_by(&["posixaccount", "posixgroup"]).unique(), "gidnumber"),
-    (is(Public).required_by(&["person", "service_account"]).unique(), "name"),
-    (is(Public).required_by(&["client_certificate"]).vital(), "refers"),
-    (is(Public).required_by(&["sync_object"]).vital(), "sync_parent_uuid"),
+    (is(Public).required_by(&["posixaccount", "posixgroup"]).and(&[Unique]), "gidnumber"),
+    (is(Public).required_by(&["person", "service_account"]).and(&[Unique]), "name"),
+    (is(Public).required_by(&["client_certificate"]).and(&[Vital]), "refers"),
+    (is(Public).required_by(&["sync_object"]).and(&[Vital]), "sync_parent_uuid"),
     (is(Public).only_of("posixaccount"), "loginshell"),
-    (is(Public).set(), "acp_create_attr acp_create_class acp_modify_class acp_modify_present_class acp_modify_presentattr
-        acp_modify_remove_class acp_modify_removedattr acp_search_attr class denied_name"),
-    (is(Public).fixed(), "domain_name domain_uuid patch_level version"),
+    (is(Public).and(&[Set]), "acp_create_attr acp_create_class acp_modify_class acp_modify_present_class
+        acp_modify_presentattr acp_modify_remove_class acp_modify_removedattr acp_search_attr class denied_name"),
+    (is(Public).and(&[Fixed]), "domain_name domain_uuid patch_level version"),
     (is(Public), "acp_enable acp_targetscope application_url description domain_allow_account_recovery
         domain_allow_easter_eggs domain_display_name domain_ldap_basedn enabled ldap_allow_unix_pw_bind
         ldap_max_queryable_attrs legalname"),
-    (is(Hidden).fixed(), "dyngroup_filter sync_cookie"),
-    (is(Hidden).vital().fixed(), "key_provider"),
-    (is(Hidden).unique(), "nsuniqueid sync_external_id"),
+    (is(Hidden).and(&[Fixed]), "dyngroup_filter sync_cookie"),
+    (is(Hidden).and(&[Vital, Fixed]), "key_provider"),
+    (is(Hidden).and(&[Unique]), "nsuniqueid sync_external_id"),
     (is(Derived), "name_history recycled_directmemberof"),
-    (is(Derived).unique(), "hmac_name_history"),
-    (is(Derived).required_by(&["account", "group"]).unique(), "spn"),
-    (is(Derived).local(), "created_at_cid directmemberof dynmember last_modified_cid memberof"),
+    (is(Derived).and(&[Unique]), "hmac_name_history"),
+    (is(Derived).required_by(&["account", "group"]).and(&[Unique]), "spn"),
+    (is(Derived).and(&[Local]), "created_at_cid directmemberof dynmember last_modified_cid memberof"),
 ];
 
 /// An entry has the class for as long as it has the attribute. The last is the class that such an entry has anyway.
@@ -98,18 +104,23 @@ pub struct Attribute {
     pub required_by: &'static [&'static str],
     /// The first series that has it, if the oldest supported one lacks it.
     pub since: Option<Series>,
+    pub properties: &'static [Property],
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Property {
     /// No two entries may share a value.
-    pub is_unique: bool,
+    Unique,
     /// Each server works it out for itself, and it has no change ID.
-    pub is_local: bool,
+    Local,
     /// An entry is invalid once it has lost all these references.
-    pub is_vital: bool,
+    Vital,
     /// Its references to a deleted entry come back with that entry.
-    pub is_returning: bool,
+    Returning,
     /// It can have several values, which come and go one by one.
-    pub is_set: bool,
+    Set,
     /// More hangs on it than a revert could change.
-    pub is_fixed: bool,
+    Fixed,
 }
 
 /// What an attribute is for.
@@ -175,19 +186,7 @@ pub enum Credential {
 }
 
 const fn is(role: Role) -> Attribute {
-    let [is_unique, is_local, is_vital, is_returning, is_set, is_fixed] = [false; 6];
-    Attribute {
-        role,
-        class: None,
-        required_by: &[],
-        since: None,
-        is_unique,
-        is_local,
-        is_vital,
-        is_returning,
-        is_set,
-        is_fixed,
-    }
+    Attribute { role, class: None, required_by: &[], since: None, properties: &[] }
 }
 
 impl Attribute {
@@ -218,32 +217,22 @@ impl Attribute {
         Self { since: Some(Series { major: 1, minor }), ..self }
     }
 
-    const fn unique(self) -> Self {
-        Self { is_unique: true, ..self }
+    const fn and(self, properties: &'static [Property]) -> Self {
+        Self { properties, ..self }
     }
+}
 
-    const fn local(self) -> Self {
-        Self { is_local: true, ..self }
-    }
-
-    const fn vital(self) -> Self {
-        Self { is_vital: true, ..self }
-    }
-
-    const fn set(self) -> Self {
-        Self { is_set: true, ..self }
-    }
-
-    const fn fixed(self) -> Self {
-        Self { is_fixed: true, ..self }
-    }
-
-    const fn returning(self) -> Self {
-        Self { is_returning: true, ..self }
+impl Property {
+    pub fn holds_of(self, attribute: &str) -> bool {
+        Attribute::named(attribute).properties.contains(&self)
     }
 }
 
 impl Role {
+    pub fn of(attribute: &str) -> Self {
+        Attribute::named(attribute).role
+    }
+
     /// Whether `keepCredentials` leaves it as it is today.
     pub fn is_kept(self) -> bool {
         match self {

@@ -6,9 +6,8 @@ use jiff::Timestamp;
 use model::{Counts, EntryKind};
 
 use crate::{
-    Entry, Result,
+    DOMAIN_INFO, Entry, FIRST_DYNAMIC, Result,
     backup::{self, Inspection, Problem},
-    entry::{DOMAIN_INFO, FIRST_DYNAMIC},
 };
 
 #[derive(Clone, Debug, Default)]
@@ -30,7 +29,7 @@ impl Census {
     /// Checks a backup as it counts. The inspection has no hash.
     pub fn of_backup(file: impl Read) -> Result<(Inspection, Self), Problem> {
         let mut census = Self::default();
-        let mut count = |entry: &[u8]| census.add(entry).map_err(|error| Problem::damaged(error.to_string()));
+        let mut count = |entry: &[u8]| census.add(entry).map_err(Problem::from);
         backup::visit_json(backup::unpack(file)?, &mut count).map(|inspection| (inspection, census))
     }
 

@@ -5,12 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use jiff::Timestamp;
 use uuid::Uuid;
 
-use crate::{
-    Cid, Entry, Result, Value, Values,
-    attributes::{Attribute, Role},
-    codec::credentials,
-    entry::State,
-};
+use crate::{Attribute, Cid, Entry, Result, Role, State, Value, Values, credentials};
 
 #[derive(Default)]
 pub struct ChangeSet {

@@ -6,12 +6,7 @@ use itertools::Itertools;
 use uuid::Uuid;
 
 pub use crate::snapshot::Tie;
-use crate::{
-    Result, Snapshot,
-    attributes::Attribute,
-    entry::State,
-    snapshot::{Index, Unique, digest_of},
-};
+use crate::{Attribute, Result, Snapshot, State, Unique, digest_of, snapshot::Index};
 
 /// Entries go by their UUIDs, which are safe to publish.
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -61,8 +56,7 @@ impl Flaw {
 pub fn check(snapshot: &Snapshot) -> Result<Vec<Flaw>> {
     let Index { rows, unfit, domain, .. } = &**snapshot;
     let mut flaws: Vec<_> = (0..snapshot.unreadable).map(|_| Flaw::Unreadable).collect();
-    flaws
-        .extend(rows.iter().tuple_windows().filter(|(a, b)| a.uuid == b.uuid).map(|(row, _)| Flaw::SameUuid(row.uuid)));
+    flaws.extend(rows.iter().tuple_windows().filter(|(a, b)| a.uuid == b.uuid).map(|(a, _)| Flaw::SameUuid(a.uuid)));
     // The schema of an untested series may have changed.
     let knows = |name: &str| domain.series.is_some_and(|it| it.is_tested() && Attribute::named(name).since <= Some(it));
     let unfit = unfit.iter().filter(|(_, attribute)| knows(attribute)).cloned();

@@ -11,10 +11,8 @@ use serde_json::value::RawValue;
 use uuid::{Uuid, uuid};
 
 use crate::{
-    Error, Result, Series,
-    attributes::{Attribute, Role},
-    codec::{self, ChangeState, Cid, Stored},
-    value::{Value, Values},
+    Attribute, Error, Result, Role, Series, Stored, Value, Values,
+    codec::{self, ChangeState, Cid},
 };
 
 /// Built-in entries have UUIDs below this.
@@ -77,7 +75,13 @@ impl Entry {
     }
 
     pub fn encode(&self, state: &ChangeState) -> Result<Vec<u8>> {
-        codec::encode(&self.attributes, state)
+        let attributes = self.attributes.iter().map(|(name, values)| Ok((name, values.stored()?)));
+        codec::join(&attributes.collect::<Result<_>>()?, state)
+    }
+
+    /// With the change state that it was read with.
+    pub(crate) fn stored(&self) -> Result<String> {
+        String::from_utf8(self.encode(&self.change_state()?)?).map_err(|_| Error::UnknownForm)
     }
 
     pub fn change_state(&self) -> Result<ChangeState> {

@@ -1,7 +1,5 @@
 //! A server's replication key and certificate, as its database and its backups hold them.
 
-use std::fmt;
-
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use model::digest;
 use serde::{Deserialize, Serialize};
@@ -29,20 +27,15 @@ fn decode(text: &str) -> Vec<u8> {
 }
 
 /// The first 8 bytes of a certificate's SHA-256, in hex. It only tells certificates apart: trust is left to TLS.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, derive_more::Display)]
 #[serde(transparent)]
 pub struct Fingerprint(String);
 
-impl fmt::Display for Fingerprint {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&self.0)
-    }
-}
-
 /// The value of the `keyhandles` row, byte for byte. It holds a private key, so it has no `Debug`.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize, derive_more::Into)]
 #[serde(try_from = "String", into = "String")]
 pub struct KeyHandle {
+    #[into]
     json: String,
     private: String,
     certificate: Certificate,
@@ -84,11 +77,5 @@ impl TryFrom<String> for KeyHandle {
             }
             _ => Err(NotAKeyHandle),
         }
-    }
-}
-
-impl From<KeyHandle> for String {
-    fn from(handle: KeyHandle) -> Self {
-        handle.json
     }
 }

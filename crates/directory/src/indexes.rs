@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use foldhash::HashMap;
 use idlset::v2::IDLBitRange;
-use rusqlite::{Connection, OptionalExtension, params};
+use itertools::Itertools;
+use rusqlite::{Connection, OptionalExtension};
 use strum::IntoEnumIterator;
 use tracing::warn;
 
@@ -36,13 +37,9 @@ impl<'a> Indexes<'a> {
             let name = String::from_utf8_lossy(name);
             for kind in IndexType::iter() {
                 let Some(attribute) = name.strip_prefix(&format!("idx_{kind}_")) else { continue };
-                let (coming, going) = Default::default();
-                by_attribute.entry(attribute.into()).or_default().push(Table {
-                    kind,
-                    name: name.to_string(),
-                    coming,
-                    going,
-                });
+                let table =
+                    Table { kind, name: name.to_string(), coming: HashMap::default(), going: HashMap::default() };
+                by_attribute.entry(attribute.into()).or_default().push(table);
             }
         })?;
         Ok(Self { database, by_attribute })
@@ -79,8 +76,7 @@ impl<'a> Indexes<'a> {
     pub fn flush_and_rate(self) -> Result<()> {
         self.database.execute("DELETE FROM idxslope_analysis", [])?;
         for table in self.by_attribute.values().flatten().filter(|table| !table.coming.is_empty()) {
-            self.database
-                .execute("INSERT INTO idxslope_analysis VALUES (?1, ?2)", params![table.name, table.slope()])?;
+            self.database.run("INSERT INTO idxslope_analysis VALUES (?1, ?2)", (&table.name, table.slope()))?;
         }
         self.flush()
     }
@@ -89,26 +85,21 @@ impl<'a> Indexes<'a> {
     fn forget_names(&self, entry: &Entry) -> Result<()> {
         let uuid = entry.uuid.to_string();
         for (table, column, name) in names(entry) {
-            let statement = format!("DELETE FROM {table} WHERE {column} = ?1 AND uuid = ?2");
-            self.database.prepare_cached(&statement)?.execute([&name, &uuid])?;
+            self.database.run(&format!("DELETE FROM {table} WHERE {column} = ?1 AND uuid = ?2"), [&name, &uuid])?;
         }
-        self.database.prepare_cached("DELETE FROM idx_uuid2spn WHERE uuid = ?1")?.execute([&uuid])?;
-        self.database.prepare_cached("DELETE FROM idx_uuid2rdn WHERE uuid = ?1")?.execute([&uuid])?;
-        Ok(())
+        self.database.run("DELETE FROM idx_uuid2spn WHERE uuid = ?1", [&uuid])?;
+        Ok(self.database.run("DELETE FROM idx_uuid2rdn WHERE uuid = ?1", [&uuid])?)
     }
 
     fn note_names(&self, entry: &Entry) -> Result<()> {
         let uuid = entry.uuid.to_string();
         for (table, column, name) in names(entry) {
             let statement = format!("INSERT OR REPLACE INTO {table} ({column}, uuid) VALUES (?1, ?2)");
-            self.database.prepare_cached(&statement)?.execute([&name, &uuid])?;
+            self.database.run(&statement, [&name, &uuid])?;
         }
         let (spn, rdn) = index_keys::spn_and_rdn(entry);
-        self.database
-            .prepare_cached("INSERT OR REPLACE INTO idx_uuid2spn VALUES (?1, ?2)")?
-            .execute(params![uuid, spn])?;
-        self.database.prepare_cached("INSERT OR REPLACE INTO idx_uuid2rdn VALUES (?1, ?2)")?.execute([uuid, rdn])?;
-        Ok(())
+        self.database.run("INSERT OR REPLACE INTO idx_uuid2spn VALUES (?1, ?2)", (&uuid, spn))?;
+        Ok(self.database.run("INSERT OR REPLACE INTO idx_uuid2rdn VALUES (?1, ?2)", [uuid, rdn])?)
     }
 }
 
@@ -116,10 +107,8 @@ impl Table {
     /// Nothing, if the keys of this syntax are not known.
     fn update(&mut self, id: u32, versions: [Option<&Values>; 2]) -> Option<()> {
         let keys = |stored: Option<&Values>| {
-            let mut keys = stored.map_or(Some(Vec::new()), |values| self.kind.keys(values))?;
-            keys.sort_unstable();
-            keys.dedup();
-            Some(keys)
+            let keys = stored.map_or(Some(Vec::new()), |values| self.kind.keys(values))?;
+            Some(keys.into_iter().sorted_unstable().dedup().collect_vec())
         };
         let (old, new) = (keys(versions[0])?, keys(versions[1])?);
         for key in old.iter().filter(|key| new.binary_search(key).is_err()) {
@@ -132,18 +121,15 @@ impl Table {
     }
 
     fn write(self, database: &Connection) -> Result<()> {
-        let mut keys: Vec<_> = self.coming.keys().chain(self.going.keys()).collect();
-        if keys.is_empty() {
+        if self.coming.is_empty() && self.going.is_empty() {
             return Ok(());
         }
-        // SQLite appends much faster than it inserts.
-        keys.sort_unstable();
-        keys.dedup();
         let name = quoted(&self.name);
         let mut select = database.prepare(&format!("SELECT idl FROM {name} WHERE key = ?1"))?;
         let mut delete = database.prepare(&format!("DELETE FROM {name} WHERE key = ?1"))?;
         let mut insert = database.prepare(&format!("INSERT OR REPLACE INTO {name} (key, idl) VALUES (?1, ?2)"))?;
-        for key in keys {
+        // SQLite appends much faster than it inserts.
+        for key in self.coming.keys().chain(self.going.keys()).sorted_unstable().dedup() {
             let [coming, going] =
                 [&self.coming, &self.going].map(|ids| ids.get(key).into_iter().flatten().map(|id| u64::from(*id)));
             let rows = match select.query_row([key], |row| row.get::<_, Vec<u8>>(0)).optional()? {
@@ -155,11 +141,7 @@ impl Table {
                     rows
                 }
             };
-            if rows.is_empty() {
-                delete.execute([key])
-            } else {
-                insert.execute(params![key, serde_json::to_vec(&rows)?])
-            }?;
+            if rows.is_empty() { delete.execute([key]) } else { insert.execute((key, serde_json::to_vec(&rows)?)) }?;
         }
         Ok(())
     }
@@ -179,16 +161,12 @@ fn quoted(table: &str) -> String {
 
 /// Has the server rebuild every index as it starts.
 pub fn leave_to_kanidm(database: &Connection) -> Result<()> {
-    database.execute("UPDATE db_version SET version = 0 WHERE id = 'indexv'", [])?;
-    Ok(())
+    Ok(database.run("UPDATE db_version SET version = 0 WHERE id = 'indexv'", [])?)
 }
 
 /// What the entry can be looked up by, each with its table and column.
 fn names(entry: &Entry) -> impl Iterator<Item = (&'static str, &'static str, String)> {
-    let by_name = ["spn", "name", "gidnumber"].map(|attribute| ("idx_name2uuid", "name", attribute));
-    by_name.into_iter().chain([("idx_externalid2uuid", "eid", "sync_external_id")]).flat_map(
-        |(table, column, attribute)| {
-            entry.values(attribute).iter().filter_map(Value::text).map(move |key| (table, column, key))
-        },
-    )
+    let keys = |attribute| entry.values(attribute).iter().filter_map(Value::text);
+    let names = ["spn", "name", "gidnumber"].into_iter().flat_map(keys).map(|key| ("idx_name2uuid", "name", key));
+    names.chain(keys("sync_external_id").map(|key| ("idx_externalid2uuid", "eid", key)))
 }

@@ -41,6 +41,12 @@ pub use self::{
     tables::{EntryTable, REPLICATION_KEY, Summary, Tables},
     value::{Value, Values},
 };
+use self::{
+    attributes::{Attribute, Property, Role},
+    codec::{Stored, credentials},
+    entry::{DOMAIN_INFO, Domain, FIRST_DYNAMIC, State},
+    snapshot::{Row, Tie, Unique, digest_of},
+};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -65,6 +71,14 @@ impl Error {
     pub fn is_disk_full(&self) -> bool {
         matches!(self, Self::Sqlite(error) if error.sqlite_error_code() == Some(rusqlite::ErrorCode::DiskFull))
     }
+
+    fn of_volume(&self, message: String) -> Failure {
+        Failure::new(if self.is_disk_full() { Reason::InsufficientSpace } else { Reason::VolumeUnusable }, message)
+    }
+
+    fn unwritten(self, which: &str) -> Failure {
+        self.of_volume(format!("Cannot write the {which} database: {self}. Check the volume's health and free space."))
+    }
 }
 
 impl From<Error> for Failure {
@@ -80,10 +94,22 @@ impl From<Error> for backup::Problem {
     fn from(error: Error) -> Self {
         match error {
             Error::Sqlite(_) => {
-                let reason = if error.is_disk_full() { Reason::InsufficientSpace } else { Reason::VolumeUnusable };
-                Self::Source(Failure::new(reason, format!("Cannot keep the entries: {error}. Check the free space.")))
+                Self::Source(error.of_volume(format!("Cannot keep the entries: {error}. Check the free space.")))
             }
             _ => Self::damaged(error.to_string()),
         }
     }
+}
+
+/// An error, if there are any problems.
+fn refuse(reason: Reason, problems: impl IntoIterator<Item = String>) -> Result<(), Failure> {
+    let problems = Vec::from_iter(problems);
+    if problems.is_empty() { Ok(()) } else { Err(Failure::new(reason, problems.join(" "))) }
+}
+
+/// The same, with ten of them at most. `more` words the number of the rest.
+fn refuse_briefly(reason: Reason, problems: Vec<String>, more: fn(usize) -> String) -> Result<(), Failure> {
+    const MOST_SHOWN: usize = 10;
+    let rest = (problems.len() > MOST_SHOWN).then(|| more(problems.len() - MOST_SHOWN));
+    refuse(reason, problems.into_iter().take(MOST_SHOWN).chain(rest))
 }

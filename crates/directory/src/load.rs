@@ -8,13 +8,12 @@ use std::{
     io::{Read, Write},
 };
 
-use model::{Failure, Reason};
-use rusqlite::{Connection, params};
+use model::Failure;
+use rusqlite::Connection;
 
 use crate::{
-    Entry, Error, Result,
+    Entry, Error, FIRST_DYNAMIC, Result, Tables,
     backup::{self, Problem},
-    entry::FIRST_DYNAMIC,
     indexes::{self, Indexes},
 };
 
@@ -24,11 +23,11 @@ const CACHE_KIB: i64 = 32 << 10;
 
 /// Copies a backup with only the built-in entries and the schema.
 pub fn skeleton(backup: impl Read, output: impl Write) -> Result<(), Problem> {
+    // What cannot be read here is kanidmd's to judge.
     backup::sift_json(backup::unpack(backup)?, output, &mut |json| {
-        // What cannot be read here is kanidmd's to judge.
-        Ok(without_members(json).unwrap_or(Some(Cow::Borrowed(json))))
-    })
-    .map(drop)
+        Ok(without_members(json).unwrap_or(Some(json.into())))
+    })?;
+    Ok(())
 }
 
 /// Nothing, for an entry that is no part of the skeleton.
@@ -44,12 +43,12 @@ fn without_members(json: &str) -> Result<Option<Cow<'_, str>>> {
     for attribute in ["member", "dynmember"] {
         entry.remove_if(attribute, |member| member.target() >= Some(FIRST_DYNAMIC));
     }
-    let encoded = String::from_utf8(entry.encode(&entry.change_state()?)?).map_err(|_| Error::UnknownForm)?;
-    Ok(Some(encoded.into()))
+    Ok(Some(entry.stored()?.into()))
 }
 
 /// Replaces the entries of a restored skeleton with the backup's. After an error, the database is of no use.
 pub fn fill(backup: impl Read, database: &Connection, check: &dyn Fn() -> Result<(), Failure>) -> Result<(), Problem> {
+    let unwritten = |error: Error| Problem::Source(error.unwritten("restored"));
     let (mut indexes, mut id) = (begin(database).map_err(unwritten)?, 0);
     backup::visit_json(backup::unpack(backup)?, &mut |json| {
         id += 1;
@@ -71,7 +70,7 @@ fn begin(database: &Connection) -> Result<Indexes<'_>> {
 }
 
 fn add(database: &Connection, indexes: &mut Indexes, id: u32, json: &[u8]) -> Result<()> {
-    database.prepare_cached("INSERT INTO id2entry (id, data) VALUES (?1, ?2)")?.execute(params![id, json])?;
+    database.put_entry(Some(id), json)?;
     match Entry::parse(json) {
         Ok(entry) => indexes.update(id, None, Some(&entry)),
         Err(_) => indexes::leave_to_kanidm(database),
@@ -81,10 +80,4 @@ fn add(database: &Connection, indexes: &mut Indexes, id: u32, json: &[u8]) -> Re
 fn commit(database: &Connection) -> Result<()> {
     database.execute_batch("COMMIT")?;
     Ok(database.pragma_update(None, "journal_mode", "WAL")?)
-}
-
-fn unwritten(error: Error) -> Problem {
-    let reason = if error.is_disk_full() { Reason::InsufficientSpace } else { Reason::VolumeUnusable };
-    let message = format!("Cannot write the restored database: {error}. Check the volume's health and free space.");
-    Problem::Source(Failure::new(reason, message))
 }

@@ -1,5 +1,6 @@
 //! Finds entries by what a user calls them.
 
+use itertools::Itertools;
 use model::text::private;
 use uuid::Uuid;
 
@@ -12,8 +13,6 @@ pub struct Wanted {
     name: String,
     uuid: Option<Uuid>,
     pattern: Option<glob::Pattern>,
-    /// The most alike first.
-    nearest: Vec<(f64, String)>,
 }
 
 impl Wanted {
@@ -21,7 +20,7 @@ impl Wanted {
         let text = text.trim().to_lowercase();
         let name = text.strip_suffix(&format!("@{}", domain.to_lowercase())).unwrap_or(&text).to_owned();
         let pattern = glob::Pattern::new(&name).ok().filter(|_| name.contains(['*', '?', '[']));
-        Self { uuid: text.parse().ok(), pattern, name, text, nearest: Vec::new() }
+        Self { uuid: text.parse().ok(), pattern, name, text }
     }
 
     pub fn is(&self, uuid: Uuid, name: Option<&str>) -> bool {
@@ -33,21 +32,13 @@ impl Wanted {
         self.pattern.is_some()
     }
 
-    /// Remembers the name if it is among the nearest so far.
-    pub fn consider(&mut self, name: Option<&str>) {
-        let Some(name) = name else { return };
-        let likeness = strsim::jaro_winkler(self.text.split('@').next().unwrap_or_default(), name);
-        if likeness >= LEAST_LIKENESS && self.nearest.iter().all(|(_, known)| known != name) {
-            let place = self.nearest.partition_point(|(known, _)| *known >= likeness);
-            self.nearest.insert(place, (likeness, name.to_owned()));
-            self.nearest.truncate(SUGGESTIONS);
-        }
-    }
-
     /// A sentence with a space before it, or nothing.
-    pub fn suggestion(&self) -> String {
-        let names: Vec<_> = self.nearest.iter().map(|(_, name)| private(name)).collect();
-        if names.is_empty() { String::new() } else { format!(" The nearest names are {}.", names.join(", ")) }
+    pub fn suggestion<'a>(&self, known: impl Iterator<Item = &'a str>) -> String {
+        let own = self.text.split('@').next().unwrap_or_default();
+        let alike = known.map(|name| (strsim::jaro_winkler(own, name), name)).filter(|it| it.0 >= LEAST_LIKENESS);
+        let nearest = alike.sorted_by(|a, b| b.0.total_cmp(&a.0)).map(|(_, name)| name).unique().take(SUGGESTIONS);
+        let names = nearest.map(private).join(", ");
+        if names.is_empty() { names } else { format!(" The nearest names are {names}.") }
     }
 }
 

@@ -12,9 +12,7 @@ use serde::{Deserialize, Serialize};
 use twox_hash::XxHash3_64;
 use uuid::Uuid;
 
-use crate::{
-    ChangeSet, Cid, Effect, Entry, Result, Snapshot, Tables, Time, attributes::Attribute, entry::State, log::Event,
-};
+use crate::{ChangeSet, Cid, Effect, Entry, Result, Role, Snapshot, State, Tables, Time, log::Event};
 
 /// As many as fit in a report.
 const MOST_NAMED: usize = 100;
@@ -149,8 +147,8 @@ impl Follower {
     pub fn look(&mut self, database: &Connection) -> Result<Option<Followed>> {
         let (at, moment) = (Timestamp::now(), database.unchecked_transaction()?);
         let Some(own) = moment.only_row("db_sid")? else { return Ok(None) };
-        let (has_arrived, written) =
-            (self.author.arrival(&moment)?.is_some(), newest_of(own, self.author.since, &moment)?);
+        let has_arrived = self.author.arrival(&moment)?.is_some();
+        let written = newest_of(own, self.author.since, &moment)?;
         if !has_arrived && written == self.scanned_at {
             return Ok(None);
         }
@@ -162,9 +160,8 @@ impl Follower {
             }
         })?;
         self.scanned_at = written;
-        let (raced, last_write) =
-            (Attributes::these(self.raced.keys().copied().collect()), self.raced.values().max().copied());
-        Ok(has_arrived.then_some(Followed { at, raced, last_write, conflict }))
+        let raced = Attributes::these(self.raced.keys().copied().collect());
+        Ok(has_arrived.then_some(Followed { at, raced, last_write: self.raced.values().max().copied(), conflict }))
     }
 
     /// Returns the entry, if it is a conflict that has a part of the change.
@@ -172,7 +169,7 @@ impl Follower {
         let entry = Entry::parse_only(json, &["class"])?;
         let state = entry.change_state()?;
         // Kanidm renews an entry's classes whenever its groups change, as they do when the change arrives.
-        let counts = |name: &str| name != "class" && !Attribute::named(name).role.is_bookkeeping();
+        let counts = |name: &str| name != "class" && !Role::of(name).is_bookkeeping();
         for (name, &change) in state.changes.iter().filter(|(name, change)| counts(name) && **change != state.made) {
             if change.server == self.author.server {
                 self.raced.remove(&digest(entry.uuid, name));

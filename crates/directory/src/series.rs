@@ -1,10 +1,9 @@
 //! A series of Kanidm's releases, such as 1.10.
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, derive_more::Display)]
+#[display("{major}.{minor}")]
 pub struct Series {
     pub major: u32,
     pub minor: u32,
@@ -36,11 +35,5 @@ impl Series {
             let mut numbers = word.split('.').map(str::parse);
             Some(Self { major: numbers.next()?.ok()?, minor: numbers.next()?.ok()? })
         })
-    }
-}
-
-impl fmt::Display for Series {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}.{}", self.major, self.minor)
     }
 }

@@ -76,6 +76,10 @@ impl Value {
         }
     }
 
+    pub(crate) fn claim(&self) -> Option<&Claim> {
+        if let Self::Claim(claim) = self { Some(claim) } else { None }
+    }
+
     pub fn as_str(&self) -> Option<&str> {
         if let Self::Text(text) | Self::Mail { address: text, .. } = self { Some(text) } else { None }
     }

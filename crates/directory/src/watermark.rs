@@ -2,19 +2,15 @@
 
 use std::{cmp::Reverse, collections::BTreeMap};
 
+use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};
 use rusqlite::{Connection, Result};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::{
-    ChangeState, Cid, Entry, Tables,
-    attributes::{self, Role},
-    codec::{
-        Stored,
-        credentials::{self, Credential, Standing},
-    },
-    entry::FIRST_DYNAMIC,
+    ChangeState, Cid, Entry, FIRST_DYNAMIC, Role, Stored, Tables, attributes,
+    codec::credentials::{self, Credential, Standing},
 };
 
 /// As many servers as fit in a report. Every refresh of a member adds one.
@@ -34,10 +30,7 @@ pub struct Watermark {
 /// `read_at` must be from before the snapshot began.
 pub fn read(database: &Connection, domain_uuid: Uuid, read_at: Timestamp) -> Result<Watermark> {
     let mut newest = BTreeMap::new();
-    let mut note = |change: Cid| {
-        let known = newest.entry(change.server).or_insert(change.at.0);
-        *known = change.at.0.max(*known);
-    };
+    let mut note = |change: Cid| change.note_in(&mut newest);
     database.for_each("SELECT cid FROM ruv", |row| serde_json::from_slice(row).into_iter().for_each(&mut note))?;
     // Kanidm trims a server from its RUV a week after its last change, but entries remember it.
     database.for_each_entry(|row| {
@@ -45,10 +38,8 @@ pub fn read(database: &Connection, domain_uuid: Uuid, read_at: Timestamp) -> Res
         let Ok((state, entry)) = Entry::parse(row).and_then(|it| Ok((it.change_state()?, it))) else { return };
         state.all().chain(writes_of(&entry, &state)).for_each(&mut note);
     })?;
-    let mut servers: Vec<_> = newest.into_iter().collect();
-    servers.sort_by_key(|(_, at)| Reverse(*at));
-    servers.truncate(MOST_SERVERS);
-    Ok(Watermark { domain_uuid, read_at, newest: servers.into_iter().collect() })
+    let newest = newest.into_iter().sorted_by_key(|(_, at)| Reverse(*at)).take(MOST_SERVERS).collect();
+    Ok(Watermark { domain_uuid, read_at, newest })
 }
 
 /// When the oldest change was made that `database` has and the watermark does not cover. Logins do not count.

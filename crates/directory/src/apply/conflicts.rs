@@ -5,14 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use model::{Failure, Reason, text::private};
 use uuid::{Uuid, uuid};
 
-use crate::{
-    Change, ChangeSet, Entry, Result, Snapshot,
-    entry::FIRST_DYNAMIC,
-    snapshot::{Unique, digest_of},
-};
+use crate::{Change, ChangeSet, Entry, FIRST_DYNAMIC, Result, Snapshot, Unique, digest_of};
 
 const SYSTEM_CONFIG: Uuid = uuid!("00000000-0000-0000-0000-ffffff000027");
-const MOST_SHOWN: usize = 10;
 
 pub struct Rules<'a> {
     base: &'a Snapshot,
@@ -70,8 +65,5 @@ fn clash(then: &Entry, now: &Entry, Unique { attribute, value }: &Unique) -> Str
 
 /// An error, if there are any.
 pub fn refuse(conflicts: Vec<String>) -> Result<(), Failure> {
-    let more = conflicts.len().checked_sub(MOST_SHOWN).filter(|more| *more > 0);
-    let more = more.map(|more| format!("There are {more} more conflicts."));
-    let shown: Vec<_> = conflicts.into_iter().take(MOST_SHOWN).chain(more).collect();
-    if shown.is_empty() { Ok(()) } else { Err(Failure::new(Reason::MergeConflict, shown.join(" "))) }
+    crate::refuse_briefly(Reason::MergeConflict, conflicts, |more| format!("There are {more} more conflicts."))
 }

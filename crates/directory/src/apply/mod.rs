@@ -1,13 +1,12 @@
 //! Writes a [`ChangeSet`] in one transaction, as a change of that server's or of another [`Author`]'s.
 
 mod conflicts;
-
 mod memberships;
 
 use std::collections::BTreeSet;
 
-use model::{Failure, Reason};
-use rusqlite::{Connection, params};
+use model::Failure;
+use rusqlite::Connection;
 
 pub use self::conflicts::refuse;
 use self::{
@@ -15,9 +14,7 @@ use self::{
     memberships::{Memberships, Regrouping},
 };
 use crate::{
-    Change, ChangeSet, ChangeState, Cid, Effect, Entry, Result, Series, Snapshot, Values,
-    attributes::Attribute,
-    entry::State,
+    Change, ChangeSet, ChangeState, Cid, Effect, Entry, Property, Result, Series, Snapshot, State, Tables, Values,
     indexes::{self, Indexes},
     replication::Author,
 };
@@ -29,22 +26,16 @@ pub fn apply(base: &Snapshot, changes: &ChangeSet, database: &Connection) -> Res
         return Ok(0);
     }
     let (mut rules, mut regrouping) = (Rules::new(base.whole()?, changes)?, Regrouping::new(base));
-    let is_structural = |name: &str| ["class", "member"].contains(&name) || Attribute::named(name).is_local;
+    let is_structural = |name: &str| ["class", "member"].contains(&name) || Property::Local.holds_of(name);
     for (&uuid, change) in &changes.changes {
-        if change.touches(|name| is_structural(name) || Attribute::named(name).is_unique) {
+        if change.touches(|name| is_structural(name) || Property::Unique.holds_of(name)) {
             let entry = changes.result(uuid, base.get(uuid)?).filter(Entry::is_live);
             entry.iter().try_for_each(|entry| rules.check(entry, change))?;
             regrouping.note(uuid, entry.as_ref(), change);
         }
     }
     refuse(rules.conflicts)?;
-    write(base, changes, &regrouping.finish(), database).map_err(|error| {
-        let reason = if error.is_disk_full() { Reason::InsufficientSpace } else { Reason::VolumeUnusable };
-        Failure::new(
-            reason,
-            format!("Cannot write the merged database: {error}. Check the volume's health and free space."),
-        )
-    })
+    write(base, changes, &regrouping.finish(), database).map_err(|error| error.unwritten("merged"))
 }
 
 fn write(base: &Snapshot, changes: &ChangeSet, memberships: &Memberships, database: &Connection) -> Result<usize> {
@@ -67,25 +58,20 @@ fn write(base: &Snapshot, changes: &ChangeSet, memberships: &Memberships, databa
             Some(entry) => {
                 memberships.derive(entry);
                 let Some(state) = stamp(entry, stored.as_ref(), effect, now, base.author)? else { continue };
-                stamps.extend(
-                    state.changes.values().filter(|change| base.author.is_some() && change.server == now.server),
-                );
-                let mut statement =
-                    database.prepare_cached("INSERT OR REPLACE INTO id2entry (id, data) VALUES (?1, ?2)")?;
-                statement.execute(params![id, entry.encode(&state)?])?
+                let is_authors = |change: &&Cid| base.author.is_some() && change.server == now.server;
+                stamps.extend(state.changes.values().filter(is_authors));
+                database.put_entry(Some(id), &entry.encode(&state)?)?
             }
             None if stored.is_none() => continue,
-            None => database.execute("DELETE FROM id2entry WHERE id = ?1", [id])?,
-        };
+            None => database.run("DELETE FROM id2entry WHERE id = ?1", [id])?,
+        }
         indexes.iter_mut().try_for_each(|it| it.update(id, stored.as_ref(), entry.as_ref()))?;
         (written, last_id) = (written + 1, last_id.max(id));
     }
     if written > 0 {
         indexes.map_or_else(|| indexes::leave_to_kanidm(database), Indexes::flush)?;
         for change in &stamps {
-            database
-                .prepare_cached("INSERT OR REPLACE INTO ruv (cid) VALUES (?1)")?
-                .execute([serde_json::to_string(change)?])?;
+            database.run("INSERT OR REPLACE INTO ruv (cid) VALUES (?1)", [serde_json::to_string(change)?])?;
         }
         let last = stamps.last().unwrap_or(&now).at;
         database.execute("INSERT OR REPLACE INTO db_op_ts (id, data) VALUES (1, ?1)", [serde_json::to_vec(&last)?])?;
@@ -115,7 +101,7 @@ fn stamp(
     };
     // Kanidm renews an entry's classes unasked, which must not put it back where it was.
     let moves = stored.is_none_or(|stored| stored.state() != entry.state());
-    for attribute in changed.into_iter().filter(|name| !Attribute::named(name).is_local) {
+    for attribute in changed.into_iter().filter(|name| !Property::Local.holds_of(name)) {
         let early = author
             .filter(|_| !moves || &*attribute != "class")
             .map(|it| it.after(state.changes.get(&attribute).copied(), now.at.0));

@@ -1,15 +1,12 @@
 //! Finds a file's compression and text encoding from its content, and undoes them.
 
-use std::{
-    fmt,
-    io::{BufReader, Cursor, Read},
-};
+use std::io::{BufReader, Cursor, Read};
 
 use encoding_rs::{UTF_8, UTF_16BE, UTF_16LE};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::{
-    Problem,
+    Problem, Result,
     decompress::{Compression, Decompressed, Stream},
     foreign::Foreign,
     limits,
@@ -33,18 +30,12 @@ pub enum Encoding {
 }
 
 /// How a backup was kept.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, derive_more::Display)]
+#[display("{}{encoding}", compression.iter().map(|layer| format!("{layer}, ")).collect::<String>())]
 pub struct Form {
     /// Outermost first.
     pub compression: Vec<Compression>,
     pub encoding: Encoding,
-}
-
-impl fmt::Display for Form {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.compression.iter().try_for_each(|layer| write!(f, "{layer}, "))?;
-        self.encoding.fmt(f)
-    }
 }
 
 /// A file with its compression undone.
@@ -54,7 +45,7 @@ pub struct Unpacked<'a> {
     pub compression: Vec<Compression>,
 }
 
-pub fn unpack<'a>(input: impl Read + 'a) -> Result<Unpacked<'a>, Problem> {
+pub fn unpack<'a>(input: impl Read + 'a) -> Result<Unpacked<'a>> {
     let (mut head, mut stream) = peek(input)?;
     let mut compression = Vec::new();
     while let Some(layer) = compression_of(&head)? {
@@ -73,12 +64,8 @@ impl Unpacked<'_> {
     }
 }
 
-/// The UTF-8 text inside `input`, unless it is plainly something other than a JSON object.
-pub fn open<'a>(input: impl Read + 'a) -> Result<(Stream<'a>, Form), Problem> {
-    text_of(unpack(input)?)
-}
-
-pub fn text_of(Unpacked { head, stream, compression }: Unpacked) -> Result<(Stream, Form), Problem> {
+/// The UTF-8 text inside, unless it is plainly something other than a JSON object.
+pub fn text_of(Unpacked { head, stream, compression }: Unpacked) -> Result<(Stream, Form)> {
     let unmarked = utf16_without_bom(&head);
     let (text_head, text) =
         peek(DecodeReaderBytesBuilder::new().encoding(unmarked).utf8_passthru(true).strip_bom(true).build(stream))?;
@@ -97,13 +84,13 @@ pub fn text_of(Unpacked { head, stream, compression }: Unpacked) -> Result<(Stre
 }
 
 /// The first bytes of `input`, and a stream that still starts with them.
-fn peek<'a>(mut input: impl Read + 'a) -> Result<(Vec<u8>, Stream<'a>), Problem> {
+fn peek<'a>(mut input: impl Read + 'a) -> Result<(Vec<u8>, Stream<'a>)> {
     let mut head = Vec::new();
     input.by_ref().take(HEAD_BYTES).read_to_end(&mut head)?;
     Ok((head.clone(), Box::new(BufReader::with_capacity(BUFFER_BYTES, Cursor::new(head).chain(input)))))
 }
 
-fn compression_of(head: &[u8]) -> Result<Option<Compression>, Problem> {
+fn compression_of(head: &[u8]) -> Result<Option<Compression>> {
     match head {
         [0x1f, 0x8b, ..] => Ok(Some(Compression::Gzip)),
         // pzstd starts with a frame that decoders skip.

@@ -3,9 +3,10 @@
 use std::io::{self, BufRead, ErrorKind, Read};
 
 use flate2::bufread::GzDecoder;
+use itertools::Either;
 use zstd::zstd_safe::zstd_sys::ZSTD_ErrorCode;
 
-use super::{Problem, limits, scanner::skip_padding};
+use super::{Problem, Result, limits, scanner::skip_padding};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 #[strum(serialize_all = "lowercase")]
@@ -20,27 +21,24 @@ pub type Stream<'a> = Box<dyn BufRead + 'a>;
 pub struct Decompressed<'a> {
     compression: Compression,
     /// Nothing at the end. A failure stays, so that no later read takes it for the end.
-    decoder: Result<Option<Decoder<'a>>, Problem>,
+    decoder: Result<Option<Decoder<'a>>>,
 }
 
-enum Decoder<'a> {
-    Gzip(Box<GzDecoder<Stream<'a>>>),
-    Zstd(zstd::Decoder<'static, Stream<'a>>),
-}
+type Decoder<'a> = Either<Box<GzDecoder<Stream<'a>>>, zstd::Decoder<'static, Stream<'a>>>;
 
 impl<'a> Decompressed<'a> {
     pub fn new(compression: Compression, input: Stream<'a>) -> Self {
         Self { compression, decoder: next_frame(compression, input) }
     }
 
-    fn fill(&mut self, buffer: &mut [u8]) -> Result<usize, Problem> {
+    fn fill(&mut self, buffer: &mut [u8]) -> Result<usize> {
         while let Some(mut decoder) = self.decoder.as_mut().map_err(|problem| problem.clone())?.take() {
             let count = decoder.read(buffer).map_err(|error| diagnose(self.compression, error))?;
             if count > 0 || buffer.is_empty() {
                 self.decoder = Ok(Some(decoder));
                 return Ok(count);
             }
-            self.decoder = next_frame(self.compression, decoder.into_inner());
+            self.decoder = next_frame(self.compression, decoder.either(|it| it.into_inner(), |it| it.into_inner()));
         }
         Ok(0)
     }
@@ -52,30 +50,14 @@ impl Read for Decompressed<'_> {
     }
 }
 
-impl<'a> Decoder<'a> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        match self {
-            Self::Gzip(decoder) => decoder.read(buffer),
-            Self::Zstd(decoder) => decoder.read(buffer),
-        }
-    }
-
-    fn into_inner(self) -> Stream<'a> {
-        match self {
-            Self::Gzip(decoder) => decoder.into_inner(),
-            Self::Zstd(decoder) => decoder.into_inner(),
-        }
-    }
-}
-
-fn next_frame(compression: Compression, mut input: Stream<'_>) -> Result<Option<Decoder<'_>>, Problem> {
+fn next_frame(compression: Compression, mut input: Stream<'_>) -> Result<Option<Decoder<'_>>> {
     match (skip_padding(&mut input)?, compression) {
         (None, _) => Ok(None),
-        (Some(0x1f), Compression::Gzip) => Ok(Some(Decoder::Gzip(Box::new(GzDecoder::new(input))))),
+        (Some(0x1f), Compression::Gzip) => Ok(Some(Either::Left(Box::new(GzDecoder::new(input))))),
         (Some(0x28 | 0x50..=0x5f), Compression::Zstd) => {
             let mut decoder = zstd::Decoder::with_buffer(input)?.single_frame();
             decoder.window_log_max(limits::ZSTD_WINDOW_BYTES.ilog2())?;
-            Ok(Some(Decoder::Zstd(decoder)))
+            Ok(Some(Either::Right(decoder)))
         }
         _ => Err(Problem::damaged(format!("something else follows its {compression} data"))),
     }

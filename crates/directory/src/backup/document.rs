@@ -1,11 +1,6 @@
 //! The JSON object that a backup is: checks each field and entry, and copies it.
 
-use std::{
-    borrow::Cow,
-    collections::BTreeSet,
-    fmt,
-    io::{BufRead, Write},
-};
+use std::{borrow::Cow, collections::BTreeMap, fmt, io::Write};
 
 use jiff::Timestamp;
 use serde::{
@@ -15,8 +10,14 @@ use serde::{
 use serde_json::value::RawValue;
 use uuid::Uuid;
 
-use super::{Form, Problem, foreign::Foreign, limits, scanner::Scanner};
-use crate::{Certificate, Time, codec::Stored, entry::Domain};
+use super::{
+    Form, Problem, Result,
+    decode::{self, Unpacked},
+    foreign::Foreign,
+    limits,
+    scanner::Scanner,
+};
+use crate::{Certificate, Domain, Stored, Time};
 
 /// `repl_meta` is `{"V1": {"ruv": [...]}}`, and the list grows with a week's writes.
 const REPL_META_LEVELS: u8 = 3;
@@ -54,141 +55,132 @@ impl fmt::Debug for CarriedIdentity {
 }
 
 /// Is given each entry as it is stored.
-pub type Visit<'a> = &'a mut dyn FnMut(&[u8]) -> Result<(), Problem>;
+pub type Visit<'a> = &'a mut dyn FnMut(&[u8]) -> Result<()>;
 
 /// The same, and says what is written in its place, if anything.
-pub type Sift<'a> = &'a mut dyn for<'e> FnMut(&'e str) -> Result<Option<Cow<'e, str>>, Problem>;
+pub type Sift<'a> = &'a mut dyn for<'e> FnMut(&'e str) -> Result<Option<Cow<'e, str>>>;
 
-/// Copies the backup in `text` to `output`. The caller fills in the hash.
-pub fn copy(text: impl BufRead, form: Form, output: impl Write, sift: Sift) -> Result<Inspection, Problem> {
+/// Checks a backup, and copies it to `output`. The caller fills in the hash.
+pub fn sift_json(file: Unpacked, output: impl Write, sift: Sift) -> Result<Inspection> {
+    let (text, form) = decode::text_of(file)?;
     let mut scanner = Scanner::new(text);
     if scanner.peek()?.is_none() {
         return Err(Problem::Empty);
     }
-    let mut document = Document { output, sift, written: 0, found: Found::default() };
-    document.write(r#"{"keyhandles":{}"#)?;
-    scanner.object(|scanner, key| document.field(scanner, key))?;
-    document.write("}")?;
+    let (mut copy, mut found) = (Output { output, written: 0, is_first: false }, Found::default());
+    copy.write(r#"{"keyhandles":{}"#)?;
+    scanner.object(|scanner, key| found.field(scanner, key, &mut copy, sift))?;
+    copy.write("}")?;
     scanner.finish()?;
-    document.found.into_inspection(form, document.written)
+    found.into_inspection(form, copy.written)
 }
 
-struct Document<'a, W> {
+struct Output<W> {
     output: W,
-    sift: Sift<'a>,
     written: u64,
-    found: Found,
+    /// An object or an array has just been opened.
+    is_first: bool,
+}
+
+impl<W: Write> Output<W> {
+    fn value(&mut self, scanner: &mut Scanner) -> Result<String> {
+        let text = scanner.field()?;
+        if serde_json::from_str::<IgnoredAny>(text).is_err() {
+            return Err(scanner.syntax());
+        }
+        self.write(text).map(|()| text.to_owned())
+    }
+
+    /// A value of any size, by descending so many levels into it.
+    fn nested(&mut self, scanner: &mut Scanner, levels: u8) -> Result<()> {
+        match (scanner.peek()?, levels.checked_sub(1)) {
+            (Some(b'{'), Some(levels)) => {
+                self.write("{")?;
+                scanner.object(|scanner, key| self.key(&key).and_then(|()| self.nested(scanner, levels)))?;
+                self.write("}")
+            }
+            (Some(b'['), Some(levels)) => {
+                self.write("[")?;
+                scanner.array(|scanner| self.item("").and_then(|()| self.nested(scanner, levels)))?;
+                self.write("]")
+            }
+            _ => self.value(scanner).map(drop),
+        }
+    }
+
+    fn key(&mut self, key: &str) -> Result<()> {
+        self.item(&format!("{}:", serde_json::Value::from(key)))
+    }
+
+    fn item(&mut self, start: &str) -> Result<()> {
+        self.write(if self.is_first { "" } else { "," })?;
+        self.write(start)
+    }
+
+    fn write(&mut self, text: &str) -> Result<()> {
+        self.written += text.len() as u64;
+        self.is_first = matches!(text, "{" | "[");
+        Ok(self.output.write_all(text.as_bytes())?)
+    }
 }
 
 #[derive(Default)]
 struct Found {
-    keys: BTreeSet<String>,
-    version: Option<String>,
-    server_uuid: Option<Uuid>,
-    domain_uuid: Option<Uuid>,
-    last_change: Option<Time>,
-    identity: Option<CarriedIdentity>,
+    /// Each with its JSON, if an inspection needs that.
+    fields: BTreeMap<String, String>,
     domain: Option<String>,
     entries: u32,
 }
 
-impl<W: Write> Document<'_, W> {
-    fn field(&mut self, scanner: &mut Scanner<impl BufRead>, key: String) -> Result<(), Problem> {
-        if self.found.keys.len() > limits::FIELDS || key.len() > 256 {
+impl Found {
+    fn field(&mut self, scanner: &mut Scanner, key: String, copy: &mut Output<impl Write>, sift: Sift) -> Result<()> {
+        if self.fields.len() > limits::FIELDS || key.len() > 256 {
             return Err(Problem::Foreign(Foreign::OTHER_JSON));
         }
-        if !self.found.keys.insert(key.clone()) {
+        if self.fields.contains_key(&key) {
             return Err(Problem::damaged("one of its fields appears twice"));
         }
-        if key == "keyhandles" {
-            self.found.identity = carried_identity(scanner.field()?);
-            return Ok(());
+        if key != "keyhandles" {
+            copy.key(&key)?;
         }
-        self.write_key(",", &key)?;
-        match key.as_str() {
-            "entries" => return self.entries(scanner),
-            "version" => self.found.version = self.copy_as(scanner)?,
-            "db_s_uuid" => self.found.server_uuid = self.copy_as(scanner)?,
-            "db_d_uuid" => self.found.domain_uuid = self.copy_as(scanner)?,
-            "db_ts_max" => self.found.last_change = self.copy_as(scanner)?,
-            _ => self.copy_nested(scanner, REPL_META_LEVELS)?,
-        }
+        let json = match key.as_str() {
+            "keyhandles" => scanner.field()?.to_owned(),
+            "version" | "db_s_uuid" | "db_d_uuid" | "db_ts_max" => copy.value(scanner)?,
+            "entries" => self.entries(scanner, copy, sift).map(|()| String::new())?,
+            _ => copy.nested(scanner, REPL_META_LEVELS).map(|()| String::new())?,
+        };
+        self.fields.insert(key, json);
         Ok(())
     }
 
-    fn entries(&mut self, scanner: &mut Scanner<impl BufRead>) -> Result<(), Problem> {
-        self.write("[")?;
-        let mut separator = "";
+    fn entries(&mut self, scanner: &mut Scanner, copy: &mut Output<impl Write>, sift: Sift) -> Result<()> {
+        copy.write("[")?;
         scanner.array(|scanner| {
-            let number = self.found.entries + 1;
+            let number = self.entries + 1;
             if number > limits::ENTRIES {
                 return Err(Problem::TooLarge(format!("it has more than {} entries", limits::ENTRIES)));
             }
             let text = scanner.entry()?;
             let entry = Stored::parse(text.as_bytes()).map_err(|error| match error.is_data() {
-                true if self.found.domain_uuid.is_none() && number == 1 => Problem::Foreign(Foreign::OTHER_JSON),
+                true if number == 1 && self.get::<Uuid>("db_d_uuid").is_err() => Problem::Foreign(Foreign::OTHER_JSON),
                 true => Problem::damaged(format!("entry {number} is not in a form that Kanidm 1.7 to 1.12 writes")),
                 false => Problem::damaged(format!("the JSON of entry {number} is malformed")),
             })?;
             if let Some(domain) = Domain::of_stored(entry) {
-                self.found.domain = Some(domain.name);
+                self.domain = Some(domain.name);
             }
-            self.found.entries = number;
-            let Some(kept) = (self.sift)(text)? else { return Ok(()) };
-            self.write(std::mem::replace(&mut separator, ","))?;
-            self.write(&kept)
+            self.entries = number;
+            sift(text)?.map_or(Ok(()), |kept| copy.item(&kept))
         })?;
-        self.write("]")
+        copy.write("]")
     }
 
-    /// Copies a value, and gives it if it is a `T`.
-    fn copy_as<T: DeserializeOwned>(&mut self, scanner: &mut Scanner<impl BufRead>) -> Result<Option<T>, Problem> {
-        let text = scanner.field()?;
-        if serde_json::from_str::<IgnoredAny>(text).is_err() {
-            return Err(scanner.syntax());
-        }
-        self.write(text)?;
-        Ok(serde_json::from_str(text).ok())
+    fn get<T: DeserializeOwned>(&self, key: &str) -> Result<T> {
+        self.fields.get(key).and_then(|json| serde_json::from_str(json).ok()).ok_or_else(|| lacks(key))
     }
 
-    /// Copies a value of any size, by descending so many levels into it.
-    fn copy_nested(&mut self, scanner: &mut Scanner<impl BufRead>, levels: u8) -> Result<(), Problem> {
-        let mut separators = [""].into_iter();
-        let mut separator = || separators.next().unwrap_or(",");
-        match (scanner.peek()?, levels.checked_sub(1)) {
-            (Some(b'{'), Some(levels)) => {
-                self.write("{")?;
-                scanner.object(|scanner, key| {
-                    self.write_key(separator(), &key)?;
-                    self.copy_nested(scanner, levels)
-                })?;
-                self.write("}")
-            }
-            (Some(b'['), Some(levels)) => {
-                self.write("[")?;
-                scanner.array(|scanner| {
-                    self.write(separator())?;
-                    self.copy_nested(scanner, levels)
-                })?;
-                self.write("]")
-            }
-            _ => self.copy_as::<IgnoredAny>(scanner).map(drop),
-        }
-    }
-
-    fn write_key(&mut self, separator: &str, key: &str) -> Result<(), Problem> {
-        self.write(&format!("{separator}{}:", serde_json::Value::from(key)))
-    }
-
-    fn write(&mut self, text: &str) -> Result<(), Problem> {
-        self.written += text.len() as u64;
-        Ok(self.output.write_all(text.as_bytes())?)
-    }
-}
-
-impl Found {
-    fn into_inspection(self, form: Form, plain_bytes: u64) -> Result<Inspection, Problem> {
-        let has = |key: &str| self.keys.contains(key);
+    fn into_inspection(self, form: Form, plain_bytes: u64) -> Result<Inspection> {
+        let has = |key: &str| self.fields.contains_key(key);
         if !has("entries") && !has("db_d_uuid") {
             return Err(Problem::Foreign(if has("apiVersion") { Foreign::MANIFEST } else { Foreign::OTHER_JSON }));
         }
@@ -198,18 +190,17 @@ impl Found {
         if !has("version") {
             return Err(Problem::Unversioned);
         }
-        let lacks = |what: &str| Problem::damaged(format!("its {what} is missing or malformed"));
         if !has("repl_meta") {
             return Err(lacks("repl_meta"));
         }
-        self.server_uuid.ok_or_else(|| lacks("db_s_uuid"))?;
+        self.get::<Uuid>("db_s_uuid")?;
         Ok(Inspection {
-            version: self.version.filter(|text| is_printable(text, 32)).ok_or_else(|| lacks("version"))?,
-            domain: self.domain.filter(|text| is_printable(text, 253)).ok_or_else(|| lacks("domain entry"))?,
-            domain_uuid: self.domain_uuid.ok_or_else(|| lacks("db_d_uuid"))?,
+            version: printable(self.get("version").ok(), 32).ok_or_else(|| lacks("version"))?,
+            domain: printable(self.domain.clone(), 253).ok_or_else(|| lacks("domain entry"))?,
+            domain_uuid: self.get("db_d_uuid")?,
             entries: self.entries,
-            last_change: self.last_change.ok_or_else(|| lacks("db_ts_max"))?.0,
-            identity: self.identity,
+            last_change: self.get::<Time>("db_ts_max")?.0,
+            identity: self.fields.get("keyhandles").and_then(|json| carried_identity(json)),
             plain_bytes,
             sha256: String::new(),
             form,
@@ -217,9 +208,13 @@ impl Found {
     }
 }
 
+fn lacks(what: &str) -> Problem {
+    Problem::damaged(format!("its {what} is missing or malformed"))
+}
+
 /// These two texts end up in statuses and terminals.
-fn is_printable(text: &str, longest: usize) -> bool {
-    (1..=longest).contains(&text.len()) && text.chars().all(|c| c.is_alphanumeric() || "._-".contains(c))
+fn printable(text: Option<String>, longest: usize) -> Option<String> {
+    text.filter(|it| (1..=longest).contains(&it.len()) && it.chars().all(|c| c.is_alphanumeric() || "._-".contains(c)))
 }
 
 /// An identity that cannot be read does not spoil the backup: it is only a fallback.

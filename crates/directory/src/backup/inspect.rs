@@ -9,7 +9,7 @@ use std::{
 use model::Failure;
 use ring::digest::{Context, SHA256};
 
-use super::{Inspection, Problem, decode, document};
+use super::{Inspection, Problem, Result, Visit, decode, sift_json};
 
 /// Checks the whole of a backup file, and describes it.
 pub fn inspect(path: &Path) -> Result<Inspection, Failure> {
@@ -21,24 +21,19 @@ pub fn inspect(path: &Path) -> Result<Inspection, Failure> {
 ///
 /// Some builds of kanidmd reject their own `keyhandles`, and the swap supplies the identity anyway.
 /// After an error, what was written is of no use.
-pub fn normalise(input: &mut Hashed<impl Read>, output: impl Write) -> Result<Inspection, Problem> {
+pub fn normalise(input: &mut Hashed<impl Read>, output: impl Write) -> Result<Inspection> {
     let inspection = copy_json(decode::unpack(&mut *input)?, output)?;
     Ok(Inspection { sha256: input.finish()?, ..inspection })
 }
 
 /// As [`normalise`], but the caller fills in the hash.
-pub fn copy_json(file: decode::Unpacked, output: impl Write) -> Result<Inspection, Problem> {
+pub fn copy_json(file: decode::Unpacked, output: impl Write) -> Result<Inspection> {
     sift_json(file, output, &mut |entry| Ok(Some(entry.into())))
 }
 
 /// Checks a backup, and gives each entry to `visit`. The caller fills in the hash.
-pub fn visit_json(file: decode::Unpacked, visit: document::Visit) -> Result<Inspection, Problem> {
+pub fn visit_json(file: decode::Unpacked, visit: Visit) -> Result<Inspection> {
     sift_json(file, io::sink(), &mut |entry| visit(entry.as_bytes()).map(|()| Some(entry.into())))
-}
-
-pub fn sift_json(file: decode::Unpacked, output: impl Write, sift: document::Sift) -> Result<Inspection, Problem> {
-    let (text, form) = decode::text_of(file)?;
-    document::copy(text, form, output, sift)
 }
 
 pub struct Hashed<R> {

@@ -13,8 +13,10 @@ mod sniff;
 pub use self::{
     decode::{Encoding, Form, unpack},
     decompress::Compression,
-    document::{CarriedIdentity, Inspection, Visit},
-    inspect::{Hashed, copy_json, inspect, normalise, sift_json, visit_json},
+    document::{CarriedIdentity, Inspection, Visit, sift_json},
+    inspect::{Hashed, copy_json, inspect, normalise, visit_json},
     problem::Problem,
     sniff::{Sniffed, sniff},
 };
+
+type Result<T, E = Problem> = std::result::Result<T, E>;

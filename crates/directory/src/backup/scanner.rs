@@ -4,29 +4,29 @@
 
 use std::io::BufRead;
 
-use super::{Problem, limits};
+use super::{Problem, Result, decompress::Stream, limits};
 
-pub struct Scanner<R> {
-    input: R,
+pub struct Scanner<'a> {
+    input: Stream<'a>,
     position: u64,
     value: Vec<u8>,
 }
 
-impl<R: BufRead> Scanner<R> {
-    pub fn new(input: R) -> Self {
+impl<'a> Scanner<'a> {
+    pub fn new(input: Stream<'a>) -> Self {
         Self { input, position: 0, value: Vec::new() }
     }
 
     /// The next byte that is not blank.
-    pub fn peek(&mut self) -> Result<Option<u8>, Problem> {
+    pub fn peek(&mut self) -> Result<Option<u8>> {
         let (next, skipped) = skip(&mut self.input, u8::is_ascii_whitespace)?;
         self.advance(skipped)?;
         Ok(next)
     }
 
     /// Calls `field` at the value of each field of an object.
-    pub fn object(&mut self, mut field: impl FnMut(&mut Self, String) -> Result<(), Problem>) -> Result<(), Problem> {
-        self.sequence(b'{', b'}', |scanner| {
+    pub fn object(&mut self, mut field: impl FnMut(&mut Self, String) -> Result<()>) -> Result<()> {
+        self.sequence(b"{}", |scanner| {
             let key = serde_json::from_str(scanner.field()?).map_err(|_| scanner.syntax())?;
             scanner.expect(b':')?;
             field(scanner, key)
@@ -34,20 +34,20 @@ impl<R: BufRead> Scanner<R> {
     }
 
     /// Calls `item` at each item of an array.
-    pub fn array(&mut self, item: impl FnMut(&mut Self) -> Result<(), Problem>) -> Result<(), Problem> {
-        self.sequence(b'[', b']', item)
+    pub fn array(&mut self, item: impl FnMut(&mut Self) -> Result<()>) -> Result<()> {
+        self.sequence(b"[]", item)
     }
 
-    pub fn field(&mut self) -> Result<&str, Problem> {
+    pub fn field(&mut self) -> Result<&str> {
         self.value("one of its fields", limits::FIELD_BYTES)
     }
 
-    pub fn entry(&mut self) -> Result<&str, Problem> {
+    pub fn entry(&mut self) -> Result<&str> {
         self.value("one of its entries", limits::ENTRY_BYTES)
     }
 
     /// Reads to the end, which makes the decompressors check their sums.
-    pub fn finish(mut self) -> Result<(), Problem> {
+    pub fn finish(mut self) -> Result<()> {
         match skip_padding(&mut self.input)? {
             None => Ok(()),
             Some(_) => Err(Problem::damaged("something else follows the end of its JSON")),
@@ -58,12 +58,7 @@ impl<R: BufRead> Scanner<R> {
         Problem::damaged(format!("its JSON is malformed near byte {}", self.position))
     }
 
-    fn sequence(
-        &mut self,
-        open: u8,
-        close: u8,
-        mut item: impl FnMut(&mut Self) -> Result<(), Problem>,
-    ) -> Result<(), Problem> {
+    fn sequence(&mut self, &[open, close]: &[u8; 2], mut item: impl FnMut(&mut Self) -> Result<()>) -> Result<()> {
         self.expect(open)?;
         if self.peek()? != Some(close) {
             item(self)?;
@@ -75,7 +70,7 @@ impl<R: BufRead> Scanner<R> {
         self.expect(close)
     }
 
-    fn expect(&mut self, byte: u8) -> Result<(), Problem> {
+    fn expect(&mut self, byte: u8) -> Result<()> {
         if self.peek()?.ok_or(Problem::Truncated)? != byte {
             return Err(self.syntax());
         }
@@ -84,7 +79,7 @@ impl<R: BufRead> Scanner<R> {
     }
 
     /// The text of the next value, without its indentation. Only its brackets and quotes have been checked.
-    fn value(&mut self, what: &str, limit: u64) -> Result<&str, Problem> {
+    fn value(&mut self, what: &str, limit: u64) -> Result<&str> {
         self.peek()?;
         self.value.clear();
         let mut cursor = Cursor::default();
@@ -104,7 +99,7 @@ impl<R: BufRead> Scanner<R> {
             .map_err(|_| Problem::damaged(format!("its text is not UTF-8 before byte {}", self.position)))
     }
 
-    fn advance(&mut self, bytes: u64) -> Result<(), Problem> {
+    fn advance(&mut self, bytes: u64) -> Result<()> {
         self.position += bytes;
         if self.position > limits::PLAIN_BYTES {
             return Err(Problem::larger_than("its JSON", limits::PLAIN_BYTES));
@@ -125,7 +120,7 @@ struct Cursor {
 
 impl Cursor {
     /// Appends the part of `chunk` that belongs to the value, and says how long that was.
-    fn take(&mut self, chunk: &[u8], value: &mut Vec<u8>) -> Result<usize, Problem> {
+    fn take(&mut self, chunk: &[u8], value: &mut Vec<u8>) -> Result<usize> {
         let (mut kept_from, mut at) = (0, 0);
         while at < chunk.len() && !self.ended {
             match (self.in_string, chunk[at]) {
@@ -160,7 +155,7 @@ impl Cursor {
         Ok(at)
     }
 
-    fn drop_blank(&mut self, before: &[u8], value: &mut Vec<u8>) -> Result<(), Problem> {
+    fn drop_blank(&mut self, before: &[u8], value: &mut Vec<u8>) -> Result<()> {
         self.blanks = if before.is_empty() { self.blanks + 1 } else { 0 };
         if self.blanks > limits::FIELD_BYTES {
             return Err(too_blank());
@@ -175,12 +170,12 @@ impl Cursor {
 }
 
 /// Passes what editors, shells and block devices add to the end of a file, and gives the next byte.
-pub fn skip_padding(input: &mut impl BufRead) -> Result<Option<u8>, Problem> {
+pub fn skip_padding(input: &mut impl BufRead) -> Result<Option<u8>> {
     const DOS_END_OF_FILE: u8 = 0x1a;
     Ok(skip(input, |byte| byte.is_ascii_whitespace() || matches!(*byte, 0 | DOS_END_OF_FILE))?.0)
 }
 
-fn skip(input: &mut impl BufRead, is_blank: fn(&u8) -> bool) -> Result<(Option<u8>, u64), Problem> {
+fn skip(input: &mut impl BufRead, is_blank: fn(&u8) -> bool) -> Result<(Option<u8>, u64)> {
     let mut skipped = 0;
     while skipped <= limits::FIELD_BYTES {
         let chunk = input.fill_buf()?;

@@ -28,7 +28,7 @@ pub enum Sniffed {
 /// Looks at the first fields of a file, or at as much of its start as `input` holds.
 pub fn sniff(input: impl Read) -> Sniffed {
     let (mut recognised, mut last_change, mut installation) = (false, None, None);
-    let outcome = decode::open(input).and_then(|(text, _)| {
+    let outcome = decode::unpack(input).and_then(decode::text_of).and_then(|(text, _)| {
         let mut fields = 0..limits::FIELDS;
         Scanner::new(text).object(|scanner, key| {
             recognised |= matches!(key.as_str(), "db_s_uuid" | "db_d_uuid" | "db_ts_max" | "repl_meta");
@@ -36,17 +36,13 @@ pub fn sniff(input: impl Read) -> Sniffed {
                 return Err(SEEN_ENOUGH);
             }
             let value = scanner.field()?;
-            if key == "db_ts_max" {
-                last_change = serde_json::from_str(value).ok().map(|Time(at)| at);
+            match key.as_str() {
+                "db_ts_max" => last_change = serde_json::from_str(value).ok().map(|Time(at)| at),
+                "db_d_uuid" => installation = serde_json::from_str(value).ok(),
+                _ => {}
             }
-            if key == "db_d_uuid" {
-                installation = serde_json::from_str(value).ok();
-            }
-            if (last_change.is_some() && installation.is_some()) || fields.next().is_none() {
-                Err(SEEN_ENOUGH)
-            } else {
-                Ok(())
-            }
+            let is_done = (last_change.is_some() && installation.is_some()) || fields.next().is_none();
+            if is_done { Err(SEEN_ENOUGH) } else { Ok(()) }
         })
     });
     match outcome {

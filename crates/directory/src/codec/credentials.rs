@@ -37,11 +37,7 @@ pub enum Standing {
 }
 
 pub fn all(values: &[Value]) -> impl Iterator<Item = Credential<'_>> {
-    values.iter().map(|value| Credential {
-        value,
-        kind: if let Value::Secret(secret) = value { secret.kind } else { Kind::Other },
-        json: value.json().unwrap_or_else(|| value.text().into()),
-    })
+    values.iter().map(Credential::of)
 }
 
 /// What works now in `new`, and not in `old`.
@@ -67,7 +63,12 @@ pub fn unite(later: &Values, earlier: &Values) -> Option<Values> {
     later.with(united.into_values().map(|(_, value)| value.clone()))
 }
 
-impl Credential<'_> {
+impl<'a> Credential<'a> {
+    pub fn of(value: &'a Value) -> Self {
+        let kind = if let Value::Secret(secret) = value { secret.kind } else { Kind::Other };
+        Self { value, kind, json: value.json().unwrap_or_else(|| value.text().into()) }
+    }
+
     fn text(&self, name: &str) -> Option<&str> {
         field(&self.json, name).as_str()
     }

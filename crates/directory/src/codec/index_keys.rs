@@ -45,11 +45,7 @@ fn equality(Values { syntax, items }: &Values) -> Option<Vec<String>> {
         "OM" | "AP" => Some(targets().collect()),
         "OZ" => fields("u").map(|sessions: Vec<_>| sessions.into_iter().chain(targets()).collect()),
         "IT" => items.iter().map(|it| Some(it.json()?[0].as_str()?.to_owned())).collect(),
-        "OC" => {
-            let names =
-                items.iter().filter_map(|it| if let Value::Claim(it) = it { Some(it.name.clone()) } else { None });
-            Some(names.chain(targets()).collect())
-        }
+        "OC" => Some(items.iter().filter_map(Value::claim).map(|it| it.name.clone()).chain(targets()).collect()),
         "CI" => Some(Vec::new()),
         _ => None,
     }

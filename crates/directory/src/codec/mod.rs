@@ -15,10 +15,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value as Json, json, value::RawValue};
 use uuid::{Uuid, fmt::Hyphenated};
 
-use crate::{
-    Error, Result,
-    value::{Claim, Value, Values},
-};
+use crate::{Error, Result, Value, Values, value::Claim};
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Syntax(Box<str>);
@@ -57,6 +54,13 @@ pub struct Cid {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(try_from = "Duration", into = "Duration")]
 pub struct Time(pub Timestamp);
+
+impl Cid {
+    /// In a list of each server's newest change.
+    pub(crate) fn note_in(self, newest: &mut BTreeMap<Uuid, Timestamp>) {
+        newest.entry(self.server).and_modify(|known| *known = self.at.0.max(*known)).or_insert(self.at.0);
+    }
+}
 
 impl From<Time> for Duration {
     fn from(time: Time) -> Self {
@@ -123,12 +127,7 @@ impl<'a> Stored<'a> {
     }
 }
 
-pub fn encode(attributes: &BTreeMap<Box<str>, Values>, state: &ChangeState) -> Result<Vec<u8>> {
-    let attributes = attributes.iter().map(|(name, values)| Ok((name, values.stored()?)));
-    join(&attributes.collect::<Result<BTreeMap<_, _>>>()?, state)
-}
-
-/// The same, of attributes that are in their stored form.
+/// A row, of attributes that are in their stored form.
 pub fn join(attributes: &BTreeMap<impl Serialize, Box<RawValue>>, state: &ChangeState) -> Result<Vec<u8>> {
     let attributes = serde_json::to_string(attributes)?;
     let state = serde_json::to_string(&StoredState::V1Live(state))?;
@@ -148,14 +147,13 @@ impl Values {
         }
         let inside = stored.get().strip_prefix('{').and_then(|it| it.strip_suffix('}')?.split_once(':'));
         let (tag, json) = inside.map(|(tag, json)| (tag.trim().trim_matches('"'), json)).ok_or(Error::UnknownForm)?;
-        let secrets = |kind, target: Option<&str>| {
+        let secrets = |kind, target: Option<&str>| -> Result<Vec<_>> {
             let secret = |json: &RawValue| {
-                let named = |name| Ok::<_, Error>(Uuid::deserialize(field(&serde_json::from_str(json.get())?, name))?);
-                Ok(Value::Secret(
-                    Secret { kind, json: json.get().into(), target: target.map(named).transpose()? }.into(),
-                ))
+                let named = |name| Uuid::deserialize(field(&serde_json::from_str(json.get())?, name));
+                let target = target.map(named).transpose()?;
+                Ok(Value::Secret(Secret { kind, json: json.get().into(), target }.into()))
             };
-            serde_json::from_str::<Vec<&RawValue>>(json)?.into_iter().map(secret).collect::<Result<Vec<_>>>()
+            serde_json::from_str::<Vec<&RawValue>>(json)?.into_iter().map(secret).collect()
         };
         let items = match tag {
             "U8" | "I8" | "N8" | "NU" | "UR" | "OS" | "JF" | "RS" | "HS" => each(json, Value::Text)?,
@@ -261,7 +259,7 @@ fn split_claim(StoredClaim::V1 { n, j, d }: StoredClaim) -> Vec<Value> {
 /// The first value of a claim says how its values are joined.
 fn join_claims(values: &[Value]) -> Vec<StoredClaim> {
     let mut claims = BTreeMap::new();
-    for claim in values.iter().filter_map(|value| if let Value::Claim(claim) = value { Some(claim) } else { None }) {
+    for claim in values.iter().filter_map(Value::claim) {
         let new = || StoredClaim::V1 { n: claim.name.clone(), j: claim.join.clone(), d: BTreeMap::new() };
         let StoredClaim::V1 { d, .. } = claims.entry(&claim.name).or_insert_with(new);
         d.extend(claim.group.map(|group| (group, claim.values.clone())));

@@ -6,25 +6,21 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use model::is_default;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
+use serde_with::skip_serializing_none;
 use uuid::Uuid;
 
-use crate::{
-    ChangeState, Cid, Error, Result, Value, Values,
-    attributes::{Attribute, Role},
-    codec::{self, Stored},
-};
+use crate::{ChangeState, Cid, Error, Property, Result, Role, Stored, Value, Values, codec};
 
 const MANY_REFERENCES: usize = 32;
 const STAMP: &str = "last_modified_cid";
 
+#[skip_serializing_none]
 #[derive(Serialize, Deserialize)]
 pub struct Patch {
     pub uuid: Uuid,
     /// What the edits start from, unless that is the entry as it was.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     row: Option<Whole>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     edits: BTreeMap<Box<str>, Edit>,
@@ -37,13 +33,11 @@ enum Whole {
     Is(Box<RawValue>),
 }
 
+#[skip_serializing_none]
 #[derive(Default, Serialize, Deserialize)]
 struct Edit {
-    #[serde(default, skip_serializing_if = "is_default")]
     change: Option<Cid>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     values: Option<Whole>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     references: Option<References>,
 }
 
@@ -80,7 +74,7 @@ impl Patch {
         if earlier.made != later.made || earlier.changes.is_empty() || later.changes.is_empty() {
             return Self::whole(uuid, Some(new)).map(Difference::Patch);
         }
-        let is_session = |name: &str| Attribute::named(name).role == Role::Sessions;
+        let is_session = |name: &str| Role::of(name) == Role::Sessions;
         // Kanidm's plugins renew other attributes with a login, and leave their values.
         let was_login =
             later.changes.iter().any(|(name, change)| is_session(name) && Some(*change) == later.all().max());
@@ -91,7 +85,7 @@ impl Patch {
             let change = later.changes.get(name).copied().filter(|it| Some(it) != earlier.changes.get(name));
             let differs = !are_same(name, old, new);
             is_news |= (differs && &**name != STAMP) || (change.is_some() && !was_login);
-            if differs || change.is_some() || (name.ends_with("memberof") && Attribute::named(name).is_local) {
+            if differs || change.is_some() || (name.ends_with("memberof") && Property::Local.holds_of(name)) {
                 edits.insert(name.clone(), Edit { change, ..Edit::between(old, new) });
             }
         }
@@ -140,7 +134,7 @@ impl Patch {
 
     /// Kanidm has only filled a dynamic group. That is no event, and the group can be huge.
     pub(crate) fn only_fills_group(&self) -> bool {
-        let is_derived = |name: &str| name == "class" || Attribute::named(name).role == Role::Derived;
+        let is_derived = |name: &str| name == "class" || Role::of(name) == Role::Derived;
         self.row.is_none() && self.edits.contains_key("dynmember") && self.edits.keys().all(|name| is_derived(name))
     }
 
@@ -184,13 +178,8 @@ impl Edit {
 impl References {
     fn apply(&self, old: Option<&RawValue>) -> Result<Option<Box<RawValue>>> {
         let mut all = targets(old).ok_or(Error::Unfitting)?;
-        for (target, is_there) in &self.toggled {
-            if *is_there {
-                all.insert(*target)
-            } else {
-                all.remove(target)
-            };
-        }
+        all.retain(|target| !self.toggled.contains_key(target));
+        all.extend(self.toggled.iter().filter(|(_, is_there)| **is_there).map(|(target, _)| target));
         if checksum(&all) != self.checksum {
             return Err(Error::Unfitting);
         }

@@ -5,14 +5,14 @@ use std::{
     io::{self, Write},
 };
 
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use uuid::Uuid;
 
 use super::Patch;
-use crate::{ChangeState, Cid, Entry, Error, Result, Series, Tables, Time, codec::Stored};
+use crate::{ChangeState, Cid, Entry, Error, Result, Series, Stored, Tables, Time};
 
 /// Kanidm forgets a server whose last change is older.
 const REMEMBERED: SignedDuration = SignedDuration::from_hours(7 * 24);
@@ -70,7 +70,7 @@ impl Overlay {
 pub struct Writer<W> {
     output: W,
     /// A refresh fails if an entry is ahead of its supplier's RUV.
-    newest: BTreeMap<Uuid, Time>,
+    newest: BTreeMap<Uuid, Timestamp>,
     pub entries: u32,
     pub bytes: u64,
 }
@@ -82,23 +82,18 @@ impl<W: Write> Writer<W> {
 
     pub fn add(&mut self, row: &[u8]) -> io::Result<()> {
         let state = Stored::parse(row).map_err(Error::from).and_then(|it| ChangeState::decode(it.changestate));
-        state.map_err(io::Error::other)?.all().for_each(|change| self.note(change));
+        state.map_err(io::Error::other)?.all().for_each(|change| change.note_in(&mut self.newest));
         let lead = if self.entries == 0 { r#"{"keyhandles":{},"entries":["# } else { "," };
         (self.entries, self.bytes) = (self.entries + 1, self.bytes + row.len() as u64);
         self.output.write_all(lead.as_bytes())?;
         self.output.write_all(row)
     }
 
-    fn note(&mut self, Cid { at, server }: Cid) {
-        let known = self.newest.entry(server).or_insert(at);
-        *known = at.max(*known);
-    }
-
     pub fn finish(mut self, moment: &Moment) -> io::Result<()> {
         let Moment { series, domain_uuid, server_uuid, last_write } = *moment;
-        self.note(Cid { at: last_write, server: server_uuid });
-        let recent = self.newest.iter().filter(|(_, at)| last_write.0.duration_since(at.0) < REMEMBERED);
-        let ruv: Vec<_> = recent.map(|(&server, &at)| Cid { at, server }).collect();
+        Cid { at: last_write, server: server_uuid }.note_in(&mut self.newest);
+        let recent = self.newest.iter().filter(|(_, at)| last_write.0.duration_since(**at) < REMEMBERED);
+        let ruv: Vec<_> = recent.map(|(&server, &at)| Cid { at: Time(at), server }).collect();
         let rest = json!({
             "version": series.to_string(), "db_s_uuid": server_uuid, "db_d_uuid": domain_uuid, "db_ts_max": last_write,
             "repl_meta": {"V1": {"ruv": ruv}},

@@ -6,11 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::{
-    Edit, Entry, Value, Values,
-    attributes::{Attribute, Role},
-    codec::{Syntax, credentials},
-};
+use crate::{Attribute, Edit, Entry, Property, Role, Value, Values, codec::Syntax, credentials};
 
 #[derive(Serialize, Deserialize)]
 pub struct Event {
@@ -62,7 +58,7 @@ impl ValueEdit {
     pub fn split(edit: &Edit, old: Option<&Entry>, new: &Entry) -> Vec<Self> {
         let versions = || old.into_iter().chain([new]).filter_map(|entry| entry.get(&edit.attribute));
         let Some(syntax) = versions().next().map(|values| &values.syntax) else { return Vec::new() };
-        let is_single = !Attribute::named(&edit.attribute).is_set && versions().all(|values| values.items.len() <= 1);
+        let is_single = !Property::Set.holds_of(&edit.attribute) && versions().all(|values| values.items.len() <= 1);
         let blank =
             Self { attribute: edit.attribute.clone(), syntax: syntax.clone(), is_single, before: None, after: None };
         let mut edits = HashMap::new();
@@ -71,13 +67,17 @@ impl ValueEdit {
             let edit = edits.entry((!is_single).then(|| value.key())).or_insert_with(|| blank.clone());
             *(if is_added { &mut edit.after } else { &mut edit.before }) = Some(value.clone());
         }
-        edits.into_values().filter(|it| !Value::are_same(it.before.as_ref(), it.after.as_ref())).collect()
+        edits.into_values().filter(|it| !Value::are_same(&it.before, &it.after)).collect()
     }
 
     /// The member leaves the group.
     pub fn leaving(member: Uuid) -> Option<Self> {
         let Values { syntax, mut items } = Values::references([member])?;
         Some(Self { attribute: "member".into(), syntax, is_single: false, before: items.pop(), after: None })
+    }
+
+    pub fn sides(&self) -> [Option<&Value>; 2] {
+        [self.before.as_ref(), self.after.as_ref()]
     }
 
     pub fn value(&self) -> Option<&Value> {
@@ -94,7 +94,7 @@ impl ValueEdit {
 
     /// Whether taking it back would let someone in. `allows_recovery`: a mail address gets reset links.
     pub fn revokes(&self, allows_recovery: bool) -> bool {
-        let times = |unset| [&self.before, &self.after].map(|it| it.as_ref().and_then(Value::as_time).unwrap_or(unset));
+        let times = |unset| self.sides().map(|it| it.and_then(Value::as_time).unwrap_or(unset));
         match self.role() {
             Role::Credential(_) => self.before.is_some(),
             Role::Mail => allows_recovery && self.after.is_none(),
@@ -114,15 +114,15 @@ impl Value {
             Self::Mail { address, .. } => Self::Text(address.clone()),
             Self::ScopeMap(map) => Self::Reference(map.group),
             Self::Claim(claim) => Self::Text(format!("{} {}", claim.name, claim.group.unwrap_or_default()).into()),
-            Self::Secret(_) => Self::Text(credentials::all(slice::from_ref(self)).map(|it| it.digest()).collect()),
+            Self::Secret(_) => Self::Text(credentials::Credential::of(self).digest().into()),
             other => other.clone(),
         }
     }
 
     /// What a login rewrites inside a credential is no difference.
-    pub(crate) fn are_same(one: Option<&Self>, other: Option<&Self>) -> bool {
+    pub(crate) fn are_same(one: &Option<Self>, other: &Option<Self>) -> bool {
         let gains = |a, b| !credentials::gained(slice::from_ref(a), slice::from_ref(b)).is_empty();
-        match one.zip(other) {
+        match one.as_ref().zip(other.as_ref()) {
             Some((a @ Self::Secret(_), b)) => !gains(a, b) && !gains(b, a),
             Some((a @ Self::Opaque(_), b)) => a.json() == b.json(),
             _ => one == other,

@@ -1,20 +1,18 @@
 //! The events that lie between two successive states.
 
-use std::{
-    collections::{BTreeSet, HashMap},
-    slice,
-};
+use std::collections::{BTreeSet, HashMap};
 
+use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};
 use model::EntryKind;
 use uuid::Uuid;
 
 use super::{Deed, Event, ValueEdit};
 use crate::{
-    Change, ChangeState, Cid, Entry, Error, Result, Snapshot, Value,
-    attributes::{Attribute, Credential, EXTENSIONS, Role},
-    codec::credentials,
-    entry::{DOMAIN_INFO, FIRST_DYNAMIC, LAST_GROUPS, State},
+    Change, ChangeState, Cid, DOMAIN_INFO, Entry, FIRST_DYNAMIC, Property, Result, Role, Snapshot, State, Value,
+    attributes::{Credential, EXTENSIONS},
+    credentials,
+    entry::LAST_GROUPS,
 };
 
 /// An event, with what only its two states could tell.
@@ -35,8 +33,8 @@ pub struct Interval {
     from: Option<Timestamp>,
     to: Timestamp,
     events: Vec<Dated>,
-    /// The place of each deletion among the events, and the entry's last groups if the recycle bin has them.
-    deletions: HashMap<Uuid, (usize, Option<BTreeSet<Uuid>>)>,
+    /// Each entry that was deleted, with its last groups if the recycle bin has them.
+    deletions: HashMap<Uuid, Option<BTreeSet<Uuid>>>,
     /// When Kanidm migrated the data to another series, which it does in one transaction.
     upgraded: Option<Timestamp>,
 }
@@ -64,14 +62,8 @@ impl Interval {
         let Some(kind) = old.iter().chain(&new).find_map(Entry::kind) else { return Ok(()) };
         let (entry, state) = (last.uuid, last.change_state()?);
         let is_privileged = old.iter().chain(&new).any(Entry::is_privileged);
-        let dated = |deed, at, follows| Dated {
-            event: Event { entry, deed },
-            at,
-            follows,
-            kind,
-            is_privileged,
-            is_mixed: false,
-        };
+        let event = |deed| Event { entry, deed };
+        let dated = |deed, at, follows| Dated { event: event(deed), at, follows, kind, is_privileged, is_mixed: false };
         let [was_live, is_live] = [&old, &new].map(|entry| entry.as_ref().is_some_and(Entry::is_live));
         let earlier = old.as_ref().map(Entry::change_state).transpose()?;
         let (made, moved) = (state.made.at.0, state.changes.get("class").copied().filter(|_| new.is_some()));
@@ -87,9 +79,9 @@ impl Interval {
             }
             if !is_live && (was_live || old.is_none()) && entry >= FIRST_DYNAMIC {
                 let groups = new.as_ref().map(|recycled| recycled.targets(LAST_GROUPS).collect());
-                self.deletions.insert(entry, (self.events.len(), groups));
-                let last = String::from_utf8(last.encode(&state)?).map_err(|_| Error::UnknownForm)?;
-                self.events.push(dated(Deed::Deleted { last, references: Vec::new() }, moved_at, moved));
+                self.deletions.insert(entry, groups);
+                let deed = Deed::Deleted { last: last.stored()?, references: Vec::new() };
+                self.events.push(dated(deed, moved_at, moved));
             }
         }
         let Some(new) = new.as_ref().filter(|_| old.is_some() || (self.from.is_some() && entry >= FIRST_DYNAMIC))
@@ -132,36 +124,28 @@ impl Interval {
     /// A token has its own time, so a later one beside it does not hide when it came.
     fn issued(&self, edit: &ValueEdit, at: Timestamp) -> Option<Timestamp> {
         let token = edit.after.as_ref().filter(|_| edit.role() == Role::Credential(Credential::ApiToken))?;
-        let issued = credentials::all(slice::from_ref(token)).next()?.issued_at()?;
+        let issued = credentials::Credential::of(token).issued_at()?;
         (self.from < Some(issued) && at.duration_since(issued) > SignedDuration::from_secs(1)).then_some(issued)
     }
 
     /// In order of time. A reference that went with its entry is part of that deletion.
     pub fn finish(self) -> Vec<Dated> {
-        let Self { events, deletions, upgraded, .. } = self;
-        let mut events: Vec<_> = events.into_iter().map(Some).collect();
-        for place in 0..events.len() {
-            let Some(Dated { event: Event { entry, deed: Deed::Edited(edit) }, .. }) = &events[place] else { continue };
-            let Some((deletion, groups)) =
-                edit.target().and_then(|it| deletions.get(&it)).filter(|_| edit.after.is_none())
-            else {
-                continue;
-            };
+        let Self { mut events, deletions, upgraded, .. } = self;
+        let part_of_deletion = |Dated { event: Event { entry, deed }, .. }: &Dated| {
+            let Deed::Edited(edit @ ValueEdit { after: None, .. }) = deed else { return None };
+            let (deleted, groups) = deletions.get_key_value(&edit.target()?)?;
             // A group that is deleted too is struck from its members' last groups.
-            let had_left = edit.role() == Role::Member && !deletions.contains_key(entry);
-            if had_left && groups.as_ref().is_some_and(|groups| !groups.contains(entry)) {
-                continue;
-            }
-            let reference = (*entry, edit.clone());
-            events[place] = None;
-            if let Some(Dated { event: Event { deed: Deed::Deleted { references, .. }, .. }, .. }) =
-                &mut events[*deletion]
-            {
-                references.push(reference);
+            let may_have_left = edit.role() == Role::Member && !deletions.contains_key(entry);
+            let had_left = may_have_left && groups.as_ref().is_some_and(|groups| !groups.contains(entry));
+            (!had_left).then(|| (*deleted, (*entry, edit.clone())))
+        };
+        let mut taken = events.iter().filter_map(part_of_deletion).into_group_map();
+        events.retain(|it| part_of_deletion(it).is_none() && (Some(it.at) != upgraded || outlasts_upgrade(it)));
+        for Dated { event, .. } in &mut events {
+            if let Deed::Deleted { references, .. } = &mut event.deed {
+                *references = taken.remove(&event.entry).unwrap_or_default();
             }
         }
-        let mut events: Vec<_> =
-            events.into_iter().flatten().filter(|it| Some(it.at) != upgraded || outlasts_upgrade(it)).collect();
         events.sort_by_key(|dated| dated.at);
         events
     }
@@ -180,7 +164,7 @@ fn is_event(edit: &ValueEdit) -> bool {
 /// A migration writes the built-in groups again, which gives its time to an earlier change of their members.
 fn outlasts_upgrade(Dated { event, .. }: &Dated) -> bool {
     event.edit().is_some_and(|edit| {
-        let is_version = event.entry == DOMAIN_INFO && Attribute::named(&edit.attribute).is_fixed;
+        let is_version = event.entry == DOMAIN_INFO && Property::Fixed.holds_of(&edit.attribute);
         is_version || (edit.role() == Role::Member && edit.target() >= Some(FIRST_DYNAMIC))
     })
 }

@@ -11,8 +11,9 @@ use uuid::Uuid;
 
 use super::{Logged, wording};
 use crate::{
-    attributes::Attribute,
+    Attribute, Role,
     naming::{self, Wanted},
+    refuse,
 };
 
 const MOST_SHOWN: usize = 5;
@@ -152,11 +153,11 @@ impl Picker {
         }
     }
 
-    pub(super) fn check<'a>(&mut self, known_names: impl Iterator<Item = &'a str> + Clone) -> Result<(), Failure> {
-        let unknown = self.only.wanted.iter_mut().chain(&mut self.except.wanted).filter(|(_, is_met)| !is_met);
+    pub(super) fn check<'a>(&self, known_names: impl Iterator<Item = &'a str> + Clone) -> Result<(), Failure> {
+        let unknown = self.only.wanted.iter().chain(&self.except.wanted).filter(|(_, is_met)| !is_met);
         let unknown = unknown.take(MOST_SHOWN).map(|(wanted, _)| {
-            known_names.clone().for_each(|name| wanted.consider(Some(name)));
-            format!("{} is neither in the live data nor in any backup.{}", private(&wanted.text), wanted.suggestion())
+            let nearest = wanted.suggestion(known_names.clone());
+            format!("{} is neither in the live data nor in any backup.{nearest}", private(&wanted.text))
         });
         refuse(Reason::EntryNotFound, unknown)?;
         check_attributes(&self.attributes, &self.known_attributes)?;
@@ -191,13 +192,8 @@ pub fn check_attributes(wanted: &[String], known: &BTreeSet<Box<str>>) -> Result
             return Some(format!("No entry has an attribute {:?}. The nearest is {nearest}.", line(name, 64)));
         }
         let hint = "A membership is its group's member.";
-        let is_derived = Attribute::named(name).role.is_bookkeeping();
+        let is_derived = Role::of(name).is_bookkeeping();
         is_derived.then(|| format!("The server or a login writes {name}, so it has no changes to choose. {hint}"))
     };
     refuse(Reason::UnknownAttribute, wanted.iter().filter_map(problem))
-}
-
-fn refuse(reason: Reason, problems: impl Iterator<Item = String>) -> Result<(), Failure> {
-    let problems: Vec<_> = problems.collect();
-    if problems.is_empty() { Ok(()) } else { Err(Failure::new(reason, problems.join(" "))) }
 }

@@ -12,7 +12,7 @@ use super::{
     interval::{Dated, Interval},
     wording,
 };
-use crate::{Entry, Result, Tables, codec::Stored, entry::Domain, journal::Patch, snapshot::digest_of};
+use crate::{Domain, Entry, Result, Stored, Tables, digest_of, journal::Patch};
 
 pub struct Timeline {
     pub picker: Picker,
@@ -103,8 +103,8 @@ impl Timeline {
             let held = self.by_uuid.get(&patch.uuid).and_then(|digest| self.last.get(digest));
             let old = held.map(|held| self.stored(held.row)).transpose()?;
             let new = patch.apply(old.as_deref())?;
-            interval
-                .add(old.as_deref().map(Entry::parse).transpose()?, new.as_deref().map(Entry::parse).transpose()?)?;
+            let [before, after] = [&old, &new].map(|json| json.as_deref().map(Entry::parse).transpose());
+            interval.add(before?, after?)?;
             results.push((patch.uuid, new));
         }
         for (uuid, new) in results {
@@ -158,7 +158,7 @@ impl Timeline {
     }
 
     fn forget(&self, row: i64) -> Result<()> {
-        Ok(self.store.prepare_cached("DELETE FROM entries WHERE rowid = ?1")?.execute([row]).map(drop)?)
+        Ok(self.store.run("DELETE FROM entries WHERE rowid = ?1", [row])?)
     }
 
     fn stored(&self, row: i64) -> Result<Vec<u8>> {
@@ -170,7 +170,7 @@ impl Timeline {
     }
 
     /// Once every state has been read: refuses a name, an attribute or an ID that none has.
-    pub fn check(&mut self) -> Result<(), model::Failure> {
+    pub fn check(&self) -> Result<(), model::Failure> {
         self.picker.check(self.known.names.values().map(|name| &**name))
     }
 }

@@ -1,19 +1,14 @@
 //! Gives each event its ID and its words, and finds the bulk changes among them.
 
-use std::{collections::HashMap, slice};
+use std::collections::HashMap;
 
+use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};
 use model::{ChangeId, EntryEvent, EntryKind, LogLine, digest, text::some_of};
 use uuid::Uuid;
 
 use super::{Deed, Logged, ValueEdit, interval::Dated, timeline::Known};
-use crate::{
-    Value,
-    attributes::{Attribute, Role},
-    codec::credentials,
-    entry::{DOMAIN_INFO, FIRST_DYNAMIC},
-    report::wording::Shown,
-};
+use crate::{DOMAIN_INFO, FIRST_DYNAMIC, Property, Role, Value, report::wording::Shown};
 
 /// So many changes of one kind, each this soon after the last, are the work of a script.
 const BULK: usize = 5;
@@ -28,7 +23,7 @@ pub fn lines(events: Vec<Dated>, known: &Known, backup: Option<&str>) -> Vec<(Lo
 
     let mut alike = HashMap::<_, Vec<_>>::new();
     for (Logged { event, line }, _) in &mut all {
-        let sides = event.edit().map(|edit| [edit.before.is_some(), edit.after.is_some()]);
+        let sides = event.edit().map(|edit| edit.sides().map(|value| value.is_some()));
         let group = event.edit().is_some_and(|edit| edit.role() == Role::Member).then_some(line.uuid);
         let kind = event.edit().is_none().then_some(line.kind);
         let likeness =
@@ -37,9 +32,7 @@ pub fn lines(events: Vec<Dated>, known: &Known, backup: Option<&str>) -> Vec<(Lo
     }
     let runs = alike.values_mut().flat_map(|it| it.chunk_by_mut(|a, b| b.time.duration_since(a.time) <= BULK_GAP));
     for run in runs.filter(|run| run.len() >= BULK) {
-        let mut ids: Vec<_> = run.iter().map(|line| line.id.as_str()).collect();
-        ids.sort_unstable();
-        let bulk = id(ids.concat().as_bytes());
+        let bulk = id(run.iter().map(|line| line.id.as_str()).sorted_unstable().join("").as_bytes());
         run.iter_mut().for_each(|line| line.bulk = Some(bulk.clone()));
     }
     all
@@ -53,8 +46,7 @@ fn id(facts: &[u8]) -> ChangeId {
 
 fn line(Dated { event, at, follows, kind, is_privileged, .. }: &Dated, known: &Known, backup: Option<&str>) -> LogLine {
     let (name, edit) = (known.label(event.entry), event.edit());
-    let [removed, added] =
-        edit.map_or([None, None], |it| [&it.before, &it.after].map(|value| known.show(it, value.as_ref()?)));
+    let [removed, added] = edit.map_or([None, None], |it| it.sides().map(|value| known.show(it, value?)));
     let (what, message) = match &event.deed {
         Deed::Created => (EntryEvent::Appears, format!("{name} was created")),
         Deed::Revived => (EntryEvent::Appears, format!("{name} was brought back")),
@@ -63,16 +55,16 @@ fn line(Dated { event, at, follows, kind, is_privileged, .. }: &Dated, known: &K
             (EntryEvent::Changes, sentence(&name, edit, [&removed, &added]))
         }
     };
-    let values = edit.map(|it| (&it.attribute, [&it.before, &it.after].map(|value| value.as_ref().map(Value::key))));
+    let values = edit.map(|it| (&it.attribute, it.sides().map(|value| value.map(Value::key))));
     let facts = serde_json::to_vec(&(event.entry, follows, what, values)).unwrap_or_default();
-    let (revokes, is_rule) =
-        (edit.is_some_and(|it| it.revokes(known.allows_recovery)), *kind == EntryKind::AccessControl);
+    let revokes = edit.is_some_and(|it| it.revokes(known.allows_recovery));
+    let is_rule = *kind == EntryKind::AccessControl;
     let grants = edit.map_or(what == EntryEvent::Appears, |edit| match edit.role() {
         Role::Member | Role::Manager | Role::Credential(_) | Role::Mail => edit.after.is_some(),
         Role::Validity => !revokes,
         role => role == Role::AccountPolicy,
     });
-    let is_fixed = edit.map_or(event.entry < FIRST_DYNAMIC, |it| Attribute::named(&it.attribute).is_fixed);
+    let is_fixed = edit.map_or(event.entry < FIRST_DYNAMIC, |it| Property::Fixed.holds_of(&it.attribute));
     LogLine {
         id: id(&facts),
         time: *at,
@@ -93,25 +85,22 @@ fn line(Dated { event, at, follows, kind, is_privileged, .. }: &Dated, known: &K
 }
 
 pub fn milestone(time: Timestamp, message: String) -> LogLine {
-    let (attribute, removed, added, privileged, revokes, revertible, bulk, backup) = Default::default();
-    let (id, name, uuid) = (id(time.to_string().as_bytes()), "domain_local".to_owned(), DOMAIN_INFO);
-    let (kind, event) = (EntryKind::Settings, EntryEvent::Changes);
     LogLine {
-        id,
+        id: id(time.to_string().as_bytes()),
         time,
         message,
-        name,
-        uuid,
-        kind,
-        event,
-        attribute,
-        removed,
-        added,
-        privileged,
-        revokes,
-        revertible,
-        bulk,
-        backup,
+        name: "domain_local".to_owned(),
+        uuid: DOMAIN_INFO,
+        kind: EntryKind::Settings,
+        event: EntryEvent::Changes,
+        attribute: None,
+        removed: None,
+        added: None,
+        privileged: false,
+        revokes: false,
+        revertible: false,
+        bulk: None,
+        backup: None,
     }
 }
 
@@ -139,12 +128,9 @@ impl Known {
         self.names.get(&uuid).map_or_else(|| uuid.to_string(), ToString::to_string)
     }
 
-    /// Nothing, for a value that may be secret and has no label.
     fn show(&self, edit: &ValueEdit, value: &Value) -> Option<String> {
-        if !edit.role().is_public() {
-            return credentials::all(slice::from_ref(value)).next()?.label();
-        }
-        let Shown { entry, rest } = Shown::of(&edit.attribute, value, edit.before.is_some() && edit.after.is_some())?;
+        let is_replaced = edit.before.is_some() && edit.after.is_some();
+        let Shown { entry, rest } = Shown::of(&edit.attribute, edit.role(), value, is_replaced)?;
         Some(entry.map(|uuid| self.label(uuid)).unwrap_or_default() + &rest)
     }
 }
@@ -162,7 +148,7 @@ pub fn fold(lines: Vec<LogLine>) -> Vec<LogLine> {
         let first = run.first()?.clone();
         let Some(id) = first.bulk.clone() else { return Some(first) };
         let (count, attribute, group) = (run.len(), first.attribute.as_deref(), &first.name);
-        let is_member = attribute.is_some_and(|it| Attribute::named(it).role == Role::Member);
+        let is_member = attribute.is_some_and(|it| Role::of(it) == Role::Member);
         let what = match attribute {
             _ if is_member => {
                 format!("{count} members {} {group}", if first.added.is_some() { "joined" } else { "left" })

@@ -2,20 +2,15 @@
 
 use std::collections::BTreeSet;
 
+use itertools::Itertools;
 use model::{EntryKind, Failure, Reason, Selection, text::private};
-use rusqlite::params;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::{
-    Result, Snapshot,
-    entry::{FIRST_DYNAMIC, State},
-    log::Event,
-    naming::Wanted,
+    FIRST_DYNAMIC, Result, Row, Snapshot, State, Tables, log::Event, naming::Wanted, refuse_briefly,
     snapshot::Dependent,
 };
-
-const MOST_PROBLEMS: usize = 10;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -36,11 +31,11 @@ struct Only {
     recycled: BTreeSet<Uuid>,
 }
 
-/// A name, and the entries that go by it. One that is deleted has no kind.
+/// A name, and the entries that go by it.
 struct Search {
     wanted: Wanted,
-    in_backup: Vec<(Uuid, Option<EntryKind>)>,
-    in_live: Vec<(Uuid, Option<EntryKind>)>,
+    in_backup: Vec<Uuid>,
+    in_live: Vec<Uuid>,
 }
 
 impl Choice {
@@ -51,27 +46,23 @@ impl Choice {
 
     pub fn resolve(selection: &Selection, live: &Snapshot, backup: &Snapshot) -> Result<Self, Failure> {
         let names = selection.only.iter().flat_map(|only| &only.names);
-        let searches: Vec<_> =
-            names.clone().chain(&selection.except).map(|name| Search::of(name, live, backup)).collect();
-        let [in_backup, in_live]: [BTreeSet<_>; 2] =
-            [backup, live].map(|side| side.rows.iter().filter(|row| row.kind.is_some()).map(|row| row.uuid).collect());
-        let (named, excepted) = searches.split_at(names.count());
-        let named: Vec<_> = named.iter().map(|search| search.to_restore(&in_backup, live)).collect();
-        let excepted: Vec<_> = excepted.iter().map(Search::to_leave).collect();
-        let problems: Vec<_> = named.iter().chain(&excepted).filter_map(|found| found.clone().err()).collect();
-        if !problems.is_empty() {
-            let more = problems.len().checked_sub(MOST_PROBLEMS).filter(|more| *more > 0);
-            let more = more.map(|more| format!("{more} more names are wrong."));
-            let shown: Vec<_> = problems.into_iter().take(MOST_PROBLEMS).chain(more).collect();
-            return Err(Failure::new(Reason::EntryNotFound, shown.join(" ")));
+        let named = names.map(|name| Search::of(name, "spec.only.names", live, backup)?.to_restore(live, backup));
+        let (named, mut problems): (BTreeSet<_>, Vec<_>) = named.flatten_ok().partition_result();
+        let mut except = BTreeSet::new();
+        for name in &selection.except {
+            match Search::of(name, "spec.except", live, backup) {
+                Ok(search) => except.extend(search.all()),
+                Err(problem) => problems.push(problem),
+            }
         }
-        let all = |found: Vec<Result<Vec<Uuid>, _>>| found.into_iter().flatten().flatten().collect();
+        refuse_briefly(Reason::EntryNotFound, problems, |more| format!("{more} more names are wrong."))?;
         let only = selection.only.as_ref().map(|only| {
-            let deleted = in_backup.difference(&in_live).filter(|uuid| only.deleted && **uuid >= FIRST_DYNAMIC);
-            let named: BTreeSet<_> = all(named);
-            Only { recycled: &named - &in_backup, named, deleted: deleted.copied().collect() }
+            let own = backup.rows.iter().filter(|row| only.deleted && row.kind.is_some() && row.uuid >= FIRST_DYNAMIC);
+            let deleted = own.map(|row| row.uuid).filter(|uuid| live.kind(*uuid).is_none()).collect();
+            let recycled = named.iter().copied().filter(|uuid| backup.kind(*uuid).is_none()).collect();
+            Only { named, deleted, recycled }
         });
-        Ok(Self { only, except: all(excepted), keep_credentials: selection.keep_credentials })
+        Ok(Self { only, except, keep_credentials: selection.keep_credentials })
     }
 
     /// Gives the backup those of the named entries that only the recycle bin has, as they were last.
@@ -79,8 +70,7 @@ impl Choice {
         for &uuid in self.only.iter().flat_map(|only| &only.recycled) {
             let Some(mut entry) = live.get(uuid)? else { continue };
             entry.set_recycled(false);
-            let row = params![backup.rows.id(uuid), entry.encode(&entry.change_state()?)?];
-            backup.database.execute("INSERT OR REPLACE INTO id2entry (id, data) VALUES (?1, ?2)", row)?;
+            backup.database.put_entry(backup.rows.id(uuid), entry.stored()?.as_bytes())?;
         }
         Ok(())
     }
@@ -120,10 +110,8 @@ impl Choice {
         };
         let Some(only) = &self.only else {
             let mut taken = self.except.clone();
-            for dependent in live.dependents.iter().chain(&backup.dependents) {
-                taken.extend(
-                    (self.except.contains(&dependent.owner) || is_todays(dependent)?).then_some(dependent.uuid),
-                );
+            for it in live.dependents.iter().chain(&backup.dependents) {
+                taken.extend((self.except.contains(&it.owner) || is_todays(it)?).then_some(it.uuid));
             }
             return Ok(taken);
         };
@@ -138,40 +126,46 @@ impl Choice {
                 taken.remove(&certificate.uuid);
             }
         }
-        let memorials = live.dependents.iter().filter(|it| it.is_memorial && comes_back(&taken, it.owner));
-        let memorials: Vec<_> = memorials.map(|it| it.uuid).collect();
-        taken.extend(memorials);
+        taken.extend(live.memorials(|owner| comes_back(&taken, owner)));
         Ok(taken)
     }
 }
 
 impl Search {
-    fn of(name: &str, live: &Snapshot, backup: &Snapshot) -> Self {
-        let mut wanted = Wanted::new(name, &backup.domain.name);
-        let [in_backup, in_live]: [Vec<_>; 2] = [backup, live].map(|side| {
-            side.rows
-                .iter()
-                .filter(|row| wanted.is(row.uuid, row.name.as_deref()))
-                .filter(|row| !wanted.is_pattern() || row.kind.is_some_and(can_be_named))
-                .map(|row| (row.uuid, row.kind))
-                .collect()
-        });
-        if in_backup.is_empty() && in_live.is_empty() {
-            let rows = backup.rows.iter().chain(live.rows.iter()).filter(|row| row.kind.is_some_and(can_be_named));
-            rows.for_each(|row| wanted.consider(row.name.as_deref()));
+    fn of(name: &str, field: &str, live: &Snapshot, backup: &Snapshot) -> Result<Self, String> {
+        let wanted = Wanted::new(name, &backup.domain.name);
+        let is_nameable = |row: &&Row| row.kind.is_some_and(can_be_named);
+        let fits = |row: &&Row| wanted.is(row.uuid, row.name.as_deref()) && (!wanted.is_pattern() || is_nameable(row));
+        let found = [backup, live].map(|side| side.rows.iter().filter(fits).collect_vec());
+        let name = private(&wanted.text);
+        if found.iter().all(Vec::is_empty) {
+            let rows = backup.rows.iter().chain(live.rows.iter()).filter(is_nameable);
+            let nearest = wanted.suggestion(rows.filter_map(|row| row.name.as_deref()));
+            return Err(format!(
+                "{name} in {field} is neither in the backup nor in the live data.{nearest} Correct it."
+            ));
         }
-        Self { wanted, in_backup, in_live }
+        if !found.iter().flatten().filter_map(|row| row.kind).all(can_be_named) {
+            return Err(format!(
+                "{name} in {field} is not a person, a service account, a group or an OAuth2 client. Only a whole restore changes it."
+            ));
+        }
+        let [in_backup, in_live] = found.map(|rows| rows.iter().map(|row| row.uuid).collect());
+        Ok(Self { wanted, in_backup, in_live })
+    }
+
+    /// Every entry of that name, on either side.
+    fn all(&self) -> impl Iterator<Item = Uuid> {
+        self.in_backup.iter().chain(&self.in_live).copied()
     }
 
     /// The entry that has the name in the backup, or else the one that has been given it since, or else the last of
     /// that name to go to the recycle bin. A pattern takes all that the backup has.
-    fn to_restore(&self, in_backup: &BTreeSet<Uuid>, live: &Snapshot) -> Result<Vec<Uuid>, String> {
-        self.check_known("spec.only.names")?;
-        let found =
-            self.in_backup.iter().chain(&self.in_live).map(|(uuid, _)| *uuid).filter(|it| in_backup.contains(it));
+    fn to_restore(&self, live: &Snapshot, backup: &Snapshot) -> Result<Vec<Uuid>, String> {
+        let found = self.all().filter(|uuid| backup.kind(*uuid).is_some());
         let mut found: Vec<_> = found.take(if self.wanted.is_pattern() { usize::MAX } else { 1 }).collect();
         if found.is_empty() {
-            let recycled = self.in_live.iter().filter_map(|(uuid, _)| live.get_if(*uuid, State::Recycled).ok()?);
+            let recycled = self.in_live.iter().filter_map(|uuid| live.get_if(*uuid, State::Recycled).ok()?);
             let last =
                 recycled.filter(|it| it.kind().is_some_and(can_be_named)).max_by_key(|it| it.changed("class").ok());
             found.extend(last.map(|entry| entry.uuid));
@@ -182,28 +176,6 @@ impl Search {
                 private(&self.wanted.text)
             )
         })
-    }
-
-    /// Every entry of that name, on either side.
-    fn to_leave(&self) -> Result<Vec<Uuid>, String> {
-        self.check_known("spec.except")?;
-        Ok(self.in_backup.iter().chain(&self.in_live).map(|(uuid, _)| *uuid).collect())
-    }
-
-    fn check_known(&self, field: &str) -> Result<(), String> {
-        let (name, found) = (private(&self.wanted.text), || self.in_backup.iter().chain(&self.in_live));
-        if found().next().is_none() {
-            let nearest = self.wanted.suggestion();
-            return Err(format!(
-                "{name} in {field} is neither in the backup nor in the live data.{nearest} Correct it."
-            ));
-        }
-        match found().filter_map(|(_, kind)| *kind).find(|kind| !can_be_named(*kind)) {
-            Some(_) => Err(format!(
-                "{name} in {field} is not a person, a service account, a group or an OAuth2 client. Only a whole restore changes it."
-            )),
-            None => Ok(()),
-        }
     }
 }
 

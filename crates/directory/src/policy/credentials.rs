@@ -7,11 +7,11 @@ use model::KeptCredential;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+use super::merge::Merge;
 use crate::{
-    Cid, Entry, Result, Series, Snapshot, Value, Values,
-    attributes::{Attribute, BASIC_CLIENT, Credential, PUBLIC_CLIENT, Role, UPSTREAM_ACCOUNT, UPSTREAM_PROVIDER},
-    codec::credentials,
-    snapshot::Unique,
+    Attribute, Cid, Entry, Result, Role, Series, Snapshot, Unique, Value, Values,
+    attributes::{BASIC_CLIENT, Credential, PUBLIC_CLIENT, UPSTREAM_ACCOUNT, UPSTREAM_PROVIDER},
+    credentials,
 };
 
 /// Kanidm accepts a session that it has no record of for its first 5 minutes. The rest is for clocks that differ.
@@ -30,23 +30,10 @@ pub struct Keeping<'a> {
     pub now: Cid,
 }
 
-/// What is known of the other entries in the result.
-pub trait Others {
-    fn exists(&self, uuid: Uuid) -> bool;
-    /// Whether no entry but `owner` has this value.
-    fn is_free(&self, value: &Unique, owner: Uuid) -> bool;
-}
-
 impl Keeping<'_> {
     /// Gives `entry` today's values of the roles that are `wanted`.
-    pub fn keep(
-        &self,
-        today: &Entry,
-        entry: &mut Entry,
-        others: &impl Others,
-        wanted: impl Fn(Role) -> bool,
-    ) -> Result<()> {
-        follow_classes(today, entry, others, &wanted);
+    pub fn keep(&self, today: &Entry, entry: &mut Entry, result: &Merge, wanted: impl Fn(Role) -> bool) -> Result<()> {
+        follow_classes(today, entry, result, &wanted);
         let names: BTreeSet<_> = today.attributes.keys().chain(entry.attributes.keys()).cloned().collect();
         for name in &names {
             let (todays, own) = (today.get(name), entry.get(name));
@@ -55,7 +42,7 @@ impl Keeping<'_> {
                 _ if !wanted(role) || todays == own => continue,
                 Role::Sessions => self.sessions(todays, own),
                 Role::SigningKeys => signing_keys(name, today, entry)?,
-                Role::Mail if self.allows_recovery && entry.has_class("account") => mail(today, entry, others),
+                Role::Mail if self.allows_recovery && entry.has_class("account") => mail(today, entry, result),
                 _ if role.is_kept() => todays.cloned(),
                 _ => continue,
             };
@@ -94,9 +81,9 @@ impl Keeping<'_> {
 }
 
 /// Some credentials come with a class, and some classes demand their credential.
-fn follow_classes(today: &Entry, entry: &mut Entry, others: &impl Others, wanted: impl Fn(Role) -> bool) {
+fn follow_classes(today: &Entry, entry: &mut Entry, result: &Merge, wanted: impl Fn(Role) -> bool) {
     if wanted(Role::Credential(Credential::UpstreamLink)) {
-        let is_linked = today.targets(UPSTREAM_PROVIDER).any(|provider| others.exists(provider));
+        let is_linked = today.targets(UPSTREAM_PROVIDER).any(|provider| result.exists(provider));
         entry.set_class(UPSTREAM_ACCOUNT, is_linked && entry.has_class("person"));
     }
     if wanted(Role::Credential(Credential::ClientSecret)) && entry.has_class("oauth2_resource_server") {
@@ -106,7 +93,7 @@ fn follow_classes(today: &Entry, entry: &mut Entry, others: &impl Others, wanted
     let number = || Unique::among("gidnumber", today.values("gidnumber"));
     if wanted(Role::Credential(Credential::Password))
         && needs_posix
-        && number().all(|it| others.is_free(&it, entry.uuid))
+        && number().all(|it| result.is_free(&it, entry.uuid))
     {
         entry.set_class("posixaccount", true);
         entry.set("gidnumber", today.get("gidnumber").cloned());
@@ -123,12 +110,12 @@ fn signing_keys(name: &str, today: &Entry, entry: &Entry) -> Result<Option<Value
 }
 
 /// The backup's, unless one of them has been removed. Then today's, so that the account is not left with none.
-fn mail(today: &Entry, entry: &Entry, others: &impl Others) -> Option<Values> {
+fn mail(today: &Entry, entry: &Entry, result: &Merge) -> Option<Values> {
     if entry.texts("mail").all(|address| today.texts("mail").any(|todays| todays == address)) {
         return entry.get("mail").cloned();
     }
     let is_free =
-        |it: &&Value| Unique::among("mail", std::slice::from_ref(it)).all(|it| others.is_free(&it, entry.uuid));
+        |it: &&Value| Unique::among("mail", std::slice::from_ref(it)).all(|it| result.is_free(&it, entry.uuid));
     today.get("mail")?.with(today.values("mail").iter().filter(is_free).cloned())
 }
 

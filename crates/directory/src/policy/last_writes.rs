@@ -8,7 +8,7 @@ use model::{Failure, Reason};
 use rusqlite::Connection;
 
 use super::{Notes, merge::Merge};
-use crate::{ChangeState, Entry, Result, Snapshot, apply, codec::credentials};
+use crate::{ChangeState, Entry, Result, Snapshot, apply, credentials};
 
 type Version = (ChangeState, Entry);
 
@@ -57,8 +57,6 @@ fn reconcile(ours: Option<Version>, (their_state, theirs): Version) -> Result<Op
 
 fn clash(why: &str) -> Failure {
     let way_out = "The secondaries pass them on once they run again. Then restore again. To lose them instead, restore with spec.allow: [UnreplicatedWrites].";
-    Failure::new(
-        Reason::UnreplicatedWrites,
-        format!("The secondaries' last writes cannot be given to the primary: {why} {way_out}"),
-    )
+    let message = format!("The secondaries' last writes cannot be given to the primary: {why} {way_out}");
+    Failure::new(Reason::UnreplicatedWrites, message)
 }

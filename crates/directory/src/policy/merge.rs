@@ -7,13 +7,11 @@ use uuid::Uuid;
 
 use super::{
     Notes,
-    credentials::{Keeping, Kept, Others},
+    credentials::{Keeping, Kept},
 };
 use crate::{
-    ChangeSet, Entry, Result, Snapshot, Value, Values, apply,
-    attributes::{APPLICATION_PASSWORD, Attribute, Role},
-    entry::State,
-    snapshot::{Row, Tie, Unique},
+    ChangeSet, Entry, Property, Result, Role, Row, Snapshot, State, Tie, Unique, Value, Values, apply,
+    attributes::APPLICATION_PASSWORD,
 };
 
 #[derive(Clone, Copy, PartialEq)]
@@ -51,8 +49,8 @@ impl<'a> Merge<'a> {
     }
 
     pub fn changes(&self, notes: &mut Notes) -> Result<ChangeSet, Failure> {
-        let (mut changes, mut conflicts) =
-            (ChangeSet { is_todays: self.now == Side::Source, ..Default::default() }, Vec::new());
+        let mut changes = ChangeSet { is_todays: self.now == Side::Source, ..ChangeSet::default() };
+        let mut conflicts = Vec::new();
         for uuid in self.involved()? {
             let (stored, mut dropped) = (self.base.get(uuid)?, Dropped::new());
             let entry = self.result(uuid, stored.as_ref(), &mut dropped, &mut notes.kept)?;
@@ -61,7 +59,7 @@ impl<'a> Merge<'a> {
             for (attribute, target) in dropped {
                 let (name, target) = (entry.label(), self.label(target));
                 notes.dropped.push(format!("{target} in {attribute} of {name}"));
-                if Attribute::named(&attribute).is_vital && entry.get(&attribute).is_none() {
+                if Property::Vital.holds_of(&attribute) && entry.get(&attribute).is_none() {
                     let (name, target) = (private(&name), private(&target));
                     conflicts.push(format!(
                         "{name} cannot exist without {target}, its {attribute}, which would not. Treat both alike in spec.only and spec.except."
@@ -110,9 +108,8 @@ impl<'a> Merge<'a> {
         let lost: BTreeSet<_> = self.take.iter().copied().filter(is_lost).collect();
         if !lost.is_empty() {
             let may_be = |target, tie| tie != Tie::Derived && lost.contains(&target);
-            involved.extend(
-                self.base.referring(may_be, |_, name, it| lost.contains(&it) && !Attribute::named(name).is_local)?,
-            );
+            let is_sought = |_: &Entry, name: &str, it| lost.contains(&it) && !Property::Local.holds_of(name);
+            involved.extend(self.base.referring(may_be, is_sought)?);
         }
         // Those in the backup's recycle bin could be revived, so they get today's credentials too.
         if let Some(Keeping { today, .. }) = self.keeping.filter(|_| self.now == Side::Source) {
@@ -202,7 +199,7 @@ impl<'a> Merge<'a> {
                 "entry_managed_by" => is_back(value) && entry.values(attribute).is_empty(),
                 // It may be another kind of access control now.
                 "acp_receiver_group" => is_back(value) && entry.get(attribute).is_some(),
-                _ => is_back(value) && Attribute::named(attribute).is_returning,
+                _ => is_back(value) && Property::Returning.holds_of(attribute),
             });
             let returning: Vec<_> = returning.cloned().collect();
             if &**attribute == APPLICATION_PASSWORD && self.now == Side::Base {
@@ -218,9 +215,8 @@ impl<'a> Merge<'a> {
     /// The server fills a dynamic group by its filter.
     fn rejoin(&self, group: &mut Entry) {
         if !self.last_groups.is_empty() && group.has_class("group") && !group.has_class("dyngroup") {
-            let last_here = self.last_groups.iter().filter(|(_, groups)| groups.contains(&group.uuid));
-            group
-                .set("member", Values::references(group.targets("member").chain(last_here.map(|(member, _)| *member))));
+            let last_here = self.last_groups.iter().filter(|(_, groups)| groups.contains(&group.uuid)).map(|it| *it.0);
+            group.set("member", Values::references(group.targets("member").chain(last_here)));
         }
     }
 
@@ -237,7 +233,7 @@ impl<'a> Merge<'a> {
     fn drop_dangling(&self, entry: &mut Entry, dropped: &mut Dropped) {
         let is_live = self.exists(entry.uuid);
         let is_ours = self.take.contains(&entry.uuid) || self.last_edits.contains_key(&entry.uuid);
-        let names: Vec<_> = entry.attributes.keys().filter(|name| !Attribute::named(name).is_local).cloned().collect();
+        let names: Vec<_> = entry.attributes.keys().filter(|name| !Property::Local.holds_of(name)).cloned().collect();
         for attribute in names {
             let role = entry.role(&attribute);
             // Kanidm keeps a deleted client's sessions, revoked, and a recycled entry's owner.
@@ -253,22 +249,19 @@ impl<'a> Merge<'a> {
             }
         }
     }
-}
 
-impl Others for Merge<'_> {
     /// Whether it is live in the result.
-    fn exists(&self, uuid: Uuid) -> bool {
+    pub fn exists(&self, uuid: Uuid) -> bool {
         self.side(self.origin(uuid)).is_live(uuid)
     }
 
-    /// `owner` has it today, so only one of the backup's entries can be in the way. An account that has lost a mail
-    /// address since does not get it back.
-    fn is_free(&self, value: &Unique, owner: Uuid) -> bool {
+    /// Whether no entry but `owner` has this value in the result. `owner` has it today, so only one of the backup's
+    /// entries can be in the way. An account that has lost a mail address since does not get it back.
+    pub fn is_free(&self, value: &Unique, owner: Uuid) -> bool {
         let (backup, today) = if self.now == Side::Base { (self.source, self.base) } else { (self.base, self.source) };
         let has_lost_it = |holder: Uuid| {
-            use EntryKind::{Oauth2Client, Person, ServiceAccount};
-            let is_account = matches!(today.kind(holder), Some(Person | ServiceAccount | Oauth2Client));
-            is_account && Attribute::named(value.attribute).role == Role::Mail
+            matches!(today.kind(holder), Some(EntryKind::Person | EntryKind::ServiceAccount | EntryKind::Oauth2Client))
+                && Role::of(value.attribute) == Role::Mail
         };
         backup.holders(value).all(|holder| holder == owner || self.origin(holder) == self.now || has_lost_it(holder))
     }

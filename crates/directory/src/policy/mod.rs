@@ -29,7 +29,7 @@ use self::{
     credentials::{Keeping, Kept},
     merge::{LastEdit, Merge, Side},
 };
-use crate::{Change, ChangeSet, Edit, Error, Result, Snapshot, entry::State};
+use crate::{Change, ChangeSet, Edit, Error, Result, Snapshot, State, entry::LAST_GROUPS};
 
 /// What a merge has done that comparing its result with the live data cannot show.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -59,14 +59,9 @@ impl Notes {
     pub fn lines(&self) -> Vec<DiffLine> {
         // A link to an upstream provider is several attributes.
         let kept: BTreeSet<_> = self.kept.iter().map(|kept| kept.credential.clone()).collect();
+        let dropped = self.dropped.iter().cloned().map(DiffLine::Dropped);
         let conflicts = self.conflicts.iter().cloned().map(DiffLine::Conflict);
-        self.dropped
-            .iter()
-            .cloned()
-            .map(DiffLine::Dropped)
-            .chain(conflicts)
-            .chain(kept.into_iter().map(DiffLine::Kept))
-            .collect()
+        dropped.chain(conflicts).chain(kept.into_iter().map(DiffLine::Kept)).collect()
     }
 }
 
@@ -77,15 +72,13 @@ pub fn restore(
     choice: &Choice,
     notes: &mut Notes,
 ) -> Result<Merged, Failure> {
-    let of = |side| {
-        move |error: Error| {
-            Failure::new(Reason::MergeConflict, format!("{side} cannot be read. {}", Failure::from(error)))
-        }
+    let unreadable = |side, error: Error| {
+        Failure::new(Reason::MergeConflict, format!("{side} cannot be read. {}", Failure::from(error)))
     };
-    let (nothing, backup) = (Snapshot::empty()?, backup.whole().map_err(of("The backup"))?);
+    let (nothing, backup) = (Snapshot::empty()?, backup.whole().map_err(|error| unreadable("The backup", error))?);
     let live = live.unwrap_or(&nothing);
     if choice.is_partial() {
-        live.whole().map_err(of("The live database"))?;
+        live.whole().map_err(|error| unreadable("The live database", error))?;
     }
     let (todays, backups) = (&live.domain, &backup.domain);
     if let Some((live, backup)) = todays.series.zip(backups.series).filter(|(a, b)| a != b && choice.names_entries()) {
@@ -123,13 +116,10 @@ pub fn restore(
 /// Someone who was dismissed before they were deleted does not get their old groups back.
 fn last_groups(merge: &Merge, choice: &Choice) -> Result<BTreeMap<Uuid, Vec<Uuid>>> {
     let mut last = BTreeMap::new();
-    for &uuid in merge
-        .take
-        .iter()
-        .filter(|it| (merge.keeping.is_some() || choice.is_recycled(**it)) && merge.source.is_live(**it))
-    {
+    let is_bound = |uuid: Uuid| (merge.keeping.is_some() || choice.is_recycled(uuid)) && merge.source.is_live(uuid);
+    for &uuid in merge.take.iter().filter(|uuid| is_bound(**uuid)) {
         let recycled = merge.base.get_if(uuid, State::Recycled)?;
-        last.extend(recycled.map(|it| (uuid, it.targets("recycled_directmemberof").collect())));
+        last.extend(recycled.map(|it| (uuid, it.targets(LAST_GROUPS).collect())));
     }
     Ok(last)
 }

@@ -3,7 +3,7 @@
 use uuid::Uuid;
 
 use super::Notes;
-use crate::{ChangeSet, Entry, Result, Snapshot, Value, attributes::Attribute, snapshot::Tie};
+use crate::{Attribute, ChangeSet, Entry, Result, Snapshot, Tie, Value};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Repair {

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use itertools::Itertools;
 use jiff::Timestamp;
 use model::{Failure, Selection, text::private};
 use serde::{Deserialize, Serialize};
@@ -14,17 +15,15 @@ use super::{
     resync,
 };
 use crate::{
-    Entry, Result, Snapshot, Value, Values, apply,
-    attributes::{Attribute, Credential, EXTENSIONS, Role},
-    codec::credentials,
-    entry::{FIRST_DYNAMIC, State},
+    Attribute, Entry, FIRST_DYNAMIC, Property, Result, Role, Snapshot, State, Tie, Value, Values, apply,
+    attributes::{Credential, EXTENSIONS},
+    credentials,
     log::{self, Deed, Event, ValueEdit},
     naming,
     replication::Attributes,
-    snapshot::Tie,
 };
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Revert {
     /// The oldest first.
@@ -67,7 +66,7 @@ struct Reverting<'a> {
 impl Revert {
     pub fn new(events: Vec<Event>, selection: &Selection) -> Self {
         let (keep_credentials, attributes) = (selection.keep_credentials, naming::attributes(&selection.attributes));
-        Self { events, keep_credentials, attributes, leaves_replaced: false, undated: BTreeSet::new() }
+        Self { events, keep_credentials, attributes, ..Self::default() }
     }
 
     /// Takes the attributes of `selection` back to the backup's, in the chosen entries.
@@ -104,21 +103,14 @@ impl Revert {
 
     /// Inverts events of a restore that is still running, so no credential among them has been revoked since.
     pub fn taking_back(events: Vec<Event>) -> Self {
-        Self {
-            events,
-            keep_credentials: false,
-            attributes: Vec::new(),
-            leaves_replaced: true,
-            undated: BTreeSet::new(),
-        }
+        Self { events, leaves_replaced: true, ..Self::default() }
     }
 
     /// When one of its attributes was last written.
     pub fn last_write(&self, live: &Snapshot) -> Result<Option<Timestamp>> {
         let mut last = None;
-        for (uuid, attribute) in
-            BTreeSet::from_iter(self.events.iter().filter_map(|it| Some((it.entry, &it.edit()?.attribute))))
-        {
+        let edited = self.events.iter().filter_map(|it| Some((it.entry, &it.edit()?.attribute)));
+        for (uuid, attribute) in edited.unique() {
             last = last.max(live.get(uuid)?.map(|entry| entry.changed(attribute)).transpose()?.flatten());
         }
         Ok(last.map(|change| change.at.0))
@@ -137,15 +129,14 @@ impl Revert {
 
         let states = entries.values().map(Entry::change_state).collect::<Result<Vec<_>>>()?;
         let source = Snapshot::of(states.iter().zip(entries.values()))?;
-        let memorials = live.dependents.iter().filter(|it| it.is_memorial && source.is_live(it.owner));
-        let take = entries.into_keys().chain(memorials.map(|it| it.uuid)).collect();
+        let take = entries.into_keys().chain(live.memorials(|owner| source.is_live(owner))).collect();
         let mut merge = Merge { now: Side::Base, ..Merge::from_today(live, &source, take) };
         let resynced = resync(&mut merge)?;
         Ok(Merged { changes: merge.changes(notes)?, keeps_credentials: true, unreadable: 0, resynced })
     }
 }
 
-impl<'a> Reverting<'a> {
+impl Reverting<'_> {
     fn is_live(&self, uuid: Uuid) -> bool {
         self.entries.get(&uuid).map_or(self.live.is_live(uuid), Entry::is_live)
     }
@@ -158,9 +149,7 @@ impl<'a> Reverting<'a> {
             let (mut entry, is_recycled) = match (deed, known) {
                 (Deed::Deleted { .. }, Some(recycled)) if !recycled.is_live() => (recycled, false),
                 (Deed::Deleted { last, .. }, None) => (self.purged(last)?, false),
-                (Deed::Created | Deed::Revived, Some(entry)) if entry.is_live() && uuid >= FIRST_DYNAMIC => {
-                    (entry, true)
-                }
+                (Deed::Created | Deed::Revived, Some(live)) if live.is_live() && uuid >= FIRST_DYNAMIC => (live, true),
                 _ => continue,
             };
             entry.set_recycled(is_recycled);
@@ -192,25 +181,24 @@ impl<'a> Reverting<'a> {
         let memberships = self.last_memberships();
         let moved: BTreeSet<_> =
             self.revert.events.iter().filter(|it| it.edit().is_none()).map(|it| it.entry).collect();
-        let mut edits = BTreeMap::<Uuid, BTreeMap<&str, Vec<&ValueEdit>>>::new();
-        let mut add = |entry, edit| edits.entry(entry).or_default().entry(attribute_of(edit)).or_default().push(edit);
-        memberships.iter().for_each(|(group, edit)| add(*group, edit));
+        let mut edits = memberships.iter().map(|(group, edit)| (*group, edit)).collect_vec();
         for Event { entry, deed } in self.revert.events.iter().rev() {
             match deed {
                 Deed::Deleted { references, .. } if self.is_live(*entry) => {
-                    let holders = references.iter().filter(|(holder, _)| self.is_live(*holder));
-                    holders.for_each(|(holder, edit)| add(*holder, edit));
+                    let all = references.iter().map(|(holder, edit)| (*holder, edit));
+                    edits.extend(all.filter(|(holder, _)| self.is_live(*holder)));
                 }
-                Deed::Edited(edit) if self.is_live(*entry) => add(*entry, edit),
+                Deed::Edited(edit) if self.is_live(*entry) => edits.push((*entry, edit)),
                 // One that goes to the recycle bin keeps what it has, as it would in Kanidm.
                 Deed::Edited(edit) if !moved.contains(entry) => self.note(*entry, edit, Conflict::Deleted),
                 Deed::Overwritten(edit) if self.is_live(*entry) => self.note(*entry, edit, Conflict::Unknown),
                 _ => {}
             }
         }
-        for (uuid, edits) in edits {
+        edits.sort_by_key(|(uuid, edit)| (*uuid, &edit.attribute));
+        for (uuid, edits) in edits.into_iter().into_group_map() {
             let Some(mut entry) = self.entries.get(&uuid).cloned().or(self.live.get(uuid)?) else { continue };
-            edits.into_values().for_each(|edits| self.edit(&mut entry, &edits));
+            edits.chunk_by(|a, b| a.attribute == b.attribute).for_each(|edits| self.edit(&mut entry, edits));
             self.entries.insert(uuid, entry);
         }
         self.entries.values_mut().for_each(|entry| entry.set_domain(&self.live.domain.name));
@@ -230,7 +218,7 @@ impl<'a> Reverting<'a> {
     /// `edits` are of one attribute, the newest first.
     fn edit(&mut self, entry: &mut Entry, edits: &[&ValueEdit]) {
         let Some(&like) = edits.first() else { return };
-        if Attribute::named(&like.attribute).is_fixed || entry.is_schema() {
+        if Property::Fixed.holds_of(&like.attribute) || entry.is_schema() {
             return self.note(entry.uuid, like, Conflict::Fixed);
         }
         let is_single = edits.iter().all(|edit| edit.is_single) && entry.values(&like.attribute).len() <= 1;
@@ -243,29 +231,28 @@ impl<'a> Reverting<'a> {
             let today = todays.get(&key).copied().cloned();
             let net =
                 net.entry(key).or_insert_with(|| ValueEdit { before: today.clone(), after: today, ..like.clone() });
-            if Value::are_same(net.before.as_ref(), edit.after.as_ref()) {
+            if Value::are_same(&net.before, &edit.after) {
                 net.before.clone_from(&edit.before);
-            } else if !Value::are_same(net.before.as_ref(), edit.before.as_ref()) {
+            } else if !Value::are_same(&net.before, &edit.before) {
                 self.note(entry.uuid, edit, Conflict::Changed);
             }
         }
-        net.retain(|_, edit| {
-            !Value::are_same(edit.before.as_ref(), edit.after.as_ref()) && self.allow(entry.uuid, edit)
-        });
+        net.retain(|_, edit| !Value::are_same(&edit.before, &edit.after) && self.allow(entry.uuid, edit));
         let mut items: Vec<_> =
             entry.values(&like.attribute).iter().filter(|it| !net.contains_key(&key(it))).cloned().collect();
         let loses_some = net.values().any(|edit| edit.after.is_some());
         for returning in net.into_values().filter_map(|edit| edit.before) {
-            match is_displaced(&returning, &items) {
+            let own = matches!(returning, Value::Secret(_)).then(|| credentials::Credential::of(&returning));
+            match own.is_some_and(|own| credentials::all(&items).any(|other| other.displaces(&own))) {
                 true => self.note(entry.uuid, like, Conflict::Changed),
                 false => items.push(returning),
             }
         }
         entry.set(&like.attribute, Values { syntax: like.syntax.clone(), items: Vec::new() }.with(items));
-        for (class, attribute, _) in
-            EXTENSIONS.iter().filter(|it| it.1 == &*like.attribute && entry.has_class(it.2)).collect::<Vec<_>>()
-        {
-            entry.set_class(class, entry.get(attribute).is_some());
+        for (class, attribute, base) in EXTENSIONS {
+            if *attribute == *like.attribute && entry.has_class(base) {
+                entry.set_class(class, entry.get(attribute).is_some());
+            }
         }
         // Kanidm would end the sessions that such a credential has opened.
         if loses_some && ["primary_credential", "passkeys", "attested_passkeys"].contains(&&*like.attribute) {
@@ -299,10 +286,10 @@ impl<'a> Reverting<'a> {
         for entry in self.entries.values().filter(|entry| entry.is_live()) {
             let today = self.live.get_known(entry.uuid)?;
             let is_new = |name: &&str| today.iter().flat_map(Entry::unfit).all(|known| known != *name);
-            for attribute in entry.unfit().filter(is_new).filter(|it| Attribute::named(it).since <= self.keeping.series)
-            {
-                let (name, has) =
-                    (private(&entry.label()), if entry.get(attribute).is_some() { "keep" } else { "lack" });
+            let is_known = |name: &&str| Attribute::named(name).since <= self.keeping.series;
+            for attribute in entry.unfit().filter(is_new).filter(is_known) {
+                let name = private(&entry.label());
+                let has = if entry.get(attribute).is_some() { "keep" } else { "lack" };
                 broken.push(format!(
                     "{name} would {has} {attribute}, which its classes do not allow. Revert that too, or put the entry in spec.except."
                 ));
@@ -310,13 +297,4 @@ impl<'a> Reverting<'a> {
         }
         apply::refuse(broken)
     }
-}
-
-fn attribute_of(edit: &ValueEdit) -> &str {
-    &edit.attribute
-}
-
-fn is_displaced(value: &Value, others: &[Value]) -> bool {
-    let mut own = credentials::all(std::slice::from_ref(value)).filter(|_| matches!(value, Value::Secret(_)));
-    own.any(|own| credentials::all(others).any(|other| other.displaces(&own)))
 }

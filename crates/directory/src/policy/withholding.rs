@@ -1,10 +1,10 @@
 //! Takes access back out of a result, by giving those parts of it today's state again.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
+use itertools::Itertools;
 use jiff::Timestamp;
 use model::Failure;
-use uuid::Uuid;
 
 use super::{
     Notes,
@@ -12,19 +12,14 @@ use super::{
     merge::{LastEdit, Merge},
 };
 use crate::{
-    ChangeSet, Entry, Result, Snapshot,
-    attributes::Role,
+    ChangeSet, Entry, Result, Role, Snapshot,
     report::{Grant, Part},
 };
 
 pub fn withhold(today: &Snapshot, result: &Snapshot, grants: &[Grant]) -> Result<ChangeSet, Failure> {
     let mut take: BTreeSet<_> = grants.iter().filter(|it| it.part == Part::Entry).map(|it| it.entry).collect();
-    let memorials = today.dependents.iter().filter(|it| it.is_memorial && take.contains(&it.owner));
-    take.extend(memorials.map(|it| it.uuid).collect::<Vec<_>>());
-    let mut parts = BTreeMap::<Uuid, Vec<&Part>>::new();
-    for grant in grants.iter().filter(|it| !take.contains(&it.entry)) {
-        parts.entry(grant.entry).or_default().push(&grant.part);
-    }
+    take.extend(today.memorials(|owner| take.contains(&owner)));
+    let parts = grants.iter().filter(|it| !take.contains(&it.entry)).map(|it| (it.entry, &it.part)).into_group_map();
 
     let now = result.next_change(Timestamp::UNIX_EPOCH)?;
     let keeping = Keeping { today, allows_recovery: true, series: result.domain.series, now };

@@ -1,16 +1,13 @@
 //! The access that one entry's change gives back.
 
+use itertools::Itertools;
 use jiff::Timestamp;
 use model::{Access, AccessKind, EntryKind};
 use serde::Serialize;
 use uuid::Uuid;
 
 use super::wording::{Changed, Shown};
-use crate::{
-    Entry, Snapshot, Value,
-    attributes::{Credential, Role},
-    codec::credentials,
-};
+use crate::{Entry, Role, Snapshot, Value, attributes::Credential, credentials};
 
 /// One piece of access that a restore gives, in a form that can be approved and taken back.
 pub struct Grant {
@@ -40,56 +37,44 @@ impl Grant {
     }
 }
 
-/// One entry, on both sides.
-pub struct Versions<'a> {
+/// What is found in one entry, from its two versions.
+pub struct Findings<'a> {
     pub uuid: Uuid,
     pub name: &'a str,
     pub kind: EntryKind,
     pub current: Option<&'a Entry>,
     pub restored: Option<&'a Entry>,
-}
-
-struct Findings<'a> {
-    entry: &'a Versions<'a>,
-    staged: &'a Snapshot,
-    privileged: bool,
-    take: &'a mut dyn FnMut(Grant),
-    list: Vec<Access>,
-}
-
-/// Also gives `take` each piece of it. `allows_recovery` is so on either side.
-pub fn regained<'a>(
-    entry: &'a Versions,
-    changed: &[Changed],
-    staged: &'a Snapshot,
-    allows_recovery: bool,
-    take: &'a mut dyn FnMut(Grant),
-) -> Vec<Access> {
-    let privileged = entry.restored.is_some_and(Entry::is_privileged);
-    let mut found = Findings { entry, staged, privileged, take, list: Vec::new() };
-    found.rules(changed);
-    let Some(restored) = entry.restored else { return found.list };
-    if restored.has_class("client_certificate") {
-        found.certificate(restored, changed);
-    } else {
-        changed.iter().for_each(|attribute| found.attribute(attribute, restored, allows_recovery));
-    }
-    if entry.current.is_none() {
-        found.grant(Part::Entry, "", &format!("{} is brought back", entry.name));
-    }
-    found.list.dedup();
-    found.list
+    pub staged: &'a Snapshot,
+    pub privileged: bool,
+    /// Is given each piece of the access.
+    pub take: &'a mut dyn FnMut(Grant),
+    pub list: Vec<Access>,
 }
 
 impl Findings<'_> {
+    /// `allows_recovery` is so on either side.
+    pub fn regained(mut self, changed: &[Changed], allows_recovery: bool) -> Vec<Access> {
+        self.rules(changed);
+        let Some(restored) = self.restored else { return self.list };
+        if restored.has_class("client_certificate") {
+            self.certificate(restored, changed);
+        } else {
+            changed.iter().for_each(|attribute| self.attribute(attribute, restored, allows_recovery));
+        }
+        if self.current.is_none() {
+            self.grant(Part::Entry, "", &format!("{} is brought back", self.name));
+        }
+        self.list.dedup();
+        self.list
+    }
+
     fn grant(&mut self, part: Part, detail: &str, message: &str) {
-        let (entry, privileged) = (self.entry.uuid, self.privileged);
         // What comes with an entry's return is taken back with it.
         let (part, detail) = match part {
-            Part::Attribute(name) if self.entry.current.is_none() => (Part::Entry, format!("{name} {detail}")),
+            Part::Attribute(name) if self.current.is_none() => (Part::Entry, format!("{name} {detail}")),
             part => (part, detail.to_owned()),
         };
-        (self.take)(Grant { entry, part, detail, privileged, message: message.to_owned() });
+        (self.take)(Grant { entry: self.uuid, part, detail, privileged: self.privileged, message: message.to_owned() });
     }
 
     fn list(&mut self, kind: AccessKind, subject: String, message: String) {
@@ -98,16 +83,16 @@ impl Findings<'_> {
 
     /// About the entry itself, with one grant for each of `details`.
     fn add(&mut self, kind: AccessKind, attribute: &Changed, details: &[String], news: &str) {
-        let message = format!("{}: {news}", self.entry.name);
+        let message = format!("{}: {news}", self.name);
         details.iter().for_each(|detail| self.grant(Part::Attribute(attribute.name.to_owned()), detail, &message));
         if !details.is_empty() {
-            self.list(kind, self.entry.name.to_owned(), message);
+            self.list(kind, self.name.to_owned(), message);
         }
     }
 
     /// Whether a rule gets stricter or looser is left to the reader, so one that goes counts too.
     fn rules(&mut self, changed: &[Changed]) {
-        let &Versions { name, kind, current, restored, .. } = self.entry;
+        let Self { name, kind, current, restored, .. } = *self;
         let (what, is_whole) = match kind {
             EntryKind::AccessControl => ("access control", true),
             EntryKind::Settings => ("settings", true),
@@ -118,7 +103,7 @@ impl Findings<'_> {
             _ if rules.is_empty() => return,
             (None, _) => format!("{name}: {what} brought back"),
             (_, None) => format!("{name}: {what} removed"),
-            _ => format!("{name}: {what} changed ({})", rules.iter().map(|it| it.name).collect::<Vec<_>>().join(", ")),
+            _ => format!("{name}: {what} changed ({})", rules.iter().map(|it| it.name).join(", ")),
         };
         for rule in rules {
             let part = if is_whole || restored.is_none() { Part::Entry } else { Part::Attribute(rule.name.to_owned()) };
@@ -128,7 +113,7 @@ impl Findings<'_> {
     }
 
     fn attribute(&mut self, attribute: &Changed, restored: &Entry, allows_recovery: bool) {
-        let (name, current, what) = (self.entry.name, self.entry.current, attribute.name);
+        let (name, current, what) = (self.name, self.current, attribute.name);
         let gained = || Vec::from_iter(attribute.edit.gained().iter().map(credentials::Credential::digest));
         match attribute.role {
             Role::Member | Role::Manager | Role::Map => {
@@ -162,7 +147,7 @@ impl Findings<'_> {
                 self.add(AccessKind::Credential, attribute, &gained(), "a mail address gets reset links again");
             }
             // The domain's keys are among its settings.
-            Role::SigningKeys | Role::ClientSetting if current.is_some() && self.entry.kind != EntryKind::Settings => {
+            Role::SigningKeys | Role::ClientSetting if current.is_some() && self.kind != EntryKind::Settings => {
                 let message = format!("{name}: {what} changes");
                 differences(attribute).iter().for_each(|it| self.grant(Part::Attribute(what.to_owned()), it, &message));
                 self.list(AccessKind::Oauth2Access, format!("{name} ({what})"), message);
@@ -172,7 +157,7 @@ impl Findings<'_> {
     }
 
     fn reference(&mut self, attribute: &Changed, added: &Shown) {
-        let (name, other, what) = (self.entry.name, added.text(self.staged), attribute.name.to_owned());
+        let (name, other, what) = (self.name, added.text(self.staged), attribute.name.to_owned());
         let (kind, subject, message) = match attribute.role {
             Role::Member => {
                 (AccessKind::Membership, format!("{other} in {name}"), format!("{other} is a member of {name} again"))
@@ -185,12 +170,10 @@ impl Findings<'_> {
                 (AccessKind::Oauth2Access, format!("{name} ({other})"), format!("{name}: {map} for {other}"))
             }
         };
-        match added.entry.unwrap_or_default() {
+        match (attribute.role, added.entry.unwrap_or_default()) {
             // There is one manager, so today's takes its place.
-            manager if attribute.role == Role::Manager => {
-                self.grant(Part::Attribute(what), &manager.to_string(), &message)
-            }
-            target => self.grant(Part::Reference(what, target), &added.rest, &message),
+            (Role::Manager, manager) => self.grant(Part::Attribute(what), &manager.to_string(), &message),
+            (_, target) => self.grant(Part::Reference(what, target), &added.rest, &message),
         }
         self.list(kind, subject, message);
     }
@@ -216,7 +199,6 @@ fn outlasts(expiry: &Changed) -> bool {
 fn differences(attribute: &Changed) -> Vec<String> {
     let marked = attribute.added.iter().map(|it| ('+', it)).chain(attribute.removed.iter().map(|it| ('-', it)));
     let all: Vec<_> = marked.map(|(mark, it)| format!("{mark}{}{}", it.entry.unwrap_or_default(), it.rest)).collect();
-    let hidden =
-        || credentials::all(&attribute.edit.removed).map(|it| it.digest()).collect::<std::collections::BTreeSet<_>>();
-    if all.is_empty() { vec![hidden().into_iter().collect()] } else { all }
+    let hidden = || credentials::all(&attribute.edit.removed).map(|it| it.digest()).sorted().dedup().collect();
+    if all.is_empty() { vec![hidden()] } else { all }
 }

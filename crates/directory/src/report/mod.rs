@@ -8,8 +8,8 @@ use model::{Changes, DiffLine, EntryDiff, Failure, Reason};
 use uuid::{Uuid, uuid};
 
 pub use self::access::{Grant, Part};
-use self::{summary::Summary, wording::Changed};
-use crate::{Change, Effect, Error, Result, Snapshot, attributes::Role, snapshot::Row};
+use self::{access::Findings, summary::Summary, wording::Changed};
+use crate::{Change, Edit, Effect, Entry, Error, Result, Role, Row, Snapshot};
 
 const ADMINS: [Uuid; 2] = [Uuid::nil(), uuid!("00000000-0000-0000-0000-000000000018")];
 
@@ -33,18 +33,15 @@ pub fn compare_in_full(
     mut take: impl FnMut(DiffLine) -> Result<(), Failure>,
     mut grant: impl FnMut(Grant),
 ) -> Result<Preview, Failure> {
-    let unreadable = |side| {
+    let [of_live, of_staged] = ["live", "staged"].map(|side| {
         move |error: Error| {
-            Failure::new(
-                Reason::ComparisonFailed,
-                format!("The {side} database cannot be read for the preview: {error}."),
-            )
+            let message = format!("The {side} database cannot be read for the preview: {error}.");
+            Failure::new(Reason::ComparisonFailed, message)
         }
-    };
-    let (live, staged) = (live.whole().map_err(unreadable("live"))?, staged.whole().map_err(unreadable("staged"))?);
+    });
+    let (live, staged) = (live.whole().map_err(of_live)?, staged.whole().map_err(of_staged)?);
     let (mut summary, mut admin_changed) = (Summary::default(), ADMINS.iter().any(|admin| !live.is_live(*admin)));
-    let digest_in =
-        |side: &Snapshot, row: &Row| side.rows.find(row.uuid).filter(|it| it.kind.is_some()).map(|it| it.digest);
+    let digest_in = |side: &Snapshot, row: &Row| side.rows.find(row.uuid).and_then(|it| it.kind.and(Some(it.digest)));
     let removed = live.rows.iter().filter(|row| digest_in(staged, row).is_none());
     for row in removed.chain(staged.rows.iter().filter(|row| digest_in(live, row) != Some(row.digest))) {
         let Some(kind) = row.kind else { continue };
@@ -53,19 +50,19 @@ pub fn compare_in_full(
             (_, None) => side.get(row.uuid),
             _ => side.get_beside(row.uuid, other),
         };
-        let (current, restored) =
-            (version(live, staged).map_err(unreadable("live"))?, version(staged, live).map_err(unreadable("staged"))?);
+        let (current, restored) = (version(live, staged).map_err(of_live)?, version(staged, live).map_err(of_staged)?);
         let (current, restored) = (current.as_ref(), restored.as_ref());
-        let Some(change) = Change::between(current, restored).map_err(unreadable("staged"))? else { continue };
+        let Some(change) = Change::between(current, restored).map_err(of_staged)? else { continue };
         let opens =
-            |edit: &&crate::Edit| matches!(edit.role(), Role::Sessions | Role::ResetLinks) && !edit.gained().is_empty();
+            |edit: &&Edit| matches!(edit.role(), Role::Sessions | Role::ResetLinks) && !edit.gained().is_empty();
         let edits = change.deliberate().chain(change.edits.iter().filter(opens));
         let changed: Vec<_> = edits.map(|edit| Changed::new(edit, [current, restored])).collect();
         let Some(entry) = restored.or(current).filter(|_| !changed.is_empty()) else { continue };
 
-        let versions = access::Versions { uuid: row.uuid, name: &entry.label(), kind, current, restored };
-        let allows_recovery = live.domain.allows_recovery || staged.domain.allows_recovery;
-        let access = access::regained(&versions, &changed, staged, allows_recovery, &mut grant);
+        let (uuid, name, privileged) = (row.uuid, entry.label(), restored.is_some_and(Entry::is_privileged));
+        let findings =
+            Findings { uuid, name: &name, kind, current, restored, staged, privileged, take: &mut grant, list: vec![] };
+        let access = findings.regained(&changed, live.domain.allows_recovery || staged.domain.allows_recovery);
         current.zip(restored).into_iter().for_each(|both| summary.add_losses(both, &changed, live));
         admin_changed |= ADMINS.contains(&row.uuid) && changed.iter().any(|it| it.name == "primary_credential");
         let change = match change.effect {
@@ -74,7 +71,7 @@ pub fn compare_in_full(
             Effect::Edits => model::Change::Modified,
         };
         let attributes = changed.iter().map(|attribute| attribute.diff(live, staged)).collect();
-        let line = DiffLine::Entry(EntryDiff { name: entry.label(), uuid: row.uuid, kind, change, attributes, access });
+        let line = DiffLine::Entry(EntryDiff { name, uuid, kind, change, attributes, access });
         summary.add(&line);
         take(line)?;
     }

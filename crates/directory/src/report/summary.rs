@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use model::{AccessKind, Change, Changes, DiffLine, EntryDiff, EntryKind, Sample};
 
 use super::wording::Changed;
-use crate::{Entry, Snapshot, attributes::Role};
+use crate::{Entry, Role, Snapshot};
 
 const NAMES_KEPT: usize = 10;
 /// Enough for all that a person would read through.
@@ -16,22 +16,17 @@ const LONGEST_FINDING: usize = 160;
 #[derive(Default)]
 pub struct Summary {
     changes: Changes,
-    by_kind: BTreeMap<AccessKind, Ranked<(bool, String)>>,
-    privileged: Ranked<(AccessKind, String)>,
-    kept: Ranked<(bool, String)>,
+    by_kind: BTreeMap<AccessKind, Ranked>,
+    privileged: Ranked,
+    kept: Ranked,
 }
 
-/// A count, and the first few.
-struct Ranked<T>(u32, BTreeSet<T>);
+/// A count, and the few of the lowest rank.
+#[derive(Default)]
+struct Ranked(u32, BTreeSet<(u8, String)>);
 
-impl<T> Default for Ranked<T> {
-    fn default() -> Self {
-        Self(0, BTreeSet::new())
-    }
-}
-
-impl<R: Ord> Ranked<(R, String)> {
-    fn add(&mut self, rank: R, text: &str) {
+impl Ranked {
+    fn add(&mut self, rank: u8, text: &str) {
         self.0 = self.0.saturating_add(1);
         self.1.insert((rank, printable(text, LONGEST_FINDING)));
         if self.1.len() > SECURITY_NAMES_KEPT {
@@ -50,8 +45,8 @@ impl Summary {
             DiffLine::Entry(entry) => self.add_entry(entry),
             DiffLine::Dropped(reference) => note_finding(&mut self.changes.dropped_references, reference),
             DiffLine::Conflict(conflict) => note_finding(&mut self.changes.conflicts, conflict),
-            DiffLine::Kept(kept) if kept.privileged => self.kept.add(false, &format!("{} (privileged)", kept.message)),
-            DiffLine::Kept(kept) => self.kept.add(true, &kept.message),
+            DiffLine::Kept(kept) if kept.privileged => self.kept.add(0, &format!("{} (privileged)", kept.message)),
+            DiffLine::Kept(kept) => self.kept.add(1, &kept.message),
         }
     }
 
@@ -74,10 +69,10 @@ impl Summary {
         let mut seen = BTreeSet::new();
         for access in &entry.access {
             if seen.insert((access.kind, &access.subject)) {
-                self.by_kind.entry(access.kind).or_default().add(!access.privileged, &access.subject);
+                self.by_kind.entry(access.kind).or_default().add(u8::from(!access.privileged), &access.subject);
             }
             if access.privileged {
-                self.privileged.add(access.kind, &access.message);
+                self.privileged.add(access.kind as u8, &access.message);
             }
         }
     }
@@ -135,8 +130,7 @@ fn note_finding(sample: &mut Sample, finding: &str) {
 
 fn note(sample: &mut Sample, name: String, kept: usize) {
     sample.count = sample.count.saturating_add(1);
-    let place = sample.names.partition_point(|kept| *kept <= name);
-    sample.names.insert(place, name);
+    sample.names.insert(sample.names.partition_point(|kept| *kept <= name), name);
     sample.names.truncate(kept);
 }
 

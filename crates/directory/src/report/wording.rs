@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use itertools::Itertools;
 use model::AttributeDiff;
 use uuid::Uuid;
 
-use crate::{Edit, Entry, Snapshot, Value, attributes::Role, codec::credentials};
+use crate::{Edit, Entry, Role, Snapshot, Value, credentials};
 
 /// An edit, with what can be shown of it.
 pub struct Changed<'a> {
@@ -29,12 +30,7 @@ impl<'a> Changed<'a> {
         let (name, role) = (&*edit.attribute, edit.role());
         let shown = |values: &[Value], entry: Option<&Entry>| -> BTreeSet<_> {
             let has_choice = entry.is_some_and(|entry| entry.values(name).len() > 1);
-            match role.is_public() {
-                true => values.iter().filter_map(|value| Shown::of(name, value, has_choice)).collect(),
-                false => credentials::all(values)
-                    .filter_map(|it| Some(Shown { entry: None, rest: it.label()?.into() }))
-                    .collect(),
-            }
+            values.iter().filter_map(|value| Shown::of(name, role, value, has_choice)).collect()
         };
         let (mut old, mut new) = (shown(&edit.removed, entries[0]), shown(edit.added(), entries[1]));
         new.retain(|value| !old.remove(value));
@@ -42,22 +38,24 @@ impl<'a> Changed<'a> {
     }
 
     pub fn diff(&self, live: &Snapshot, staged: &Snapshot) -> AttributeDiff {
-        let [removed, added] = [(&self.removed, live), (&self.added, staged)].map(|(values, side)| {
-            let mut texts: Vec<_> = values.iter().map(|value| value.text(side)).collect();
-            texts.sort_unstable();
-            texts
-        });
+        let texts = |values: &[Shown], side| values.iter().map(|value| value.text(side)).sorted_unstable().collect();
+        let (removed, added) = (texts(&self.removed, live), texts(&self.added, staged));
         AttributeDiff { name: self.name.to_owned(), removed, added }
     }
 }
 
 impl Shown {
-    pub fn of(attribute: &str, value: &Value, has_choice: bool) -> Option<Self> {
-        let words = |list: &BTreeSet<String>, gap| Vec::from_iter(list.iter().map(String::as_str)).join(gap);
+    /// Nothing, for a value that may be secret and has no label.
+    pub fn of(attribute: &str, role: Role, value: &Value, has_choice: bool) -> Option<Self> {
+        if !role.is_public() {
+            return Some(Self { entry: None, rest: credentials::Credential::of(value).label()?.into() });
+        }
         let rest = match value {
             Value::Reference(_) => String::new(),
-            Value::ScopeMap(map) => format!(": {}", words(&map.scopes, " ")),
-            Value::Claim(claim) => claim.group.map(|_| format!(": {}={}", claim.name, words(&claim.values, ",")))?,
+            Value::ScopeMap(map) => format!(": {}", map.scopes.iter().join(" ")),
+            Value::Claim(claim) => {
+                claim.group.map(|_| format!(": {}={}", claim.name, claim.values.iter().join(",")))?
+            }
             Value::Mail { address, is_primary: true } if has_choice => format!("{address} (primary)"),
             Value::Text(class) if attribute == "class" && &**class == "memberof" => return None,
             Value::Number(code) if attribute == "credential_type_minimum" => {

@@ -11,11 +11,7 @@ use model::EntryKind;
 use uuid::Uuid;
 
 use super::{Place, Row, Rows};
-use crate::{
-    Entry, Value,
-    attributes::{Attribute, Role},
-    entry::{DOMAIN_INFO, Domain, State},
-};
+use crate::{Attribute, DOMAIN_INFO, Domain, Entry, Property, Role, State, Value};
 
 /// All but `rows` and `referrers` is of live entries only.
 #[derive(Clone, Default)]
@@ -106,7 +102,10 @@ impl Index {
     }
 
     pub(super) fn add(&mut self, id: u32, parsed: Option<(Entry, u64)>) {
-        let Some((ref entry, checksum)) = parsed else { return self.unreadable += 1 };
+        let Some((ref entry, checksum)) = parsed else {
+            self.unreadable += 1;
+            return;
+        };
         let (uuid, state) = (entry.uuid, entry.state());
         let is_live = state == State::Live;
         let (name, kind) = (entry.name().map(Into::into), entry.kind().filter(|_| is_live));
@@ -114,7 +113,7 @@ impl Index {
         let mut row = Row { uuid, checksum, state, kind, name, groups, ..Row::default() };
         let group = Group::of(entry).filter(|_| is_live);
         for (name, values) in &entry.attributes {
-            let attribute @ Attribute { role, .. } = Attribute::of(name, &values.items);
+            let attribute @ Attribute { role, properties, .. } = Attribute::of(name, &values.items);
             if !matches!(role, Role::Derived | Role::CredentialState) {
                 let digest = digest_of((name, digest_of_all(&values.items)));
                 row.digest ^= digest;
@@ -130,7 +129,7 @@ impl Index {
                     *known = referrer;
                     self.doubted.remove(&target);
                 }
-                self.naming.extend((is_live && attribute.is_returning).then_some((uuid, target)));
+                self.naming.extend((is_live && properties.contains(&Property::Returning)).then_some((uuid, target)));
             }
         }
         let place = self.rows.add(id, row);
@@ -174,6 +173,11 @@ impl Index {
         self.name(uuid).map_or_else(|| uuid.to_string(), str::to_owned)
     }
 
+    /// Those that reserve the names of these accounts.
+    pub(crate) fn memorials(&self, is_wanted: impl Fn(Uuid) -> bool) -> Vec<Uuid> {
+        self.dependents.iter().filter(|it| it.is_memorial && is_wanted(it.owner)).map(|it| it.uuid).collect()
+    }
+
     /// Those that a live group lists in `member`.
     pub(crate) fn members(&self, group: Uuid) -> impl Iterator<Item = Uuid> {
         self.groups.get(&group).into_iter().flat_map(|it| &it.members).map(|place| self.rows[*place].uuid)
@@ -215,9 +219,9 @@ impl Group<Uuid> {
 impl Tie {
     pub(crate) fn of(attribute: Attribute, is_live: bool) -> Self {
         match attribute {
-            _ if attribute.is_local => Self::Derived,
+            _ if attribute.properties.contains(&Property::Local) => Self::Derived,
             _ if !is_live || attribute.role.goes_with_its_target() => Self::Leftover,
-            _ if attribute.is_vital => Self::Required,
+            _ if attribute.properties.contains(&Property::Vital) => Self::Required,
             _ => Self::Plain,
         }
     }
@@ -229,7 +233,7 @@ impl<'a> Unique<'a> {
     }
 
     pub fn among(attribute: &'a str, values: &'a [Value]) -> impl Iterator<Item = Self> {
-        let values = if Attribute::named(attribute).is_unique { values } else { &[] };
+        let values = if Property::Unique.holds_of(attribute) { values } else { &[] };
         values.iter().filter_map(move |value| Some(Self { attribute, value: value.text()? }))
     }
 }

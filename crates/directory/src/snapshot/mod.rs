@@ -16,7 +16,7 @@ pub use self::{
     index::{Dependent, Index, Tie, Unique, digest_of},
     rows::{Place, Row, Rows},
 };
-use crate::{ChangeState, Cid, Entry, EntryTable, Error, Result, Tables, Time, entry::State, replication::Author};
+use crate::{ChangeState, Cid, Entry, EntryTable, Error, Result, State, Tables, Time, replication::Author};
 
 #[derive(derive_more::Deref)]
 pub struct Snapshot {
