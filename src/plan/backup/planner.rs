@@ -138,16 +138,13 @@ impl Planner<'_> {
 
         let late = lacks.iter().filter(|it| after(it.since, usual_delay) < file.taken_at);
         warnings.extend(late.map(|it| format!("{} Check that the primary pulls from that member.", lacking(it))));
-        warnings.extend((!unasked.is_empty()).then(|| {
-            format!("It could not be compared with {}, and may lack writes made there.", some_of(unasked, 5))
-        }));
+        let uncompared =
+            format!("It could not be compared with {}, and may lack writes made there.", some_of(&unasked, 5));
+        warnings.extend((!unasked.is_empty()).then_some(uncompared));
         warnings.extend(pinned.iter().filter(|pin| pin.noticed_at == file.taken_at).map(ToString::to_string));
         warnings.extend(retention_error.clone());
-        warnings.extend(namesakes.first().map(|first| {
-            format!(
-                "An earlier KanidmBackup of this name stored {:?}, so a backupRef to this one is refused.",
-                first.name
-            )
+        warnings.extend(namesakes.first().map(|first| &first.name).map(|name| {
+            format!("An earlier KanidmBackup of this name stored {name:?}, so a backupRef to this one is refused.")
         }));
         let lacked: Vec<_> = lacks.iter().map(lacking).collect();
 

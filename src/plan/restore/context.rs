@@ -3,7 +3,7 @@
 use std::ops::Deref;
 
 use api::{
-    Failure, KanidmRestore, KanidmRestoreSpec, KanidmRestoreStatus, Member, Mode, Phase, PodName, Reason,
+    Allowance, Failure, KanidmRestore, KanidmRestoreSpec, KanidmRestoreStatus, Member, Mode, Phase, PodName, Reason,
     RecordedTarget, Role, Supplier, Terms, Uid,
 };
 use jiff::Timestamp;
@@ -68,6 +68,10 @@ impl<'a> Context<'a> {
         &self.restore.spec
     }
 
+    pub fn allows(&self, allowance: Allowance) -> bool {
+        self.spec().allows(allowance)
+    }
+
     pub fn namespace(&self) -> &'a str {
         self.restore.metadata.namespace.as_deref().unwrap_or_default()
     }
@@ -119,9 +123,13 @@ impl<'a> Context<'a> {
         self.owner.id.uid == *restore
     }
 
+    /// The hold on the target, whoever has it.
+    pub fn hold(&self) -> Option<&'a Hold> {
+        self.world.target.as_ref()?.holding.hold()
+    }
+
     pub fn has_hold(&self) -> bool {
-        let hold = self.world.target.as_ref().and_then(|target| target.holding.hold());
-        hold.is_some_and(|hold| self.is_us(&hold.restore.uid))
+        self.hold().is_some_and(|hold| self.is_us(&hold.restore.uid))
     }
 
     /// Every member but the primary.
@@ -183,14 +191,17 @@ impl<'a> TargetContext<'a> {
         Ok(Self { context, target, primary_group, primary })
     }
 
+    pub fn fixes_names(&self) -> bool {
+        self.target.capabilities().fixes_names
+    }
+
     pub fn workload_of(&self, member: &PodName) -> Option<&'a Workload> {
         self.target.group_of(member)?.workload.as_deref().ok()
     }
 
     /// The hold of another restore that is running. Only a dry run goes on beside one.
     pub fn other_running_hold(&self) -> Option<&'a Hold> {
-        let hold = self.target.holding.hold();
-        hold.filter(|hold| !self.is_us(&hold.restore.uid) && self.world.running_restores.contains(&hold.restore.uid))
+        self.hold().filter(|it| !self.is_us(&it.restore.uid) && self.world.running_restores.contains(&it.restore.uid))
     }
 
     pub fn primary_member(&self) -> Check<&'a Member> {

@@ -17,11 +17,10 @@ pub fn find_target<'a>(context: &Context<'a>, may_have_secrets: bool) -> Check<&
         (Some(target), Some(recorded)) if recorded.uid == target.uid => Ok(target),
         (_, Some(recorded)) => {
             let failure = replaced(format!("{} {}", recorded.kind, reference.name));
-            Err(if may_have_secrets {
-                hold::outlive_target(context, &recorded.uid, failure)
-            } else {
-                Stop::abort(failure)
-            })
+            if may_have_secrets {
+                return Err(hold::outlive_target(context, &recorded.uid, failure));
+            }
+            Err(Stop::abort(failure))
         }
         (None, None) => Err(primary::not_found(reference, context.namespace()).into()),
     }
@@ -30,7 +29,7 @@ pub fn find_target<'a>(context: &Context<'a>, may_have_secrets: bool) -> Check<&
 /// Stops when someone else has changed what the restore rests on. One that `has_failed` goes on putting things back.
 pub fn check_interference(context: &TargetContext, has_failed: bool) -> Check {
     let holds_target = context.mode.holds_target();
-    if let Some(hold) = context.target.holding.hold().filter(|hold| holds_target && !context.is_us(&hold.restore.uid)) {
+    if let Some(hold) = context.hold().filter(|hold| holds_target && !context.is_us(&hold.restore.uid)) {
         let message = format!("Restore {:?} has taken over the target.", hold.restore.name);
         return Err(Stop::abort(Failure::new(Reason::TargetBusy, message)));
     }

@@ -82,7 +82,7 @@ impl Planner<'_> {
     }
 
     fn advance(&self) -> Check {
-        let (context, state) = (&self.context, &self.state);
+        let Self { context, state, .. } = self;
         if !has_finalizer(context.restore) {
             return Err(Stop::act(Action::AddFinalizer));
         }

@@ -72,7 +72,7 @@ fn put_members_back(context: &TargetContext) -> Check {
 
 /// Once the target has its replicas back, a restart could only delete its pod.
 fn restart_while_scaled(context: &TargetContext) -> Check {
-    let is_scaled = !context.target.capabilities().fixes_names && context.primary_group.scaled_down;
+    let is_scaled = !context.fixes_names() && context.primary_group.scaled_down;
     match (context.progress.swap, context.progress.locking()) {
         (SwapState::Reverted(at), Locking::Online) if is_scaled => {
             fence::keep(context, exchange::primary_afterwards(context))?;
@@ -90,7 +90,7 @@ fn await_members(context: &TargetContext) -> Check {
     }
     let reverted_at = if let SwapState::Reverted(at) = context.progress.swap { Some(at) } else { None };
     // A Deployment's restart has been seen to while it was scaled.
-    exchange::primary_serves(context, reverted_at.filter(|_| context.target.capabilities().fixes_names))?;
+    exchange::primary_serves(context, reverted_at.filter(|_| context.fixes_names()))?;
     let absent = were_ready.iter().filter(|member| !context.found_stale() && !context.is_serving(member));
     together(absent.map(|member| Err(exchange::starting(context, member))))
 }

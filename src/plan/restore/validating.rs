@@ -12,10 +12,8 @@ use crate::plan::{Action, Cause};
 
 pub fn run(context: &TargetContext) -> Check {
     // Until the hold is ours the target can change under us, so the record follows it.
-    if context.progress.target.is_none()
-        || (context.mode.holds_target() && !context.has_hold())
-        || has_other_volume(context)
-    {
+    let is_unheld = context.mode.holds_target() && !context.has_hold();
+    if context.progress.target.is_none() || is_unheld || has_other_volume(context) {
         refusals::check(context)?;
         let recorded = record(context)?;
         context.ensure(|progress| *progress = recorded)?;
@@ -56,10 +54,8 @@ fn check_selinux(context: &TargetContext) -> Check {
 }
 
 fn not_shareable(cause: &str, remedy: &str) -> Failure {
-    let message = Message::new(format!(
-        "{cause}, and a dry run stops nothing. A real restore works: it stops the members first."
-    ));
-    Failure::new(Reason::VolumeNotShareable, message.and(remedy).to_string())
+    let why = format!("{cause}, and a dry run stops nothing. A real restore works: it stops the members first.");
+    Failure::new(Reason::VolumeNotShareable, Message::new(why).and(remedy).to_string())
 }
 
 fn warn_of_stop(cause: &str, remedy: &str, progress: &mut Progress) {
@@ -92,7 +88,7 @@ fn record(context: &TargetContext) -> Result<Progress, Failure> {
     // Replication shows neither which leftovers the primary trusts, nor a way to a new identity.
     progress.can_pull = !context.mode.reads_source()
         && context.is_serving(&context.primary)
-        && !context.spec().allows(Allowance::LostIdentity)
+        && !context.allows(Allowance::LostIdentity)
         && tasks::safety_backup(context)?.is_none()
         && members.iter().all(|member| member.role != Role::Leftover);
     if progress.exclusive && !context.mode.holds_target() {
@@ -108,7 +104,7 @@ fn record(context: &TargetContext) -> Result<Progress, Failure> {
 
 /// A hold that is taken over knows the counts from before its restore scaled down.
 fn terms(context: &TargetContext) -> Terms {
-    let found = context.target.holding.hold().map(|hold| hold.terms.clone()).unwrap_or_default();
+    let found = context.hold().map(|hold| hold.terms.clone()).unwrap_or_default();
     let groups = context.target.groups.iter().map(|group| {
         let earlier = found.groups.iter().find(|terms| terms.name == group.name && (group.scaled_down || found.stale));
         GroupTerms {

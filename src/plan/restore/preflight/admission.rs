@@ -4,14 +4,11 @@ use api::{Failure, Mode, Reason, protocol::TaskKind};
 use model::{Message, text::sentence};
 
 use super::{
+    Check, Stop, TargetContext,
     later::{self, Batch, Later, Load},
     starts,
 };
-use crate::plan::{
-    Action, Trial, after,
-    restore::{Check, Stop, TargetContext, shared::standby},
-    world::Limit,
-};
+use crate::plan::{Action, Trial, after, restore::shared::standby, world::Limit};
 
 /// An older answer is asked for again.
 const FRESH_SECONDS: i64 = 30;

@@ -1,9 +1,7 @@
 //! What a rebuild of the secondaries would meet.
 
-use crate::plan::restore::{
-    Context, Progress,
-    shared::{blockers, fence, provisioning},
-};
+use super::{Context, Progress};
+use crate::plan::restore::shared::{blockers, fence, provisioning};
 
 pub fn rebuild(context: &Context, progress: &mut Progress) {
     let recorded = Context { progress, ..*context };

@@ -12,17 +12,14 @@ use api::{
 use jiff::Timestamp;
 use uuid::Uuid;
 
-use super::starts;
+use super::{TargetContext, starts};
 use crate::{
     plan::{
         Action, Eviction, Trial,
-        restore::{
-            TargetContext,
-            shared::{
-                asking,
-                fence::{self, Primary},
-                members, supply, tasks,
-            },
+        restore::shared::{
+            asking,
+            fence::{self, Primary},
+            members, supply, tasks,
         },
         runner::Slot,
         source,
@@ -127,7 +124,7 @@ impl Writes<'_> {
             return;
         }
         for group in &context.target.groups {
-            self.add(fence::lower(group, (group.uid == context.primary_group.uid).into()), Load::Lasting);
+            self.add(fence::lower(group, (group.uid == context.primary_group.uid).into(), None), Load::Lasting);
         }
         let stopped =
             context.progress.members.iter().filter(|it| it.role != Role::Primary || starts::stops_primary(context));

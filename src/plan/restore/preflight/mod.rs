@@ -5,3 +5,5 @@ pub mod forecast;
 mod later;
 pub mod mounting;
 pub mod starts;
+
+use super::{Check, Context, Progress, Stop, TargetContext};

@@ -7,11 +7,8 @@ use api::{
     protocol::{Report, TaskKind, Work},
 };
 
-use crate::plan::{
-    restore::{Check, TargetContext, shared::tasks},
-    runner::Poll,
-    together,
-};
+use super::{Check, TargetContext};
+use crate::plan::{restore::shared::tasks, runner::Poll, together};
 
 /// A node on which a Job would lock a serving member out.
 ///

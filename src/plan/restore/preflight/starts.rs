@@ -7,15 +7,10 @@ use api::{
 };
 use model::text::sentence;
 
+use super::{Check, Context, TargetContext};
 use crate::{
     jobs::BACKUP_IMAGE_CONTAINER,
-    plan::{
-        after,
-        restore::{Check, Context, TargetContext, shared::tasks},
-        runner::Poll,
-        together,
-        world::Pod,
-    },
+    plan::{after, restore::shared::tasks, runner::Poll, together, world::Pod},
 };
 
 /// The scheduler and the kubelet try again within 10 s, by which time a passing cause has gone.

@@ -6,13 +6,10 @@ use api::{
 };
 use model::Message;
 
-use super::{SERVING, state::needs_supply};
+use super::{Check, Context, SERVING, Stop, TargetContext, state::needs_supply};
 use crate::plan::{
     Cause, after,
-    restore::{
-        Check, Context, Stop, TargetContext,
-        shared::{blockers, exchange, memory, supply, tasks},
-    },
+    restore::shared::{blockers, exchange, memory, supply, tasks},
     runner::waits,
     together,
     world::{Claim, Pod},

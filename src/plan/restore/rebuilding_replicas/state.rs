@@ -2,8 +2,8 @@
 
 use api::{Blocker, Member, MemberState};
 
+use super::Context;
 use crate::plan::restore::{
-    Context,
     shared::{
         blockers::{self, Cleanup, Tense},
         members,

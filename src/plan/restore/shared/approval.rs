@@ -3,10 +3,8 @@
 use api::{Approval, ApprovalState, Reason};
 use model::Message;
 
-use crate::plan::{
-    Cause,
-    restore::{Check, Context, TargetContext},
-};
+use super::{Check, Context, TargetContext};
+use crate::plan::Cause;
 
 fn unapproved(context: &Context) -> Cause {
     let state = match context.is_exclusive() {

@@ -5,11 +5,8 @@ use api::{
     protocol::{Report, TaskKind, Work},
 };
 
-use super::{exchange, tasks};
-use crate::plan::{
-    after,
-    restore::{Check, TargetContext},
-};
+use super::{Check, TargetContext, exchange, tasks};
+use crate::plan::after;
 
 /// A server that cannot start has ended by then.
 const STEADY_SECONDS: i64 = 30;

@@ -3,11 +3,8 @@
 use api::protocol::{Report, Work};
 use jiff::Timestamp;
 
-use super::{members, tasks};
-use crate::plan::{
-    after,
-    restore::{Check, Progress, TargetContext},
-};
+use super::{Check, Progress, TargetContext, members, tasks};
+use crate::plan::after;
 
 /// A staging folder is not worth a longer wait: the next restore removes it.
 const PATIENCE_SECONDS: i64 = 45;

@@ -7,13 +7,8 @@ use api::{
 use jiff::{SignedDuration, Timestamp};
 use model::text::sentence;
 
-use super::{fence::Primary, tasks};
-use crate::plan::{
-    Action, Cause, Eviction, after,
-    restore::{Check, Context, Progress, Stop, TargetContext},
-    runner::Poll,
-    world::Pod,
-};
+use super::{Check, Context, Progress, Stop, TargetContext, fence::Primary, tasks};
+use crate::plan::{Action, Cause, Eviction, after, runner::Poll, world::Pod};
 
 /// An agent that still runs this long after a new server started has lost the race for the lock.
 const LOST_RACE_SECONDS: i64 = 15;
@@ -37,32 +32,27 @@ pub fn primary_meanwhile(context: &TargetContext) -> Primary {
 
 /// It runs, but a pod that cannot be deleted safely is scaled away first, once it has been chosen for a restart.
 pub fn primary_afterwards(context: &TargetContext) -> Primary {
-    let chosen = context.progress.restarted.as_ref().filter(|_| !context.target.capabilities().fixes_names);
+    let chosen = context.progress.restarted.as_ref().filter(|_| !context.fixes_names());
     let stays = |pod: &Pod| Some(&pod.uid) == chosen && pod.termination.is_none() && !pod.is_finished();
     if context.world.pods.values().any(stays) { Primary::Restarts } else { Primary::Runs }
 }
 
 /// Runs a swap, a revert or a replay. Once the agent waits for the primary's lock, restarts the primary.
 pub fn run(context: &TargetContext, work: Work) -> Check<Report> {
-    let slot = tasks::slot(context, TaskKind::from(&work), context.primary_member()?);
+    let primary = context.primary_member()?;
     let is_online = context.progress.locking() == Locking::Online;
-    Err(match context.runner().poll(slot) {
-        Poll::Reported(report) => return Ok(report),
-        Poll::Due => tasks::start(context, slot, work),
-        Poll::Waiting(wait) => wait.into(),
-        Poll::Lost(cause) => tasks::retry(context, slot, &cause),
+    match context.runner().poll(tasks::slot(context, TaskKind::from(&work), primary)) {
         Poll::Running(agent) if is_online && agent.ready && agent.termination.is_none() => {
-            let primary = pod_to_restart(context, agent)?;
+            let pod = pod_to_restart(context, agent)?;
             await_next_look(context)?;
-            restart(context, primary)
+            Err(restart(context, pod))
         }
-        Poll::Running(_) => context.runner().working(slot).into(),
-    })
+        _ => tasks::run(context, primary, work),
+    }
 }
 
 fn await_next_look(context: &TargetContext) -> Check {
-    let due = context.progress.armed_at.map(|at| at.checked_add(UNTIL_NEXT_LOOK).unwrap_or(at));
-    match due {
+    match context.progress.armed_at.map(|at| at.checked_add(UNTIL_NEXT_LOOK).unwrap_or(at)) {
         None => Err(context.save(|progress| progress.armed_at = Some(context.now))),
         // A time that is further ahead is the work of another clock.
         Some(due) if context.now < due && due <= after(context.now, 1) => Err(restarting(context).until(due).into()),
@@ -99,19 +89,15 @@ pub fn server_is_newer(context: &TargetContext, exchanged_at: Option<Timestamp>)
     // A stopped primary comes back as a new pod, perhaps on a node with another clock.
     let exchanged_at = exchanged_at.filter(|_| context.progress.locking() == Locking::Online);
     let pod = context.member_pod(&context.primary).filter(|pod| pod.termination.is_none());
-    if let Some((pod, at)) = pod.zip(exchanged_at) {
-        // The API's times are whole seconds.
-        let is_older = |time: Timestamp| time.as_second() < at.as_second();
-        let backing_off = server_restarts(context, pod) > 0 && is_older(pod.created) && !pod.ready;
-        if pod.running_since().map_or(backing_off, is_older) {
-            let due = after(at, STALE_STATUS_SECONDS);
-            return Err(match context.now < due {
-                true => starting(context, &context.primary).or_wake_at(due),
-                false => restart(context, pod),
-            });
-        }
+    let Some((pod, at)) = pod.zip(exchanged_at) else { return Ok(()) };
+    // The API's times are whole seconds.
+    let is_older = |time: Timestamp| time.as_second() < at.as_second();
+    let backing_off = server_restarts(context, pod) > 0 && is_older(pod.created) && !pod.ready;
+    if !pod.running_since().map_or(backing_off, is_older) {
+        return Ok(());
     }
-    Ok(())
+    let due = after(at, STALE_STATUS_SECONDS);
+    Err(if context.now < due { starting(context, &context.primary).or_wake_at(due) } else { restart(context, pod) })
 }
 
 /// How often the primary's kanidmd has been restarted. A sidecar's crash says nothing about the database.

@@ -3,12 +3,13 @@
 
 use api::{Failure, PodName, Reason};
 
-use super::stopping::{drained, name_taken, stop, stopping};
+use super::{
+    Check, Context, Stop, TargetContext,
+    stopping::{drained, name_taken, stop, stopping},
+};
 use crate::{
     plan::{
-        Action, Eviction,
-        restore::{Check, Context, Stop, TargetContext},
-        together,
+        Action, Eviction, together,
         world::{Pod, Purpose},
     },
     target::Group,
@@ -33,7 +34,7 @@ pub fn keep(context: &TargetContext, primary: Primary) -> Check {
     if context.replicates() {
         return Ok(());
     }
-    if !context.target.capabilities().fixes_names {
+    if !context.fixes_names() {
         return scale_alone(context, primary);
     }
     let (world, names) = (context.world, names(context, primary));
@@ -80,7 +81,7 @@ pub fn lift(context: &TargetContext) -> Check {
         if !group.scaled_down && !context.progress.fence.lowered.contains(&group.name) {
             continue;
         }
-        if !context.target.capabilities().fixes_names {
+        if !context.fixes_names() {
             drained(context, group)?;
         }
         let kaniop_scales = context.target.busy.is_some();
@@ -104,7 +105,7 @@ pub fn lift(context: &TargetContext) -> Check {
 /// `whenScaled: Delete` takes the PVC of every pod that it finds above the replicas, even the primary's.
 fn empty(context: &Context, group: &Group) -> Check {
     if group.replicas > 0 {
-        return Err(Stop::act(lower(group, 0)));
+        return Err(Stop::act(lower(group, 0, None)));
     }
     let left = context.world.pods.values().find(|pod| context.world.is_member(pod) && pod.is_owned_by(&group.uid));
     left.map_or(Ok(()), |pod| Err(stopping(context, pod)))
@@ -120,7 +121,7 @@ fn is_standing(pod: &Pod) -> bool {
 
 /// Every member's name and, for each group, the next ordinal's: under OrderedReady a scale-up stops there.
 pub fn names(context: &TargetContext, primary: Primary) -> Vec<PodName> {
-    if !context.target.capabilities().fixes_names {
+    if !context.fixes_names() {
         return Vec::new();
     }
     let members = || context.progress.members.iter().map(|member| &member.name);
@@ -161,25 +162,24 @@ fn scale_down(context: &TargetContext, group: &Group, replicas: u32, harmless: b
     Err(context.act_then(action, |progress| {
         progress.fence.conflicts += 1;
         progress.fence.other_manager = Some(manager.clone());
-        let is_fenced = context.target.capabilities().fixes_names;
-        let outlook =
-            if is_fenced { "The fence keeps stale members from starting." } else { "Suspend it during a restore." };
+
+        let outlook = if context.fixes_names() {
+            "The fence keeps stale members from starting."
+        } else {
+            "Suspend it during a restore."
+        };
         progress.warn(format!("{complaint} {outlook}"));
     }))
 }
 
-pub fn lower(group: &Group, replicas: u32) -> Action {
+pub fn lower(group: &Group, replicas: u32, resource_version: Option<String>) -> Action {
     let (group, uid) = (group.name.clone(), group.uid.clone());
-    Action::Scale { group, uid, resource_version: None, replicas, down: true, deletes_when_scaled: false }
+    Action::Scale { group, uid, resource_version, replicas, down: true, deletes_when_scaled: false }
 }
 
 /// With no fence, a write that rests on an old view could stop a new server, or start one beside the old.
 fn lower_as_seen(context: &TargetContext, group: &Group, replicas: u32) -> Action {
-    let mut action = lower(group, replicas);
-    if let Action::Scale { resource_version, .. } = &mut action {
-        *resource_version = (!context.target.capabilities().fixes_names).then(|| group.resource_version.clone());
-    }
-    action
+    lower(group, replicas, (!context.fixes_names()).then(|| group.resource_version.clone()))
 }
 
 /// Someone else's pod with a member's name would keep the fence from standing.

@@ -8,18 +8,15 @@ use jiff::Timestamp;
 use model::digest;
 use uuid::Uuid;
 
-use super::{exchange, tasks};
-use crate::plan::{
-    restore::{Check, Context, Progress, Stop, TargetContext},
-    runner::Poll,
-};
+use super::{Check, Context, Progress, Stop, TargetContext, exchange, tasks};
+use crate::plan::runner::Poll;
 
 /// As far as Validating can tell. Only the volume knows whether an undo is a partial one.
 pub fn may_replicate(context: &TargetContext, recorded: &Progress) -> bool {
     let is_undo = matches!(context.mode, Mode::Real(Operation::Undo) | Mode::DryRun(Operation::Undo));
     let is_partial = is_undo || (context.mode.reads_source() && context.spec().selection().is_partial());
     // A hold that is taken over may have left anything half done.
-    let is_calm = context.target.holding.hold().is_none() || (context.has_hold() && context.replicates());
+    let is_calm = context.hold().is_none() || (context.has_hold() && context.replicates());
     let mut running = recorded.members.iter().filter(|member| member.role != Role::Leftover);
     is_partial
         && is_calm

@@ -4,12 +4,9 @@ use std::collections::BTreeSet;
 
 use api::{Completion, Failure, Uid};
 
+use super::{Check, Context, Stop, TargetContext};
 use crate::{
-    plan::{
-        Action, Eviction,
-        restore::{Check, Context, Stop, TargetContext},
-        world::Purpose,
-    },
+    plan::{Action, Eviction, world::Purpose},
     target::Hold,
 };
 
@@ -23,11 +20,11 @@ pub fn keep(context: &TargetContext) -> Check {
     }
     let (target, terms) = (context.target, context.terms());
     let pause = target.capabilities().pauses && !target.paused && target.busy.is_none() && context.quiesced;
-    let written = target.holding.hold().is_some_and(|hold| context.is_us(&hold.restore.uid) && hold.terms == *terms);
+    let written = context.hold().is_some_and(|hold| context.is_us(&hold.restore.uid) && hold.terms == *terms);
     if written && !pause {
         return Ok(());
     }
-    let says_stale = target.holding.hold().is_some_and(|hold| hold.terms.stale);
+    let says_stale = context.hold().is_some_and(|hold| hold.terms.stale);
     Err(Stop::act(Action::WriteHold {
         resource_version: target.resource_version.clone(),
         hold: Box::new(Hold::new(context.owner.id.clone(), terms.clone())),

@@ -9,12 +9,8 @@ use api::{
 use jiff::Timestamp;
 use model::text::some_of;
 
-use super::tasks;
-use crate::plan::{
-    Action, after,
-    restore::{Check, Context, Stop, TargetContext, deadline::Deadline},
-    together,
-};
+use super::{Check, Context, Stop, TargetContext, tasks};
+use crate::plan::{Action, after, restore::deadline::Deadline, together};
 
 /// How long a whole restore waits for a Job that is stuck, before it goes on without its answer.
 const PATIENCE_SECONDS: i64 = 60;
@@ -39,7 +35,7 @@ fn is_to_compare(context: &Context, member: &Member) -> bool {
 /// Goes on once no write that only a stopped secondary has would be lost in silence.
 pub fn compare(context: &TargetContext) -> Check {
     // Stale secondaries are meant to differ, and running ones pass their writes on.
-    if context.spec().allows(Allowance::UnreplicatedWrites) || context.found_stale() || context.replicates() {
+    if context.allows(Allowance::UnreplicatedWrites) || context.found_stale() || context.replicates() {
         return Ok(());
     }
 

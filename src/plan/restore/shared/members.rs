@@ -2,12 +2,9 @@
 
 use api::{ClaimName, Failure, GroupTerms, Member, PodName, Role, VolumePolicy, protocol::Certificate};
 
+use super::{Check, Context, TargetContext};
 use crate::{
-    plan::{
-        Action,
-        restore::{Check, Context, TargetContext},
-        world::Claim,
-    },
+    plan::{Action, world::Claim},
     target::{Group, Target, kaniop},
 };
 

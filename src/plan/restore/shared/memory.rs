@@ -2,7 +2,8 @@
 
 use bytesize::MIB;
 
-use crate::{plan::restore::TargetContext, target::Workload};
+use super::TargetContext;
+use crate::target::Workload;
 
 /// What a secondary takes to apply a refresh of this size, and half as much again.
 pub fn to_receive(data_bytes: u64) -> u64 {

@@ -18,3 +18,5 @@ pub mod standby;
 pub mod stopping;
 pub mod supply;
 pub mod tasks;
+
+use super::{Check, Context, Progress, Stop, TargetContext};

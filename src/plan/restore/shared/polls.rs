@@ -6,10 +6,8 @@
 use api::{Reason, Timeout};
 use jiff::SignedDuration;
 
-use crate::plan::{
-    Cause,
-    restore::{Check, Context, TargetContext},
-};
+use super::{Check, Context, TargetContext};
+use crate::plan::Cause;
 
 const DEFAULT_POLL_SECONDS: u32 = 15;
 /// Kanidm first polls this long after it has booted.

@@ -3,11 +3,8 @@
 use api::{Failure, Member, Reason, VolumePolicy};
 use model::text::some_of;
 
-use super::members;
-use crate::plan::{
-    restore::Context,
-    world::{Claim, Storage, Volume},
-};
+use super::{Context, members};
+use crate::plan::world::{Claim, Storage, Volume};
 
 pub const PERSISTENT_VOLUMES_VALUE: &str = "rights.persistentVolumes=true";
 

@@ -3,9 +3,9 @@
 use api::{Allowance, ClaimName, Failure, Member, Mode, Reason, Role, keys};
 use model::{Message, text::some_of};
 
-use super::tasks;
+use super::{TargetContext, tasks};
 use crate::{
-    plan::{primary, restore::TargetContext, source, storing},
+    plan::{primary, source, storing},
     target::{DataVolume, Holding, Target, Unreadable, Workload},
 };
 
@@ -141,7 +141,7 @@ fn usable_primary(context: &TargetContext, workload: &Workload) -> Result<(), Fa
         format!(
             "StatefulSet {name} is in a partitioned rollout, so {primary} would restart from an older template. Set its partition to 0."
         )
-    } else if replicas > 1 && !context.target.capabilities().fixes_names {
+    } else if replicas > 1 && !context.fixes_names() {
         format!("{group} has {replicas} replicas, which share the database on PVC {claim_name}. Scale it to one.")
     } else if is_fixed && (replicas > 1 || context.target.groups.len() > 1) {
         format!("All members share PVC {claim_name}. Each needs its own, from a volumeClaimTemplate.")
@@ -168,7 +168,7 @@ fn usable_claim(context: &TargetContext, name: &ClaimName, is_fixed: bool) -> Re
 }
 
 pub fn external_peers(context: &TargetContext, peers: &[String]) -> Result<(), Failure> {
-    if peers.is_empty() || context.spec().allows(Allowance::ExternalPeers) {
+    if peers.is_empty() || context.allows(Allowance::ExternalPeers) {
         return Ok(());
     }
     let message = format!(

@@ -6,12 +6,8 @@ use api::{
     protocol::{IdentityChoice, Locking, Swap, TaskKind, Work},
 };
 
-use super::tasks;
-use crate::plan::{
-    Action,
-    restore::{Check, TargetContext},
-    runner::Poll,
-};
+use super::{Check, TargetContext, tasks};
+use crate::plan::{Action, runner::Poll};
 
 /// No other Job could use the volume beside it.
 pub fn suits(context: &TargetContext) -> bool {

@@ -3,13 +3,9 @@
 use api::{PodName, Reason};
 use model::text::some_of;
 
+use super::{Check, Context, Stop};
 use crate::{
-    plan::{
-        Action, Cause, Eviction,
-        restore::{Check, Context, Stop},
-        together,
-        world::Pod,
-    },
+    plan::{Action, Cause, Eviction, together, world::Pod},
     target::Group,
 };
 

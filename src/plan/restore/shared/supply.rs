@@ -9,10 +9,9 @@ use api::protocol::{Supply, TaskKind, Work};
 use bytesize::MIB;
 use model::text::{sentence, size};
 
-use super::tasks;
+use super::{Check, Context, Progress, Stop, TargetContext, tasks};
 use crate::plan::{
     after,
-    restore::{Check, Context, Progress, Stop, TargetContext},
     runner::{Poll, Slot, cause_of, waits},
     together,
     world::Assignment,

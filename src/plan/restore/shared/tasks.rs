@@ -7,13 +7,12 @@ use api::{
     },
 };
 
-use super::{members, memory};
+use super::{Check, Context, Stop, TargetContext, members, memory};
 pub use crate::plan::runner::refusal;
 use crate::{
     jobs::{JobOrder, Placement},
     plan::{
         Action,
-        restore::{Check, Context, Stop, TargetContext},
         runner::{Slot, cause_of, giving_up},
         source,
         world::{Claim, Job},
@@ -125,7 +124,7 @@ pub fn swap(context: &Context, locking: Locking, identity: IdentityChoice) -> Sw
 }
 
 pub fn set_aside(context: &Context, member: &Member) -> SetAside {
-    let is_uncompared = context.spec().allows(Allowance::UnreplicatedWrites);
+    let is_uncompared = context.allows(Allowance::UnreplicatedWrites);
     let is_only_copy = is_uncompared || context.terms().only_copies.contains(&member.name);
     SetAside { keep_previous: context.spec().keep_previous, is_only_copy }
 }

@@ -8,8 +8,7 @@ use api::{
 };
 use model::text::{sentence, some_of};
 
-use super::findings::Findings;
-use crate::plan::restore::{Check, Progress, TargetContext};
+use super::{Check, Progress, TargetContext, findings::Findings};
 
 const SHOWN: usize = 4;
 const RENEW: &str = "run `kanidmd renew-replication-certificate` in its pod, put the new certificate in its peers' configuration, and restart them";
@@ -122,7 +121,7 @@ pub fn check_dials(context: &TargetContext, found: &Findings, primary: Option<&F
     const CHECK_ADDRESS: &str = "Check that address, the primary's replication port and the NetworkPolicies.";
     const RESTART: &str = "If a certificate has changed since the primary started, restart it.";
     // A restart gives the primary the identity and the trust that the other checks have seen. A rebuild has none.
-    let stays_so = !context.mode.reads_source() && !context.spec().allows(Allowance::LostIdentity);
+    let stays_so = !context.mode.reads_source() && !context.allows(Allowance::LostIdentity);
     let explained = failed(found, primary).find_map(|(member, dial)| {
         let (verb, error, way_out) = match &dial.error {
             DialError::Unreachable(error) => ("reach", error, CHECK_ADDRESS),

@@ -3,8 +3,8 @@
 use api::{Failure, Reason};
 use model::text::some_of;
 
-use super::findings::Findings;
-use crate::plan::restore::{Progress, TargetContext, shared::members};
+use super::{Progress, TargetContext, findings::Findings};
+use crate::plan::restore::shared::members;
 
 pub fn keep_irreplaceable(context: &TargetContext, found: &Findings, progress: &mut Progress) -> Result<(), Failure> {
     let mut sole_copies = Vec::new();
@@ -35,11 +35,9 @@ pub fn keep_irreplaceable(context: &TargetContext, found: &Findings, progress: &
     }
     progress.terms.only_copies.extend(sole_copies.iter().copied().cloned());
     if !sole_copies.is_empty() {
-        let warning = format!(
+        progress.warn(format!(
             "{} may hold the only copy of later data, because the primary's database is damaged, missing or another one. Those PVCs are rebuilt in place, and keep their old files under .kanidm-restore/previous.",
-            some_of(sole_copies, 5)
-        );
-        progress.warn(warning);
+some_of(sole_copies, 5)));
     }
     Ok(())
 }

@@ -3,8 +3,7 @@
 use api::{Failure, Member, Reason, StagedFacts, protocol::Surveyed};
 use uuid::Uuid;
 
-use super::surveys;
-use crate::plan::restore::TargetContext;
+use super::{TargetContext, surveys};
 
 pub struct Findings<'a> {
     /// Of the data that the primary will hold.

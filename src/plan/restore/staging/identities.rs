@@ -8,8 +8,7 @@ use api::{
 };
 use url::Url;
 
-use super::{certificates, findings::Findings};
-use crate::plan::restore::{Progress, TargetContext};
+use super::{Progress, TargetContext, certificates, findings::Findings};
 
 /// The identity that the secondaries expect of the primary.
 pub fn of_primary(
@@ -90,7 +89,7 @@ fn publish(
     let refuse = |way_out| {
         Err(Failure::new(Reason::LostIdentity, format!("{problem}, so replication would not work. {way_out}")))
     };
-    if !context.spec().allows(Allowance::LostIdentity) {
+    if !context.allows(Allowance::LostIdentity) {
         return refuse(
             "Correct the configuration, or restore with spec.allow: [LostIdentity] to get a certificate that you then add to the configuration of its peers.",
         );

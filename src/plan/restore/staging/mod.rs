@@ -17,7 +17,7 @@ use api::{
 
 pub use self::surveys::tries_supply;
 use super::{
-    Check, TargetContext,
+    Check, Context, Progress, Stop, TargetContext,
     preflight::{admission, starts},
     shared::{
         approval,

@@ -5,8 +5,8 @@ use api::{
     protocol::{DialError, Identity, Surveyed, TaskKind},
 };
 
-use super::findings::Findings;
-use crate::plan::restore::{Check, Context, Progress, TargetContext, preflight::forecast, shared::following};
+use super::{Check, Context, Progress, TargetContext, findings::Findings};
+use crate::plan::restore::{preflight::forecast, shared::following};
 
 /// Otherwise the secondaries are rebuilt, and so are surveyed again, for their identities.
 pub fn check(context: &TargetContext, found: &Findings) -> Check {

@@ -5,9 +5,9 @@ use api::{
     protocol::{Report, TaskKind, Work},
 };
 
-use super::{space, surveys};
+use super::{Check, Stop, TargetContext, space, surveys};
 use crate::plan::{
-    restore::{Check, Stop, TargetContext, preflight::forecast, shared::tasks},
+    restore::{preflight::forecast, shared::tasks},
     source,
 };
 

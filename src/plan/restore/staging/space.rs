@@ -3,9 +3,10 @@
 use api::{Failure, Member, Reason, protocol::TaskKind};
 use model::text::size;
 
+use super::{Check, Stop, TargetContext};
 use crate::plan::{
     Action, Cause,
-    restore::{Check, Stop, TargetContext, shared::provisioning::PERSISTENT_VOLUMES_VALUE},
+    restore::shared::provisioning::PERSISTENT_VOLUMES_VALUE,
     world::{Claim, SecretAddress, Volume},
 };
 

@@ -6,12 +6,10 @@ use api::{
 };
 use uuid::Uuid;
 
+use super::{Check, Context, Progress, Stop, TargetContext};
 use crate::plan::{
     Action, Cause, after,
-    restore::{
-        Check, Context, Progress, Stop, TargetContext,
-        shared::{exchange, supply, tasks},
-    },
+    restore::shared::{exchange, supply, tasks},
 };
 
 /// How long a volume that the restore can do without may keep its survey from starting.
@@ -21,7 +19,7 @@ const PATIENCE_SECONDS: i64 = 60;
 /// another restore.
 pub fn tries_supply(context: &Context) -> bool {
     let primary = context.progress.members.first().and_then(|primary| context.member_pod(&primary.name));
-    let is_free = context.has_hold() || context.world.target.as_ref().is_some_and(|it| it.holding.hold().is_none());
+    let is_free = context.has_hold() || context.hold().is_none();
     let is_needed = context.progress.may_copy && !context.replicates() && context.progress.supplier.is_none();
     let has_surveys = context.secondaries().any(|member| !is_remembered(context, member));
     is_needed && is_free && has_surveys && primary.is_some_and(|pod| pod.node.is_some() && pod.termination.is_none())
@@ -70,7 +68,7 @@ pub fn other(context: &TargetContext, member: &Member) -> Check {
     let survey = Survey {
         seal,
         try_supply: trial.transpose()?,
-        make_identity: !is_leftover && context.spec().allows(Allowance::LostIdentity),
+        make_identity: !is_leftover && context.allows(Allowance::LostIdentity),
         report_watermark: context.spares_primary(),
         compare_with: watermark.filter(|_| compares && !context.found_stale()),
         check_config: !is_leftover,
@@ -103,7 +101,7 @@ pub fn is_remembered(context: &Context, member: &Member) -> bool {
 
 /// Certificates are large, and matter only where a rollback may have to publish them again.
 pub fn slim(context: &TargetContext, mut found: Surveyed) -> Surveyed {
-    if !(context.spec().allows(Allowance::LostIdentity) && context.target.capabilities().distributes_certificates) {
+    if !(context.allows(Allowance::LostIdentity) && context.target.capabilities().distributes_certificates) {
         found.peers.iter_mut().for_each(|peer| peer.certificate = None);
     }
     found
@@ -126,7 +124,7 @@ fn may_return(context: &TargetContext, leftover: &Member, primary: &Surveyed) ->
 fn skip_if_unreachable(context: &TargetContext, member: &Member, stop: Stop) -> Stop {
     let (runner, is_leftover) = (context.runner(), member.role == Role::Leftover);
     let dispensable = is_leftover
-        || (context.spec().allows(Allowance::LostIdentity) && !context.progress.unreachable.contains(&member.name));
+        || (context.allows(Allowance::LostIdentity) && !context.progress.unreachable.contains(&member.name));
     let job = tasks::job(context, TaskKind::Survey, member);
     let Some(job) = job.filter(|_| dispensable) else { return stop };
     let due = after(job.created, PATIENCE_SECONDS);

@@ -6,11 +6,12 @@ use api::{
 };
 use model::text::{sentence, size};
 
-use super::{certificates, claims, findings::Findings, identities, replication};
+use super::{
+    Check, Context, Progress, Stop, TargetContext, certificates, claims, findings::Findings, identities, replication,
+};
 use crate::plan::{
     after,
     restore::{
-        Check, Context, Progress, Stop, TargetContext,
         problems::Problems,
         shared::{asking, last_writes, memory, provisioning, refusals, supply},
     },
@@ -148,7 +149,7 @@ fn replicates(context: &TargetContext, found: &Findings) -> Result<(), Failure> 
 
 /// A change too young to judge is given time, once, to reach the primary. A swap takes it across itself.
 fn nothing_unreplicated(context: &TargetContext, primary: &Member, found: &Findings) -> Check {
-    let is_allowed = context.spec().allows(Allowance::UnreplicatedWrites);
+    let is_allowed = context.allows(Allowance::UnreplicatedWrites);
     let Some(watermark) = found.primary.watermark.as_ref().filter(|_| !is_allowed) else { return Ok(()) };
     if context.rewinds_all() {
         let too_far = found.others.iter().find(|(_, survey)| survey.too_far_ahead);

@@ -8,10 +8,9 @@ use jiff::Timestamp;
 
 use self::holders::PodHolder;
 pub use self::wording::{Tense, forecast, is_forecast, stuck};
-use super::{members, tasks};
+use super::{Context, members, tasks};
 use crate::plan::{
     Action, Eviction, after,
-    restore::Context,
     world::{CLAIM_PROTECTION, Claim, Purpose},
 };
 
