@@ -1,11 +1,10 @@
 //! What a phase is given.
 
-use std::ops::Deref;
-
 use api::{
     Allowance, Failure, KanidmRestore, KanidmRestoreSpec, KanidmRestoreStatus, Member, Mode, Phase, PodName, Reason,
     RecordedTarget, Role, Supplier, Terms, Uid,
 };
+use derive_more::Deref;
 use jiff::Timestamp;
 
 use super::Progress;
@@ -176,7 +175,9 @@ impl<'a> Context<'a> {
 }
 
 /// A context whose target exists and is the one that the restore began with.
+#[derive(Deref)]
 pub struct TargetContext<'a> {
+    #[deref]
     context: Context<'a>,
     pub target: &'a Target,
     pub primary_group: &'a Group,
@@ -218,16 +219,10 @@ pub fn edited_status() -> Failure {
     Failure::new(Reason::InvalidSpec, message)
 }
 
-impl<'a> Deref for TargetContext<'a> {
-    type Target = Context<'a>;
-
-    fn deref(&self) -> &Self::Target {
-        &self.context
-    }
-}
-
 /// A context with the state that the status is worded from.
+#[derive(Deref)]
 pub struct PhaseContext<'a, S> {
+    #[deref]
     pub base: &'a TargetContext<'a>,
     pub state: &'a S,
 }
@@ -237,13 +232,5 @@ pub type Next<S> = Result<(), Box<(Stop, S)>>;
 impl<S: Clone> PhaseContext<'_, S> {
     pub fn ensure(&self, edit: impl FnOnce(&mut Progress, &S)) -> Next<S> {
         self.base.ensure(|progress| edit(progress, self.state)).map_err(|stop| (stop, self.state.clone()).into())
-    }
-}
-
-impl<'a, S> Deref for PhaseContext<'a, S> {
-    type Target = TargetContext<'a>;
-
-    fn deref(&self) -> &Self::Target {
-        self.base
     }
 }

@@ -1,21 +1,19 @@
 //! What the phases may save: the checkpoint, and the parts of the status that are not worked out from it.
 
-use std::{
-    mem::{swap, take},
-    ops::{Deref, DerefMut},
-};
+use std::mem::{swap, take};
 
 use api::{
     AvailableBackup, BackupFile, BackupInfo, Blocker, Changes, Checkpoint, Credentials, Data, KanidmRestoreStatus,
     Member, Outage, PodName, Verifier,
     protocol::{Locking, Surveyed},
 };
+use derive_more::{Deref, DerefMut};
 use model::text::line;
 
 use super::problems::Problems;
 use crate::plan::runner::Attempts;
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Deref, DerefMut)]
 pub struct Progress {
     /// The primary first.
     pub members: Vec<Member>,
@@ -35,6 +33,8 @@ pub struct Progress {
     pub attempts: Attempts,
     pub problems: Problems,
     /// Without its setbacks and problems, which are the two above.
+    #[deref]
+    #[deref_mut]
     checkpoint: Checkpoint,
 }
 
@@ -105,19 +105,5 @@ impl Progress {
     /// Members that stop first have stopped before Staging could choose.
     pub fn locking(&self) -> Locking {
         if self.exclusive && !self.can_pull { Locking::Stopped } else { self.locking }
-    }
-}
-
-impl Deref for Progress {
-    type Target = Checkpoint;
-
-    fn deref(&self) -> &Checkpoint {
-        &self.checkpoint
-    }
-}
-
-impl DerefMut for Progress {
-    fn deref_mut(&mut self) -> &mut Checkpoint {
-        &mut self.checkpoint
     }
 }
