@@ -69,6 +69,9 @@ pub struct AvailableBackup {
     pub live_entries: Option<u32>,
     /// It is never taken as the newest, as a safety backup is not.
     pub only_by_name: bool,
+    /// The live database is lost, so a restore of this backup goes on to this time, with the journal beside it.
+    #[schemars(with = "Option<String>")]
+    pub journal_until: Option<Timestamp>,
 }
 
 /// The file that was stored.

@@ -11,7 +11,7 @@ use crate::{Error, Format, Order, Page, Result, Session, time};
 
 pub async fn list(connection: &Connection, order: Order, format: Option<Format>) -> Result<()> {
     let mut session = Session::open(connection).await?;
-    let (searched, _) = places::of(&session, &order).await?;
+    let searched = places::of(&session, &order).await?;
     let (is_one_place, words) = (searched.len() == 1, some_of(searched.iter().map(places::in_words), usize::MAX));
     let Everywhere { backups, warnings, unlisted } =
         places::list(&mut session, &order.spec.target_ref, searched).await?;

@@ -2,15 +2,12 @@
 
 use std::cmp::Reverse;
 
-use api::{AvailableBackup, Destination, KanidmBackupSchedule, KanidmRestoreSpec, Reason, Source, TargetRef};
+use api::{AvailableBackup, Destination, KanidmRestoreSpec, Reason, Source, TargetRef};
 use jiff::Timestamp;
 use model::lines;
-use storage::Identities;
 
 use crate::page::{say, warn};
 use crate::{Error, Order, Result, Session, lookup};
-
-const JOURNAL_UNTRIED: &str = "No journal could be tried. If the live database is lost, one may hold later writes.";
 
 /// The backups of several places, the newest first.
 #[derive(Default)]
@@ -20,10 +17,10 @@ pub struct Everywhere {
     pub unlisted: Vec<(Source, Error)>,
 }
 
-/// Where to look, and the schedules that say so. `order.spec.source` is the volume, unless a place is named.
-pub async fn of(session: &Session, order: &Order) -> Result<(Vec<Source>, Vec<KanidmBackupSchedule>)> {
+/// Where to look. `order.spec.source` is the volume, unless a place is named.
+pub async fn of(session: &Session, order: &Order) -> Result<Vec<Source>> {
     let (Source::Local(local), false) = (&order.spec.source, order.names_place) else {
-        return Ok((vec![order.spec.source.clone()], Vec::new()));
+        return Ok(vec![order.spec.source.clone()]);
     };
     let (schedules, mut places) = (lookup::schedules(&session.restores, &order.spec.target_ref).await?, Vec::new());
     let destinations = schedules.iter().map(|schedule| &schedule.spec.template.destination);
@@ -31,7 +28,7 @@ pub async fn of(session: &Session, order: &Order) -> Result<(Vec<Source>, Vec<Ka
         let place = Source::at(destination, local.before).filter(|place| !places.contains(place));
         places.extend(place);
     }
-    Ok((places, schedules))
+    Ok(places)
 }
 
 pub async fn list(session: &mut Session, target: &TargetRef, places: Vec<Source>) -> Result<Everywhere> {
@@ -59,7 +56,7 @@ pub async fn list(session: &mut Session, target: &TargetRef, places: Vec<Source>
 
 /// The spec, with the place that has the backup which was named, or else the newest data. The session gets the files.
 pub async fn find(session: &mut Session, order: Order) -> Result<KanidmRestoreSpec> {
-    let (places, schedules) = of(session, &order).await?;
+    let places = of(session, &order).await?;
     let Order { spec, upload, identity, .. } = order;
     (session.upload, session.identity) = (upload, identity);
     let (Source::Local(local), [first, _, ..]) = (&spec.source, places.as_slice()) else { return Ok(spec) };
@@ -98,45 +95,18 @@ pub async fn find(session: &mut Session, order: Order) -> Result<KanidmRestoreSp
         warn(&format!("Skipped the newer backup {:?} in {}: it is of another line.", newer.name, in_words(other)));
     }
 
-    let others: Vec<_> = of_line.map(|(_, other)| other).filter(|other| *other != place).collect();
     let is_whole_restore = !(spec.diff || spec.list_backups || spec.selection().names_entries());
-    if is_whole_restore && local.before.is_none() && spec.sha256.is_none() && !others.is_empty() {
-        match later_journal(session, &spec, &schedules, &others, chosen).await {
-            Ok(Some(place)) => return Ok(spec.with_source(place)),
-            Ok(None) => {}
-            Err(error @ Error::Interrupted(_)) => return Err(error),
-            Err(error) => warn(&format!("{JOURNAL_UNTRIED} {error}")),
+    let further = of_line.filter(|(backup, _)| backup.journal_until > chosen.journal_until.or(Some(chosen.taken_at)));
+    match further.max_by_key(|(backup, _)| backup.journal_until).filter(|_| is_whole_restore && spec.sha256.is_none()) {
+        Some((_, other)) if other != place => {
+            let (other_place, name) = (in_words(other), &chosen.name);
+            say(&format!(
+                "The live database is lost. Taking {other_place}, whose journal goes past the backup {name:?}."
+            ));
+            Ok(spec.with_source(other.clone()))
         }
+        _ => Ok(spec.with_source(place.clone())),
     }
-    Ok(spec.with_source(place.clone()))
-}
-
-/// The place of the target's journal, if that is among `places` and a restore from it gets beyond `newest`.
-///
-/// It does only where the live database is lost, and otherwise gives an older backup. Only a Job can tell which.
-async fn later_journal(
-    session: &mut Session,
-    spec: &KanidmRestoreSpec,
-    schedules: &[KanidmBackupSchedule],
-    places: &[&Source],
-    newest: &AvailableBackup,
-) -> Result<Option<Source>> {
-    let found = lookup::target(&session.restores, &lookup::with_hints(&spec.target_ref, schedules)).await?;
-    let settings = found.map_or(Ok(None), |(target, _)| target.journal())?;
-    let place = settings.and_then(|it| Source::at(&it.destination, None));
-    let Some(place) = place.filter(|it| places.contains(&it)) else { return Ok(None) };
-    let (words, name) = (in_words(&place), &newest.name);
-    say(&format!("Checking whether the journal in {words} is needed."));
-    // A diff makes the fewest checks. Nobody keeps the key to its lines.
-    let diff_recipient = Some(Identities::generate("This plugin").1);
-    let trial =
-        session.dry_run(KanidmRestoreSpec { diff: true, diff_recipient, ..spec.with_source(place.clone()) }).await?;
-    let end = trial.status.and_then(|status| Some(status.backup?.journal?.at));
-    let Some(end) = end.filter(|end| *end > newest.taken_at) else { return Ok(None) };
-    say(&format!(
-        "The live database is lost. Taking {words}, whose journal goes on to {end:.0}, past the backup {name:?}."
-    ));
-    Ok(Some(place))
 }
 
 pub fn in_words(place: &Source) -> String {

@@ -165,6 +165,7 @@ impl Candidate {
             domain_uuid: self.installation,
             live_entries: self.live_entries,
             only_by_name: self.skip.is_some(),
+            journal_until: None,
         }
     }
 

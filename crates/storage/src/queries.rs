@@ -4,7 +4,7 @@ use std::{io::Read, path::Path};
 
 use directory::backup::{Inspection, Problem, Visit};
 use jiff::Timestamp;
-use model::{AvailableBackup, Failure};
+use model::{AvailableBackup, Failure, lines};
 use uuid::Uuid;
 
 use super::{
@@ -75,11 +75,21 @@ impl Source<'_> {
         Ok(self.finished(self.all()?).map(|backup| backup.available()).collect())
     }
 
-    /// The same, with the size of each line's newest.
+    /// The same, with the size of each line's newest, and the journal's end if a restore would go on to it.
     pub fn list_with_sizes(&self) -> Result<Vec<AvailableBackup>, Failure> {
         let mut candidates = self.all()?;
         self.measure_lines(&mut candidates);
-        Ok(self.finished(candidates).map(|backup| backup.available()).collect())
+        let candidates: Vec<_> = self.finished(candidates).collect();
+        let mut backups: Vec<_> = candidates.iter().map(Candidate::available).collect();
+        let line = lines::choose(&backups, None, self.now).ok().flatten().cloned();
+        let last = backups.iter_mut().zip(&candidates).find_map(|(backup, it)| {
+            let is_chosen = !backup.only_by_name && backup.may_share_line_with(line.as_ref()?);
+            Some((backup, &it.file.key, it.record.as_deref().filter(|_| is_chosen)?))
+        });
+        if let Some((backup, key, record)) = last {
+            backup.journal_until = self.replayed_until(key, record)?;
+        }
+        Ok(backups)
     }
 
     /// The backup that is named, or else the newest.

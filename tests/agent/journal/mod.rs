@@ -82,6 +82,31 @@ fn with_live_data_and_no_time_it_is_the_backup_that_is_restored() {
 }
 
 #[test]
+fn a_database_that_is_damaged_under_its_running_server_counts_as_lost() {
+    let (office, sidecar) = journaled(Office::open());
+    office.admin.add_person("carol").unwrap();
+    let last_write = Timestamp::now();
+    office.admin.add_person("dave").unwrap();
+    sidecar.catch_up();
+    drop(sidecar);
+    let journal_until = || {
+        let list = Work::List(Origin::Local(LocalSource::default()).into());
+        let Report::Listed { backups, .. } = Job::on(&office.server, "l", list).finish() else { panic!("no list") };
+        backups[0].journal_until
+    };
+    assert_eq!(journal_until(), None);
+
+    // The domain's UUID can still be read, and no entry.
+    let damage = "PRAGMA writable_schema = ON; UPDATE sqlite_schema SET rootpage = 2 WHERE name = 'id2entry'";
+    Outcome::of(Command::new("sqlite3").arg(office.server.db_path()).args([".dbconfig defensive off", damage]))
+        .success();
+    let listed = journal_until();
+    assert!(listed > Some(last_write), "{listed:?}");
+    let staged = restore(&office.server, "r", None, json!({})).staged();
+    assert_eq!(staged.backup.journal.map(|journal| journal.at.as_second()), listed.map(|at| at.as_second()));
+}
+
+#[test]
 fn after_a_disaster_the_last_writes_and_revocations_hold_whichever_moment_is_restored() {
     let mut office = Office::of_a_while_ago();
     office.desk().add_service_account("robot");

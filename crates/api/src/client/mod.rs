@@ -14,7 +14,7 @@ use k8s_openapi::{
 };
 use kube::{
     Api, Client, Config, Resource, ResourceExt,
-    api::{ApiResource, DeleteParams, DynamicObject, ListParams, ObjectMeta, Patch, PatchParams, Preconditions},
+    api::{ApiResource, DeleteParams, DynamicObject, ListParams, Patch, PatchParams, Preconditions},
     config::{KubeConfigOptions, Kubeconfig},
     core::DeserializeGuard,
     runtime::{WatchStreamExt, watcher},
@@ -127,18 +127,9 @@ impl<K: Object> Objects<K> {
         Objects { api: Api::namespaced(client.clone(), &namespace), client, namespace }
     }
 
-    /// Of an object of any kind. Nothing, if it or its kind is not there.
-    pub async fn metadata_of(&self, resource: &ApiResource, name: &str) -> Result<Option<ObjectMeta>, Error> {
-        Ok(if_found(self.dynamic(resource).get_metadata(name)).await?.map(|found| found.metadata))
-    }
-
-    /// The same, whole.
+    /// An object of any kind. Nothing, if it or its kind is not there.
     pub async fn other(&self, resource: &ApiResource, name: &str) -> Result<Option<DynamicObject>, Error> {
-        if_found(self.dynamic(resource).get(name)).await
-    }
-
-    fn dynamic(&self, resource: &ApiResource) -> Api<DynamicObject> {
-        Api::namespaced_with(self.client.clone(), &self.namespace, resource)
+        if_found(Api::namespaced_with(self.client.clone(), &self.namespace, resource).get(name)).await
     }
 
     pub fn job_pods(&self) -> JobPods {

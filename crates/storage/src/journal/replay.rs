@@ -103,6 +103,18 @@ impl Source<'_> {
         Ok(())
     }
 
+    /// The time of the last stored change, if a restore of this backup would go on to it. Only a Job that has the
+    /// volume can tell that the live data is lost.
+    pub(crate) fn replayed_until(&self, key: &str, record: &Record) -> Result<Option<Timestamp>, Failure> {
+        if self.own.database.is_none() || self.before.is_some() || self.own.installation == Some(record.domain_uuid) {
+            return Ok(None);
+        }
+        let journal = self.journal(key, Some(record), record.domain_uuid)?;
+        let chain = journal.chains().pop();
+        let stored = journal.files.iter().filter(|(span, _)| Some(span.chain) == chain).map(|(span, _)| span.at);
+        Ok(stored.max().filter(|end| *end > record.file.taken_at))
+    }
+
     fn record_of(&self, key: &str) -> Result<Option<Record>, Failure> {
         if line_in_name(key).is_none() {
             return Ok(None);
