@@ -2,7 +2,7 @@
 
 use api::{
     Allowance, Failure, KanidmRestore, KanidmRestoreSpec, KanidmRestoreStatus, Member, Mode, Phase, PodName, Reason,
-    RecordedTarget, Role, Supplier, Terms, Uid,
+    Role, Supplier, Terms, Uid,
 };
 use derive_more::Deref;
 use jiff::Timestamp;
@@ -23,12 +23,6 @@ pub type Stop = stop::Stop<Progress>;
 /// Goes on, or gives the step.
 pub type Check<T = ()> = Result<T, Stop>;
 
-/// How Validating found the target.
-#[derive(Clone, Copy)]
-pub struct Record<'a> {
-    pub target: &'a RecordedTarget,
-}
-
 /// A restore in its world, with or without a target.
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
@@ -42,8 +36,7 @@ pub struct Context<'a> {
     pub began: Timestamp,
     /// Quiescing has begun, so there are members to bring back.
     pub quiesced: bool,
-    /// Nothing, until Validating has made it.
-    pub record: Option<Record<'a>>,
+
     pub progress: &'a Progress,
 }
 
@@ -59,8 +52,8 @@ impl<'a> Context<'a> {
         let (mode, phase) = (restore.spec.mode(), status.phase);
         let began = status.phase_timestamps.get(&phase).copied().unwrap_or(now);
         let quiesced = progress.quiesced || phase == Phase::Quiescing;
-        let record = progress.target.as_ref().map(|target| Record { target });
-        Self { restore, mode, owner, world, now, phase, began, quiesced, record, progress }
+
+        Self { restore, mode, owner, world, now, phase, began, quiesced, progress }
     }
 
     pub fn spec(&self) -> &'a KanidmRestoreSpec {
@@ -89,11 +82,11 @@ impl<'a> Context<'a> {
     }
 
     pub fn found_stale(&self) -> bool {
-        self.record.is_some() && self.progress.found_stale
+        self.progress.target.is_some() && self.progress.found_stale
     }
 
     pub fn is_exclusive(&self) -> bool {
-        self.record.is_some() && self.progress.exclusive
+        self.progress.target.is_some() && self.progress.exclusive
     }
 
     /// The primary's volume cannot be shared, and a rebuild does without it.
@@ -217,20 +210,4 @@ impl<'a> TargetContext<'a> {
 pub fn edited_status() -> Failure {
     let message = "The restore's status was edited, and no longer fits its phase. Make a new KanidmRestore.";
     Failure::new(Reason::InvalidSpec, message)
-}
-
-/// A context with the state that the status is worded from.
-#[derive(Deref)]
-pub struct PhaseContext<'a, S> {
-    #[deref]
-    pub base: &'a TargetContext<'a>,
-    pub state: &'a S,
-}
-
-pub type Next<S> = Result<(), Box<(Stop, S)>>;
-
-impl<S: Clone> PhaseContext<'_, S> {
-    pub fn ensure(&self, edit: impl FnOnce(&mut Progress, &S)) -> Next<S> {
-        self.base.ensure(|progress| edit(progress, self.state)).map_err(|stop| (stop, self.state.clone()).into())
-    }
 }

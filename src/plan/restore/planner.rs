@@ -101,9 +101,9 @@ impl Planner<'_> {
         let target = guards::find_target(context, context.mode.holds_target() && state.relies_on_record(context))?;
         let context = TargetContext::new(*context, target)?;
         if state.relies_on_record(&context) {
-            guards::check_interference(&context, state.failure().is_some())?;
+            guards::check_interference(&context, state.failure(&context).is_some())?;
         }
-        status::track_outage(&context, state).map_err(|stopped| stopped.0)?;
+        status::track_outage(&context, state)?;
         self.reap().map_or_else(|| state.run(&context), |action| Err(Stop::act(action)))
     }
 
@@ -134,7 +134,7 @@ impl Planner<'_> {
             return Step::Save(status);
         }
         // The status may come to read differently in the same world.
-        let diagnosis_at = matches!(self.state, State::RebuildingReplicas(_)).then(|| blockers::next_change(context));
+        let diagnosis_at = matches!(self.state, State::RebuildingReplicas).then(|| blockers::next_change(context));
         let times = [wait.wake, refuse_at, diagnosis_at.flatten()].into_iter().flatten();
         Step::Sleep(times.filter(|time| *time > context.now).fold(deadline.at, Timestamp::min))
     }
@@ -145,7 +145,7 @@ impl Planner<'_> {
             State::Pending => Box::new(self.status.clone()),
             _ => self.written(self.unchanged()),
         };
-        if let Some((failure, _)) = self.state.failure() {
+        if let Some(failure) = self.state.failure(&self.context) {
             return self.finish(status, News::Failed(failure));
         }
         let next =
@@ -202,10 +202,10 @@ impl Planner<'_> {
     fn abort(&self, failure: Failure) -> Status {
         let mut update = self.unchanged();
         self.doubt_data(&mut update);
-        let failure = match self.state.failure() {
+        let failure = match self.state.failure(&self.context) {
             None => failure,
-            Some((first, staging_left)) => {
-                discard::give_up(&mut update, staging_left);
+            Some(first) => {
+                discard::give_up(&mut update, self.state != State::Resuming && self.context.progress.litter);
                 second_failure(self.context.mode, first, failure)
             }
         };

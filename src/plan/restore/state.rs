@@ -1,9 +1,6 @@
 //! The phase that a restore is in, and what follows from that.
 
-use api::{
-    ApprovalState, Failure, Fence, KanidmRestoreStatus, Mode, Phase, SwapState, Timeout, Uid,
-    protocol::{Locking, TaskKind},
-};
+use api::{ApprovalState, Failure, KanidmRestoreStatus, Mode, Phase, SwapState, Timeout, protocol::TaskKind};
 use jiff::Timestamp;
 
 use super::{
@@ -16,40 +13,23 @@ use super::{
 };
 use crate::plan::{Wait, runner::Slot, world::Assignment};
 
-#[derive(Clone)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum State {
     Pending,
     Validating,
-    Staging(Summary),
-    Quiescing(Summary),
-    RestoringPrimary(Summary),
-    Verifying(Summary),
-    Replicating(Summary),
-    RebuildingReplicas(Summary),
-    Resuming(Summary),
-    RollingBack(Summary),
+    Staging,
+    Quiescing,
+    RestoringPrimary,
+    Verifying,
+    Replicating,
+    RebuildingReplicas,
+    Resuming,
+    RollingBack,
     /// A dry run that has failed. It has nothing to roll back, so its phase stays as it was.
-    CleaningUp(Summary),
+    CleaningUp,
     Finished,
     /// The checkpoint lacks something that the phase must have.
     Damaged,
-}
-
-/// What the status tells of a phase.
-#[derive(Clone)]
-pub struct Summary {
-    fence: Fence,
-    failure: Option<Failure>,
-    litter: bool,
-    pub unfenced: bool,
-    pub locking: Locking,
-    pub exchange: Exchange,
-    pub cleaned_at: Option<Timestamp>,
-}
-
-#[derive(Clone)]
-pub struct Exchange {
-    pub restarted: Option<Uid>,
 }
 
 /// What a failure leads to.
@@ -65,15 +45,6 @@ pub enum WayOut {
 
 impl State {
     pub fn of(status: &KanidmRestoreStatus, progress: &Progress, mode: Mode) -> Self {
-        let summary = Summary {
-            fence: progress.fence.clone(),
-            failure: progress.failure.clone(),
-            litter: progress.litter,
-            unfenced: progress.unfenced,
-            locking: progress.locking(),
-            exchange: Exchange { restarted: progress.restarted.clone() },
-            cleaned_at: progress.cleaned_at,
-        };
         let (has_verdict, has_failed) = (progress.supplier.is_some(), progress.failure.is_some());
         let has_time = progress.failed_at.is_some() || status.phase_timestamps.contains_key(&status.phase);
         let has_author = progress.replication.as_ref().is_some_and(|it| it.author.is_some());
@@ -85,22 +56,22 @@ impl State {
             // Release 0.1.0 put a dry run in RollingBack.
             (Phase::Staging | Phase::RollingBack, _) if has_failed && !mode.holds_target() => {
                 if has_time {
-                    Self::CleaningUp(summary)
+                    Self::CleaningUp
                 } else {
                     Self::Damaged
                 }
             }
-            (Phase::Staging, _) => Self::Staging(summary),
+            (Phase::Staging, _) => Self::Staging,
             _ if !mode.holds_target() => Self::Damaged,
-            (Phase::Quiescing, _) if has_verdict || progress.exclusive => Self::Quiescing(summary),
+            (Phase::Quiescing, _) if has_verdict || progress.exclusive => Self::Quiescing,
             (Phase::RestoringPrimary, SwapState::Disarmed | SwapState::Reverted(_)) => Self::Damaged,
-            (Phase::RestoringPrimary, _) if has_verdict && progress.staged.is_some() => Self::RestoringPrimary(summary),
-            (Phase::Verifying, SwapState::Swapped(_)) if mode.swaps() => Self::Verifying(summary),
-            (Phase::Verifying, SwapState::NotArmed) if !mode.swaps() => Self::Verifying(summary),
-            (Phase::Replicating, _) if has_verdict && has_author => Self::Replicating(summary),
-            (Phase::RebuildingReplicas, _) if has_verdict => Self::RebuildingReplicas(summary),
-            (Phase::Resuming, _) => Self::Resuming(summary),
-            (Phase::RollingBack, _) if has_failed => Self::RollingBack(summary),
+            (Phase::RestoringPrimary, _) if has_verdict && progress.staged.is_some() => Self::RestoringPrimary,
+            (Phase::Verifying, SwapState::Swapped(_)) if mode.swaps() => Self::Verifying,
+            (Phase::Verifying, SwapState::NotArmed) if !mode.swaps() => Self::Verifying,
+            (Phase::Replicating, _) if has_verdict && has_author => Self::Replicating,
+            (Phase::RebuildingReplicas, _) if has_verdict => Self::RebuildingReplicas,
+            (Phase::Resuming, _) => Self::Resuming,
+            (Phase::RollingBack, _) if has_failed => Self::RollingBack,
             _ => Self::Damaged,
         }
     }
@@ -110,15 +81,15 @@ impl State {
         match self {
             Self::Pending | Self::Finished => Ok(()),
             Self::Validating => validating::run(context),
-            Self::Staging(_) => staging::run(context),
-            Self::Quiescing(_) => quiescing::run(context),
-            Self::RestoringPrimary(_) => restoring_primary::run(context),
-            Self::Verifying(_) => verifying::run(context),
-            Self::Replicating(_) => replicating::run(context),
-            Self::RebuildingReplicas(_) => rebuilding_replicas::run(context),
-            Self::Resuming(_) => resuming::run(context),
-            Self::RollingBack(_) => rolling_back::run(context),
-            Self::CleaningUp(_) => discard::run(context, failed_at(context)).and_then(|()| context.runner().all_gone()),
+            Self::Staging => staging::run(context),
+            Self::Quiescing => quiescing::run(context),
+            Self::RestoringPrimary => restoring_primary::run(context),
+            Self::Verifying => verifying::run(context),
+            Self::Replicating => replicating::run(context),
+            Self::RebuildingReplicas => rebuilding_replicas::run(context),
+            Self::Resuming => resuming::run(context),
+            Self::RollingBack => rolling_back::run(context),
+            Self::CleaningUp => discard::run(context, failed_at(context)).and_then(|()| context.runner().all_gone()),
             Self::Damaged => Err(Stop::abort(edited_status())),
         }
     }
@@ -126,9 +97,9 @@ impl State {
     /// What every save in this phase says, for the phases that follow.
     pub fn stamp(&self, progress: &mut Progress) {
         match self {
-            Self::Staging(_) if progress.supplier.is_some() => progress.locking = progress.locking(),
-            Self::Quiescing(_) => (progress.quiesced, progress.locking) = (true, progress.locking()),
-            Self::RestoringPrimary(_) => progress.litter = !matches!(progress.swap, SwapState::Swapped(_)),
+            Self::Staging if progress.supplier.is_some() => progress.locking = progress.locking(),
+            Self::Quiescing => (progress.quiesced, progress.locking) = (true, progress.locking()),
+            Self::RestoringPrimary => progress.litter = !matches!(progress.swap, SwapState::Swapped(_)),
             _ => {}
         }
     }
@@ -137,34 +108,34 @@ impl State {
     pub fn way_out(&self, context: &Context) -> Option<WayOut> {
         match self {
             Self::Pending | Self::Validating if !context.has_hold() => Some(WayOut::End),
-            Self::Staging(_) if !context.mode.holds_target() => Some(WayOut::CleanUp),
-            Self::Pending | Self::Validating | Self::Staging(_) => Some(WayOut::RollBack),
-            Self::Quiescing(_) | Self::RestoringPrimary(_) | Self::Verifying(_) => Some(WayOut::RollBack),
-            Self::Replicating(_) => Some(WayOut::Leave),
-            Self::RebuildingReplicas(_) | Self::Resuming(_) => None,
-            Self::RollingBack(_) | Self::CleaningUp(_) | Self::Finished | Self::Damaged => None,
+            Self::Staging if !context.mode.holds_target() => Some(WayOut::CleanUp),
+            Self::Pending | Self::Validating | Self::Staging => Some(WayOut::RollBack),
+            Self::Quiescing | Self::RestoringPrimary | Self::Verifying => Some(WayOut::RollBack),
+            Self::Replicating => Some(WayOut::Leave),
+            Self::RebuildingReplicas | Self::Resuming => None,
+            Self::RollingBack | Self::CleaningUp | Self::Finished | Self::Damaged => None,
         }
     }
 
     /// The deadline of `wait`, or of the phase as a whole.
     pub fn deadline(&self, context: &Context, wait: Option<&Wait>) -> Deadline {
         let (timeout, from) = match self {
-            Self::Pending | Self::Validating | Self::Staging(_) => match context.progress.approval {
+            Self::Pending | Self::Validating | Self::Staging => match context.progress.approval {
                 ApprovalState::NotAsked => (Timeout::Staging, context.began),
                 ApprovalState::Asked(since) => (Timeout::Approval, since),
                 ApprovalState::Given(at) => (Timeout::Staging, at.max(context.began)),
             },
-            Self::Quiescing(_) => (Timeout::Quiescing, context.began),
-            Self::RestoringPrimary(_) => (Timeout::RestoringPrimary, context.began),
-            Self::Verifying(_) => (Timeout::Verifying, context.began),
-            Self::Replicating(_) => (Timeout::ReplicaSync, context.began),
-            Self::RebuildingReplicas(_) => match context.progress.cleaned_at {
+            Self::Quiescing => (Timeout::Quiescing, context.began),
+            Self::RestoringPrimary => (Timeout::RestoringPrimary, context.began),
+            Self::Verifying => (Timeout::Verifying, context.began),
+            Self::Replicating => (Timeout::ReplicaSync, context.began),
+            Self::RebuildingReplicas => match context.progress.cleaned_at {
                 Some(cleaned) if !wait.is_some_and(|wait| wait.cause.is_cleanup) => (Timeout::ReplicaSync, cleaned),
                 _ => (Timeout::ReplicaCleanup, context.began),
             },
-            Self::Resuming(_) => (Timeout::Resuming, context.began),
-            Self::CleaningUp(_) => (Timeout::RollingBack, failed_at(context)),
-            Self::RollingBack(_) | Self::Finished | Self::Damaged => (Timeout::RollingBack, context.began),
+            Self::Resuming => (Timeout::Resuming, context.began),
+            Self::CleaningUp => (Timeout::RollingBack, failed_at(context)),
+            Self::RollingBack | Self::Finished | Self::Damaged => (Timeout::RollingBack, context.began),
         };
         Deadline::new(context, timeout, from)
     }
@@ -179,32 +150,32 @@ impl State {
             (Self::Validating, TaskKind::Selinux) => !context.is_exclusive() && is_serving,
             (Self::Validating, TaskKind::Locate) => progress.volume.is_none(),
             (Self::Validating, TaskKind::Schedule | TaskKind::Start) => context.is_exclusive(),
-            (Self::Staging(_) | Self::Quiescing(_), TaskKind::Swap) => progress.stands_by,
-            (Self::Staging(_), TaskKind::Backup) => !progress.safety_backup_done,
-            (Self::Staging(_), TaskKind::Schedule | TaskKind::Start) => {
+            (Self::Staging | Self::Quiescing, TaskKind::Swap) => progress.stands_by,
+            (Self::Staging, TaskKind::Backup) => !progress.safety_backup_done,
+            (Self::Staging, TaskKind::Schedule | TaskKind::Start) => {
                 !progress.preflight_done && !context.is_exclusive()
             }
-            (Self::Staging(_), _) if progress.supplier.is_some() => false,
-            (Self::Staging(_), TaskKind::Supply) => staging::tries_supply(context),
-            (Self::Staging(_), TaskKind::Stage | TaskKind::Review | TaskKind::Survey) => !progress.is_surveyed(member),
-            (Self::Staging(_), TaskKind::Pull) => !progress.is_surveyed(progress.members.first()?),
-            (Self::RestoringPrimary(_), TaskKind::Schedule) => is_unarmed,
-            (Self::RestoringPrimary(_), TaskKind::Survey) => is_unarmed && !progress.is_surveyed(member),
-            (Self::RestoringPrimary(_), TaskKind::Swap) => progress.stands_by || progress.swap == SwapState::Armed,
-            (Self::RestoringPrimary(_) | Self::Verifying(_) | Self::Replicating(_), TaskKind::Follow) => {
+            (Self::Staging, _) if progress.supplier.is_some() => false,
+            (Self::Staging, TaskKind::Supply) => staging::tries_supply(context),
+            (Self::Staging, TaskKind::Stage | TaskKind::Review | TaskKind::Survey) => !progress.is_surveyed(member),
+            (Self::Staging, TaskKind::Pull) => !progress.is_surveyed(progress.members.first()?),
+            (Self::RestoringPrimary, TaskKind::Schedule) => is_unarmed,
+            (Self::RestoringPrimary, TaskKind::Survey) => is_unarmed && !progress.is_surveyed(member),
+            (Self::RestoringPrimary, TaskKind::Swap) => progress.stands_by || progress.swap == SwapState::Armed,
+            (Self::RestoringPrimary | Self::Verifying | Self::Replicating, TaskKind::Follow) => {
                 following::awaits(context, member)
             }
-            (Self::Verifying(_), TaskKind::Survey) => !progress.is_surveyed(member),
-            (Self::Verifying(_) | Self::RebuildingReplicas(_), TaskKind::Ask) => {
+            (Self::Verifying, TaskKind::Survey) => !progress.is_surveyed(member),
+            (Self::Verifying | Self::RebuildingReplicas, TaskKind::Ask) => {
                 is_serving && !progress.asking.done.contains(&member.name)
             }
-            (Self::Replicating(_), TaskKind::Replay) => progress.replication.as_ref()?.replay.is_some(),
-            (Self::RebuildingReplicas(_), TaskKind::Supply) => rebuilding_replicas::needs_supply(context),
-            (Self::RebuildingReplicas(_), TaskKind::Seed | TaskKind::Clear) => {
+            (Self::Replicating, TaskKind::Replay) => progress.replication.as_ref()?.replay.is_some(),
+            (Self::RebuildingReplicas, TaskKind::Supply) => rebuilding_replicas::needs_supply(context),
+            (Self::RebuildingReplicas, TaskKind::Seed | TaskKind::Clear) => {
                 !rebuilding_replicas::is_rebuilt(context, member)
             }
-            (Self::RollingBack(_), TaskKind::Revert) => rolling_back::may_have_swapped(context),
-            (Self::RollingBack(_) | Self::CleaningUp(_), TaskKind::Discard) => progress.litter,
+            (Self::RollingBack, TaskKind::Revert) => rolling_back::may_have_swapped(context),
+            (Self::RollingBack | Self::CleaningUp, TaskKind::Discard) => progress.litter,
             _ => false,
         };
         is_awaited.then(|| tasks::slot(context, task, member))
@@ -214,26 +185,23 @@ impl State {
     pub fn relies_on_record(&self, context: &Context) -> bool {
         match self {
             Self::Pending | Self::Validating | Self::Finished | Self::Damaged => false,
-            Self::Resuming(_) | Self::RollingBack(_) => !context.progress.releasing,
+            Self::Resuming | Self::RollingBack => !context.progress.releasing,
             _ => true,
         }
     }
 
-    /// Why the restore is on its way out, and whether it has a staged database to remove.
-    pub fn failure(&self) -> Option<(&Failure, bool)> {
-        match self {
-            Self::RollingBack(it) | Self::CleaningUp(it) => Some((it.failure.as_ref()?, it.litter)),
-            Self::Resuming(it) => Some((it.failure.as_ref()?, false)),
-            _ => None,
-        }
+    /// Why the restore is on its way out.
+    pub fn failure<'a>(&self, context: &Context<'a>) -> Option<&'a Failure> {
+        context
+            .progress
+            .failure
+            .as_ref()
+            .filter(|_| matches!(self, Self::RollingBack | Self::CleaningUp | Self::Resuming))
     }
 
-    pub fn fence(&self) -> Option<&Fence> {
-        match self {
-            Self::Staging(it) | Self::Quiescing(it) | Self::RestoringPrimary(it) => Some(&it.fence),
-            Self::Verifying(it) | Self::RebuildingReplicas(it) | Self::RollingBack(it) => Some(&it.fence),
-            _ => None,
-        }
+    pub fn may_fence(&self) -> bool {
+        let is_early = matches!(self, Self::Staging | Self::Quiescing | Self::RestoringPrimary);
+        is_early || matches!(self, Self::Verifying | Self::RebuildingReplicas | Self::RollingBack)
     }
 }
 

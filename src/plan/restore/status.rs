@@ -9,13 +9,15 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use model::Message;
 
 use super::{
-    context::{Context, Next, PhaseContext, TargetContext},
-    rebuilding_replicas,
+    Check, Context, rebuilding_replicas,
     sequence::purpose,
-    shared::{blockers::Tense, exchange, following},
+    shared::{
+        blockers::{self, Tense},
+        exchange, following,
+    },
     state::State,
 };
-use crate::plan::{conditions::Conditions, wait::Wait, whole_second, world::Purpose};
+use crate::plan::{Wait, conditions::Conditions, whole_second, world::Purpose};
 
 /// Well within the 32,768 bytes that a condition's message holds.
 pub const MESSAGE_BYTES: usize = 16_000;
@@ -39,18 +41,19 @@ pub fn refresh(context: &Context, state: &State, status: &mut KanidmRestoreStatu
     let wait = if let News::Waiting(wait) = news { Some(wait) } else { None };
     let is_running = !status.phase.is_finished();
     status.deadline = is_running.then(|| whole_second(state.deadline(context, wait).at));
-    status.target = context.record.map(|it| FoundTarget { kind: it.target.kind, uid: it.target.uid.clone() });
+    status.target = context.progress.target.as_ref().map(|it| FoundTarget { kind: it.kind, uid: it.uid.clone() });
     for member in &mut status.members {
         member.state = state_of(context, state, member);
     }
     let way = if context.replicates() { Secondaries::Replicated } else { Secondaries::Rebuilt };
     status.secondaries = (context.mode != Mode::Diff && !context.others().is_empty()).then_some(way);
     let cleaned = match state {
-        State::RebuildingReplicas(state) => {
-            status.blockers = state.blockers(context, if is_running { Tense::Present } else { Tense::Past });
-            Some(state.cleaned_at.is_some())
+        State::RebuildingReplicas => {
+            let tense = if is_running { Tense::Present } else { Tense::Past };
+            status.blockers = if context.progress.unfenced { Vec::new() } else { blockers::current(context, tense) };
+            Some(context.progress.cleaned_at.is_some())
         }
-        State::Resuming(_) if !context.replicates() => Some(true),
+        State::Resuming if !context.replicates() => Some(true),
         _ => None,
     };
     status.observed_generation = context.restore.metadata.generation;
@@ -58,10 +61,10 @@ pub fn refresh(context: &Context, state: &State, status: &mut KanidmRestoreStatu
 }
 
 fn wording(context: &Context, state: &State, phase: Phase, news: News) -> Option<(Reason, Message)> {
-    let failure = state.failure().map(|(failure, _)| failure);
+    let failure = state.failure(context);
     let way_out = match state {
-        State::Resuming(_) => "Handing the target back",
-        State::CleaningUp(_) => "Cleaning up",
+        State::Resuming => "Handing the target back",
+        State::CleaningUp => "Cleaning up",
         _ => "Rolling back",
     };
     Some(match (news, failure) {
@@ -86,7 +89,7 @@ fn waiting(context: &Context, state: &State, wait: &Wait) -> Message {
         message =
             Message::stored(&refusal.message).and("Looking for further problems before it is refused:").then(message);
     }
-    match state.fence().and_then(|fence| fence.other_manager.as_ref()) {
+    match context.progress.fence.other_manager.as_ref().filter(|_| state.may_fence()) {
         Some(manager) => message.and(format!("Field manager {manager:?} keeps resetting the replicas.")),
         None => message,
     }
@@ -192,8 +195,8 @@ fn state_of(context: &Context, state: &State, member: &Member) -> MemberState {
         (Role::Primary, _) if is_down => MemberState::Restarting,
         (Role::Primary, _) if context.quiesced && context.is_serving(&member.name) => MemberState::Ready,
         (Role::Primary, _) => MemberState::Untouched,
-        (_, State::RebuildingReplicas(state)) => state.state_of(context, member),
-        (_, State::Resuming(_)) => rebuilding_replicas::state_once_unfenced(context, member),
+        (_, State::RebuildingReplicas) => rebuilding_replicas::state_of(context, member),
+        (_, State::Resuming) => rebuilding_replicas::state_once_unfenced(context, member),
         _ if is_fenced => MemberState::Fenced,
         _ => MemberState::Untouched,
     }
@@ -248,25 +251,24 @@ fn diagnoses(blockers: &[Blocker]) -> String {
     shown.chain(rest).collect::<Vec<_>>().join("\n")
 }
 
-pub fn track_outage(base: &TargetContext, state: &State) -> Next<State> {
-    let context = PhaseContext { base, state };
-    let is_alone = state.fence().is_some() && context.quiesced && context.has_replicas();
+pub fn track_outage(context: &Context, state: &State) -> Check {
+    let is_alone = state.may_fence() && context.quiesced && context.has_replicas();
     let is_up = context.progress.members.iter().any(|member| context.is_serving(&member.name));
     match is_up {
-        false if is_alone => context.ensure(|progress, _| exchange::begin_outage(progress, base.now)),
-        true if !stops_primary(state) => context.ensure(|progress, _| exchange::end_outage(progress, base.now)),
+        false if is_alone => context.ensure(|progress| exchange::begin_outage(progress, context.now)),
+        true if !stops_primary(context, state) => {
+            context.ensure(|progress| exchange::end_outage(progress, context.now))
+        }
         _ => Ok(()),
     }
 }
 
 /// The outage is saved before the primary is told to stop, so a member that is still ready does not end it.
-fn stops_primary(state: &State) -> bool {
+fn stops_primary(context: &Context, state: &State) -> bool {
     match state {
-        State::Quiescing(state) => state.locking == Locking::Stopped,
-        State::RestoringPrimary(state) => state.exchange.restarted.is_some(),
-        State::RollingBack(state) => state.exchange.restarted.is_some(),
-        State::Replicating(state) => state.exchange.restarted.is_some(),
-        State::Verifying(_) => true,
+        State::Quiescing => context.progress.locking() == Locking::Stopped,
+        State::RestoringPrimary | State::RollingBack | State::Replicating => context.progress.restarted.is_some(),
+        State::Verifying => true,
         _ => false,
     }
 }

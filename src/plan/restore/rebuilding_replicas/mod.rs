@@ -10,7 +10,7 @@ use api::{
 use model::Message;
 
 use self::state::is_done;
-pub use self::state::{is_rebuilt, needs_supply, state_once_unfenced};
+pub use self::state::{is_rebuilt, needs_supply, state_of, state_once_unfenced};
 use super::{
     Check, Context, Stop, TargetContext,
     shared::{

@@ -1,14 +1,11 @@
 //! How far the rebuild has come.
 
-use api::{Blocker, Member, MemberState};
+use api::{Member, MemberState};
 
 use super::Context;
-use crate::plan::restore::{
-    shared::{
-        blockers::{self, Cleanup, Tense},
-        members,
-    },
-    state::Summary,
+use crate::plan::restore::shared::{
+    blockers::{self, Cleanup},
+    members,
 };
 
 /// Whether the PVC that the member has now is one that this restore has filled or cleared.
@@ -37,19 +34,13 @@ pub fn needs_supply(context: &Context) -> bool {
     context.progress.may_copy && is_up && context.others().iter().any(is_next)
 }
 
-impl Summary {
-    pub fn blockers(&self, context: &Context, tense: Tense) -> Vec<Blocker> {
-        if self.unfenced { Vec::new() } else { blockers::current(context, tense) }
-    }
-
-    pub fn state_of(&self, context: &Context, member: &Member) -> MemberState {
-        match blockers::classify(context, member) {
-            _ if self.unfenced => state_once_unfenced(context, member),
-            _ if is_done(context, member) => state_once_rebuilt(context, member),
-            Cleanup::Blocked => MemberState::Blocked,
-            Cleanup::Complete if members::is_seeded_by_us(context, member) => MemberState::Seeding,
-            Cleanup::Complete | Cleanup::Progressing => MemberState::Clearing,
-        }
+pub fn state_of(context: &Context, member: &Member) -> MemberState {
+    match blockers::classify(context, member) {
+        _ if context.progress.unfenced => state_once_unfenced(context, member),
+        _ if is_done(context, member) => state_once_rebuilt(context, member),
+        Cleanup::Blocked => MemberState::Blocked,
+        Cleanup::Complete if members::is_seeded_by_us(context, member) => MemberState::Seeding,
+        Cleanup::Complete | Cleanup::Progressing => MemberState::Clearing,
     }
 }
 
