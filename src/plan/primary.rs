@@ -1,9 +1,10 @@
 //! The member that a backup or a query reads, and what must hold before a Job may mount its volume.
 
 use api::{
-    Failure, PodName, Reason, TargetRef, Uid,
+    Failure, JobName, PodName, Reason, TargetRef, Uid,
     protocol::{TaskKind, Work},
 };
+use model::Message;
 
 use super::{
     Cause,
@@ -12,6 +13,45 @@ use super::{
     world::{Claim, Pod, World},
 };
 use crate::target::{Group, Hold, Holding, Target, Workload};
+
+/// While it waits for one of these, a backup has no Job.
+#[derive(Debug)]
+pub enum Delay {
+    Restore(Option<String>),
+    Kaniop(&'static str),
+    Pod(PodName),
+    /// Another backup's Job.
+    Turn(JobName),
+}
+
+impl Cause for Delay {
+    fn reason(&self) -> Reason {
+        match self {
+            Self::Restore(_) | Self::Kaniop(_) => Reason::AwaitingRestore,
+            Self::Pod(_) => Reason::StartingMembers,
+            Self::Turn(_) => Reason::AwaitingBackup,
+        }
+    }
+
+    fn message(&self, namespace: &str) -> Message {
+        match self {
+            Self::Restore(name) => {
+                let holder = name.as_ref().map_or("a restore".to_owned(), |name| format!("restore {name:?}"));
+                Message::new(format!(
+                    "Waiting for {holder} to finish or, if it has failed, for the primary to serve. To see which:"
+                ))
+                .kubectl(namespace, "get kdr")
+            }
+            Self::Kaniop(annotation) => {
+                Message::new(format!("Waiting for Kaniop, which has put the annotation {annotation} on the target."))
+            }
+            Self::Turn(job) => Message::new(format!("Waiting for another backup of this target, in Job {job}.")),
+            Self::Pod(name) => Message::new(format!(
+                "Waiting for {name} to have a node, since a Job could keep its volume on another. If it cannot be scheduled, scale the target to zero."
+            )),
+        }
+    }
+}
 
 pub struct Primary<'a> {
     pub name: PodName,
@@ -60,20 +100,15 @@ pub fn give_way(target: &Target, world: &World) -> Result<(), Failure> {
 }
 
 /// The hold of a restore that has failed stays for good, and is no cause to go without backups.
-pub fn holder(target: &Target, world: &World) -> Option<Cause> {
+pub fn holder(target: &Target, world: &World) -> Option<Delay> {
     let primary = target.groups.first().and_then(|group| world.member_pod(&group.member(0)));
     let is_left =
         |hold: &Hold| !world.running_restores.contains(&hold.restore.uid) && primary.is_some_and(Pod::is_serving);
-    let holder = match &target.holding {
-        Holding::Held(hold) if !is_left(hold) => format!("restore {:?}", hold.restore.name),
-        Holding::Unreadable => "a restore".to_owned(),
-        Holding::Held(_) | Holding::Free => {
-            let prose = format!("Waiting for Kaniop, which has put the annotation {} on the target.", target.busy?);
-            return Some(Cause::new(Reason::AwaitingRestore, prose));
-        }
-    };
-    let prose = format!("Waiting for {holder} to finish or, if it has failed, for the primary to serve. To see which:");
-    Some(Cause::new(Reason::AwaitingRestore, prose).kubectl("get kdr"))
+    match &target.holding {
+        Holding::Held(hold) if !is_left(hold) => Some(Delay::Restore(Some(hold.restore.name.clone()))),
+        Holding::Unreadable => Some(Delay::Restore(None)),
+        Holding::Held(_) | Holding::Free => target.busy.map(Delay::Kaniop),
+    }
 }
 
 pub fn group(target: &Target) -> Result<&Group, Failure> {
@@ -98,12 +133,8 @@ impl<'a> Primary<'a> {
         Ok(Self { name, workload, claim, pod, is_wanted: group.replicas > 0 || own_pod.is_some() })
     }
 
-    pub fn delay(&self) -> Option<Cause> {
-        let name = (self.is_wanted && self.pod.is_none()).then_some(&self.name)?;
-        let prose = format!(
-            "Waiting for {name} to have a node, since a Job could keep its volume on another. If it cannot be scheduled, scale the target to zero."
-        );
-        Some(Cause::new(Reason::StartingMembers, prose))
+    pub fn delay(&self) -> Option<Delay> {
+        (self.is_wanted && self.pod.is_none()).then(|| Delay::Pod(self.name.clone()))
     }
 
     /// Why no Job can mount its volumes beside it.

@@ -57,8 +57,8 @@ impl<U> Stop<U> {
     }
 }
 
-impl<U> From<Cause> for Stop<U> {
-    fn from(cause: Cause) -> Self {
+impl<U, C: Cause> From<C> for Stop<U> {
+    fn from(cause: C) -> Self {
         Self::Wait(cause.until(None))
     }
 }

@@ -1,4 +1,4 @@
-//! The stored form of what the planner must remember, beyond the public status. `plan::restore::stored` converts it.
+//! What the planner must remember, beyond the public status.
 
 use std::collections::{BTreeMap, BTreeSet};
 

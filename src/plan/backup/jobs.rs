@@ -11,7 +11,7 @@ use model::clock;
 use crate::{
     plan::{
         Cause, after,
-        primary::{self, Primary},
+        primary::{self, Delay, Primary},
         runner::{Poll, Runner, SLOW_START_SECONDS, Slot, giving_up, refusal},
         stop, storing,
         world::Job,
@@ -102,8 +102,7 @@ impl<'a> Jobs<'a> {
         let mut others = runner.world.jobs.values().filter(|job| job.assignment.restore != runner.owner.id.uid);
         let other = others.find(|job| job.assignment.task == TaskKind::Backup && is_working(job));
         let Some(Job { name, .. }) = other else { return Ok(()) };
-        let prose = format!("Waiting for another backup of this target, in Job {name}.");
-        Err(Cause::new(Reason::AwaitingBackup, prose).until(after(now, LOOK_AGAIN_SECONDS)).into())
+        Err(Delay::Turn(name.clone()).until(after(now, LOOK_AGAIN_SECONDS)).into())
     }
 
     fn report(&self, primary: &Primary, work: Work) -> Result<Report, Stop> {

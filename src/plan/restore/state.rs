@@ -130,7 +130,7 @@ impl State {
             Self::Verifying => (Timeout::Verifying, context.began),
             Self::Replicating => (Timeout::ReplicaSync, context.began),
             Self::RebuildingReplicas => match context.progress.cleaned_at {
-                Some(cleaned) if !wait.is_some_and(|wait| wait.cause.is_cleanup) => (Timeout::ReplicaSync, cleaned),
+                Some(cleaned) if !wait.is_some_and(|wait| wait.cause.is_cleanup()) => (Timeout::ReplicaSync, cleaned),
                 _ => (Timeout::ReplicaCleanup, context.began),
             },
             Self::Resuming => (Timeout::Resuming, context.began),

@@ -1,6 +1,6 @@
 //! Validating: record the members, take the hold, and ask all that can be asked without mounting a volume.
 
-use api::{Allowance, Failure, GroupTerms, Member, Mode, Reason, RecordedTarget, Role, Terms};
+use api::{Allowance, Failure, GroupTerms, Member, Mode, PodName, Reason, RecordedTarget, Role, Terms};
 use model::{Message, text::some_of};
 
 use super::{
@@ -9,6 +9,19 @@ use super::{
     shared::{approval, following, hold, members, refusals, tasks},
 };
 use crate::plan::{Action, Cause};
+
+#[derive(Debug)]
+struct EarlierRestore(Vec<PodName>);
+
+impl Cause for EarlierRestore {
+    fn reason(&self) -> Reason {
+        Reason::AwaitingEarlierRestore
+    }
+
+    fn message(&self, _: &str) -> Message {
+        Message::new(format!("Waiting for the pods of an earlier restore to end: {}.", some_of(&self.0, 5)))
+    }
+}
 
 pub fn run(context: &TargetContext) -> Check {
     // Until the hold is ours the target can change under us, so the record follows it.
@@ -156,12 +169,8 @@ fn look_ahead(context: &TargetContext, progress: &mut Progress) {
 fn await_earlier_restores(context: &Context) -> Check {
     let pods = context.world.pods.values().filter(|pod| !pod.has_ended());
     let earlier = pods.filter(|pod| pod.assignment().is_some_and(|job| !job.dry_run && !context.is_us(&job.restore)));
-    let names: Vec<_> = earlier.map(|pod| &pod.name).collect();
-    if names.is_empty() {
-        return Ok(());
-    }
-    let prose = format!("Waiting for the pods of an earlier restore to end: {}.", some_of(names, 5));
-    Err(Cause::new(Reason::AwaitingEarlierRestore, prose).into())
+    let names: Vec<_> = earlier.map(|pod| pod.name.clone()).collect();
+    if names.is_empty() { Ok(()) } else { Err(EarlierRestore(names).into()) }
 }
 
 /// A primary that has lost its PVC gets a new one.

@@ -7,7 +7,7 @@ use api::{
 use jiff::Timestamp;
 use model::text::line;
 
-use super::{Attempts, attempts::retry_at, waits};
+use super::{Attempts, JobWait, attempts::retry_at};
 use crate::{
     jobs::{JobOrder, JobOwner, Likeness, Placement},
     plan::{
@@ -151,9 +151,9 @@ impl<'a> Runner<'a> {
     }
 
     /// A seed or a backup that is being run again keeps saying why, so that the cause does not flicker.
-    pub fn working(&self, Slot { task, member, .. }: Slot) -> Cause {
+    pub fn working(&self, Slot { task, member, .. }: Slot) -> JobWait {
         let attempt = self.attempts.last(task, member).filter(|_| matches!(task, TaskKind::Seed | TaskKind::Backup));
-        attempt.map_or_else(|| waits::running(task, member), waits::retrying)
+        attempt.cloned().map_or_else(|| JobWait::Running { task, member: member.clone() }, JobWait::Retrying)
     }
 
     /// Goes on once none of the owner's pods is left. One that a lost node never confirms holds nothing up.
@@ -164,7 +164,7 @@ impl<'a> Runner<'a> {
             if given_up.is_some_and(|at| self.now >= at) {
                 return Ok(());
             }
-            Err(waits::ending([&pod.name]).until(given_up).into())
+            Err(JobWait::Ending(vec![pod.name.clone()]).until(given_up).into())
         }))
     }
 
@@ -201,16 +201,18 @@ impl<'a> Runner<'a> {
         let may_write = |pod: &&Pod| !pod.has_ended() && pod.assignment().is_some_and(writes_here);
         let writers: Vec<_> = self.world.pods.values().filter(may_write).map(|pod| &pod.name).collect();
         if !writers.is_empty() && task.takes_turns() {
-            return Some(waits::ending(writers).until(None));
+            return Some(JobWait::Ending(writers.into_iter().cloned().collect()).until(None));
         }
         let attempt = self.attempts.last(task, member).filter(|attempt| self.now < retry_at(attempt))?;
-        Some(waits::retrying(attempt).until(retry_at(attempt)))
+        Some(JobWait::Retrying(attempt.clone()).until(retry_at(attempt)))
     }
 
     /// Until its pod has surely ended, no other Job may write to its volume.
     fn stopping(&self, slot: Slot, pod: &Pod) -> Wait {
         match (self.world.overdue_at(pod), &pod.node) {
-            (Some(at), Some(node)) if self.now >= at => waits::overdue(&pod.name, node).until(None),
+            (Some(at), Some(node)) if self.now >= at => {
+                JobWait::Overdue { pod: pod.name.clone(), node: node.clone() }.until(None)
+            }
             (wake, _) => self.working(slot).until(wake),
         }
     }
@@ -225,7 +227,8 @@ impl<'a> Runner<'a> {
         if self.now < slow_at {
             return self.working(slot).until(slow_at);
         }
-        attached.unwrap_or_else(|| waits::pending(&job.name, slot.task, trouble).until(None))
+        let pending = JobWait::Pending { job: job.name.clone(), task: slot.task, trouble: trouble.map(str::to_owned) };
+        attached.unwrap_or(pending.until(None))
     }
 
     fn attached_elsewhere(&self, claim: &Claim, node: &NodeName) -> Option<Wait> {
@@ -234,7 +237,11 @@ impl<'a> Runner<'a> {
             let is_there = pod.node.as_ref() == Some(&attachment.node) && pod.claims.contains(&claim.name);
             is_there && !pod.is_finished() && self.world.overdue_at(pod).map_or(pod.ready, |at| self.now < at)
         });
-        let cause = waits::attached(&claim.name, attachment, user.map(|pod| &pod.name));
+        let cause = JobWait::Attached {
+            claim: claim.name.clone(),
+            attachment: attachment.clone(),
+            user: user.map(|pod| pod.name.clone()),
+        };
         Some(cause.until(user.and_then(|pod| self.world.overdue_at(pod))))
     }
 }

@@ -2,9 +2,10 @@
 
 mod attempts;
 mod jobs;
-pub mod waits;
+mod waits;
 
 pub use self::{
     attempts::{Attempts, giving_up, refusal},
     jobs::{Poll, Runner, SLOW_START_SECONDS, Slot, cause_of},
+    waits::JobWait,
 };

@@ -8,47 +8,89 @@ use model::{
 
 use crate::plan::{Cause, world::Attachment};
 
-pub fn running(task: TaskKind, member: &PodName) -> Cause {
-    Cause::new(Reason::JobRunning, doing(task, member))
+#[derive(Debug)]
+pub enum JobWait {
+    Running {
+        task: TaskKind,
+        member: PodName,
+    },
+    Pending {
+        job: JobName,
+        task: TaskKind,
+        trouble: Option<String>,
+    },
+    Retrying(FailedAttempt),
+    /// `user` is a pod on that node which runs, or is within its grace period.
+    Attached {
+        claim: ClaimName,
+        attachment: Attachment,
+        user: Option<PodName>,
+    },
+    /// A Job's pod was deleted, and its node has not confirmed that.
+    Overdue {
+        pod: PodName,
+        node: NodeName,
+    },
+    /// Pods of ours that must end first.
+    Ending(Vec<PodName>),
 }
 
-pub fn pending(job: &JobName, task: TaskKind, trouble: Option<&str>) -> Cause {
-    let why = trouble.map_or(".".to_owned(), |trouble| format!(": {}", sentence(trouble)));
-    let way_out = match task {
-        TaskKind::Survey => " If that member's volume is lost, restore with spec.allow: [LostIdentity].",
-        _ => "",
-    };
-    stuck(format!("Job {job} has not started{why}{way_out}"), "For its events, run:", format!("describe job/{job}"))
+impl Cause for JobWait {
+    fn reason(&self) -> Reason {
+        match self {
+            Self::Running { .. } | Self::Ending(_) => Reason::JobRunning,
+            Self::Pending { .. } | Self::Overdue { .. } => Reason::JobPending,
+            Self::Retrying(_) => Reason::JobRetrying,
+            Self::Attached { .. } => Reason::VolumeAttachedElsewhere,
+        }
+    }
+
+    fn message(&self, namespace: &str) -> Message {
+        match self {
+            Self::Pending { job, .. } => {
+                self.facts().and("For its events, run:").kubectl(namespace, format!("describe job/{job}"))
+            }
+            Self::Overdue { pod, .. } => self
+                .facts()
+                .and("Bring it back or, once it is surely off, run:")
+                .kubectl(namespace, format!("delete pod {pod} --force")),
+            _ => self.facts(),
+        }
+    }
+
+    fn final_message(&self, _: &str) -> Message {
+        self.facts()
+    }
 }
 
-/// A Job's pod was deleted, and its node has not confirmed that.
-pub fn overdue(pod: &PodName, node: &NodeName) -> Cause {
-    let facts = format!("Pod {pod} is past its grace period, so node {node} may be lost.");
-    stuck(facts, "Bring it back or, once it is surely off, run:", format!("delete pod {pod} --force"))
-}
-
-fn stuck(facts: String, advice: &str, command: String) -> Cause {
-    Cause::new(Reason::JobPending, &facts).and(advice).kubectl(command).finally(Message::new(facts))
-}
-
-pub fn retrying(FailedAttempt { task, member, cause, .. }: &FailedAttempt) -> Cause {
-    let prose = format!("The {task} Job of {member} did not finish, and is run again. Last time: {}", sentence(cause));
-    Cause::new(Reason::JobRetrying, prose)
-}
-
-/// `user` is a pod on that node which runs, or is within its grace period.
-pub fn attached(claim: &ClaimName, Attachment { name, node, .. }: &Attachment, user: Option<&PodName>) -> Cause {
-    let lost = "Bring that node back or, once it is surely off, taint it node.kubernetes.io/out-of-service:NoExecute.";
-    let way_out = user.map_or(lost.to_owned(), |pod| format!("Pod {pod} still uses it there."));
-    let prose = format!(
-        "The volume of PVC {claim} is still attached to node {node}, by VolumeAttachment {name}. {way_out} The operator never forces a detach."
-    );
-    Cause::new(Reason::VolumeAttachedElsewhere, prose)
-}
-
-/// Pods of ours that must end first.
-pub fn ending<'a>(pods: impl IntoIterator<Item = &'a PodName>) -> Cause {
-    Cause::new(Reason::JobRunning, format!("Waiting for the pods of its own Jobs to end: {}.", some_of(pods, 5)))
+impl JobWait {
+    fn facts(&self) -> Message {
+        Message::new(match self {
+            Self::Running { task, member } => doing(*task, member),
+            Self::Pending { job, task, trouble } => {
+                let why = trouble.as_ref().map_or(".".to_owned(), |trouble| format!(": {}", sentence(trouble)));
+                let way_out = match task {
+                    TaskKind::Survey => " If that member's volume is lost, restore with spec.allow: [LostIdentity].",
+                    _ => "",
+                };
+                format!("Job {job} has not started{why}{way_out}")
+            }
+            Self::Retrying(FailedAttempt { task, member, cause, .. }) => {
+                format!("The {task} Job of {member} did not finish, and is run again. Last time: {}", sentence(cause))
+            }
+            Self::Attached { claim, attachment: Attachment { name, node, .. }, user } => {
+                let way_out = match user {
+                    Some(pod) => format!("Pod {pod} still uses it there."),
+                    None => "Bring that node back or, once it is surely off, taint it node.kubernetes.io/out-of-service:NoExecute.".to_owned(),
+                };
+                format!(
+                    "The volume of PVC {claim} is still attached to node {node}, by VolumeAttachment {name}. {way_out} The operator never forces a detach."
+                )
+            }
+            Self::Overdue { pod, node } => format!("Pod {pod} is past its grace period, so node {node} may be lost."),
+            Self::Ending(pods) => format!("Waiting for the pods of its own Jobs to end: {}.", some_of(pods, 5)),
+        })
+    }
 }
 
 fn doing(task: TaskKind, member: &PodName) -> String {

@@ -10,7 +10,7 @@ use model::text::sentence;
 use super::{Check, Context, TargetContext};
 use crate::{
     jobs::BACKUP_IMAGE_CONTAINER,
-    plan::{after, restore::shared::tasks, runner::Poll, together, world::Pod},
+    plan::{Cause, after, restore::shared::tasks, runner::Poll, together, world::Pod},
 };
 
 /// The scheduler and the kubelet try again within 10 s, by which time a passing cause has gone.

@@ -2,15 +2,16 @@
 
 mod seeding;
 mod state;
+mod waits;
 
 use api::{
-    Member, Reason, Role, VolumePolicy,
+    Member, Role, VolumePolicy,
     protocol::{Report, TaskKind, Work},
 };
-use model::Message;
 
 use self::state::is_done;
 pub use self::state::{is_rebuilt, needs_supply, state_of, state_once_unfenced};
+use self::waits::ClaimWait;
 use super::{
     Check, Context, Stop, TargetContext,
     shared::{
@@ -21,10 +22,7 @@ use super::{
         hold, members, provisioning, supply, tasks,
     },
 };
-use crate::plan::{Action, Cause, together, world::Claim};
-
-const MOST_DIAGNOSES: usize = 3;
-const SERVING: &str = "The primary is serving.";
+use crate::plan::{Action, together, world::Claim};
 
 pub fn run(context: &TargetContext) -> Check {
     if context.progress.unfenced { start_members(context) } else { rebuild_all(context) }
@@ -91,8 +89,7 @@ fn remove_claim(context: &Context, member: &Member, claim: &Claim) -> Stop {
     if claim.deleted.is_none()
         && let Err(failure) = provisioning::check(context)
     {
-        // The PVCs are kept until the user decides.
-        return Cause::of_cleanup(failure.reason, Message::new(failure.message)).into();
+        return ClaimWait::Undeletable(failure).into();
     }
     let delete =
         || claim.deleted.is_none().then(|| Action::DeleteClaim { name: claim.name.clone(), uid: claim.uid.clone() });
@@ -110,19 +107,12 @@ fn retain(context: &Context, member: &Member) -> Option<Action> {
     (!is_kept).then_some(Action::RetainVolume { volume, uid, member })
 }
 
-fn wait(context: &Context, member: &Member) -> Cause {
+fn wait(context: &Context, member: &Member) -> ClaimWait {
     if blockers::classify(context, member) != Cleanup::Blocked {
-        let prose = Message::new("Waiting for the stale PVCs to go.").and(SERVING);
-        return Cause::of_cleanup(Reason::DeletingClaims, prose);
+        return ClaimWait::Deleting;
     }
     let mut stuck = blockers::current(context, Tense::Present);
     stuck.retain(|blocker| context.world.claims.get(&blocker.claim).is_some_and(|it| it.deleted.is_some()));
-    let diagnoses = stuck.iter().take(MOST_DIAGNOSES).map(|blocker| Message::stored(&blocker.message));
-    let more = stuck.get(MOST_DIAGNOSES..).map(blockers::stuck).unwrap_or_default();
-    let mut prose = diagnoses.fold(Message::new(SERVING), Message::then).then(more);
-    if context.spec().cleanup.release_finished_pods && !context.world.may_release_finished_pods {
-        prose = prose.and("spec.cleanup.releaseFinishedPods needs the chart value rights.releaseFinishedPods=true.");
-    }
-    // A diagnosis may advise an edit of the restore, which no longer helps after the deadline.
-    Cause::of_cleanup(Reason::ReplicaCleanupBlocked, prose).finally(blockers::stuck(&stuck).and(SERVING))
+    let lacks_right = context.spec().cleanup.release_finished_pods && !context.world.may_release_finished_pods;
+    ClaimWait::Stuck { blockers: stuck, lacks_right }
 }

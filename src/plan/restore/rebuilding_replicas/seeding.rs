@@ -4,13 +4,12 @@ use api::{
     Member, Reason,
     protocol::{Seed, Supply, TaskKind, Work},
 };
-use model::Message;
 
-use super::{Check, Context, SERVING, Stop, TargetContext, state::needs_supply};
+use super::{Check, Context, Stop, TargetContext, state::needs_supply, waits::ClaimWait};
 use crate::plan::{
     Cause, after,
     restore::shared::{blockers, exchange, memory, supply, tasks},
-    runner::waits,
+    runner::JobWait,
     together,
     world::{Claim, Pod},
 };
@@ -50,8 +49,7 @@ pub fn start_supply(context: &TargetContext) -> Check {
 
 /// A pod that asks too early for a PVC that binds by itself is put off, with a Warning.
 fn await_volume(context: &Context, member: &Member, claim: &Claim) -> Check {
-    let prose = Message::new(format!("Waiting for the new PVC {} to get a volume.", claim.name)).and(SERVING);
-    let binding = Cause::of_cleanup(Reason::DeletingClaims, prose);
+    let binding = ClaimWait::Binding(claim.name.clone());
     let due = after(claim.created, BINDING_SECONDS);
     match blockers::waits_for_consumer(context, claim) {
         _ if claim.volume.is_some() => Ok(()),
@@ -81,7 +79,9 @@ fn await_turn(context: &TargetContext) -> Check {
 
         match pod.and_then(Pod::running_since).filter(|_| !has_failed).map(|since| after(since, REPLY_SECONDS)) {
             Some(answered) if context.now >= answered => Ok(()),
-            answered => Err(waits::running(TaskKind::Seed, &member.name).until(answered).into()),
+            answered => {
+                Err(JobWait::Running { task: TaskKind::Seed, member: member.name.clone() }.until(answered).into())
+            }
         }
     }))
 }
@@ -89,10 +89,7 @@ fn await_turn(context: &TargetContext) -> Check {
 /// Explains a wait by the member's new PVC, if that cannot bind.
 pub fn or_unbound(context: &Context, member: &Member, stop: Stop) -> Stop {
     match (&stop, blockers::unbound(context, member)) {
-        (Stop::Wait(_), Some(blocker)) => {
-            let prose = Message::new(SERVING).then(Message::stored(&blocker.message));
-            Cause::of_cleanup(Reason::ClaimUnbound, prose).into()
-        }
+        (Stop::Wait(_), Some(blocker)) => ClaimWait::Unbound(blocker).into(),
         _ => stop,
     }
 }

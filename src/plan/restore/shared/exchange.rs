@@ -5,7 +5,7 @@ use api::{
     protocol::{Locking, Report, TaskKind, Work},
 };
 use jiff::{SignedDuration, Timestamp};
-use model::text::sentence;
+use model::{Message, text::sentence};
 
 use super::{Check, Context, Progress, Stop, TargetContext, fence::Primary, tasks};
 use crate::plan::{Action, Cause, Eviction, after, runner::Poll, world::Pod};
@@ -18,8 +18,29 @@ const STALE_STATUS_SECONDS: i64 = 5;
 /// that stops this much later is back at the same moment.
 const UNTIL_NEXT_LOOK: SignedDuration = SignedDuration::from_millis(400);
 
-fn restarting(TargetContext { primary, .. }: &TargetContext) -> Cause {
-    Cause::new(Reason::RestartingPrimary, format!("Restarting {primary}, so that its database can be exchanged."))
+#[derive(Debug)]
+enum MemberWait {
+    Restarting(PodName),
+    Starting { member: PodName, trouble: Option<String> },
+}
+
+impl Cause for MemberWait {
+    fn reason(&self) -> Reason {
+        match self {
+            Self::Restarting(_) => Reason::RestartingPrimary,
+            Self::Starting { .. } => Reason::StartingMembers,
+        }
+    }
+
+    fn message(&self, _: &str) -> Message {
+        Message::new(match self {
+            Self::Restarting(primary) => format!("Restarting {primary}, so that its database can be exchanged."),
+            Self::Starting { member, trouble: None } => format!("Waiting for {member} to turn ready."),
+            Self::Starting { member, trouble: Some(trouble) } => {
+                format!("Waiting for {member} to turn ready: {}", sentence(trouble))
+            }
+        })
+    }
 }
 
 /// What the primary does while its files are exchanged.
@@ -55,14 +76,16 @@ fn await_next_look(context: &TargetContext) -> Check {
     match context.progress.armed_at.map(|at| at.checked_add(UNTIL_NEXT_LOOK).unwrap_or(at)) {
         None => Err(context.save(|progress| progress.armed_at = Some(context.now))),
         // A time that is further ahead is the work of another clock.
-        Some(due) if context.now < due && due <= after(context.now, 1) => Err(restarting(context).until(due).into()),
+        Some(due) if context.now < due && due <= after(context.now, 1) => {
+            Err(MemberWait::Restarting(context.primary.clone()).until(due).into())
+        }
         Some(_) => Ok(()),
     }
 }
 
 /// The primary's successor is restarted only if it has won the race for the lock.
 fn pod_to_restart<'a>(context: &TargetContext<'a>, agent: &Pod) -> Check<&'a Pod> {
-    let restarting = || restarting(context);
+    let restarting = || MemberWait::Restarting(context.primary.clone());
     let primary = context.member_pod(&context.primary).filter(|pod| pod.prompt_termination().is_none());
     let primary = primary.ok_or_else(restarting)?;
     if context.progress.restarted.as_ref().is_some_and(|restarted| *restarted != primary.uid) {
@@ -109,8 +132,7 @@ pub fn server_restarts(context: &TargetContext, primary: &Pod) -> u32 {
 pub fn starting(context: &Context, member: &PodName) -> Stop {
     // How the pod that was told to stop ended is no news.
     let pod = context.member_pod(member).filter(|pod| pod.termination.is_none());
-    let trouble = pod.and_then(|pod| pod.trouble.as_ref()).map_or(".".to_owned(), |it| format!(": {}", sentence(it)));
-    Cause::new(Reason::StartingMembers, format!("Waiting for {member} to turn ready{trouble}")).into()
+    MemberWait::Starting { member: member.clone(), trouble: pod.and_then(|pod| pod.trouble.clone()) }.into()
 }
 
 /// Notes that logins are about to stop, unless they have already.
@@ -133,7 +155,7 @@ fn restart(context: &TargetContext, primary: &Pod) -> Stop {
     if context.progress.restarted.as_ref() == Some(&primary.uid) {
         let is_scaled_away = primary_afterwards(context) == Primary::Restarts && context.primary_group.scaled_down;
         return match is_scaled_away {
-            true => restarting(context).into(),
+            true => MemberWait::Restarting(context.primary.clone()).into(),
             false => Stop::act(Action::evict(primary, Eviction::Restart)),
         };
     }

@@ -5,11 +5,11 @@ use api::{Failure, PodName, Reason};
 
 use super::{
     Check, Context, Stop, TargetContext,
-    stopping::{drained, name_taken, stop, stopping},
+    stopping::{PodWait, drained, stop, stopping},
 };
 use crate::{
     plan::{
-        Action, Eviction, together,
+        Action, Cause, Eviction, together,
         world::{Pod, Purpose},
     },
     target::Group,
@@ -190,7 +190,7 @@ pub fn names_are_free(context: &Context) -> Result<(), Failure> {
     let pods = context.progress.members.iter().filter_map(|member| context.world.pods.get(&member.name));
     let mut foreign = pods.filter(|pod| context.world.is_foreign(pod) && pod.termination.is_none());
     let Some(pod) = foreign.next() else { return Ok(()) };
-    let message = name_taken(&pod.name).message(context.namespace());
+    let message = PodWait::NameTaken(pod.name.clone()).message(context.namespace());
     Err(Failure::new(Reason::MemberCannotStart, message.to_string()))
 }
 
@@ -199,7 +199,7 @@ fn place(context: &Context, name: &PodName) -> Check {
         None => Stop::act(Action::CreatePlaceholder(name.clone())),
         Some(pod) if is_standing(pod) => return Ok(()),
         Some(pod) if pod.termination.is_some() => stopping(context, pod),
-        Some(_) => name_taken(name).into(),
+        Some(_) => PodWait::NameTaken(name.clone()).into(),
     })
 }
 

@@ -3,8 +3,9 @@
 //! Once a poll has found a peer gone, Kanidm stops serving on SIGTERM but does not exit, and the kubelet takes 2 s to
 //! kill it. It polls just after it starts, and then at a fixed interval. Only speed depends on this.
 
-use api::{Reason, Timeout};
+use api::{PodName, Reason, Timeout};
 use jiff::SignedDuration;
+use model::Message;
 
 use super::{Check, Context, TargetContext};
 use crate::plan::Cause;
@@ -20,6 +21,22 @@ const LEAST_BOOT: SignedDuration = SignedDuration::from_secs(2);
 const SHORTER: SignedDuration = SignedDuration::from_secs(8);
 /// The same, and the start of a swap Job that does not stand by.
 const NEEDED: SignedDuration = SignedDuration::from_secs(12);
+
+#[derive(Debug)]
+struct NextPoll(PodName);
+
+impl Cause for NextPoll {
+    fn reason(&self) -> Reason {
+        Reason::StoppingMembers
+    }
+
+    fn message(&self, _: &str) -> Message {
+        let Self(primary) = self;
+        Message::new(format!(
+            "Waiting a few seconds for {primary} to poll its peers, so that it restarts quickly. Every member is serving."
+        ))
+    }
+}
 
 pub fn seconds(context: &Context) -> u32 {
     context.progress.supplier.as_ref().and_then(|primary| primary.poll_seconds).unwrap_or(DEFAULT_POLL_SECONDS)
@@ -38,9 +55,7 @@ pub fn await_gap(context: &TargetContext) -> Check {
     let wait = wait.filter(|wait| *wait <= context.spec().timeouts.get(Timeout::Quiescing) / 4);
     let due = wait.and_then(|wait| context.began.checked_add(wait).ok());
     let Some(due) = due.filter(|due| context.now < *due) else { return Ok(()) };
-    let prose =
-        format!("Waiting a few seconds for {} to poll its peers, so that it restarts quickly.", context.primary);
-    Err(Cause::new(Reason::StoppingMembers, prose).and("Every member is serving.").until(due).into())
+    Err(NextPoll(context.primary.clone()).until(due).into())
 }
 
 /// Nothing, if the time until the next poll is enough as it is, or is never enough.

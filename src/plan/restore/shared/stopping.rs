@@ -1,7 +1,7 @@
 //! Stopping a pod, and waiting until it has gone.
 
 use api::{PodName, Reason};
-use model::text::some_of;
+use model::{Message, text::some_of};
 
 use super::{Check, Context, Stop};
 use crate::{
@@ -9,9 +9,35 @@ use crate::{
     target::Group,
 };
 
-pub fn name_taken(pod: &PodName) -> Cause {
-    let prose = format!("Pod {pod} has a member's name but is not the target's. Delete it:");
-    Cause::new(Reason::StoppingMembers, prose).kubectl(format!("delete pod {pod}"))
+#[derive(Debug)]
+pub enum PodWait {
+    Stopping(PodName),
+    Overdue { pod: PodName, finalizers: Vec<String> },
+    NameTaken(PodName),
+}
+
+impl Cause for PodWait {
+    fn reason(&self) -> Reason {
+        Reason::StoppingMembers
+    }
+
+    fn message(&self, namespace: &str) -> Message {
+        match self {
+            Self::Stopping(pod) => Message::new(format!("Waiting for {pod} to stop, within its grace period.")),
+            Self::Overdue { pod, finalizers } if finalizers.is_empty() => Message::new(format!(
+                "Pod {pod} is past its grace period, so its node may be lost. Once that node is surely off, run:"
+            ))
+            .kubectl(namespace, format!("delete pod {pod} --force")),
+            Self::Overdue { pod, finalizers } => Message::new(format!(
+                "Pod {pod} is past its grace period, and still has the finalizer {}. Repair the controller that set it.",
+                some_of(finalizers, 3)
+            )),
+            Self::NameTaken(pod) => {
+                Message::new(format!("Pod {pod} has a member's name but is not the target's. Delete it:"))
+                    .kubectl(namespace, format!("delete pod {pod}"))
+            }
+        }
+    }
 }
 
 /// The controller would stop the pod too, but one at a time and with the template's long grace period.
@@ -23,18 +49,12 @@ pub fn stop(context: &Context, pod: &Pod) -> Check {
 }
 
 pub fn stopping(context: &Context, pod: &Pod) -> Stop {
-    let (name, overdue_at) = (&pod.name, context.world.overdue_at(pod));
-    let cause = |prose| Cause::new(Reason::StoppingMembers, prose);
-    if overdue_at.is_none_or(|at| context.now < at) {
-        return cause(format!("Waiting for {name} to stop, within its grace period.")).until(overdue_at).into();
+    match context.world.overdue_at(pod) {
+        Some(at) if context.now >= at => {
+            PodWait::Overdue { pod: pod.name.clone(), finalizers: pod.finalizers.clone() }.into()
+        }
+        wake => PodWait::Stopping(pod.name.clone()).until(wake).into(),
     }
-    let overdue = format!("Pod {name} is past its grace period");
-    if pod.finalizers.is_empty() {
-        let lost = cause(format!("{overdue}, so its node may be lost. Once that node is surely off, run:"));
-        return lost.kubectl(format!("delete pod {name} --force")).into();
-    }
-    let finalizers = some_of(&pod.finalizers, 3);
-    cause(format!("{overdue}, and still has the finalizer {finalizers}. Repair the controller that set it.")).into()
 }
 
 /// A ReplicaSet makes a new pod while the old one is still terminating. So a Deployment at zero is not scaled up

@@ -12,7 +12,7 @@ use model::text::{sentence, size};
 use super::{Check, Context, Progress, Stop, TargetContext, tasks};
 use crate::plan::{
     after,
-    runner::{Poll, Slot, cause_of, waits},
+    runner::{JobWait, Poll, Slot, cause_of},
     together,
     world::Assignment,
 };
@@ -87,5 +87,5 @@ pub fn too_large_to_refresh(data_bytes: u64) -> Option<String> {
 pub fn await_end(context: &Context) -> Check {
     let is_one = |job: &Assignment| job.task == TaskKind::Supply && context.is_us(&job.restore);
     let pods = context.world.pods.values().filter(|pod| !pod.is_finished() && pod.assignment().is_some_and(is_one));
-    together(pods.map(|pod| Err(waits::ending([&pod.name]).into())))
+    together(pods.map(|pod| Err(JobWait::Ending(vec![pod.name.clone()]).into())))
 }

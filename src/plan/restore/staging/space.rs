@@ -1,7 +1,7 @@
 //! What to do when the staged database would not fit.
 
-use api::{Failure, Member, Reason, protocol::TaskKind};
-use model::text::size;
+use api::{ClaimName, Failure, Member, Reason, protocol::TaskKind};
+use model::{Message, text::size};
 
 use super::{Check, Stop, TargetContext};
 use crate::plan::{
@@ -11,6 +11,32 @@ use crate::plan::{
 };
 
 const STEP_BYTES: u64 = 256 << 20;
+
+#[derive(Debug)]
+struct Growing {
+    claim: ClaimName,
+    bytes: u64,
+    /// The operator may not read the volume, which may lack its expansion Secret.
+    unchecked: bool,
+}
+
+impl Cause for Growing {
+    fn reason(&self) -> Reason {
+        Reason::GrowingVolume
+    }
+
+    fn message(&self, namespace: &str) -> Message {
+        let mut message = Message::new(format!("Waiting for PVC {} to grow to {}.", self.claim, size(self.bytes)));
+        if self.unchecked {
+            message = message.and(format!(
+                "Filling in a missing controllerExpandSecretRef needs the chart value {PERSISTENT_VOLUMES_VALUE}."
+            ));
+        }
+        message
+            .and("If it does not grow, its events say why:")
+            .kubectl(namespace, format!("describe pvc/{}", self.claim))
+    }
+}
 
 /// Asks for a larger PVC, or says why that is no way out.
 pub fn answer_shortage(
@@ -59,15 +85,7 @@ pub fn grow(context: &TargetContext, primary: &Member) -> Check {
     if claim.requested_bytes < bytes {
         return Err(Stop::act(Action::GrowClaim { claim: claim.name.clone(), uid: claim.uid.clone(), bytes }));
     }
-    let mut growing =
-        Cause::new(Reason::GrowingVolume, format!("Waiting for PVC {} to grow to {}.", claim.name, size(bytes)));
-    // The operator may not read the volume, which may lack its expansion Secret.
-    if context.world.storage.is_none() {
-        growing = growing.and(format!(
-            "Filling in a missing controllerExpandSecretRef needs the chart value {PERSISTENT_VOLUMES_VALUE}."
-        ));
-    }
-    Err(growing.and("If it does not grow, its events say why:").kubectl(format!("describe pvc/{}", claim.name)).into())
+    Err(Growing { claim: claim.name.clone(), bytes, unchecked: context.world.storage.is_none() }.into())
 }
 
 /// A CSI volume that is older than its class's expansion credentials cannot grow until it names them.

@@ -4,6 +4,7 @@ use api::{
     Allowance, Member, Reason, Role,
     protocol::{Link, Peer, Pull, Report, Supply, Survey, Surveyed, TaskKind, Work},
 };
+use model::Message;
 use uuid::Uuid;
 
 use super::{Check, Context, Progress, Stop, TargetContext};
@@ -14,6 +15,19 @@ use crate::plan::{
 
 /// How long a volume that the restore can do without may keep its survey from starting.
 const PATIENCE_SECONDS: i64 = 60;
+
+#[derive(Debug)]
+struct Replicating;
+
+impl Cause for Replicating {
+    fn reason(&self) -> Reason {
+        Reason::AwaitingReplication
+    }
+
+    fn message(&self, _: &str) -> Message {
+        Message::new("A secondary has recent changes. Giving them time to reach the primary.")
+    }
+}
 
 /// Whether a supply Job runs for the surveys to reach. It needs the primary's node, and must not be in the way of
 /// another restore.
@@ -28,8 +42,7 @@ pub fn tries_supply(context: &Context) -> bool {
 /// For a rebuild, which stages nothing.
 pub fn primary(context: &TargetContext, primary: &Member) -> Check {
     if let Some(until) = context.progress.recheck_at.filter(|until| context.now < *until) {
-        let prose = "A secondary has recent changes. Giving them time to reach the primary.";
-        return Err(Cause::new(Reason::AwaitingReplication, prose).until(until).into());
+        return Err(Replicating.until(until).into());
     }
     let check_refresh = context.has_secondaries();
     let survey = Survey { report_watermark: true, check_refresh, ..Survey::default() };
