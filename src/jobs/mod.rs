@@ -11,7 +11,6 @@ mod scope;
 mod secrets;
 mod trial;
 
-pub use api::AgentImageRef as AgentImage;
 use api::{ClaimId, ClaimName, JobName, NodeName, PodName, protocol::Work};
 
 pub use self::{
@@ -60,8 +59,8 @@ pub enum Placement {
     /// On any of the member's nodes where the volume can be had.
     Anywhere,
     /// Where the member itself could run, since the first pod to use a PVC decides where its volume lives.
-    /// `prefer` has no effect: some Karpenter releases ignore a pod whose affinity names a node.
-    AsMember { prefer: Option<NodeName> },
+    /// It names no node, since some Karpenter releases ignore a pod whose affinity names a node.
+    AsMember,
     /// On the node of the member's pod, if the scheduler still agrees to that.
     WithMember,
 }

@@ -27,7 +27,7 @@ pub fn place(pod: &mut PodSpec, group: &Group, order: &JobOrder) {
         }
         // Another member's volume may lie outside the pool or zone of the one that lends its template.
         Placement::Anywhere if order.template_of != order.member && order.claim.is_some() => keep_platform(pod),
-        Placement::Anywhere | Placement::AsMember { .. } => {}
+        Placement::Anywhere | Placement::AsMember => {}
         Placement::WithMember => join_own_pod(pod, group, &order.member),
     }
 }

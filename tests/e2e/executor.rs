@@ -7,7 +7,7 @@ use k8s_openapi::api::{
     core::v1::{LimitRange, PersistentVolume, PersistentVolumeClaim, Pod},
 };
 use kanidm_restore_operator::{
-    jobs::{AgentImage, JobOrder, Likeness, Placement},
+    jobs::{JobOrder, Likeness, Placement},
     operator::Executor,
     plan::{Action, Eviction, world::SecretAddress},
     target::Target,
@@ -28,7 +28,7 @@ fn execute(site: &Site, action: &Action) -> Result<(), String> {
         client: client(),
         restore: &restore,
         target: Some(&target),
-        image: &AgentImage { reference: setting("OPERATOR_IMAGE"), ..AgentImage::default() },
+        image: &api::AgentImageRef { reference: setting("OPERATOR_IMAGE"), ..Default::default() },
         dry_run: false,
     };
     block_on(executor.run(action)).map(drop).map_err(|error| error.to_string())

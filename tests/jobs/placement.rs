@@ -47,6 +47,6 @@ fn a_borrowed_template_keeps_only_its_platform_since_the_volume_may_lie_elsewher
 #[test]
 fn a_job_placed_as_its_member_has_no_affinity_of_its_own() {
     let mut case = confined();
-    case.order.placement = Placement::AsMember { prefer: Some("node-1".into()) };
+    case.order.placement = Placement::AsMember;
     assert_eq!(case.template()["spec"]["affinity"], case.pod["affinity"]);
 }

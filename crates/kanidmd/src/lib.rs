@@ -1,9 +1,9 @@
 //! The Kanidm server as a program: its configuration, its database's files and lock, its commands, and replication.
 
 mod command;
-pub mod config;
+mod config;
 pub mod database;
-pub mod host;
+mod host;
 pub mod migrations;
 pub mod replication;
 pub mod server;

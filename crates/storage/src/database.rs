@@ -10,10 +10,7 @@ use directory::{
     backup::{self, Compression, Encoding, Form, Inspection, Problem, Visit, limits},
 };
 use itertools::Itertools;
-use kanidmd::{
-    database::{DbFile, copy},
-    host::files,
-};
+use kanidmd::{DbFile, database::copy, files};
 use model::text::size;
 
 use super::{Error, age, names::base_name, output::Metered};

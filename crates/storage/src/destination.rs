@@ -7,7 +7,7 @@ use directory::{
     backup::{Hashed, Problem},
 };
 use itertools::Itertools;
-use kanidmd::{Server, host::files};
+use kanidmd::{Server, files};
 use model::{
     AvailableBackup, ClaimDestination, Failure, Pin, Reason, Rotation, S3Source, Zone, is_default, text::some_of,
 };

@@ -7,7 +7,7 @@ use std::{
 };
 
 use directory::backup::{self, Hashed, Inspection, Problem};
-use kanidmd::host::files;
+use kanidmd::files;
 use model::{BackupInfo, Failure, Reason};
 use serde::{Deserialize, Serialize};
 

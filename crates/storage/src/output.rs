@@ -9,7 +9,7 @@ use std::{
 
 use directory::backup::Inspection;
 use flate2::{Compression, bufread::GzDecoder, write::GzEncoder};
-use kanidmd::host::files;
+use kanidmd::files;
 use model::{Failure, Reason};
 
 use super::Error;

@@ -9,7 +9,7 @@ use std::{
 
 use backon::{BlockingRetryable, ExponentialBuilder};
 use directory::backup::Problem;
-use kanidmd::host::files::PathContext;
+use kanidmd::PathContext;
 use model::{Failure, Reason};
 use tracing::info;
 

@@ -15,18 +15,14 @@ use std::{
     fmt::Display,
     net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
     process::Command,
-    sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc},
+    sync::{Arc, Mutex, mpsc},
     thread,
     time::Duration,
 };
 
 use api::protocol::journal::{self, Settings};
 use bytesize::ByteSize;
-use kanidmd::{
-    config::Config,
-    database::DbFile,
-    host::{Result, shutdown},
-};
+use kanidmd::{Config, DbFile, Result, locked, shutdown};
 use model::{Failure, Reason};
 use nix::sys::{prctl, signal::Signal};
 use tracing::{error, info};
@@ -118,8 +114,4 @@ fn unset(cause: impl Display) -> Failure {
 fn unwritable(cause: impl Display) -> Failure {
     let message = format!("Cannot keep the journal: {cause}. Check the volume's health and free space.");
     Failure::new(Reason::VolumeUnusable, message)
-}
-
-fn locked<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
-    shared.lock().unwrap_or_else(PoisonError::into_inner)
 }

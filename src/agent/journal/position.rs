@@ -3,13 +3,7 @@
 use std::{fs, io::Write, path::PathBuf};
 
 use jiff::SignedDuration;
-use kanidmd::{
-    database::DbFile,
-    host::{
-        Result,
-        files::{self, PathContext},
-    },
-};
+use kanidmd::{DbFile, PathContext, Result, files};
 use storage::journal::Position;
 
 use crate::agent::volume;

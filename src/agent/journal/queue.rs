@@ -1,7 +1,7 @@
 //! The segments on the volume. Each is stored at once, and stays until it has been stored again in a pack with others.
 
 use jiff::{Timestamp, tz::TimeZone};
-use kanidmd::host::Result;
+use kanidmd::Result;
 use rusqlite::{Connection, params};
 use storage::journal::{Position, Span};
 

@@ -8,7 +8,7 @@ use directory::{
     journal::{Difference, Moment, Patch},
 };
 use jiff::{SignedDuration, Timestamp};
-use kanidmd::{database::DbFile, host::Result};
+use kanidmd::{DbFile, Result};
 use model::{Failure, Format, Reason};
 use rusqlite::Connection;
 use storage::journal::{Beginning, Body, Header, Owner, Position};

@@ -1,7 +1,7 @@
 //! The entries as the journal last had them.
 
 use directory::journal::Moment;
-use kanidmd::host::Result;
+use kanidmd::Result;
 use model::{Counts, EntryKind};
 use rusqlite::{Connection, params};
 use serde::{Deserialize, Serialize};

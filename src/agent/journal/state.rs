@@ -2,10 +2,7 @@
 
 use std::path::Path;
 
-use kanidmd::{
-    database::DbFile,
-    host::{Result, files},
-};
+use kanidmd::{DbFile, Result, files};
 use rusqlite::{Connection, Error, ErrorCode, Params, Row};
 use tracing::warn;
 

@@ -6,7 +6,7 @@ use std::{
 };
 
 use api::protocol::journal::Settings;
-use kanidmd::{config::Config, host::Result};
+use kanidmd::{Config, Result};
 use rusqlite::Connection;
 use storage::{Destination, age::Recipients, repository::answer};
 use tracing::debug;

@@ -9,10 +9,7 @@ use std::{
 
 use directory::journal::Moment;
 use jiff::Timestamp;
-use kanidmd::{
-    database::{Live, ServerLock},
-    host::{Result, files},
-};
+use kanidmd::{Live, Result, ServerLock, files};
 use model::{Failure, Reason, text::size};
 use nix::time::{ClockId, clock_gettime};
 

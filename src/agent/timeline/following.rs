@@ -4,7 +4,7 @@ use std::iter::Peekable;
 
 use directory::log::Timeline;
 use jiff::Timestamp;
-use kanidmd::host::Result;
+use kanidmd::Result;
 use model::{Failure, LogLine};
 use storage::{
     State,

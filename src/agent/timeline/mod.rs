@@ -13,10 +13,7 @@ use directory::{
     log::{Logged, Picker, Timeline},
 };
 use jiff::Timestamp;
-use kanidmd::{
-    database::{DbFile, Live},
-    host::{Result, files},
-};
+use kanidmd::{DbFile, Live, Result, files};
 use model::{LogLine, clock};
 use storage::{Places, Source, State, States};
 

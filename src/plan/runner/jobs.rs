@@ -117,14 +117,14 @@ impl<'a> Runner<'a> {
         let destination = if let Work::Backup(backup) = &work { backup.destination.claim() } else { None };
         let destination = destination.and_then(|claim| self.world.claims.get(&claim.claim_name));
         let placement = match (slot.claim, node) {
-            _ if asks_scheduler || replicates => Placement::AsMember { prefer: None },
+            _ if asks_scheduler || replicates => Placement::AsMember,
             (None, Some(node)) if matches!(slot.task, TaskKind::Selinux | TaskKind::Ask) => Placement::Node(node),
             (None, _) => Placement::Anywhere,
             // Only the scheduler can have a volume made for a PVC that waits for its first pod.
             (Some(_), Some(_)) if destination.is_some_and(|claim| claim.volume.is_none()) => Placement::WithMember,
             (Some(_), Some(node)) => Placement::Node(node),
             (Some(claim), None) if claim.volume.is_some() => Placement::Anywhere,
-            (Some(_), None) => Placement::AsMember { prefer: None },
+            (Some(_), None) => Placement::AsMember,
         };
         Ok(JobOrder {
             name: self.name(slot),

@@ -175,7 +175,7 @@ fn add(entries: &mut Entries, row: &[u8]) {
 }
 
 pub fn live_entries(server: &Server) -> Entries {
-    let (database, mut entries) = (kanidmd::database::DbFile::new(server.db_path()), Entries::new());
+    let (database, mut entries) = (kanidmd::DbFile::new(server.db_path()), Entries::new());
     database.open_beside_server().unwrap().for_each_entry(|row| add(&mut entries, row)).unwrap();
     entries
 }

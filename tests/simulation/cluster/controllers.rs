@@ -51,7 +51,7 @@ impl Cluster {
                 claims: errand.order.claim.iter().cloned().collect(),
                 node: match &errand.order.placement {
                     Placement::Node(node) => Some(node.clone()),
-                    Placement::Anywhere | Placement::AsMember { .. } | Placement::WithMember => None,
+                    Placement::Anywhere | Placement::AsMember | Placement::WithMember => None,
                 },
                 ..Pod::default()
             });

@@ -4,7 +4,7 @@ use std::{fmt, fs, path::Path};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use directory::{Certificate, Fingerprint, KeyHandle};
-use kanidmd::host::Result;
+use kanidmd::Result;
 use model::{Failure, PodName, Reason};
 use ring::{
     aead::{Aad, CHACHA20_POLY1305, LessSafeKey, NONCE_LEN, Nonce, UnboundKey},

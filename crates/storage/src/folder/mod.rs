@@ -13,7 +13,7 @@ use std::{
 use directory::backup::{Problem, Sniffed, sniff};
 use itertools::Itertools;
 use jiff::Timestamp;
-use kanidmd::{Server, host::files};
+use kanidmd::{Server, files};
 use model::{ClaimDestination, ClaimName, ClaimSource, Failure, Reason};
 
 use super::{

@@ -6,11 +6,7 @@ use std::{
     path::Path,
 };
 
-use kanidmd::host::{
-    Result,
-    files::{self, PathContext},
-    shutdown,
-};
+use kanidmd::{PathContext, Result, files, shutdown};
 use tracing::debug;
 
 /// No source looks into it, and no name in it looks like a backup's.

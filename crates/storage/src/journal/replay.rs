@@ -8,7 +8,7 @@ use directory::{
     journal::Writer,
 };
 use jiff::Timestamp;
-use kanidmd::host::files;
+use kanidmd::files;
 use model::{Failure, JournalUse, Reason};
 use rusqlite::Connection;
 

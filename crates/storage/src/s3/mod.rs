@@ -11,7 +11,7 @@ use std::{
 use directory::backup::Problem;
 use futures::{StreamExt, TryStreamExt};
 use jiff::Timestamp;
-use kanidmd::host::files::{self, PathContext};
+use kanidmd::{PathContext, files};
 use model::{Failure, Reason, S3Source};
 use object_store::{
     GetOptions, GetRange, GetResult, MultipartUpload, ObjectMeta, ObjectStore, ObjectStoreExt, aws::AmazonS3,
