@@ -71,12 +71,18 @@ impl<'a> Member<'a> {
 
     /// What cannot be read leaves fewer backups that count as its own.
     pub fn own_line(&self) -> OwnLine {
+        let journal = position::read(&self.volume.live);
+        // A journal stands in for a database that is damaged, which a server may go on holding. Only a full look shows that.
+        let installation = match Live::glance(&self.volume.live).filter(|_| journal.is_none()) {
+            Some(database) => database.domain_uuid().ok().flatten(),
+            None => self.live().ok().and_then(|live| live.domain_uuid()),
+        };
         OwnLine {
             domain: Some(self.config.domain.clone()),
-            installation: Live::installation(&self.volume.live, &self.scratch).ok().flatten(),
+            installation,
             database: Some(self.volume.live.path().to_owned()),
             restored_from: self.volume.restores().map(|past| past.ancestors()).unwrap_or_default(),
-            journal: position::read(&self.volume.live),
+            journal,
             ..own_line(self.task)
         }
     }

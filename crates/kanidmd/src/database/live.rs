@@ -50,14 +50,6 @@ impl Live {
         Ok(Self { intact, identity, lock_seen })
     }
 
-    /// Its domain UUID. While its server runs, that takes no look at the rest.
-    pub fn installation(file: &DbFile, scratch: &Scratch) -> Result<Option<Uuid>> {
-        if !file.is_blank()? && ServerLock::is_held(file)? {
-            return Ok(file.open_beside_server().and_then(|database| database.domain_uuid()).ok().flatten());
-        }
-        Self::read(file, scratch).map(|live| live.domain_uuid())
-    }
-
     /// A quick look, with no check of the rest. Nothing, unless its server runs.
     pub fn glance(file: &DbFile) -> Option<Connection> {
         ServerLock::is_held(file).ok()?.then(|| file.open_beside_server().ok())?
