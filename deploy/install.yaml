@@ -1060,6 +1060,10 @@ spec:
                     domainUuid:
                       description: Tells installations apart. A clone keeps it.
                       type: string
+                    journalUntil:
+                      description: The live database is lost, so a restore of this
+                        backup goes on to this time, with the journal beside it.
+                      type: string
                     line:
                       description: The line of backups that it belongs to, if that
                         can be told.
@@ -2535,6 +2539,10 @@ spec:
                       type: integer
                     domainUuid:
                       description: Tells installations apart. A clone keeps it.
+                      type: string
+                    journalUntil:
+                      description: The live database is lost, so a restore of this
+                        backup goes on to this time, with the journal beside it.
                       type: string
                     line:
                       description: The line of backups that it belongs to, if that
