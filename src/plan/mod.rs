@@ -5,7 +5,6 @@ pub mod backup;
 mod conditions;
 mod driver;
 mod primary;
-
 mod restore;
 mod runner;
 mod source;

@@ -159,7 +159,10 @@ fn listing_names_the_backups_and_changes_nothing() {
     let name = "backup-2026-01-02T03:04:05Z.json.gz";
     fs::rename(server.folder().join(BACKUP), server.folder().join(name)).unwrap();
     let report = Job::on(&server, "r", Work::List(Box::new(Origin::Local(LocalSource::default())))).finish();
-    assert!(matches!(&report, Report::Listed { backups, total: 1 } if backups[0].name.ends_with(name)), "{report:?}");
+    assert!(
+        matches!(&report, Report::Listed { backups, total: 1, .. } if backups[0].name.ends_with(name)),
+        "{report:?}"
+    );
     assert_no_trace(server.folder());
 }
 

@@ -54,6 +54,18 @@ fn a_damaged_database_has_no_domain_but_gives_up_its_identity() {
 }
 
 #[test]
+fn the_wal_of_a_database_that_was_emptied_under_its_server_outlasts_a_listing() {
+    let volume = Volume::new();
+    let server = volume.server();
+    server.commit("last");
+    // From another process, since closing the file here would drop the server's lock.
+    assert!(std::process::Command::new("truncate").arg("-s0").arg(volume.database()).status().unwrap().success());
+    let before = files_under(volume.path());
+    volume.job("l", Work::List(Origin::Local(LocalSource::default()).into())).finish();
+    assert_eq!(files_under(volume.path()), before);
+}
+
+#[test]
 fn an_empty_volume_gets_a_new_identity_only_when_asked_and_stays_empty() {
     let server = Server::new(DOMAIN);
     let before = files_under(server.folder());

@@ -44,7 +44,7 @@ pub struct KanidmRestoreSpec {
     /// The SHA-256 that the backup file must have, in hex.
     #[schemars(length(max = 64), regex(pattern = "^[0-9a-fA-F]{64}$"))]
     pub sha256: Option<String>,
-    /// Refuse a backup that is older than this, such as 26h.
+    /// Refuse a backup that is older than this, such as 26h. With the journal, the moment that is restored counts.
     pub max_age: Option<Period>,
     /// If set, the restore is refused unless the primary runs exactly this image.
     #[schemars(length(max = 1024))]

@@ -10,6 +10,7 @@ use model::{
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
+use uuid::Uuid;
 
 use super::{Blocker, Checkpoint, FoundTarget, checkpoint};
 
@@ -53,6 +54,9 @@ pub struct KanidmRestoreStatus {
     pub undoable: Vec<String>,
     /// With listBackups: the source's newest backups, newest first. With AmbiguousBackup: those to choose among.
     pub available: Vec<AvailableBackup>,
+    /// With listBackups: the live database's domain UUID. Unset if that is lost, or the Job could not mount its volume.
+    #[schemars(with = "Option<String>")]
+    pub live_domain_uuid: Option<Uuid>,
     /// With history: each backup in which the entry appears, changes or goes, oldest first, and then the live data.
     pub history: Vec<Revision>,
     /// With diff or log: every change, as lines of JSON in gzip and base64. Unset if that is too long, and removed 30 s after the restore has finished.

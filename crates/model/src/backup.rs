@@ -69,7 +69,7 @@ pub struct AvailableBackup {
     pub live_entries: Option<u32>,
     /// It is never taken as the newest, as a safety backup is not.
     pub only_by_name: bool,
-    /// The live database is lost, so a restore of this backup goes on to this time, with the journal beside it.
+    /// In a listing: where the live database is lost, a restore of it goes on to this time, with the journal beside it.
     #[schemars(with = "Option<String>")]
     pub journal_until: Option<Timestamp>,
 }

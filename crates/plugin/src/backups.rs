@@ -13,7 +13,7 @@ pub async fn list(connection: &Connection, order: Order, format: Option<Format>)
     let mut session = Session::open(connection).await?;
     let searched = places::of(&session, &order).await?;
     let (is_one_place, words) = (searched.len() == 1, some_of(searched.iter().map(places::in_words), usize::MAX));
-    let Everywhere { backups, warnings, unlisted } =
+    let Everywhere { backups, warnings, unlisted, .. } =
         places::list(&mut session, &order.spec.target_ref, searched).await?;
     if backups.is_empty() && unlisted.is_empty() {
         say(&format!("No backups found in {words}. To look elsewhere, pass --claim or --s3."));

@@ -41,7 +41,7 @@ pub async fn print_patch(connection: &Connection, reference: TargetRef, format: 
     let (target, spec) =
         found.ok_or_else(|| Error::Failed(format!("namespace {} has no target named {name}.", api.namespace)))?;
     check_claim(api, &target, &backups.destination).await?;
-    print_data(&sidecar::patch(&target, &spec, backups, image)?, format.unwrap_or(Format::Yaml))?;
+    print_data(&sidecar::patch(&target, &spec?, backups, image)?, format.unwrap_or(Format::Yaml))?;
 
     if std::io::stdout().is_terminal() {
         let (kind, flags) = (target.kind.to_string().to_lowercase(), &session.flags);

@@ -4,7 +4,8 @@ use std::cmp::Reverse;
 
 use api::{AvailableBackup, Destination, KanidmRestoreSpec, Reason, Source, TargetRef};
 use jiff::Timestamp;
-use model::lines;
+use model::{lines, shell_word};
+use uuid::Uuid;
 
 use crate::page::{say, warn};
 use crate::{Error, Order, Result, Session, lookup};
@@ -15,6 +16,8 @@ pub struct Everywhere {
     pub backups: Vec<(AvailableBackup, Source)>,
     pub warnings: Vec<String>,
     pub unlisted: Vec<(Source, Error)>,
+    /// The live database's domain UUID, if any Job has seen a sound one.
+    pub installation: Option<Uuid>,
 }
 
 /// Where to look. `order.spec.source` is the volume, unless a place is named.
@@ -43,6 +46,7 @@ pub async fn list(session: &mut Session, target: &TargetRef, places: Vec<Source>
             Ok(status) => {
                 all.backups.extend(status.available.into_iter().map(|backup| (backup, place.clone())));
                 all.warnings.extend(status.warnings);
+                all.installation = all.installation.or(status.live_domain_uuid);
             }
             Err(error) if is_alone => return Err(error),
             // A schedule has yet to make its folder.
@@ -71,7 +75,7 @@ pub async fn find(session: &mut Session, order: Order) -> Result<KanidmRestoreSp
         }
         return Ok(spec.with_source(first));
     }
-    let Everywhere { backups, unlisted, .. } = list(session, &spec.target_ref, places).await?;
+    let Everywhere { backups, unlisted, installation, .. } = list(session, &spec.target_ref, places).await?;
     let place_of = |name: &str| backups.iter().find(|(backup, _)| backup.name == name).map(|(_, place)| place.clone());
     if let Some(name) = &local.file_name {
         return Ok(place_of(name).map_or(spec.clone(), |place| spec.with_source(place.naming(name))));
@@ -95,18 +99,20 @@ pub async fn find(session: &mut Session, order: Order) -> Result<KanidmRestoreSp
         warn(&format!("Skipped the newer backup {:?} in {}: it is of another line.", newer.name, in_words(other)));
     }
 
-    let is_whole_restore = !(spec.diff || spec.list_backups || spec.selection().names_entries());
-    let further = of_line.filter(|(backup, _)| backup.journal_until > chosen.journal_until.or(Some(chosen.taken_at)));
-    match further.max_by_key(|(backup, _)| backup.journal_until).filter(|_| is_whole_restore && spec.sha256.is_none()) {
-        Some((_, other)) if other != place => {
-            let (other_place, name) = (in_words(other), &chosen.name);
-            say(&format!(
-                "The live database is lost. Taking {other_place}, whose journal goes past the backup {name:?}."
-            ));
-            Ok(spec.with_source(other.clone()))
-        }
-        _ => Ok(spec.with_source(place.clone())),
-    }
+    let is_whole_restore =
+        !(spec.diff || spec.list_backups || spec.selection().names_entries()) && spec.sha256.is_none();
+    let reach = chosen.journal_until.unwrap_or(chosen.taken_at);
+    let further =
+        of_line.filter(|(it, _)| is_whole_restore && it.domain_uuid != installation && it.journal_until > Some(reach));
+    let Some((_, other)) = further.max_by_key(|(it, _)| it.journal_until).filter(|(_, other)| other != place) else {
+        return Ok(spec.with_source(place.clone()));
+    };
+    say(&format!(
+        "The live data cannot be read, and the journal in {} goes past the newest backup. Taking that. For the backup, pass --backup {}",
+        in_words(other),
+        shell_word(&chosen.name)
+    ));
+    Ok(spec.with_source(other.clone()))
 }
 
 pub fn in_words(place: &Source) -> String {

@@ -88,7 +88,8 @@ async fn of_target(session: &Session, reference: &TargetRef, format: Option<Form
     restores.retain(|restore| restore.spec.target_ref.may_be(reference) && restore.spec.mode().holds_target());
     let found = lookup::target(api, &lookup::with_hints(reference, &schedules)).await;
     let (target, journal) = match &found {
-        Ok(Some((target, _))) => (Some(target), Standing::of(api, target, &schedules).await),
+        Ok(Some((target, Ok(_)))) => (Some(target), Standing::of(api, target, &schedules).await),
+        Ok(Some((target, Err(error)))) => (Some(target), Some(Standing::unread(error))),
         Ok(None) if schedules.is_empty() => {
             let missing = format!("namespace {} has no KanidmRestore and no target named {name}", api.namespace);
             return Err(Error::Failed(format!("{missing}. Choose another with -n.")));

@@ -75,19 +75,18 @@ impl Source<'_> {
         Ok(self.finished(self.all()?).map(|backup| backup.available()).collect())
     }
 
-    /// The same, with the size of each line's newest, and the journal's end if a restore would go on to it.
+    /// The same, with the size of each line's newest, and the journal's end if a restore may go on to it.
     pub fn list_with_sizes(&self) -> Result<Vec<AvailableBackup>, Failure> {
         let mut candidates = self.all()?;
         self.measure_lines(&mut candidates);
         let candidates: Vec<_> = self.finished(candidates).collect();
         let mut backups: Vec<_> = candidates.iter().map(Candidate::available).collect();
         let line = lines::choose(&backups, None, self.now).ok().flatten().cloned();
-        let last = backups.iter_mut().zip(&candidates).find_map(|(backup, it)| {
-            let is_chosen = !backup.only_by_name && backup.may_share_line_with(line.as_ref()?);
-            Some((backup, &it.file.key, it.record.as_deref().filter(|_| is_chosen)?))
-        });
-        if let Some((backup, key, record)) = last {
-            backup.journal_until = self.replayed_until(key, record)?;
+        let is_of_line = |backup: &AvailableBackup| line.as_ref().is_some_and(|line| backup.may_share_line_with(line));
+        let mut eligible = backups.iter_mut().zip(&candidates).filter(|(it, _)| !it.only_by_name && is_of_line(it));
+        if let Some((last, Candidate { file, record: Some(record), .. })) = eligible.find(|(_, it)| it.record.is_some())
+        {
+            last.journal_until = self.replayed_until(&file.key, record)?;
         }
         Ok(backups)
     }

@@ -26,7 +26,7 @@ pub struct Source<'a> {
     /// The moment to restore.
     pub(super) at: Option<Timestamp>,
     pub now: Timestamp,
-    pub(super) own: &'a OwnLine,
+    pub own: &'a OwnLine,
     pub(super) keys: &'a Identities,
     /// It is the target's own volume.
     pub(super) is_local: bool,

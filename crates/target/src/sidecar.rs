@@ -23,12 +23,16 @@ impl Workload {
 }
 
 impl Target {
-    /// What the primary's sidecar has been told, if it has one that can be read.
+    /// What the primary's sidecar has been told, if it has one.
     pub fn journal(&self) -> Result<Option<Settings>, Failure> {
         let Some(group) = self.groups.first() else { return Ok(None) };
         let sidecar = group.workload.as_ref().map_err(Failure::clone)?.sidecar();
         let variable = sidecar.and_then(|it| it.env.iter().flatten().find(|it| it.name == journal::SETTINGS_VARIABLE));
-        Ok(variable.and_then(|it| serde_json::from_str(it.value.as_ref()?).ok()))
+        let settings = variable.map(|it| serde_json::from_str(it.value.as_deref().unwrap_or_default())).transpose();
+        settings.map_err(|error| {
+            let why = format!("Its sidecar's {} cannot be read: {error}.", journal::SETTINGS_VARIABLE);
+            Failure::new(Reason::UnsupportedTarget, why + " Use the plugin of the operator's version.")
+        })
     }
 }
 

@@ -20,10 +20,11 @@ use crate::agent::{
 const LISTED: usize = 1000;
 
 pub fn list(pod: &Pod, task: &Task, origin: &Origin) -> Result<Report> {
-    let mut backups = with_source(pod, task, origin, |source| source.list_with_sizes())?;
+    let (mut backups, installation) =
+        with_source(pod, task, origin, |source| Ok((source.list_with_sizes()?, source.own.installation)))?;
     let total = u32::try_from(backups.len()).unwrap_or(u32::MAX);
     backups.truncate(LISTED);
-    Ok(Report::Listed { backups, total })
+    Ok(Report::Listed { backups, total, installation })
 }
 
 pub fn fetch(pod: &Pod, task: &Task, fetch: &Fetch) -> Result<Report> {

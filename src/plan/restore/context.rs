@@ -36,7 +36,6 @@ pub struct Context<'a> {
     pub began: Timestamp,
     /// Quiescing has begun, so there are members to bring back.
     pub quiesced: bool,
-
     pub progress: &'a Progress,
 }
 

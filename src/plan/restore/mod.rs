@@ -20,7 +20,6 @@ mod shared;
 mod staging;
 mod state;
 mod status;
-
 mod validating;
 mod verifying;
 

@@ -103,11 +103,11 @@ impl<'a> Planner<'a> {
                 };
                 (message.to_owned(), warnings)
             }
-            Report::Listed { backups, total } => {
+            Report::Listed { backups, total, installation } => {
                 let listed = backups.len();
                 let cut =
                     format!("Only the newest {listed} of {total} backups are listed. For older ones, give a time.");
-                status.available = backups;
+                (status.available, status.live_domain_uuid) = (backups, installation);
                 let warnings = Vec::from_iter((total as usize > listed).then_some(cut));
                 (format!("Backups listed in status.available: {listed}."), warnings)
             }

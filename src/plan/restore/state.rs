@@ -186,7 +186,8 @@ impl State {
         match self {
             Self::Pending | Self::Validating | Self::Finished | Self::Damaged => false,
             Self::Resuming | Self::RollingBack => !context.progress.releasing,
-            _ => true,
+            Self::Staging | Self::Quiescing | Self::RestoringPrimary | Self::Verifying => true,
+            Self::Replicating | Self::RebuildingReplicas | Self::CleaningUp => true,
         }
     }
 
@@ -200,8 +201,12 @@ impl State {
     }
 
     pub fn may_fence(&self) -> bool {
-        let is_early = matches!(self, Self::Staging | Self::Quiescing | Self::RestoringPrimary);
-        is_early || matches!(self, Self::Verifying | Self::RebuildingReplicas | Self::RollingBack)
+        match self {
+            Self::Staging | Self::Quiescing | Self::RestoringPrimary | Self::Verifying => true,
+            Self::RebuildingReplicas | Self::RollingBack => true,
+            Self::Pending | Self::Validating | Self::Replicating | Self::Resuming => false,
+            Self::CleaningUp | Self::Finished | Self::Damaged => false,
+        }
     }
 }
 

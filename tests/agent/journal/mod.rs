@@ -89,19 +89,21 @@ fn a_database_that_is_damaged_under_its_running_server_counts_as_lost() {
     office.admin.add_person("dave").unwrap();
     sidecar.catch_up();
     drop(sidecar);
-    let journal_until = || {
+    let list = || {
         let list = Work::List(Origin::Local(LocalSource::default()).into());
-        let Report::Listed { backups, .. } = Job::on(&office.server, "l", list).finish() else { panic!("no list") };
-        backups[0].journal_until
+        let Report::Listed { backups, installation, .. } = Job::on(&office.server, "l", list).finish() else {
+            panic!("no list")
+        };
+        (installation.is_some(), backups[0].journal_until)
     };
-    assert_eq!(journal_until(), None);
+    assert_eq!(list(), (true, None));
 
     // The domain's UUID can still be read, and no entry.
     let damage = "PRAGMA writable_schema = ON; UPDATE sqlite_schema SET rootpage = 2 WHERE name = 'id2entry'";
     Outcome::of(Command::new("sqlite3").arg(office.server.db_path()).args([".dbconfig defensive off", damage]))
         .success();
-    let listed = journal_until();
-    assert!(listed > Some(last_write), "{listed:?}");
+    let (is_there, listed) = list();
+    assert!(!is_there && listed > Some(last_write), "{listed:?}");
     let staged = restore(&office.server, "r", None, json!({})).staged();
     assert_eq!(staged.backup.journal.map(|journal| journal.at.as_second()), listed.map(|at| at.as_second()));
 }

@@ -211,7 +211,7 @@ mod tests {
     #[test]
     fn a_report_of_megabytes_comes_whole_through_the_log() {
         let backup = |n: u32| AvailableBackup { name: format!("b\n{n}"), bytes: n.into(), ..Default::default() };
-        let report = Report::Listed { backups: (0..60_000).map(backup).collect(), total: 60_000 };
+        let report = Report::Listed { backups: (0..60_000).map(backup).collect(), total: 60_000, installation: None };
         let (message, lines) = report.clone().deliver(2000);
         let log = format!("INFO done\n{}\nINFO bye", lines.join("\n"));
         let whole = Report::message_in_log(&message, &log).unwrap();

@@ -31,6 +31,8 @@ pub enum Report {
     Listed {
         backups: Vec<AvailableBackup>,
         total: u32,
+        /// The live database's domain UUID, if the Job has seen a sound one.
+        installation: Option<Uuid>,
     },
     Surveyed {
         member: Box<Surveyed>,

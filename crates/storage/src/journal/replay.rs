@@ -103,10 +103,9 @@ impl Source<'_> {
         Ok(())
     }
 
-    /// The time of the last stored change, if a restore of this backup would go on to it. Only a Job that has the
-    /// volume can tell that the live data is lost.
+    /// The time of the last stored change, if a restore of this backup may go on to it.
     pub(crate) fn replayed_until(&self, key: &str, record: &Record) -> Result<Option<Timestamp>, Failure> {
-        if self.own.database.is_none() || self.before.is_some() || self.own.installation == Some(record.domain_uuid) {
+        if self.before.is_some() || self.own.installation == Some(record.domain_uuid) {
             return Ok(None);
         }
         let journal = self.journal(key, Some(record), record.domain_uuid)?;

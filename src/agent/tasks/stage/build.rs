@@ -12,7 +12,7 @@ use storage::{Descent, Origin};
 use tracing::info;
 use uuid::Uuid;
 
-use super::{Handover, Staging, review, suitability};
+use super::{Handover, Staging, suitability, trial};
 use crate::agent::{
     Changing, Kept, Limits, Merging, StagedRecord, Subfolder, merging,
     timeline::{self, Read, Reading},
@@ -78,7 +78,7 @@ impl<'a> Staging<'a> {
         }
 
         let asked = Review { try_refresh: stage.try_refresh, ask: stage.ask };
-        let primary = review::trial(member, &kanidmd, &database, asked, &mut record)?;
+        let primary = trial::run(member, &kanidmd, &database, asked, &mut record)?;
         if let Some(live) = primary.domain_uuid.filter(|live| *live != domain_uuid) {
             record.descent.imported = true;
             warnings.push(format!(
@@ -203,7 +203,7 @@ impl<'a> Staging<'a> {
         Ok((!files.is_empty()).then(|| {
             format!(
                 "Kanidm applies these entry migrations to the restored data: {}. The preview includes what they do. To \
-             restore without one, take it out of {folder:?} first.",
+                 restore without one, take it out of {folder:?} first.",
                 some_of(files.iter().map(|name| format!("{name:?}")), 10)
             )
         }))

@@ -6,6 +6,7 @@ mod from_backup;
 mod from_previous;
 pub mod review;
 mod suitability;
+mod trial;
 
 use std::path::PathBuf;
 

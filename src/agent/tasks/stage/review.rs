@@ -1,19 +1,18 @@
-//! Tries the staged database against the live primary: in Staging, and again after a long wait for approval.
+//! After a long wait for approval, merges and tries the staged database again.
 
-use api::protocol::{Identity, Report, Review, Reviewed, Surveyed};
+use api::protocol::{Report, Review, Reviewed};
 use directory::{
     Entry, report,
     watermark::{self, Watermark},
 };
-use jiff::Timestamp;
-use kanidmd::{DbFile, Kanidmd, Replication, Result, files, status};
+use kanidmd::{DbFile, Result};
 use model::{
     Failure, Reason,
     text::{private, some_of},
 };
-use tracing::info;
 
-use crate::agent::{Member, Space, StagedRecord, Subfolder, merging::Outcome, tasks::survey};
+use super::trial;
+use crate::agent::{Member, Space, StagedRecord, Subfolder, merging::Outcome};
 
 const NAMES_SHOWN: usize = 12;
 
@@ -34,7 +33,7 @@ pub fn run(member: &Member, review: Review) -> Result<Report> {
         let compare = |today: DbFile| report::compare(&today.snapshot().ok()?, &database.snapshot().ok()?).ok();
         Outcome { preview: today.and_then(compare), warnings: Vec::new(), done: None }
     });
-    let primary = trial(member, &kanidmd, &database, review, &mut record)?;
+    let primary = trial::run(member, &kanidmd, &database, review, &mut record)?;
 
     let fate = match &record.merging {
         Some(merging) if merging.is_partial() => "Those changes stay, except as status.changes says.",
@@ -48,41 +47,6 @@ pub fn run(member: &Member, review: Review) -> Result<Report> {
     record.write(&folder)?;
     let admin_changed = preview.as_ref().is_none_or(|preview| preview.admin_changed);
     Ok(Report::Reviewed(Box::new(Reviewed { primary, admin_changed, changes: preview.map(|it| it.changes), warnings })))
-}
-
-/// Surveys the live primary, and boots the staged database as that would. `record` gets the identity that it is given.
-pub(super) fn trial(
-    member: &Member,
-    kanidmd: &Kanidmd,
-    database: &DbFile,
-    asked: Review,
-    record: &mut StagedRecord,
-) -> Result<Surveyed> {
-    let (read_at, live) = (Timestamp::now(), member.live()?);
-    let mut primary = survey::describe(member, &live);
-    primary.watermark = live.intact.as_ref().and_then(|(live, domain)| watermark::read(live, *domain, read_at).ok());
-    (record.own, record.own_domain) = (live.identity.clone(), live.identity.as_ref().and(live.domain_uuid()));
-    drop(live);
-    primary.backups = survey::backups(member);
-    primary.answered = asked.ask.zip(primary.https_port).is_some_and(|server| status::ask(server.into()).is_ok());
-
-    info!("booting the restored database");
-    match &record.own {
-        None if primary.origin.is_some() => {
-            database.set_identity(None)?;
-            let made = record.own.insert(kanidmd.boot_for_identity(database)?);
-            primary.identity = Identity::Made(made.certificate().clone());
-        }
-        Some(own) if asked.try_refresh && primary.origin.is_some() => {
-            database.set_identity(Some(own))?;
-            kanidmd.boot_and_supply(database, own)?;
-        }
-        _ => drop(kanidmd.boot(database, Replication::Off)?),
-    }
-    database.set_identity(record.own.as_ref())?;
-    files::remove(&database.path().with_extension("klock"))?;
-    database.own_like(&member.volume.live)?;
-    Ok(primary)
 }
 
 fn changed_since(member: &Member, previewed: &Watermark) -> Result<Vec<String>> {

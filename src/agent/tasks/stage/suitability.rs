@@ -81,7 +81,8 @@ pub fn check_age(backup: &BackupInfo, last_change: Timestamp, limit: Period) -> 
         return Err(Failure::new(Reason::BackupTooOld, message));
     }
     let age = Period(Timestamp::now().duration_since(taken_at));
-    if age.0 <= limit.0 {
+    // What the journal has brought forward is as old as the moment that it has reached.
+    if backup.journal.map_or(age.0, |journal| Timestamp::now().duration_since(journal.at)) <= limit.0 {
         return Ok(());
     }
     let undated = " That is its last change: if nobody has logged in since, put a date in its name.";
@@ -91,4 +92,23 @@ pub fn check_age(backup: &BackupInfo, last_change: Timestamp, limit: Period) -> 
          backup, or raise maxAge."
     );
     Err(Failure::new(Reason::BackupTooOld, message))
+}
+
+#[cfg(test)]
+mod tests {
+    use jiff::SignedDuration;
+    use model::JournalUse;
+
+    use super::*;
+
+    #[test]
+    fn a_backup_that_the_journal_has_brought_forward_is_as_old_as_that_moment() {
+        let ago = |hours| Timestamp::now() - SignedDuration::from_hours(hours);
+        let is_fresh = |reached: Option<i64>| {
+            let journal = reached.map(|hours| JournalUse { at: ago(hours), segments: 1 });
+            let backup = BackupInfo { taken_at: Some(ago(20)), journal, ..BackupInfo::default() };
+            check_age(&backup, ago(21), Period(SignedDuration::from_hours(2))).is_ok()
+        };
+        assert_eq!([None, Some(3), Some(1)].map(is_fresh), [false, false, true]);
+    }
 }

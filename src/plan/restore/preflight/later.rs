@@ -67,6 +67,7 @@ pub fn writes(context: &TargetContext) -> Result<Vec<Later>, Failure> {
     let may_supply =
         if is_staged { context.progress.may_copy && !context.replicates() } else { supply::is_possible(context) };
     if let Some(primary) = context.progress.members.first().filter(|_| may_supply) {
+        // As the rebuild will name it.
         let slot = Slot { is_repeat: true, ..tasks::slot(context, TaskKind::Supply, primary) };
         let order = tasks::order(context, slot, Work::Supply(Supply::Copies))?;
         later.add(Action::CreateJob(order.into()), Load::Supply);

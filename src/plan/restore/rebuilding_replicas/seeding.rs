@@ -62,7 +62,6 @@ fn await_volume(context: &Context, member: &Member, claim: &Claim) -> Check {
 /// In a refresh, only the primary's reply is pressed for time. Applying it takes far longer, and that may overlap.
 fn await_turn(context: &TargetContext) -> Check {
     let (bytes, seeds) = (context.progress.data_bytes(), context.others().len());
-
     let is_small = bytes > 0 && bytes.saturating_mul(seeds as u64) <= BYTES_SEEDED_TOGETHER;
     // After a failure, a seed may be asking again at any time.
     let has_failed = context.progress.attempts.any_of(TaskKind::Seed);

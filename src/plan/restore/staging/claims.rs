@@ -37,7 +37,8 @@ pub fn keep_irreplaceable(context: &TargetContext, found: &Findings, progress: &
     if !sole_copies.is_empty() {
         progress.warn(format!(
             "{} may hold the only copy of later data, because the primary's database is damaged, missing or another one. Those PVCs are rebuilt in place, and keep their old files under .kanidm-restore/previous.",
-some_of(sole_copies, 5)));
+            some_of(sole_copies, 5)
+        ));
     }
     Ok(())
 }

@@ -105,7 +105,7 @@ fn publish(
     progress.terms.replaced_certificates.extend(pins.find_map(|peer| Some((name.clone(), peer.certificate.clone()?))));
     progress.warn(format!(
         "{problem}. Its certificate is in status.members: its peers must trust it, and a running one must restart, before the secondaries can be filled."
-));
+    ));
     Ok(())
 }
 
