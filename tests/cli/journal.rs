@@ -25,8 +25,8 @@ fn a_journal_whose_settings_cannot_be_read_is_unknown() {
     let mut target = target();
     let sidecar = json!({"name": "kanidm-journal", "env": [{"name": "JOURNAL_SETTINGS", "value": r#"{"format":2}"#}]});
     target["spec"]["template"]["spec"]["containers"].as_array_mut().unwrap().push(sidecar);
-    let server = backed_up().with("kanidmbackupschedules", healthy()).with("statefulsets", target);
-    status(&server).shows(0, &["Journal:  unknown", "JOURNAL_SETTINGS"]);
+    let server = with_newer_on_volume(None, None).with("statefulsets", target);
+    status(&server).shows(1, &["Journal:  unknown", "JOURNAL_SETTINGS"]);
 }
 
 #[test]

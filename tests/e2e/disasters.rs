@@ -18,7 +18,7 @@ fn set_image(site: &Site, image: &str) {
     patch_pods(site, json!({"containers": [{"name": "kanidm", "image": image}]}));
 }
 
-fn await_crash(site: &Site, ordinal: usize) {
+pub fn await_crash(site: &Site, ordinal: usize) {
     wait_until("the member to crash", || {
         site.incarnations()[ordinal].as_ref().is_some_and(|(_, restarts)| *restarts > 0)
     });

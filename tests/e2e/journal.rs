@@ -13,6 +13,7 @@ use reqwest::Method;
 use serde_json::Value;
 
 use crate::{
+    disasters::await_crash,
     harness::*,
     plugin::plugin_output,
     storage::minio::{BUCKET, Minio},
@@ -103,6 +104,32 @@ fn a_deleted_namespace_comes_back_from_the_bucket_and_the_key_with_its_last_writ
     // Kanidm takes any token on trust for its first five minutes.
     wait_until("the revoked token to be refused", || matches!(ask(&revoked), Err(Failure::Refused(_))));
     ask(&kept).unwrap();
+}
+
+#[test]
+fn the_shortest_command_takes_the_journal_past_a_newer_backup_on_the_volume_of_a_corrupt_primary() {
+    let (minio, site) = (Minio::with_private_ca(GATEWAY), Setup::members(1).start());
+    site.give_access(&minio);
+    let s3 = json!({
+        "bucket": BUCKET, "path": "idm", "endpoint": minio.endpoint,
+        "caSecretRef": {"name": "s3-ca"}, "credentialsSecretRef": {"name": "s3-keys"},
+    });
+    site.add_schedule("nightly", json!({"template": {"destination": {"s3": s3}, "unencrypted": true}}));
+    site.add_journal();
+    site.run_schedule("nightly");
+    site.add_person(0, A);
+    let newer = format!("backup-{}.json.gz", jiff::Timestamp::now());
+    fs::rename(site.back_up(BACKUP), site.volume(0).join("backups").join(&newer)).unwrap();
+    site.add_person(0, B);
+    site.await_journal();
+    assert_mentions(&plugin_output(&site, &["run", "idm", "--dry-run"]), &[&newer]);
+
+    site.scale(0);
+    site.corrupt_database(0);
+    site.patch_spec(json!({"replicas": 1}));
+    await_crash(&site, 0);
+    assert_mentions(&plugin_output(&site, &["run", "idm", "--yes"]), &["goes past the newest backup"]);
+    site.assert_people(&[A, B]);
 }
 
 #[test]

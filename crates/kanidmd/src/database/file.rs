@@ -84,6 +84,10 @@ impl DbFile {
 
     /// Opens a database that a server has open, to read it.
     pub fn open_beside_server(&self) -> rusqlite::Result<Connection> {
+        // Even a reader deletes the WAL beside an empty file, and that may hold the last writes.
+        if self.0.metadata().is_ok_and(|file| file.len() == 0) {
+            return Connection::open_in_memory();
+        }
         Connection::open_with_flags(&self.0, OpenFlags::SQLITE_OPEN_READ_ONLY)
     }
 
