@@ -266,7 +266,9 @@ spec:
                     type: object
                 type: object
               maxAge:
-                description: Refuse a backup that is older than this, such as 26h.
+                description: >-
+                  Refuse a backup that is older than this, such as 26h. With the journal, the
+                  moment that is restored counts.
                 maxLength: 24
                 minLength: 2
                 pattern: ^([0-9]{1,5}h)?([0-9]{1,6}m)?([0-9]{1,7}s)?$
@@ -916,9 +918,7 @@ spec:
                       description: Tells installations apart. A clone keeps it.
                       type: string
                     journalUntil:
-                      description: >-
-                        The live database is lost, so a restore of this backup goes on to this time,
-                        with the journal beside it.
+                      description: "In a listing: where the live database is lost, a restore of it goes on to this time, with the journal beside it."
                       type: string
                     line:
                       description: The line of backups that it belongs to, if that can be told.
@@ -1702,6 +1702,9 @@ spec:
                   - uuid
                   type: object
                 type: array
+              liveDomainUuid:
+                description: "With listBackups: the live database's domain UUID. Unset if that is lost, or the Job could not mount its volume."
+                type: string
               members:
                 description: Every member, the primary first.
                 items:

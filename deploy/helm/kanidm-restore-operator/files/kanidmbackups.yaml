@@ -477,9 +477,7 @@ spec:
                       description: Tells installations apart. A clone keeps it.
                       type: string
                     journalUntil:
-                      description: >-
-                        The live database is lost, so a restore of this backup goes on to this time,
-                        with the journal beside it.
+                      description: "In a listing: where the live database is lost, a restore of it goes on to this time, with the journal beside it."
                       type: string
                     line:
                       description: The line of backups that it belongs to, if that can be told.
