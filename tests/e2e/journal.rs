@@ -119,7 +119,7 @@ fn the_shortest_command_takes_the_journal_past_a_newer_backup_on_the_volume_of_a
     site.run_schedule("nightly");
     site.add_person(0, A);
     let newer = format!("backup-{}.json.gz", jiff::Timestamp::now());
-    fs::rename(site.back_up(BACKUP), site.volume(0).join("backups").join(&newer)).unwrap();
+    site.back_up(&newer);
     site.add_person(0, B);
     site.await_journal();
     assert_mentions(&plugin_output(&site, &["run", "idm", "--dry-run"]), &[&newer]);
