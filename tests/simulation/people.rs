@@ -112,8 +112,9 @@ pub fn write(cluster: &mut Cluster) {
 /// would lose one of two that cross.
 pub fn contest(cluster: &mut Cluster) {
     let known = cluster.ledger.contested;
-    let informed: Vec<_> =
-        cluster.servers().filter(|it| it.ready && it.database.attribute.values & known == known).collect();
+    // Kanidm itself discards what a new member takes before its first refresh.
+    let joined = cluster.servers().filter(|it| it.ready && it.database.lineage.is_some());
+    let informed: Vec<_> = joined.filter(|it| it.database.attribute.values & known == known).collect();
     let Some(server) = cluster.clock.rng.choice(informed) else { return };
     cluster.note(format_args!("a client writes the attribute on {}", server.member));
     cluster.ledger.contested = known << 1 | 2;

@@ -100,3 +100,10 @@ fn a_rollback_that_has_waited_for_a_member_in_vain_has_time_left_to_retry_a_requ
     let rule = Some(Rule::Cordon { of_primary: false });
     survives(Scenario { request: UNBOOTABLE.request, rule, ..KANIOP }, &[(0, Request(Failed))]);
 }
+
+#[test]
+fn a_write_on_a_member_that_joins_during_a_replicated_restore_does_not_undo_it() {
+    for seconds in 3..9 {
+        survives(Scenario { partial: true, ..TWO }, &[(0, ScaleUp(2)), (seconds * SECOND, ContestedWrite)]);
+    }
+}

@@ -7,7 +7,7 @@ use api::{
 
 use super::{
     Check, Stop, TargetContext,
-    shared::{exchange, following, hold, polls, tasks},
+    shared::{exchange, following, hold, members, polls, tasks},
 };
 use crate::plan::together;
 
@@ -20,6 +20,13 @@ pub fn run(context: &TargetContext) -> Check {
         return Err(make_again(context, replay)?);
     }
     exchange::primary_serves(context, replication.replayed_at)?;
+    // A write on a member that has joined meanwhile overtakes the change like any other.
+    context.ensure(|progress| {
+        for newcomer in members::newcomers(context) {
+            progress.members.retain(|leftover| leftover.name != newcomer.name);
+            progress.members.push(newcomer);
+        }
+    })?;
     let wanted = context.secondaries().filter(|member| following::is_wanted(context, member));
     together(wanted.map(|member| following::follow(context, replication, member)))?;
 
@@ -38,7 +45,6 @@ fn next_round(context: &TargetContext, last: &Replication, raced: Attributes) ->
     let (round, followed) = (last.round + 1, || last.followed.values());
     let author = following::author(context, round, followed().map(|it| it.at));
     // Writes that have overtaken it twice are likely to go on, and each round restarts the primary.
-
     let quiet_seconds = if round > 1 { polls::seconds(context).saturating_add(2) } else { 0 };
     let replay = Replay { author, raced, awaited: followed().filter_map(|it| it.last_write).collect(), quiet_seconds };
     context.save(|progress| {

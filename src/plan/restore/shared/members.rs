@@ -34,6 +34,17 @@ pub fn leftovers(context: &TargetContext, known: &[Member]) -> Vec<Member> {
     unknown_claims(context, known).filter_map(leftover).collect()
 }
 
+/// The secondaries that a scale-up has added since the members were recorded. One that cannot start is left out.
+pub fn newcomers(context: &TargetContext) -> Vec<Member> {
+    let is_known =
+        |name: &PodName| context.progress.members.iter().any(|it| it.name == *name && it.role != Role::Leftover);
+    let may_serve = |name: &PodName| context.member_pod(name).is_some_and(|pod| pod.trouble.is_none());
+    let names = context.target.groups.iter().flat_map(|group| (0..group.replicas).map(|it| group.member(it)));
+    let newcomer =
+        |name| Some(member(context, context.workload_of(&name)?.data.claim_of(&name), name, Role::Secondary));
+    names.filter(|name| !is_known(name) && may_serve(name)).filter_map(newcomer).collect()
+}
+
 /// PVCs that a scale-up would hand to a member, but that nothing marks as the target's.
 pub fn lookalikes<'a>(context: &'a TargetContext, known: &'a [Member]) -> impl Iterator<Item = &'a ClaimName> {
     unknown_claims(context, known).filter(|claim| named_for(context.target, claim).is_some()).map(|claim| &claim.name)
