@@ -52,8 +52,8 @@ fn with_newer_on_volume(journal_age: Option<i64>, live: Option<&'static str>) ->
         let is_bucket = spec["source"]["s3"].is_object();
         let (name, age, until) = if is_bucket { ("idm/b1", 9, journal_age.map(hours_ago)) } else { ("local", 5, None) };
         let backup = json!({
-            "name": name, "takenAt": hours_ago(age), "bytes": 9, "line": "0a1b2c3d", "ownLine": true,
-            "domainUuid": OURS, "journalUntil": until,
+            "name": name, "takenAt": hours_ago(age), "bytes": 9, "line": if is_bucket { "0a1b2c3d" } else { "4e5f6a7b" },
+            "ownLine": is_bucket || live.is_some(), "domainUuid": OURS, "journalUntil": until,
         });
         vec![through(&["Completed"], json!({"available": [backup], "liveDomainUuid": live.filter(|_| !is_bucket)}))]
     };

@@ -128,7 +128,8 @@ fn the_shortest_command_takes_the_journal_past_a_newer_backup_on_the_volume_of_a
     site.corrupt_database(0);
     site.patch_spec(json!({"replicas": 1}));
     await_crash(&site, 0);
-    assert_mentions(&plugin_output(&site, &["run", "idm", "--yes"]), &["goes past the newest backup"]);
+    let printed = plugin_output(&site, &["run", "idm", "--yes"]);
+    assert!(printed.contains("goes past the newest backup") && !printed.contains("another line"), "{printed}");
     site.assert_people(&[A, B]);
 }
 

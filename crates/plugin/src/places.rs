@@ -54,6 +54,12 @@ pub async fn list(session: &mut Session, target: &TargetRef, places: Vec<Source>
             Err(error) => all.unlisted.push((place, error)),
         }
     }
+    // Kanidm's own backups name no volume. Without the live database, only ours elsewhere show whose they are.
+    let own = all.backups.iter().find(|(backup, _)| backup.own_line).and_then(|(backup, _)| backup.domain_uuid);
+    if all.installation.is_none() && own.is_some() {
+        let on_volume = all.backups.iter_mut().filter(|(_, place)| matches!(place, Source::Local(_)));
+        on_volume.for_each(|(backup, _)| backup.own_line |= backup.domain_uuid == own);
+    }
     all.backups.sort_by_key(|(backup, _)| Reverse(backup.taken_at));
     Ok(all)
 }
