@@ -1,7 +1,7 @@
 //! Replicating: see each secondary pull the change, and make it again where a write has overtaken it.
 
 use api::{
-    Reason, Replication,
+    Member, Reason, Replication, Role,
     protocol::{Attributes, Replay, Report, TaskKind, Work},
 };
 
@@ -22,7 +22,9 @@ pub fn run(context: &TargetContext) -> Check {
     exchange::primary_serves(context, replication.replayed_at)?;
     // A write on a member that has joined meanwhile overtakes the change like any other.
     context.ensure(|progress| {
-        for newcomer in members::newcomers(context) {
+        let has_left = |it: &Member| !context.was_ready(&it.name) && !following::is_wanted(context, it);
+        progress.members.retain(|member| member.role != Role::Secondary || !has_left(member));
+        for newcomer in members::newcomers(context).into_iter().filter(|it| !following::has_it(replication, it)) {
             progress.members.retain(|leftover| leftover.name != newcomer.name);
             progress.members.push(newcomer);
         }
