@@ -26,6 +26,8 @@ pub const KEEP: SetAside = SetAside { keep_previous: NonZeroU8::new(2), is_only_
 pub const FINGERPRINT: &str = "of-the-spec";
 pub const REVERT: Work = Work::Revert(Locking::Online);
 
+const LOG: &str = "/container.log";
+
 pub struct Job {
     root: TempDir,
     pub task: Task,
@@ -126,8 +128,17 @@ impl Job {
     }
 
     pub fn start(mut self) -> Self {
-        self.process = Some(self.command(&[]).spawn().unwrap());
+        self.process = Some(self.spawn());
         self
+    }
+
+    fn spawn(&self) -> Child {
+        let log = fs::File::create(self.path(LOG)).unwrap();
+        self.command(&[]).stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap()
+    }
+
+    fn log(&self) -> String {
+        String::from_utf8_lossy(&fs::read(self.path(LOG)).unwrap_or_default()).into_owned()
     }
 
     /// Starts it, and waits until it waits for the server.
@@ -144,21 +155,17 @@ impl Job {
         self.process.as_mut().unwrap().try_wait().unwrap().is_none()
     }
 
+    /// As the operator reads it: from the log, if it is too long for the termination message.
     pub fn report(&self) -> Option<Report> {
-        Report::from_message(&fs::read_to_string(self.path(paths::REPORT)).unwrap())
+        let message = fs::read_to_string(self.path(paths::REPORT)).unwrap();
+        Report::from_message(&Report::message_in_log(&message, &self.log()).unwrap_or(message))
     }
 
     /// Runs it to its end, or waits for that if it was started.
     #[track_caller]
     pub fn finish(&mut self) -> Report {
-        let status = match self.process.take() {
-            Some(mut process) => process.wait().unwrap(),
-            None => {
-                let output = self.command(&[]).output().unwrap();
-                eprint!("{}", String::from_utf8_lossy(&[output.stdout, output.stderr].concat()));
-                output.status
-            }
-        };
+        let status = self.process.take().unwrap_or_else(|| self.spawn()).wait().unwrap();
+        eprint!("{}", self.log());
         let report = self.report().unwrap_or_else(|| panic!("no report, and {status}"));
         assert_eq!(
             status.code(),
@@ -167,16 +174,6 @@ impl Job {
         );
         assert_eq!(files_under(&self.path(paths::SCRATCH)), [""; 0], "the scratch folder is not empty");
         report
-    }
-
-    /// Runs it to its end, and reads its report as the operator does: from its log, if it is long.
-    #[track_caller]
-    pub fn whole_report(&mut self) -> Report {
-        let output = self.command(&[]).output().unwrap();
-        eprint!("{}", String::from_utf8_lossy(&output.stderr));
-        let message = fs::read_to_string(self.path(paths::REPORT)).unwrap();
-        let whole = Report::message_in_log(&message, &String::from_utf8_lossy(&output.stdout));
-        Report::from_message(&whole.unwrap_or(message)).unwrap_or_else(|| panic!("no report, and {}", output.status))
     }
 
     /// Ends it with a signal, which must leave no report.
@@ -242,6 +239,7 @@ impl Drop for Job {
     fn drop(&mut self) {
         if let Some(mut process) = self.process.take() {
             process.kill().and_then(|()| process.wait()).unwrap();
+            eprint!("{}", self.log());
         }
     }
 }

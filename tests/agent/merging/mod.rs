@@ -182,6 +182,8 @@ fn the_swap_takes_in_what_only_a_secondary_has() {
     there.delete_person("mallory").unwrap();
     there.set("person/bob", "displayname", "Earlier").unwrap();
     there.set("person/bob", "legalname", "Robert").unwrap();
+    // More than a termination message holds.
+    (0..10).for_each(|n| there.add_group(&format!("team{n}")).unwrap());
     secondary.kill();
     office.admin.set("person/bob", "displayname", "Later").unwrap();
     let mut hand_over = Job::on(&secondary, "r", survey(|it| (it.compare_with, it.hand_over) = (watermark, true)));

@@ -31,7 +31,7 @@ impl Office {
 
     #[track_caller]
     pub fn log(&self, fields: Value) -> Vec<LogLine> {
-        let report = self.log_job(fields).whole_report();
+        let report = self.log_job(fields).finish();
         let Report::Traced { diff: Some(diff), warnings, .. } = report else { panic!("no log: {report:?}") };
         assert_eq!(warnings, [""; 0]);
         read_lines(&STANDARD.decode(diff).unwrap()).unwrap()
@@ -53,7 +53,7 @@ impl Office {
     /// Stages it and swaps it in. Returns the preview.
     #[track_caller]
     fn go_through(&mut self, mut job: Job) -> Changes {
-        let Report::Staged(staged) = job.whole_report() else { panic!("not staged: {:?}", job.report()) };
+        let staged = job.staged();
         assert!(staged.is_partial);
         assert_eq!(staged.warnings, [""; 0]);
         crate::servers::swap_in(&mut self.server, &job.task.restore.name);
