@@ -54,7 +54,7 @@ fn another_pvc_of_a_member_that_is_going_or_gone_is_refused() {
             let deleted = (going == Some(name)).then_some(moment.now);
             moment.world.claims.insert(name.into(), Claim { name: name.into(), deleted, ..Claim::default() });
         }
-        let failure = moment.saved().checkpoint.problems.remove(0).failure;
+        let failure = moment.saved().checkpoint.problems.0.remove(0).failure;
         assert!(failure.reason == Reason::NoPersistentVolume && failure.message.contains(named), "{failure:?}");
     }
 }

@@ -13,7 +13,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{FailedAttempt, JobSettings, TargetRef, checkpoint};
+use super::{Attempts, JobSettings, TargetRef, checkpoint};
 use crate::protocol::BackedUp;
 
 /// What to back up, and where to. Only `jobs` and `timeout` can be edited afterwards.
@@ -129,7 +129,7 @@ pub struct BackupCheckpoint {
     pub is_shareable: bool,
     /// The pod volume that holds the database, if a Job had to find that out.
     pub volume: Option<String>,
-    pub attempts: Vec<FailedAttempt>,
+    pub attempts: Attempts,
     /// The last of those found the destination away.
     pub is_unreachable: bool,
     /// How many of them did. They go on until the deadline.

@@ -126,9 +126,8 @@ impl<'a> Jobs<'a> {
 
     fn again(&self, slot: Slot, cause: &str, is_unreachable: bool) -> Stop {
         self.save(|saved| {
-            let mut attempts = self.runner.attempts.clone();
-            attempts.add(slot.task, slot.member, cause, self.runner.now);
-            (saved.attempts, saved.is_unreachable) = (attempts.0, is_unreachable);
+            saved.attempts.add(slot.task, slot.member, cause, self.runner.now);
+            saved.is_unreachable = is_unreachable;
             saved.outages += u32::from(is_unreachable);
         })
     }

@@ -15,10 +15,7 @@ use super::{
 use crate::{
     jobs::JobOwner,
     plan::{
-        Action, Event, Freshness, Planned, Severity, Wait, after,
-        conditions::Conditions,
-        runner::{Attempts, Runner},
-        whole_second,
+        Action, Event, Freshness, Planned, Severity, Wait, after, conditions::Conditions, runner::Runner, whole_second,
         world::World,
     },
 };
@@ -50,7 +47,8 @@ impl Planned for KanidmBackup {
 
     /// A watch that lags could hide a restore's hold, or make a finished Job look lost.
     fn freshness(&self, step: &Step) -> Freshness {
-        let has_retried = |status: &Self::Status| status.checkpoint.as_ref().is_some_and(|it| !it.attempts.is_empty());
+        let has_retried =
+            |status: &Self::Status| status.checkpoint.as_ref().is_some_and(|it| !it.attempts.0.is_empty());
         match step {
             Step::Act { action: Action::CreateJob(_), .. } => Freshness::Fresh,
             Step::Save(status) if status.phase == BackupPhase::Failed || has_retried(status) => Freshness::Fresh,
@@ -74,7 +72,7 @@ impl Planned for KanidmBackup {
 fn plan(backup: &KanidmBackup, world: &World, now: Timestamp) -> Step {
     let status = backup.status.clone().unwrap_or_default();
     let (owner, saved) = (JobOwner::from(backup), status.checkpoint.clone().unwrap_or_default());
-    let runner = Runner { owner: &owner, attempts: &Attempts(saved.attempts.clone()), world, now };
+    let runner = Runner { owner: &owner, attempts: &saved.attempts, world, now };
     let planner = Planner { backup, status, now };
     if planner.status.phase.is_finished() {
         return match runner.reap(false, |_| None) {
@@ -117,7 +115,7 @@ impl Planner<'_> {
         if self.now >= deadline {
             let gave_up = Message::new(format!("Gave up after {} (spec.timeout).", self.backup.spec.timeout()));
             let saved = self.status.checkpoint.as_ref().filter(|saved| saved.is_unreachable);
-            let (reason, cause) = match saved.and_then(|saved| saved.attempts.last()) {
+            let (reason, cause) = match saved.and_then(|saved| saved.attempts.0.last()) {
                 Some(attempt) => (Reason::DestinationUnreachable, Message::new(&attempt.cause)),
                 None => (Reason::BackupTimedOut, wait.cause.final_message(&namespace)),
             };

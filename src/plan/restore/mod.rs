@@ -6,7 +6,6 @@ mod events;
 mod guards;
 mod planner;
 mod preflight;
-mod problems;
 mod progress;
 mod query;
 mod quiescing;
@@ -88,8 +87,8 @@ fn is_bad_news(status: &KanidmRestoreStatus) -> bool {
     let stored = &status.checkpoint;
     status.phase == Phase::Failed
         || stored.failure.is_some()
-        || !stored.setbacks.is_empty()
-        || !stored.problems.is_empty()
+        || !stored.attempts.0.is_empty()
+        || !stored.problems.0.is_empty()
 }
 
 /// Whether a restore may yet change its target, so that no other may take over its hold.

@@ -1,6 +1,6 @@
 //! What the phases may save: the checkpoint, and the parts of the status that are not worked out from it.
 
-use std::mem::{swap, take};
+use std::mem::swap;
 
 use api::{
     AvailableBackup, BackupFile, BackupInfo, Blocker, Changes, Checkpoint, Credentials, Data, KanidmRestoreStatus,
@@ -9,9 +9,6 @@ use api::{
 };
 use derive_more::{Deref, DerefMut};
 use model::text::line;
-
-use super::problems::Problems;
-use crate::plan::runner::Attempts;
 
 #[derive(Clone, Debug, Default, PartialEq, Deref, DerefMut)]
 pub struct Progress {
@@ -30,9 +27,6 @@ pub struct Progress {
     pub diff: Option<String>,
     pub blockers: Vec<Blocker>,
     pub warnings: Vec<String>,
-    pub attempts: Attempts,
-    pub problems: Problems,
-    /// Without its setbacks and problems, which are the two above.
     #[deref]
     #[deref_mut]
     checkpoint: Checkpoint,
@@ -42,14 +36,11 @@ impl Progress {
     pub fn of(status: &KanidmRestoreStatus) -> Self {
         let mut progress = Self::default();
         progress.swap_with(&mut status.clone());
-        progress.attempts = Attempts(take(&mut progress.checkpoint.setbacks));
-        progress.problems = Problems(take(&mut progress.checkpoint.problems));
         progress
     }
 
     pub fn store(mut self, status: &mut KanidmRestoreStatus) {
         self.swap_with(status);
-        (status.checkpoint.setbacks, status.checkpoint.problems) = (self.attempts.0, self.problems.0);
     }
 
     fn swap_with(&mut self, status: &mut KanidmRestoreStatus) {

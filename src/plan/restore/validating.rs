@@ -141,7 +141,8 @@ fn look_ahead(context: &TargetContext, progress: &mut Progress) {
         progress.members.iter().filter(|member| member.role == Role::Primary || progress.replication.is_none());
     let held = stopped.filter_map(|member| context.member_pod(&member.name)).find(|pod| !pod.finalizers.is_empty());
 
-    progress.problems.note("other claims", refusals::other_claims_stand(context, &progress.members));
+    let others_stand = refusals::other_claims_stand(context, &progress.members);
+    progress.problems.note("other claims", others_stand);
     if progress.exclusive {
         warn_of_stop("A PVC is ReadWriteOncePod", "", progress);
     }

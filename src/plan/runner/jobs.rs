@@ -1,13 +1,13 @@
 //! One owner's Jobs, as the world shows them.
 
 use api::{
-    Failure, JobName, NodeName, PodName, digest,
+    Attempts, Failure, JobName, NodeName, PodName, digest,
     protocol::{Report, TaskKind, Work},
 };
 use jiff::Timestamp;
 use model::text::line;
 
-use super::{Attempts, JobWait, attempts::retry_at};
+use super::{JobWait, attempts::retry_at};
 use crate::{
     jobs::{JobOrder, JobOwner, Likeness, Placement},
     plan::{

@@ -5,7 +5,7 @@ mod jobs;
 mod waits;
 
 pub use self::{
-    attempts::{Attempts, giving_up, refusal},
+    attempts::{giving_up, refusal},
     jobs::{Poll, Runner, SLOW_START_SECONDS, Slot, cause_of},
     waits::JobWait,
 };

@@ -1,7 +1,7 @@
 //! With every member surveyed: the last refusals before anything stops, and how the restore will go.
 
 use api::{
-    Allowance, Failure, Member, Reason, Supplier,
+    Allowance, Failure, Member, Problems, Reason, Supplier,
     protocol::{Fingerprint, IdentityChoice, Locking, Surveyed, TaskKind},
 };
 use model::text::{sentence, size};
@@ -11,10 +11,7 @@ use super::{
 };
 use crate::plan::{
     after,
-    restore::{
-        problems::Problems,
-        shared::{asking, last_writes, memory, provisioning, refusals, supply},
-    },
+    restore::shared::{asking, last_writes, memory, provisioning, refusals, supply},
 };
 
 /// Kanidm pulls every 15 s by default, so a change has had two chances by now.

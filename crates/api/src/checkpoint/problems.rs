@@ -1,11 +1,18 @@
 //! What the preflight has found. It goes on looking, so that one refusal lists every problem.
 
-use api::{Failure, Problem};
-use model::Message;
+use model::{Failure, Message};
+use serde::{Deserialize, Serialize};
 
 /// A problem stays once it is found, although what showed it may have gone.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Problems(pub Vec<Problem>);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Problem {
+    /// Tells it from the others, however its wording changes.
+    pub about: String,
+    pub failure: Failure,
+}
 
 impl Problems {
     pub fn has(&self, about: &str) -> bool {

@@ -1,5 +1,8 @@
 //! What the planner must remember, beyond the public status.
 
+mod attempts;
+mod problems;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
@@ -7,9 +10,13 @@ use model::{Failure, GroupName, PodName, Uid, is_default};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+pub use self::{
+    attempts::{Attempts, FailedAttempt},
+    problems::Problems,
+};
 use super::TargetKind;
 use crate::protocol::{
-    Attributes, Author, Certificate, Fingerprint, Followed, IdentityChoice, Locking, Replay, Surveyed, TaskKind,
+    Attributes, Author, Certificate, Fingerprint, Followed, IdentityChoice, Locking, Replay, Surveyed,
 };
 
 /// Stored in `status.checkpoint` as one line of JSON. Every field has a default, so that fields can be added.
@@ -49,8 +56,8 @@ pub struct Checkpoint {
     pub surveys: BTreeMap<PodName, Option<Surveyed>>,
     pub staged: Option<StagedFacts>,
     pub supplier: Option<Supplier>,
-    /// Jobs that ended without a result.
-    pub setbacks: Vec<FailedAttempt>,
+    #[serde(rename = "setbacks")]
+    pub attempts: Attempts,
     /// The size that the primary's PVC was last asked to grow to.
     pub growing_to: Option<u64>,
     /// A staging folder may be left on the primary's volume.
@@ -71,7 +78,7 @@ pub struct Checkpoint {
     /// When the dry run began to clean up, which has no phase of its own.
     pub failed_at: Option<Timestamp>,
     /// What the preflight has found so far, for which the restore will be refused.
-    pub problems: Vec<Problem>,
+    pub problems: Problems,
     /// All that is left is to drop the hold.
     pub releasing: bool,
     /// The pod volume that holds the database, if a Job had to find that out.
@@ -132,13 +139,6 @@ pub struct RecordedTarget {
     pub uid: Uid,
     /// A digest of the server's container and volumes, as they were staged with.
     pub template: String,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Problem {
-    /// Tells it from the others, however its wording changes.
-    pub about: String,
-    pub failure: Failure,
 }
 
 /// The part of a hold that outlives its restore: what to put back, and what is unsafe.
@@ -203,15 +203,6 @@ pub struct Supplier {
     /// The size of its entries as JSON.
     #[serde(default, skip_serializing_if = "is_default")]
     pub data_bytes: u64,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct FailedAttempt {
-    pub task: TaskKind,
-    pub member: PodName,
-    pub count: u32,
-    pub at: Timestamp,
-    pub cause: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
