@@ -21,6 +21,16 @@ fn the_journal_of_a_target_that_cannot_be_read_is_unknown() {
 }
 
 #[test]
+fn a_kanidm_whose_stateful_sets_cannot_be_listed_is_found_and_gets_no_patch() {
+    let kanidm = json!({"apiVersion": "kaniop.rs/v1beta1", "kind": "Kanidm", "metadata": {"name": "idm"}, "spec": {}});
+    let mut schedule = healthy();
+    schedule["status"]["agentImage"] = json!({"reference": "operator:1", "pullSecrets": []});
+    let server = backed_up().with("kanidmbackupschedules", schedule).with("kanidms", kanidm).forbidding("statefulsets");
+    status(&server).shows(0, &["Journal:  unknown", "this user cannot get that"]);
+    Ran::of(server.plugin(&["journal", "idm"])).shows(1, &["this user cannot get that"]);
+}
+
+#[test]
 fn a_journal_whose_settings_cannot_be_read_is_unknown() {
     let mut target = target();
     let sidecar = json!({"name": "kanidm-journal", "env": [{"name": "JOURNAL_SETTINGS", "value": r#"{"format":2}"#}]});

@@ -38,10 +38,11 @@ pub async fn print_patch(connection: &Connection, reference: TargetRef, format: 
     let (schedules, image) = &scheduled(api, &reference).await?;
     let backups = &schedules[0].spec.template;
     let found = lookup::target(api, &lookup::with_hints(&reference, schedules)).await?;
-    let (target, spec) =
+    let lookup::Found { target, spec, unlisted } =
         found.ok_or_else(|| Error::Failed(format!("namespace {} has no target named {name}.", api.namespace)))?;
+    unlisted.map_or(Ok(()), Err)?;
     check_claim(api, &target, &backups.destination).await?;
-    print_data(&sidecar::patch(&target, &spec?, backups, image)?, format.unwrap_or(Format::Yaml))?;
+    print_data(&sidecar::patch(&target, &spec, backups, image)?, format.unwrap_or(Format::Yaml))?;
 
     if std::io::stdout().is_terminal() {
         let (kind, flags) = (target.kind.to_string().to_lowercase(), &session.flags);

@@ -41,23 +41,32 @@ pub fn with_hints(typed: &TargetRef, schedules: &[KanidmBackupSchedule]) -> Targ
     }
 }
 
-/// With its `spec`, or why not all of it could be read. An error, if it may be there unseen.
-pub async fn target(api: &Restores, reference: &TargetRef) -> Result<Option<(Target, Result<Value>)>> {
+pub struct Found {
+    pub target: Target,
+    pub spec: Value,
+    /// Why a Kanidm's StatefulSets are missing from it.
+    pub unlisted: Option<Error>,
+}
+
+/// An error, if it may be there unseen.
+pub async fn target(api: &Restores, reference: &TargetRef) -> Result<Option<Found>> {
     let kinds = [TargetKind::Kanidm, TargetKind::StatefulSet, TargetKind::Deployment];
     let kinds = kinds.into_iter().filter(|kind| reference.kind.is_none_or(|wanted| wanted == *kind));
     let read = async |kind| Some((kind, api.other(&resource_of(kind), &reference.name).await.transpose()?));
     let answers = join_all(kinds.map(read)).await.into_iter().flatten();
     let Some((kind, object)) = answers.min_by_key(|(_, answer)| answer.is_err()) else { return Ok(None) };
     let (object, unreadable) = (object?, |error| Error::Failed(format!("cannot read the target: {error}")));
-    let mut spec = Ok(object.data["spec"].clone());
+    let (spec, mut unlisted) = (object.data["spec"].clone(), None);
     let target = match kind {
         TargetKind::StatefulSet => Target::from_stateful_set(&object.try_parse().map_err(unreadable)?, reference),
         TargetKind::Deployment => Target::from_deployment(&object.try_parse().map_err(unreadable)?, reference),
         TargetKind::Kanidm => {
             let selector = format!("{}={}", kaniop::CLUSTER_LABEL, label_value(&reference.name));
-            let sets = api.of_kind::<StatefulSet>().list(&selector).await.map_err(|error| spec = Err(error.into()));
-            Target::from_kanidm(&object, sets.iter().flatten(), reference)
+            let sets = api.of_kind::<StatefulSet>().list(&selector).await;
+            let target = Target::from_kanidm(&object, sets.iter().flatten(), reference);
+            unlisted = sets.err().map(Error::from);
+            target
         }
     };
-    Ok(Some((target, spec)))
+    Ok(Some(Found { target, spec, unlisted }))
 }

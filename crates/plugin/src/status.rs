@@ -12,7 +12,13 @@ use target::Target;
 
 use crate::journal::{self, Standing};
 use crate::page::{BAD, GOOD, WARN, escape, print_data};
-use crate::{Error, Format, Page, Result, Session, lookup, places, progress::Progress, report, time};
+use crate::{
+    Error, Format, Page, Result, Session,
+    lookup::{self, Found},
+    places,
+    progress::Progress,
+    report, time,
+};
 
 const MOST_NAMES: usize = 4;
 /// As the alert has it.
@@ -88,8 +94,8 @@ async fn of_target(session: &Session, reference: &TargetRef, format: Option<Form
     restores.retain(|restore| restore.spec.target_ref.may_be(reference) && restore.spec.mode().holds_target());
     let found = lookup::target(api, &lookup::with_hints(reference, &schedules)).await;
     let (target, journal) = match &found {
-        Ok(Some((target, Ok(_)))) => (Some(target), Standing::of(api, target, &schedules).await),
-        Ok(Some((target, Err(error)))) => (Some(target), Some(Standing::unread(error))),
+        Ok(Some(Found { target, unlisted: None, .. })) => (Some(target), Standing::of(api, target, &schedules).await),
+        Ok(Some(Found { target, unlisted: Some(error), .. })) => (Some(target), Some(Standing::unread(error))),
         Ok(None) if schedules.is_empty() => {
             let missing = format!("namespace {} has no KanidmRestore and no target named {name}", api.namespace);
             return Err(Error::Failed(format!("{missing}. Choose another with -n.")));
