@@ -1,12 +1,13 @@
 //! What every task starts from.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, sync::OnceLock};
 
 use api::protocol::{AgeKeys, SealingKey, Task, paths};
 use directory::Tables;
 use kanidmd::{Config, DbFile, Kanidmd, Live, Result, Scratch, files};
 use model::{Failure, Reason};
 use storage::{Identities, Mounts, OwnLine, Places};
+use uuid::Uuid;
 
 use super::{Volume, journal::position, transfer::PluginKeys};
 
@@ -17,6 +18,7 @@ pub struct Member<'a> {
     pub config: Config,
     pub volume: Volume,
     pub scratch: Scratch,
+    installation: OnceLock<Option<Uuid>>,
 }
 
 impl<'a> Member<'a> {
@@ -24,7 +26,7 @@ impl<'a> Member<'a> {
         let config = Config::load(&task.server)?;
         let volume = Volume::new(DbFile::new(&config.db_path), task.restore.clone());
         let scratch = Scratch::create(pod.path(paths::SCRATCH).join("work"))?;
-        Ok(Self { pod, task, config, volume, scratch })
+        Ok(Self { pod, task, config, volume, scratch, installation: OnceLock::new() })
     }
 
     pub fn kanidmd(&self) -> Result<Kanidmd<'_>> {
@@ -32,12 +34,24 @@ impl<'a> Member<'a> {
     }
 
     pub fn live(&self) -> Result<Live> {
-        Live::read(&self.volume.live, &self.scratch)
+        let live = Live::read(&self.volume.live, &self.scratch)?;
+        self.installation.get_or_init(|| live.domain_uuid());
+        Ok(live)
+    }
+
+    /// The live database's domain UUID, if it was sound when first read. Each such check reads the whole file.
+    pub fn installation(&self) -> Result<Option<Uuid>> {
+        self.installation.get().map_or_else(|| Ok(self.live()?.domain_uuid()), |known| Ok(*known))
+    }
+
+    /// Where a copy of the live database goes. Each replaces the last, which saves room in the scratch folder.
+    pub fn today(&self) -> DbFile {
+        self.scratch.database("today.db")
     }
 
     /// Nothing, if the database is missing or its entries cannot be read.
     pub fn live_copy(&self) -> Result<Option<LiveCopy>> {
-        let (live, file) = (&self.volume.live, self.scratch.database("today.db"));
+        let (live, file) = (&self.volume.live, self.today());
         if live.is_blank()? {
             return Ok(None);
         }
@@ -75,7 +89,7 @@ impl<'a> Member<'a> {
         // A journal stands in for a database that is damaged, which a server may go on holding. Only a full look shows that.
         let installation = match Live::glance(&self.volume.live).filter(|_| journal.is_none()) {
             Some(database) => database.domain_uuid().ok().flatten(),
-            None => self.live().ok().and_then(|live| live.domain_uuid()),
+            None => self.installation().ok().flatten(),
         };
         OwnLine {
             domain: Some(self.config.domain.clone()),

@@ -157,7 +157,7 @@ impl Merging {
         if last_writes.is_empty() {
             return self.again(member, Some(live), folder);
         }
-        let today = member.scratch.database("today.db");
+        let today = member.today();
         live.copy_to(&today)?;
         let changed = policy::catch_up(today.open()?, last_writes.iter().map(Vec::as_slice))?;
         info!(changed, "added the secondaries' last writes");

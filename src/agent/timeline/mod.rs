@@ -13,7 +13,7 @@ use directory::{
     log::{Logged, Picker, Timeline},
 };
 use jiff::Timestamp;
-use kanidmd::{DbFile, Live, Result, files};
+use kanidmd::{DbFile, Result, files};
 use model::{LogLine, clock};
 use storage::{Places, Source, State, States};
 
@@ -50,7 +50,7 @@ pub fn read(
     let picker = Picker::new(window, reading.selection, reading.only_privileged, &member.config.domain);
     files::create(store.path())?;
     let mut timeline = Timeline::new(store.open()?, picker).map_err(unreadable)?;
-    let live = Live::read(&member.volume.live, &member.scratch)?;
+    let live = member.live()?;
     let installation = live.domain_uuid();
     live.into_connection().iter().try_for_each(|today| timeline.learn_today(today)).map_err(unreadable)?;
 
@@ -135,7 +135,7 @@ pub fn read(
         (why, _) => warnings.extend(why),
     }
     if !is_done {
-        let (live, mut is_whole) = (Live::read(&member.volume.live, &member.scratch)?.into_connection(), true);
+        let (live, mut is_whole) = (member.live()?.into_connection(), true);
         let read = live.map(|live| live.for_each_entry(|entry| is_whole &= timeline.look_at(entry).is_ok()));
         if is_whole && matches!(read, Some(Ok(()))) {
             take(timeline.advance(Timestamp::now(), None).map_err(unreadable)?, None, &timeline.picker);

@@ -158,7 +158,7 @@ impl<'a> Staging<'a> {
     /// Those that `spec.revert` is to take back.
     fn find_changes(self, window: &Window) -> Result<Unverified> {
         let Self { member, stage, .. } = self;
-        let domain_uuid = member.live()?.domain_uuid().ok_or_else(merging::no_live_data)?;
+        let domain_uuid = member.installation()?.ok_or_else(merging::no_live_data)?;
         let ((origin, places), mut events) = (&self.locate()?, Vec::new());
         let (selection, age_keys, is_strict) = (&stage.selection, stage.age_keys.as_ref(), window.changes.is_empty());
         let reading = Reading { origin, places, age_keys, window, selection, only_privileged: false, is_strict };

@@ -15,8 +15,7 @@ pub fn check_domain(member: &Member, backup: &BackupInfo, installation: Uuid) ->
     if domain.eq_ignore_ascii_case(served) {
         return Ok(());
     }
-    let live = member.live().ok().and_then(|live| live.domain_uuid());
-    let message = if live == Some(installation) {
+    let message = if member.installation().ok().flatten() == Some(installation) {
         format!(
             "{name} is a backup of this installation, whose domain has been renamed from {domain:?} to {served:?} since. \
              Choose a backup from after the rename. Or put the old domain and origin back in the server's configuration, \
