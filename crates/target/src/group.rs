@@ -74,6 +74,11 @@ impl Group {
         }
     }
 
+    /// Those that its replica count asks for.
+    pub fn members(&self) -> impl Iterator<Item = PodName> {
+        (0..self.replicas).map(|position| self.member(position))
+    }
+
     pub fn ordinal_of(&self, pod: &str) -> Option<u32> {
         if self.controller == Controller::Deployment {
             return (pod == self.name.as_str()).then_some(0);

@@ -9,7 +9,7 @@ use model::digest;
 use uuid::Uuid;
 
 use super::{Check, Context, Progress, Stop, TargetContext, exchange, tasks};
-use crate::plan::runner::Poll;
+use crate::{plan::runner::Poll, target::Group};
 
 /// As far as Validating can tell. Only the volume knows whether an undo is a partial one.
 pub fn may_replicate(context: &TargetContext, recorded: &Progress) -> bool {
@@ -41,8 +41,7 @@ pub fn has_it(replication: &Replication, member: &Member) -> bool {
 
 /// One that has been scaled away meanwhile pulls the change when it returns.
 pub fn is_wanted(context: &TargetContext, member: &Member) -> bool {
-    let group = context.target.group_of(&member.name);
-    group.is_some_and(|group| (0..group.replicas).any(|position| group.member(position) == member.name))
+    context.target.groups.iter().flat_map(Group::members).any(|name| name == member.name)
 }
 
 /// A follow Job would keep its member's volume from another node, and under a quota, the primary's Job from running.

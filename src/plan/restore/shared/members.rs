@@ -39,7 +39,7 @@ pub fn newcomers(context: &TargetContext) -> Vec<Member> {
     let is_known =
         |name: &PodName| context.progress.members.iter().any(|it| it.name == *name && it.role != Role::Leftover);
     let may_serve = |name: &PodName| context.member_pod(name).is_some_and(|pod| pod.trouble.is_none());
-    let names = context.target.groups.iter().flat_map(|group| (0..group.replicas).map(|it| group.member(it)));
+    let names = context.target.groups.iter().flat_map(Group::members);
     let newcomer =
         |name| Some(member(context, context.workload_of(&name)?.data.claim_of(&name), name, Role::Secondary));
     names.filter(|name| !is_known(name) && may_serve(name)).filter_map(newcomer).collect()
